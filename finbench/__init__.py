@@ -1,0 +1,27 @@
+"""Validated financial benchmarks for CUDA, OpenCL and the CPU. Importing finbench loads no driver."""
+
+from pathlib import Path
+
+# In a clone, kernels/ and reference/ lie beside this package, and Python started there finds it before any install.
+if (Path(__file__).parent.parent / "kernels" / "dialect").is_dir():
+    __path__.append(str(Path(__file__).parent.parent))
+
+from finbench.api import devices, run
+from finbench.errors import DeviceError, FinbenchError, InputError, NoDeviceError, ValidationError
+from finbench.hardware.device import Device
+from finbench.records.result import CaseResult, Run
+from finbench.version import VERSION
+
+__version__ = VERSION
+__all__ = [
+    "CaseResult",
+    "Device",
+    "DeviceError",
+    "FinbenchError",
+    "InputError",
+    "NoDeviceError",
+    "Run",
+    "ValidationError",
+    "devices",
+    "run",
+]

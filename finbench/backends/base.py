@@ -1,0 +1,69 @@
+"""What a backend does: compile, move bytes and launch. It never judges an answer or summarises a time."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from finbench.benchmarks.base import Array, Problem, Shape
+from finbench.hardware.device import Device
+
+# As every byte of a value, this is NaN in both precisions and an invalid code.
+POISON = 0xFF
+
+
+class Buffer(Protocol):
+    """An array on the device, and its twin on the host. Transfers end before they return."""
+
+    @property
+    def host(self) -> Array: ...
+    def upload(self) -> None: ...
+    def download(self) -> None: ...
+    def fill(self, byte: int) -> None:
+        """Set every byte on the device."""
+
+    def close(self) -> None: ...
+
+
+Argument = np.generic | Buffer
+# Waits for a launch, and returns its seconds on the device.
+Pending = Callable[[], float]
+
+
+@dataclass(frozen=True)
+class Build:
+    """How a kernel was made, for the record."""
+
+    kernel_hash: str
+    compiler: str
+    options: tuple[str, ...] = ()
+    shape: Shape | None = None
+
+
+class Kernel(Protocol):
+    @property
+    def build(self) -> Build: ...
+    @property
+    def tile(self) -> int:
+        """Columns are padded to a multiple of this many items, and moments are stored once for each."""
+
+    def launch(self, tiles: int, arguments: Sequence[Argument]) -> Pending: ...
+
+
+class Backend(Protocol):
+    """One open device."""
+
+    device: Device
+
+    @property
+    def threads(self) -> int | None:
+        """The CPU threads that a launch uses; None on other devices."""
+
+    def compile(self, problem: Problem, edited_text: str | None) -> Kernel: ...
+    def allocate(self, dtype: np.dtype[Any], length: int) -> Buffer: ...
+    def free_memory_bytes(self) -> int | None:
+        """Room on the device, if it has memory of its own."""
+
+    def clocks_mhz(self) -> Mapping[str, int]:
+        """The clocks at this moment, where the driver tells."""

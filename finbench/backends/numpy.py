@@ -1,0 +1,44 @@
+"""NumPy: the float64 reference itself, on one thread, as a baseline."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+import scipy
+
+from finbench.backends.base import Backend, Build, Kernel
+from finbench.backends.host import HostBackend, HostKernel, package_hash
+from finbench.benchmarks.base import Problem
+from finbench.hardware.device import Device
+
+# Work in each call of the reference: enough to hide Python's overhead, and little enough to stay in the cache.
+_BLOCK_WORK = 32_768
+
+
+def _run_reference(problem: Problem, tile: int, first: np.uint64, count: np.uint32, *arguments: Any) -> None:
+    benchmark = problem.benchmark
+    arrays = [argument for argument in arguments if isinstance(argument, np.ndarray)]
+    columns = {column.name: array for column, array in zip(benchmark.inputs + benchmark.outputs, arrays, strict=False)}
+    for start in range(0, int(count), tile):
+        block = slice(start, min(start + tile, int(count)))
+        indices = np.arange(int(first) + block.start, int(first) + block.stop)
+        outputs = benchmark.reference(problem, indices, {c.name: columns[c.name][block] for c in benchmark.inputs})
+        for name, values in outputs.items():
+            columns[name][block] = values
+        if benchmark.estimator:
+            values = outputs[benchmark.estimator.column]
+            deviations = values - values.mean()
+            moments = (len(values), values.mean(), deviations.sum(), math.sqrt(np.square(deviations).sum()))
+            arrays[-1].reshape(-1, len(moments))[start // tile] = moments
+
+
+class NumpyBackend(HostBackend):
+    def compile(self, problem: Problem, edited_text: str | None) -> Kernel:
+        tile = max(1, _BLOCK_WORK // problem.benchmark.work_per_item(problem.params))
+        build = Build(package_hash("finbench.reference"), f"NumPy {np.__version__}, SciPy {scipy.__version__}")
+        return HostKernel(build, tile, functools.partial(_run_reference, problem, tile))
+
+
+def open_device(device: Device, threads: int | None) -> Backend:
+    return NumpyBackend(device, threads=1)

@@ -1,0 +1,139 @@
+"""OpenCL, through pyopencl."""
+
+import contextlib
+import functools
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from finbench.backends.base import Argument, Backend, Build, Pending
+from finbench.backends.source import shape_options, text_hash
+from finbench.backends.text import TextBackend, TextKernel
+from finbench.benchmarks.base import Array, Shape
+from finbench.errors import DeviceError, NoDeviceError
+from finbench.hardware import nvml
+from finbench.hardware.device import Device
+
+
+class OpenClBuffer:
+    def __init__(self, queue: cl.CommandQueue, dtype: np.dtype[Any], length: int, pinned: bool) -> None:
+        self._queue = queue
+        self._dtype = dtype
+        self._length = length
+        self._pinned = pinned
+        self._releases = contextlib.ExitStack()
+        self.memory = self._allocate(cl.mem_flags.READ_WRITE)
+
+    def _allocate(self, flags: int) -> cl.Buffer:
+        memory = cl.Buffer(self._queue.context, flags, self._length * self._dtype.itemsize)
+        self._releases.callback(memory.release)
+        return memory
+
+    @functools.cached_property
+    def host(self) -> Array:
+        if not self._pinned:
+            return np.empty(self._length, self._dtype)
+        # Mapping a host-allocated buffer is OpenCL's only way to ask for pinned memory.
+        staging = self._allocate(cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR)
+        flags = cl.map_flags.READ | cl.map_flags.WRITE
+        mapped: Any = cl.enqueue_map_buffer(self._queue, staging, flags, 0, (self._length,), self._dtype)[0]
+        self._releases.callback(lambda: mapped.base.release(self._queue).wait())
+        return np.asarray(mapped)
+
+    def upload(self) -> None:
+        cl.enqueue_copy(self._queue, self.memory, self.host).wait()
+
+    def download(self) -> None:
+        cl.enqueue_copy(self._queue, self.host, self.memory).wait()
+
+    def fill(self, byte: int) -> None:
+        size = self._length * self._dtype.itemsize
+        # Some drivers fill a pattern at a time, so the longest that fits is much the fastest.
+        pattern = np.full(min(size & -size, 16), byte, np.uint8)
+        cl.enqueue_fill_buffer(self._queue, self.memory, pattern, 0, size).wait()
+
+    def close(self) -> None:
+        # After a fault these fail too, and would hide the first error.
+        with contextlib.suppress(cl.Error):
+            self._releases.close()
+
+
+@dataclass(frozen=True)
+class OpenClKernel:
+    build: Build
+    tile: int
+    work_group_size: int
+    work_group_limit: int
+    queue: cl.CommandQueue
+    function: cl.Kernel
+
+    def launch(self, tiles: int, arguments: Sequence[Argument]) -> Pending:
+        values: list[Any] = [a.memory if isinstance(a, OpenClBuffer) else a for a in arguments]
+        if self.function.num_args != len(values):
+            raise DeviceError(f"The kernel takes {self.function.num_args} arguments, and must take {len(values)}.")
+        for position, value in enumerate(values):
+            self.function.set_arg(position, value)
+        group = self.work_group_size
+        event = cl.enqueue_nd_range_kernel(self.queue, self.function, (tiles * group,), (group,))
+
+        def wait() -> float:
+            event.wait()
+            return (event.profile.end - event.profile.start) / 1e9
+
+        return wait
+
+
+class OpenClBackend(TextBackend):
+    def __init__(self, device: Device, threads: int | None) -> None:
+        super().__init__(device)
+        platform, index = (int(part) for part in device.id.split(":")[1:])
+        self._handle = cl.get_platforms()[platform].get_devices()[index]
+        if self._handle.name.strip() != device.name:
+            raise DeviceError(f"{device.id} was {device.name} and is now {self._handle.name}. Run finbench again.")
+        if threads and device.type == "cpu" and self._handle.max_compute_units != threads:
+            self._handle = self._part(threads)
+        self.threads = self._handle.max_compute_units if device.type == "cpu" else None
+        self._context = cl.Context([self._handle])
+        self._queue = cl.CommandQueue(self._context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+
+    def _part(self, threads: int) -> cl.Device:
+        try:
+            return self._handle.create_sub_devices([cl.device_partition_property.EQUALLY, threads])[0]
+        except cl.Error as error:
+            raise NoDeviceError(f"{self.device.platform} can't be limited to {threads} threads: {error}") from error
+
+    def _build(self, text: str, name: str, shape: Shape) -> TextKernel:
+        options = shape_options(shape)
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                # Drivers cache their own builds, and pyopencl's cache adds a lock that a killed process leaves behind.
+                program = cl.Program(self._context, text).build(list(options), cache_dir=False)  # type: ignore[arg-type]
+            function = cl.Kernel(program, name)
+        except cl.Error as error:
+            raise self._build_failure(shape, str(error)) from error
+        limit = function.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self._handle)
+        build = Build(text_hash(text), self._handle.platform.version.strip(), options, shape)
+        return OpenClKernel(build, shape.tile, shape.work_group_size, limit, self._queue, function)
+
+    def allocate(self, dtype: np.dtype[Any], length: int) -> OpenClBuffer:
+        return OpenClBuffer(self._queue, dtype, length, pinned=self.device.type == "gpu")
+
+    def free_memory_bytes(self) -> int | None:
+        """OpenCL tells only the total."""
+        return nvml.free_memory_bytes(self._nvidia_address) or self.device.memory_bytes
+
+    def clocks_mhz(self) -> Mapping[str, int]:
+        return nvml.clocks_mhz(self._nvidia_address)
+
+    @property
+    def _nvidia_address(self) -> str | None:
+        return self.device.pci_address if self.device.maker == "nvidia" else None
+
+
+def open_device(device: Device, threads: int | None) -> Backend:
+    return OpenClBackend(device, threads)

@@ -1,0 +1,60 @@
+"""What CUDA and OpenCL share: choosing a launch shape for a kernel text, and fitting it to the device."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from typing import Protocol
+
+from finbench.backends.base import Kernel
+from finbench.backends.source import kernel_text, shape_options, stated_shape
+from finbench.benchmarks.base import Problem, Shape
+from finbench.errors import DeviceError
+from finbench.hardware.device import Device
+
+
+class TextKernel(Kernel, Protocol):
+    @property
+    def work_group_limit(self) -> int:
+        """The largest work-group of this kernel that the device can launch."""
+
+
+class TextBackend(ABC):
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self._kernels: dict[tuple[str, str, Shape], Kernel] = {}
+
+    @abstractmethod
+    def _build(self, text: str, name: str, shape: Shape) -> TextKernel: ...
+
+    def compile(self, problem: Problem, edited_text: str | None) -> Kernel:
+        benchmark = problem.benchmark
+        text = edited_text or kernel_text(benchmark, self.device.backend, problem.precision)
+        # An edit may hold scalar-only code, so it keeps its own shape on a CPU too.
+        if self.device.type == "cpu" and not edited_text:
+            shape = Shape(1, benchmark.cpu_items_per_thread, self._cpu_vector_width(problem.precision))
+        else:
+            shape = stated_shape(text)
+        return self.compile_text(text, benchmark.kernel_name, shape)
+
+    def compile_text(self, text: str, name: str, shape: Shape) -> Kernel:
+        """The named kernel, with the work-group halved until both the device and that kernel allow it."""
+        key = (text, name, shape)
+        limit = self.device.max_work_group_size or 1
+        while key not in self._kernels:
+            while shape.work_group_size > max(limit, 1):
+                shape = dataclasses.replace(shape, work_group_size=shape.work_group_size // 2)
+            kernel = self._build(text, name, shape)
+            limit = kernel.work_group_limit
+            if shape.work_group_size <= max(limit, 1):
+                self._kernels[key] = kernel
+        return self._kernels[key]
+
+    def _cpu_vector_width(self, precision: str) -> int:
+        """Two registers' worth: a polynomial is one chain of dependent steps, and a second fills its stalls."""
+        floats = max(self.device.vector_width or 0, 4)
+        return 16 if floats >= 16 else min(16, 1 << (floats if precision == "fp64" else 2 * floats).bit_length() - 1)
+
+    def _build_failure(self, shape: Shape, log: str) -> DeviceError:
+        return DeviceError(
+            f"The kernel did not compile for {self.device.name} ({self.device.id}).\n"
+            f"Options: {' '.join(shape_options(shape))}\nBuild log:\n{log.strip()}"
+        )

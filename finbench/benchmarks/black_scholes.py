@@ -1,0 +1,36 @@
+"""The black-scholes benchmark."""
+
+from finbench.benchmarks import options
+from finbench.benchmarks.base import Array, Benchmark, Column, Columns, Problem, Shape
+
+TOLERANCE = {"fp32": 1e-6, "fp64": 1e-14}
+
+
+def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
+    from finbench.reference.black_scholes import price
+
+    terms = {name: values for name, values in inputs.items() if name != "type"}
+    return {"price": price(inputs["type"] == options.PUT, **terms)}
+
+
+def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
+    return {"price": TOLERANCE[problem.precision] * options.scale(inputs)}
+
+
+BLACK_SCHOLES = Benchmark(
+    name="black-scholes",
+    summary="European option prices in closed form",
+    items="options",
+    default_size=5_000_000,
+    default_precision="fp32",
+    parameters=(options.DATASET,),
+    inputs=options.COLUMNS,
+    outputs=(Column("price", "in the spot's currency", nonnegative=True),),
+    generate=options.generate,
+    reference=_reference,
+    tolerances=_tolerances,
+    work_unit="options",
+    reference_s_per_work=150e-9,
+    gpu_shape=Shape(work_group_size=256, items_per_thread=4),
+    cpu_items_per_thread=256,
+)

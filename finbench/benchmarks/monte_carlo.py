@@ -1,0 +1,113 @@
+"""The monte-carlo benchmark."""
+
+import math
+
+import numpy as np
+
+from finbench.benchmarks import options
+from finbench.benchmarks.base import Array, Benchmark, ClosedForm, Column, Columns, Estimator, Problem, Shape
+from finbench.benchmarks.parameters import Choice, Count, Number, Params
+from finbench.errors import InputError
+
+# The defaults are FinanceBench's. The order is the kernels'.
+_TERMS = (
+    Number("spot", 30.0, 1e-12, 1e12, "price of the underlying"),
+    Number("strike", 40.0, 1e-12, 1e12, "in the spot's currency"),
+    Number("expiry", 1.0, 0, 100, "years"),
+    Number("rate", 0.06, -1, 1, "a year; 0.05 is 5%"),
+    Number("dividend", 0.0, -1, 1, "a year; 0.02 is 2%"),
+    Number("volatility", 0.2, 0, 10, "a year; 0.2 is 20%"),
+)
+# Growth past e^10, on top of a lucky path, could overflow fp32.
+MOST_GROWTH = 10
+# With fewer paying paths, or a heavier tail, the sample's standard error is no guide to the true one.
+FEWEST_PAYING_PATHS = 10_000
+MOST_DEVIATION = 1
+
+
+def _terms(problem: Problem) -> dict[str, float]:
+    return {term.name: problem.rounded(term.name) for term in _TERMS}
+
+
+def _is_put(problem: Problem) -> bool:
+    return problem.params["type"] == "put"
+
+
+def _steps(params: Params) -> int:
+    return int(params["steps"])
+
+
+def _deviation(problem: Problem) -> float:
+    return problem.rounded("volatility") * math.sqrt(problem.rounded("expiry"))
+
+
+def _scale(problem: Problem) -> float:
+    return float(options.scale(_terms(problem)))
+
+
+def _check(params: Params) -> None:
+    for name in ("rate", "dividend"):
+        if (product := float(params[name]) * float(params["expiry"])) < -MOST_GROWTH:
+            raise InputError(f"{name} × expiry must be {-MOST_GROWTH} or more, not {product:g}: payoffs could overflow.")
+
+
+def _arguments(problem: Problem) -> tuple[np.generic, ...]:
+    reals = (-1.0 if _is_put(problem) else 1.0, *_terms(problem).values())
+    return np.uint64(problem.seed), np.uint32(_steps(problem.params)), *map(problem.real, reals)
+
+
+def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
+    from finbench.reference.monte_carlo import payoffs
+
+    steps = _steps(problem.params)
+    return {"payoff": payoffs(indices, seed=problem.seed, steps=steps, is_put=_is_put(problem), **_terms(problem))}
+
+
+def _relative_tolerance(problem: Problem) -> float:
+    if problem.precision == "fp64":
+        return 1e-12
+    steps, deviation = _steps(problem.params), _deviation(problem)
+    # The last term is one draw with u near 1, where the root magnifies the logarithm's error.
+    return 1e-5 * max(1, math.sqrt(steps / 250)) * max(1, deviation) + 1e-3 * deviation / math.sqrt(steps)
+
+
+def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
+    return {"payoff": _relative_tolerance(problem) * (_scale(problem) + expected["payoff"])}
+
+
+def _closed_form(problem: Problem) -> ClosedForm | str:
+    from finbench.reference.black_scholes import exercise_probability, price
+
+    if _deviation(problem) > MOST_DEVIATION:
+        return f"volatility × sqrt(expiry) is over {MOST_DEVIATION}"
+    if problem.size * exercise_probability(_is_put(problem), **_terms(problem)) < FEWEST_PAYING_PATHS:
+        return f"under {FEWEST_PAYING_PATHS:,} paths are expected to pay"
+    value = float(price(_is_put(problem), **_terms(problem)))
+    return ClosedForm(value, _relative_tolerance(problem) * (_scale(problem) + value))
+
+
+MONTE_CARLO = Benchmark(
+    name="monte-carlo",
+    summary="An option's price from simulated paths",
+    items="paths",
+    default_size=400_000,
+    default_precision="fp32",
+    parameters=(
+        Choice("type", ("put", "call"), "the option's side"),
+        *_TERMS,
+        Count("steps", 250, 1, 1_000_000, "time steps in a path"),
+        Choice("payoff", ("european",), "what the option pays on"),
+    ),
+    inputs=(),
+    outputs=(Column("payoff", "discounted, in the spot's currency", nonnegative=True),),
+    arguments=_arguments,
+    check=_check,
+    reference=_reference,
+    tolerances=_tolerances,
+    estimator=Estimator("payoff", _scale, _closed_form),
+    work_unit="steps",
+    work_per_item=_steps,
+    reference_s_per_work=40e-9,
+    gpu_shape=Shape(work_group_size=128, items_per_thread=1),
+    cpu_items_per_thread=8,
+)

@@ -1,0 +1,70 @@
+"""Books of European options: their columns, their datasets, and the scale that tolerances are stated in."""
+
+import itertools
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from finbench.benchmarks.base import Array, Column, Columns, Problem
+from finbench.benchmarks.draws import to_step, uniforms
+from finbench.benchmarks.parameters import Choice
+
+TYPES = ("call", "put")
+CALL, PUT = 0, 1
+
+COLUMNS = (
+    Column("type", "call or put", labels=TYPES),
+    Column("spot", "price of the underlying"),
+    Column("strike", "in the spot's currency"),
+    Column("expiry", "years"),
+    Column("rate", "continuous, a year; 0.05 is 5%"),
+    Column("dividend", "continuous yield, a year"),
+    Column("volatility", "a year; 0.2 is 20%"),
+)
+DATASET = Choice("dataset", ("market", "financebench"), "a varied book, or FinanceBench's 37 options in a cycle")
+
+# The values are FinanceBench's (Grauer-Gray, Killian, Searles and Cavazos, 2013).
+_FINANCEBENCH = np.array(
+    [
+        (CALL, 42, 40, 0.75, 0.04, 0.08, 0.35),
+        *(
+            (kind, spot, 100, expiry, 0.1, 0.1, volatility)
+            for kind, volatility, expiry, spot in itertools.product(
+                (CALL, PUT), (0.15, 0.25, 0.35), (0.1, 0.5), (90, 100, 110)
+            )
+        ),
+    ]
+)
+
+
+def generate(problem: Problem, start: int, count: int) -> Columns:
+    if problem.params["dataset"] == "financebench":
+        rows = _FINANCEBENCH[np.arange(start, start + count) % len(_FINANCEBENCH)]
+        return {column.name: rows[:, position] for position, column in enumerate(COLUMNS)}
+    return _market(problem.seed, start, count)
+
+
+def _market(seed: int, start: int, count: int) -> Columns:
+    """Mostly cheap stocks, short expiries and strikes near the money, with a volatility skew."""
+    u = {column.name: uniforms(seed, column.name, start, count) for column in COLUMNS}
+    spot = to_step(5 + 995 * u["spot"] * u["spot"] * u["spot"], 100)
+    away = 2 * u["strike"] - 1
+    away *= 0.1 + 0.4 * away * away
+    return {
+        "type": u["type"] < 0.5,
+        "spot": spot,
+        "strike": to_step(spot * (1 + away), 2),
+        "expiry": to_step(1 / 365 + 3 * u["expiry"] * u["expiry"] * u["expiry"], 365),
+        "rate": to_step(-0.01 + 0.09 * u["rate"], 10_000),
+        "dividend": to_step(0.06 * u["dividend"] * u["dividend"], 10_000),
+        "volatility": to_step((0.1 + 0.7 * u["volatility"] * u["volatility"]) * (1 + away * (away - 0.5)), 10_000),
+    }
+
+
+def scale(option: Mapping[str, ArrayLike]) -> Array:
+    """The size of the two terms whose difference is the price, and so of its rounding error."""
+    spot, strike, expiry, rate, dividend = (
+        np.asarray(option[name]) for name in ("spot", "strike", "expiry", "rate", "dividend")
+    )
+    return np.asarray(spot * np.maximum(1, np.exp(-dividend * expiry)) + strike * np.maximum(1, np.exp(-rate * expiry)))

@@ -1,0 +1,45 @@
+"""Whole numbers as people write them: 5000000, 5_000_000, 5M, 400k, 1e6, 2^20."""
+
+import re
+from fractions import Fraction
+
+from finbench.errors import InputError
+
+SUFFIXES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+# The digit counts keep a typo such as 9^9^9 or 1e999999 from becoming a huge integer.
+_DECIMAL = re.compile(r"([+-]?\d{1,40}(?:\.\d{0,40})?(?:e[+-]?\d{1,3})?)([kmgt]?)", re.ASCII)
+_POWER = re.compile(r"(\d{1,4})(?:\^|\*\*)(\d{1,3})", re.ASCII)
+
+
+def parse_count(value: object, name: str, low: int, high: int) -> int:
+    text = re.sub(r"(?<=\d)_(?=\d)", "", str(value).strip().lower())
+    number = None
+    if power := _POWER.fullmatch(text):
+        number = Fraction(int(power[1]) ** int(power[2]))
+    elif decimal := _DECIMAL.fullmatch(text):
+        number = Fraction(decimal[1]) * SUFFIXES[decimal[2]]
+    if number is None or number.denominator != 1:
+        raise InputError(f"{name} must be a whole number, such as 250, 400k, 5M, 1e6 or 2^20, not {str(value)!r}.")
+    if not low <= number <= high:
+        raise InputError(f"{name} must be from {low:,} to {high:,}, not {value}.")
+    return int(number)
+
+
+def parse_counts(value: object, name: str, low: int, high: int) -> list[int]:
+    """One count, or for `1k..100M` the first, each tenfold of it, and the last."""
+    if ".." not in str(value):
+        return [parse_count(value, name, low, high)]
+    first, last = (parse_count(end, name, low, high) for end in str(value).split("..", 1))
+    if not 0 < first <= last:
+        raise InputError(f"A {name} range must rise from 1 or more, as 1k..100M does, not {value}.")
+    return [*(first * 10**power for power in range(len(str(last))) if first * 10**power < last), last]
+
+
+def format_count(number: int) -> str:
+    """A short, exact form that `parse_count` reads back."""
+    for suffix in "TGMk":
+        unit = SUFFIXES[suffix.lower()]
+        if number >= unit and number % max(unit // 10, 1000) == 0:
+            whole, tenths = divmod(number * 10 // unit, 10)
+            return f"{whole}.{tenths}{suffix}" if tenths else f"{whole}{suffix}"
+    return str(number)

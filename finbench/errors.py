@@ -1,0 +1,44 @@
+"""The errors that finbench raises, each with the command line's exit code for it."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from finbench.records.result import Run
+
+
+class FinbenchError(Exception):
+    """The base of all finbench's errors. `run` holds the results, if the error came after there were any."""
+
+    exit_code = 4
+    run: "Run | None" = None
+
+
+class ValidationError(FinbenchError):
+    """A device gave a wrong answer."""
+
+    exit_code = 1
+
+
+class InputError(FinbenchError):
+    """An argument or input file is bad."""
+
+    exit_code = 2
+
+
+class NoDeviceError(FinbenchError):
+    """No device matches, or none that matches can run what was asked."""
+
+    exit_code = 3
+
+
+class DeviceError(FinbenchError):
+    """A driver, compiler, device or write failed, crashed or timed out."""
+
+    exit_code = 4
+
+
+def describe(error: BaseException) -> str:
+    """An error's message, with its type where the message alone may not say enough."""
+    if isinstance(error, FinbenchError):
+        return str(error)
+    return f"{type(error).__name__}: {error}".removesuffix(": ")

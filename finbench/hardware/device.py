@@ -1,0 +1,61 @@
+"""Plain records of what discovery found."""
+
+from dataclasses import dataclass
+
+BACKENDS = ("cuda", "opencl", "numba", "numpy")
+
+
+@dataclass(frozen=True)
+class Device:
+    """One device, as one backend offers it. A GPU that has CUDA and OpenCL is two devices."""
+
+    id: str
+    backend: str
+    name: str
+    # gpu, cpu, accelerator or simulator.
+    type: str
+    vendor: str
+    platform: str
+    driver: str
+    # amd, nvidia, intel or apple, for a GPU of theirs. Never set for a CPU.
+    maker: str | None = None
+    runtime: str | None = None
+    precisions: tuple[str, ...] = ("fp32", "fp64")
+    integrated: bool = False
+    compute_units: int = 1
+    memory_bytes: int | None = None
+    max_buffer_bytes: int | None = None
+    max_work_group_size: int | None = None
+    # fp32 values in a SIMD register.
+    vector_width: int | None = None
+    max_clock_mhz: int | None = None
+    pci_address: str | None = None
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Something wrong with the machine, and what to do about it."""
+
+    backend: str
+    problem: str
+    advice: str = ""
+    commands: tuple[str, ...] = ()
+    # Whose GPU it keeps from working, if it is known to.
+    maker: str | None = None
+
+    def __str__(self) -> str:
+        return "\n".join([f"{self.problem} {self.advice}".strip(), *(f"    {line}" for line in self.commands)])
+
+
+@dataclass(frozen=True)
+class Probe:
+    """What one backend reported."""
+
+    backend: str
+    devices: tuple[Device, ...] = ()
+    # The names of OpenCL platforms that offer no device.
+    empty_platforms: tuple[str, ...] = ()
+    faults: tuple[Fault, ...] = ()
+    # Versions and paths for a bug report.
+    notes: tuple[str, ...] = ()
+    installed: bool = True

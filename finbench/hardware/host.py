@@ -1,0 +1,105 @@
+"""The CPU and its memory, and the two devices that they make."""
+
+import contextlib
+import functools
+import math
+import os
+import platform
+import re
+import subprocess
+import sys
+from importlib import metadata
+from pathlib import Path
+
+import psutil
+
+from finbench.hardware.device import Device, Probe
+
+_CGROUP = Path("/sys/fs/cgroup")
+
+
+def read_text(path: Path) -> str:
+    """A system file's text, or nothing if it is missing or unreadable."""
+    try:
+        return path.read_text(errors="replace").strip()
+    except OSError:
+        return ""
+
+
+def package_version(name: str) -> str | None:
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def _cpuinfo(field: str) -> str:
+    line = re.search(rf"^{field}\s*:\s*(.+)$", read_text(Path("/proc/cpuinfo")), re.MULTILINE)
+    return line[1].strip() if line else ""
+
+
+@functools.cache
+def cpu_name() -> str:
+    name = _cpuinfo("model name")
+    with contextlib.suppress(OSError):
+        if sys.platform == "darwin":
+            command = ["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"]
+            name = subprocess.run(command, capture_output=True, text=True, check=False).stdout
+        elif sys.platform == "win32":
+            import winreg
+
+            with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, r"HARDWARE\DESCRIPTION\System\CentralProcessor\0") as key:
+                name = winreg.QueryValueEx(key, "ProcessorNameString")[0]
+    return name.strip() or platform.processor() or platform.machine()
+
+
+def _control_groups(controller: str) -> list[Path]:
+    """This process's control group and those above it, where containers and Slurm set their limits."""
+    folders = []
+    for line in read_text(Path("/proc/self/cgroup")).splitlines():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            own = Path(path.lstrip("/"))
+            folders += [_CGROUP / controllers / folder for folder in (own, *own.parents)]
+    return folders
+
+
+def usable_cores() -> int:
+    """The hardware threads that this process may run on."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for group in _control_groups("cpu"):
+        if quota := re.fullmatch(r"(\d+) (\d+)", read_text(group / "cpu.max")):
+            cores = min(cores, math.ceil(int(quota[1]) / int(quota[2])))
+    return cores
+
+
+def available_memory_bytes() -> int:
+    available = psutil.virtual_memory().available
+    for group in _control_groups("memory"):
+        limit = read_text(group / "memory.max") or read_text(group / "memory.limit_in_bytes")
+        if limit.isdigit():
+            # The group's own usage figure counts file cache, which the kernel gives back on demand.
+            used = re.search(r"^(?:anon|total_rss) (\d+)", read_text(group / "memory.stat"), re.MULTILINE)
+            available = min(available, int(limit) - (int(used[1]) if used else 0))
+    return available
+
+
+def probe_host(backend: str) -> Probe:
+    """The numba or numpy device. Neither has a driver to load."""
+    version = package_version(backend)
+    if version is None:
+        return Probe(backend, installed=False)
+    platform_name = {"numba": "Numba", "numpy": "NumPy"}[backend]
+    device = Device(
+        id=backend,
+        backend=backend,
+        name=cpu_name(),
+        type="cpu",
+        vendor=_cpuinfo("vendor_id"),
+        platform=platform_name,
+        driver=version,
+        precisions=("fp64",) if backend == "numpy" else ("fp32", "fp64"),
+        compute_units=1 if backend == "numpy" else usable_cores(),
+        memory_bytes=psutil.virtual_memory().total,
+    )
+    return Probe(backend, (device,), notes=(f"{platform_name} {version}",))

@@ -1,0 +1,2 @@
+def no_match(s,p): return "x"
+def warnings_for(a,b,c): return []

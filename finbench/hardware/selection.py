@@ -1,0 +1,99 @@
+"""Choosing among devices. Everything here is a pure function of the Device records, in any order."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from finbench.hardware.device import BACKENDS, Device
+from finbench.hardware.makers import MAKERS, NAMED_RUNTIMES, OWN_RUNTIME
+from finbench.names import fold
+
+PLATFORM_WORDS = (*MAKERS, "gpu", "cpu", *NAMED_RUNTIMES)
+_TYPES = ("gpu", "accelerator", "cpu", "simulator")
+_ID = re.compile(r"cuda:\d+|opencl:\d+:\d+|numba|numpy")
+
+
+@dataclass(frozen=True)
+class Selector:
+    """`--platform`, `--device` and one `--backend`. A device must match all that are given."""
+
+    platform: str | None = None
+    device: str | None = None
+    backend: str | None = None
+
+    def __str__(self) -> str:
+        flags = {"--platform": self.platform, "--device": self.device, "--backend": self.backend}
+        return " ".join(f"{flag} {_quoted(word)}" for flag, word in flags.items() if word)
+
+    @property
+    def maker(self) -> str | None:
+        return fold(self.platform) if self.platform and fold(self.platform) in MAKERS else None
+
+    def may_use(self, backend: str) -> bool:
+        word = fold(self.device or "")
+        return self.backend in (None, backend) and (not _ID.fullmatch(word) or word.startswith(backend))
+
+    def matches(self, device: Device) -> bool:
+        return (
+            self.may_use(device.backend)
+            and (self.platform is None or _platform_matches(fold(self.platform), device))
+            and (self.device is None or _device_matches(fold(self.device), device))
+            and self._names(device)
+        )
+
+    def _names(self, device: Device) -> bool:
+        """The reference and a simulator run only when named, never because nothing better was there."""
+        platform = fold(self.platform or "")
+        if device.backend == "numpy":
+            return "numpy" in (self.backend, fold(self.device or ""), platform)
+        return device.type != "simulator" or bool(self.device or platform)
+
+
+def _quoted(word: str) -> str:
+    return f'"{word}"' if " " in word else word
+
+
+def _platform_matches(word: str, device: Device) -> bool:
+    if word in MAKERS:
+        return device.maker == word
+    if word in ("gpu", "cpu"):
+        return device.type == word
+    if word in NAMED_RUNTIMES:
+        return device.runtime == word
+    return word in fold(device.platform)
+
+
+def _device_matches(word: str, device: Device) -> bool:
+    return device.id == word if _ID.fullmatch(word) else word in fold(device.name)
+
+
+def _rank(device: Device) -> tuple[Any, ...]:
+    if device.type == "cpu":
+        runtime = ("numba", "opencl", "numpy").index(device.backend)
+    else:
+        runtime = 0 if device.backend == "cuda" else 1 if OWN_RUNTIME.get(device.maker or "", "") == device.runtime else 2
+    # Past the runtime, the larger device; then anything that doesn't depend on the order of enumeration.
+    size = (-(device.memory_bytes or 0), -device.compute_units)
+    names = (device.name, device.platform, device.driver, device.pci_address or "")
+    return _TYPES.index(device.type), device.integrated, runtime, *size, *names, device.id
+
+
+def ranked(devices: Iterable[Device]) -> list[Device]:
+    """Best first."""
+    return sorted(devices, key=_rank)
+
+
+def best(devices: Iterable[Device], selector: Selector) -> Device | None:
+    return min(filter(selector.matches, devices), key=_rank, default=None)
+
+
+def flags_for(device: Device, devices: Sequence[Device]) -> str:
+    """The plainest flags that pick this device from these."""
+    word = device.maker or (device.runtime if device.runtime in NAMED_RUNTIMES else None)
+    candidates = [Selector(backend=device.backend)] if device.id in BACKENDS else []
+    if word:
+        candidates += [Selector(word), Selector(word, backend=device.backend)]
+    if device.runtime in NAMED_RUNTIMES:
+        candidates.append(Selector(device.runtime))
+    return str(next((s for s in candidates if best(devices, s) == device), Selector(device=device.id)))

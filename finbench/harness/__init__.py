@@ -1,0 +1,1 @@
+"""Planning cases, and running each one: inputs, launches, validation and timing."""

@@ -1,0 +1,33 @@
+"""One problem on one device, and what measuring it gives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from finbench.benchmarks.base import Problem
+from finbench.hardware.device import Device
+
+
+@dataclass(frozen=True)
+class Case:
+    problem: Problem
+    device: Device
+    validate: str = "auto"
+    threads: int | None = None
+    # A kernel text to run in place of the built-in one.
+    edited_text: str | None = None
+    # Where the worker writes each item's inputs and outputs, and the suffix that names the format.
+    output: tuple[Path, str] | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A case's row, less what was known before it ran. Only a case that passed has samples."""
+
+    status: str
+    reason: str | None = None
+    # Values for the record's columns, by name.
+    columns: Mapping[str, Any] = field(default_factory=dict)
+    samples_s: tuple[float, ...] = ()
+    details: Mapping[str, Any] = field(default_factory=dict)

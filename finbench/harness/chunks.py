@@ -1,0 +1,66 @@
+"""Cutting a case into chunks that fit the device's buffers and memory, the host's memory, and a display's watchdog."""
+
+from collections.abc import Callable, Iterator
+
+from finbench.backends.base import Backend
+from finbench.benchmarks.base import Problem
+from finbench.errors import NoDeviceError
+from finbench.hardware.host import available_memory_bytes
+
+# Kernels index a launch's items with 32 bits.
+MOST_ITEMS = 2**30
+# Past these sizes a larger chunk runs no faster.
+MOST_BYTES_ON_CPU = 384 * 2**20
+MOST_BYTES_ON_GPU = 8 * 2**30
+# Windows resets a GPU after 2 s.
+LONGEST_LAUNCH_S = 0.5
+
+
+def items_that_fit(problem: Problem, backend: Backend, tile: int) -> int:
+    """The most items, in whole tiles, that memory allows in a chunk."""
+    device, benchmark = backend.device, problem.benchmark
+    item_bytes = benchmark.bytes_per_item(problem.precision)
+    widest = max(column.dtype(problem.precision).itemsize for column in benchmark.inputs + benchmark.outputs)
+    # Each limit's bytes, and the bytes of it that an item takes. The factors leave room for the driver and for other
+    # programs, and on the host for a second copy, which a CPU or an integrated GPU keeps there.
+    limits = {
+        "largest buffer": (device.max_buffer_bytes, widest),
+        "free memory": (backend.free_memory_bytes(), 1.25 * item_bytes),
+        "host's available memory": (available_memory_bytes(), 3 * item_bytes),
+    }
+    most = min(MOST_ITEMS, (MOST_BYTES_ON_GPU if device.type == "gpu" else MOST_BYTES_ON_CPU) // item_bytes)
+    most = max(most, tile)
+    for name, (room, need) in limits.items():
+        if room is None:
+            continue
+        if room < need * tile:
+            raise NoDeviceError(
+                f"The smallest launch, {tile:,} {benchmark.items}, needs {need * tile:,.0f} bytes, "
+                f"and on {device.id} the {name} is {room:,}."
+            )
+        most = min(most, int(room / need))
+    return most // tile * tile
+
+
+def items_that_finish(most: int, smallest: int, time_launch: Callable[[int], float]) -> int:
+    """The most items, up to `most`, that one launch finishes in time. Trial launches grow from `smallest`.
+
+    Time grows no faster than the number of items, so a trial never overruns, unless the first does.
+    """
+    count = smallest
+    while count < most:
+        headroom = LONGEST_LAUNCH_S / max(time_launch(count), 1e-9)
+        if count * headroom >= most:
+            break
+        if headroom < 2:
+            return count
+        count *= 8 if headroom >= 8 else 4 if headroom >= 4 else 2
+    return most
+
+
+def cut(size: int, most: int, tile: int) -> Iterator[tuple[int, int]]:
+    """Each chunk's start and length. They are whole tiles, bar the last, and near equal, so the first is typical."""
+    tiles = -(-size // tile)
+    chunks = -(-tiles // -(-most // tile))
+    length = -(-tiles // chunks) * tile
+    return ((start, min(length, size - start)) for start in range(0, size, length))

@@ -1,0 +1,156 @@
+"""Running one case in this process: compile, then for each chunk make inputs, time and validate."""
+
+import contextlib
+import dataclasses
+import hashlib
+import time
+from collections.abc import Generator, Iterable
+from typing import Any
+
+from finbench.backends import open_backend
+from finbench.backends.base import Backend, Kernel
+from finbench.benchmarks.base import Problem
+from finbench.benchmarks.parameters import format_params
+from finbench.errors import DeviceError
+from finbench.harness import chunks, estimate
+from finbench.harness.case import Case, Outcome
+from finbench.harness.stopwatch import stopwatch_for
+from finbench.harness.timing import Timing
+from finbench.harness.validation import Verdict, validate_chunk
+from finbench.harness.workspace import Workspace
+from finbench.isolation.serve import report_progress
+from finbench.tables.writer import open_writer
+
+_HASHED_ITEMS = 1024
+
+
+def input_hash(problem: Problem) -> str:
+    """Of all that the inputs depend on, and of the first items' bytes, which would show a changed dataset."""
+    benchmark = problem.benchmark
+    recipe = (benchmark.name, problem.precision, problem.size, format_params(problem.params), problem.seed)
+    digest = hashlib.sha256(repr(recipe).encode())
+    made = benchmark.generate(problem, 0, min(problem.size, _HASHED_ITEMS))
+    for column in benchmark.inputs:
+        digest.update(made[column.name].astype(column.dtype(problem.precision).newbyteorder("<")).tobytes())
+    return digest.hexdigest()[:16]
+
+
+def _trial(backend: Backend, kernel: Kernel, problem: Problem, count: int) -> tuple[float, float]:
+    """The wall seconds of a first and a second launch of `count` items."""
+    with Workspace(backend, kernel, problem, count) as workspace:
+        workspace.load(0)
+        marks = [time.perf_counter()]
+        for _ in range(2):
+            report_progress("launching", 0)
+            workspace.launch()()
+            marks.append(time.perf_counter())
+    return marks[1] - marks[0], marks[2] - marks[1]
+
+
+def _compile(backend: Backend, case: Case) -> tuple[Kernel, float]:
+    """The kernel, and the seconds that it took. Numba and PoCL finish compiling in the first launch."""
+    report_progress("compiling", 0)
+    start = time.perf_counter()
+    kernel = backend.compile(case.problem, case.edited_text)
+    built_s = time.perf_counter() - start
+    first_s, second_s = _trial(backend, kernel, case.problem, 1)
+    return kernel, built_s + max(first_s - second_s, 0)
+
+
+def _chunk_items(backend: Backend, kernel: Kernel, problem: Problem) -> int:
+    most = min(problem.size, chunks.items_that_fit(problem, backend, kernel.tile))
+    # A tile for each compute unit takes no longer than one tile does.
+    smallest = kernel.tile * (backend.threads or backend.device.compute_units)
+    return chunks.items_that_finish(most, smallest, lambda count: min(_trial(backend, kernel, problem, count)))
+
+
+def _workspaces(
+    backend: Backend, kernel: Kernel, problem: Problem, spans: Iterable[tuple[int, int]]
+) -> Generator[tuple[int, Workspace], None, None]:
+    """Each chunk's start and buffers. Chunks of one length share their buffers."""
+    with contextlib.ExitStack() as stack:
+        workspace = None
+        for start, count in spans:
+            if workspace is None or workspace.count != count:
+                stack.close()
+                workspace = stack.enter_context(Workspace(backend, kernel, problem, count))
+            yield start, workspace
+
+
+class _Progress:
+    """Reports the stage, and a rough share of the case that is done."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._state = ("starting", 0.0)
+
+    def enter(self, stage: str, items_done: float) -> None:
+        self._state = (stage, items_done / self._size)
+        self.tick()
+
+    def tick(self) -> None:
+        report_progress(*self._state)
+
+
+def measure(case: Case) -> Outcome:
+    """A wrong answer is an outcome. Any other trouble is an exception."""
+    problem, benchmark = case.problem, case.problem.benchmark
+    progress = _Progress(problem.size)
+    progress.enter("opening the device", 0)
+    backend = open_backend(case.device, case.threads)
+    kernel, compile_s = _compile(backend, case)
+    stopwatch = stopwatch_for(backend)
+    spans = chunks.cut(problem.size, _chunk_items(backend, kernel, problem), kernel.tile)
+
+    timing = Timing(stopwatch, progress.tick)
+    verdict = Verdict()
+    tally = estimate.Tally(problem)
+    details: dict[str, Any] = {
+        "compiler": kernel.build.compiler,
+        "build_options": list(kernel.build.options),
+        "launch_shape": kernel.build.shape and dataclasses.asdict(kernel.build.shape),
+        "timer": stopwatch.timer,
+        "evicted_bytes": stopwatch.evicted_bytes,
+        "chunks": 0,
+    }
+    with (
+        open_writer(*case.output, problem) if case.output else contextlib.nullcontext() as write,
+        contextlib.closing(_workspaces(backend, kernel, problem, spans)) as workspaces,
+    ):
+        for start, workspace in workspaces:
+            details["chunks"] += 1
+            progress.enter("making inputs", start)
+            workspace.load(start, progress.tick)
+            progress.enter("timing", start + 0.2 * workspace.count)
+            timing.add_chunk(workspace)
+            if start == 0:
+                details |= {"chunk_items": workspace.count, "clocks_mhz": backend.clocks_mhz()}
+            progress.enter("validating", start + 0.6 * workspace.count)
+            verdict += validate_chunk(problem, start, workspace.inputs, workspace.outputs, case.validate, progress.tick)
+            if verdict.wrong:
+                break
+            if benchmark.estimator:
+                tally.add(workspace.moments, workspace.outputs[benchmark.estimator.column])
+            if write:
+                progress.enter("writing", start + 0.9 * workspace.count)
+                write({**workspace.inputs, **workspace.outputs}, progress.tick)
+
+    columns: dict[str, Any] = {
+        "input_hash": input_hash(problem),
+        "kernel_hash": kernel.build.kernel_hash,
+        "threads": backend.threads,
+        "checked": verdict.checked,
+        "max_abs_error": verdict.max_abs_error,
+        "error_ratio": verdict.error_ratio,
+    }
+    if verdict.failure:
+        return Outcome("failed", verdict.failure, columns, details=details)
+    if benchmark.estimator:
+        result = tally.finish(benchmark.estimator)
+        details["estimate_checks"] = result.record
+        if wrong := result.first_failure:
+            return Outcome("failed", str(wrong), {**columns, "error_ratio": wrong.error_ratio}, details=details)
+        columns |= {"estimate": result.moments.mean, "standard_error": result.moments.standard_error}
+    if min(timing.samples_s) <= 0:
+        raise DeviceError(f"The answers are right, but the {stopwatch.timer} timed a launch at {min(timing.samples_s)} s.")
+    return Outcome("passed", None, {**columns, "compile_s": compile_s, **timing.transfers}, tuple(timing.samples_s), details)

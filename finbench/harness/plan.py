@@ -1,0 +1,70 @@
+"""From a request to its cases, each on a chosen device."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from finbench.benchmarks.base import Benchmark, Problem
+from finbench.errors import NoDeviceError
+from finbench.hardware.device import BACKENDS, Device, Probe
+from finbench.hardware.discovery import devices_in, discover
+from finbench.hardware.refusal import no_match, warnings_for
+from finbench.hardware.selection import Selector, best
+from finbench.harness.case import Case
+from finbench.harness.request import Request
+
+
+@dataclass(frozen=True)
+class Plan:
+    cases: Sequence[Case]
+    chosen: Sequence[Device]
+    found: Sequence[Device]
+    warnings: Sequence[str]
+
+
+def why_not(case: Case) -> str | None:
+    """Why the device can't run the case, as far as is known before compiling."""
+    device, precision = case.device, case.problem.precision
+    if precision in device.precisions:
+        return None
+    subject = "The numpy backend is the float64 reference, and" if device.backend == "numpy" else device.name
+    return f"{subject} has no {precision}. Use --precision {device.precisions[0]}."
+
+
+def _choose(request: Request, probes: Sequence[Probe]) -> list[Device]:
+    devices = devices_in(probes)
+    chosen = [device for selector in request.optional_selectors if (device := best(devices, selector))]
+    if request.optional_selectors and not chosen and not request.selectors:
+        any_backend = request.optional_selectors[0]
+        raise NoDeviceError(no_match(Selector(any_backend.platform, any_backend.device), _with_the_rest(probes)))
+    for selector in request.selectors:
+        if (device := best(devices, selector)) is None:
+            raise NoDeviceError(no_match(selector, _with_the_rest(probes)))
+        chosen.append(device)
+    return chosen
+
+
+def _with_the_rest(probes: Sequence[Probe]) -> list[Probe]:
+    return [*probes, *discover(name for name in BACKENDS if all(probe.backend != name for probe in probes))]
+
+
+def _default_precision(benchmark: Benchmark, device: Device) -> str:
+    return "fp64" if device.backend == "numpy" else benchmark.default_precision
+
+
+def make_plan(request: Request) -> Plan:
+    selectors = [*request.selectors, *request.optional_selectors]
+    # A backend that wasn't asked for is left alone, so that its broken driver can't hold up the run.
+    probes = discover(name for name in BACKENDS if any(selector.may_use(name) for selector in selectors))
+    chosen = _choose(request, probes)
+    cases = []
+    for (benchmark, params), device, precision, size in itertools.product(
+        request.workloads, chosen, request.precisions, request.sizes
+    ):
+        precision = precision or _default_precision(benchmark, device)
+        problem = Problem(benchmark, precision, size or benchmark.default_size, params, request.seed)
+        cases.append(Case(problem, device, request.validate, request.threads))
+    reasons = [reason for case in cases if (reason := why_not(case))]
+    if len(reasons) == len(cases):
+        raise NoDeviceError("\n".join(dict.fromkeys(reasons)))
+    return Plan(cases, chosen, devices_in(probes), warnings_for(selectors, chosen, probes))

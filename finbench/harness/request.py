@@ -1,0 +1,166 @@
+"""Reading a run's arguments. Everything that can be refused without a device is refused here."""
+
+import itertools
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TypeVar
+
+from finbench.benchmarks import BENCHMARKS, find_benchmark
+from finbench.benchmarks.base import PRECISIONS, Benchmark
+from finbench.benchmarks.parameters import Params
+from finbench.counts import parse_count, parse_counts
+from finbench.errors import InputError
+from finbench.hardware.device import BACKENDS
+from finbench.hardware.host import usable_cores
+from finbench.hardware.selection import Selector
+from finbench.names import choose, fold
+from finbench.tables.writer import SUFFIXES
+
+MOST_SIZE = 10**12
+MOST_CASES = 10_000
+MOST_LABEL_CHARACTERS = 1_000
+ALL_BACKENDS = ("cuda", "opencl", "numba")
+
+Item = TypeVar("Item")
+PathName = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class Request:
+    # Each benchmark with each combination of its parameters.
+    workloads: Sequence[tuple[Benchmark, Params]]
+    # Each picks one device. An optional one may match nothing, so long as another matches.
+    selectors: Sequence[Selector]
+    optional_selectors: Sequence[Selector]
+    # None stands for the benchmark's default.
+    precisions: Sequence[str | None]
+    sizes: Sequence[int | None]
+    seed: int
+    validate: str
+    threads: int | None
+    output: Path | None
+    label: str
+
+
+def _unique(items: Iterable[Item]) -> list[Item]:
+    return list(dict.fromkeys(items))
+
+
+def _listed(value: object, name: str) -> list[object]:
+    """The values in a comma list or a sequence, or a lone value."""
+    if isinstance(value, str):
+        parts = [part.strip() for part in value.split(",")]
+        if any(len(part) > 1 and part[0] == "0" and part.isdigit() for part in parts[1:]):
+            raise InputError(f"In {name}, a comma separates values: write 5_000_000 or 0.05, not {value!r}.")
+        values: list[object] = list(parts)
+    elif isinstance(value, Iterable):
+        values = [part for item in itertools.islice(value, MOST_CASES + 1) for part in _listed(item, name)]
+    else:
+        values = [value]
+    if not values or "" in values:
+        raise InputError(f"{name} has an empty value.")
+    return values
+
+
+def _benchmarks(names: object) -> list[Benchmark]:
+    chosen = [choose(name, [*BENCHMARKS, "all"], "benchmark") for name in _listed(names, "The benchmark list")]
+    return [find_benchmark(name) for name in _unique(n for c in chosen for n in (BENCHMARKS if c == "all" else [c]))]
+
+
+def check_case_count(count: int) -> None:
+    if count > MOST_CASES:
+        raise InputError(f"This sweep has {count:,} cases or more, and the limit is {MOST_CASES:,}. Split it up.")
+
+
+def _workloads(benchmarks: Sequence[Benchmark], settings: Mapping[str, object]) -> list[tuple[Benchmark, Params]]:
+    known = _unique(parameter.name for benchmark in benchmarks for parameter in benchmark.parameters)
+    owners = " or ".join(benchmark.name for benchmark in benchmarks)
+    given = {choose(name, known, f"{owners} parameter"): _listed(value, name) for name, value in settings.items()}
+    if len(given) < len(settings):
+        raise InputError(f"A parameter is set twice among {', '.join(settings)}. To try several values, list them.")
+    workloads: list[tuple[Benchmark, Params]] = []
+    for benchmark in benchmarks:
+        values = {p.name: _unique(map(p.parse, given.get(p.name, [p.default]))) for p in benchmark.parameters}
+        check_case_count(len(workloads) + math.prod(map(len, values.values())))
+        for combination in itertools.product(*values.values()):
+            params = dict(zip(values, combination, strict=True))
+            benchmark.check(params)
+            workloads.append((benchmark, params))
+    return workloads
+
+
+def _selectors(platform: str | None, device: str | None, backend: object) -> tuple[list[Selector], list[Selector]]:
+    for flag, word in (("platform", platform), ("device", device)):
+        if word is not None and not (isinstance(word, str) and fold(word)):
+            raise InputError(f"{flag} must be a name, not {word!r}. `finbench devices` lists them.")
+    if backend is None:
+        return [Selector(platform, device)], []
+    named = _unique(choose(name, [*BACKENDS, "all"], "backend") for name in _listed(backend, "backend"))
+    optional = [name for name in ALL_BACKENDS if "all" in named and name not in named]
+    return (
+        [Selector(platform, device, name) for name in named if name != "all"],
+        [Selector(platform, device, name) for name in optional],
+    )
+
+
+def _output(name: PathName | None) -> Path | None:
+    if name is None:
+        return None
+    if Path(name).suffix.lower() not in SUFFIXES:
+        raise InputError(f"The output file's name must end in one of {', '.join(SUFFIXES)}, and {name} doesn't.")
+    return Path(name)
+
+
+def _label(text: object) -> str:
+    # Bytes that aren't valid in the locale reach Python as lone surrogates, which no file could hold.
+    label = str(text or "").encode(errors="backslashreplace").decode()
+    if len(label) > MOST_LABEL_CHARACTERS:
+        raise InputError(f"The label has {len(label):,} characters, and the limit is {MOST_LABEL_CHARACTERS:,}.")
+    return label
+
+
+def read_request(
+    benchmarks: object,
+    *,
+    params: Mapping[str, object] | None = None,
+    platform: str | None = None,
+    device: str | None = None,
+    backend: object = None,
+    precision: object = None,
+    size: object = None,
+    seed: object = 0,
+    validate: str = "auto",
+    threads: object = None,
+    output: PathName | None = None,
+    label: str | None = None,
+) -> Request:
+    if not isinstance(params, Mapping | None):
+        raise InputError(f"params must map names to values, as {{'steps': 100}} does, not {params!r}.")
+    workloads = _workloads(_benchmarks(benchmarks), params or {})
+    selectors, optional = _selectors(platform, device, backend)
+    precisions: Sequence[str | None] = [None]
+    if precision is not None:
+        precisions = _unique(choose(name, PRECISIONS, "precision") for name in _listed(precision, "precision"))
+    sizes: Sequence[int | None] = [None]
+    if size is not None:
+        sizes = _unique(n for part in _listed(size, "size") for n in parse_counts(part, "size", 1, MOST_SIZE))
+
+    cases = len(workloads) * len(precisions) * len(sizes) * (len(selectors) + len(optional))
+    check_case_count(cases)
+    if output is not None and cases > 1:
+        raise InputError("An output file holds one case. Name one benchmark, backend, precision, size and value each.")
+    return Request(
+        workloads=workloads,
+        selectors=selectors,
+        optional_selectors=optional,
+        precisions=precisions,
+        sizes=sizes,
+        seed=parse_count(seed, "seed", 0, 2**64 - 1),
+        validate=choose(validate, ("auto", "full"), "validation mode"),
+        threads=None if threads is None else parse_count(threads, "threads, on this machine,", 1, usable_cores()),
+        output=_output(output),
+        label=_label(label),
+    )

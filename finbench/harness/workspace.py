@@ -1,0 +1,91 @@
+"""One chunk's buffers, laid out as the benchmark's kernels expect them."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from finbench.backends.base import POISON, Argument, Backend, Buffer, Kernel, Pending
+from finbench.benchmarks.base import Array, Columns, Problem
+from finbench.harness.blocks import map_blocks
+from finbench.harness.estimate import MOMENTS_PER_TILE
+
+
+class Workspace:
+    """Buffers for `count` items, padded to whole tiles."""
+
+    def __init__(self, backend: Backend, kernel: Kernel, problem: Problem, count: int) -> None:
+        self.problem = problem
+        self.count = count
+        self.start = 0
+        self._kernel = kernel
+        self._tiles = -(-count // kernel.tile)
+        benchmark = problem.benchmark
+        self._scalars = benchmark.arguments(problem)
+        with contextlib.ExitStack() as stack:
+
+            def allocate(dtype: np.dtype[Any], length: int = self._tiles * kernel.tile) -> Buffer:
+                return stack.enter_context(contextlib.closing(backend.allocate(dtype, length)))
+
+            self._inputs = {column.name: allocate(column.dtype(problem.precision)) for column in benchmark.inputs}
+            self._outputs = {column.name: allocate(column.dtype(problem.precision)) for column in benchmark.outputs}
+            self._written = list(self._outputs.values())
+            if benchmark.estimator:
+                self._written.append(allocate(np.dtype(problem.real), MOMENTS_PER_TILE * self._tiles))
+            self._close = stack.pop_all().close
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._close()
+
+    @property
+    def inputs(self) -> Columns:
+        """The host's copies, without padding. They are valid only until the workspace closes."""
+        return {name: buffer.host[: self.count] for name, buffer in self._inputs.items()}
+
+    @property
+    def outputs(self) -> Columns:
+        return {name: buffer.host[: self.count] for name, buffer in self._outputs.items()}
+
+    @property
+    def moments(self) -> Array:
+        return self._written[-1].host.reshape(self._tiles, MOMENTS_PER_TILE)
+
+    def load(self, start: int, tick: Callable[[], None] = lambda: None) -> None:
+        """Generate the inputs of the items from `start` on, and upload them."""
+        self.start = start
+        inputs = self.inputs
+
+        def generate(block: slice) -> None:
+            made = self.problem.benchmark.generate(self.problem, start + block.start, block.stop - block.start)
+            for name, column in inputs.items():
+                column[block] = made[name]
+
+        for _ in map_blocks(generate, self.count if inputs else 0):
+            tick()
+        self.upload()
+
+    def upload(self) -> None:
+        for buffer in self._inputs.values():
+            # Kernels compute the padding too, so it holds a real item and not whatever the memory held.
+            buffer.host[self.count :] = buffer.host[self.count - 1]
+            buffer.upload()
+
+    def poison_device(self) -> None:
+        for buffer in self._written:
+            buffer.fill(POISON)
+
+    def poison_host(self) -> None:
+        for buffer in self._written:
+            buffer.host.view(np.uint8).fill(POISON)
+
+    def launch(self) -> Pending:
+        arguments: list[Argument] = [np.uint64(self.start), np.uint32(self.count), *self._scalars]
+        return self._kernel.launch(self._tiles, [*arguments, *self._inputs.values(), *self._written])
+
+    def download(self) -> None:
+        for buffer in self._written:
+            buffer.download()

@@ -1,0 +1,166 @@
+"""The parent's side: start a child, call functions in it, and notice when it crashes or hangs."""
+
+import contextlib
+import json
+import math
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from typing import IO, Any, TypeVar, cast
+
+import psutil
+
+from finbench.errors import DeviceError
+
+STALL_S = 120.0
+_OUTPUT_LINES = 20
+# Not multiprocessing: its spawn needs a __main__ guard in the user's script, and its fork is unsafe with CUDA.
+_START = (
+    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
+    "from finbench.isolation.serve import serve; serve(int(sys.argv[2]))"
+)
+
+Result = TypeVar("Result")
+OnStage = Callable[[str, float], None]
+
+
+def _spawn(channel: int, environment: Mapping[str, str]) -> "subprocess.Popen[bytes]":
+    inherit: dict[str, Any] = {"pass_fds": (channel,)}
+    if sys.platform == "win32":
+        import msvcrt
+
+        channel = msvcrt.get_osfhandle(channel)
+        os.set_handle_inheritable(channel, True)
+        inherit = {"startupinfo": subprocess.STARTUPINFO(lpAttributeList={"handle_list": [channel]})}
+    path = json.dumps([os.path.abspath(entry) for entry in sys.path])  # noqa: PTH100
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", _START, path, str(channel)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env={**os.environ, **environment},
+        **inherit,
+    )
+
+
+def _how_it_ended(code: int) -> str:
+    if code >= 0:
+        return f"exited with code {code:#x}" if code > 255 else f"exited with code {code}"
+    name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"
+    return "was killed (SIGKILL), as happens when memory runs out" if name == "SIGKILL" else f"crashed with {name}"
+
+
+class Child:
+    """A Python process that runs this one's functions. After any error it is closed, since a driver may be damaged."""
+
+    def __init__(self, environment: Mapping[str, str] | None = None) -> None:
+        self._replies: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
+        self._output: deque[str] = deque(maxlen=_OUTPUT_LINES)
+        started: Future[subprocess.Popen[bytes]] = Future()
+        threading.Thread(target=self._host, args=(environment or {}, started), daemon=True).start()
+        try:
+            self._process = started.result()
+        except OSError as error:
+            raise DeviceError(f"A child process could not start: {error}") from error
+        self._listener = threading.Thread(target=self._keep_output, daemon=True)
+        self._listener.start()
+
+    def _host(self, environment: Mapping[str, str], started: "Future[subprocess.Popen[bytes]]") -> None:
+        """Linux ends the child when the thread that started it ends, so this thread does, and outlives it."""
+        try:
+            reading, writing = os.pipe()
+            with os.fdopen(writing, "wb"):
+                process = _spawn(writing, environment)
+        except Exception as error:
+            started.set_exception(error)
+            return
+        started.set_result(process)
+        with os.fdopen(reading, "rb") as replies, contextlib.suppress(Exception):
+            while True:
+                self._replies.put(pickle.load(replies))
+        self._replies.put(("ended", None))
+        process.wait()
+
+    def _keep_output(self) -> None:
+        with cast(IO[bytes], self._process.stdout) as output:
+            for line in iter(lambda: output.readline(1000), b""):
+                self._output.append(line.decode(errors="replace").rstrip())
+
+    @property
+    def alive(self) -> bool:
+        return self._process.returncode is None and self._replies.empty()
+
+    def call(
+        self,
+        function: Callable[..., Result],
+        *arguments: Any,
+        timeout_s: float | None = None,
+        on_progress: OnStage | None = None,
+    ) -> Result:
+        """`function(*arguments)`, run in the child. Any failure there is a FinbenchError here."""
+        try:
+            self._output.clear()
+            # If the child has died, its end is already on the way as a reply.
+            with contextlib.suppress(OSError, ValueError):
+                requests = cast(IO[bytes], self._process.stdin)
+                requests.write(pickle.dumps(pickle.dumps((function, arguments))))
+                requests.flush()
+            return cast(Result, self._await_result(timeout_s, on_progress))
+        except BaseException:
+            self.close()
+            raise
+
+    def _await_result(self, timeout_s: float | None, on_progress: OnStage | None) -> Any:
+        stage = "starting"
+        deadline = time.monotonic() + (timeout_s or math.inf)
+        stall = time.monotonic() + STALL_S
+        while True:
+            if time.monotonic() > deadline:
+                raise self._failure(f"Timed out after {timeout_s:g} s, while {stage}. A longer --timeout allows more.")
+            try:
+                # Short waits, because on Windows Ctrl-C doesn't interrupt one.
+                kind, value = self._replies.get(timeout=0.1)
+            except queue.Empty:
+                if time.monotonic() > stall:
+                    raise self._failure(f"No progress for {STALL_S:g} s while {stage}: the driver seems hung.") from None
+                continue
+            if kind == "result":
+                return value
+            if kind == "error":
+                raise value
+            if kind == "ended":
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    self._process.wait(5)
+                raise self._failure(f"The worker process {_how_it_ended(self._process.returncode or 0)} while {stage}.")
+            stage, stall = value[0], time.monotonic() + STALL_S
+            if on_progress:
+                on_progress(*value)
+
+    def _failure(self, message: str) -> DeviceError:
+        self.close()
+        self._listener.join(1)
+        output = "\n".join(f"  {line}" for line in list(self._output) if line)
+        return DeviceError(f"{message} Its last output:\n{output}" if output else message)
+
+    def close(self) -> None:
+        """End the child and whatever it started, such as a linker."""
+        if self._process.returncode is None:
+            descendants = []
+            with contextlib.suppress(psutil.Error):
+                descendants = psutil.Process(self._process.pid).children(recursive=True)
+            for process in (self._process, *descendants):
+                with contextlib.suppress(psutil.Error, OSError):
+                    process.kill()
+            # A process that is stuck inside a kernel driver can outlast even SIGKILL.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(10)
+        with contextlib.suppress(OSError):
+            cast(IO[bytes], self._process.stdin).close()

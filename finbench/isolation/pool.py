@@ -1,0 +1,42 @@
+"""A child for each device, kept between calls so that its context and compiled kernels are reused."""
+
+import atexit
+import contextlib
+import os
+import threading
+from collections.abc import Iterator, Mapping
+
+from finbench.isolation.child import Child
+from finbench.isolation.environment import Settings, driver_settings
+
+# Keyed by the owner's process id too: after a fork, the parent's children are not ours to use or close.
+_idle: dict[tuple[int, str], tuple[Settings, Child]] = {}
+_lock = threading.Lock()
+
+
+@contextlib.contextmanager
+def borrow(device_id: str, environment: Mapping[str, str]) -> Iterator[Child]:
+    """This device's child, for the caller alone. One that was started under other settings is replaced."""
+    key = (os.getpid(), device_id)
+    settings = (*driver_settings(), *environment.items())
+    with _lock:
+        earlier, child = _idle.pop(key, ((), None))
+    if child and not (child.alive and earlier == settings):
+        child.close()
+        child = None
+    child = child or Child(environment)
+    try:
+        yield child
+    finally:
+        with _lock:
+            kept = child.alive and _idle.setdefault(key, (settings, child))[1] is child
+        if not kept:
+            child.close()
+
+
+@atexit.register
+def close_all() -> None:
+    with _lock:
+        children = [_idle.pop(key)[1] for key in list(_idle) if key[0] == os.getpid()]
+    for child in children:
+        child.close()

@@ -1,0 +1,84 @@
+"""The child's side: run each function that the parent sends, and exit when the parent does."""
+
+import contextlib
+import ctypes
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+import time
+import traceback
+from typing import Any, BinaryIO
+
+from finbench.errors import DeviceError, FinbenchError, describe
+
+_PROGRESS_INTERVAL_S = 0.1
+_PR_SET_PDEATHSIG = 1
+
+
+class _Replies:
+    def __init__(self) -> None:
+        self.stream: BinaryIO | None = None
+        self.last_progress = ("", 0.0)
+
+    def send(self, kind: str, value: Any) -> None:
+        if self.stream:
+            self.stream.write(pickle.dumps((kind, value)))
+            self.stream.flush()
+
+
+_replies = _Replies()
+
+
+def report_progress(stage: str, fraction: float) -> None:
+    """Tell the parent that the work goes on. Outside a child this does nothing."""
+    last_stage, last_time = _replies.last_progress
+    if stage != last_stage or time.monotonic() - last_time > _PROGRESS_INTERVAL_S:
+        _replies.last_progress = (stage, time.monotonic())
+        _replies.send("progress", (stage, fraction))
+
+
+def _tie_to_parent() -> None:
+    # Ctrl-C reaches the whole process group, and the parent decides what it means.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if sys.platform == "linux":
+        # A driver that hangs with the interpreter's lock held would keep _read_requests from noticing.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def _read_requests(stream: BinaryIO, requests: "queue.SimpleQueue[bytes]") -> None:
+    with contextlib.suppress(EOFError, OSError, pickle.UnpicklingError):
+        while True:
+            requests.put(pickle.load(stream))
+    os._exit(0)
+
+
+def serve(channel: int) -> None:
+    """`channel` is the inherited pipe for replies. Drivers print on standard output, so that can't carry them."""
+    _tie_to_parent()
+    if sys.platform == "win32":
+        import msvcrt
+
+        channel = msvcrt.open_osfhandle(channel, os.O_WRONLY | os.O_BINARY)
+    os.set_inheritable(channel, False)
+    _replies.stream = os.fdopen(channel, "wb")
+    # On Windows, a library that loads while standard input is being read would block.
+    incoming = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_read_requests, args=(incoming, requests), daemon=True).start()
+
+    while request := requests.get():
+        try:
+            function, arguments = pickle.loads(request)
+            _replies.send("result", function(*arguments))
+        except Exception as error:
+            failure = (type(error) if isinstance(error, FinbenchError) else DeviceError)(describe(error))
+            failure.add_note(f"In the child process:\n{traceback.format_exc()}")
+            _replies.send("error", failure)

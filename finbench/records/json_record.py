@@ -1,0 +1,111 @@
+"""The record's JSON form: a pytest-benchmark file, with finbench's fields in `extra_info` and `machine_info`."""
+
+import dataclasses
+import json
+import math
+import platform
+import statistics
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import psutil
+
+from finbench.counts import format_count
+from finbench.hardware.device import Device
+from finbench.hardware.host import cpu_name, package_version, usable_cores
+from finbench.records.privacy import public_command, public_row
+from finbench.records.result import SCHEMA_VERSION, CaseResult
+from finbench.version import VERSION
+
+# The release of pytest-benchmark whose file layout this is.
+_LAYOUT_VERSION = "5.1.0"
+_PACKAGES = ("numpy", "scipy", "numba", "llvmlite", "pyopencl", "pocl-binary-distribution", "cuda-core", "cuda-bindings")
+
+
+def package_versions() -> dict[str, str]:
+    return {"finbench": VERSION} | {name: version for name in _PACKAGES if (version := package_version(name))}
+
+
+def machine_info(devices: Sequence[Device]) -> dict[str, Any]:
+    return {
+        # pytest-benchmark puts the host's name here.
+        "node": "",
+        "processor": cpu_name(),
+        "machine": platform.machine(),
+        "system": platform.system(),
+        "release": platform.release(),
+        "python_implementation": platform.python_implementation(),
+        "python_version": platform.python_version(),
+        "cpu": {"brand_raw": cpu_name(), "count": psutil.cpu_count(), "usable": usable_cores()},
+        "memory_bytes": psutil.virtual_memory().total,
+        "packages": package_versions(),
+        "devices": [dataclasses.asdict(device) for device in devices],
+    }
+
+
+def _stats(samples: Sequence[float]) -> dict[str, Any]:
+    mean, deviation = statistics.fmean(samples), statistics.stdev(samples)
+    q1, median, q3 = statistics.quantiles(samples, n=4, method="inclusive")
+    inside = [sample for sample in samples if q1 - 1.5 * (q3 - q1) <= sample <= q3 + 1.5 * (q3 - q1)]
+    far_from_mean = sum(abs(sample - mean) > deviation for sample in samples)
+    return {
+        "min": min(samples),
+        "max": max(samples),
+        "mean": mean,
+        "stddev": deviation,
+        "rounds": len(samples),
+        "median": median,
+        "iqr": q3 - q1,
+        "q1": q1,
+        "q3": q3,
+        "iqr_outliers": len(samples) - len(inside),
+        "stddev_outliers": far_from_mean,
+        "outliers": f"{far_from_mean};{len(samples) - len(inside)}",
+        "ld15iqr": min(inside),
+        "hd15iqr": max(inside),
+        "ops": 1 / mean,
+        "total": math.fsum(samples),
+        "data": samples,
+        "iterations": 1,
+    }
+
+
+def _strict(value: Any) -> Any:
+    """JSON has no infinity, which is a NaN's error. It is written as text that `float` reads."""
+    if isinstance(value, Mapping):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def entry_text(case: CaseResult) -> str:
+    """One case, as an element of `benchmarks` if it has samples, or else of `untimed`."""
+    param = f"{case.device_id}-{case.precision}-{format_count(case.size)}"
+    entry = {
+        "group": f"{case.benchmark} {case.precision} {format_count(case.size)} {case.params}",
+        "name": f"{case.benchmark}[{param}]",
+        "fullname": f"finbench::{case.benchmark}[{param}-{case.params}]",
+        "params": {name: getattr(case, name) for name in ("backend", "device_id", "precision", "size", "params")},
+        "param": param,
+        "extra_info": {**public_row(case), **case.details},
+    }
+    if case.samples_s:
+        entry |= {"options": {"timer": case.details["timer"], "warmup": True}, "stats": _stats(case.samples_s)}
+    return json.dumps(_strict(entry), indent=1, allow_nan=False)
+
+
+def head_fields(run_id: str, started: str, command: Sequence[str] | None, devices: Sequence[Device]) -> dict[str, Any]:
+    public = command and public_command(command)
+    return {
+        "version": _LAYOUT_VERSION,
+        "datetime": started,
+        "commit_info": {},
+        "machine_info": {"schema_version": SCHEMA_VERSION, "run_id": run_id, "command": public} | machine_info(devices),
+    }
+
+
+def record_text(head: Mapping[str, Any], timed: Sequence[str], untimed: Sequence[str]) -> str:
+    """The whole record. Entries come as text, so that a long sweep doesn't encode each again after every case."""
+    opening = json.dumps(head, indent=1).removesuffix("\n}")
+    return f'{opening},\n "benchmarks": [{",".join(timed)}],\n "untimed": [{",".join(untimed)}]\n}}\n'

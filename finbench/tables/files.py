@@ -1,0 +1,52 @@
+"""Files that appear whole or not at all."""
+
+import contextlib
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from finbench.errors import DeviceError, FinbenchError, InputError
+
+
+def write_error(path: Path, error: OSError) -> FinbenchError:
+    """A path that can't name a file is a bad argument. Anything else is a failed write."""
+    if isinstance(error, FileExistsError | NotADirectoryError):
+        return InputError(f"Can't write to {path}: part of that path is a file, where a folder is needed.")
+    if isinstance(error, IsADirectoryError):
+        return InputError(f"Can't write to {path}: it is a folder, where a file is needed.")
+    return DeviceError(f"Can't write to {path}: {error.strerror or error}.")
+
+
+def check_writable(path: Path, shown: Path | None = None) -> None:
+    """Raise now what writing this file would raise later. Nothing is left behind, not even a missing folder."""
+    try:
+        if path.is_dir():
+            raise IsADirectoryError(path)
+        nearest = next(folder for folder in path.absolute().parents if folder.exists())
+        with tempfile.NamedTemporaryFile(dir=nearest, prefix=".finbench-"):
+            pass
+    except OSError as error:
+        raise write_error(shown or path, error) from error
+
+
+@contextlib.contextmanager
+def draft_of(path: Path) -> Iterator[Path]:
+    """An empty file beside `path`, to be renamed onto it. It is removed if it is still there."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".finbench-{secrets.token_hex(4)}.draft")
+    draft.touch(exist_ok=False)
+    try:
+        yield draft
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def replace_text(path: Path, text: str) -> None:
+    with draft_of(path) as draft:
+        with draft.open("w", encoding="utf-8", newline="") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)

@@ -1,0 +1,1 @@
+"""Kernel texts, each compiled as OpenCL C and as CUDA C++, and their Numba twins."""

@@ -1,0 +1,12 @@
+// How a kernel meets its items. A work-group owns one tile of WORK_GROUP_SIZE * ITEMS_PER_THREAD * VECTOR_WIDTH
+// items. The harness pads every column to whole tiles, so no load or store needs a bounds check.
+#define INPUT(type) GLOBAL const type *RESTRICT
+#define OUTPUT(type) GLOBAL type *RESTRICT
+
+// The index, in a column of `real`, of this thread's item number `turn`. Neighbouring threads get neighbours.
+FUNCTION uint32 item_index(uint32 turn) {
+    return (group_index() * ITEMS_PER_THREAD + turn) * WORK_GROUP_SIZE + thread_index();
+}
+
+// Each lane's position in the launch. Positions of `count` and more are padding.
+FUNCTION word item_position(uint32 index) { return index * VECTOR_WIDTH + lane_indices(); }

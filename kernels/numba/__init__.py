@@ -1,0 +1,1 @@
+"""Multi-core CPU kernels. Each follows the C text of the same name."""

@@ -1,0 +1,49 @@
+"""Exponential, logarithm, sine and cosine in plain arithmetic. kernels/lib/elementary.h explains each."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from finbench.kernels.numba import polynomials as fits
+from finbench.kernels.numba.primitives import as_bits, as_real, by_precision, fused, inlined, like, polynomial
+
+
+@inlined
+def constant(model: Any, fp32: float, fp64: float) -> Any:
+    return like(model, by_precision(model, fp32, fp64))
+
+
+@inlined
+def exp_of_product(a: Any, b: Any) -> Any:
+    x = a * b
+    rounder = constant(x, 1.5 * 2.0**23 + 127, 1.5 * 2.0**52 + 1023)
+    shifted = x * like(x, 1.4426950408889634) + rounder
+    doublings = shifted - rounder
+    whole = doublings * constant(x, -0.693359375, -6.93147180369123816490e-01)
+    rest = fused(a, b, whole) - doublings * constant(x, -2.12194440e-4, 1.90821492927058770002e-10)
+    bits = as_bits(shifted)
+    power = as_real(like(bits, bits << by_precision(x, 23, 52)))
+    value = (like(x, 1) + rest * polynomial(rest, fits.EXP_FP32, fits.EXP_FP64)) * power
+    value = like(x, math.inf) if x > constant(x, 88.0, 709.0) else value
+    return like(x, 0) if x < constant(x, -87.0, -708.0) else value
+
+
+@inlined
+def log_of_ratio(a: Any, b: Any) -> Any:
+    fraction_bits = by_precision(a, 23, 52)
+    one = 1 << fraction_bits
+    bits = as_bits(b)
+    gap = like(bits, (as_bits(a) - bits + (one >> 1)) & -one)
+    near = as_real(like(bits, bits + gap))
+    doublings = like(a, np.int32(gap >> fraction_bits))
+    s = (a - near) / (a + near)
+    return doublings * like(a, 0.6931471805599453) + s * polynomial(s * s, fits.LOG_FP32, fits.LOG_FP64)
+
+
+@inlined
+def cos_sin_of_turns(turns: Any) -> tuple[Any, Any]:
+    complement = like(turns, 0.25) - abs(turns)
+    square = complement * complement
+    sine = math.copysign(polynomial(square, fits.COSINE_FP32, fits.COSINE_FP64), turns)
+    return complement * polynomial(square, fits.SINE_FP32, fits.SINE_FP64), sine

@@ -1,0 +1,41 @@
+"""Paths of geometric Brownian motion, and what an option pays on each."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .philox import philox
+
+
+def normals(seed: int, paths: ArrayLike, steps: int) -> NDArray[np.float64]:
+    """The standard normal draws of the numbered paths: a row for each path, a column for each step."""
+    path_high, path_low = np.divmod(np.asarray(paths, dtype=np.uint64)[:, np.newaxis], np.uint64(2**32))
+    blocks = np.arange((steps + 3) // 4)
+    words = philox((path_low, path_high, blocks, 0), key=(seed % 2**32, seed // 2**32))
+    u0, u1, u2, u3 = ((word + 0.5) / 2**32 for word in words)
+
+    draws = []
+    for u_radius, u_angle in ((u0, u1), (u2, u3)):
+        radius = np.sqrt(-2 * np.log(u_radius))
+        angle = 2 * np.pi * u_angle
+        draws += [radius * np.cos(angle), radius * np.sin(angle)]
+    return np.stack(draws, axis=-1).reshape(len(path_low), 4 * len(blocks))[:, :steps]
+
+
+def payoffs(
+    paths: ArrayLike,
+    *,
+    seed: int,
+    steps: int,
+    is_put: bool,
+    spot: float,
+    strike: float,
+    expiry: float,
+    rate: float,
+    dividend: float,
+    volatility: float,
+) -> NDArray[np.float64]:
+    """A European option's discounted payoff on each of the numbered paths."""
+    dt = expiry / steps
+    log_steps = (rate - dividend - volatility**2 / 2) * dt + volatility * np.sqrt(dt) * normals(seed, paths, steps)
+    final = spot * np.exp(log_steps.sum(axis=1))
+    return np.asarray(np.exp(-rate * expiry) * np.maximum(strike - final if is_put else final - strike, 0.0))
