@@ -6,6 +6,7 @@
 // The sum of one path's draws, a draw for each step.
 FUNCTION real sum_of_draws(uint64 seed, uint64 first, word position, uint32 steps) {
     real sum = 0;
+    UNROLL_DRAWS
     for (uint32 block = 0; block < steps / 4; block++) {
         Normals z = draw_normals(seed, first, position, block);
         sum = sum + z.z0 + z.z1 + z.z2 + z.z3;

@@ -51,7 +51,11 @@ def _parallel_kernel(name: str) -> tuple[Build, int, Any]:
     dispatcher = numba.njit(parallel=True, **OPTIONS)(getattr(module, name))
     _enable_cache(dispatcher, source_hash)
     options = ("parallel=True", *(f"{key}={value}" for key, value in OPTIONS.items()))
-    return Build(source_hash, f"Numba {numba.__version__}, llvmlite {llvmlite.__version__}", options), module.TILE, dispatcher
+    return (
+        Build(source_hash, f"Numba {numba.__version__}, llvmlite {llvmlite.__version__}", options),
+        module.TILE,
+        dispatcher,
+    )
 
 
 class NumbaBackend(HostBackend):

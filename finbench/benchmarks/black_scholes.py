@@ -31,6 +31,6 @@ BLACK_SCHOLES = Benchmark(
     tolerances=_tolerances,
     work_unit="options",
     reference_s_per_work=150e-9,
-    gpu_shape=Shape(work_group_size=256, items_per_thread=4),
+    gpu_shape=Shape(work_group_size=256, items_per_thread=1),
     cpu_items_per_thread=256,
 )

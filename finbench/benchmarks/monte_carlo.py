@@ -48,7 +48,9 @@ def _scale(problem: Problem) -> float:
 def _check(params: Params) -> None:
     for name in ("rate", "dividend"):
         if (product := float(params[name]) * float(params["expiry"])) < -MOST_GROWTH:
-            raise InputError(f"{name} × expiry must be {-MOST_GROWTH} or more, not {product:g}: payoffs could overflow.")
+            raise InputError(
+                f"{name} × expiry must be {-MOST_GROWTH} or more, not {product:g}: payoffs could overflow."
+            )
 
 
 def _arguments(problem: Problem) -> tuple[np.generic, ...]:

@@ -1,0 +1,66 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` starts quickly."""
+
+import contextlib
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from finbench.cli import console, devices, listing, run, source
+from finbench.errors import FinbenchError, describe
+from finbench.names import fold
+from finbench.version import VERSION
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "token_normalize_func": fold},
+)
+app.command("run", no_args_is_help=True)(run.command)
+app.command("list")(listing.command)
+app.command("devices")(devices.command)
+app.command("source", no_args_is_help=True)(source.command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        console.out(f"finbench {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+    debug: console.Debug = False,
+) -> None:
+    """Validated financial benchmarks for CUDA, OpenCL and the CPU.
+
+    Start with: finbench run black-scholes
+    """
+
+
+def _stop(number: int, _: object) -> None:
+    raise console.Stopped(number)
+
+
+def main() -> None:
+    console.set_up_streams()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
+    try:
+        app(prog_name="finbench")
+    except console.Stopped as stopped:
+        sys.exit(128 + stopped.signal)
+    except Exception as error:
+        with contextlib.suppress(OSError):
+            console.show_traceback(error)
+            hint = "" if isinstance(error, FinbenchError) else " (--debug shows where)"
+            console.err(*console.prose(f"error: {describe(error)}{hint}"))
+        # Python would otherwise fail again as it flushes a standard output that can't be written, and exit with 120.
+        if isinstance(error, console.OutputError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(error.exit_code if isinstance(error, FinbenchError) else FinbenchError.exit_code)

@@ -23,11 +23,12 @@ def _optional(handle: Any, query: str) -> Any:
 
 def _pci_address(handle: Any) -> str | None:
     extensions = handle.extensions.split()
-    if "cl_khr_pci_bus_info" in extensions and (info := _optional(handle, "pci_bus_info_khr")):
-        return f"{info.pci_domain:04x}:{info.pci_bus:02x}:{info.pci_device:02x}.{info.pci_function:x}"
+    # NVIDIA's slot is the device number, and its GPUs are function 0.
     if "cl_nv_device_attribute_query" in extensions and (bus := _optional(handle, "pci_bus_id_nv")) is not None:
         domain, slot = (_optional(handle, query) or 0 for query in ("pci_domain_id_nv", "pci_slot_id_nv"))
-        return f"{domain:04x}:{bus:02x}:{slot >> 3:02x}.{slot & 7:x}"
+        return f"{domain:04x}:{bus:02x}:{slot:02x}.0"
+    if "cl_khr_pci_bus_info" in extensions and (info := _optional(handle, "pci_bus_info_khr")):
+        return f"{info.pci_domain:04x}:{info.pci_bus:02x}:{info.pci_device:02x}.{info.pci_function:x}"
     if "cl_amd_device_attribute_query" in extensions and (place := _optional(handle, "topology_amd")):
         return f"0000:{place.bus & 0xFF:02x}:{place.device:02x}.{place.function:x}"
     return None

@@ -72,7 +72,9 @@ def _rank(device: Device) -> tuple[Any, ...]:
     if device.type == "cpu":
         runtime = ("numba", "opencl", "numpy").index(device.backend)
     else:
-        runtime = 0 if device.backend == "cuda" else 1 if OWN_RUNTIME.get(device.maker or "", "") == device.runtime else 2
+        runtime = (
+            0 if device.backend == "cuda" else 1 if OWN_RUNTIME.get(device.maker or "", "") == device.runtime else 2
+        )
     # Past the runtime, the larger device; then anything that doesn't depend on the order of enumeration.
     size = (-(device.memory_bytes or 0), -device.compute_units)
     names = (device.name, device.platform, device.driver, device.pci_address or "")

@@ -152,5 +152,9 @@ def measure(case: Case) -> Outcome:
             return Outcome("failed", str(wrong), {**columns, "error_ratio": wrong.error_ratio}, details=details)
         columns |= {"estimate": result.moments.mean, "standard_error": result.moments.standard_error}
     if min(timing.samples_s) <= 0:
-        raise DeviceError(f"The answers are right, but the {stopwatch.timer} timed a launch at {min(timing.samples_s)} s.")
-    return Outcome("passed", None, {**columns, "compile_s": compile_s, **timing.transfers}, tuple(timing.samples_s), details)
+        raise DeviceError(
+            f"The answers are right, but the {stopwatch.timer} timed a launch at {min(timing.samples_s)} s."
+        )
+    return Outcome(
+        "passed", None, {**columns, "compile_s": compile_s, **timing.transfers}, tuple(timing.samples_s), details
+    )

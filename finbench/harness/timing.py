@@ -66,4 +66,6 @@ class Timing:
 
     @property
     def transfers(self) -> dict[str, float]:
-        return {name: statistics.median(times.tolist()) for name, times in zip(_TRIP_COLUMNS, self._trips_s.T, strict=True)}
+        return {
+            name: statistics.median(times.tolist()) for name, times in zip(_TRIP_COLUMNS, self._trips_s.T, strict=True)
+        }

@@ -130,7 +130,9 @@ class Child:
                 kind, value = self._replies.get(timeout=0.1)
             except queue.Empty:
                 if time.monotonic() > stall:
-                    raise self._failure(f"No progress for {STALL_S:g} s while {stage}: the driver seems hung.") from None
+                    raise self._failure(
+                        f"No progress for {STALL_S:g} s while {stage}: the driver seems hung."
+                    ) from None
                 continue
             if kind == "result":
                 return value

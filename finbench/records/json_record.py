@@ -19,7 +19,16 @@ from finbench.version import VERSION
 
 # The release of pytest-benchmark whose file layout this is.
 _LAYOUT_VERSION = "5.1.0"
-_PACKAGES = ("numpy", "scipy", "numba", "llvmlite", "pyopencl", "pocl-binary-distribution", "cuda-core", "cuda-bindings")
+_PACKAGES = (
+    "numpy",
+    "scipy",
+    "numba",
+    "llvmlite",
+    "pyopencl",
+    "pocl-binary-distribution",
+    "cuda-core",
+    "cuda-bindings",
+)
 
 
 def package_versions() -> dict[str, str]:

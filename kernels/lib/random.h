@@ -1,6 +1,15 @@
 // Normal draws that depend only on the seed, the path and the step.
 #include "lib/elementary.h"
 
+// For a loop over draw_normals. In fp64 unrolling also shares the loading of the polynomials' coefficients.
+#if !HAS_PTX
+#define UNROLL_DRAWS
+#elif FP64
+#define UNROLL_DRAWS _Pragma("unroll 4")
+#else
+#define UNROLL_DRAWS _Pragma("unroll 2")
+#endif
+
 typedef struct { word x0, x1, x2, x3; } Words;
 typedef struct { real z0, z1, z2, z3; } Normals;
 

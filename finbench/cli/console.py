@@ -1,0 +1,94 @@
+"""Printing. Results go to standard output, and all else to standard error."""
+
+import codecs
+import io
+import os
+import re
+import shutil
+import sys
+import traceback
+from typing import Annotated, TextIO
+
+import typer
+
+from finbench.errors import DeviceError
+from finbench.reporting.text import wrapped
+
+_STYLES = {"passed": "green", "ok": "green", "failed": "red", "error": "red", "skipped": "yellow", "warning": "yellow"}
+# A status where it starts a message or stands in a table.
+_STATUS = re.compile(rf"^({'|'.join(_STYLES)})(?=:)|(?<= )(passed|failed|skipped|error)(?=  )")
+# Drivers' names and logs are text, never instructions to the terminal.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_ASCII = {"µ": "u", "±": "+/-", "×": "x"}
+_debug = False
+
+
+class Stopped(BaseException):
+    """Ctrl-C or SIGTERM."""
+
+    def __init__(self, signal: int) -> None:
+        self.signal = signal
+
+
+class OutputError(DeviceError):
+    """Standard output can't be written."""
+
+
+def _set_debug(wanted: bool) -> bool:
+    global _debug
+    _debug |= wanted
+    return wanted
+
+
+Debug = Annotated[bool, typer.Option("--debug", callback=_set_debug, help="Show tracebacks.")]
+
+
+def _plain(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    return "".join(_ASCII.get(letter, "?") for letter in error.object[error.start : error.end]), error.end
+
+
+def set_up_streams() -> None:
+    codecs.register_error("finbench", _plain)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="finbench")
+
+
+def width() -> int:
+    return max(40, min(shutil.get_terminal_size().columns, 120))
+
+
+def prose(text: str) -> list[str]:
+    return wrapped(text, width())
+
+
+def _show(stream: TextIO, lines: tuple[str, ...]) -> None:
+    plain = [_CONTROL.sub("?", line) for line in lines]
+    if stream.isatty() and not os.environ.get("NO_COLOR"):
+        plain = [_STATUS.sub(lambda word: typer.style(word[0], fg=_STYLES[word[0]]), line) for line in plain]
+    typer.echo("".join(f"{line}\n" for line in plain), stream, nl=False)
+
+
+def out(*lines: str, exact: bool = False) -> None:
+    """With `exact`, the lines are data: they go out as they are, in UTF-8, with no line ends added."""
+    try:
+        if exact:
+            sys.stdout.buffer.write("".join(lines).encode())
+            sys.stdout.buffer.flush()
+        else:
+            _show(sys.stdout, lines)
+    except BrokenPipeError:
+        # The reader, such as `head`, has all that it wants. The run goes on, and is still saved.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        raise OutputError(f"Can't write to standard output: {error.strerror}.") from error
+
+
+def err(*lines: str) -> None:
+    _show(sys.stderr, lines)
+
+
+def show_traceback(error: BaseException) -> None:
+    if _debug:
+        traceback.print_exception(error)

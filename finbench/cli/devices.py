@@ -1,0 +1,42 @@
+"""finbench devices"""
+
+import dataclasses
+import json
+from typing import Annotated
+
+import typer
+
+from finbench.cli import console
+from finbench.hardware.device import Device
+
+
+def _traits(device: Device) -> str:
+    traits = [f"integrated {device.type}" if device.integrated else device.type, f"{device.platform} {device.driver}"]
+    if device.memory_bytes:
+        traits.append(f"{device.memory_bytes / 2**30:.3g} GiB")
+    return ", ".join([*traits, " and ".join(device.precisions)])
+
+
+def command(
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False, debug: console.Debug = False
+) -> None:
+    """List the devices, best first, with the flags that pick each."""
+    from finbench.hardware.discovery import devices_in, discover
+    from finbench.hardware.refusal import warnings_for
+    from finbench.hardware.selection import Selector, best, flags_for, ranked
+
+    probes = discover()
+    devices = ranked(devices_in(probes))
+    default = best(devices, Selector())
+    if as_json:
+        rows = [dataclasses.asdict(d) | {"flags": flags_for(d, devices), "default": d == default} for d in devices]
+        console.out(json.dumps(rows, indent=2))
+    else:
+        for device in devices:
+            console.out(
+                f"{device.id:<12}{device.name}",
+                f"{'':<12}{_traits(device)}",
+                f"{'':<12}{flags_for(device, devices)}{'   (the default)' if device == default else ''}",
+            )
+    for warning in warnings_for([Selector()], [default] if default else [], probes):
+        console.err(*console.prose(f"warning: {warning}"))

@@ -1,0 +1,53 @@
+"""finbench list"""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from finbench.cli import console
+from finbench.counts import format_count
+from finbench.reporting.text import aligned
+
+if TYPE_CHECKING:
+    from finbench.benchmarks.base import Benchmark
+
+
+def _default(benchmark: "Benchmark") -> str:
+    return f"{format_count(benchmark.default_size)} {benchmark.items}, {benchmark.default_precision}"
+
+
+def _section(title: str, rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """The last cell of each row is prose. It drops to a line of its own where it wouldn't fit."""
+    if rows:
+        yield from ("", title)
+        leads = aligned([row[:-1] for row in rows], console.width())
+        for lead, row in zip(leads, rows, strict=True):
+            line = f"  {lead:<{max(map(len, leads))}}  {row[-1]}"
+            yield from [line] if len(line) <= console.width() else [f"  {lead}", f"      {row[-1]}"]
+
+
+def _details(benchmark: "Benchmark") -> Iterator[str]:
+    from finbench.benchmarks.parameters import format_value
+
+    yield f"{benchmark.name}: {benchmark.summary}"
+    yield f"Default: {_default(benchmark)}. Throughput is in {benchmark.work_unit}/s."
+    parameters = [(f"{p.name}={format_value(p.default)}", p.allowed, p.meaning) for p in benchmark.parameters]
+    yield from _section("Parameters, for --set, with their defaults and ranges", parameters)
+    yield from _section("Input columns", [(column.name, column.meaning) for column in benchmark.inputs])
+    yield from _section("Output columns", [(column.name, column.meaning) for column in benchmark.outputs])
+
+
+def command(
+    benchmark: Annotated[str | None, typer.Argument(metavar="[BENCHMARK]", help="The one to describe.")] = None,
+    debug: console.Debug = False,
+) -> None:
+    """List the benchmarks, or one's parameters and columns."""
+    from finbench.benchmarks import BENCHMARKS, find_benchmark
+
+    if benchmark:
+        console.out(*_details(find_benchmark(benchmark)))
+        return
+    rows = [(each.name, _default(each), each.summary) for each in BENCHMARKS.values()]
+    console.out(*aligned([("benchmark", "default", "computes"), *rows], console.width()))
+    console.err("", "`finbench list BENCHMARK` shows its parameters, datasets and columns.")

@@ -1,0 +1,208 @@
+"""From what the system and the backends report, to what is wrong and how to fix it."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from finbench.errors import DeviceError
+from finbench.hardware.device import Device, Fault, Probe
+from finbench.hardware.discovery import devices_in
+from finbench.hardware.install import OLDEST_DRIVER, install_cuda, pip
+from finbench.hardware.makers import MAKERS, OWN_RUNTIME, runtime_of
+from finbench.hardware.system import NVIDIA_OPENCL_LIBRARY, DeviceFile, System, inspect_system, load_error
+from finbench.isolation.child import Child
+
+_RUNTIME_PACKAGES = {"amd": "rocm-opencl-icd", "intel": "intel-opencl-icd"}
+# Variables that hide devices: whose GPUs, and from which backend.
+_FILTERS = {
+    "CUDA_VISIBLE_DEVICES": ("nvidia", "cuda"),
+    "ROCR_VISIBLE_DEVICES": ("amd", "opencl"),
+    "GPU_DEVICE_ORDINAL": ("amd", "opencl"),
+}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    system: System
+    probes: Sequence[Probe]
+    # For each OpenCL library that might be there: why it won't load, or None if it does.
+    libraries: Mapping[str, str | None]
+
+    def probe(self, backend: str) -> Probe | None:
+        return next((probe for probe in self.probes if probe.backend == backend), None)
+
+    def offers(self, maker: str, backend: str | None = None) -> bool:
+        return any(device.maker == maker and backend in (None, device.backend) for device in devices_in(self.probes))
+
+    @property
+    def empty_runtimes(self) -> dict[str | None, str]:
+        return {runtime_of(name): name for probe in self.probes for name in probe.empty_platforms}
+
+    def shows(self, maker: str) -> bool:
+        """Whether anything suggests that one of this maker's GPUs is installed."""
+        return (
+            any(gpu.maker == maker for gpu in self.system.gpus)
+            or any(file.maker == maker for file in self.system.device_files)
+            or (maker == "nvidia" and self.system.nvidia_driver is not None)
+            or (maker in ("amd", "nvidia") and OWN_RUNTIME[maker] in self.empty_runtimes)
+        )
+
+
+def gather(probes: Sequence[Probe], system: System | None = None) -> Evidence:
+    system = system or inspect_system()
+    libraries: dict[str, str | None] = {}
+    if system.is_linux and any(probe.backend == "opencl" for probe in probes):
+        child = None
+        try:
+            for library in dict.fromkeys([*(icd.library for icd in system.icds), NVIDIA_OPENCL_LIBRARY]):
+                try:
+                    child = child if child and child.alive else Child()
+                    libraries[library] = child.call(load_error, library, timeout_s=20)
+                except DeviceError as error:
+                    libraries[library] = str(error)
+        finally:
+            if child:
+                child.close()
+    return Evidence(system, probes, libraries)
+
+
+def _denied(file: DeviceFile) -> Fault:
+    problem = f"You may not open {file.path} (group {file.group}, mode {file.mode:o})."
+    if file.mode & 0o006 == 0o006:
+        advice = f"Its mode allows it, so a container or job denies it: ask for a GPU, or pass --device={file.path}."
+        return Fault("opencl", problem, advice, maker=file.maker)
+    group = "render" if file.group == "root" else file.group
+    commands = [f"sudo usermod -aG {group} $USER"]
+    if group != file.group or file.mode & 0o060 != 0o060:
+        commands.insert(0, f"sudo chgrp {group} {file.path} && sudo chmod g+rw {file.path}")
+    return Fault("opencl", problem, "Join its group, then log in again:", tuple(commands), file.maker)
+
+
+def _missing_gpu(evidence: Evidence, maker: str) -> Iterator[Fault]:
+    """The likely reasons that no backend offers this maker's GPU."""
+    system, name = evidence.system, MAKERS[maker]
+    cards = [gpu for gpu in system.gpus if gpu.maker == maker]
+    empty = evidence.empty_runtimes.get(OWN_RUNTIME[maker])
+    seen = f"The OpenCL platform {empty} offers no device." if empty else f"No runtime offers the {name} GPU."
+    if cards and not empty:
+        seen = f"No runtime offers the {name} GPU at PCI {', '.join(f'{c.address} [{c.model}]' for c in cards)}."
+
+    causes = [_denied(file) for file in system.device_files if file.maker == maker and not file.accessible]
+    for variable, (whose, backend) in _FILTERS.items():
+        if whose == maker and variable in system.environment:
+            problem = f"{variable}={system.environment[variable]} may be hiding it."
+            causes.append(Fault(backend, problem, "Unless a scheduler set that:", (f"unset {variable}",), maker))
+    if maker != "nvidia" and "rusticl" in evidence.empty_runtimes and "RUSTICL_ENABLE" not in system.environment:
+        command = f"export RUSTICL_ENABLE={'radeonsi' if maker == 'amd' else 'iris'}"
+        causes.append(Fault("opencl", "Mesa's rusticl offers no GPU until told to.", "Enable it:", (command,), maker))
+    for cause in causes or _likely_cause(evidence, maker, bool(empty)):
+        yield Fault(cause.backend, f"{seen} {cause.problem}".strip(), cause.advice, cause.commands, maker)
+
+
+def _likely_cause(evidence: Evidence, maker: str, has_runtime: bool) -> Iterator[Fault]:
+    system = evidence.system
+    if maker == "nvidia":
+        if system.nvidia_driver is None:
+            commands = ("sudo ubuntu-drivers install", "sudo apt install nvidia-driver")
+            yield Fault("cuda", "NVIDIA's driver isn't loaded.", "Install it (Ubuntu; Debian), and reboot:", commands)
+        elif (cuda := evidence.probe("cuda")) and cuda.installed and not cuda.faults:
+            advice = "After a driver update, reboot. In a container, pass --gpus all. This shows the driver's view:"
+            yield Fault("cuda", f"For CUDA, {cuda.notes[-1]}.", advice, ("nvidia-smi",))
+    elif not evidence.probe("opencl"):
+        return
+    elif not system.is_linux:
+        yield Fault("opencl", "", f"Install {MAKERS[maker]}'s current graphics driver.")
+    elif not has_runtime:
+        command = f"sudo apt install {_RUNTIME_PACKAGES[maker]}"
+        yield Fault("opencl", "Its OpenCL runtime may be missing.", "On Debian or Ubuntu:", (command,))
+    elif all(file.path != "/dev/kfd" for file in system.device_files):
+        problem = "It reaches the GPU through /dev/kfd, which is missing here and usually belongs to the group render."
+        advice = (
+            "In a container, pass --device=/dev/kfd --device=/dev/dri. "
+            "Otherwise load the driver, join the group, and log in again:"
+        )
+        yield Fault("opencl", problem, advice, ("sudo modprobe amdgpu", "sudo usermod -aG render,video $USER"))
+    else:
+        commands = ("sudo apt install mesa-opencl-icd", "export RUSTICL_ENABLE=radeonsi")
+        yield Fault("opencl", "This ROCm may not support the card.", "Mesa's runtime supports older ones:", commands)
+
+
+def _cuda_faults(evidence: Evidence) -> Iterator[Fault]:
+    cuda, version = evidence.probe("cuda"), evidence.system.nvidia_driver
+    if not cuda or cuda.installed or not version:
+        return
+    problem = f"NVIDIA driver {version} is loaded, but finbench's CUDA packages aren't installed."
+    majors = [major for major, oldest in OLDEST_DRIVER.items() if int(version.split(".")[0]) >= oldest]
+    if majors:
+        yield Fault(
+            "cuda", problem, f"Add those of the cuda{max(majors)} extra:", (install_cuda(max(majors)),), "nvidia"
+        )
+    else:
+        advice = f"They need driver {min(OLDEST_DRIVER.values())} or later. Update it, then:"
+        yield Fault("cuda", problem, advice, (install_cuda(min(OLDEST_DRIVER)),), "nvidia")
+
+
+def _opencl_faults(evidence: Evidence) -> Iterator[Fault]:
+    opencl, system = evidence.probe("opencl"), evidence.system
+    if not opencl:
+        return
+    if not opencl.installed:
+        yield Fault("opencl", "pyopencl isn't installed.", "Install it:", (pip("install", "pyopencl"),))
+        return
+    faults = []
+    if system.missing_icd_folder:
+        variable = "OCL_ICD_VENDORS" if system.environment.get("OCL_ICD_VENDORS") else "OPENCL_VENDOR_PATH"
+        problem = f"{variable} points the OpenCL loader at {system.missing_icd_folder}, which doesn't exist."
+        faults.append(Fault("opencl", problem, "Let it look in the usual place:", (f"unset {variable}",)))
+    for icd in system.icds:
+        if error := evidence.libraries.get(icd.library):
+            is_file = icd.source.endswith(".icd")
+            command = shlex.join(["sudo", "mv", icd.source, f"{icd.source}.off"] if is_file else ["unset", icd.source])
+            problem = f"{icd.source} names the library '{icd.library}', which doesn't load: {error.rstrip('.')}."
+            faults.append(Fault("opencl", problem, "Reinstall that driver, or if it is gone for good:", (command,)))
+    unregistered = all("nvidia" not in icd.library for icd in system.icds) and not evidence.offers("nvidia", "opencl")
+    if unregistered and evidence.libraries.get(NVIDIA_OPENCL_LIBRARY, "untried") is None:
+        problem = f"{NVIDIA_OPENCL_LIBRARY} is installed, but no .icd file names it, as is usual in containers."
+        register = f"echo {NVIDIA_OPENCL_LIBRARY} | sudo tee /etc/OpenCL/vendors/nvidia.icd"
+        faults.append(
+            Fault("opencl", problem, "Register it:", ("sudo mkdir -p /etc/OpenCL/vendors", register), "nvidia")
+        )
+    if "pocl" in evidence.empty_runtimes and "POCL_DEVICES" in system.environment:
+        problem = f"PoCL offers no device, because POCL_DEVICES={system.environment['POCL_DEVICES']}."
+        faults.append(Fault("opencl", problem, "Let it find the CPU:", ("unset POCL_DEVICES",)))
+    if not (faults or opencl.devices or opencl.faults or opencl.empty_platforms):
+        advice = "Install your GPU's, or PoCL for the CPU (this wheel is for Linux on x86-64):"
+        command = pip("install", "pocl-binary-distribution")
+        faults.append(Fault("opencl", "No OpenCL driver is registered.", advice, (command,)))
+    yield from faults
+
+
+def diagnose(evidence: Evidence) -> list[Fault]:
+    """Every fault that bears on the backends that were probed."""
+    faults = [fault for probe in evidence.probes for fault in probe.faults]
+    faults += [*_cuda_faults(evidence), *_opencl_faults(evidence)]
+    if evidence.probe("cuda") or evidence.probe("opencl"):
+        for maker in MAKERS:
+            if evidence.shows(maker) and not evidence.offers(maker):
+                faults += _missing_gpu(evidence, maker)
+    if (numba := evidence.probe("numba")) and not numba.installed:
+        faults.append(Fault("numba", "Numba isn't installed.", "Install it:", (pip("install", "numba"),)))
+    return faults
+
+
+def explain_failure(device: Device, message: str, system: System) -> Fault | None:
+    """The known cause, if there is one, of a device that is listed but couldn't run a kernel."""
+    if device.runtime == "pocl" and not system.has_linker and "crashed" in message:
+        problem = "PoCL links each kernel with `ld`, which isn't on the PATH."
+        return Fault("opencl", problem, "On Debian or Ubuntu:", ("sudo apt install binutils",))
+    if device.runtime == "pocl" and "unknown target CPU" in message:
+        problem = f"PoCL {device.driver} is older than this CPU."
+        commands = (pip("uninstall", "pocl-binary-distribution"), "conda install -c conda-forge pocl pyopencl")
+        return Fault("opencl", problem, "Use --backend numba, or a newer PoCL:", commands)
+    if "UNSUPPORTED_PTX_VERSION" in message:
+        problem = "NVRTC doesn't know this GPU, and its PTX is too new for the driver."
+        return Fault("cuda", problem, "Update the driver, or use --backend opencl.")
+    if device.backend == "numba" and ("ImportError" in message or "ModuleNotFoundError" in message):
+        command = pip("install", "--upgrade", "--force-reinstall", "numba")
+        return Fault("numba", "Numba doesn't import.", "Reinstall it, with a NumPy that suits it:", (command,))
+    return None

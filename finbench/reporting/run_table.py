@@ -1,0 +1,99 @@
+"""A run's results as a table for each benchmark."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+
+from finbench.benchmarks import BENCHMARKS
+from finbench.counts import format_count
+from finbench.records.result import CaseResult
+from finbench.records.statistics import TARGET_NOISE
+from finbench.reporting.text import aligned, seconds, with_prefix, wrapped
+
+_NUMERIC_COLUMNS = (2, 4, 6, 7, 8)
+
+
+def _settings(case: CaseResult) -> list[str]:
+    return case.params.split(";")
+
+
+def _shared_settings(cases: Sequence[CaseResult]) -> list[str]:
+    everywhere = set(_settings(cases[0])).intersection(*map(_settings, cases))
+    return [setting for setting in _settings(cases[0]) if setting in everywhere]
+
+
+def _row(case: CaseResult) -> list[str]:
+    timing = ["-", "", "-", "-"]
+    if case.kernel_median_s and case.throughput and case.end_to_end_s and case.noise is not None:
+        noise = f"±{case.noise:.{1 if case.noise < 0.1 else 0}%}{'*' if case.details['noisy'] else ''}"
+        timing = [seconds(case.kernel_median_s), noise, with_prefix(case.throughput), seconds(case.end_to_end_s)]
+    checked = "-"
+    if case.checked:
+        share = 100 * case.checked / case.size
+        checked = "all" if case.checked == case.size else f"{min(share, 99):.2g}%" if share >= 0.01 else "<0.01%"
+    return [case.device_id, case.precision, format_count(case.size), case.status, *timing, checked]
+
+
+def _estimates(cases: Sequence[CaseResult], items: str) -> Iterator[str]:
+    """One line for each size, since every device draws the same paths."""
+    for size, case in {case.size: case for case in cases if case.estimate is not None}.items():
+        if case.standard_error and (digits := 1 - math.floor(math.log10(case.standard_error))) in range(13):
+            figures = f"{case.estimate:.{digits}f}, standard error {case.standard_error:.{digits}f}"
+        else:
+            error = "" if case.standard_error is None else f", standard error {case.standard_error:.2g}"
+            figures = f"{case.estimate:.7g}{error}"
+        yield f"Estimate from {format_count(size)} {items}: {figures}"
+
+
+def _table(name: str, cases: Sequence[CaseResult], width: int) -> Iterator[str]:
+    benchmark = BENCHMARKS[name]
+    shared = _shared_settings(cases)
+    edited = " (edited kernel)" if cases[0].kernel_source == "file" else ""
+    yield from wrapped(f"{name}{edited}  {' '.join(shared)}", width, hang="  ")
+    header = [
+        "device",
+        "prec",
+        "size",
+        "status",
+        "kernel",
+        "noise",
+        f"{benchmark.work_unit}/s",
+        "end-to-end",
+        "checked",
+    ]
+    lines = iter(aligned([header, *map(_row, cases)], width, _NUMERIC_COLUMNS))
+    yield next(lines)
+    for _, members in itertools.groupby(cases, key=lambda case: case.params):
+        group = list(members)
+        if varying := [setting for setting in _settings(group[0]) if setting not in shared]:
+            yield from wrapped(f"with {' '.join(varying)}:", width, hang="  ")
+        yield from itertools.islice(lines, len(group))
+        yield from _estimates(group, benchmark.items)
+
+
+def result_lines(cases: Sequence[CaseResult], width: int) -> Iterator[str]:
+    for name, group in itertools.groupby(cases, key=lambda case: case.benchmark):
+        yield ""
+        yield from _table(name, list(group), width)
+    if any(case.details.get("noisy") for case in cases):
+        yield from ("", f"* Noisy: the median's 95% interval is wider than ±{TARGET_NOISE:.0%}.")
+    for device in dict.fromkeys(case.device_id for case in cases if case.details.get("timer") == "wall clock"):
+        note = f"{device} was timed by the wall clock, launch delay included, because its own clock disagreed with it."
+        yield from ("", *wrapped(note, width))
+
+
+def reason_lines(cases: Sequence[CaseResult], statuses: Iterable[str], width: int) -> Iterator[str]:
+    """Why cases didn't pass. Those with the same reason share it."""
+    for status in statuses:
+        by_reason: dict[str, list[CaseResult]] = {}
+        for case in cases:
+            if case.status == status:
+                by_reason.setdefault(case.reason or "", []).append(case)
+        for reason, (case, *others) in by_reason.items():
+            shared = _shared_settings([other for other in cases if other.benchmark == case.benchmark])
+            varying = [setting for setting in _settings(case) if setting not in shared]
+            which = " ".join([case.benchmark, case.precision, format_count(case.size), *varying])
+            more = f", and {len(others)} more" if others else ""
+            yield ""
+            yield from wrapped(f"{status}: {which} on {case.device_id}{more}", width, hang="  ")
+            yield from wrapped(reason, width, indent="  ")

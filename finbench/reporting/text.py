@@ -1,0 +1,46 @@
+"""Numbers and tables as plain text, the same in a terminal and in a pipe."""
+
+import textwrap
+from collections.abc import Container, Sequence
+
+_PREFIXES = {-3: "n", -2: "µ", -1: "m", 0: "", 1: "k", 2: "M", 3: "G", 4: "T", 5: "P"}
+
+
+def with_prefix(value: float, unit: str = "", largest: int = 5) -> str:
+    """Three significant digits and an SI prefix, up to 1000 to the power `largest`."""
+    digits, exponent = f"{value:.2e}".split("e")
+    thousands = max(min(_PREFIXES), min(int(exponent) // 3, largest))
+    shift = int(exponent) - 3 * thousands
+    return f"{float(digits) * 10**shift:.{max(2 - shift, 0)}f} {_PREFIXES[thousands]}{unit}".rstrip()
+
+
+def seconds(value: float) -> str:
+    return with_prefix(value, "s", largest=0)
+
+
+def aligned(rows: Sequence[Sequence[str]], width: int, right: Container[int] = ()) -> list[str]:
+    """Rows with their columns lined up. No cell is ever cut: a tight fit narrows the gaps."""
+    widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
+    gap = "  " if sum(widths) + 2 * (len(widths) - 1) <= width else " "
+    return [
+        gap.join(cell.rjust(widths[n]) if n in right else cell.ljust(widths[n]) for n, cell in enumerate(row)).rstrip()
+        for row in rows
+    ]
+
+
+def wrapped(text: str, width: int, indent: str = "", hang: str = "") -> list[str]:
+    """Prose, wrapped. A line that is already indented is a command, a table or a log, and stays whole."""
+    lines = []
+    for line in text.splitlines():
+        if line.startswith(" ") or not line:
+            lines.append((indent + line).rstrip())
+        else:
+            lines += textwrap.wrap(
+                line,
+                width,
+                initial_indent=indent,
+                subsequent_indent=indent + hang,
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+    return lines
