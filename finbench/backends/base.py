@@ -1,6 +1,6 @@
 """What a backend does: compile, move bytes and launch. It never judges an answer or summarises a time."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -51,7 +51,7 @@ class Kernel(Protocol):
     def launch(self, tiles: int, arguments: Sequence[Argument]) -> Pending: ...
 
 
-class Backend(Protocol):
+class Backend(Hashable, Protocol):
     """One open device."""
 
     device: Device

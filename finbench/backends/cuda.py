@@ -32,7 +32,7 @@ class CudaBuffer:
     @functools.cached_property
     def host(self) -> Array:
         self._pinned = int(checked(driver.cuMemAllocHost(self._bytes)))
-        return np.frombuffer((ctypes.c_byte * self._bytes).from_address(self._pinned), self._dtype)
+        return np.frombuffer(memoryview((ctypes.c_ubyte * self._bytes).from_address(self._pinned)), self._dtype)
 
     def upload(self) -> None:
         checked(driver.cuMemcpyHtoDAsync(self.pointer, self.host.ctypes.data, self._bytes, self._stream.handle))

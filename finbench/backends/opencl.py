@@ -39,7 +39,7 @@ class OpenClBuffer:
             return np.empty(self._length, self._dtype)
         # Mapping a host-allocated buffer is OpenCL's only way to ask for pinned memory.
         staging = self._allocate(cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR)
-        flags = cl.map_flags.READ | cl.map_flags.WRITE
+        flags: Any = cl.map_flags.READ | cl.map_flags.WRITE
         mapped: Any = cl.enqueue_map_buffer(self._queue, staging, flags, 0, (self._length,), self._dtype)[0]
         self._releases.callback(lambda: mapped.base.release(self._queue).wait())
         return np.asarray(mapped)
@@ -101,8 +101,9 @@ class OpenClBackend(TextBackend):
         self._queue = cl.CommandQueue(self._context, properties=cl.command_queue_properties.PROFILING_ENABLE)
 
     def _part(self, threads: int) -> cl.Device:
+        equal_parts: list[Any] = [cl.device_partition_property.EQUALLY, threads]
         try:
-            return self._handle.create_sub_devices([cl.device_partition_property.EQUALLY, threads])[0]
+            return self._handle.create_sub_devices(equal_parts)[0]
         except cl.Error as error:
             raise NoDeviceError(f"{self.device.platform} can't be limited to {threads} threads: {error}") from error
 

@@ -10,6 +10,9 @@ from finbench.benchmarks.base import Problem, Shape
 from finbench.errors import DeviceError
 from finbench.hardware.device import Device
 
+# The widest that OpenCL has. Where that is several registers, each fills the stalls in the others' polynomials.
+CPU_VECTOR_WIDTH = 16
+
 
 class TextKernel(Kernel, Protocol):
     @property
@@ -30,7 +33,7 @@ class TextBackend(ABC):
         text = edited_text or kernel_text(benchmark, self.device.backend, problem.precision)
         # An edit may hold scalar-only code, so it keeps its own shape on a CPU too.
         if self.device.type == "cpu" and not edited_text:
-            shape = Shape(1, benchmark.cpu_items_per_thread, self._cpu_vector_width(problem.precision))
+            shape = Shape(1, benchmark.cpu_items_per_thread, CPU_VECTOR_WIDTH)
         else:
             shape = stated_shape(text)
         return self.compile_text(text, benchmark.kernel_name, shape)
@@ -47,11 +50,6 @@ class TextBackend(ABC):
             if shape.work_group_size <= max(limit, 1):
                 self._kernels[key] = kernel
         return self._kernels[key]
-
-    def _cpu_vector_width(self, precision: str) -> int:
-        """Two registers' worth: a polynomial is one chain of dependent steps, and a second fills its stalls."""
-        floats = max(self.device.vector_width or 0, 4)
-        return 16 if floats >= 16 else min(16, 1 << (floats if precision == "fp64" else 2 * floats).bit_length() - 1)
 
     def _build_failure(self, shape: Shape, log: str) -> DeviceError:
         return DeviceError(

@@ -1,4 +1,4 @@
-"""The benchmarks. Their modules import SciPy and the references late, so that `finbench list` starts quickly."""
+"""The benchmarks. Their modules import NumPy and the references late, so that `finbench list` starts quickly."""
 
 from finbench.benchmarks.base import Benchmark
 from finbench.benchmarks.black_scholes import BLACK_SCHOLES

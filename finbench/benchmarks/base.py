@@ -1,17 +1,17 @@
 """What a benchmark declares. The harness and the backends know a benchmark only through these records."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from finbench.benchmarks.late import Array as Array
+from finbench.benchmarks.late import np
 from finbench.benchmarks.parameters import Parameter, Params
 
-PRECISIONS: dict[str, type[np.floating[Any]]] = {"fp32": np.float32, "fp64": np.float64}
+PRECISIONS = {"fp32": "float32", "fp64": "float64"}
 
-Array = NDArray[Any]
 Columns = Mapping[str, Array]
 
 
@@ -25,7 +25,7 @@ class Column:
     nonnegative: bool = False
 
     def dtype(self, precision: str) -> np.dtype[Any]:
-        return np.dtype(np.uint8 if self.labels else PRECISIONS[precision])
+        return np.dtype("uint8" if self.labels else PRECISIONS[precision])
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Shape:
 class Problem:
     """All that a case's answers depend on."""
 
-    benchmark: "Benchmark"
+    benchmark: Benchmark
     precision: str
     size: int
     params: Params
@@ -54,7 +54,7 @@ class Problem:
 
     @property
     def real(self) -> type[np.floating[Any]]:
-        return PRECISIONS[self.precision]
+        return np.float32 if self.precision == "fp32" else np.float64
 
     def rounded(self, name: str) -> float:
         """A real parameter as the kernel sees it."""
@@ -100,9 +100,10 @@ class Benchmark:
     reference: Callable[[Problem, Array, Columns], Columns]
     # The largest error allowed in each output, from the inputs and the reference's outputs.
     tolerances: Callable[[Problem, Columns, Columns], Columns]
-    # What throughput counts, and about how long the reference takes over one of them on one core.
+    # About how long the reference takes over one item, on one core.
+    reference_s_per_item: Callable[[Params], float]
+    # What throughput counts. An item is `work_per_item` of them.
     work_unit: str
-    reference_s_per_work: float
     gpu_shape: Shape
     cpu_items_per_thread: int
     work_per_item: Callable[[Params], int] = lambda params: 1

@@ -30,7 +30,7 @@ BLACK_SCHOLES = Benchmark(
     reference=_reference,
     tolerances=_tolerances,
     work_unit="options",
-    reference_s_per_work=150e-9,
+    reference_s_per_item=lambda params: 150e-9,
     gpu_shape=Shape(work_group_size=256, items_per_thread=1),
     cpu_items_per_thread=256,
 )

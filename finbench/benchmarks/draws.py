@@ -6,9 +6,8 @@ not for exp and log, so every machine makes the same inputs.
 
 import zlib
 
-import numpy as np
-
 from finbench.benchmarks.base import Array
+from finbench.benchmarks.late import np
 
 
 def uniforms(seed: int, stream: str, start: int, count: int) -> Array:

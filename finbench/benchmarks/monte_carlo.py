@@ -1,11 +1,12 @@
 """The monte-carlo benchmark."""
 
-import math
+from __future__ import annotations
 
-import numpy as np
+import math
 
 from finbench.benchmarks import options
 from finbench.benchmarks.base import Array, Benchmark, ClosedForm, Column, Columns, Estimator, Problem, Shape
+from finbench.benchmarks.late import np
 from finbench.benchmarks.parameters import Choice, Count, Number, Params
 from finbench.errors import InputError
 
@@ -109,7 +110,7 @@ MONTE_CARLO = Benchmark(
     estimator=Estimator("payoff", _scale, _closed_form),
     work_unit="steps",
     work_per_item=_steps,
-    reference_s_per_work=40e-9,
+    reference_s_per_item=lambda params: 50e-9 * (_steps(params) + 5),
     gpu_shape=Shape(work_group_size=128, items_per_thread=1),
     cpu_items_per_thread=8,
 )

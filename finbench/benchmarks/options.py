@@ -3,11 +3,9 @@
 import itertools
 from collections.abc import Mapping
 
-import numpy as np
-from numpy.typing import ArrayLike
-
 from finbench.benchmarks.base import Array, Column, Columns, Problem
 from finbench.benchmarks.draws import to_step, uniforms
+from finbench.benchmarks.late import np
 from finbench.benchmarks.parameters import Choice
 
 TYPES = ("call", "put")
@@ -25,22 +23,20 @@ COLUMNS = (
 DATASET = Choice("dataset", ("market", "financebench"), "a varied book, or FinanceBench's 37 options in a cycle")
 
 # The values are FinanceBench's (Grauer-Gray, Killian, Searles and Cavazos, 2013).
-_FINANCEBENCH = np.array(
-    [
-        (CALL, 42, 40, 0.75, 0.04, 0.08, 0.35),
-        *(
-            (kind, spot, 100, expiry, 0.1, 0.1, volatility)
-            for kind, volatility, expiry, spot in itertools.product(
-                (CALL, PUT), (0.15, 0.25, 0.35), (0.1, 0.5), (90, 100, 110)
-            )
-        ),
-    ]
+_FINANCEBENCH = (
+    (CALL, 42, 40, 0.75, 0.04, 0.08, 0.35),
+    *(
+        (kind, spot, 100, expiry, 0.1, 0.1, volatility)
+        for kind, volatility, expiry, spot in itertools.product(
+            (CALL, PUT), (0.15, 0.25, 0.35), (0.1, 0.5), (90, 100, 110)
+        )
+    ),
 )
 
 
 def generate(problem: Problem, start: int, count: int) -> Columns:
     if problem.params["dataset"] == "financebench":
-        rows = _FINANCEBENCH[np.arange(start, start + count) % len(_FINANCEBENCH)]
+        rows = np.array(_FINANCEBENCH)[np.arange(start, start + count) % len(_FINANCEBENCH)]
         return {column.name: rows[:, position] for position, column in enumerate(COLUMNS)}
     return _market(problem.seed, start, count)
 
@@ -62,7 +58,7 @@ def _market(seed: int, start: int, count: int) -> Columns:
     }
 
 
-def scale(option: Mapping[str, ArrayLike]) -> Array:
+def scale(option: Mapping[str, Array | float]) -> Array:
     """The size of the two terms whose difference is the price, and so of its rounding error."""
     spot, strike, expiry, rate, dividend = (
         np.asarray(option[name]) for name in ("spot", "strike", "expiry", "rate", "dividend")

@@ -61,9 +61,7 @@ def _report(runner: "Runner", show: Callable[..., None], print_csv: bool) -> Non
 
 
 def command(
-    benchmarks: Annotated[
-        list[str], typer.Argument(metavar="BENCHMARK...", help="Names from `finbench list`, or all.")
-    ],
+    benchmarks: Annotated[list[str], typer.Argument(metavar="BENCHMARK", help="Names from `finbench list`, or all.")],
     platform: Annotated[
         str | None,
         _option("P", "amd, nvidia, intel or apple (that maker's GPUs); gpu or cpu; or a runtime, such as pocl."),

@@ -26,8 +26,6 @@ class Device:
     memory_bytes: int | None = None
     max_buffer_bytes: int | None = None
     max_work_group_size: int | None = None
-    # fp32 values in a SIMD register.
-    vector_width: int | None = None
     max_clock_mhz: int | None = None
     pci_address: str | None = None
 

@@ -59,7 +59,6 @@ def _device(device_id: str, platform: Any, handle: Any) -> Device:
         memory_bytes=handle.global_mem_size,
         max_buffer_bytes=handle.max_mem_alloc_size,
         max_work_group_size=min(handle.max_work_group_size, handle.max_work_item_sizes[0]),
-        vector_width=handle.native_vector_width_float,
         max_clock_mhz=handle.max_clock_frequency or None,
         pci_address=_pci_address(handle),
     )

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+import numpy as np
+
 from finbench.hardware.host import usable_cores
 
 Result = TypeVar("Result")
@@ -12,6 +14,10 @@ BLOCK_ITEMS = 65_536
 # More threads than this mostly wait for the interpreter's lock.
 _MOST_THREADS = 8
 _BLOCKS_PER_ROUND = 4 * _MOST_THREADS
+
+# Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise each of NumPy's temporaries is
+# mapped and faulted in afresh, which doubles a reference's time.
+np.empty(30 * 2**20, np.uint8)
 
 
 def map_blocks(function: Callable[[slice], Result], count: int, block: int = BLOCK_ITEMS) -> Iterator[Result]:

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from finbench.benchmarks import BENCHMARKS, find_benchmark
 from finbench.benchmarks.base import PRECISIONS, Benchmark
-from finbench.benchmarks.parameters import Params
+from finbench.benchmarks.parameters import Params, Value
 from finbench.counts import parse_count, parse_counts
 from finbench.errors import InputError
 from finbench.hardware.device import BACKENDS
@@ -83,7 +83,9 @@ def _workloads(benchmarks: Sequence[Benchmark], settings: Mapping[str, object]) 
         raise InputError(f"A parameter is set twice among {', '.join(settings)}. To try several values, list them.")
     workloads: list[tuple[Benchmark, Params]] = []
     for benchmark in benchmarks:
-        values = {p.name: _unique(map(p.parse, given.get(p.name, [p.default]))) for p in benchmark.parameters}
+        values: dict[str, list[Value]] = {
+            p.name: _unique(p.parse(value) for value in given.get(p.name, [p.default])) for p in benchmark.parameters
+        }
         check_case_count(len(workloads) + math.prod(map(len, values.values())))
         for combination in itertools.product(*values.values()):
             params = dict(zip(values, combination, strict=True))

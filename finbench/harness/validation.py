@@ -9,12 +9,14 @@ import numpy as np
 from finbench.benchmarks.base import Array, Column, Columns, Problem
 from finbench.harness.blocks import BLOCK_ITEMS, map_blocks
 
-# `auto` checks everything if the reference needs no longer than this, and otherwise a sample that needs half.
+# `auto` checks everything if the reference needs no longer than this on one core, or else a sample that needs half.
 # The estimate is the benchmark's and not a measurement, so every machine checks the same items.
-REFERENCE_BUDGET_S = 5.0
+REFERENCE_BUDGET_S = 6.0
+MOST_SAMPLED = 4_000_000
 # At most this many items at each end of a chunk are always checked.
 EDGE_ITEMS = 32
-_BLOCK_S = 0.005
+# Threads would mostly wait for each other over shorter blocks.
+_BLOCK_S = 0.02
 _SCAN_ITEMS = 2**20
 
 
@@ -44,7 +46,7 @@ class Verdict:
 
 
 def _item_cost_s(problem: Problem) -> float:
-    return problem.benchmark.reference_s_per_work * problem.benchmark.work_per_item(problem.params)
+    return problem.benchmark.reference_s_per_item(problem.params)
 
 
 def sample_of(problem: Problem, start: int, count: int, mode: str) -> Array | None:
@@ -52,7 +54,7 @@ def sample_of(problem: Problem, start: int, count: int, mode: str) -> Array | No
     affordable = REFERENCE_BUDGET_S / _item_cost_s(problem)
     if mode == "full" or problem.size <= affordable:
         return None
-    quota = math.ceil(affordable / 2 * count / problem.size)
+    quota = math.ceil(min(affordable / 2, MOST_SAMPLED) * count / problem.size)
     edge = np.arange(min(EDGE_ITEMS, quota, count))
     drawn = np.random.default_rng([start, problem.seed]).integers(count, size=quota)
     positions = np.sort(np.concatenate([edge, drawn, count - 1 - edge]))

@@ -21,6 +21,8 @@ import psutil
 from finbench.errors import DeviceError
 
 STALL_S = 120.0
+# Short, because on Windows Ctrl-C doesn't interrupt a wait.
+_WAIT_S = 0.1
 _OUTPUT_LINES = 20
 # Not multiprocessing: its spawn needs a __main__ guard in the user's script, and its fork is unsafe with CUDA.
 _START = (
@@ -121,15 +123,16 @@ class Child:
     def _await_result(self, timeout_s: float | None, on_progress: OnStage | None) -> Any:
         stage = "starting"
         deadline = time.monotonic() + (timeout_s or math.inf)
-        stall = time.monotonic() + STALL_S
+        # Counted in waits, not by the clock, so that time spent suspended is no stall.
+        silent_s = 0.0
         while True:
             if time.monotonic() > deadline:
                 raise self._failure(f"Timed out after {timeout_s:g} s, while {stage}. A longer --timeout allows more.")
             try:
-                # Short waits, because on Windows Ctrl-C doesn't interrupt one.
-                kind, value = self._replies.get(timeout=0.1)
+                kind, value = self._replies.get(timeout=_WAIT_S)
             except queue.Empty:
-                if time.monotonic() > stall:
+                silent_s += _WAIT_S
+                if silent_s > STALL_S:
                     raise self._failure(
                         f"No progress for {STALL_S:g} s while {stage}: the driver seems hung."
                     ) from None
@@ -142,7 +145,7 @@ class Child:
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     self._process.wait(5)
                 raise self._failure(f"The worker process {_how_it_ended(self._process.returncode or 0)} while {stage}.")
-            stage, stall = value[0], time.monotonic() + STALL_S
+            stage, silent_s = value[0], 0.0
             if on_progress:
                 on_progress(*value)
 
@@ -158,9 +161,9 @@ class Child:
             descendants = []
             with contextlib.suppress(psutil.Error):
                 descendants = psutil.Process(self._process.pid).children(recursive=True)
-            for process in (self._process, *descendants):
+            for kill in (self._process.kill, *(process.kill for process in descendants)):
                 with contextlib.suppress(psutil.Error, OSError):
-                    process.kill()
+                    kill()
             # A process that is stuck inside a kernel driver can outlast even SIGKILL.
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(10)

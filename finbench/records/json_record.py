@@ -8,12 +8,14 @@ import statistics
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import psutil
 
 from finbench.counts import format_count
 from finbench.hardware.device import Device
 from finbench.hardware.host import cpu_name, package_version, usable_cores
-from finbench.records.privacy import public_command, public_row
+from finbench.records.privacy import public_command, public_row, without_paths
+from finbench.isolation.environment import driver_settings
 from finbench.records.result import SCHEMA_VERSION, CaseResult
 from finbench.version import VERSION
 
@@ -48,13 +50,14 @@ def machine_info(devices: Sequence[Device]) -> dict[str, Any]:
         "cpu": {"brand_raw": cpu_name(), "count": psutil.cpu_count(), "usable": usable_cores()},
         "memory_bytes": psutil.virtual_memory().total,
         "packages": package_versions(),
+        "environment": {name: without_paths(value) for name, value in driver_settings()},
         "devices": [dataclasses.asdict(device) for device in devices],
     }
 
 
 def _stats(samples: Sequence[float]) -> dict[str, Any]:
     mean, deviation = statistics.fmean(samples), statistics.stdev(samples)
-    q1, median, q3 = statistics.quantiles(samples, n=4, method="inclusive")
+    q1, median, q3 = np.quantile(samples, (0.25, 0.5, 0.75), method="hazen").tolist()
     inside = [sample for sample in samples if q1 - 1.5 * (q3 - q1) <= sample <= q3 + 1.5 * (q3 - q1)]
     far_from_mean = sum(abs(sample - mean) > deviation for sample in samples)
     return {

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV ?= .venv
+ARGS ?= black-scholes
+# Extras to install besides those that tools/extras.py picks for this machine.
+EXTRAS ?=
+
+BIN := $(VENV)/bin
+comma := ,
+
+.PHONY: run test lint clean
+
+run: $(VENV)/.installed
+	$(BIN)/finbench run $(ARGS)
+
+test: $(VENV)/.installed-test
+	$(BIN)/python -m pytest
+
+lint: $(VENV)/.installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/python tools/typecheck.py
+
+clean:
+	rm -rf $(VENV) build dist *.egg-info
+
+$(VENV)/.installed: pyproject.toml
+	@$(PYTHON) tools/extras.py > /dev/null
+	$(PYTHON) -m venv $(VENV)
+	@echo "Installing finbench and its dependencies into $(VENV)."
+	$(BIN)/python -m pip install --quiet --editable ".[$$($(PYTHON) tools/extras.py)$(if $(EXTRAS),$(comma)$(EXTRAS))]"
+	@touch $@
+
+$(VENV)/.installed-%: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	@touch $@

@@ -1,0 +1,86 @@
+"""The elementary functions, measured on each device against mpmath."""
+
+import contextlib
+import runpy
+
+import mpmath
+import numpy as np
+import pytest
+
+from finbench.backends import open_backend
+from finbench.backends.source import assemble, expand
+from finbench.benchmarks.base import PRECISIONS, Shape
+from finbench.kernels.numba import elementary, normal
+from support import ROOT
+
+POINTS = 2048
+# For each function: its C, its Numba, its exact value, the range of x, and the error allowed, in machine epsilons.
+FUNCTIONS = {
+    "exp": ("exp_of_product(x, (real)1)", lambda x: elementary.exp_of_product(x, type(x)(1)), mpmath.exp, -80, 80, 1.5),
+    "log": (
+        "log_of_ratio(x, (real)3)",
+        lambda x: elementary.log_of_ratio(x, type(x)(3)),
+        lambda x: mpmath.log(x / 3),
+        1e-3,
+        9,
+        4,
+    ),
+    "tail": ("tail_ratio(x)", normal.tail_ratio, lambda x: mpmath.ncdf(-x) * mpmath.exp(x * x / 2), 0, 13, 4),
+    "cos": (
+        "cos_sin_of_turns(x, &sine)",
+        lambda x: elementary.cos_sin_of_turns(x)[0],
+        lambda x: mpmath.cospi(2 * x),
+        -0.5,
+        0.5,
+        3,
+    ),
+    "sin": (
+        "(cos_sin_of_turns(x, &sine), sine)",
+        lambda x: elementary.cos_sin_of_turns(x)[1],
+        lambda x: mpmath.sinpi(2 * x),
+        -0.5,
+        0.5,
+        3,
+    ),
+}
+
+
+def evaluate_text(device, precision, x):
+    stores = "".join(
+        f"y[{n} * {POINTS} / VECTOR_WIDTH + i] = {c.replace('(x', f'(x[{n} * {POINTS} / VECTOR_WIDTH + i]')};"
+        for n, (c, *_) in enumerate(FUNCTIONS.values())
+    )
+    body = f"KERNEL probe(INPUT(real) x, OUTPUT(real) y) {{ uint32 i = item_index(0); real sine; {stores} }}"
+    shape = Shape(1, 1, 16) if device.type == "cpu" else Shape(64, 1)
+    backend = open_backend(device)
+    text = assemble(expand("lib/items.h", "lib/normal.h") + body, device.backend, precision, shape)
+    kernel = backend.compile_text(text, "probe", shape)
+    with contextlib.ExitStack() as stack:
+        given, made = (stack.enter_context(contextlib.closing(backend.allocate(x.dtype, x.size))) for _ in range(2))
+        given.host[:] = x.ravel()
+        given.upload()
+        kernel.launch(POINTS // kernel.tile, [given, made])()
+        made.download()
+        return made.host.reshape(x.shape).copy()
+
+
+def test_each_function_is_within_a_few_roundings(device, precision):
+    if precision not in device.precisions:
+        pytest.skip(f"{device.name} has no {precision}")
+    x = np.array([np.linspace(low, high, POINTS) for *_, low, high, _ in FUNCTIONS.values()], PRECISIONS[precision])
+    if device.backend == "numba":
+        values = [list(map(function, row)) for row, (_, function, *_) in zip(x, FUNCTIONS.values(), strict=True)]
+    else:
+        values = evaluate_text(device, precision, x)
+    with mpmath.workdps(30):
+        for row, got, (name, (_, _, exact, _, _, allowed)) in zip(x, values, FUNCTIONS.items(), strict=True):
+            wanted = [exact(mpmath.mpf(float(point))) for point in row]
+            sizes = [1] * POINTS if name in ("cos", "sin") else map(abs, wanted)
+            worst = max(abs(float(g) - w) / size for g, w, size in zip(got, wanted, sizes, strict=True) if size)
+            assert float(worst) <= allowed * np.finfo(x.dtype).eps, name
+
+
+def test_the_coefficients_are_those_that_the_script_fits():
+    script = runpy.run_path(str(ROOT / "tools/fit_polynomials.py"))
+    assert (ROOT / "kernels/lib/polynomials.h").read_text() == script["c_text"]()
+    assert (ROOT / "kernels/numba/polynomials.py").read_text() == script["python_text"]()

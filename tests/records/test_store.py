@@ -1,0 +1,132 @@
+import dataclasses
+import getpass
+import json
+import math
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from pytest_benchmark.stats import Stats
+
+from finbench.errors import InputError
+from finbench.harness.case import Case, Outcome
+from finbench.harness.rows import make_row
+from finbench.records import csv_file
+from finbench.records.privacy import public_command, without_paths
+from finbench.records.store import Store
+from support import gpu, problem, rows_of, saved_rows
+
+HEADER = """schema_version run_id timestamp label finbench_version benchmark precision size params seed input_hash
+kernel_hash kernel_source repeat backend device_id device_name device_type vendor platform driver threads ranks scaling
+status reason checked max_abs_error error_ratio samples kernel_median_s kernel_ci_low_s kernel_ci_high_s kernel_min_s
+noise compile_s upload_s download_s end_to_end_s throughput throughput_unit bandwidth_bytes_s estimate standard_error
+share_of_limit energy_j_per_item"""
+SAMPLES = (0.0021, 0.002, 0.0019, 0.002, 0.0022, 0.0018, 0.002, 0.009, 0.002)
+CASE = Case(problem("monte-carlo"), gpu("cuda:0"))
+PASSED = make_row("run", "", CASE, Outcome("passed", samples_s=SAMPLES, details={"timer": "device events"}))
+FAILED = make_row("run", "", CASE, Outcome("failed", "a NaN", {"error_ratio": math.inf}))
+
+
+def save(*cases, folder="results", shared=None):
+    store = Store(folder, shared, ["finbench", "run"])
+    store.save(cases, [CASE.device])
+    return store
+
+
+def test_the_csv_has_the_published_columns_and_si_values():
+    save(PASSED, FAILED)
+    passed, failed = saved_rows()
+    assert list(passed)[:46] == HEADER.split()
+    assert passed["params"] == (
+        "dividend=0;expiry=1;payoff=european;rate=0.06;spot=30;steps=250;strike=40;type=put;volatility=0.2"
+    )
+    figures = [float(passed[name]) for name in ("kernel_median_s", "throughput", "bandwidth_bytes_s", "noise")]
+    assert figures == pytest.approx([0.002, 1000 * 250 / 0.002, 1000 * 4 / 0.002, 0.00015 / 0.002])
+    assert (passed["throughput_unit"], failed["throughput"], failed["error_ratio"]) == ("steps/s", "", "inf")
+
+
+def test_the_json_is_strict_and_keeps_untimed_cases_apart():
+    record = json.loads(save(PASSED, FAILED).record.read_text(), parse_constant=pytest.fail)
+    (timed,), (untimed,) = record["benchmarks"], record["untimed"]
+    assert timed["stats"]["data"] == list(SAMPLES)
+    assert timed["extra_info"]["noisy"]
+    assert (untimed["extra_info"]["reason"], float(untimed["extra_info"]["error_ratio"])) == ("a NaN", math.inf)
+    assert set(HEADER.split()) <= set(timed["extra_info"])
+
+
+def test_pytest_benchmark_reads_the_json_and_would_have_written_the_same_statistics():
+    paths = [save(PASSED, FAILED).record for _ in range(2)]
+    command = [sys.executable, "-m", "pytest_benchmark", "compare", *paths]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.count("monte-carlo[cuda:0") == 2
+    theirs = Stats()
+    for sample in SAMPLES:
+        theirs.update(sample)
+    ours = json.loads(paths[0].read_text())["benchmarks"][0]["stats"]
+    assert set(theirs.as_dict()) <= set(ours)
+    for name in ("min", "max", "mean", "stddev", "median", "q1", "q3", "ops", "total", "rounds", "outliers"):
+        assert ours[name] == pytest.approx(getattr(theirs, name)), name
+
+
+def test_runs_in_the_same_second_keep_their_own_records():
+    assert len({save(PASSED).record for _ in range(20)}) == 20
+    assert len(list(Path("results").iterdir())) == 40
+
+
+def test_a_record_names_no_host_user_or_folder():
+    log = f'"{Path.home()}/.cache/pocl/tmp.cl", line 3: a / b; -I/opt/secret/include C:\\Users\\ann\\k.cl'
+    text = save(dataclasses.replace(FAILED, reason=log)).record.read_text()
+    assert without_paths(log) == '"tmp.cl", line 3: a / b; include k.cl'
+    for private in (f'"{socket.gethostname()}"', f"/{getpass.getuser()}/", "secret", sys.prefix):
+        assert private not in text
+    words = ["run", "--results", "/home/ann/out", "--csv=C:\\Users\\ann\\all.csv", "--label", "a/b", "--csv", "-"]
+    assert public_command(words) == ["run", "--results", "out", "--csv=all.csv", "--label", "a/b", "--csv", "-"]
+
+
+@pytest.mark.parametrize(
+    ("label", "cell"),
+    [
+        ("=1+1", "'=1+1"),
+        ("-O3", "'-O3"),
+        (" @x", "' @x"),
+        ('a,"b"\nc', 'a,"b"\nc'),
+        ("a\rb", "a\rb"),
+        ("größe", "größe"),
+    ],
+)
+def test_a_label_stays_text(label, cell):
+    store = save(dataclasses.replace(PASSED, label=label))
+    assert rows_of(store.record.with_suffix(".csv").read_bytes().decode())[0]["label"] == cell
+    assert json.loads(store.record.read_text())["benchmarks"][0]["extra_info"]["label"] == label
+
+
+def test_many_runs_append_to_one_csv_at_once():
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda _: save(*[PASSED] * 10, folder=None, shared="all/all.csv"), range(16)))
+    assert [row["status"] for row in saved_rows("all")] == ["passed"] * 160
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.rstrip("\n"),
+        lambda text: "".join(f"{'mine' if n == 0 else ''},{line}\n" for n, line in enumerate(text.splitlines())),
+    ],
+    ids=["by a spreadsheet", "without its last line end", "with an added column"],
+)
+def test_rows_go_under_the_files_own_header(resave):
+    Path("all.csv").write_bytes(resave(csv_file.HEADER + csv_file.csv_row(FAILED)).encode())
+    save(PASSED, folder=None, shared="all.csv")
+    assert [row["status"] for row in rows_of(Path("all.csv").read_text("utf-8-sig"))] == ["failed", "passed"]
+
+
+@pytest.mark.parametrize("content", [b"name,price\nx,1\n", b"\x00\xff\xfe", b"\n", csv_file.HEADER.encode("utf-16")])
+def test_a_foreign_csv_is_refused_and_left_alone(content):
+    Path("mine.csv").write_bytes(content)
+    with pytest.raises(InputError, match=r"mine\.csv isn't a finbench CSV"):
+        Store("results", "mine.csv", None)
+    assert Path("mine.csv").read_bytes() == content
+    assert [path.name for path in Path().iterdir()] == ["mine.csv"]

@@ -1,0 +1,108 @@
+"""Helpers that tests in several folders use."""
+
+import csv
+import functools
+import io
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import finbench
+from finbench.backends import open_backend
+from finbench.backends.source import kernel_text
+from finbench.benchmarks import BENCHMARKS
+from finbench.benchmarks.base import Problem
+from finbench.hardware.device import Device
+from finbench.harness.workspace import Workspace
+
+TESTS = Path(__file__).parent
+ROOT = TESTS.parent
+FINBENCH = [sys.executable, "-m", "finbench"]
+
+
+def missing(reason):
+    """For things that CI installs: there, their absence must not pass as a skip."""
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+@functools.cache
+def present():
+    return [device for device in finbench.devices() if device.backend != "numpy" and device.type != "simulator"]
+
+
+def pocl_device():
+    return next((d for d in present() if d.runtime == "pocl" and d.type == "cpu"), None) or missing("no PoCL")
+
+
+def problem(name, precision="fp32", size=1000, seed=0, **params):
+    return Problem(BENCHMARKS[name], precision, size, {**BENCHMARKS[name].defaults, **params}, seed)
+
+
+def launch(device, problem, inputs=None, start=0):
+    """A kernel's outputs, and the inputs as it saw them, from one launch in this process."""
+    if problem.precision not in device.precisions:
+        pytest.skip(f"{device.name} has no {problem.precision}")
+    backend = open_backend(device)
+    with Workspace(backend, backend.compile(problem, None), problem, problem.size) as workspace:
+        workspace.load(start)
+        for name, values in (inputs or {}).items():
+            workspace.inputs[name][:] = values
+        workspace.upload()
+        workspace.poison_device()
+        workspace.launch()()
+        workspace.download()
+        return tuple({name: v.copy() for name, v in side.items()} for side in (workspace.inputs, workspace.outputs))
+
+
+def edited(name, language, *replacements, precision="fp32"):
+    text = kernel_text(BENCHMARKS[name], language, precision)
+    for old, new in replacements:
+        assert text.count(old) == 1, old
+        text = text.replace(old, new)
+    return text
+
+
+def gpu(device_id, name="GPU", **fields):
+    """A made-up device record."""
+    defaults = {"type": "gpu", "vendor": "", "platform": "Platform", "driver": "1"}
+    return Device(id=device_id, backend=device_id.split(":")[0], name=name, **defaults | fields)
+
+
+def simulated(machine, *options):
+    """The words that put a command on a simulated machine."""
+    pocl_device()
+    if sys.platform != "linux" or not shutil.which("cc") or not Path("/usr/include/CL/cl_layer.h").exists():
+        missing("simulated machines need Linux, a C compiler and opencl-c-headers")
+    # A real CUDA device would outrank the simulated ones.
+    return ["env", "CUDA_VISIBLE_DEVICES=", sys.executable, str(TESTS / "fake_gpu/run.py"), *map(str, options), machine]
+
+
+def cli(line, *more, before=(), env=None, timeout=240):
+    """Run the real command. No run may end in a traceback."""
+    result = subprocess.run(
+        [*before, *FINBENCH, *line.split(), *map(str, more)],
+        capture_output=True,
+        encoding="utf-8",
+        env={**os.environ, "COLUMNS": "80", "PYTHONIOENCODING": "utf-8", **(env or {})},
+        timeout=timeout,
+        check=False,
+    )
+    assert "--debug" in line or "Traceback" not in result.stderr, result.stderr
+    # Messages are wrapped, so tests search this.
+    result.words = " ".join((result.stdout + result.stderr).split())
+    return result
+
+
+def rows_of(text):
+    return list(csv.DictReader(io.StringIO(text, newline="")))
+
+
+def saved_rows(folder="results"):
+    (path,) = Path(folder).glob("*.csv")
+    return rows_of(path.read_text(encoding="utf-8"))
