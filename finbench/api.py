@@ -28,7 +28,9 @@ def run(
     seed: int | str = 0,
     validate: str = "auto",
     threads: int | None = None,
+    timeout: float | None = None,
     output: str | PathLike[str] | None = None,
+    kernel: str | PathLike[str] | None = None,
     results: str | PathLike[str] | None = None,
     csv: str | PathLike[str] | None = None,
     label: str | None = None,
@@ -54,7 +56,9 @@ def run(
         seed=seed,
         validate=validate,
         threads=threads,
+        timeout=timeout,
         output=output,
+        kernel=kernel,
         label=label,
     )
     runner = Runner(request, results, csv)

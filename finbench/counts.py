@@ -1,5 +1,6 @@
-"""Whole numbers as people write them: 5000000, 5_000_000, 5M, 400k, 1e6, 2^20."""
+"""Counts and times as people write them: 5000000, 5_000_000, 5M, 400k, 1e6, 2^20."""
 
+import math
 import re
 from fractions import Fraction
 
@@ -33,6 +34,16 @@ def parse_counts(value: object, name: str, low: int, high: int) -> list[int]:
     if not 0 < first <= last:
         raise InputError(f"A {name} range must rise from 1 or more, as 1k..100M does, not {value}.")
     return [*(first * 10**power for power in range(len(str(last))) if first * 10**power < last), last]
+
+
+def parse_seconds(value: object, name: str) -> float:
+    try:
+        seconds = float(str(value).strip().removesuffix("s"))
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds < math.inf:
+        raise InputError(f"{name} must be a number of seconds above 0, not {str(value)!r}.")
+    return seconds
 
 
 def format_count(number: int) -> str:

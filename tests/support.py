@@ -83,6 +83,14 @@ def simulated(machine, *options):
     return ["env", "CUDA_VISIBLE_DEVICES=", sys.executable, str(TESTS / "fake_gpu/run.py"), *map(str, options), machine]
 
 
+def failing(*packages):
+    """The environment for a machine on which these packages don't import."""
+    Path("broken").mkdir()
+    for package in packages:
+        Path("broken", f"{package}.py").write_text(f"raise ImportError('{package} is broken')")
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(Path("broken").absolute()), os.environ.get("PYTHONPATH")]))}
+
+
 def cli(line, *more, before=(), env=None, timeout=240):
     """Run the real command. No run may end in a traceback."""
     result = subprocess.run(

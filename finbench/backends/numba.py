@@ -1,11 +1,13 @@
 """Numba: every core, and SIMD on each."""
 
-import contextlib
 import functools
 import importlib
 import os
-from collections.abc import Sequence
+import pickle
+import shutil
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import llvmlite
@@ -32,30 +34,39 @@ class NumbaKernel(HostKernel):
         return super().launch(tiles, arguments)
 
 
-def _enable_cache(dispatcher: Any, source_hash: str) -> None:
-    """Numba notices an edit only in the kernel's own file, so the folder is named for all the files it calls."""
-    chosen = numba.config.CACHE_DIR
-    root = chosen or platformdirs.user_cache_dir("finbench")
-    numba.config.CACHE_DIR = f"{root}{os.sep}numba-{source_hash}"
-    try:
-        with contextlib.suppress(RuntimeError):  # nowhere to write
-            dispatcher.enable_caching()
-    finally:
-        numba.config.CACHE_DIR = chosen
+class _Parallel:
+    """A kernel, compiled at its first call and cached on disk. A full disk or a damaged cache costs only the time."""
+
+    def __init__(self, function: Callable[..., None], source_hash: str) -> None:
+        self._compile = functools.partial(numba.njit, function, parallel=True, **OPTIONS)
+        chosen = numba.config.CACHE_DIR
+        # Numba notices an edit only in the kernel's own file, so the folder is named for all the files that it calls.
+        self._folder = Path(chosen or platformdirs.user_cache_dir("finbench"), f"numba-{source_hash}")
+        numba.config.CACHE_DIR = str(self._folder)
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            self._dispatcher = self._compile(cache=os.access(self._folder, os.W_OK))
+        except (OSError, RuntimeError):
+            self._dispatcher = self._compile()
+        finally:
+            numba.config.CACHE_DIR = chosen
+
+    def __call__(self, *arguments: Any) -> None:
+        try:
+            self._dispatcher(*arguments)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            shutil.rmtree(self._folder, ignore_errors=True)
+            self._dispatcher = self._compile()
+            self._dispatcher(*arguments)
 
 
 @functools.cache
-def _parallel_kernel(name: str) -> tuple[Build, int, Any]:
+def _parallel_kernel(name: str) -> tuple[Build, int, _Parallel]:
     module = importlib.import_module(f"{_PACKAGE}.{name}")
     source_hash = package_hash(_PACKAGE)
-    dispatcher = numba.njit(parallel=True, **OPTIONS)(getattr(module, name))
-    _enable_cache(dispatcher, source_hash)
+    compiler = f"Numba {numba.__version__}, llvmlite {llvmlite.__version__}"
     options = ("parallel=True", *(f"{key}={value}" for key, value in OPTIONS.items()))
-    return (
-        Build(source_hash, f"Numba {numba.__version__}, llvmlite {llvmlite.__version__}", options),
-        module.TILE,
-        dispatcher,
-    )
+    return Build(source_hash, compiler, options), module.TILE, _Parallel(getattr(module, name), source_hash)
 
 
 class NumbaBackend(HostBackend):

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import pyopencl as cl
 
 from finbench.backends.base import Argument, Backend, Build, Pending
 from finbench.backends.source import shape_options, text_hash
-from finbench.backends.text import TextBackend, TextKernel
+from finbench.backends.text import TextBackend, TextKernel, check_argument_count
 from finbench.benchmarks.base import Array, Shape
 from finbench.errors import DeviceError, NoDeviceError
 from finbench.hardware import nvml
@@ -73,8 +74,7 @@ class OpenClKernel:
 
     def launch(self, tiles: int, arguments: Sequence[Argument]) -> Pending:
         values: list[Any] = [a.memory if isinstance(a, OpenClBuffer) else a for a in arguments]
-        if self.function.num_args != len(values):
-            raise DeviceError(f"The kernel takes {self.function.num_args} arguments, and must take {len(values)}.")
+        check_argument_count(self.function.num_args, arguments)
         for position, value in enumerate(values):
             self.function.set_arg(position, value)
         group = self.work_group_size
@@ -116,7 +116,9 @@ class OpenClBackend(TextBackend):
                 program = cl.Program(self._context, text).build(list(options), cache_dir=False)  # type: ignore[arg-type]
             function = cl.Kernel(program, name)
         except cl.Error as error:
-            raise self._build_failure(shape, str(error)) from error
+            # pyopencl wraps the driver's log in lines of its own.
+            log = re.sub(r"\A.*?^Build on <.*?$|^\(options: .*", "", str(error), flags=re.DOTALL | re.MULTILINE)
+            raise self._build_failure(shape, log.strip() or str(error)) from error
         limit = function.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self._handle)
         build = Build(text_hash(text), self._handle.platform.version.strip(), options, shape)
         return OpenClKernel(build, shape.tile, shape.work_group_size, limit, self._queue, function)

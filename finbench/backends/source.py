@@ -45,7 +45,7 @@ def expand(*names: str) -> str:
 
 def kernel_text(benchmark: Benchmark, language: str, precision: str) -> str:
     """What `finbench source` prints, and what every device compiles."""
-    title = f"// finbench kernel: {benchmark.name} {language} {precision}\n"
+    title = f"// {benchmark.name}, for {language} in {precision}. `finbench run --kernel` runs an edited copy.\n"
     return title + assemble(expand(f"{benchmark.kernel_name}.h"), language, precision, benchmark.gpu_shape)
 
 
@@ -54,9 +54,9 @@ def stated_shape(text: str) -> Shape:
     values = {}
     for field in dataclasses.fields(Shape):
         macro = field.name.upper()
-        line = re.search(rf"^\s*#\s*define\s+{macro}\s+(\d{{1,6}})\s*(?://.*)?$", text, re.MULTILINE)
+        line = re.search(rf"^[ \t]*#[ \t]*define[ \t]+{macro}[ \t]+(\d{{1,9}})[ \t]*(?:/[/*].*)?$", text, re.MULTILINE)
         if not line:
-            raise InputError(f"The kernel needs its line `#define {macro} <number>`, which sizes the launch.")
+            raise InputError(f"It needs its line `#define {macro} <number>`, which sizes the launch.")
         values[field.name] = int(line[1])
     return Shape(**values)
 

@@ -1,7 +1,9 @@
 """What CUDA and OpenCL share: choosing a launch shape for a kernel text, and fitting it to the device."""
 
 import dataclasses
+import textwrap
 from abc import ABC, abstractmethod
+from collections.abc import Sized
 from typing import Protocol
 
 from finbench.backends.base import Kernel
@@ -12,6 +14,12 @@ from finbench.hardware.device import Device
 
 # The widest that OpenCL has. Where that is several registers, each fills the stalls in the others' polynomials.
 CPU_VECTOR_WIDTH = 16
+
+
+def check_argument_count(taken: int | None, arguments: Sized) -> None:
+    """An edited kernel with other parameters would read garbage, or crash the driver."""
+    if taken not in (None, len(arguments)):
+        raise DeviceError(f"The kernel takes {taken} arguments, and must keep the {len(arguments)} that it had.")
 
 
 class TextKernel(Kernel, Protocol):
@@ -54,5 +62,5 @@ class TextBackend(ABC):
     def _build_failure(self, shape: Shape, log: str) -> DeviceError:
         return DeviceError(
             f"The kernel did not compile for {self.device.name} ({self.device.id}).\n"
-            f"Options: {' '.join(shape_options(shape))}\nBuild log:\n{log.strip()}"
+            f"Options: {' '.join(shape_options(shape))}\nBuild log:\n{textwrap.indent(log.strip(), '  ')}"
         )

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from finbench.cli import console, devices, listing, run, source
+from finbench.cli import console, devices, doctor, listing, run, source
 from finbench.errors import FinbenchError, describe
 from finbench.names import fold
 from finbench.version import VERSION
@@ -23,6 +23,7 @@ app = typer.Typer(
 app.command("run", no_args_is_help=True)(run.command)
 app.command("list")(listing.command)
 app.command("devices")(devices.command)
+app.command("doctor")(doctor.command)
 app.command("source", no_args_is_help=True)(source.command)
 
 

@@ -38,6 +38,8 @@ def _announce(plan: "Plan", show: Callable[..., None]) -> None:
         console.err(*console.prose(f"warning: {warning}"))
     for device in plan.chosen:
         show(*console.prose(f"Device {device.id}: {device.name} ({device.type}, {device.platform} {device.driver})"))
+    if plan.left_out:
+        console.err(f"  no {' or '.join(plan.left_out)} device matches")
     for device in ranked(plan.found):
         if device not in plan.chosen and device.backend != "numpy":
             console.err(f"  also {device.id} ({device.name}): {flags_for(device, plan.found)}")
@@ -54,6 +56,8 @@ def _report(runner: "Runner", show: Callable[..., None], print_csv: bool) -> Non
     for error in runner.errors:
         console.show_traceback(error)
     console.err(*reason_lines(run.cases, ("error",), console.width()))
+    if any(case.status == "error" and case.kernel_source == "builtin" for case in run.cases):
+        console.err("", "`finbench doctor` tests each device, and prints a report to attach to a bug.")
     for message in run.write_errors:
         console.err("", *console.prose(f"error: {message} The results above are not all saved there."))
     if run.record and not run.write_errors:
@@ -76,6 +80,8 @@ def command(
     seed: Annotated[str, _option("N", "Seeds the inputs and the paths.")] = "0",
     validate: Annotated[str, _option("MODE", "auto checks a sample of a large case; full checks every item.")] = "auto",
     threads: Annotated[str | None, _option("N", "Threads on a CPU. Default: all cores.")] = None,
+    timeout: Annotated[str | None, _option("SECONDS", "The most that one case may take, compiling included.")] = None,
+    kernel: Annotated[str | None, _option("FILE", "Run this edited copy of `finbench source`'s text.")] = None,
     output: Annotated[str | None, _option("FILE", "Write one case's inputs and outputs: .csv, .tsv, .parquet.")] = None,
     results: Annotated[str, _option("DIR", "Where the run's JSON and CSV records go.")] = "results",
     csv: Annotated[str | None, _option("FILE", "Also append the rows to this CSV. With -, print it.")] = None,
@@ -106,7 +112,9 @@ def command(
         seed=seed,
         validate=validate,
         threads=threads,
+        timeout=timeout,
         output=output,
+        kernel=kernel,
         label=label,
     )
     print_csv = csv == "-"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from finbench.errors import DeviceError
-from finbench.hardware.device import Device, Fault, Probe
+from finbench.hardware.device import Fault, Probe
 from finbench.hardware.discovery import devices_in
 from finbench.hardware.install import OLDEST_DRIVER, install_cuda, pip
 from finbench.hardware.makers import MAKERS, OWN_RUNTIME, runtime_of
@@ -170,6 +170,9 @@ def _opencl_faults(evidence: Evidence) -> Iterator[Fault]:
     if "pocl" in evidence.empty_runtimes and "POCL_DEVICES" in system.environment:
         problem = f"PoCL offers no device, because POCL_DEVICES={system.environment['POCL_DEVICES']}."
         faults.append(Fault("opencl", problem, "Let it find the CPU:", ("unset POCL_DEVICES",)))
+    elif "pocl" in evidence.empty_runtimes:
+        problem = "PoCL offers no device, as happens when it can't write its cache in the home folder."
+        faults.append(Fault("opencl", problem, "Give it another:", ("export POCL_CACHE_DIR=$(mktemp -d)",)))
     if not (faults or opencl.devices or opencl.faults or opencl.empty_platforms):
         advice = "Install your GPU's, or PoCL for the CPU (this wheel is for Linux on x86-64):"
         command = pip("install", "pocl-binary-distribution")
@@ -188,21 +191,3 @@ def diagnose(evidence: Evidence) -> list[Fault]:
     if (numba := evidence.probe("numba")) and not numba.installed:
         faults.append(Fault("numba", "Numba isn't installed.", "Install it:", (pip("install", "numba"),)))
     return faults
-
-
-def explain_failure(device: Device, message: str, system: System) -> Fault | None:
-    """The known cause, if there is one, of a device that is listed but couldn't run a kernel."""
-    if device.runtime == "pocl" and not system.has_linker and "crashed" in message:
-        problem = "PoCL links each kernel with `ld`, which isn't on the PATH."
-        return Fault("opencl", problem, "On Debian or Ubuntu:", ("sudo apt install binutils",))
-    if device.runtime == "pocl" and "unknown target CPU" in message:
-        problem = f"PoCL {device.driver} is older than this CPU."
-        commands = (pip("uninstall", "pocl-binary-distribution"), "conda install -c conda-forge pocl pyopencl")
-        return Fault("opencl", problem, "Use --backend numba, or a newer PoCL:", commands)
-    if "UNSUPPORTED_PTX_VERSION" in message:
-        problem = "NVRTC doesn't know this GPU, and its PTX is too new for the driver."
-        return Fault("cuda", problem, "Update the driver, or use --backend opencl.")
-    if device.backend == "numba" and ("ImportError" in message or "ModuleNotFoundError" in message):
-        command = pip("install", "--upgrade", "--force-reinstall", "numba")
-        return Fault("numba", "Numba doesn't import.", "Reinstall it, with a NumPy that suits it:", (command,))
-    return None

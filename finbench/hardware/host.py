@@ -14,7 +14,18 @@ from pathlib import Path
 import psutil
 
 from finbench.hardware.device import Device, Probe
+from finbench.version import VERSION
 
+_PACKAGES = (
+    "numpy",
+    "scipy",
+    "numba",
+    "llvmlite",
+    "pyopencl",
+    "pocl-binary-distribution",
+    "cuda-core",
+    "cuda-bindings",
+)
 _CGROUP = Path("/sys/fs/cgroup")
 
 
@@ -31,6 +42,10 @@ def package_version(name: str) -> str | None:
         return metadata.version(name)
     except metadata.PackageNotFoundError:
         return None
+
+
+def package_versions() -> dict[str, str]:
+    return {"finbench": VERSION} | {name: version for name in _PACKAGES if (version := package_version(name))}
 
 
 def _cpuinfo(field: str) -> str:

@@ -56,7 +56,6 @@ class System:
     # Where the loader was told to look, if there is nothing there.
     missing_icd_folder: str | None = None
     nvidia_driver: str | None = None
-    has_linker: bool = True
     environment: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -139,7 +138,6 @@ def inspect_system(root: Path = Path("/")) -> System:
         icds=icds,
         missing_icd_folder=missing_folder,
         nvidia_driver=_nvidia_driver(root),
-        has_linker=shutil.which("ld") is not None,
         environment=environment,
     )
 

@@ -77,6 +77,12 @@ def _workspaces(
             yield start, workspace
 
 
+def _tampering(workspace: Workspace) -> str | None:
+    if altered := workspace.altered_inputs():
+        return f"The kernel wrote to its inputs ({', '.join(altered)}), so a launch could reuse an earlier one's work."
+    return None
+
+
 class _Progress:
     """Reports the stage, and a rough share of the case that is done."""
 
@@ -104,6 +110,7 @@ def measure(case: Case) -> Outcome:
 
     timing = Timing(stopwatch, progress.tick)
     verdict = Verdict()
+    failure = None
     tally = estimate.Tally(problem)
     details: dict[str, Any] = {
         "compiler": kernel.build.compiler,
@@ -127,7 +134,8 @@ def measure(case: Case) -> Outcome:
                 details |= {"chunk_items": workspace.count, "clocks_mhz": backend.clocks_mhz()}
             progress.enter("validating", start + 0.6 * workspace.count)
             verdict += validate_chunk(problem, start, workspace.inputs, workspace.outputs, case.validate, progress.tick)
-            if verdict.wrong:
+            failure = verdict.failure or (_tampering(workspace) if case.edited_text else None)
+            if failure:
                 break
             if benchmark.estimator:
                 tally.add(workspace.moments, workspace.outputs[benchmark.estimator.column])
@@ -143,8 +151,8 @@ def measure(case: Case) -> Outcome:
         "max_abs_error": verdict.max_abs_error,
         "error_ratio": verdict.error_ratio,
     }
-    if verdict.failure:
-        return Outcome("failed", verdict.failure, columns, details=details)
+    if failure:
+        return Outcome("failed", failure, columns, details=details)
     if benchmark.estimator:
         result = tally.finish(benchmark.estimator)
         details["estimate_checks"] = result.record

@@ -20,6 +20,8 @@ class Plan:
     chosen: Sequence[Device]
     found: Sequence[Device]
     warnings: Sequence[str]
+    # The backends that `all` found no match in.
+    left_out: Sequence[str]
 
 
 def why_not(case: Case) -> str | None:
@@ -63,8 +65,9 @@ def make_plan(request: Request) -> Plan:
     ):
         precision = precision or _default_precision(benchmark, device)
         problem = Problem(benchmark, precision, size or benchmark.default_size, params, request.seed)
-        cases.append(Case(problem, device, request.validate, request.threads))
+        cases.append(Case(problem, device, request.validate, request.threads, request.edited_text))
     reasons = [reason for case in cases if (reason := why_not(case))]
     if len(reasons) == len(cases):
         raise NoDeviceError("\n".join(dict.fromkeys(reasons)))
-    return Plan(cases, chosen, devices_in(probes), warnings_for(selectors, chosen, probes))
+    left_out = [str(s.backend) for s in request.optional_selectors if not best(chosen, s)]
+    return Plan(cases, chosen, devices_in(probes), warnings_for(selectors, chosen, probes), left_out)

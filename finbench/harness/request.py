@@ -11,11 +11,12 @@ from typing import TypeVar
 from finbench.benchmarks import BENCHMARKS, find_benchmark
 from finbench.benchmarks.base import PRECISIONS, Benchmark
 from finbench.benchmarks.parameters import Params, Value
-from finbench.counts import parse_count, parse_counts
+from finbench.counts import parse_count, parse_counts, parse_seconds
 from finbench.errors import InputError
 from finbench.hardware.device import BACKENDS
 from finbench.hardware.host import usable_cores
 from finbench.hardware.selection import Selector
+from finbench.harness.edited_kernel import EditedKernel, read_edited_kernel
 from finbench.names import choose, fold
 from finbench.tables.writer import SUFFIXES
 
@@ -41,7 +42,9 @@ class Request:
     seed: int
     validate: str
     threads: int | None
+    timeout_s: float | None
     output: Path | None
+    edited_text: str | None
     label: str
 
 
@@ -108,6 +111,17 @@ def _selectors(platform: str | None, device: str | None, backend: object) -> tup
     )
 
 
+def _edited_kernel(path: PathName, benchmarks: Sequence[Benchmark], backend: object, precision: object) -> EditedKernel:
+    """The file says what its backend and precision are. Flags may repeat that, but not contradict it."""
+    if len(benchmarks) > 1:
+        raise InputError("A kernel file is for one benchmark. Name only that one.")
+    edited = read_edited_kernel(path, benchmarks[0])
+    for flag, given, own in (("backend", backend, edited.language), ("precision", precision, edited.precision)):
+        if given is not None and {fold(str(word)) for word in _listed(given, flag)} != {own}:
+            raise InputError(f"The kernel in {path} is {own}, so --{flag} can only be {own}.")
+    return edited
+
+
 def _output(name: PathName | None) -> Path | None:
     if name is None:
         return None
@@ -136,12 +150,18 @@ def read_request(
     seed: object = 0,
     validate: str = "auto",
     threads: object = None,
+    timeout: object = None,
     output: PathName | None = None,
+    kernel: PathName | None = None,
     label: str | None = None,
 ) -> Request:
     if not isinstance(params, Mapping | None):
         raise InputError(f"params must map names to values, as {{'steps': 100}} does, not {params!r}.")
-    workloads = _workloads(_benchmarks(benchmarks), params or {})
+    named = _benchmarks(benchmarks)
+    workloads = _workloads(named, params or {})
+    edited = None if kernel is None else _edited_kernel(kernel, named, backend, precision)
+    if edited:
+        backend, precision = edited.language, edited.precision
     selectors, optional = _selectors(platform, device, backend)
     precisions: Sequence[str | None] = [None]
     if precision is not None:
@@ -163,6 +183,8 @@ def read_request(
         seed=parse_count(seed, "seed", 0, 2**64 - 1),
         validate=choose(validate, ("auto", "full"), "validation mode"),
         threads=None if threads is None else parse_count(threads, "threads, on this machine,", 1, usable_cores()),
+        timeout_s=None if timeout is None else parse_seconds(timeout, "timeout"),
         output=_output(output),
+        edited_text=edited.text if edited else None,
         label=_label(label),
     )

@@ -1,6 +1,7 @@
 """One chunk's buffers, laid out as the benchmark's kernels expect them."""
 
 import contextlib
+import zlib
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -85,6 +86,16 @@ class Workspace:
     def launch(self) -> Pending:
         arguments: list[Argument] = [np.uint64(self.start), np.uint32(self.count), *self._scalars]
         return self._kernel.launch(self._tiles, [*arguments, *self._inputs.values(), *self._written])
+
+    def altered_inputs(self) -> list[str]:
+        """The input columns that a kernel has written to. The host's copies then hold what it wrote."""
+        altered = []
+        for name, buffer in self._inputs.items():
+            before = zlib.crc32(buffer.host.data)
+            buffer.download()
+            if zlib.crc32(buffer.host.data) != before:
+                altered.append(name)
+        return altered
 
     def download(self) -> None:
         for buffer in self._written:

@@ -13,28 +13,13 @@ import psutil
 
 from finbench.counts import format_count
 from finbench.hardware.device import Device
-from finbench.hardware.host import cpu_name, package_version, usable_cores
-from finbench.records.privacy import public_command, public_row, without_paths
+from finbench.hardware.host import cpu_name, package_versions, usable_cores
 from finbench.isolation.environment import driver_settings
+from finbench.records.privacy import public_command, public_row, without_paths
 from finbench.records.result import SCHEMA_VERSION, CaseResult
-from finbench.version import VERSION
 
 # The release of pytest-benchmark whose file layout this is.
 _LAYOUT_VERSION = "5.1.0"
-_PACKAGES = (
-    "numpy",
-    "scipy",
-    "numba",
-    "llvmlite",
-    "pyopencl",
-    "pocl-binary-distribution",
-    "cuda-core",
-    "cuda-bindings",
-)
-
-
-def package_versions() -> dict[str, str]:
-    return {"finbench": VERSION} | {name: version for name in _PACKAGES if (version := package_version(name))}
 
 
 def machine_info(devices: Sequence[Device]) -> dict[str, Any]:

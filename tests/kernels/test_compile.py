@@ -2,34 +2,92 @@
 
 import importlib
 import re
+import shutil
+import subprocess
+from pathlib import Path
 
 import numba
 import numpy as np
 import pytest
 
 from finbench.backends import open_backend
-from finbench.backends.source import kernel_text
+from finbench.backends.source import assemble, expand, kernel_text
 from finbench.benchmarks import BENCHMARKS
+from finbench.benchmarks.base import Shape
+from finbench.hardware.cuda_probe import checked
 from finbench.kernels.numba.primitives import OPTIONS
-from support import missing, problem
+from support import edited, missing, problem
+
+AMD_LIBRARIES = Path("/usr/lib/x86_64-linux-gnu/amdgcn/bitcode")
 
 
-def nvrtc(text, architecture, kind="cubin"):
+def nvrtc(text, architecture, kind):
     try:
         from cuda import core
         from cuda.bindings import nvrtc
 
-        nvrtc.nvrtcVersion()
+        _, known = nvrtc.nvrtcGetSupportedArchs()
     except (ImportError, RuntimeError):
         missing("no NVRTC: install the cuda13 extra")
-    return core.Program(text, "c++", core.ProgramOptions(arch=architecture)).compile(kind).code
+    if architecture not in known:
+        missing(f"this NVRTC doesn't know sm_{architecture}")
+    if kind == "cubin":
+        return core.Program(text, "c++", core.ProgramOptions(arch=f"sm_{architecture}")).compile(kind).code
+    # cuda-core makes PTX only where there is a driver.
+    program = checked(nvrtc.nvrtcCreateProgram(text.encode(), b"kernel.cu", 0, [], []))
+    checked(nvrtc.nvrtcCompileProgram(program, 1, [f"-arch=compute_{architecture}".encode()]))
+    ptx = b" " * checked(nvrtc.nvrtcGetPTXSize(program))
+    checked(nvrtc.nvrtcGetPTX(program, ptx))
+    return ptx
+
+
+@pytest.mark.parametrize("architecture", [75, 90, 120])
+@pytest.mark.parametrize("name", BENCHMARKS)
+def test_nvrtc_compiles_every_kernel(name, precision, architecture):
+    cubin = nvrtc(kernel_text(BENCHMARKS[name], "cuda", precision), architecture, "cubin")
+    assert cubin.startswith(b"\x7fELF")
+    assert f".text.{BENCHMARKS[name].kernel_name}".encode() in cubin
 
 
 @pytest.mark.parametrize("name", BENCHMARKS)
-def test_nvrtc_compiles_every_kernel(name, precision):
-    cubin = nvrtc(kernel_text(BENCHMARKS[name], "cuda", precision), "sm_90")
-    assert cubin.startswith(b"\x7fELF")
-    assert f".text.{BENCHMARKS[name].kernel_name}".encode() in cubin
+def test_only_fp64_kernels_hold_fp64_instructions_on_nvidia(name, precision):
+    ptx = nvrtc(kernel_text(BENCHMARKS[name], "cuda", precision), 75, "ptx")
+    assert (b".f64" in ptx) == (precision == "fp64")
+
+
+def amd_assembly(text, architecture):
+    if not shutil.which("clang-15") or not AMD_LIBRARIES.exists():
+        missing("compiling for AMD GPUs needs clang-15 and rocm-device-libs")
+    command = f"clang-15 -x cl -cl-std=CL1.2 -O2 -Werror -target amdgcn-amd-amdhsa -mcpu={architecture} -S -o - -"
+    command += f" --rocm-device-lib-path={AMD_LIBRARIES}"
+    result = subprocess.run(command.split(), input=text, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+@pytest.mark.parametrize("architecture", ["gfx803", "gfx90a", "gfx1030"])
+@pytest.mark.parametrize("name", BENCHMARKS)
+def test_every_kernel_compiles_for_amd_and_only_fp64_holds_fp64_instructions(name, precision, architecture):
+    assembly = amd_assembly(kernel_text(BENCHMARKS[name], "opencl", precision), architecture)
+    assert f".amdhsa_kernel {BENCHMARKS[name].kernel_name}" in assembly
+    assert bool(re.search(r"\bv_\w*f64", assembly)) == (precision == "fp64")
+
+
+def test_one_unsuffixed_literal_would_be_caught():
+    slip = ("moneyness + REAL(0.5)", "moneyness + 0.5")
+    assert re.search(r"\bv_\w*f64", amd_assembly(edited("black-scholes", "opencl", slip), "gfx803"))
+    assert b".f64" in nvrtc(edited("black-scholes", "cuda", slip), 75, "ptx")
+
+
+def test_the_timing_kernels_compile_for_amd_and_nvidia():
+    opencl, cuda = (assemble(expand("timing.h"), language, "fp32", Shape(256, 8)) for language in ("opencl", "cuda"))
+    assert ".amdhsa_kernel evict" in amd_assembly(opencl, "gfx803")
+    assert b".text.spin" in nvrtc(cuda, 75, "cubin")
+
+
+@pytest.mark.parametrize("name", BENCHMARKS)
+def test_no_kernel_calls_a_function_of_unspecified_accuracy(name):
+    assert not re.search(r"\b(native|half)_\w+\(", kernel_text(BENCHMARKS[name], "opencl", "fp32"))
 
 
 @pytest.mark.parametrize("name", BENCHMARKS)

@@ -1,0 +1,57 @@
+"""finbench doctor"""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from finbench.cli import console
+from finbench.counts import parse_seconds
+from finbench.errors import DeviceError, ValidationError
+
+_UNKNOWN_CAUSE = "Update its driver. If that doesn't help, send this report to the driver's makers, or to finbench's."
+
+
+def _show(lines: Iterable[str]) -> None:
+    """The report gets pasted into public places, so the home folder is cut from it."""
+    home = str(Path("~").expanduser())
+    hide = os.name == "posix" and len(home) > 1
+    console.out(*(line.replace(f"'{home}/", "~/'").replace(f"{home}/", "~/") if hide else line for line in lines))
+
+
+def command(
+    timeout: Annotated[str, typer.Option(metavar="SECONDS", help="The most that each device's test may take.")] = "60",
+    debug: console.Debug = False,
+) -> None:
+    """Test every device, and say why one is missing or broken and how to fix it."""
+    from finbench.hardware.diagnosis import diagnose, gather
+    from finbench.hardware.discovery import discover
+    from finbench.hardware.failures import explain_failure
+    from finbench.harness.proof import prove
+    from finbench.reporting import findings
+
+    timeout_s = parse_seconds(timeout, "timeout")
+    evidence = gather(discover())
+    _show(findings.machine_lines(evidence.system))
+    problems = [str(fault) for fault in diagnose(evidence)]
+    codes = {DeviceError.exit_code for probe in evidence.probes if probe.faults}
+    for probe in evidence.probes:
+        _show(findings.backend_lines(probe, evidence))
+        for device in probe.devices:
+            error = prove(device, timeout_s)
+            verdict = "passed" if error is None else "failed" if isinstance(error, ValidationError) else "error"
+            _show([findings.device_line(device, verdict)])
+            if error:
+                console.show_traceback(error)
+                codes.add(error.exit_code)
+                what = "gave a wrong answer" if verdict == "failed" else "couldn't run a kernel"
+                advice = explain_failure(device, str(error)) or _UNKNOWN_CAUSE
+                problems.append(f"{device.id} {what}. {error}\n{advice}")
+
+    for number, problem in enumerate(problems, 1):
+        _show(["", *console.prose(f"Problem {number}: {problem}")])
+    if not problems:
+        _show(["", "No problem was found. Every device priced a book of options correctly."])
+    raise typer.Exit(min(codes, default=0))

@@ -1,0 +1,135 @@
+"""Drivers that misbehave, runs that are stopped, and disks that fill."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from support import FINBENCH, cli, failing, saved_rows, simulated
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these faults are staged with Linux's tools")
+
+
+@pytest.mark.parametrize(
+    ("fault", "code", "status", "message"),
+    [
+        ("build", 4, "error", "this driver rejects the program"),
+        ("resources", 4, "error", "OUT_OF_RESOURCES"),
+        ("crash", 4, "error", "crashed with SIGSEGV"),
+        ("hang", 4, "error", "Timed out"),
+        ("idle", 1, "failed", "never written"),
+        ("corrupt", 1, "failed", "1 of 20,000 checked is wrong"),
+    ],
+)
+def test_a_faulty_driver_is_a_row_and_a_message(fault, code, status, message):
+    line = f"run black-scholes --size 20k --output out.csv {'--timeout 3' if fault == 'hang' else ''}"
+    result = cli(line, before=simulated("small-intel-gpu", "--fault", fault))
+    (row,) = saved_rows()
+    assert (result.returncode, row["status"], row["throughput"]) == (code, status, "")
+    assert message in result.words
+    assert message in row["reason"]
+    assert [path.name for path in Path().iterdir()] == ["results"]
+
+
+def test_the_sweep_goes_on_after_a_crash():
+    line = "run black-scholes --backend opencl,numpy --size 100,200"
+    assert cli(line, before=simulated("small-intel-gpu", "--fault", "crash")).returncode == 4
+    assert [row["status"] for row in saved_rows()] == ["error", "error", "passed", "passed"]
+
+
+def test_pocl_without_a_linker_names_the_fix(pocl, tmp_path):
+    if not pocl.driver.startswith("3."):
+        pytest.skip("only the PoCL wheel looks for ld on the PATH")
+    result = cli(f"run black-scholes --device {pocl.id} --size 10", env={"PATH": "", "POCL_CACHE_DIR": str(tmp_path)})
+    assert result.returncode == 4
+    assert "apt install binutils" in result.words
+
+
+def test_flushed_denormals_still_pass(pocl):
+    line = f"run all --device {pocl.id} --size 50k --set steps=5 --set volatility=0.2,9"
+    assert cli(line, env={"PYOPENCL_BUILD_OPTIONS": "-cl-denorms-are-zero"}).returncode == 0
+
+
+def test_a_broken_pyopencl_leaves_the_other_backends_working():
+    result = cli("run black-scholes --size 10", env=failing("pyopencl"))
+    assert result.returncode == 0
+    assert "pyopencl did not import" in result.words
+
+
+def until(condition, what):
+    deadline = time.monotonic() + 90
+    while not condition():
+        assert time.monotonic() < deadline, what
+        time.sleep(0.05)
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize(("stop", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])
+def test_stopping_a_hung_run_keeps_finished_cases_and_leaves_no_child(stop, code):
+    before = simulated("small-intel-gpu", "--fault", "hang", "--log", "launches")
+    command = [*before, *FINBENCH, "run", "black-scholes", "--backend", "numpy,opencl", "--size", "100"]
+    run = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, start_new_session=True)
+    try:
+        until(Path("launches").exists, "the second case never launched")
+        children = psutil.Process(run.pid).children(recursive=True)
+        # A terminal sends Ctrl-C to the whole group.
+        (os.killpg if stop == signal.SIGINT else os.kill)(run.pid, stop)
+        output = run.communicate(timeout=60)[0]
+    finally:
+        run.kill()
+    assert (run.returncode, len(children)) == (code, 2)
+    until(lambda: all(map(has_ended, children)), "a child was left behind")
+    assert [row["status"] for row in saved_rows()] == ["passed"]
+    assert len(json.loads(next(Path("results").glob("*.json")).read_text())["benchmarks"]) == 1
+    assert "Traceback" not in output
+    assert ("passed" in output) == (stop != signal.SIGKILL)
+
+
+@pytest.mark.parametrize("flag", ["--results", "--csv", "--output"])
+@pytest.mark.parametrize(("place", "code"), [("/proc/none/out.csv", 4), ("file/out.csv", 2)])
+def test_a_destination_that_cannot_be_written_is_found_before_the_run(flag, place, code):
+    Path("file").touch()
+    result = cli(f"run black-scholes {flag} {place}")
+    assert (result.returncode, result.stdout) == (code, "")
+    assert f"Can't write to {place}" in result.words
+
+
+def with_files_limited_to(size):
+    """Writes past this size fail, as they do on a full disk."""
+    limit = f"resource.setrlimit(resource.RLIMIT_FSIZE, ({size}, {size}))"
+    return [sys.executable, "-c", f"import os, resource, sys; {limit}; os.execv(sys.argv[1], sys.argv[1:])"]
+
+
+def test_a_full_disk_does_not_lose_the_printed_result_or_leave_half_a_file(tmp_path):
+    line = "run black-scholes --backend numba --size 10,20 --csv all/all.csv"
+    result = cli(line, before=with_files_limited_to(1200), env={"NUMBA_CACHE_DIR": str(tmp_path / "cache")})
+    assert (result.returncode, result.stdout.count(" passed ")) == (4, 2)
+    assert "Can't write to results" in result.words
+    assert not list(Path("results").iterdir())
+    assert [(row["size"], row["energy_j_per_item"]) for row in saved_rows("all")] == [("10", "")]
+
+
+def test_an_output_that_does_not_fit_leaves_the_old_one():
+    Path("out.csv").write_text("old")
+    result = cli("run black-scholes --backend numpy --size 10k --output out.csv", before=with_files_limited_to(50_000))
+    assert (result.returncode, Path("out.csv").read_text()) == (4, "old")
+    assert "output file could not be written" in result.words
+
+
+def test_a_closed_pipe_does_not_stop_the_run():
+    command = [*FINBENCH, "run", "black-scholes", "--backend", "numpy", "--size", "10"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as run:
+        run.stdout.close()
+    assert (run.returncode, saved_rows()[0]["status"]) == (0, "passed")
