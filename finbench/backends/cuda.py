@@ -12,7 +12,7 @@ from cuda.bindings import driver
 
 from finbench.backends.base import Argument, Backend, Build, Pending
 from finbench.backends.source import shape_options, text_hash
-from finbench.backends.text import TextBackend, TextKernel, check_argument_count
+from finbench.backends.text import TextBackend, TextKernel
 from finbench.benchmarks.base import Array, Shape
 from finbench.hardware import nvml
 from finbench.hardware.cuda_probe import checked, toolchain
@@ -58,12 +58,10 @@ class CudaKernel:
     tile: int
     work_group_size: int
     work_group_limit: int
-    argument_count: int | None
     stream: Any
     function: Any
 
     def launch(self, tiles: int, arguments: Sequence[Argument]) -> Pending:
-        check_argument_count(self.argument_count, arguments)
         values = [argument.pointer if isinstance(argument, CudaBuffer) else argument for argument in arguments]
         config = core.LaunchConfig(grid=tiles, block=self.work_group_size)
         timed = core.EventOptions(timing_enabled=True)
@@ -98,9 +96,7 @@ class CudaBackend(TextBackend):
             raise self._build_failure(shape, str(error)) from error
         build = Build(text_hash(text), tools.compiler, (f"-arch={architecture}", *shape_options(shape)), shape)
         limit = function.attributes.max_threads_per_block
-        # Older drivers can't say.
-        count = function.num_arguments if tools.driver >= (12, 4) else None
-        return CudaKernel(build, shape.tile, shape.work_group_size, limit, count, self._stream, function)
+        return CudaKernel(build, shape.tile, shape.work_group_size, limit, self._stream, function)
 
     def allocate(self, dtype: np.dtype[Any], length: int) -> CudaBuffer:
         return CudaBuffer(self._stream, dtype, length)

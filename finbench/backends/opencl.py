@@ -13,7 +13,7 @@ import pyopencl as cl
 
 from finbench.backends.base import Argument, Backend, Build, Pending
 from finbench.backends.source import shape_options, text_hash
-from finbench.backends.text import TextBackend, TextKernel, check_argument_count
+from finbench.backends.text import TextBackend, TextKernel
 from finbench.benchmarks.base import Array, Shape
 from finbench.errors import DeviceError, NoDeviceError
 from finbench.hardware import nvml
@@ -74,7 +74,6 @@ class OpenClKernel:
 
     def launch(self, tiles: int, arguments: Sequence[Argument]) -> Pending:
         values: list[Any] = [a.memory if isinstance(a, OpenClBuffer) else a for a in arguments]
-        check_argument_count(self.function.num_args, arguments)
         for position, value in enumerate(values):
             self.function.set_arg(position, value)
         group = self.work_group_size

@@ -3,7 +3,6 @@
 import dataclasses
 import textwrap
 from abc import ABC, abstractmethod
-from collections.abc import Sized
 from typing import Protocol
 
 from finbench.backends.base import Kernel
@@ -14,12 +13,6 @@ from finbench.hardware.device import Device
 
 # The widest that OpenCL has. Where that is several registers, each fills the stalls in the others' polynomials.
 CPU_VECTOR_WIDTH = 16
-
-
-def check_argument_count(taken: int | None, arguments: Sized) -> None:
-    """An edited kernel with other parameters would read garbage, or crash the driver."""
-    if taken not in (None, len(arguments)):
-        raise DeviceError(f"The kernel takes {taken} arguments, and must keep the {len(arguments)} that it had.")
 
 
 class TextKernel(Kernel, Protocol):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from finbench.backends.source import stated_shape
+from finbench.backends.source import kernel_text, stated_shape
 from finbench.benchmarks.base import Benchmark
 from finbench.errors import InputError
 
@@ -28,6 +28,15 @@ def _decode(data: bytes) -> str:
     return re.sub(r"\r+\n?", "\n", data.decode("utf-16" if utf16 else "utf-8-sig", errors="replace"))
 
 
+def _without_comments(text: str) -> str:
+    return re.sub(r"//[^\n]*|/\*.*?(?:\*/|\Z)", " ", text, flags=re.DOTALL)
+
+
+def _parameter_count(code: str, benchmark: Benchmark) -> int | None:
+    signature = re.search(rf"\b{benchmark.kernel_name}\s*\(([^;{{]{{0,4000}})\{{", code)
+    return signature[1].count(",") + 1 if signature else None
+
+
 def _check_shape(text: str, language: str) -> None:
     shape = stated_shape(text)
     widths = (1,) if language == "cuda" else (1, 2, 4, 8, 16)
@@ -42,9 +51,12 @@ def _check_shape(text: str, language: str) -> None:
 def _parse(text: str, benchmark: Benchmark) -> EditedKernel:
     if "\0" in text:
         raise InputError(f"It isn't text. {_START_AGAIN}")
-    code = re.sub(r"//[^\n]*|/\*.*?(?:\*/|\Z)", " ", text, flags=re.DOTALL)
-    if not re.search(rf"\b{benchmark.kernel_name}\s*\(", code):
+    code = _without_comments(text)
+    if (taken := _parameter_count(code, benchmark)) is None:
         raise InputError(f"It has no kernel named {benchmark.kernel_name}. {_START_AGAIN}")
+    # A kernel with more parameters than the launch gives it would read garbage, or crash the driver.
+    if taken != (needed := _parameter_count(_without_comments(kernel_text(benchmark, "cuda", "fp32")), benchmark)):
+        raise InputError(f"{benchmark.kernel_name} takes {taken} arguments, and must keep the {needed} that it had.")
     if re.search(r'^[ \t]*#[ \t]*include[ \t]*"', code, re.MULTILINE):
         raise InputError("It includes another file, which the record's hash would miss. Paste that file in.")
     fp64 = re.search(r"^[ \t]*#[ \t]*define[ \t]+FP64[ \t]+([01])\b", code, re.MULTILINE)

@@ -31,11 +31,6 @@ def test_a_compile_error_shows_the_device_the_options_and_the_line(text_device):
         assert part in case.reason
 
 
-def test_a_changed_signature_is_an_error_and_not_a_crash(text_device):
-    case = run_edit(text_device, ("OUTPUT(real) price)", "OUTPUT(real) price, OUTPUT(real) more)"))
-    assert (case.status, "takes 11 arguments" in case.reason) == ("error", True)
-
-
 def test_a_kernel_cannot_keep_its_answers_in_its_inputs(text_device):
     # The first launch after each upload does the work, and the rest copy it.
     keep = """
@@ -83,6 +78,7 @@ def test_the_file_may_be_saved_as_any_editor_saves_it(encoding, newline):
         (TEXT.replace("#define VECTOR_WIDTH 1", "#define VECTOR_WIDTH 3"), {}, "1, 2, 4, 8, 16"),
         (TEXT.replace("WORK_GROUP_SIZE 256", "WORK_GROUP_SIZE 96"), {}, "power of two"),
         (TEXT.replace("ITEMS_PER_THREAD 1", "ITEMS_PER_THREAD 0"), {}, "from 1 to"),
+        (TEXT.replace("OUTPUT(real) price", "OUTPUT(real) price, uint32 more"), {}, "takes 11 arguments"),
         ('#include "more.h"\n' + TEXT, {}, "includes another file"),
     ],
     ids=lambda value: value[:24].strip() if isinstance(value, str) else None,
