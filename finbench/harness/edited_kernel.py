@@ -25,7 +25,7 @@ class EditedKernel:
 def _decode(data: bytes) -> str:
     """Windows PowerShell's `>` writes UTF-16. Only comments can be other than ASCII, so a wrong guess there is safe."""
     utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return re.sub(r"\r+\n?", "\n", data.decode("utf-16" if utf16 else "utf-8-sig", errors="replace"))
+    return re.sub(r"\r+\n|\r", "\n", data.decode("utf-16" if utf16 else "utf-8-sig", errors="replace"))
 
 
 def _without_comments(text: str) -> str:
