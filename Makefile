@@ -13,7 +13,7 @@ run: $(VENV)/.installed
 	$(BIN)/finbench run $(ARGS)
 
 test: $(VENV)/.installed-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal --benchmark-disable
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .

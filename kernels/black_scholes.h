@@ -1,23 +1,18 @@
 // Black-Scholes-Merton prices of European options.
 #include "lib/items.h"
 #include "lib/normal.h"
+#include "lib/option.h"
 
 // `side` is 1 for a call and -1 for a put.
 FUNCTION real option_price(real side, real spot, real strike, real expiry, real rate, real dividend, real volatility) {
-    real asset = spot * exp_of_product(-dividend, expiry);
-    real cash = strike * exp_of_product(-rate, expiry);
-    real intrinsic = larger(side * (asset - cash), (real)0);
-
-    real variance = larger(volatility * volatility * expiry, (real)TINY);
-    real per_deviation = inverse_root(variance);
-    real moneyness = log_of_ratio(spot, strike) + (rate - dividend) * expiry;
-    real d1 = (moneyness + REAL(0.5) * variance) * per_deviation;
-    real d2 = (moneyness - REAL(0.5) * variance) * per_deviation;
+    Forward f = forward_of(side, spot, strike, expiry, rate, dividend);
+    Spread s = spread_of(f.moneyness, volatility * volatility * expiry);
 
     // asset * gaussian(d1) equals cash * gaussian(d2), so one exponential serves both terms.
-    real density = asset * gaussian(d1);
-    real price = side * (times_normal_cdf(asset, density, side * d1) - times_normal_cdf(cash, density, side * d2));
-    return variance > TINY ? larger(price, intrinsic) : intrinsic;
+    real density = f.asset * gaussian(s.d1);
+    real asset_term = times_normal_cdf(f.asset, density, side * s.d1);
+    real cash_term = times_normal_cdf(f.cash, density, side * s.d2);
+    return s.variance > TINY ? larger(side * (asset_term - cash_term), f.intrinsic) : f.intrinsic;
 }
 
 KERNEL black_scholes(uint64 first, uint32 count, INPUT(code) type, INPUT(real) spot, INPUT(real) strike,
@@ -26,7 +21,7 @@ KERNEL black_scholes(uint64 first, uint32 count, INPUT(code) type, INPUT(real) s
     UNROLL_ITEMS
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
         uint32 i = item_index(turn);
-        real side = 1 - 2 * to_real(to_signed_word(type[i]));
+        real side = side_of(type[i]);
         price[i] = option_price(side, spot[i], strike[i], expiry[i], rate[i], dividend[i], volatility[i]);
     }
 }

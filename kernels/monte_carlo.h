@@ -1,41 +1,67 @@
-// Monte Carlo price of a European option under geometric Brownian motion, one path an item.
+// Monte Carlo price of an option under geometric Brownian motion, one path an item.
 #include "lib/items.h"
 #include "lib/moments.h"
 #include "lib/random.h"
 
-// The sum of one path's draws, a draw for each step.
-FUNCTION real sum_of_draws(uint64 seed, uint64 first, word position, uint32 steps) {
-    real sum = 0;
+enum { EUROPEAN, ASIAN, GEOMETRIC_ASIAN };
+
+// After step k, the log of the spot over its first value, discounted from expiry, is
+// growth k + discount (steps - k) + diffusion (the sum of the draws so far).
+// The drifts are multiplied out because, added one at a time, their roundings would all lean one way.
+typedef struct { scalar steps, growth, discount, diffusion; } Model;
+
+FUNCTION real discounted_return(Model m, scalar step, real draws) {
+    return exp_of_product(m.growth * step + m.discount * (m.steps - step) + m.diffusion * draws, (real)1);
+}
+
+// What step number `step` adds to the average that an Asian option pays on.
+FUNCTION real observe(int payoff_kind, Model m, uint32 step, real draws) {
+    return payoff_kind == EUROPEAN ? (real)0 : payoff_kind == ASIAN ? discounted_return(m, step, draws) : draws;
+}
+
+// What the option pays on, discounted, over the first spot. Each step has its own draw.
+FUNCTION real walk(int payoff_kind, Model m, uint64 seed, uint64 first, word position, uint32 steps) {
+    real draws = 0, total = 0, lost = 0;
     UNROLL_DRAWS
     for (uint32 block = 0; block < steps / 4; block++) {
         Normals z = draw_normals(seed, first, position, block);
-        sum = sum + z.z0 + z.z1 + z.z2 + z.z3;
+        real seen = lost + observe(payoff_kind, m, 4 * block + 1, draws += z.z0);
+        seen += observe(payoff_kind, m, 4 * block + 2, draws += z.z1);
+        seen += observe(payoff_kind, m, 4 * block + 3, draws += z.z2);
+        seen += observe(payoff_kind, m, 4 * block + 4, draws += z.z3);
+        total = add_keeping(total, seen, &lost);
     }
     if (steps % 4 > 0) {
         Normals z = draw_normals(seed, first, position, steps / 4);
-        sum += z.z0;
-        if (steps % 4 > 1) sum += z.z1;
-        if (steps % 4 > 2) sum += z.z2;
+        total += observe(payoff_kind, m, steps / 4 * 4 + 1, draws += z.z0);
+        if (steps % 4 > 1) total += observe(payoff_kind, m, steps / 4 * 4 + 2, draws += z.z1);
+        if (steps % 4 > 2) total += observe(payoff_kind, m, steps / 4 * 4 + 3, draws += z.z2);
     }
-    return sum;
+    if (payoff_kind == ASIAN) return total / m.steps;
+    // The log is linear in the step and the draws, so its mean is its value at their means.
+    if (payoff_kind == GEOMETRIC_ASIAN) return discounted_return(m, (m.steps + 1) / 2, total / m.steps);
+    return discounted_return(m, m.steps, draws);
 }
 
 // `side` is 1 for a call and -1 for a put.
-KERNEL monte_carlo(uint64 first, uint32 count, uint64 seed, uint32 steps, scalar side, scalar spot, scalar strike,
-                   scalar expiry, scalar rate, scalar dividend, scalar volatility, OUTPUT(real) payoff,
-                   OUTPUT(scalar) moments) {
+KERNEL monte_carlo(uint64 first, uint32 count, uint64 seed, uint32 steps, uint32 payoff_kind, scalar side, scalar spot,
+                   scalar strike, scalar expiry, scalar rate, scalar dividend, scalar volatility,
+                   OUTPUT(real) payoff, OUTPUT(scalar) moments) {
     LOCAL_ARRAY scalar scratch[MOMENTS_SCRATCH];
-    // The steps' drifts are added at once, with the discount: one at a time, their roundings would all lean one way.
-    scalar drift = -(dividend + REAL(0.5) * volatility * volatility) * expiry;
-    scalar diffusion = volatility * sqrt(expiry / steps);
+    scalar dt = expiry / steps;
+    Model m = {(scalar)steps, -(dividend + REAL(0.5) * volatility * volatility) * dt, -rate * dt, volatility * sqrt(dt)};
     real cash = strike * exp_of_product((real)-rate, (real)expiry);
 
     real payoffs[ITEMS_PER_THREAD];
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
         uint32 i = item_index(turn);
-        real log_return = drift + diffusion * sum_of_draws(seed, first, item_position(i), steps);
-        real asset = spot * exp_of_product(log_return, (real)1);
-        payoff[i] = payoffs[turn] = larger(side * (asset - cash), (real)0);
+        word position = item_position(i);
+        // A constant in each call, so that each loop is compiled for its own payoff.
+        real growth;
+        if (payoff_kind == EUROPEAN) growth = walk(EUROPEAN, m, seed, first, position, steps);
+        else if (payoff_kind == ASIAN) growth = walk(ASIAN, m, seed, first, position, steps);
+        else growth = walk(GEOMETRIC_ASIAN, m, seed, first, position, steps);
+        payoff[i] = payoffs[turn] = larger(side * (spot * growth - cash), (real)0);
     }
     store_moments(payoffs, count, spot + strike, scratch, moments);
 }

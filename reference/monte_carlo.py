@@ -27,6 +27,7 @@ def payoffs(
     seed: int,
     steps: int,
     is_put: bool,
+    payoff: str = "european",
     spot: float,
     strike: float,
     expiry: float,
@@ -34,8 +35,24 @@ def payoffs(
     dividend: float,
     volatility: float,
 ) -> NDArray[np.float64]:
-    """A European option's discounted payoff on each of the numbered paths."""
+    """An option's discounted payoff on each of the numbered paths. An Asian one averages the spot after each step."""
     dt = expiry / steps
-    log_steps = (rate - dividend - volatility**2 / 2) * dt + volatility * np.sqrt(dt) * normals(seed, paths, steps)
-    final = spot * np.exp(log_steps.sum(axis=1))
-    return np.asarray(np.exp(-rate * expiry) * np.maximum(strike - final if is_put else final - strike, 0.0))
+    drift = (rate - dividend - volatility**2 / 2) * dt
+    shocks = volatility * np.sqrt(dt) * normals(seed, paths, steps)
+    if payoff == "european":
+        level = spot * np.exp((drift + shocks).sum(axis=1))
+    else:
+        # The same running sum, with the drift multiplied out: a million equal addends would round one way.
+        log_path = drift * np.arange(1, steps + 1) + shocks.cumsum(axis=1)
+        level = spot * (np.exp(log_path).mean(axis=1) if payoff == "asian" else np.exp(log_path.mean(axis=1)))
+    return np.asarray(np.exp(-rate * expiry) * np.maximum(strike - level if is_put else level - strike, 0.0))
+
+
+def geometric_equivalent(steps: int, rate: float, dividend: float, volatility: float) -> dict[str, float]:
+    """The dividend and volatility of a European option that is worth as much as the geometric Asian one.
+
+    The geometric mean is lognormal, and these give it its mean and variance (Kemna and Vorst, 1990).
+    """
+    variance = volatility**2 * (steps + 1) * (2 * steps + 1) / (6 * steps**2)
+    drift = (rate - dividend - volatility**2 / 2) * (steps + 1) / (2 * steps)
+    return {"dividend": rate - drift - variance / 2, "volatility": variance**0.5}

@@ -21,3 +21,27 @@ PHILOX = [
         (0xD16CFE09, 0x94FDCCEB, 0x5001E420, 0x24126EA1),
     ),
 ]
+
+BOND_COLUMNS = ("issue", "maturity", "settlement", "coupon", "clean_price", "frequency", "day_count")
+REPO_COLUMNS = (*BOND_COLUMNS, "delivery", "repo_rate", "strike")
+THIRTY_360, ACT_ACT = 0, 1
+# Each bond, its yield and its accrued interest.
+PRICED_BONDS = [
+    (("1998-09-15", "2001-06-10", "2000-02-14", 0.08, 89.97693786, 2, THIRTY_360), 0.167292646116, 1.422222222222),
+    (("2024-06-30", "2031-06-30", "2024-08-29", 0.0425, 102, 2, ACT_ACT), 0.039130041190, 0.692934782609),
+    (("2022-08-31", "2024-08-31", "2023-12-18", 0.0325, 98.75, 2, ACT_ACT), 0.050816232975, 0.973214285714),
+    (("2020-05-15", "2030-05-15", "2021-05-15", 0, 103.5, 1, ACT_ACT), -0.003815084748, 0),
+    (("2023-11-20", "2033-03-01", "2024-01-10", 0.05, 97.25, 2, THIRTY_360), 0.053850745466, 0.694444444444),
+]
+BOND_WITH_NO_YIELD = ("2020-07-31", "2025-07-31", "2025-07-30", 0.05, 100, 2, THIRTY_360)
+REPO = (*PRICED_BONDS[0][0], "2000-10-15", 0.05, 91.5745)
+REPO_VALUES = {
+    "income": 3.936039360394,
+    "dirty_forward": 90.427148701846,
+    "npv": -1.109743329757,
+    "implied_repo": 0.069354596277,
+}
+
+# With a price in the volatility's place.
+BELOW_INTRINSIC = (CALL, 4127.83, 2600, 133 / 252, 0.01, 0, 1529.75)
+AMERICAN_OPTIONS = [((PUT, 90, 100, 1, 0.05, 0, 0), 10), ((CALL, 100, 80, 3, -0.05, 0, 0.03), 20)]

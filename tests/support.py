@@ -9,14 +9,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import finbench
 from finbench.backends import open_backend
 from finbench.backends.source import kernel_text
 from finbench.benchmarks import BENCHMARKS
-from finbench.benchmarks.base import Problem
+from finbench.benchmarks.base import DATE, Problem
 from finbench.hardware.device import Device
+from finbench.harness.validation import validate_chunk
 from finbench.harness.workspace import Workspace
 
 TESTS = Path(__file__).parent
@@ -58,6 +60,28 @@ def launch(device, problem, inputs=None, start=0):
         workspace.launch()()
         workspace.download()
         return tuple({name: v.copy() for name, v in side.items()} for side in (workspace.inputs, workspace.outputs))
+
+
+def columns_of(name, rows):
+    """Rows in the order of a benchmark's inputs, with dates as text, as its columns."""
+    columns = {}
+    for column, values in zip(BENCHMARKS[name].inputs, zip(*rows, strict=True), strict=True):
+        dates = column.integer == DATE
+        columns[column.name] = np.array(values, "datetime64[D]" if dates else float).astype(column.dtype("fp64"))
+    return columns
+
+
+def reference(name, rows, precision="fp64", **params):
+    case = problem(name, precision, len(rows), **params)
+    return case.benchmark.reference(case, np.arange(len(rows)), columns_of(name, rows))
+
+
+def validated(device, name, precision, rows, **params):
+    """A kernel's outputs for these rows. They must pass validation."""
+    case = problem(name, precision, len(rows), **params)
+    inputs, outputs = launch(device, case, columns_of(name, rows))
+    assert validate_chunk(case, 0, inputs, outputs, "full").failure is None
+    return outputs
 
 
 def edited(name, language, *replacements, precision="fp32"):

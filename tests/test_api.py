@@ -31,7 +31,7 @@ def test_a_script_with_no_main_guard_prints_nothing_saves_nothing_and_loads_no_d
 def test_every_benchmark_passes_on_every_device(device, precision):
     if precision not in device.precisions:
         pytest.skip(f"{device.name} has no {precision}")
-    run = finbench.run("all", device=device.id, precision=precision, size=3001)
+    run = finbench.run("all", device=device.id, precision=precision, size=3001, params={"steps": 21})
     assert run.exit_code == 0
     for case in run.cases:
         assert (case.status, case.device_id, case.precision, case.checked) == ("passed", device.id, precision, 3001)
@@ -105,3 +105,37 @@ def test_output_holds_the_inputs_then_the_outputs_and_reads_back_exactly(name, p
     for column, values in book.items():
         np.testing.assert_array_equal(np.array(table[column].to_pylist(), case.real), values.astype(case.real))
     assert [path.name for path in Path(name).parent.iterdir()] == [Path(name).name]
+
+
+def test_output_never_replaces_collected_results():
+    finbench.run("black-scholes", backend="numpy", size=2, csv="paper.csv")
+    with pytest.raises(finbench.InputError, match="would replace"):
+        finbench.run("black-scholes", backend="numpy", size=2, output="paper.csv")
+    assert len(saved_rows(".")) == 1
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links and HOME")
+def test_paths_follow_a_tilde_and_a_link(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    Path("link.csv").symlink_to("real.csv")
+    finbench.run("black-scholes", backend="numpy", size=np.array(2), results="~/runs", output="link.csv")
+    assert len(saved_rows("home/runs")) == 1
+    assert Path("link.csv").is_symlink()
+    assert Path("real.csv").read_text().count("\n") == 3
+
+
+@pytest.mark.parametrize("arguments", [{"csv": "-"}, {"results": True}, {"csv": "x" * 300}, {"output": "a\0.csv"}])
+def test_what_cannot_be_a_path_is_an_input_error(arguments):
+    with pytest.raises(finbench.InputError, match=next(iter(arguments))):
+        finbench.run("black-scholes", **arguments)
+
+
+def test_output_shows_dates_as_dates_and_a_missing_value_as_an_empty_cell():
+    finbench.run("repo", backend="numpy", size=5, params={"dataset": "financebench"}, output="repos/out.csv")
+    row = saved_rows("repos")[0]
+    assert (row["maturity"][:5], row["frequency"], row["day_count"], row["outcome"]) == ("2001-", "2", "30/360", "ok")
+    finbench.run("implied-vol", backend="numpy", size=500, output="vols/out.csv")
+    assert {(row["outcome"] == "ok", row["implied_volatility"] != "") for row in saved_rows("vols")} == {
+        (True, True),
+        (False, False),
+    }

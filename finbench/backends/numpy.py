@@ -12,8 +12,8 @@ from finbench.backends.host import HostBackend, HostKernel, package_hash
 from finbench.benchmarks.base import Problem
 from finbench.hardware.device import Device
 
-# Work in each call of the reference: enough to hide Python's overhead, and little enough to stay in the cache.
-_BLOCK_WORK = 32_768
+# The length of each call of the reference: enough to hide Python's overhead, and little enough to stay in the cache.
+_BLOCK_S = 0.01
 
 
 def _run_reference(problem: Problem, tile: int, first: np.uint64, count: np.uint32, *arguments: Any) -> None:
@@ -24,8 +24,8 @@ def _run_reference(problem: Problem, tile: int, first: np.uint64, count: np.uint
         block = slice(start, min(start + tile, int(count)))
         indices = np.arange(int(first) + block.start, int(first) + block.stop)
         outputs = benchmark.reference(problem, indices, {c.name: columns[c.name][block] for c in benchmark.inputs})
-        for name, values in outputs.items():
-            columns[name][block] = values
+        for column in benchmark.outputs:
+            columns[column.name][block] = outputs[column.name]
         if benchmark.estimator:
             values = outputs[benchmark.estimator.column]
             deviations = values - values.mean()
@@ -35,7 +35,7 @@ def _run_reference(problem: Problem, tile: int, first: np.uint64, count: np.uint
 
 class NumpyBackend(HostBackend):
     def compile(self, problem: Problem, edited_text: str | None) -> Kernel:
-        tile = max(1, _BLOCK_WORK // problem.benchmark.work_per_item(problem.params))
+        tile = max(1, int(_BLOCK_S / problem.benchmark.reference_s_per_item(problem.params)))
         build = Build(package_hash("finbench.reference"), f"NumPy {np.__version__}, SciPy {scipy.__version__}")
         return HostKernel(build, tile, functools.partial(_run_reference, problem, tile))
 

@@ -11,9 +11,6 @@ from finbench.benchmarks.base import Problem, Shape
 from finbench.errors import DeviceError
 from finbench.hardware.device import Device
 
-# The widest that OpenCL has. Where that is several registers, each fills the stalls in the others' polynomials.
-CPU_VECTOR_WIDTH = 16
-
 
 class TextKernel(Kernel, Protocol):
     @property
@@ -33,10 +30,7 @@ class TextBackend(ABC):
         benchmark = problem.benchmark
         text = edited_text or kernel_text(benchmark, self.device.backend, problem.precision)
         # An edit may hold scalar-only code, so it keeps its own shape on a CPU too.
-        if self.device.type == "cpu" and not edited_text:
-            shape = Shape(1, benchmark.cpu_items_per_thread, CPU_VECTOR_WIDTH)
-        else:
-            shape = stated_shape(text)
+        shape = benchmark.cpu_shape if self.device.type == "cpu" and not edited_text else stated_shape(text)
         return self.compile_text(text, benchmark.kernel_name, shape)
 
     def compile_text(self, text: str, name: str, shape: Shape) -> Kernel:

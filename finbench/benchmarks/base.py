@@ -12,20 +12,24 @@ from finbench.benchmarks.parameters import Parameter, Params
 
 PRECISIONS = {"fp32": "float32", "fp64": "float64"}
 
+# A date column counts days from 1970-01-01.
+DATE = "int32"
+
 Columns = Mapping[str, Array]
 
 
 @dataclass(frozen=True)
 class Column:
-    """A value for each item: a real number, or with `labels` a one-byte code that indexes them."""
+    """A value for each item: a real number, a one-byte index into `labels`, or of an `integer` type."""
 
     name: str
     meaning: str
     labels: tuple[str, ...] = ()
     nonnegative: bool = False
+    integer: str | None = None
 
     def dtype(self, precision: str) -> np.dtype[Any]:
-        return np.dtype("uint8" if self.labels else PRECISIONS[precision])
+        return np.dtype("uint8" if self.labels else self.integer or PRECISIONS[precision])
 
 
 @dataclass(frozen=True)
@@ -35,11 +39,17 @@ class Shape:
     work_group_size: int
     items_per_thread: int
     vector_width: int = 1
+    # 1 if a work-group's threads work together on the same items; 0 if each has its own.
+    shared_items: int = 0
 
     @property
     def tile(self) -> int:
         """The items that one work-group handles."""
-        return self.work_group_size * self.items_per_thread * self.vector_width
+        return (1 if self.shared_items else self.work_group_size) * self.items_per_thread * self.vector_width
+
+
+# The widest that OpenCL has. Where that is several registers, each fills the stalls in the others' polynomials.
+CPU_VECTOR_WIDTH = 16
 
 
 @dataclass(frozen=True)
@@ -85,7 +95,7 @@ class Benchmark:
     """A workload. Its kernels are named after it, and take these arguments in this order:
 
     the index of the launch's first item, the number of items, `arguments`, `inputs`, `outputs`,
-    and the moments if there is an `estimator`.
+    the scratch memory if there is any, and the moments if there is an `estimator`.
     """
 
     name: str
@@ -96,16 +106,16 @@ class Benchmark:
     parameters: tuple[Parameter, ...]
     inputs: tuple[Column, ...]
     outputs: tuple[Column, ...]
-    # The float64 outputs for the items with these indices and inputs.
+    # The float64 outputs for the items with these indices and inputs, and anything more that `tolerances` needs.
     reference: Callable[[Problem, Array, Columns], Columns]
-    # The largest error allowed in each output, from the inputs and the reference's outputs.
+    # The largest error allowed in each real output, from the inputs and the reference's outputs.
     tolerances: Callable[[Problem, Columns, Columns], Columns]
     # About how long the reference takes over one item, on one core.
     reference_s_per_item: Callable[[Params], float]
     # What throughput counts. An item is `work_per_item` of them.
     work_unit: str
     gpu_shape: Shape
-    cpu_items_per_thread: int
+    cpu_shape: Shape
     work_per_item: Callable[[Params], int] = lambda params: 1
     # The inputs of `count` items from index `start` on.
     generate: Callable[[Problem, int, int], Columns] = lambda problem, start, count: {}
@@ -113,6 +123,10 @@ class Benchmark:
     # Raises InputError for parameters that are each in range but can't go together.
     check: Callable[[Params], None] = lambda params: None
     estimator: Estimator | None = None
+    # The reals of working memory that the kernel needs for each item.
+    scratch_per_item: Callable[[Params], int] = lambda params: 0
+    # For items that have two right answers: the reference's outputs, changed to the one that the device chose.
+    reconcile: Callable[[Problem, Columns, Columns, Columns], Columns] = lambda problem, inputs, expected, got: expected
 
     @property
     def kernel_name(self) -> str:

@@ -1,7 +1,7 @@
 """The black-scholes benchmark."""
 
 from finbench.benchmarks import options
-from finbench.benchmarks.base import Array, Benchmark, Column, Columns, Problem, Shape
+from finbench.benchmarks.base import CPU_VECTOR_WIDTH, Array, Benchmark, Columns, Problem, Shape
 
 TOLERANCE = {"fp32": 1e-6, "fp64": 1e-14}
 
@@ -9,8 +9,7 @@ TOLERANCE = {"fp32": 1e-6, "fp64": 1e-14}
 def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
     from finbench.reference.black_scholes import price
 
-    terms = {name: values for name, values in inputs.items() if name != "type"}
-    return {"price": price(inputs["type"] == options.PUT, **terms)}
+    return {"price": price(**options.terms(inputs))}
 
 
 def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
@@ -25,12 +24,12 @@ BLACK_SCHOLES = Benchmark(
     default_precision="fp32",
     parameters=(options.DATASET,),
     inputs=options.COLUMNS,
-    outputs=(Column("price", "in the spot's currency", nonnegative=True),),
+    outputs=(options.PRICE,),
     generate=options.generate,
     reference=_reference,
     tolerances=_tolerances,
     work_unit="options",
     reference_s_per_item=lambda params: 150e-9,
     gpu_shape=Shape(work_group_size=256, items_per_thread=1),
-    cpu_items_per_thread=256,
+    cpu_shape=Shape(work_group_size=1, items_per_thread=256, vector_width=CPU_VECTOR_WIDTH),
 )

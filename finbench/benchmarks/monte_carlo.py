@@ -5,7 +5,17 @@ from __future__ import annotations
 import math
 
 from finbench.benchmarks import options
-from finbench.benchmarks.base import Array, Benchmark, ClosedForm, Column, Columns, Estimator, Problem, Shape
+from finbench.benchmarks.base import (
+    CPU_VECTOR_WIDTH,
+    Array,
+    Benchmark,
+    ClosedForm,
+    Column,
+    Columns,
+    Estimator,
+    Problem,
+    Shape,
+)
 from finbench.benchmarks.late import np
 from finbench.benchmarks.parameters import Choice, Count, Number, Params
 from finbench.errors import InputError
@@ -19,6 +29,7 @@ _TERMS = (
     Number("dividend", 0.0, -1, 1, "a year; 0.02 is 2%"),
     Number("volatility", 0.2, 0, 10, "a year; 0.2 is 20%"),
 )
+PAYOFFS = ("european", "asian", "geometric-asian")
 # Growth past e^10, on top of a lucky path, could overflow fp32.
 MOST_GROWTH = 10
 # With fewer paying paths, or a heavier tail, the sample's standard error is no guide to the true one.
@@ -56,14 +67,15 @@ def _check(params: Params) -> None:
 
 def _arguments(problem: Problem) -> tuple[np.generic, ...]:
     reals = (-1.0 if _is_put(problem) else 1.0, *_terms(problem).values())
-    return np.uint64(problem.seed), np.uint32(_steps(problem.params)), *map(problem.real, reals)
+    counts = (_steps(problem.params), PAYOFFS.index(str(problem.params["payoff"])))
+    return np.uint64(problem.seed), *map(np.uint32, counts), *map(problem.real, reals)
 
 
 def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
     from finbench.reference.monte_carlo import payoffs
 
-    steps = _steps(problem.params)
-    return {"payoff": payoffs(indices, seed=problem.seed, steps=steps, is_put=_is_put(problem), **_terms(problem))}
+    steps, payoff, is_put = _steps(problem.params), str(problem.params["payoff"]), _is_put(problem)
+    return {"payoff": payoffs(indices, seed=problem.seed, steps=steps, payoff=payoff, is_put=is_put, **_terms(problem))}
 
 
 def _relative_tolerance(problem: Problem) -> float:
@@ -80,12 +92,18 @@ def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns
 
 def _closed_form(problem: Problem) -> ClosedForm | str:
     from finbench.reference.black_scholes import exercise_probability, price
+    from finbench.reference.monte_carlo import geometric_equivalent
 
+    terms = _terms(problem)
+    if problem.params["payoff"] == "asian":
+        return "an arithmetic mean has none"
+    if problem.params["payoff"] == "geometric-asian":
+        terms |= geometric_equivalent(_steps(problem.params), terms["rate"], terms["dividend"], terms["volatility"])
     if _deviation(problem) > MOST_DEVIATION:
         return f"volatility × sqrt(expiry) is over {MOST_DEVIATION}"
-    if problem.size * exercise_probability(_is_put(problem), **_terms(problem)) < FEWEST_PAYING_PATHS:
+    if problem.size * exercise_probability(_is_put(problem), **terms) < FEWEST_PAYING_PATHS:
         return f"under {FEWEST_PAYING_PATHS:,} paths are expected to pay"
-    value = float(price(_is_put(problem), **_terms(problem)))
+    value = float(price(_is_put(problem), **terms))
     return ClosedForm(value, _relative_tolerance(problem) * (_scale(problem) + value))
 
 
@@ -99,7 +117,7 @@ MONTE_CARLO = Benchmark(
         Choice("type", ("put", "call"), "the option's side"),
         *_TERMS,
         Count("steps", 250, 1, 1_000_000, "time steps in a path"),
-        Choice("payoff", ("european",), "what the option pays on"),
+        Choice("payoff", PAYOFFS, "on the last spot, or the steps' mean"),
     ),
     inputs=(),
     outputs=(Column("payoff", "discounted, in the spot's currency", nonnegative=True),),
@@ -110,7 +128,7 @@ MONTE_CARLO = Benchmark(
     estimator=Estimator("payoff", _scale, _closed_form),
     work_unit="steps",
     work_per_item=_steps,
-    reference_s_per_item=lambda params: 50e-9 * (_steps(params) + 5),
+    reference_s_per_item=lambda params: (50e-9 if params["payoff"] == "european" else 65e-9) * (_steps(params) + 5),
     gpu_shape=Shape(work_group_size=128, items_per_thread=1),
-    cpu_items_per_thread=8,
+    cpu_shape=Shape(work_group_size=1, items_per_thread=8, vector_width=CPU_VECTOR_WIDTH),
 )

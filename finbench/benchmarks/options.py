@@ -20,6 +20,7 @@ COLUMNS = (
     Column("dividend", "continuous yield, a year"),
     Column("volatility", "a year; 0.2 is 20%"),
 )
+PRICE = Column("price", "in the spot's currency", nonnegative=True)
 DATASET = Choice("dataset", ("market", "financebench"), "a varied book, or FinanceBench's 37 options in a cycle")
 
 # The values are FinanceBench's (Grauer-Gray, Killian, Searles and Cavazos, 2013).
@@ -56,6 +57,11 @@ def _market(seed: int, start: int, count: int) -> Columns:
         "dividend": to_step(0.06 * u["dividend"] * u["dividend"], 10_000),
         "volatility": to_step((0.1 + 0.7 * u["volatility"] * u["volatility"]) * (1 + away * (away - 0.5)), 10_000),
     }
+
+
+def terms(inputs: Columns) -> dict[str, Array]:
+    """A book's columns under the names that the references take."""
+    return {"is_put": inputs["type"] == PUT} | {name: values for name, values in inputs.items() if name != "type"}
 
 
 def scale(option: Mapping[str, Array | float]) -> Array:

@@ -1,7 +1,5 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` starts quickly."""
 
-import contextlib
-import os
 import signal
 import sys
 from typing import Annotated
@@ -9,7 +7,7 @@ from typing import Annotated
 import typer
 
 from finbench.cli import console, devices, doctor, listing, run, source
-from finbench.errors import FinbenchError, describe
+from finbench.errors import DeviceError, FinbenchError, describe
 from finbench.names import fold
 from finbench.version import VERSION
 
@@ -56,12 +54,13 @@ def main() -> None:
         app(prog_name="finbench")
     except console.Stopped as stopped:
         sys.exit(128 + stopped.signal)
+    except SystemExit as finished:
+        if not console.output_error:
+            raise
+        console.err(f"error: {console.output_error}")
+        sys.exit(finished.code or DeviceError.exit_code)
     except Exception as error:
-        with contextlib.suppress(OSError):
-            console.show_traceback(error)
-            hint = "" if isinstance(error, FinbenchError) else " (--debug shows where)"
-            console.err(*console.prose(f"error: {describe(error)}{hint}"))
-        # Python would otherwise fail again as it flushes a standard output that can't be written, and exit with 120.
-        if isinstance(error, console.OutputError):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        console.show_traceback(error)
+        hint = "" if isinstance(error, FinbenchError) else " (--debug shows where)"
+        console.err(*console.prose(f"error: {describe(error)}{hint}"))
         sys.exit(error.exit_code if isinstance(error, FinbenchError) else FinbenchError.exit_code)

@@ -1,17 +1,18 @@
 """Printing. Results go to standard output, and all else to standard error."""
 
 import codecs
+import contextlib
 import io
 import os
 import re
 import shutil
 import sys
 import traceback
+from collections.abc import Iterator
 from typing import Annotated, TextIO
 
 import typer
 
-from finbench.errors import DeviceError
 from finbench.reporting.text import wrapped
 
 _STYLES = {"passed": "green", "ok": "green", "failed": "red", "error": "red", "skipped": "yellow", "warning": "yellow"}
@@ -21,6 +22,8 @@ _STATUS = re.compile(rf"^({'|'.join(_STYLES)})(?=:)|(?<= )(passed|failed|skipped
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _ASCII = {"µ": "u", "±": "+/-", "×": "x"}
 _debug = False
+# Why standard output is incomplete, if it is.
+output_error: str | None = None
 
 
 class Stopped(BaseException):
@@ -28,10 +31,6 @@ class Stopped(BaseException):
 
     def __init__(self, signal: int) -> None:
         self.signal = signal
-
-
-class OutputError(DeviceError):
-    """Standard output can't be written."""
 
 
 def _set_debug(wanted: bool) -> bool:
@@ -70,25 +69,34 @@ def _show(stream: TextIO, lines: tuple[str, ...]) -> None:
     typer.echo("".join(f"{line}\n" for line in plain), stream, nl=False)
 
 
+@contextlib.contextmanager
+def _writing(stream: TextIO) -> Iterator[None]:
+    """A stream that can't be written is dropped, so that the run goes on and is still saved."""
+    global output_error
+    try:
+        yield
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        # A reader that has gone, such as `head`, has all that it wanted.
+        if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+            output_error = f"Can't write to standard output: {error.strerror}."
+
+
 def out(*lines: str, exact: bool = False) -> None:
     """With `exact`, the lines are data: they go out as they are, in UTF-8, with no line ends added."""
-    try:
+    with _writing(sys.stdout):
         if exact:
             sys.stdout.buffer.write("".join(lines).encode())
             sys.stdout.buffer.flush()
         else:
             _show(sys.stdout, lines)
-    except BrokenPipeError:
-        # The reader, such as `head`, has all that it wants. The run goes on, and is still saved.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except OSError as error:
-        raise OutputError(f"Can't write to standard output: {error.strerror}.") from error
 
 
 def err(*lines: str) -> None:
-    _show(sys.stderr, lines)
+    with _writing(sys.stderr):
+        _show(sys.stderr, lines)
 
 
 def show_traceback(error: BaseException) -> None:
     if _debug:
-        traceback.print_exception(error)
+        err(*"".join(traceback.format_exception(error)).splitlines())

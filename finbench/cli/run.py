@@ -31,6 +31,14 @@ def _settings(assignments: list[str]) -> dict[str, str]:
     return settings
 
 
+def _refuse_repeats(words: list[str]) -> None:
+    """A second --size adds to the first, so a second --device that silently replaced one would mislead."""
+    flags = [fold(word.partition("=")[0]) for word in words]
+    for flag in ("--platform", "--device", "--seed", "--threads", "--kernel"):
+        if flags.count(flag) > 1:
+            raise InputError(f"{flag} takes one value. Run once for each, with --csv FILE to collect the rows.")
+
+
 def _announce(plan: "Plan", show: Callable[..., None]) -> None:
     from finbench.hardware.selection import flags_for, ranked
 
@@ -39,7 +47,7 @@ def _announce(plan: "Plan", show: Callable[..., None]) -> None:
     for device in plan.chosen:
         show(*console.prose(f"Device {device.id}: {device.name} ({device.type}, {device.platform} {device.driver})"))
     if plan.left_out:
-        console.err(f"  no {' or '.join(plan.left_out)} device matches")
+        console.err(f"  left out of --backend all, with no matching device: {', '.join(plan.left_out)}")
     for device in ranked(plan.found):
         if device not in plan.chosen and device.backend != "numpy":
             console.err(f"  also {device.id} ({device.name}): {flags_for(device, plan.found)}")
@@ -59,7 +67,7 @@ def _report(runner: "Runner", show: Callable[..., None], print_csv: bool) -> Non
     if any(case.status == "error" and case.kernel_source == "builtin" for case in run.cases):
         console.err("", "`finbench doctor` tests each device, and prints a report to attach to a bug.")
     for message in run.write_errors:
-        console.err("", *console.prose(f"error: {message} The results above are not all saved there."))
+        console.err("", *console.prose(f"error: {message}"))
     if run.record and not run.write_errors:
         console.err("", f"Saved {run.record} and .csv")
 
@@ -101,6 +109,7 @@ def command(
     from finbench.harness.request import read_request
     from finbench.harness.runner import Runner
 
+    _refuse_repeats(sys.argv[1:])
     request = read_request(
         benchmarks,
         params=_settings(settings or []),

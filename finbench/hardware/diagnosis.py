@@ -167,8 +167,9 @@ def _opencl_faults(evidence: Evidence) -> Iterator[Fault]:
         faults.append(
             Fault("opencl", problem, "Register it:", ("sudo mkdir -p /etc/OpenCL/vendors", register), "nvidia")
         )
-    if "pocl" in evidence.empty_runtimes and "POCL_DEVICES" in system.environment:
-        problem = f"PoCL offers no device, because POCL_DEVICES={system.environment['POCL_DEVICES']}."
+    # With no device to offer, PoCL 3 can corrupt its heap and crash, and is then not listed as empty.
+    if ("pocl" in evidence.empty_runtimes or opencl.faults) and "POCL_DEVICES" in system.environment:
+        problem = f"PoCL may offer no device because POCL_DEVICES={system.environment['POCL_DEVICES']}."
         faults.append(Fault("opencl", problem, "Let it find the CPU:", ("unset POCL_DEVICES",)))
     elif "pocl" in evidence.empty_runtimes:
         problem = "PoCL offers no device, as happens when it can't write its cache in the home folder."

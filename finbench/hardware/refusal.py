@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from finbench.hardware.device import Device, Fault, Probe
+from finbench.hardware.device import BACKENDS, Device, Fault, Probe
 from finbench.hardware.diagnosis import Evidence, diagnose, gather
 from finbench.hardware.discovery import devices_in
 from finbench.hardware.makers import MAKERS, NAMED_RUNTIMES
@@ -26,6 +26,10 @@ def _plain_cause(selector: Selector, evidence: Evidence) -> str:
     parts = [Selector(platform=selector.platform), Selector(device=selector.device), Selector(backend=selector.backend)]
     if all(best(devices, part) for part in parts):
         return "Each flag matches a device, but no device matches them all."
+    if word in BACKENDS and not best(devices, parts[0]):
+        return f"No platform's name holds that word. Did you mean --backend {word}?"
+    if fold(selector.device or "") in PLATFORM_WORDS and not best(devices, parts[1]):
+        return f"--device takes an id or part of a name. Did you mean --platform {selector.device}?"
     if word and word not in PLATFORM_WORDS and not best(devices, parts[0]):
         return (
             f"No platform's name holds that word.{suggestion(word, PLATFORM_WORDS)} Try: {', '.join(PLATFORM_WORDS)}."

@@ -31,3 +31,5 @@ class Outcome:
     columns: Mapping[str, Any] = field(default_factory=dict)
     samples_s: tuple[float, ...] = ()
     details: Mapping[str, Any] = field(default_factory=dict)
+    # Why the case's output file is incomplete, if it is.
+    output_error: OSError | None = None

@@ -19,12 +19,13 @@ LONGEST_LAUNCH_S = 0.5
 def items_that_fit(problem: Problem, backend: Backend, tile: int) -> int:
     """The most items, in whole tiles, that memory allows in a chunk."""
     device, benchmark = backend.device, problem.benchmark
-    item_bytes = benchmark.bytes_per_item(problem.precision)
+    scratch_bytes = benchmark.scratch_per_item(problem.params) * problem.real().itemsize
+    item_bytes = benchmark.bytes_per_item(problem.precision) + scratch_bytes
     widest = max(column.dtype(problem.precision).itemsize for column in benchmark.inputs + benchmark.outputs)
     # Each limit's bytes, and the bytes of it that an item takes. The factors leave room for the driver and for other
     # programs, and on the host for a second copy, which a CPU or an integrated GPU keeps there.
     limits = {
-        "largest buffer": (device.max_buffer_bytes, widest),
+        "largest buffer": (device.max_buffer_bytes, max(widest, scratch_bytes)),
         "free memory": (backend.free_memory_bytes(), 1.25 * item_bytes),
         "host's available memory": (available_memory_bytes(), 3 * item_bytes),
     }

@@ -19,7 +19,7 @@ from finbench.harness.timing import Timing
 from finbench.harness.validation import Verdict, validate_chunk
 from finbench.harness.workspace import Workspace
 from finbench.isolation.serve import report_progress
-from finbench.tables.writer import open_writer
+from finbench.tables.writer import TableWriter
 
 _HASHED_ITEMS = 1024
 
@@ -77,9 +77,12 @@ def _workspaces(
             yield start, workspace
 
 
-def _tampering(workspace: Workspace) -> str | None:
-    if altered := workspace.altered_inputs():
+def _unseen_fault(case: Case, workspace: Workspace, sampled: bool) -> str | None:
+    """What comparing answers can miss. This spoils the workspace's contents."""
+    if case.edited_text and (altered := workspace.altered_inputs()):
         return f"The kernel wrote to its inputs ({', '.join(altered)}), so a launch could reuse an earlier one's work."
+    if sampled and not workspace.reads_back_faithfully():
+        return "The device changes data as it is read back: a known pattern came back altered."
     return None
 
 
@@ -100,6 +103,14 @@ class _Progress:
 
 def measure(case: Case) -> Outcome:
     """A wrong answer is an outcome. Any other trouble is an exception."""
+    if not case.output:
+        return _measure(case, None)
+    with contextlib.closing(TableWriter(*case.output, case.problem)) as writer:
+        outcome = _measure(case, writer)
+    return dataclasses.replace(outcome, output_error=writer.error)
+
+
+def _measure(case: Case, writer: TableWriter | None) -> Outcome:
     problem, benchmark = case.problem, case.problem.benchmark
     progress = _Progress(problem.size)
     progress.enter("opening the device", 0)
@@ -120,10 +131,7 @@ def measure(case: Case) -> Outcome:
         "evicted_bytes": stopwatch.evicted_bytes,
         "chunks": 0,
     }
-    with (
-        open_writer(*case.output, problem) if case.output else contextlib.nullcontext() as write,
-        contextlib.closing(_workspaces(backend, kernel, problem, spans)) as workspaces,
-    ):
+    with contextlib.closing(_workspaces(backend, kernel, problem, spans)) as workspaces:
         for start, workspace in workspaces:
             details["chunks"] += 1
             progress.enter("making inputs", start)
@@ -134,14 +142,13 @@ def measure(case: Case) -> Outcome:
                 details |= {"chunk_items": workspace.count, "clocks_mhz": backend.clocks_mhz()}
             progress.enter("validating", start + 0.6 * workspace.count)
             verdict += validate_chunk(problem, start, workspace.inputs, workspace.outputs, case.validate, progress.tick)
-            failure = verdict.failure or (_tampering(workspace) if case.edited_text else None)
-            if failure:
-                break
-            if benchmark.estimator:
+            if benchmark.estimator and not verdict.wrong:
                 tally.add(workspace.moments, workspace.outputs[benchmark.estimator.column])
-            if write:
+            if writer and not verdict.wrong:
                 progress.enter("writing", start + 0.9 * workspace.count)
-                write({**workspace.inputs, **workspace.outputs}, progress.tick)
+                writer.write({**workspace.inputs, **workspace.outputs}, progress.tick)
+            if failure := verdict.failure or _unseen_fault(case, workspace, verdict.checked < start + workspace.count):
+                break
 
     columns: dict[str, Any] = {
         "input_hash": input_hash(problem),

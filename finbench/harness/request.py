@@ -18,6 +18,7 @@ from finbench.hardware.host import usable_cores
 from finbench.hardware.selection import Selector
 from finbench.harness.edited_kernel import EditedKernel, read_edited_kernel
 from finbench.names import choose, fold
+from finbench.tables.files import as_path
 from finbench.tables.writer import SUFFIXES
 
 MOST_SIZE = 10**12
@@ -59,7 +60,7 @@ def _listed(value: object, name: str) -> list[object]:
         if any(len(part) > 1 and part[0] == "0" and part.isdigit() for part in parts[1:]):
             raise InputError(f"In {name}, a comma separates values: write 5_000_000 or 0.05, not {value!r}.")
         values: list[object] = list(parts)
-    elif isinstance(value, Iterable):
+    elif isinstance(value, Iterable) and getattr(value, "ndim", 1) != 0:
         values = [part for item in itertools.islice(value, MOST_CASES + 1) for part in _listed(item, name)]
     else:
         values = [value]
@@ -123,11 +124,10 @@ def _edited_kernel(path: PathName, benchmarks: Sequence[Benchmark], backend: obj
 
 
 def _output(name: PathName | None) -> Path | None:
-    if name is None:
-        return None
-    if Path(name).suffix.lower() not in SUFFIXES:
+    path = as_path(name, "output")
+    if path and path.suffix.lower() not in SUFFIXES:
         raise InputError(f"The output file's name must end in one of {', '.join(SUFFIXES)}, and {name} doesn't.")
-    return Path(name)
+    return path
 
 
 def _label(text: object) -> str:
@@ -159,7 +159,8 @@ def read_request(
         raise InputError(f"params must map names to values, as {{'steps': 100}} does, not {params!r}.")
     named = _benchmarks(benchmarks)
     workloads = _workloads(named, params or {})
-    edited = None if kernel is None else _edited_kernel(kernel, named, backend, precision)
+    kernel = as_path(kernel, "kernel")
+    edited = _edited_kernel(kernel, named, backend, precision) if kernel else None
     if edited:
         backend, precision = edited.language, edited.precision
     selectors, optional = _selectors(platform, device, backend)

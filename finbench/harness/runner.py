@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from finbench.errors import FinbenchError, NoDeviceError
+from finbench.errors import FinbenchError, InputError, NoDeviceError
 from finbench.hardware.failures import explain_failure
 from finbench.harness.case import Case, Outcome
 from finbench.harness.measure import measure
@@ -15,9 +15,10 @@ from finbench.harness.request import PathName, Request
 from finbench.harness.rows import make_row
 from finbench.isolation.child import OnStage
 from finbench.isolation.pool import borrow
+from finbench.records.csv_file import is_record
 from finbench.records.result import CaseResult, Run
 from finbench.records.store import Store
-from finbench.tables.files import check_writable, draft_of, write_error
+from finbench.tables.files import as_path, check_writable, draft_of, write_error
 
 # Told the case's number, the case, its stage, and the share of it that is done.
 OnProgress = Callable[[int, Case, str, float], None]
@@ -40,16 +41,22 @@ def _measure_in_child(case: Case, timeout_s: float | None, on_progress: OnStage)
 
 
 def _measure_into(output: Path, case: Case, run: Callable[[Case], Outcome]) -> Outcome:
-    """The output file appears only if the case passes."""
+    """The output file appears only if the case passes and all of it was written. A link is written through."""
+    outcome = None
     try:
-        with draft_of(output) as draft:
-            case = dataclasses.replace(case, output=(draft.absolute(), output.suffix.lower()))
-            outcome = run(case)
-            if outcome.status == "passed":
-                draft.replace(output)
+        with draft_of(output.resolve()) as draft:
+            outcome = run(dataclasses.replace(case, output=(draft, output.suffix.lower())))
+            if outcome.status == "passed" and not outcome.output_error:
+                draft.replace(output.resolve())
             return outcome
     except OSError as error:
-        raise write_error(output, error) from error
+        return dataclasses.replace(outcome or run(case), output_error=error)
+
+
+def _check_output(output: Path, shared_csv: Path | None) -> None:
+    check_writable(output)
+    if (shared_csv and shared_csv.resolve() == output.resolve()) or is_record(output):
+        raise InputError(f"{output} is for finbench's result rows, which --output would replace. Name another file.")
 
 
 class Runner:
@@ -59,9 +66,10 @@ class Runner:
         self, request: Request, results: PathName | None, csv: PathName | None, command: Sequence[str] | None = None
     ) -> None:
         self._request = request
-        self._store = Store(results, csv, command)
+        shared_csv = as_path(csv, "csv")
+        self._store = Store(as_path(results, "results"), shared_csv, command)
         if request.output:
-            check_writable(request.output)
+            _check_output(request.output, shared_csv)
         self.plan = make_plan(request)
         self.run = Run(self._store.run_id, warnings=tuple(self.plan.warnings))
         # The errors behind `error` rows, with their tracebacks.
@@ -75,12 +83,15 @@ class Runner:
             row = make_row(self.run.run_id, self._request.label, case, outcome)
             # Ctrl-C interrupts only the main thread, and leaving this block waits, so a save is never cut short.
             with ThreadPoolExecutor(1) as saver:
-                saver.submit(self._keep, row).result()
+                saver.submit(self._keep, row, outcome.output_error).result()
 
-    def _keep(self, row: CaseResult) -> None:
+    def _keep(self, row: CaseResult, output_error: OSError | None) -> None:
         self.run = dataclasses.replace(self.run, cases=(*self.run.cases, row))
         self._store.save(self.run.cases, self.plan.chosen)
-        self.run = dataclasses.replace(self.run, record=self._store.record, write_errors=self._store.errors)
+        errors = self._store.errors
+        if output_error and self._request.output:
+            errors += (str(write_error(self._request.output, output_error)),)
+        self.run = dataclasses.replace(self.run, record=self._store.record, write_errors=errors)
 
     def _outcome(self, case: Case, on_progress: OnStage) -> Outcome:
         if reason := why_not(case):

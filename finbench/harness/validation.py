@@ -6,13 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from finbench.benchmarks.base import Array, Column, Columns, Problem
+from finbench.benchmarks.base import DATE, Array, Column, Columns, Problem
 from finbench.harness.blocks import BLOCK_ITEMS, map_blocks
 
 # `auto` checks everything if the reference needs no longer than this on one core, or else a sample that needs half.
 # The estimate is the benchmark's and not a measurement, so every machine checks the same items.
 REFERENCE_BUDGET_S = 6.0
-MOST_SAMPLED = 4_000_000
 # At most this many items at each end of a chunk are always checked.
 EDGE_ITEMS = 32
 # Threads would mostly wait for each other over shorter blocks.
@@ -54,7 +53,7 @@ def sample_of(problem: Problem, start: int, count: int, mode: str) -> Array | No
     affordable = REFERENCE_BUDGET_S / _item_cost_s(problem)
     if mode == "full" or problem.size <= affordable:
         return None
-    quota = math.ceil(min(affordable / 2, MOST_SAMPLED) * count / problem.size)
+    quota = math.ceil(affordable / 2 * count / problem.size)
     edge = np.arange(min(EDGE_ITEMS, quota, count))
     drawn = np.random.default_rng([start, problem.seed]).integers(count, size=quota)
     positions = np.sort(np.concatenate([edge, drawn, count - 1 - edge]))
@@ -79,20 +78,22 @@ def _suspects(problem: Problem, outputs: Columns, count: int) -> Iterator[Array]
 def _show(column: Column, value: np.generic) -> str:
     if column.labels and (code := int(value.item())) < len(column.labels):
         return column.labels[code]
-    return str(value)
+    return str(np.datetime64(int(value.item()), "D") if column.integer == DATE else value)
 
 
 def _compare(problem: Problem, start: int, positions: Array, inputs: Columns, outputs: Columns) -> Verdict:
     benchmark = problem.benchmark
     given = {name: values[positions] for name, values in inputs.items()}
     exact = {name: v.astype(np.float64) if v.dtype.kind == "f" else v for name, v in given.items()}
-    expected = benchmark.reference(problem, start + positions, exact)
+    answers = {name: values[positions] for name, values in outputs.items()}
+    expected = benchmark.reconcile(problem, exact, benchmark.reference(problem, start + positions, exact), answers)
     tolerances = benchmark.tolerances(problem, exact, expected)
 
     wrong = np.zeros(len(positions), dtype=bool)
     verdict = Verdict()
     for column in benchmark.outputs:
-        got, want, tolerance = outputs[column.name][positions], expected[column.name], tolerances[column.name]
+        got, want = answers[column.name], expected[column.name]
+        tolerance = np.zeros(len(got)) if column.labels else tolerances[column.name]
         with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
             errors = np.where(_is_suspect(column, got) | np.isnan(want), np.inf, np.abs(got.astype(np.float64) - want))
             errors[np.isnan(got) & np.isnan(want)] = 0

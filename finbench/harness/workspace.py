@@ -31,9 +31,12 @@ class Workspace:
 
             self._inputs = {column.name: allocate(column.dtype(problem.precision)) for column in benchmark.inputs}
             self._outputs = {column.name: allocate(column.dtype(problem.precision)) for column in benchmark.outputs}
-            self._written = list(self._outputs.values())
+            scratch = benchmark.scratch_per_item(problem.params) * self._tiles * kernel.tile
+            self._scratch = [allocate(np.dtype(problem.real), scratch)] if scratch else []
+            self._moments = []
             if benchmark.estimator:
-                self._written.append(allocate(np.dtype(problem.real), MOMENTS_PER_TILE * self._tiles))
+                self._moments.append(allocate(np.dtype(problem.real), MOMENTS_PER_TILE * self._tiles))
+            self._written = [*self._outputs.values(), *self._moments]
             self._close = stack.pop_all().close
 
     def __enter__(self) -> Self:
@@ -53,7 +56,7 @@ class Workspace:
 
     @property
     def moments(self) -> Array:
-        return self._written[-1].host.reshape(self._tiles, MOMENTS_PER_TILE)
+        return self._moments[0].host.reshape(self._tiles, MOMENTS_PER_TILE)
 
     def load(self, start: int, tick: Callable[[], None] = lambda: None) -> None:
         """Generate the inputs of the items from `start` on, and upload them."""
@@ -76,7 +79,7 @@ class Workspace:
             buffer.upload()
 
     def poison_device(self) -> None:
-        for buffer in self._written:
+        for buffer in (*self._written, *self._scratch):
             buffer.fill(POISON)
 
     def poison_host(self) -> None:
@@ -85,7 +88,9 @@ class Workspace:
 
     def launch(self) -> Pending:
         arguments: list[Argument] = [np.uint64(self.start), np.uint32(self.count), *self._scalars]
-        return self._kernel.launch(self._tiles, [*arguments, *self._inputs.values(), *self._written])
+        return self._kernel.launch(
+            self._tiles, [*arguments, *self._inputs.values(), *self._outputs.values(), *self._scratch, *self._moments]
+        )
 
     def altered_inputs(self) -> list[str]:
         """The input columns that a kernel has written to. The host's copies then hold what it wrote."""
@@ -96,6 +101,12 @@ class Workspace:
             if zlib.crc32(buffer.host.data) != before:
                 altered.append(name)
         return altered
+
+    def reads_back_faithfully(self) -> bool:
+        """Whether a known pattern comes back from the outputs' buffers unchanged. This overwrites them."""
+        self.poison_device()
+        self.download()
+        return all(buffer.host.view(np.uint8).min() == POISON for buffer in self._written)
 
     def download(self) -> None:
         for buffer in self._written:

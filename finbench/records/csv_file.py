@@ -65,6 +65,15 @@ def _columns_of(file: IO[bytes], path: Path) -> Sequence[str] | None:
     return columns
 
 
+def is_record(path: Path) -> bool:
+    """Whether this file holds finbench's rows."""
+    try:
+        with path.open("rb") if path.is_file() else io.BytesIO() as file:
+            return _columns_of(file, path) is not None
+    except (OSError, InputError):
+        return False
+
+
 def check_appendable(path: Path) -> None:
     """Refuse an existing file that isn't finbench's."""
     if not path.is_file():

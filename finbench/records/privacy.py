@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from finbench.names import fold
 from finbench.records.result import COLUMNS, CaseResult
 
 _PATH_FLAGS = ("--results", "--csv", "--output", "--kernel")
@@ -27,10 +28,10 @@ def public_command(words: Sequence[str]) -> list[str]:
     public = []
     for before, word in zip(["", *words], words, strict=False):
         flag, equals, value = word.partition("=")
-        if before in _PATH_FLAGS:
+        if fold(before) in _PATH_FLAGS:
             public.append(_base_name(word))
         else:
-            public.append(f"{flag}={_base_name(value)}" if equals and flag in _PATH_FLAGS else word)
+            public.append(f"{flag}={_base_name(value)}" if equals and fold(flag) in _PATH_FLAGS else word)
     return public
 
 

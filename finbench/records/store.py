@@ -37,13 +37,11 @@ class Store:
 
         if self._path:
             check_writable(self._path, shown=self._path.parent)
-        if self._shared_csv and self._shared_csv.exists():
+        if self._shared_csv:
             try:
-                csv_file.check_appendable(self._shared_csv)
+                (csv_file.check_appendable if self._shared_csv.exists() else check_writable)(self._shared_csv)
             except OSError as error:
                 raise write_error(self._shared_csv, error) from error
-        elif self._shared_csv:
-            check_writable(self._shared_csv)
 
     @property
     def errors(self) -> tuple[str, ...]:

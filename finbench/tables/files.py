@@ -9,6 +9,20 @@ from pathlib import Path
 
 from finbench.errors import DeviceError, FinbenchError, InputError
 
+_LONGEST_NAME_BYTES = 255
+
+
+def as_path(name: object, kind: str) -> Path | None:
+    """A file or folder that the user named. A shell leaves the `~` in `--csv=~/all.csv`, so it is expanded here."""
+    if name is None:
+        return None
+    if not isinstance(name, str | os.PathLike) or str(name) in ("", "-") or "\0" in str(name):
+        raise InputError(f"{kind} must be a path, not {name!r}.")
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib's raises on an unknown user)
+    if any(len(os.fsencode(part)) > _LONGEST_NAME_BYTES for part in path.parts):
+        raise InputError(f"{kind} has a name of over {_LONGEST_NAME_BYTES} bytes, which file systems refuse.")
+    return path
+
 
 def write_error(path: Path, error: OSError) -> FinbenchError:
     """A path that can't name a file is a bad argument. Anything else is a failed write."""

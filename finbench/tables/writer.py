@@ -5,20 +5,22 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from finbench.benchmarks.base import Array, Column, Columns, Problem
-from finbench.errors import DeviceError
+import numpy as np
+
+from finbench.benchmarks.base import DATE, Array, Column, Columns, Problem
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 SUFFIXES = (*_DELIMITERS, ".parquet")
 _BATCH_ROWS = 2**18
 
-Write = Callable[[Columns, Callable[[], None]], None]
-
 
 def _arrow(column: Column, values: Array) -> Any:
+    """NaN becomes an empty cell."""
     import pyarrow as pa
 
-    return pa.array(column.labels).take(values) if column.labels else pa.array(values)
+    if column.labels:
+        return pa.array(column.labels).take(values)
+    return pa.array(values, pa.date32() if column.integer == DATE else None, from_pandas=True)
 
 
 def _open_format(file: BinaryIO, suffix: str, schema: Any) -> Any:
@@ -32,23 +34,40 @@ def _open_format(file: BinaryIO, suffix: str, schema: Any) -> Any:
     return csv.CSVWriter(file, schema, write_options=options)
 
 
-@contextlib.contextmanager
-def open_writer(path: Path, suffix: str, problem: Problem) -> Iterator[Write]:
-    """A function that appends rows, and calls its second argument now and then. `suffix` picks the format."""
-    import pyarrow as pa
+class TableWriter:
+    """Appends rows to a file. A failed write is noted in `error` and ends the writing, but not the measuring."""
 
-    columns = problem.benchmark.inputs + problem.benchmark.outputs
-    real = pa.from_numpy_dtype(problem.real)
-    schema = pa.schema([(column.name, pa.string() if column.labels else real) for column in columns])
-    try:
-        with path.open("wb") as file, _open_format(file, suffix, schema) as writer:
+    def __init__(self, path: Path, suffix: str, problem: Problem) -> None:
+        import pyarrow as pa
 
-            def write(values: Columns, tick: Callable[[], None]) -> None:
-                for start in range(0, len(values[columns[0].name]), _BATCH_ROWS):
-                    arrays = [_arrow(column, values[column.name][start : start + _BATCH_ROWS]) for column in columns]
-                    writer.write_batch(pa.record_batch(arrays, schema=schema))
-                    tick()
+        self.error: OSError | None = None
+        self._columns = problem.benchmark.inputs + problem.benchmark.outputs
+        samples = {
+            column.name: _arrow(column, np.zeros(1, column.dtype(problem.precision))) for column in self._columns
+        }
+        self._stack = contextlib.ExitStack()
+        with self._noting_failure():
+            file = self._stack.enter_context(path.open("wb"))
+            self._writer = self._stack.enter_context(_open_format(file, suffix, pa.table(samples).schema))
 
-            yield write
-    except OSError as error:
-        raise DeviceError(f"The output file could not be written: {error.strerror or error}.") from error
+    @contextlib.contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.error = self.error or error
+
+    def write(self, values: Columns, tick: Callable[[], None]) -> None:
+        import pyarrow as pa
+
+        for start in range(0, len(values[self._columns[0].name]), _BATCH_ROWS):
+            if self.error:
+                return
+            batch = {c.name: _arrow(c, values[c.name][start : start + _BATCH_ROWS]) for c in self._columns}
+            with self._noting_failure():
+                self._writer.write_batch(pa.record_batch(batch))
+            tick()
+
+    def close(self) -> None:
+        with self._noting_failure():
+            self._stack.close()

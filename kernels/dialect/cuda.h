@@ -35,6 +35,7 @@ typedef unsigned char code;
 #define group_barrier() __syncthreads()
 
 #define to_real(x) ((real)(x))
+#define to_code(x) ((code)to_signed_word(x))
 #define to_signed_word(x) ((signed_word)(x))
 #define as_signed_word(x) ((signed_word)(x))
 

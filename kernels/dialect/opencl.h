@@ -42,9 +42,10 @@ typedef LANES(uchar) code;
 
 #define group_index() ((uint32)get_group_id(0))
 #define thread_index() ((uint32)get_local_id(0))
-#define group_barrier() barrier(CLK_LOCAL_MEM_FENCE)
+#define group_barrier() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 
 #define to_real(x) JOIN(convert_, LANES(SCALAR))(x)
+#define to_code(x) JOIN(convert_, LANES(uchar))(to_signed_word(x))
 #define to_word(x) JOIN(convert_, LANES(uint))(x)
 #define to_long_word(x) JOIN(convert_, LANES(ulong))(x)
 #define to_signed_word(x) JOIN(convert_, LANES(int))(x)

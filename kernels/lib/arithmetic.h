@@ -27,6 +27,14 @@ FUNCTION real larger(real a, real b) { return fmax(a, b); }
 #else
 FUNCTION real larger(real a, real b) { return a > b ? a : b; }
 #endif
+FUNCTION real smaller(real a, real b) { return a < b ? a : b; }
+
+// total + addend. Kahan's method: the caller adds what rounding `lost` to its next addend.
+FUNCTION real add_keeping(real total, real addend, real *lost) {
+    real sum = total + addend;
+    *lost = addend - (sum - total);
+    return sum;
+}
 
 // Reciprocal, square root and inverse square root of positive, normal numbers.
 // NVIDIA's IEEE versions branch to a slow path for other inputs, which stops loads being issued ahead of them.

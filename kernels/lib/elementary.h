@@ -12,6 +12,7 @@
 #define EXP_LOWEST -708.0
 #define EXP_HIGHEST 709.0
 #define TINY 1e-280
+#define EPSILON 2.220446049250313e-16
 #else
 #define FRACTION_BITS 23
 #define EXPONENT_BIAS 127
@@ -21,8 +22,10 @@
 #define EXP_LOWEST -87.0f
 #define EXP_HIGHEST 88.0f
 #define TINY 1e-30f
+#define EPSILON 1.1920929e-7f
 #endif
 #define EXPONENT_ONE ((scalar_bits)1 << FRACTION_BITS)
+#define NOT_A_NUMBER as_real((real_bits)(EXPONENT_ONE * (2 * EXPONENT_BIAS + 1) + EXPONENT_ONE / 2))
 
 // e^(a b): 0 below EXP_LOWEST and infinite above EXP_HIGHEST.
 // Taking the factors apart lets a fused multiply-add keep the digits that rounding a b would lose.
@@ -37,6 +40,11 @@ FUNCTION real exp_of_product(real a, real b) {
     real value = (1 + rest * exp_polynomial(rest)) * power;
     value = x > EXP_HIGHEST ? as_real((real_bits)(EXPONENT_ONE * (2 * EXPONENT_BIAS + 1))) : value;
     return x < EXP_LOWEST ? (real)0 : value;
+}
+
+// e^x - 1, with all its digits near 0.
+FUNCTION real exp_less_one(real x) {
+    return fabs(x) < REAL(0.35) ? x * exp_polynomial(x) : exp_of_product(x, (real)1) - 1;
 }
 
 // ln(a / b), for positive, normal a and b. The quotient is never formed, so a near b loses no digits.

@@ -1,11 +1,13 @@
 // How a kernel meets its items. A work-group owns one tile of WORK_GROUP_SIZE * ITEMS_PER_THREAD * VECTOR_WIDTH
 // items. The harness pads every column to whole tiles, so no load or store needs a bounds check.
+// With SHARED_ITEMS, a work-group's threads all work on the same items, and its tile is that much smaller.
 #define INPUT(type) GLOBAL const type *RESTRICT
 #define OUTPUT(type) GLOBAL type *RESTRICT
 
 // The index, in a column of `real`, of this thread's item number `turn`. Neighbouring threads get neighbours.
 FUNCTION uint32 item_index(uint32 turn) {
-    return (group_index() * ITEMS_PER_THREAD + turn) * WORK_GROUP_SIZE + thread_index();
+    uint32 row = group_index() * ITEMS_PER_THREAD + turn;
+    return SHARED_ITEMS ? row : row * WORK_GROUP_SIZE + thread_index();
 }
 
 // Each lane's position in the launch. Positions of `count` and more are padding.

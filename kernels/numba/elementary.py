@@ -30,6 +30,18 @@ def exp_of_product(a: Any, b: Any) -> Any:
 
 
 @inlined
+def tiny(model: Any) -> Any:
+    return constant(model, 1e-30, 1e-280)
+
+
+@inlined
+def exp_less_one(x: Any) -> Any:
+    if abs(x) < like(x, 0.35):
+        return x * polynomial(x, fits.EXP_FP32, fits.EXP_FP64)
+    return exp_of_product(x, like(x, 1)) - like(x, 1)
+
+
+@inlined
 def log_of_ratio(a: Any, b: Any) -> Any:
     fraction_bits = by_precision(a, 23, 52)
     one = 1 << fraction_bits

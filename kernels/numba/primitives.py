@@ -87,3 +87,15 @@ def polynomial(_: Any, x: Any, fp32: Any, fp64: Any) -> Any:
 @inlined
 def larger(a: Any, b: Any) -> Any:
     return a if a > b else like(a, b)
+
+
+@inlined
+def smaller(a: Any, b: Any) -> Any:
+    return a if a < b else like(a, b)
+
+
+@inlined
+def add_keeping(total: Any, addend: Any) -> tuple[Any, Any]:
+    """The sum, and what rounding lost of it. Kahan's method adds that to the next addend."""
+    result = total + addend
+    return result, addend - (result - total)

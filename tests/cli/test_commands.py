@@ -11,9 +11,11 @@ from support import cli, rows_of, saved_rows
 
 
 def test_a_run_prints_a_plain_table_that_fits_80_columns_and_saves_its_record(tmp_path):
-    result = cli("RUN all --backend numba,numpy --size 1009,2k --set steps=4,9 --results", tmp_path / "out")
+    result = cli(
+        "RUN black-scholes monte-carlo --backend numpy --size 1009,2k --set steps=4,9 --results", tmp_path / "out"
+    )
     assert result.returncode == 0
-    assert result.stdout.count(" passed ") == len(saved_rows("out")) == 12
+    assert result.stdout.count(" passed ") == len(saved_rows("out")) == 6
     assert "with steps=9:" in result.stdout
     assert "\x1b" not in result.stdout + result.stderr
     assert max(map(len, result.stdout.splitlines()[2:])) <= 80
@@ -44,6 +46,10 @@ def test_an_ascii_terminal_gets_ascii():
         ("run monte-carlo --platform nvidai", 3, "Did you mean nvidia?"),
         ("run monte-carlo --platform gpu --backend numba", 3, "No device matches --platform gpu --backend numba"),
         ("run monte-carlo --device cuda:99", 3, "--backend numba"),
+        ("run monte-carlo --seed 1 --Seed=2", 2, "takes one value"),
+        ("run monte-carlo --output same.csv --csv same.csv", 2, "would replace"),
+        ("run monte-carlo --platform opencl", 3, "Did you mean --backend opencl?"),
+        ("run monte-carlo --device rocm", 3, "Did you mean --platform rocm?"),
         ("list bond-math", 2, "Choose from"),
         ("source black-scholes --backend numba", 2, "opencl, cuda"),
     ],

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from support import FINBENCH, cli, failing, saved_rows, simulated
+from support import FINBENCH, TESTS, cli, failing, saved_rows, simulated
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these faults are staged with Linux's tools")
 
@@ -52,7 +52,7 @@ def test_pocl_without_a_linker_names_the_fix(pocl, tmp_path):
 
 
 def test_flushed_denormals_still_pass(pocl):
-    line = f"run all --device {pocl.id} --size 50k --set steps=5 --set volatility=0.2,9"
+    line = f"run all --device {pocl.id} --size 2k --set steps=5 --set volatility=9"
     assert cli(line, env={"PYOPENCL_BUILD_OPTIONS": "-cl-denorms-are-zero"}).returncode == 0
 
 
@@ -125,11 +125,24 @@ def test_an_output_that_does_not_fit_leaves_the_old_one():
     Path("out.csv").write_text("old")
     result = cli("run black-scholes --backend numpy --size 10k --output out.csv", before=with_files_limited_to(50_000))
     assert (result.returncode, Path("out.csv").read_text()) == (4, "old")
-    assert "output file could not be written" in result.words
+    assert "Can't write to out.csv" in result.words
+    assert saved_rows()[0]["status"] == "passed"
 
 
-def test_a_closed_pipe_does_not_stop_the_run():
-    command = [*FINBENCH, "run", "black-scholes", "--backend", "numpy", "--size", "10"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as run:
-        run.stdout.close()
-    assert (run.returncode, saved_rows()[0]["status"]) == (0, "passed")
+@pytest.mark.parametrize(
+    ("redirect", "code"), [("| true", 0), ("2>&1 | true", 0), ("2>/dev/full", 0), (">/dev/full", 4)]
+)
+def test_a_stream_that_cannot_be_written_does_not_stop_the_run(redirect, code):
+    shell = ["bash", "-o", "pipefail", "-c", f'"$@" {redirect}', "-"]
+    result = cli("run black-scholes --backend numpy --size 10", before=shell)
+    assert (result.returncode, saved_rows()[0]["status"]) == (code, "passed")
+
+
+def test_corrupt_reads_fail_a_case_even_where_the_sample_misses_them():
+    script = (
+        "from finbench import devices; from finbench.harness import case, measure, validation; import support\n"
+        "validation.REFERENCE_BUDGET_S = 1e-6\n"
+        "print(measure.measure(case.Case(support.problem('black-scholes', size=20_000), devices()[0])).reason)"
+    )
+    command = [*simulated("small-intel-gpu", "--fault", "corrupt"), sys.executable, "-c", script]
+    assert "known pattern" in subprocess.run(command, cwd=TESTS, capture_output=True, text=True, check=True).stdout

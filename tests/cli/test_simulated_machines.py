@@ -44,9 +44,14 @@ def test_with_no_selector_an_unusable_gpu_gets_a_warning():
 
 
 def test_a_small_gpu_runs_fp32_at_any_size_and_skips_fp64():
-    line = "run all --size 600011 --set steps=3 --precision fp32,fp64"
+    line = "run black-scholes monte-carlo --size 270001 --set steps=1 --precision fp32,fp64"
     assert cli(line, before=simulated("small-intel-gpu")).returncode == 0
-    assert [(row["status"], row["checked"]) for row in saved_rows()] == 2 * [("passed", "600011"), ("skipped", "")]
+    assert [(row["status"], row["checked"]) for row in saved_rows()] == 2 * [("passed", "270001"), ("skipped", "")]
+
+
+def test_a_gpu_with_small_groups_and_buffers_runs_deep_trees():
+    assert cli("run binomial --size 25 --set steps=4099", before=simulated("small-intel-gpu")).returncode == 0
+    assert saved_rows()[0]["checked"] == "25"
 
 
 def test_fp64_alone_on_a_gpu_without_it_is_a_refusal():

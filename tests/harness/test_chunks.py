@@ -59,13 +59,13 @@ def test_no_launch_outlasts_a_watchdog(per_second):
 @pytest.mark.parametrize("name", BENCHMARKS)
 def test_every_answer_is_the_same_however_the_case_is_cut(device, name, tmp_path, monkeypatch):
     monkeypatch.setattr(sampling, "BUDGET_S", 0)
-    case = Case(problem(name, size=20_011, seed=3), device)
+    case = Case(problem(name, size=20_011, seed=3, steps=9), device)
     whole = measure(dataclasses.replace(case, output=(tmp_path / "whole", ".parquet")))
     monkeypatch.setattr(chunks, "MOST_ITEMS", 4096)
     cut = measure(dataclasses.replace(case, output=(tmp_path / "cut", ".parquet")))
     assert cut.status == whole.status == "passed"
     assert cut.details["chunks"] == 5 > whole.details["chunks"]
-    assert parquet.read_table("cut").equals(parquet.read_table("whole"))
+    assert parquet.read_table("cut") == parquet.read_table("whole")
     assert (cut.columns["checked"], cut.columns["input_hash"]) == (20_011, whole.columns["input_hash"])
     for column in ("estimate", "standard_error"):
         assert cut.columns.get(column, 0) == pytest.approx(whole.columns.get(column, 0), rel=1e-13)

@@ -24,7 +24,7 @@ def test_an_edit_runs_in_its_own_shape_and_is_marked(text_device):
 
 
 def test_a_compile_error_shows_the_device_the_options_and_the_line(text_device):
-    case = run_edit(text_device, ("real density = asset", "real density = assset"))
+    case = run_edit(text_device, ("real density = f.asset", "real density = assset"))
     line = Path("mine").read_text().partition("assset")[0].count("\n") + 1
     assert case.status == "error"
     for part in (text_device.name, "-DWORK_GROUP_SIZE=", "assset", str(line)):

@@ -41,8 +41,8 @@ def test_a_failure_shows_the_inputs_the_value_and_the_expected_value():
         assert part in verdict.failure
 
 
-@pytest.mark.parametrize("name", BENCHMARKS)
-def test_default_sizes_are_checked_in_full(name):
+@pytest.mark.parametrize("name", ["black-scholes", "monte-carlo", "greeks"])
+def test_a_default_size_with_a_quick_reference_is_checked_in_full(name):
     size = BENCHMARKS[name].default_size
     assert sample_of(problem(name, size=size), 0, size, "auto") is None
 

@@ -9,18 +9,21 @@ from finbench.harness.rows import make_row
 from support import edited, problem
 
 STORE = "price[i] = option_price("
-DRAWS = "item_position(i), steps);"
 WRONG = {
     "d1 and d2 swapped": (
         "black-scholes",
-        [("density, side * d1)", "density, side*d2)"), ("density, side * d2)", "density, side*d1)")],
+        [("density, side * s.d1)", "density, side*s.d2)"), ("density, side * s.d2)", "density, side*s.d1)")],
         "price is",
     ),
     "one element unwritten": ("black-scholes", [(STORE, f"if (i != 12345) {STORE}")], "item 12,345 (type"),
     "a NaN": ("black-scholes", [(STORE, "price[i] = i == 7 ? sqrt(-spot[i]) : option_price(")], "price is nan"),
     "a part in 100,000": ("black-scholes", [(STORE, "price[i] = 1.00001f * option_price(")], "price is"),
     "a hair below zero": ("black-scholes", [(STORE, "price[i] = -1e-20f + option_price(")], "never negative"),
-    "249 steps for 250": ("monte-carlo", [(DRAWS, "item_position(i), steps - 1);")], "payoff is"),
+    "249 steps for 250": (
+        "monte-carlo",
+        [("(EUROPEAN, m, seed, first, position, steps)", "(EUROPEAN, m, seed, first, position, steps - 1)")],
+        "payoff is",
+    ),
     "nine rounds of Philox": ("monte-carlo", [("round < 10", "round < 9")], "payoff is"),
     "padding in the mean": ("monte-carlo", [("moments(payoffs, count,", "moments(payoffs, count + 1,")], "count in"),
     "a biased mean": ("monte-carlo", [("mine[1] = centre;", "mine[1] = centre * 1.0001f;")], "mean of its own"),
@@ -30,6 +33,35 @@ WRONG = {
         "standard error",
     ),
     "no reduction": ("monte-carlo", [("store_moments(payoffs,", "if (!steps) store_moments(payoffs,")], "count in"),
+    "an Asian mean a step early": (
+        "monte-carlo payoff=asian steps=8",
+        [("4 * block + 4,", "4 * block + 3,")],
+        "payoff is",
+    ),
+    "a continuous geometric mean": (
+        "monte-carlo payoff=geometric-asian",
+        [("(m.steps + 1) / 2", "m.steps / 2")],
+        "payoff is",
+    ),
+    "30E/360 for Bond Basis": ("bonds", [("first == 30 ? min(to.day, 30) : to.day", "min(to.day, 30)")], "wrong"),
+    "settlement's coupon to the buyer": ("bonds", [(".serial > date.serial", ".serial >= date.serial")], "wrong"),
+    "a stub taken for a whole period": (
+        "bonds",
+        [("p.end.serial - whole_start", "p.end.serial - p.start.serial")],
+        "wrong",
+    ),
+    "a solve cut short": ("bonds", [("MOST_EVALUATIONS 32", "MOST_EVALUATIONS 3")], "is nan"),
+    "delivery's coupon left out": ("repo", [("p.end.serial <= end.serial", "p.end.serial < end.serial")], "wrong"),
+    "theta without the dividend": ("greeks", [("dividend[i] * asset_term - rate", "-rate")], "theta is"),
+    "gamma a part in 10,000 high": ("greeks", [("gamma[i] = ", "gamma[i] = 1.0001f * ")], "gamma is"),
+    "too few iterations": ("implied-vol", [("(FP64 ? 3 : 2)", "0")], "implied_volatility is"),
+    "no room for rounding": ("implied-vol", [("4 * EPSILON", "40 * EPSILON")], "wrong"),
+    "7 steps for 8": ("binomial steps=8", [("steps - undone);", "steps - 1 - undone);")], "price is"),
+    "no exercise at time 0": (
+        "binomial steps=64",
+        [("if (american) v[j]", "if (american && undone + level < steps) v[j]")],
+        "price is",
+    ),
 }
 
 
@@ -38,12 +70,18 @@ def _few_samples(monkeypatch):
     monkeypatch.setattr(sampling, "BUDGET_S", 0)
 
 
-def row_for(device, name, replacements):
-    case = Case(problem(name, size=20_001), device, edited_text=edited(name, device.backend, *replacements))
+def row_for(device, workload, replacements):
+    name, *settings = workload.split()
+    params = dict(setting.split("=") for setting in settings)
+    case = Case(
+        problem(name, size=501 if name == "binomial" else 20_001, **params),
+        device,
+        edited_text=edited(name, device.backend, *replacements),
+    )
     return make_row("run", "", case, measure(case))
 
 
-@pytest.mark.parametrize("name", ["black-scholes", "monte-carlo"])
+@pytest.mark.parametrize("name", sorted({workload for workload, *_ in WRONG.values()}))
 def test_the_unedited_text_passes(text_device, name):
     assert row_for(text_device, name, []).status == "passed"
 

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from finbench.benchmarks.monte_carlo import PAYOFFS
 from finbench.harness import sampling
 from finbench.harness.case import Case
 from finbench.harness.measure import measure
@@ -25,11 +26,17 @@ def measured(device, case):
     return measure(Case(case, device))
 
 
-@given(option=options(), seed=st.integers(0, 2**64 - 1), size=st.integers(1, 700), steps=st.integers(1, 600))
-def test_wide_parameters_pass_every_check(device, precision, option, seed, size, steps):
+@given(
+    option=options(),
+    seed=st.integers(0, 2**64 - 1),
+    size=st.integers(1, 700),
+    steps=st.integers(1, 600),
+    payoff=st.sampled_from(PAYOFFS),
+)
+def test_wide_parameters_pass_every_check(device, precision, option, seed, size, steps, payoff):
     params = dict(zip(OPTION_COLUMNS, option, strict=True))
     params |= {"type": ("call", "put")[option[0]], "strike": min(option[2], 1e12)}
-    outcome = measured(device, problem("monte-carlo", precision, size, seed, steps=steps, **params))
+    outcome = measured(device, problem("monte-carlo", precision, size, seed, steps=steps, payoff=payoff, **params))
     assert (outcome.status, outcome.reason) == ("passed", None)
 
 
@@ -43,8 +50,9 @@ def test_wide_parameters_pass_every_check(device, precision, option, seed, size,
         {"expiry": 0},
     ],
 )
-def test_the_ends_of_the_ranges_pass(device, precision, params):
-    outcome = measured(device, problem("monte-carlo", precision, 20_000, steps=9, **params))
+@pytest.mark.parametrize("payoff", PAYOFFS)
+def test_the_ends_of_the_ranges_pass(device, precision, params, payoff):
+    outcome = measured(device, problem("monte-carlo", precision, 20_000, steps=9, payoff=payoff, **params))
     assert (outcome.status, outcome.reason) == ("passed", None)
 
 
@@ -54,8 +62,9 @@ def test_path_numbers_have_64_bits(device, precision, start):
     assert validate_chunk(case, start, *launch(device, case, start=start), "full").failure is None
 
 
-def test_the_most_steps_pass(device):
-    case = problem("monte-carlo", size=2, steps=1_000_000)
+@pytest.mark.parametrize("payoff", PAYOFFS)
+def test_the_most_steps_pass(device, payoff):
+    case = problem("monte-carlo", size=1, steps=1_000_000, payoff=payoff)
     assert validate_chunk(case, 0, *launch(device, case), "full").failure is None
 
 

@@ -17,13 +17,21 @@ def simulate(line):
     Path("vendors").mkdir()
     Path("vendors/oclgrind.icd").write_text(str(LIBRARY))
     settings = {"OCL_ICD_VENDORS": "vendors", "OCLGRIND_DATA_RACES": "1", "OCLGRIND_UNIFORM_WRITES": "1"}
-    cli(f"run {line} --platform oclgrind --size 300", env={**settings, "OCLGRIND_LOG": "report"})
+    cli(f"run {line} --platform oclgrind", env={**settings, "OCLGRIND_LOG": "report"})
     return saved_rows(), Path("report").read_text()
 
 
-def test_no_kernel_races_or_strays():
-    rows, report = simulate("all --precision fp32,fp64 --set steps=6")
-    assert [(row["status"], row["device_type"]) for row in rows] == [("passed", "simulator")] * 2 * len(BENCHMARKS)
+@pytest.mark.parametrize(
+    "workload",
+    [
+        f"{','.join(name for name in BENCHMARKS if name not in ('binomial', 'monte-carlo'))} --size 3",
+        "monte-carlo --size 130 --set steps=5 --set payoff=european,asian",
+        "binomial --size 2 --set steps=35",
+    ],
+)
+def test_no_kernel_races_or_strays(workload):
+    rows, report = simulate(f"{workload} --precision fp32,fp64")
+    assert {(row["status"], row["device_type"]) for row in rows} == {("passed", "simulator")}
     assert report == ""
 
 
@@ -36,4 +44,4 @@ def test_no_kernel_races_or_strays():
 )
 def test_oclgrind_would_notice(fault, finding):
     Path("kernel.cl").write_text(edited("monte-carlo", "opencl", fault))
-    assert finding in simulate("monte-carlo --set steps=1 --kernel kernel.cl")[1]
+    assert finding in simulate("monte-carlo --set steps=1 --size 256 --kernel kernel.cl")[1]

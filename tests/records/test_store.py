@@ -81,8 +81,8 @@ def test_a_record_names_no_host_user_or_folder():
     assert without_paths(log) == '"tmp.cl", line 3: a / b; include k.cl'
     for private in (f'"{socket.gethostname()}"', f"/{getpass.getuser()}/", "secret", sys.prefix):
         assert private not in text
-    words = ["run", "--results", "/home/ann/out", "--csv=C:\\Users\\ann\\all.csv", "--label", "a/b", "--csv", "-"]
-    assert public_command(words) == ["run", "--results", "out", "--csv=all.csv", "--label", "a/b", "--csv", "-"]
+    words = ["run", "--Results", "/home/ann/out", "--csv=C:\\Users\\ann\\all.csv", "--label", "a/b", "--csv", "-"]
+    assert public_command(words) == ["run", "--Results", "out", "--csv=all.csv", "--label", "a/b", "--csv", "-"]
 
 
 @pytest.mark.parametrize(

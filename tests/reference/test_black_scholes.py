@@ -1,27 +1,12 @@
 import math
 
-import mpmath
 import pytest
 from hypothesis import given, settings
 
 from finbench.reference.black_scholes import exercise_probability, price
 from known_values import PRICED_OPTIONS
+from oracles import exact_price, scale
 from strategies import options
-
-
-def scale(_, spot, strike, expiry, rate, dividend, volatility):
-    return spot * max(1, math.exp(-dividend * expiry)) + strike * max(1, math.exp(-rate * expiry))
-
-
-def exact_price(is_put, *terms):
-    with mpmath.workdps(50):
-        spot, strike, expiry, rate, dividend, volatility = map(mpmath.mpf, terms)
-        forward, deviation = spot * mpmath.exp((rate - dividend) * expiry), volatility * mpmath.sqrt(expiry)
-        call = max(forward - strike, 0)
-        if deviation > 1e-30:
-            d1 = mpmath.log(forward / strike) / deviation + deviation / 2
-            call = forward * mpmath.ncdf(d1) - strike * mpmath.ncdf(d1 - deviation)
-        return float(mpmath.exp(-rate * expiry) * (call - (forward - strike) * is_put))
 
 
 @pytest.mark.parametrize(("option", "expected"), PRICED_OPTIONS)

@@ -6,9 +6,10 @@ import pytest
 from scipy import stats
 
 from finbench.reference.black_scholes import price
-from finbench.reference.monte_carlo import normals, payoffs
+from finbench.reference.monte_carlo import geometric_equivalent, normals, payoffs
 from finbench.reference.philox import philox
 from known_values import DEFAULT_MONTE_CARLO_PRICE, PHILOX
+from oracles import quantlib_option
 
 TERMS = {"is_put": True, "spot": 30, "strike": 40, "expiry": 1, "rate": 0.06, "dividend": 0, "volatility": 0.2}
 
@@ -49,3 +50,26 @@ def test_the_mean_payoff_is_the_exact_price():
     assert price(**TERMS) == pytest.approx(DEFAULT_MONTE_CARLO_PRICE, rel=1e-14)
     values = payoffs(np.arange(400_000), seed=0, steps=6, **TERMS)
     assert abs(values.mean() - DEFAULT_MONTE_CARLO_PRICE) < 4 * stats.sem(values)
+
+
+@pytest.mark.parametrize(("payoff", "mean"), [("asian", np.mean), ("geometric-asian", stats.gmean)])
+def test_an_asian_payoff_averages_the_spot_after_each_step(payoff, mean):
+    spots = 30 * np.cumprod([math.exp(0.04 / 4 + 0.1 * z) for z in box_muller(PHILOX[0][2])])
+    got = payoffs([0], seed=0, steps=4, payoff=payoff, **TERMS)[0]
+    assert got == pytest.approx(math.exp(-0.06) * (40 - mean(spots)), rel=1e-13)
+
+
+@pytest.mark.parametrize("is_put", [False, True])
+def test_asian_prices_agree_with_quantlib(is_put):
+    terms = {**TERMS, "is_put": is_put, "strike": 31, "dividend": 0.01}
+    ql, payoff, expiry, process = quantlib_option(is_put, 30, 31, 365, 0.06, 0.01, 0.2)
+    fixings, exercise = [expiry - 73 * n for n in range(4, -1, -1)], ql.EuropeanExercise(expiry)
+    geometric = ql.DiscreteAveragingAsianOption(ql.Average.Geometric, 1.0, 0, fixings, payoff, exercise)
+    geometric.setPricingEngine(ql.AnalyticDiscreteGeometricAveragePriceAsianEngine(process))
+    assert price(**terms | geometric_equivalent(5, 0.06, 0.01, 0.2)) == pytest.approx(geometric.NPV(), rel=1e-12)
+
+    arithmetic = ql.DiscreteAveragingAsianOption(ql.Average.Arithmetic, 0.0, 0, fixings, payoff, exercise)
+    arithmetic.setPricingEngine(ql.ChoiAsianEngine(process))
+    for name, option in (("asian", arithmetic), ("geometric-asian", geometric)):
+        values = payoffs(np.arange(400_000), seed=0, steps=5, payoff=name, **terms)
+        assert abs(values.mean() - option.NPV()) < 4 * stats.sem(values)

@@ -44,3 +44,41 @@ def test_inputs_are_the_same_on_every_machine_and_in_every_release():
 def test_the_input_hash_follows_all_that_the_inputs_depend_on():
     changes = [{}, {"precision": "fp64"}, {"size": 2000}, {"size": 2001}, {"seed": 1}, {"steps": 3}]
     assert len({input_hash(problem("monte-carlo", **change)) for change in changes}) == len(changes)
+
+
+@pytest.mark.parametrize("dataset", ["market", "financebench"])
+def test_bond_and_repo_dates_are_in_order(dataset):
+    bonds, repos = (generated(name, dataset) for name in ("bonds", "repo"))
+    assert ((bonds["issue"] <= bonds["settlement"]) & (bonds["settlement"] < bonds["maturity"])).all()
+    assert ((repos["issue"] <= repos["settlement"]) & (repos["settlement"] < repos["delivery"])).all()
+    assert (repos["delivery"] < repos["maturity"]).all()
+
+
+def generated(name, dataset):
+    case = problem(name, dataset=dataset)
+    return case.benchmark.generate(case, 0, 30_000)
+
+
+def span(days):
+    return tuple(str(np.datetime64(int(day), "D")) for day in (days.min(), days.max()))
+
+
+def test_financebench_dates_span_their_ranges():
+    bonds, repos = generated("bonds", "financebench"), generated("repo", "financebench")
+    assert span(bonds["issue"]) == ("1998-01-01", "1999-12-28")
+    assert span(bonds["maturity"]) == ("2000-01-01", "2001-12-28")
+    assert ((bonds["maturity"] - bonds["settlement"] >= 181) | (bonds["settlement"] == bonds["issue"])).all()
+    assert span(repos["maturity"]) == ("2001-01-01", "2001-12-28")
+    assert span(repos["settlement"]) == ("2000-01-01", "2000-03-28")
+    assert span(repos["delivery"]) == ("2000-09-01", "2000-11-28")
+
+
+def test_the_bond_market_has_every_convention_and_realistic_yields():
+    bonds = generated("bonds", "market")
+    case = problem("bonds")
+    yields = case.benchmark.reference(case, None, bonds)["yield"]
+    assert (yields.min(), yields.max()) == pytest.approx((-0.005, 0.12), abs=0.012)
+    assert set(zip(bonds["frequency"], bonds["day_count"], strict=True)) == set(
+        itertools.product((1, 2, 4, 12), (0, 1))
+    )
+    assert 29.5 < (bonds["maturity"] - bonds["settlement"]).max() / 365.25 <= 30

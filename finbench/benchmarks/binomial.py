@@ -1,0 +1,55 @@
+"""The binomial benchmark."""
+
+from __future__ import annotations
+
+from finbench.benchmarks import options
+from finbench.benchmarks.base import CPU_VECTOR_WIDTH, Array, Benchmark, Columns, Problem, Shape
+from finbench.benchmarks.late import np
+from finbench.benchmarks.parameters import Choice, Count
+
+# Times the option's scale: the error of setting the tree up, and the error that each step can add.
+TOLERANCE = {"fp32": (1e-6, 1e-7), "fp64": (1e-14, 5e-16)}
+
+
+def _steps(problem: Problem) -> int:
+    return int(problem.params["steps"])
+
+
+def _is_american(problem: Problem) -> bool:
+    return problem.params["exercise"] == "american"
+
+
+def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
+    from finbench.reference.binomial import price
+
+    return {"price": price(**options.terms(inputs), steps=_steps(problem), american=_is_american(problem))}
+
+
+def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
+    once, each_step = TOLERANCE[problem.precision]
+    return {"price": (once + each_step * _steps(problem)) * options.scale(inputs)}
+
+
+BINOMIAL = Benchmark(
+    name="binomial",
+    summary="American and European options on a tree",
+    items="options",
+    default_size=1024,
+    default_precision="fp32",
+    parameters=(
+        options.DATASET,
+        Count("steps", 2048, 1, 50_000, "time steps in the tree"),
+        Choice("exercise", ("american", "european"), "at any step, or only at expiry"),
+    ),
+    inputs=options.COLUMNS,
+    outputs=(options.PRICE,),
+    generate=options.generate,
+    arguments=lambda problem: (np.uint32(_steps(problem)), np.uint32(_is_american(problem))),
+    scratch_per_item=lambda params: 3 * (int(params["steps"]) + 32),
+    reference=_reference,
+    tolerances=_tolerances,
+    reference_s_per_item=lambda params: 2e-9 * (int(params["steps"]) + 20) ** 2,
+    work_unit="options",
+    gpu_shape=Shape(work_group_size=64, items_per_thread=1, shared_items=1),
+    cpu_shape=Shape(work_group_size=1, items_per_thread=1, vector_width=CPU_VECTOR_WIDTH, shared_items=1),
+)

@@ -1,0 +1,93 @@
+"""Books of fixed-rate bonds: their columns and their datasets."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from finbench.benchmarks.base import DATE, Array, Column, Columns, Problem
+from finbench.benchmarks.draws import to_step, uniforms
+from finbench.benchmarks.late import np
+from finbench.benchmarks.parameters import Choice
+
+if TYPE_CHECKING:
+    from finbench.reference.bonds import Bonds
+
+DAY_COUNTS = ("30/360", "act/act")
+COLUMNS = (
+    Column("issue", "date; the first period starts here", integer=DATE),
+    Column("maturity", "date", integer=DATE),
+    Column("settlement", "date, from issue to before maturity", integer=DATE),
+    Column("coupon", "a year; 0.05 is 5%"),
+    Column("clean_price", "per 100"),
+    Column("frequency", "coupons a year: 1, 2, 4 or 12", integer="uint8"),
+    Column("day_count", "30/360 (Bond Basis) or act/act (ICMA)", labels=DAY_COUNTS),
+)
+DATASET = Choice("dataset", ("market", "financebench"), "a varied book, or one like FinanceBench's")
+FINANCEBENCH_PRICE = 89.97693786
+
+
+def as_dates(days: Array) -> Array:
+    return days.astype("datetime64[D]")
+
+
+def as_bonds(book: Columns) -> Bonds:
+    from finbench.reference.bonds import Bonds
+
+    is_act_act = book["day_count"] == DAY_COUNTS.index("act/act")
+    frequency = book["frequency"].astype(np.int64)
+    return Bonds(as_dates(book["issue"]), as_dates(book["maturity"]), book["coupon"], frequency, is_act_act)
+
+
+def whole(u: Array, count: Array | int) -> Array:
+    """Uniform whole numbers below `count`."""
+    return np.asarray((u * count).astype(np.int64))
+
+
+def early_date(u: Array, first_month: str, months: int) -> Array:
+    """Days 1 to 28 of so many months, as FinanceBench draws its dates."""
+    month, day = np.divmod(whole(u, 28 * months), 28)
+    return np.asarray(as_dates(np.datetime64(first_month) + month.astype("timedelta64[M]")).astype(np.int64) + day)
+
+
+def _financebench(u: Columns) -> Columns:
+    issue = early_date(u["issue"], "1998-01", 24)
+    # The same draw, half a year earlier, is six months before maturity.
+    latest = np.maximum(issue, early_date(u["maturity"], "1999-07", 24))
+    return {
+        "issue": issue,
+        "maturity": early_date(u["maturity"], "2000-01", 24),
+        "settlement": issue + whole(u["settlement"], latest - issue + 1),
+        "coupon": 0.03 + 0.1 * u["coupon"],
+        "clean_price": np.full(len(issue), FINANCEBENCH_PRICE),
+        "frequency": np.full(len(issue), 2),
+        "day_count": np.zeros(len(issue), np.uint8),
+    }
+
+
+def _market(u: Columns) -> Columns:
+    from finbench.reference.bonds import date_in, month_of
+
+    settlement = np.datetime64("2024-01-01").astype(np.int64) + whole(u["settlement"], 731)
+    maturity = settlement + 30 + whole(u["maturity"] * u["maturity"], 30 * 365 - 60)
+    maturity = np.where(u["month_end"] < 0.1, date_in(month_of(as_dates(maturity)), 31).astype(np.int64), maturity)
+    frequency = np.array([2, 1, 4, 12])[np.searchsorted([0.7, 0.85, 0.95], u["frequency"])]
+    coupon = to_step(0.1 * u["coupon"], 800)
+
+    # The price of a level annuity and the principal, which is near enough to give about this yield.
+    rate = (-0.005 + 0.125 * u["clean_price"]) / frequency
+    decay = np.expm1(-(maturity - settlement) / 365.25 * frequency * np.log1p(rate))
+    return {
+        "issue": settlement - whole(u["issue"] * u["issue"], 3653),
+        "maturity": maturity,
+        "settlement": settlement,
+        "coupon": coupon,
+        "clean_price": to_step(100 * (1 + decay - coupon / frequency * decay / np.where(rate, rate, 1)), 10_000),
+        "frequency": frequency,
+        "day_count": u["day_count"] < 0.5,
+    }
+
+
+def generate(problem: Problem, start: int, count: int) -> Columns:
+    streams = ("month_end", *(column.name for column in COLUMNS))
+    u = {name: uniforms(problem.seed, name, start, count) for name in streams}
+    return _financebench(u) if problem.params["dataset"] == "financebench" else _market(u)

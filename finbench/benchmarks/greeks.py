@@ -1,0 +1,74 @@
+"""The greeks benchmark."""
+
+from finbench.benchmarks import options
+from finbench.benchmarks.base import CPU_VECTOR_WIDTH, Array, Benchmark, Column, Columns, Problem, Shape
+from finbench.benchmarks.black_scholes import TOLERANCE
+from finbench.benchmarks.late import np
+
+# A density below this may underflow on its way to a result.
+_FAINT = {"fp32": 1e-20, "fp64": 1e-250}
+
+
+def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
+    from finbench.reference.greeks import greeks
+
+    return greeks(**options.terms(inputs))
+
+
+def _errors(distance: Array, deviation: Array, rounding: float) -> tuple[Array, Array]:
+    """The errors in N(d) and N'(d), at d = distance / deviation, that an error of `rounding` in the distance makes."""
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        # The nearest to 0 that d could be. With no deviation, that is 0 at the kink and infinite elsewhere.
+        d = np.where(np.abs(distance) > rounding, (np.abs(distance) - rounding) / deviation, 0)
+        shift, bell = rounding / deviation, np.exp(-(d**2) / 2)
+        in_cdf = np.where(bell > 0, np.minimum(1, shift * bell), 0)
+        in_density = np.where(bell > 0, bell * np.minimum(1, rounding * (2 + d**2) + shift * (1 + d + shift)), 0)
+    return rounding + in_cdf, in_density
+
+
+def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
+    rounding = TOLERANCE[problem.precision]
+    spot, strike, expiry, rate, dividend, volatility = (inputs[column.name] for column in options.COLUMNS[1:])
+    growth, cash = np.maximum(1, np.exp(-dividend * expiry)), strike * np.maximum(1, np.exp(-rate * expiry))
+    asset, deviation = spot * growth, volatility * np.sqrt(expiry)
+    moneyness = np.log(spot / strike) + (rate - dividend) * expiry
+    in_cdf_1, in_density = _errors(moneyness + deviation**2 / 2, deviation, rounding)
+    in_cdf_2, _ = _errors(moneyness - deviation**2 / 2, deviation, rounding)
+    with np.errstate(divide="ignore", over="ignore"):
+        in_curvature = np.where(deviation > 0, (in_density + _FAINT[problem.precision]) / deviation, 0)
+    bounds = {
+        "price": rounding * options.scale(inputs),
+        "delta": growth * in_cdf_1,
+        "gamma": growth * in_curvature / spot,
+        "vega": asset * in_curvature * volatility * expiry,
+        "theta": asset * (in_curvature * volatility**2 / 2 + np.abs(dividend) * in_cdf_1)
+        + np.abs(rate) * cash * in_cdf_2,
+        "rho": expiry * cash * in_cdf_2,
+    }
+    return {name: bound + float(np.finfo(problem.real).tiny) for name, bound in bounds.items()}
+
+
+GREEKS = Benchmark(
+    name="greeks",
+    summary="European option prices and their sensitivities",
+    items="options",
+    default_size=5_000_000,
+    default_precision="fp32",
+    parameters=(options.DATASET,),
+    inputs=options.COLUMNS,
+    outputs=(
+        options.PRICE,
+        Column("delta", "the price's change per unit of spot"),
+        Column("gamma", "delta's change per unit of spot", nonnegative=True),
+        Column("vega", "the price's change per 1.0 of volatility", nonnegative=True),
+        Column("theta", "the price's change per year that passes"),
+        Column("rho", "the price's change per 1.0 of rate"),
+    ),
+    generate=options.generate,
+    reference=_reference,
+    tolerances=_tolerances,
+    reference_s_per_item=lambda params: 700e-9,
+    work_unit="options",
+    gpu_shape=Shape(work_group_size=256, items_per_thread=1),
+    cpu_shape=Shape(work_group_size=1, items_per_thread=256, vector_width=CPU_VECTOR_WIDTH),
+)

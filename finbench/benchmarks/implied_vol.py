@@ -1,0 +1,95 @@
+"""The implied-vol benchmark."""
+
+from finbench.benchmarks import options
+from finbench.benchmarks.base import CPU_VECTOR_WIDTH, Array, Benchmark, Column, Columns, Problem, Shape
+from finbench.benchmarks.draws import to_step
+from finbench.benchmarks.late import np
+
+OUTCOMES = ("ok", "below-intrinsic", "above-maximum", "no-time-value")
+_OK = OUTCOMES.index("ok")
+# In machine epsilons times the option's scale: how near the intrinsic value a price has no time value, which is also
+# how near a threshold either outcome passes; and the error in a price that a volatility may stand for.
+THRESHOLD, PRICE_ERROR = 4, 8
+
+
+def _generate(problem: Problem, start: int, count: int) -> Columns:
+    """The options book, quoted to four places. That leaves some with no time value, or below intrinsic."""
+    from finbench.reference.black_scholes import price
+
+    book = options.generate(problem, start, count)
+    return {**book, "price": to_step(price(**options.terms(book)), 10_000)}
+
+
+def _rounding(problem: Problem, inputs: Columns) -> Array:
+    return float(np.finfo(problem.real).eps) * options.scale(inputs)
+
+
+def _contract(inputs: Columns) -> dict[str, Array]:
+    return {name: values for name, values in options.terms(inputs).items() if name != "price"}
+
+
+def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
+    from finbench.reference.implied_vol import implied_volatility, outcome_of, price_range
+
+    outcome = outcome_of(inputs["price"], *price_range(**_contract(inputs)), THRESHOLD * _rounding(problem, inputs))
+    volatility = np.full(len(outcome), np.nan)
+    solvable = {name: values[outcome == _OK] for name, values in options.terms(inputs).items()}
+    volatility[outcome == _OK] = implied_volatility(**solvable)
+    return {"implied_volatility": volatility, "outcome": outcome}
+
+
+def _reconcile(problem: Problem, inputs: Columns, expected: Columns, got: Columns) -> Columns:
+    """Near the ends of a price's range, either outcome is right, and so is any volatility that gives the price back."""
+    from finbench.reference.black_scholes import price
+    from finbench.reference.implied_vol import outcome_of, price_range
+
+    quoted, rounding = inputs["price"], _rounding(problem, inputs)
+    intrinsic, maximum = price_range(**_contract(inputs))
+    nudged = (quoted + nudge * THRESHOLD * rounding for nudge in (-1, -0.5, 0, 0.5, 1))
+    possible = np.any(
+        [got["outcome"] == outcome_of(p, intrinsic, maximum, THRESHOLD * rounding) for p in nudged], axis=0
+    )
+    outcome = np.where(possible, got["outcome"], expected["outcome"])
+
+    found = got["implied_volatility"].astype(np.float64)
+    with np.errstate(all="ignore"):
+        gives_price = np.abs(price(**_contract(inputs), volatility=found) - quoted) <= PRICE_ERROR * rounding
+    # Here the price is so flat in the volatility that vega, at one point, doesn't bound the error.
+    near_an_end = np.minimum(quoted - intrinsic, maximum - quoted) <= 2 * PRICE_ERROR * rounding
+    volatility = np.where(near_an_end & gives_price & (found > 0), found, expected["implied_volatility"])
+    # An `ok` whose volatility is NaN must not match the reference's NaN.
+    volatility = np.where(outcome == _OK, np.nan_to_num(volatility), np.nan)
+    return {"implied_volatility": volatility, "outcome": outcome}
+
+
+def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
+    from finbench.reference.greeks import greeks
+
+    volatility = expected["implied_volatility"]
+    with np.errstate(all="ignore"):
+        vega = greeks(**_contract(inputs), volatility=volatility)["vega"]
+        from_price = np.where(vega > 0, _rounding(problem, inputs) / vega, 0)
+    return {"implied_volatility": PRICE_ERROR * (from_price + float(np.finfo(problem.real).eps) * volatility)}
+
+
+IMPLIED_VOL = Benchmark(
+    name="implied-vol",
+    summary="Volatilities from European option prices",
+    items="options",
+    default_size=1_000_000,
+    default_precision="fp64",
+    parameters=(options.DATASET,),
+    inputs=(*options.COLUMNS[:-1], options.PRICE),
+    outputs=(
+        Column("implied_volatility", "a year; empty unless the outcome is ok", nonnegative=True),
+        Column("outcome", ", ".join(OUTCOMES), labels=OUTCOMES),
+    ),
+    generate=_generate,
+    reference=_reference,
+    reconcile=_reconcile,
+    tolerances=_tolerances,
+    reference_s_per_item=lambda params: 7e-6,
+    work_unit="options",
+    gpu_shape=Shape(work_group_size=128, items_per_thread=1),
+    cpu_shape=Shape(work_group_size=1, items_per_thread=64, vector_width=CPU_VECTOR_WIDTH),
+)

@@ -1,0 +1,78 @@
+"""The repo benchmark."""
+
+from finbench.benchmarks import bond_books, bonds
+from finbench.benchmarks.base import DATE, Array, Benchmark, Column, Columns, Problem
+from finbench.benchmarks.bond_books import as_bonds, as_dates, early_date, whole
+from finbench.benchmarks.draws import to_step, uniforms
+from finbench.benchmarks.late import np
+
+FINANCEBENCH_STRIKE = 91.5745
+
+
+def _generate(problem: Problem, start: int, count: int) -> Columns:
+    from finbench.reference.bonds import accrued
+
+    book = bond_books.generate(problem, start, count)
+    streams = ("maturity", "settlement", "delivery", "repo_rate", "strike")
+    u = {name: uniforms(problem.seed, name, start, count) for name in streams}
+    if problem.params["dataset"] == "financebench":
+        return {
+            **book,
+            "maturity": early_date(u["maturity"], "2001-01", 12),
+            "settlement": early_date(u["settlement"], "2000-01", 3),
+            "delivery": early_date(u["delivery"], "2000-09", 3),
+            "repo_rate": 0.1 * u["repo_rate"],
+            "strike": np.full(count, FINANCEBENCH_STRIKE),
+        }
+    days = 1 + whole(u["delivery"] * u["delivery"], np.minimum(365, book["maturity"] - book["settlement"] - 1))
+    delivery, rate = book["settlement"] + days, to_step(-0.005 + 0.065 * u["repo_rate"], 10_000)
+    # Struck at about the forward price, for a rate within 1% of the market's.
+    carry = (book["clean_price"] * (rate + 0.02 * (u["strike"] - 0.5)) - 100 * book["coupon"]) * days / 360
+    strike = to_step(book["clean_price"] + carry + accrued(as_bonds(book), as_dates(delivery)), 10_000)
+    return {**book, "delivery": delivery, "repo_rate": rate, "strike": strike}
+
+
+def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
+    from finbench.reference.repo import value
+
+    settlement, delivery = as_dates(inputs["settlement"]), as_dates(inputs["delivery"])
+    return value(as_bonds(inputs), settlement, inputs["clean_price"], delivery, inputs["repo_rate"], inputs["strike"])
+
+
+def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
+    term = (inputs["delivery"] - inputs["settlement"]) / 360
+    return bonds.tolerances(problem, inputs, expected, {"implied_repo": term, "market_repo": term})
+
+
+REPO = Benchmark(
+    name="repo",
+    summary="Forwards on fixed-rate bonds, and their repo rates",
+    items="repos",
+    default_size=1_000_000,
+    default_precision="fp64",
+    parameters=(bond_books.DATASET,),
+    inputs=(
+        *bond_books.COLUMNS,
+        Column("delivery", "date, after settlement and before maturity", integer=DATE),
+        Column("repo_rate", "simple, Act/360; 0.05 is 5%"),
+        Column("strike", "a dirty price, per 100"),
+    ),
+    outputs=(
+        *bonds.OUTPUTS,
+        Column("accrued_at_delivery", "per 100, as are all amounts"),
+        Column("income", "coupons after settlement and up to delivery, discounted"),
+        Column("income_at_delivery", "income, grown to delivery"),
+        Column("dirty_forward", "dirty_price less income, grown to delivery"),
+        Column("clean_forward", "dirty_forward less accrued_at_delivery"),
+        Column("npv", "dirty_forward less strike, discounted"),
+        Column("implied_repo", "the rate that grows dirty_price less income to strike"),
+        Column("market_repo", "the rate that the discount factor implies"),
+    ),
+    generate=_generate,
+    reference=_reference,
+    tolerances=_tolerances,
+    reference_s_per_item=bonds.reference_s_per_item,
+    work_unit="repos",
+    gpu_shape=bonds.BONDS.gpu_shape,
+    cpu_shape=bonds.BONDS.cpu_shape,
+)

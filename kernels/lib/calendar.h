@@ -1,0 +1,37 @@
+// The Gregorian calendar, by the formulas of Neri and Schneider, "Euclidean affine functions and their application to
+// calendar algorithms" (2022). Months count from March of the year 0, which puts each leap day at a year's end.
+// This is scalar code: a kernel that uses it has a VECTOR_WIDTH of 1.
+#define DAYS_BEFORE_1970 719468
+
+// `serial` counts days from 1970-01-01, and `day` is the day of the month.
+typedef struct { int serial, month, day; } Date;
+
+FUNCTION Date date_of(int serial) {
+    uint32 quarter_days = 4 * (uint32)(serial + DAYS_BEFORE_1970) + 3;
+    uint32 in_century = quarter_days % 146097 | 3;
+    uint32 year = 100 * (quarter_days / 146097) + in_century / 1461, in_year = in_century % 1461 / 4;
+    uint32 month = (5 * in_year + 2) / 153;
+    Date date = {serial, (int)(12 * year + month), (int)(in_year - (153 * month + 2) / 5 + 1)};
+    return date;
+}
+
+FUNCTION int days_in_month(uint32 month) {
+    if (month % 12 != 11) return 31 - month % 12 % 5 % 2;
+    uint32 year = month / 12 + 1;
+    return year % (year % 100 == 0 ? 400 : 4) == 0 ? 29 : 28;
+}
+
+// That day of the month, or the month's last if it has fewer.
+FUNCTION Date day_of_month(uint32 month, int day) {
+    uint32 year = month / 12;
+    uint32 days_before = 1461 * year / 4 - year / 100 + year / 400 + (153 * (month % 12) + 2) / 5;
+    day = min(day, days_in_month(month));
+    Date date = {(int)days_before - DAYS_BEFORE_1970 + day - 1, (int)month, day};
+    return date;
+}
+
+// The 30/360 Bond Basis.
+FUNCTION int days_30_360(Date from, Date to) {
+    int first = min(from.day, 30), last = first == 30 ? min(to.day, 30) : to.day;
+    return 30 * (to.month - from.month) + last - first;
+}

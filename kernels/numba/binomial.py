@@ -1,0 +1,83 @@
+"""American and European options on a Cox-Ross-Rubinstein tree. kernels/binomial.h explains the set-up."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import prange
+
+from finbench.kernels.numba.elementary import exp_less_one, exp_of_product, tiny
+from finbench.kernels.numba.primitives import compiled, inlined, larger, like
+
+TILE = 1
+
+
+@inlined
+def step_back(values: Any, nodes: Any, up: Any, down: Any) -> None:
+    for j in range(nodes):
+        values[j] = down * values[j] + up * values[j + 1]
+
+
+@inlined
+def step_back_or_exercise(values: Any, nodes: Any, up: Any, down: Any, payoffs: Any) -> None:
+    for j in range(nodes):
+        values[j] = larger(down * values[j] + up * values[j + 1], payoffs[j])
+
+
+@compiled
+def put_price(
+    steps: Any,
+    american: Any,
+    asset: Any,
+    cash: Any,
+    expiry: Any,
+    rate: Any,
+    dividend: Any,
+    volatility: Any,
+    scratch: Any,
+) -> Any:
+    one = like(asset, 1)
+    dt = expiry / like(asset, steps)
+    growth = (rate - dividend) * dt
+    discount_less_one = exp_less_one(-rate * dt)
+    move = larger(larger(volatility * math.sqrt(dt), abs(growth)), tiny(asset))
+    fall = exp_less_one(-move)
+    up = (one + discount_less_one) * (exp_less_one(growth) - fall) / (exp_less_one(move) - fall)
+    down = (one - up) + discount_less_one
+    up = (one - down) + discount_less_one
+
+    # Exercise values an even and an odd number of steps before expiry, apart, so that a step reads its own in a row.
+    values, even, odd = scratch[: steps + 1], scratch[steps + 1 : 2 * steps + 2], scratch[2 * steps + 2 :]
+    for j in range(steps + 1):
+        net_rises = like(asset, 2 * j - steps)
+        values[j] = even[j] = larger(cash - asset * exp_of_product(net_rises, move), tiny(asset))
+        odd[j] = larger(cash - asset * exp_of_product(net_rises + one, move), tiny(asset))
+    for undone in range(1, steps + 1):
+        if american:
+            step_back_or_exercise(values, steps - undone + 1, up, down, (odd if undone % 2 else even)[undone // 2 :])
+        else:
+            step_back(values, steps - undone + 1, up, down)
+    return like(asset, 0) if values[0] < like(asset, 1e6) * tiny(asset) else values[0]
+
+
+def binomial(
+    first: Any,
+    count: Any,
+    steps: Any,
+    american: Any,
+    is_put: Any,
+    spot: Any,
+    strike: Any,
+    expiry: Any,
+    rate: Any,
+    dividend: Any,
+    volatility: Any,
+    price: Any,
+    scratch: Any,
+) -> None:
+    room = scratch.size // count
+    for i in prange(count):
+        asset, cash = (spot[i], strike[i]) if is_put[i] else (strike[i], spot[i])
+        paid, earned = (rate[i], dividend[i]) if is_put[i] else (dividend[i], rate[i])
+        mine = scratch[np.int64(i) * room :]
+        price[i] = put_price(np.int64(steps), american, asset, cash, expiry[i], paid, earned, volatility[i], mine)

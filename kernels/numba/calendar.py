@@ -1,0 +1,46 @@
+"""The Gregorian calendar. kernels/lib/calendar.h explains it."""
+
+from typing import NamedTuple
+
+from finbench.kernels.numba.primitives import compiled
+
+DAYS_BEFORE_1970 = 719468
+
+
+class Date(NamedTuple):
+    serial: int
+    month: int
+    day: int
+
+
+@compiled
+def date_of(serial: int) -> Date:
+    quarter_days = 4 * (serial + DAYS_BEFORE_1970) + 3
+    in_century = quarter_days % 146097 | 3
+    year, in_year = 100 * (quarter_days // 146097) + in_century // 1461, in_century % 1461 // 4
+    month = (5 * in_year + 2) // 153
+    # Adding 0 widens an int32, so that every Date has one type.
+    return Date(serial + 0, 12 * year + month, in_year - (153 * month + 2) // 5 + 1)
+
+
+@compiled
+def days_in_month(month: int) -> int:
+    if month % 12 != 11:
+        return 31 - month % 12 % 5 % 2
+    year = month // 12 + 1
+    return 29 if year % 4 == 0 and (year % 100 != 0 or year % 400 == 0) else 28
+
+
+@compiled
+def day_of_month(month: int, day: int) -> Date:
+    """That day of the month, or the month's last if it has fewer."""
+    year = month // 12
+    days_before = 1461 * year // 4 - year // 100 + year // 400 + (153 * (month % 12) + 2) // 5
+    day = min(day, days_in_month(month))
+    return Date(days_before - DAYS_BEFORE_1970 + day - 1, month, day)
+
+
+@compiled
+def days_30_360(start: Date, end: Date) -> int:
+    first = min(start.day, 30)
+    return 30 * (end.month - start.month) + (min(end.day, 30) if first == 30 else end.day) - first

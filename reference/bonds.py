@@ -1,0 +1,141 @@
+"""Fixed-rate bonds: backward, unadjusted schedules, 30/360 Bond Basis or Act/Act ICMA, and the yield."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+OK, NO_YIELD, NOT_CONVERGED = range(3)
+
+Dates = NDArray[np.datetime64]
+Reals = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Bonds:
+    issue: Dates
+    maturity: Dates
+    coupon: Reals
+    frequency: Integers
+    is_act_act: NDArray[np.bool_]
+
+    def __getitem__(self, rows: Integers) -> "Bonds":
+        return Bonds(*(column[rows] for column in vars(self).values()))
+
+
+def month_of(dates: Dates) -> Integers:
+    """Counted from January 1970."""
+    return dates.astype("datetime64[M]").astype(np.int64)
+
+
+def days_between(start: Dates, end: Dates) -> Integers:
+    return np.asarray((end - start).astype(np.int64))
+
+
+def _first_of(months: Integers) -> Dates:
+    return months.astype("datetime64[M]").astype("datetime64[D]")
+
+
+def day_of(dates: Dates) -> Integers:
+    return days_between(_first_of(month_of(dates)), dates) + 1
+
+
+def date_in(months: Integers, day: Integers | int) -> Dates:
+    """That day of each month, or the month's last if it has fewer."""
+    first = _first_of(months)
+    last_day = days_between(first, _first_of(months + 1))
+    return np.asarray(first + (np.minimum(day, last_day) - 1).astype("timedelta64[D]"))
+
+
+def _periods_before(bonds: Bonds, dates: Dates, periods: Integers | int) -> Dates:
+    to_month_end = bonds.maturity == date_in(month_of(bonds.maturity), 31)
+    return date_in(month_of(dates) - periods * (12 // bonds.frequency), np.where(to_month_end, 31, day_of(dates)))
+
+
+def coupons_after(bonds: Bonds, dates: Dates) -> Integers:
+    """How many coupons are still to come. One that falls on the date has gone."""
+    whole_periods = (month_of(bonds.maturity) - month_of(dates)) // (12 // bonds.frequency)
+    return np.asarray(whole_periods + (_periods_before(bonds, bonds.maturity, whole_periods) > dates))
+
+
+def year_fraction(bonds: Bonds, remaining: Integers, until: Dates | None = None) -> tuple[Dates, Reals]:
+    """For the period in which so many coupons remain: its end, and the years from its start to that, or to `until`."""
+    scheduled_start = _periods_before(bonds, bonds.maturity, remaining)
+    end = _periods_before(bonds, bonds.maturity, remaining - 1)
+    start = np.maximum(scheduled_start, bonds.issue)
+    until = end if until is None else until
+
+    whole_start = np.where(start > scheduled_start, _periods_before(bonds, end, 1), start)
+    act_act = days_between(start, until) / (bonds.frequency * days_between(whole_start, end))
+    d1, d2 = np.minimum(day_of(start), 30), day_of(until)
+    d2 = np.where((d2 == 31) & (d1 == 30), 30, d2)
+    thirty_360 = (30 * (month_of(until) - month_of(start)) + d2 - d1) / 360
+    return end, np.where(bonds.is_act_act, act_act, thirty_360)
+
+
+def accrued(bonds: Bonds, dates: Dates) -> Reals:
+    return 100 * bonds.coupon * year_fraction(bonds, coupons_after(bonds, dates), dates)[1]
+
+
+@dataclass(frozen=True)
+class Flows:
+    """Every bond's coupons after settlement, end to end. `owner` is the index of each one's bond."""
+
+    owner: Integers
+    date: Dates
+    coupon: Reals
+    principal: Reals
+    years: Reals
+
+    def total(self, values: Reals) -> Reals:
+        """The sum for each bond."""
+        return np.asarray(np.bincount(self.owner, values), dtype=np.float64)
+
+
+def flows_after(bonds: Bonds, settlement: Dates) -> Flows:
+    counts = coupons_after(bonds, settlement)
+    owner = np.repeat(np.arange(len(counts)), counts)
+    remaining = counts.cumsum()[owner] - np.arange(len(owner))
+    date, lengths = year_fraction(bonds[owner], remaining)
+
+    # A row for each bond, so that its running sum of years starts afresh.
+    place = counts[owner] - remaining
+    table = np.zeros((len(counts), counts.max()))
+    table[owner, place] = lengths
+    table[:, 0] -= year_fraction(bonds, counts, settlement)[1]
+    years = table.cumsum(axis=1)[owner, place]
+    return Flows(owner, date, 100 * bonds.coupon[owner] * lengths, 100.0 * (remaining == 1), years)
+
+
+def solve(bonds: Bonds, settlement: Dates, clean_price: Reals) -> tuple[dict[str, NDArray[Any]], Flows]:
+    """The yield and what follows from it, by Newton's method on ln(value / price) in x = ln(1 + yield / frequency)."""
+    flows = flows_after(bonds, settlement)
+    interest = accrued(bonds, settlement)
+    periods = flows.years * bonds.frequency[flows.owner]
+    x = np.zeros(len(clean_price))
+    with np.errstate(all="ignore"):
+        for _ in range(50):
+            discounted = (flows.coupon + flows.principal) * np.exp(-x[flows.owner] * periods)
+            value = flows.total(discounted)
+            duration = flows.total(discounted * periods) / value
+            residual = np.log(value / (clean_price + interest))
+            x += residual / duration
+            if not (np.isfinite(x) & (np.abs(residual) > 1e-13)).any():
+                break
+        yields = bonds.frequency * np.expm1(x)
+        modified_duration = duration / bonds.frequency / np.exp(x)
+
+    has_none = (flows.total(periods) == 0) | (clean_price <= 0)
+    outcome = np.select([has_none, np.isfinite(yields) & (np.abs(residual) <= 1e-13)], [NO_YIELD, OK], NOT_CONVERGED)
+    dirty_price = np.where(outcome == OK, value, np.nan)
+    results = {
+        "yield": np.where(outcome == OK, yields, np.nan),
+        "accrued": interest,
+        "dirty_price": dirty_price,
+        "model_clean_price": dirty_price - interest,
+        "outcome": outcome.astype(np.uint8),
+        "modified_duration": modified_duration,
+    }
+    return results, flows
