@@ -7,7 +7,7 @@
 
 // Takes `values` from expiry back to time 0. `up` and `down` are the discounted probabilities.
 // With t steps undone, node j's exercise value is number 2 j + t of `payoffs`.
-FUNCTION void induct(bool american, Lattice values, Lattice payoffs, uint32 steps, real up, real down) {
+FUNCTION void induct(Lattice values, Lattice payoffs, uint32 steps, real up, real down) {
     for (uint32 undone = 0; undone < steps; undone += BLOCK) {
         uint32 levels = min((uint32)BLOCK, steps - undone);
         uint32 columns = (steps - undone - levels) / BLOCK + 1;
@@ -25,7 +25,7 @@ FUNCTION void induct(bool american, Lattice values, Lattice payoffs, uint32 step
 #pragma unroll
                     for (uint32 j = 0; j < 2 * BLOCK - level; j++) {
                         v[j] = down * v[j] + up * v[j + 1];
-                        if (american) v[j] = larger(v[j], *node(payoffs, 2 * column + undone / BLOCK, 2 * j + level));
+                        if (AMERICAN) v[j] = larger(v[j], *node(payoffs, 2 * column + undone / BLOCK, 2 * j + level));
                     }
                 }
 #pragma unroll
@@ -37,7 +37,7 @@ FUNCTION void induct(bool american, Lattice values, Lattice payoffs, uint32 step
 }
 
 // `scratch` has 3 (steps + 32) numbers for each option.
-KERNEL binomial(uint64 first, uint32 count, uint32 steps, uint32 american, INPUT(code) type, INPUT(real) spot,
+KERNEL binomial(uint64 first, uint32 count, uint32 steps, INPUT(code) type, INPUT(real) spot,
                 INPUT(real) strike, INPUT(real) expiry, INPUT(real) rate, INPUT(real) dividend,
                 INPUT(real) volatility, OUTPUT(real) price, GLOBAL real *scratch) {
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
@@ -71,8 +71,7 @@ KERNEL binomial(uint64 first, uint32 count, uint32 steps, uint32 american, INPUT
         }
         group_barrier();
 
-        if (american) induct(true, values, payoffs, steps, up, down);
-        else induct(false, values, payoffs, steps, up, down);
+        induct(values, payoffs, steps, up, down);
         real value = *values.cells;
         if (thread_index() == 0) price[i] = value < REAL(1e6) * TINY ? (real)0 : value;
     }

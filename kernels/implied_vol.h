@@ -58,7 +58,8 @@ KERNEL implied_vol(uint64 first, uint32 count, INPUT(code) type, INPUT(real) spo
         real headroom = expiry[i] > 0 ? (side > 0 ? f.asset : f.cash) - price[i] : (real)0;
 
         real verdict = headroom > 0 ? (real)OK : (real)ABOVE_MAXIMUM;
-        verdict = time_value > rounding ? verdict : time_value < -rounding ? (real)BELOW_INTRINSIC : (real)NO_TIME_VALUE;
+        verdict = time_value > rounding ? verdict : (real)NO_TIME_VALUE;
+        verdict = time_value < -rounding ? (real)BELOW_INTRINSIC : verdict;
 
         real per_most = reciprocal(time_value + headroom);
         real deviation = deviation_of(fabs(f.moneyness), time_value * per_most, headroom * per_most);

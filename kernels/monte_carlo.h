@@ -3,6 +3,7 @@
 #include "lib/moments.h"
 #include "lib/random.h"
 
+// The values of PAYOFF.
 enum { EUROPEAN, ASIAN, GEOMETRIC_ASIAN };
 
 // After step k, the log of the spot over its first value, discounted from expiry, is
@@ -15,52 +16,48 @@ FUNCTION real discounted_return(Model m, scalar step, real draws) {
 }
 
 // What step number `step` adds to the average that an Asian option pays on.
-FUNCTION real observe(int payoff_kind, Model m, uint32 step, real draws) {
-    return payoff_kind == EUROPEAN ? (real)0 : payoff_kind == ASIAN ? discounted_return(m, step, draws) : draws;
+FUNCTION real observe(Model m, uint32 step, real draws) {
+    return PAYOFF == EUROPEAN ? (real)0 : PAYOFF == ASIAN ? discounted_return(m, step, draws) : draws;
 }
 
 // What the option pays on, discounted, over the first spot. Each step has its own draw.
-FUNCTION real walk(int payoff_kind, Model m, uint64 seed, uint64 first, word position, uint32 steps) {
+FUNCTION real walk(Model m, uint64 seed, uint64 first, word position, uint32 steps) {
     real draws = 0, total = 0, lost = 0;
     UNROLL_DRAWS
     for (uint32 block = 0; block < steps / 4; block++) {
         Normals z = draw_normals(seed, first, position, block);
-        real seen = lost + observe(payoff_kind, m, 4 * block + 1, draws += z.z0);
-        seen += observe(payoff_kind, m, 4 * block + 2, draws += z.z1);
-        seen += observe(payoff_kind, m, 4 * block + 3, draws += z.z2);
-        seen += observe(payoff_kind, m, 4 * block + 4, draws += z.z3);
+        real seen = lost + observe(m, 4 * block + 1, draws += z.z0);
+        seen += observe(m, 4 * block + 2, draws += z.z1);
+        seen += observe(m, 4 * block + 3, draws += z.z2);
+        seen += observe(m, 4 * block + 4, draws += z.z3);
         total = add_keeping(total, seen, &lost);
     }
     if (steps % 4 > 0) {
         Normals z = draw_normals(seed, first, position, steps / 4);
-        total += observe(payoff_kind, m, steps / 4 * 4 + 1, draws += z.z0);
-        if (steps % 4 > 1) total += observe(payoff_kind, m, steps / 4 * 4 + 2, draws += z.z1);
-        if (steps % 4 > 2) total += observe(payoff_kind, m, steps / 4 * 4 + 3, draws += z.z2);
+        total += observe(m, steps / 4 * 4 + 1, draws += z.z0);
+        if (steps % 4 > 1) total += observe(m, steps / 4 * 4 + 2, draws += z.z1);
+        if (steps % 4 > 2) total += observe(m, steps / 4 * 4 + 3, draws += z.z2);
     }
-    if (payoff_kind == ASIAN) return total / m.steps;
+    if (PAYOFF == ASIAN) return total / m.steps;
     // The log is linear in the step and the draws, so its mean is its value at their means.
-    if (payoff_kind == GEOMETRIC_ASIAN) return discounted_return(m, (m.steps + 1) / 2, total / m.steps);
+    if (PAYOFF == GEOMETRIC_ASIAN) return discounted_return(m, (m.steps + 1) / 2, total / m.steps);
     return discounted_return(m, m.steps, draws);
 }
 
 // `side` is 1 for a call and -1 for a put.
-KERNEL monte_carlo(uint64 first, uint32 count, uint64 seed, uint32 steps, uint32 payoff_kind, scalar side, scalar spot,
-                   scalar strike, scalar expiry, scalar rate, scalar dividend, scalar volatility,
-                   OUTPUT(real) payoff, OUTPUT(scalar) moments) {
+KERNEL monte_carlo(uint64 first, uint32 count, uint64 seed, uint32 steps, scalar side, scalar spot, scalar strike,
+                   scalar expiry, scalar rate, scalar dividend, scalar volatility, OUTPUT(real) payoff,
+                   OUTPUT(scalar) moments) {
     LOCAL_ARRAY scalar scratch[MOMENTS_SCRATCH];
     scalar dt = expiry / steps;
-    Model m = {(scalar)steps, -(dividend + REAL(0.5) * volatility * volatility) * dt, -rate * dt, volatility * sqrt(dt)};
+    scalar drag = dividend + REAL(0.5) * volatility * volatility;
+    Model m = {(scalar)steps, -drag * dt, -rate * dt, volatility * sqrt(dt)};
     real cash = strike * exp_of_product((real)-rate, (real)expiry);
 
     real payoffs[ITEMS_PER_THREAD];
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
         uint32 i = item_index(turn);
-        word position = item_position(i);
-        // A constant in each call, so that each loop is compiled for its own payoff.
-        real growth;
-        if (payoff_kind == EUROPEAN) growth = walk(EUROPEAN, m, seed, first, position, steps);
-        else if (payoff_kind == ASIAN) growth = walk(ASIAN, m, seed, first, position, steps);
-        else growth = walk(GEOMETRIC_ASIAN, m, seed, first, position, steps);
+        real growth = walk(m, seed, first, item_position(i), steps);
         payoff[i] = payoffs[turn] = larger(side * (spot * growth - cash), (real)0);
     }
     store_moments(payoffs, count, spot + strike, scratch, moments);

@@ -11,7 +11,7 @@ from cuda import core
 from cuda.bindings import driver
 
 from finbench.backends.base import Argument, Backend, Build, Pending
-from finbench.backends.source import shape_options, text_hash
+from finbench.backends.source import text_hash
 from finbench.backends.text import TextBackend, TextKernel
 from finbench.benchmarks.base import Array, Shape
 from finbench.hardware import nvml
@@ -85,16 +85,16 @@ class CudaBackend(TextBackend):
         self._gpu.set_current()
         self._stream = self._gpu.create_stream()
 
-    def _build(self, text: str, name: str, shape: Shape) -> TextKernel:
+    def _build(self, text: str, name: str, shape: Shape, options: tuple[str, ...]) -> TextKernel:
         tools = toolchain()
         architecture, kind = tools.target(int(self._gpu.arch))
-        macros = [option.removeprefix("-D") for option in shape_options(shape)]
-        options = core.ProgramOptions(name=f"{name}.cu", arch=architecture, define_macro=macros)
+        macros = [option.removeprefix("-D") for option in options]
+        settings = core.ProgramOptions(name=f"{name}.cu", arch=architecture, define_macro=macros)
         try:
-            function = core.Program(text, "c++", options).compile(kind).get_kernel(name)
+            function = core.Program(text, "c++", settings).compile(kind).get_kernel(name)
         except Exception as error:
-            raise self._build_failure(shape, str(error)) from error
-        build = Build(text_hash(text), tools.compiler, (f"-arch={architecture}", *shape_options(shape)), shape)
+            raise self._build_failure(options, str(error)) from error
+        build = Build(text_hash(text), tools.compiler, (f"-arch={architecture}", *options), shape)
         limit = function.attributes.max_threads_per_block
         return CudaKernel(build, shape.tile, shape.work_group_size, limit, self._stream, function)
 

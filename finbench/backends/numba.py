@@ -12,6 +12,7 @@ from typing import Any
 
 import llvmlite
 import numba
+import numpy as np
 import platformdirs
 
 from finbench.backends.base import Argument, Backend, Build, Kernel, Pending
@@ -28,10 +29,11 @@ _PACKAGE = "finbench.kernels.numba"
 @dataclass(frozen=True)
 class NumbaKernel(HostKernel):
     threads: int
+    variant: tuple[np.uint32, ...]
 
     def launch(self, tiles: int, arguments: Sequence[Argument]) -> Pending:
         numba.set_num_threads(self.threads)
-        return super().launch(tiles, arguments)
+        return super().launch(tiles, [*arguments, *self.variant])
 
 
 class _Parallel:
@@ -71,7 +73,8 @@ def _parallel_kernel(name: str) -> tuple[Build, int, _Parallel]:
 
 class NumbaBackend(HostBackend):
     def compile(self, problem: Problem, edited_text: str | None) -> Kernel:
-        return NumbaKernel(*_parallel_kernel(problem.benchmark.kernel_name), self.threads)
+        variant = tuple(map(np.uint32, problem.benchmark.variant(problem.params).values()))
+        return NumbaKernel(*_parallel_kernel(problem.benchmark.kernel_name), self.threads, variant)
 
 
 def open_device(device: Device, threads: int | None) -> Backend:

@@ -12,7 +12,7 @@ import numpy as np
 import pyopencl as cl
 
 from finbench.backends.base import Argument, Backend, Build, Pending
-from finbench.backends.source import shape_options, text_hash
+from finbench.backends.source import text_hash
 from finbench.backends.text import TextBackend, TextKernel
 from finbench.benchmarks.base import Array, Shape
 from finbench.errors import DeviceError, NoDeviceError
@@ -106,8 +106,7 @@ class OpenClBackend(TextBackend):
         except cl.Error as error:
             raise NoDeviceError(f"{self.device.platform} can't be limited to {threads} threads: {error}") from error
 
-    def _build(self, text: str, name: str, shape: Shape) -> TextKernel:
-        options = shape_options(shape)
+    def _build(self, text: str, name: str, shape: Shape, options: tuple[str, ...]) -> TextKernel:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
@@ -117,7 +116,7 @@ class OpenClBackend(TextBackend):
         except cl.Error as error:
             # pyopencl wraps the driver's log in lines of its own.
             log = re.sub(r"\A.*?^Build on <.*?$|^\(options: .*", "", str(error), flags=re.DOTALL | re.MULTILINE)
-            raise self._build_failure(shape, log.strip() or str(error)) from error
+            raise self._build_failure(options, log.strip() or str(error)) from error
         limit = function.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self._handle)
         build = Build(text_hash(text), self._handle.platform.version.strip(), options, shape)
         return OpenClKernel(build, shape.tile, shape.work_group_size, limit, self._queue, function)

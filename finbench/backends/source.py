@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import re
+from collections.abc import Mapping
 from importlib import resources
 
 from finbench.benchmarks.base import Benchmark, Shape
@@ -22,17 +23,18 @@ def _expand(name: str, seen: set[str]) -> str:
     return f"{included}\n// ---- {name} ----\n{_INCLUDE.sub('', text)}"
 
 
-def _macros(shape: Shape) -> dict[str, int]:
-    return {name.upper(): value for name, value in dataclasses.asdict(shape).items()}
+def _macros(shape: Shape, variant: Mapping[str, int] | None) -> dict[str, int]:
+    return {name.upper(): value for name, value in dataclasses.asdict(shape).items()} | dict(variant or {})
 
 
-def shape_options(shape: Shape) -> tuple[str, ...]:
-    return tuple(f"-D{name}={value}" for name, value in _macros(shape).items())
+def build_options(shape: Shape, variant: Mapping[str, int] | None) -> tuple[str, ...]:
+    return tuple(f"-D{name}={value}" for name, value in _macros(shape, variant).items())
 
 
-def assemble(body: str, language: str, precision: str, shape: Shape) -> str:
-    """`body` after the settings and the dialect. Build options override the shape given here."""
-    settings = "".join(f"#ifndef {name}\n#define {name} {value}\n#endif\n" for name, value in _macros(shape).items())
+def assemble(body: str, language: str, precision: str, shape: Shape, variant: Mapping[str, int] | None = None) -> str:
+    """`body` after the settings and the dialect. Build options override the shape and the variant given here."""
+    macros = _macros(shape, variant)
+    settings = "".join(f"#ifndef {name}\n#define {name} {value}\n#endif\n" for name, value in macros.items())
     dialect = _expand(f"dialect/{language}.h", set())
     return f"#define FP64 {int(precision == 'fp64')}\n{settings}{dialect}{body}"
 
@@ -46,7 +48,8 @@ def expand(*names: str) -> str:
 def kernel_text(benchmark: Benchmark, language: str, precision: str) -> str:
     """What `finbench source` prints, and what every device compiles."""
     title = f"// {benchmark.name}, for {language} in {precision}. `finbench run --kernel` runs an edited copy.\n"
-    return title + assemble(expand(f"{benchmark.kernel_name}.h"), language, precision, benchmark.gpu_shape)
+    body = expand(f"{benchmark.kernel_name}.h")
+    return title + assemble(body, language, precision, benchmark.gpu_shape, benchmark.variant(benchmark.defaults))
 
 
 def stated_shape(text: str) -> Shape:

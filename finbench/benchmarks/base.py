@@ -120,6 +120,8 @@ class Benchmark:
     # The inputs of `count` items from index `start` on.
     generate: Callable[[Problem, int, int], Columns] = lambda problem, start, count: {}
     arguments: Callable[[Problem], tuple[np.generic, ...]] = lambda problem: ()
+    # Choices that pick a kernel's code. A kernel text gets them as macros, and a Numba kernel as its last arguments.
+    variant: Callable[[Params], Mapping[str, int]] = lambda params: {}
     # Raises InputError for parameters that are each in range but can't go together.
     check: Callable[[Params], None] = lambda params: None
     estimator: Estimator | None = None

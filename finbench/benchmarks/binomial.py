@@ -5,7 +5,7 @@ from __future__ import annotations
 from finbench.benchmarks import options
 from finbench.benchmarks.base import CPU_VECTOR_WIDTH, Array, Benchmark, Columns, Problem, Shape
 from finbench.benchmarks.late import np
-from finbench.benchmarks.parameters import Choice, Count
+from finbench.benchmarks.parameters import Choice, Count, Params
 
 # Times the option's scale: the error of setting the tree up, and the error that each step can add.
 TOLERANCE = {"fp32": (1e-6, 1e-7), "fp64": (1e-14, 5e-16)}
@@ -15,14 +15,14 @@ def _steps(problem: Problem) -> int:
     return int(problem.params["steps"])
 
 
-def _is_american(problem: Problem) -> bool:
-    return problem.params["exercise"] == "american"
+def _is_american(params: Params) -> bool:
+    return params["exercise"] == "american"
 
 
 def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
     from finbench.reference.binomial import price
 
-    return {"price": price(**options.terms(inputs), steps=_steps(problem), american=_is_american(problem))}
+    return {"price": price(**options.terms(inputs), steps=_steps(problem), american=_is_american(problem.params))}
 
 
 def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
@@ -44,7 +44,8 @@ BINOMIAL = Benchmark(
     inputs=options.COLUMNS,
     outputs=(options.PRICE,),
     generate=options.generate,
-    arguments=lambda problem: (np.uint32(_steps(problem)), np.uint32(_is_american(problem))),
+    arguments=lambda problem: (np.uint32(_steps(problem)),),
+    variant=lambda params: {"AMERICAN": int(_is_american(params))},
     scratch_per_item=lambda params: 3 * (int(params["steps"]) + 32),
     reference=_reference,
     tolerances=_tolerances,

@@ -39,7 +39,7 @@ def tolerances(problem: Problem, inputs: Columns, expected: Columns, years: Colu
 
 BONDS = Benchmark(
     name="bonds",
-    summary="Fixed-rate bond yields from prices and dates",
+    summary="Bond yields from prices and dates",
     items="bonds",
     default_size=1_000_000,
     default_precision="fp64",

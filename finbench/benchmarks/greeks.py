@@ -50,7 +50,7 @@ def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns
 
 GREEKS = Benchmark(
     name="greeks",
-    summary="European option prices and their sensitivities",
+    summary="European option prices and sensitivities",
     items="options",
     default_size=5_000_000,
     default_precision="fp32",

@@ -67,8 +67,7 @@ def _check(params: Params) -> None:
 
 def _arguments(problem: Problem) -> tuple[np.generic, ...]:
     reals = (-1.0 if _is_put(problem) else 1.0, *_terms(problem).values())
-    counts = (_steps(problem.params), PAYOFFS.index(str(problem.params["payoff"])))
-    return np.uint64(problem.seed), *map(np.uint32, counts), *map(problem.real, reals)
+    return np.uint64(problem.seed), np.uint32(_steps(problem.params)), *map(problem.real, reals)
 
 
 def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
@@ -122,6 +121,7 @@ MONTE_CARLO = Benchmark(
     inputs=(),
     outputs=(Column("payoff", "discounted, in the spot's currency", nonnegative=True),),
     arguments=_arguments,
+    variant=lambda params: {"PAYOFF": PAYOFFS.index(str(params["payoff"]))},
     check=_check,
     reference=_reference,
     tolerances=_tolerances,

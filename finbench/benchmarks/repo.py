@@ -46,7 +46,7 @@ def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns
 
 REPO = Benchmark(
     name="repo",
-    summary="Forwards on fixed-rate bonds, and their repo rates",
+    summary="Bond forwards and their repo rates",
     items="repos",
     default_size=1_000_000,
     default_precision="fp64",

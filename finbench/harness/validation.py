@@ -118,7 +118,9 @@ def validate_chunk(
 ) -> Verdict:
     """Compare the items from `start` on with the reference. Those outside a sample are still scanned for NaN."""
     count = len(next(iter(outputs.values())))
-    block_items = max(1, min(BLOCK_ITEMS, int(_BLOCK_S / _item_cost_s(problem))))
+    cost_s = _item_cost_s(problem)
+    # A slow reference loops in Python, and needs a few items at once to make each turn worth its while.
+    block_items = max(1, min(BLOCK_ITEMS, int(_BLOCK_S / cost_s)), min(24, int(10 * _BLOCK_S / cost_s)))
 
     def check(positions: Array | None) -> Iterator[Verdict]:
         def compare(block: slice) -> Verdict:

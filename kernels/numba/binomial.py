@@ -64,7 +64,6 @@ def binomial(
     first: Any,
     count: Any,
     steps: Any,
-    american: Any,
     is_put: Any,
     spot: Any,
     strike: Any,
@@ -74,6 +73,7 @@ def binomial(
     volatility: Any,
     price: Any,
     scratch: Any,
+    american: Any,
 ) -> None:
     room = scratch.size // count
     for i in prange(count):

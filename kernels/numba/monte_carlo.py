@@ -78,7 +78,6 @@ def monte_carlo(
     count: Any,
     seed: Any,
     steps: Any,
-    payoff_kind: Any,
     side: Any,
     spot: Any,
     strike: Any,
@@ -88,6 +87,7 @@ def monte_carlo(
     volatility: Any,
     payoff: Any,
     moments: Any,
+    payoff_kind: Any,
 ) -> None:
     dt = expiry / like(spot, steps)
     growth = -(dividend + like(spot, 0.5) * volatility * volatility) * dt

@@ -9,7 +9,7 @@ from support import cli, gpu, problem
 class Limited(TextBackend):
     """A driver whose limit for a kernel is below its limit for the device."""
 
-    def _build(self, text, name, shape):
+    def _build(self, text, name, shape, options):
         return SimpleNamespace(shape=shape, work_group_limit=self.kernel_limit)
 
 

@@ -21,7 +21,7 @@ WRONG = {
     "a hair below zero": ("black-scholes", [(STORE, "price[i] = -1e-20f + option_price(")], "never negative"),
     "249 steps for 250": (
         "monte-carlo",
-        [("(EUROPEAN, m, seed, first, position, steps)", "(EUROPEAN, m, seed, first, position, steps - 1)")],
+        [("item_position(i), steps)", "item_position(i), steps - 1)")],
         "payoff is",
     ),
     "nine rounds of Philox": ("monte-carlo", [("round < 10", "round < 9")], "payoff is"),
@@ -59,7 +59,7 @@ WRONG = {
     "7 steps for 8": ("binomial steps=8", [("steps - undone);", "steps - 1 - undone);")], "price is"),
     "no exercise at time 0": (
         "binomial steps=64",
-        [("if (american) v[j]", "if (american && undone + level < steps) v[j]")],
+        [("if (AMERICAN) v[j]", "if (AMERICAN && undone + level < steps) v[j]")],
         "price is",
     ),
 }

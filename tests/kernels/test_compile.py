@@ -19,6 +19,15 @@ from finbench.kernels.numba.primitives import OPTIONS
 from support import edited, missing, problem
 
 AMD_LIBRARIES = Path("/usr/lib/x86_64-linux-gnu/amdgcn/bitcode")
+VARIANTS = dict.fromkeys(BENCHMARKS, "") | {
+    "monte-carlo asian": "#define PAYOFF 1\n",
+    "monte-carlo geometric-asian": "#define PAYOFF 2\n",
+    "binomial european": "#define AMERICAN 0\n",
+}
+
+
+def text_of(variant, language, precision):
+    return VARIANTS[variant] + kernel_text(BENCHMARKS[variant.split()[0]], language, precision)
 
 
 def nvrtc(text, architecture, kind):
@@ -42,16 +51,16 @@ def nvrtc(text, architecture, kind):
 
 
 @pytest.mark.parametrize("architecture", [75, 90, 120])
-@pytest.mark.parametrize("name", BENCHMARKS)
+@pytest.mark.parametrize("name", VARIANTS)
 def test_nvrtc_compiles_every_kernel(name, precision, architecture):
-    cubin = nvrtc(kernel_text(BENCHMARKS[name], "cuda", precision), architecture, "cubin")
+    cubin = nvrtc(text_of(name, "cuda", precision), architecture, "cubin")
     assert cubin.startswith(b"\x7fELF")
-    assert f".text.{BENCHMARKS[name].kernel_name}".encode() in cubin
+    assert f".text.{BENCHMARKS[name.split()[0]].kernel_name}".encode() in cubin
 
 
-@pytest.mark.parametrize("name", BENCHMARKS)
+@pytest.mark.parametrize("name", VARIANTS)
 def test_only_fp64_kernels_hold_fp64_instructions_on_nvidia(name, precision):
-    ptx = nvrtc(kernel_text(BENCHMARKS[name], "cuda", precision), 75, "ptx")
+    ptx = nvrtc(text_of(name, "cuda", precision), 75, "ptx")
     assert (b".f64" in ptx) == (precision == "fp64")
 
 
@@ -66,10 +75,10 @@ def amd_assembly(text, architecture):
 
 
 @pytest.mark.parametrize("architecture", ["gfx803", "gfx90a", "gfx1030"])
-@pytest.mark.parametrize("name", BENCHMARKS)
+@pytest.mark.parametrize("name", VARIANTS)
 def test_every_kernel_compiles_for_amd_and_only_fp64_holds_fp64_instructions(name, precision, architecture):
-    assembly = amd_assembly(kernel_text(BENCHMARKS[name], "opencl", precision), architecture)
-    assert f".amdhsa_kernel {BENCHMARKS[name].kernel_name}" in assembly
+    assembly = amd_assembly(text_of(name, "opencl", precision), architecture)
+    assert f".amdhsa_kernel {BENCHMARKS[name.split()[0]].kernel_name}" in assembly
     assert bool(re.search(r"\bv_\w*f64", assembly)) == (precision == "fp64")
 
 
