@@ -34,6 +34,8 @@ def run(
     results: str | PathLike[str] | None = None,
     csv: str | PathLike[str] | None = None,
     label: str | None = None,
+    repeat: int = 1,
+    energy: bool = False,
 ) -> Run:
     """Run, validate and time benchmarks, as `finbench run` does. Keywords are its flags, and `params` is `--set`.
 
@@ -60,6 +62,8 @@ def run(
         output=output,
         kernel=kernel,
         label=label,
+        repeat=repeat,
+        energy=energy,
     )
     runner = Runner(request, results, csv)
     runner.execute()

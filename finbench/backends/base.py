@@ -1,6 +1,6 @@
 """What a backend does: compile, move bytes and launch. It never judges an answer or summarises a time."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -61,9 +61,9 @@ class Backend(Hashable, Protocol):
         """The CPU threads that a launch uses; None on other devices."""
 
     def compile(self, problem: Problem, edited_text: str | None) -> Kernel: ...
+    def compile_tool(self, file: str, name: str, precision: str, shape: Shape) -> Kernel | None:
+        """A kernel in finbench.kernels that is no benchmark's. None if this backend compiles nothing."""
+
     def allocate(self, dtype: np.dtype[Any], length: int) -> Buffer: ...
     def free_memory_bytes(self) -> int | None:
         """Room on the device, if it has memory of its own."""
-
-    def clocks_mhz(self) -> Mapping[str, int]:
-        """The clocks at this moment, where the driver tells."""

@@ -2,7 +2,7 @@
 
 import ctypes
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,6 @@ from finbench.backends.base import Argument, Backend, Build, Pending
 from finbench.backends.source import text_hash
 from finbench.backends.text import TextBackend, TextKernel
 from finbench.benchmarks.base import Array, Shape
-from finbench.hardware import nvml
 from finbench.hardware.cuda_probe import checked, toolchain
 from finbench.hardware.device import Device
 
@@ -103,9 +102,6 @@ class CudaBackend(TextBackend):
 
     def free_memory_bytes(self) -> int:
         return int(checked(driver.cuMemGetInfo()))
-
-    def clocks_mhz(self) -> Mapping[str, int]:
-        return nvml.clocks_mhz(self.device.pci_address)
 
 
 def open_device(device: Device, threads: int | None) -> Backend:

@@ -1,16 +1,16 @@
 """What Numba and NumPy share: they work on host arrays, in place, and are timed by the monotonic clock."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import resources
 from typing import Any
 
 import numpy as np
 
-from finbench.backends.base import Argument, Build, Pending
+from finbench.backends.base import Argument, Build, Kernel, Pending
 from finbench.backends.source import text_hash
-from finbench.benchmarks.base import Array
+from finbench.benchmarks.base import Array, Shape
 from finbench.hardware.device import Device
 
 
@@ -46,9 +46,12 @@ class HostKernel:
 
 
 class HostBackend:
-    def __init__(self, device: Device, threads: int) -> None:
+    def __init__(self, device: Device, threads: int | None) -> None:
         self.device = device
         self.threads = threads
+
+    def compile_tool(self, file: str, name: str, precision: str, shape: Shape) -> Kernel | None:
+        return None
 
     def allocate(self, dtype: np.dtype[Any], length: int) -> HostBuffer:
         return HostBuffer(np.empty(length, dtype))
@@ -56,8 +59,13 @@ class HostBackend:
     def free_memory_bytes(self) -> None:
         return None
 
-    def clocks_mhz(self) -> Mapping[str, int]:
-        return {}
+
+def store_moments(values: Array, tile: int, moments: Array) -> None:
+    """What kernels/lib/moments.h stores, for each tile of `values`."""
+    for number, start in enumerate(range(0, len(values), tile)):
+        part = values[start : start + tile].astype(np.float64)
+        centre = moments.dtype.type(part.mean())
+        moments[4 * number : 4 * number + 4] = len(part), centre, (part - centre).sum(), np.linalg.norm(part - centre)
 
 
 def package_hash(package: str) -> str:

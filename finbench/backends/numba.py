@@ -17,7 +17,7 @@ import platformdirs
 
 from finbench.backends.base import Argument, Backend, Build, Kernel, Pending
 from finbench.backends.host import HostBackend, HostKernel, package_hash
-from finbench.benchmarks.base import Problem
+from finbench.benchmarks.base import Problem, Shape
 from finbench.errors import NoDeviceError
 from finbench.hardware.device import Device
 from finbench.hardware.host import usable_cores
@@ -63,8 +63,8 @@ class _Parallel:
 
 
 @functools.cache
-def _parallel_kernel(name: str) -> tuple[Build, int, _Parallel]:
-    module = importlib.import_module(f"{_PACKAGE}.{name}")
+def _parallel_kernel(file: str, name: str) -> tuple[Build, int, _Parallel]:
+    module = importlib.import_module(f"{_PACKAGE}.{file}")
     source_hash = package_hash(_PACKAGE)
     compiler = f"Numba {numba.__version__}, llvmlite {llvmlite.__version__}"
     options = ("parallel=True", *(f"{key}={value}" for key, value in OPTIONS.items()))
@@ -74,7 +74,11 @@ def _parallel_kernel(name: str) -> tuple[Build, int, _Parallel]:
 class NumbaBackend(HostBackend):
     def compile(self, problem: Problem, edited_text: str | None) -> Kernel:
         variant = tuple(map(np.uint32, problem.benchmark.variant(problem.params).values()))
-        return NumbaKernel(*_parallel_kernel(problem.benchmark.kernel_name), self.threads, variant)
+        name = problem.benchmark.kernel_name
+        return NumbaKernel(*_parallel_kernel(name, name), self.threads or 1, variant)
+
+    def compile_tool(self, file: str, name: str, precision: str, shape: Shape) -> Kernel:
+        return NumbaKernel(*_parallel_kernel(file, name), self.threads or 1, ())
 
 
 def open_device(device: Device, threads: int | None) -> Backend:

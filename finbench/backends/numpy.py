@@ -1,14 +1,13 @@
 """NumPy: the float64 reference itself, on one thread, as a baseline."""
 
 import functools
-import math
 from typing import Any
 
 import numpy as np
 import scipy
 
 from finbench.backends.base import Backend, Build, Kernel
-from finbench.backends.host import HostBackend, HostKernel, package_hash
+from finbench.backends.host import HostBackend, HostKernel, package_hash, store_moments
 from finbench.benchmarks.base import Problem
 from finbench.hardware.device import Device
 
@@ -26,11 +25,8 @@ def _run_reference(problem: Problem, tile: int, first: np.uint64, count: np.uint
         outputs = benchmark.reference(problem, indices, {c.name: columns[c.name][block] for c in benchmark.inputs})
         for column in benchmark.outputs:
             columns[column.name][block] = outputs[column.name]
-        if benchmark.estimator:
-            values = outputs[benchmark.estimator.column]
-            deviations = values - values.mean()
-            moments = (len(values), values.mean(), deviations.sum(), math.sqrt(np.square(deviations).sum()))
-            arrays[-1].reshape(-1, len(moments))[start // tile] = moments
+    if benchmark.estimator:
+        store_moments(columns[benchmark.estimator.column][: int(count)], tile, arrays[-1])
 
 
 class NumpyBackend(HostBackend):

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -126,14 +126,7 @@ class OpenClBackend(TextBackend):
 
     def free_memory_bytes(self) -> int | None:
         """OpenCL tells only the total."""
-        return nvml.free_memory_bytes(self._nvidia_address) or self.device.memory_bytes
-
-    def clocks_mhz(self) -> Mapping[str, int]:
-        return nvml.clocks_mhz(self._nvidia_address)
-
-    @property
-    def _nvidia_address(self) -> str | None:
-        return self.device.pci_address if self.device.maker == "nvidia" else None
+        return nvml.Sensors(self.device).free_memory_bytes() or self.device.memory_bytes
 
 
 def open_device(device: Device, threads: int | None) -> Backend:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from finbench.backends.base import Kernel
-from finbench.backends.source import build_options, kernel_text, stated_shape
+from finbench.backends.source import assemble, build_options, expand, kernel_text, stated_shape
 from finbench.benchmarks.base import Problem, Shape
 from finbench.errors import DeviceError
 from finbench.hardware.device import Device
@@ -33,6 +33,9 @@ class TextBackend(ABC):
         # An edit may hold scalar-only code, so it keeps its own shape on a CPU too.
         shape = benchmark.cpu_shape if self.device.type == "cpu" and not edited_text else stated_shape(text)
         return self.compile_text(text, benchmark.kernel_name, shape, benchmark.variant(problem.params))
+
+    def compile_tool(self, file: str, name: str, precision: str, shape: Shape) -> Kernel:
+        return self.compile_text(assemble(expand(f"{file}.h"), self.device.backend, precision, shape), name, shape)
 
     def compile_text(self, text: str, name: str, shape: Shape, variant: Mapping[str, int] | None = None) -> Kernel:
         """The named kernel, with the work-group halved until both the device and that kernel allow it."""

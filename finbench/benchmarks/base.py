@@ -110,6 +110,8 @@ class Benchmark:
     reference: Callable[[Problem, Array, Columns], Columns]
     # The largest error allowed in each real output, from the inputs and the reference's outputs.
     tolerances: Callable[[Problem, Columns, Columns], Columns]
+    # The tolerances in each precision, in words, for a report.
+    tolerance_text: Mapping[str, str]
     # About how long the reference takes over one item, on one core.
     reference_s_per_item: Callable[[Params], float]
     # What throughput counts. An item is `work_per_item` of them.
@@ -125,6 +127,8 @@ class Benchmark:
     # Raises InputError for parameters that are each in range but can't go together.
     check: Callable[[Params], None] = lambda params: None
     estimator: Estimator | None = None
+    # Whether a large GPU is held back by its memory, so that the copy bandwidth is the limit to measure against.
+    memory_bound: bool = False
     # The reals of working memory that the kernel needs for each item.
     scratch_per_item: Callable[[Params], int] = lambda params: 0
     # For items that have two right answers: the reference's outputs, changed to the one that the device chose.

@@ -28,6 +28,8 @@ BLACK_SCHOLES = Benchmark(
     generate=options.generate,
     reference=_reference,
     tolerances=_tolerances,
+    tolerance_text={name: f"{tolerance:g} × scale" for name, tolerance in TOLERANCE.items()},
+    memory_bound=True,
     work_unit="options",
     reference_s_per_item=lambda params: 150e-9,
     gpu_shape=Shape(work_group_size=256, items_per_thread=1),

@@ -50,6 +50,10 @@ BONDS = Benchmark(
     reference=_reference,
     tolerances=tolerances,
     reference_s_per_item=reference_s_per_item,
+    tolerance_text={
+        "fp32": f"{FP32_RATE_TOLERANCE:g} on rates (more under a year) and {FP32_MONEY_TOLERANCE:g} × price on money",
+        "fp64": f"{FP64_TOLERANCE:g}, relative above 1",
+    },
     work_unit="bonds",
     gpu_shape=Shape(work_group_size=128, items_per_thread=1),
     cpu_shape=Shape(work_group_size=1, items_per_thread=256),

@@ -68,6 +68,8 @@ GREEKS = Benchmark(
     reference=_reference,
     tolerances=_tolerances,
     reference_s_per_item=lambda params: 700e-9,
+    tolerance_text={name: f"{tolerance:g}, carried through each formula" for name, tolerance in TOLERANCE.items()},
+    memory_bound=True,
     work_unit="options",
     gpu_shape=Shape(work_group_size=256, items_per_thread=1),
     cpu_shape=Shape(work_group_size=1, items_per_thread=256, vector_width=CPU_VECTOR_WIDTH),

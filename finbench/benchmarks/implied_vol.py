@@ -89,6 +89,7 @@ IMPLIED_VOL = Benchmark(
     reconcile=_reconcile,
     tolerances=_tolerances,
     reference_s_per_item=lambda params: 7e-6,
+    tolerance_text=dict.fromkeys(("fp32", "fp64"), f"{PRICE_ERROR} machine epsilons × scale / vega"),
     work_unit="options",
     gpu_shape=Shape(work_group_size=128, items_per_thread=1),
     cpu_shape=Shape(work_group_size=1, items_per_thread=64, vector_width=CPU_VECTOR_WIDTH),

@@ -126,6 +126,10 @@ MONTE_CARLO = Benchmark(
     reference=_reference,
     tolerances=_tolerances,
     estimator=Estimator("payoff", _scale, _closed_form),
+    tolerance_text={
+        "fp32": "about 1e-05 × (scale + payoff) on each path",
+        "fp64": "1e-12 × (scale + payoff) on each path",
+    },
     work_unit="steps",
     work_per_item=_steps,
     reference_s_per_item=lambda params: (50e-9 if params["payoff"] == "european" else 65e-9) * (_steps(params) + 5),

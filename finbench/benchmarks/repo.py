@@ -72,6 +72,7 @@ REPO = Benchmark(
     reference=_reference,
     tolerances=_tolerances,
     reference_s_per_item=bonds.reference_s_per_item,
+    tolerance_text=bonds.BONDS.tolerance_text,
     work_unit="repos",
     gpu_shape=bonds.BONDS.gpu_shape,
     cpu_shape=bonds.BONDS.cpu_shape,

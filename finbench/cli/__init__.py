@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from finbench.cli import console, devices, doctor, listing, run, source
+from finbench.cli import compare, console, devices, doctor, listing, report, run, source
 from finbench.errors import DeviceError, FinbenchError, describe
 from finbench.names import fold
 from finbench.version import VERSION
@@ -23,6 +23,8 @@ app.command("list")(listing.command)
 app.command("devices")(devices.command)
 app.command("doctor")(doctor.command)
 app.command("source", no_args_is_help=True)(source.command)
+app.command("compare", no_args_is_help=True)(compare.command)
+app.command("report", no_args_is_help=True)(report.command)
 
 
 def _show_version(wanted: bool) -> None:

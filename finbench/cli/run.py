@@ -94,6 +94,8 @@ def command(
     results: Annotated[str, _option("DIR", "Where the run's JSON and CSV records go.")] = "results",
     csv: Annotated[str | None, _option("FILE", "Also append the rows to this CSV. With -, print it.")] = None,
     label: Annotated[str | None, _option("TEXT", "A note to keep in every row.")] = None,
+    repeat: Annotated[str, _option("N", "Run the whole sweep N times, in fresh processes.")] = "1",
+    energy: Annotated[bool, typer.Option("--energy", help="Also measure joules per item, on NVIDIA.")] = False,
     debug: console.Debug = False,
 ) -> None:
     """Run, validate and time benchmarks.
@@ -125,6 +127,8 @@ def command(
         output=output,
         kernel=kernel,
         label=label,
+        repeat=repeat,
+        energy=energy,
     )
     print_csv = csv == "-"
     show = console.err if print_csv else console.out

@@ -1,40 +1,65 @@
 """Optional readings from NVIDIA's management library. Each is empty where the library or the reading is missing."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from finbench.hardware.device import Device
+
 Reading = TypeVar("Reading")
+
+# NVML's bits for a clock held below what was asked of it. The others mean idle, or a setting that the user chose.
+_THROTTLES = {0x04: "power cap", 0x08: "hardware slowdown", 0x20: "heat", 0x40: "heat", 0x80: "power brake"}
+
+
+@functools.cache
+def _library() -> Any:
+    try:
+        import pynvml
+
+        pynvml.nvmlInit()
+    except Exception:
+        return None
+    return pynvml
 
 
 def _read(reading: Callable[[Any], Reading]) -> Reading | None:
-    try:
-        import pynvml
-    except ImportError:
-        return None
-    try:
-        pynvml.nvmlInit()
+    if nvml := _library():
         try:
-            return reading(pynvml)
-        finally:
-            pynvml.nvmlShutdown()
-    except pynvml.NVMLError:
-        return None
+            return reading(nvml)
+        except nvml.NVMLError:
+            pass
+    return None
 
 
 def driver_version() -> str | None:
     return _read(lambda nvml: str(nvml.nvmlSystemGetDriverVersion()))
 
 
-def free_memory_bytes(pci_address: str | None) -> int | None:
-    if pci_address is None:
-        return None
-    return _read(lambda nvml: int(nvml.nvmlDeviceGetMemoryInfo(nvml.nvmlDeviceGetHandleByPciBusId(pci_address)).free))
+class Sensors:
+    """One device's. A device that isn't NVIDIA's has none."""
 
+    def __init__(self, device: Device) -> None:
+        address = device.pci_address if device.maker == "nvidia" else None
+        self._gpu = _read(lambda nvml: nvml.nvmlDeviceGetHandleByPciBusId(address)) if address else None
 
-def clocks_mhz(pci_address: str | None) -> dict[str, int]:
-    def clocks(nvml: Any) -> dict[str, int]:
-        gpu = nvml.nvmlDeviceGetHandleByPciBusId(pci_address)
-        kinds = {"core": nvml.NVML_CLOCK_SM, "memory": nvml.NVML_CLOCK_MEM}
-        return {name: nvml.nvmlDeviceGetClockInfo(gpu, kind) for name, kind in kinds.items()}
+    def _ask(self, query: str, *arguments: int) -> Any:
+        return None if self._gpu is None else _read(lambda nvml: getattr(nvml, query)(self._gpu, *arguments))
 
-    return (_read(clocks) if pci_address else None) or {}
+    def free_memory_bytes(self) -> int | None:
+        memory = self._ask("nvmlDeviceGetMemoryInfo")
+        return None if memory is None else int(memory.free)
+
+    def clocks_mhz(self) -> dict[str, int]:
+        clocks = {name: self._ask("nvmlDeviceGetClockInfo", kind) for name, kind in (("core", 1), ("memory", 2))}
+        return {name: mhz for name, mhz in clocks.items() if mhz is not None}
+
+    def throttles(self) -> set[str]:
+        """What is holding the clocks down at this moment."""
+        bits = self._ask("nvmlDeviceGetCurrentClocksThrottleReasons") or 0
+        return {reason for bit, reason in _THROTTLES.items() if bits & bit}
+
+    def energy_j(self) -> float | None:
+        """The whole board's, since the driver loaded."""
+        millijoules = self._ask("nvmlDeviceGetTotalEnergyConsumption")
+        return None if millijoules is None else float(millijoules) / 1000

@@ -17,6 +17,8 @@ class Case:
     threads: int | None = None
     # A kernel text to run in place of the built-in one.
     edited_text: str | None = None
+    energy: bool = False
+    repeat: int = 1
     # Where the worker writes each item's inputs and outputs, and the suffix that names the format.
     output: tuple[Path, str] | None = None
 

@@ -12,8 +12,11 @@ from finbench.backends.base import Backend, Kernel
 from finbench.benchmarks.base import Problem
 from finbench.benchmarks.parameters import format_params
 from finbench.errors import DeviceError
+from finbench.hardware.nvml import Sensors
 from finbench.harness import chunks, estimate
 from finbench.harness.case import Case, Outcome
+from finbench.harness.energy import joules_per_launch
+from finbench.harness.limits import is_worth_measuring, limits_of
 from finbench.harness.stopwatch import stopwatch_for
 from finbench.harness.timing import Timing
 from finbench.harness.validation import Verdict, validate_chunk
@@ -101,25 +104,27 @@ class _Progress:
         report_progress(*self._state)
 
 
-def measure(case: Case) -> Outcome:
+def measure(case: Case, backend: Backend | None = None) -> Outcome:
     """A wrong answer is an outcome. Any other trouble is an exception."""
+    report_progress("opening the device", 0)
+    backend = backend or open_backend(case.device, case.threads)
     if not case.output:
-        return _measure(case, None)
+        return _measure(case, backend, None)
     with contextlib.closing(TableWriter(*case.output, case.problem)) as writer:
-        outcome = _measure(case, writer)
+        outcome = _measure(case, backend, writer)
     return dataclasses.replace(outcome, output_error=writer.error)
 
 
-def _measure(case: Case, writer: TableWriter | None) -> Outcome:
+def _measure(case: Case, backend: Backend, writer: TableWriter | None) -> Outcome:
     problem, benchmark = case.problem, case.problem.benchmark
     progress = _Progress(problem.size)
-    progress.enter("opening the device", 0)
-    backend = open_backend(case.device, case.threads)
     kernel, compile_s = _compile(backend, case)
     stopwatch = stopwatch_for(backend)
     spans = chunks.cut(problem.size, _chunk_items(backend, kernel, problem), kernel.tile)
 
-    timing = Timing(stopwatch, progress.tick)
+    sensors = Sensors(case.device)
+    timing = Timing(stopwatch, sensors, progress.tick)
+    joules_per_item = None
     verdict = Verdict()
     failure = None
     tally = estimate.Tally(problem)
@@ -139,7 +144,11 @@ def _measure(case: Case, writer: TableWriter | None) -> Outcome:
             progress.enter("timing", start + 0.2 * workspace.count)
             timing.add_chunk(workspace)
             if start == 0:
-                details |= {"chunk_items": workspace.count, "clocks_mhz": backend.clocks_mhz()}
+                details |= {"chunk_items": workspace.count, "clocks_mhz": sensors.clocks_mhz()}
+                if case.energy:
+                    progress.enter("measuring energy", start + 0.4 * workspace.count)
+                    joules = joules_per_launch(workspace.launch, min(timing.samples_s), sensors.energy_j)
+                    joules_per_item = joules and joules / workspace.count
             progress.enter("validating", start + 0.6 * workspace.count)
             verdict += validate_chunk(problem, start, workspace.inputs, workspace.outputs, case.validate, progress.tick)
             if benchmark.estimator and not verdict.wrong:
@@ -170,6 +179,8 @@ def _measure(case: Case, writer: TableWriter | None) -> Outcome:
         raise DeviceError(
             f"The answers are right, but the {stopwatch.timer} timed a launch at {min(timing.samples_s)} s."
         )
-    return Outcome(
-        "passed", None, {**columns, "compile_s": compile_s, **timing.transfers}, tuple(timing.samples_s), details
-    )
+    details["throttled"] = sorted(timing.throttles)
+    if is_worth_measuring(problem):
+        details["limits"] = limits_of(backend)
+    columns |= {"compile_s": compile_s, "energy_j_per_item": joules_per_item, **timing.transfers}
+    return Outcome("passed", None, columns, tuple(timing.samples_s), details)

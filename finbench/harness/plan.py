@@ -8,6 +8,8 @@ from finbench.benchmarks.base import Benchmark, Problem
 from finbench.errors import NoDeviceError
 from finbench.hardware.device import BACKENDS, Device, Probe
 from finbench.hardware.discovery import devices_in, discover
+from finbench.hardware.host import package_version
+from finbench.hardware.install import pip
 from finbench.hardware.refusal import no_match, warnings_for
 from finbench.hardware.selection import Selector, best
 from finbench.harness.case import Case
@@ -54,20 +56,37 @@ def _default_precision(benchmark: Benchmark, device: Device) -> str:
     return "fp64" if device.backend == "numpy" else benchmark.default_precision
 
 
-def make_plan(request: Request) -> Plan:
+def choose_devices(request: Request) -> tuple[list[Device], list[Probe]]:
     selectors = [*request.selectors, *request.optional_selectors]
     # A backend that wasn't asked for is left alone, so that its broken driver can't hold up the run.
     probes = discover(name for name in BACKENDS if any(selector.may_use(name) for selector in selectors))
-    chosen = _choose(request, probes)
+    return _choose(request, probes), probes
+
+
+def cases_for(request: Request, devices: Sequence[Device]) -> list[Case]:
+    """Repeats are outermost, so that a case's runs are spread over time and meet its drift."""
     cases = []
-    for (benchmark, params), device, precision, size in itertools.product(
-        request.workloads, chosen, request.precisions, request.sizes
+    for repeat, (benchmark, params), device, precision, size in itertools.product(
+        range(1, request.repeats + 1), request.workloads, devices, request.precisions, request.sizes
     ):
         precision = precision or _default_precision(benchmark, device)
         problem = Problem(benchmark, precision, size or benchmark.default_size, params, request.seed)
-        cases.append(Case(problem, device, request.validate, request.threads, request.edited_text))
+        cases.append(
+            Case(problem, device, request.validate, request.threads, request.edited_text, request.energy, repeat)
+        )
+    return cases
+
+
+def make_plan(request: Request) -> Plan:
+    chosen, probes = choose_devices(request)
+    cases = cases_for(request, chosen)
     reasons = [reason for case in cases if (reason := why_not(case))]
     if len(reasons) == len(cases):
         raise NoDeviceError("\n".join(dict.fromkeys(reasons)))
-    left_out = [str(s.backend) for s in request.optional_selectors if not best(chosen, s)]
-    return Plan(cases, chosen, devices_in(probes), warnings_for(selectors, chosen, probes), left_out)
+    warnings = warnings_for([*request.selectors, *request.optional_selectors], chosen, probes)
+    if request.energy and (blind := [device.id for device in chosen if device.maker != "nvidia"]):
+        warnings.append(f"Energy is measured only on NVIDIA GPUs, so {' and '.join(blind)} will have none.")
+    elif request.energy and not package_version("nvidia-ml-py"):
+        warnings.append(f"Measuring energy needs NVIDIA's management library:\n    {pip('install', 'nvidia-ml-py')}")
+    left_out = [str(selector.backend) for selector in request.optional_selectors if not best(chosen, selector)]
+    return Plan(cases, chosen, devices_in(probes), warnings, left_out)

@@ -47,6 +47,8 @@ class Request:
     output: Path | None
     edited_text: str | None
     label: str
+    repeats: int
+    energy: bool
 
 
 def _unique(items: Iterable[Item]) -> list[Item]:
@@ -154,6 +156,8 @@ def read_request(
     output: PathName | None = None,
     kernel: PathName | None = None,
     label: str | None = None,
+    repeat: object = 1,
+    energy: bool = False,
 ) -> Request:
     if not isinstance(params, Mapping | None):
         raise InputError(f"params must map names to values, as {{'steps': 100}} does, not {params!r}.")
@@ -171,7 +175,8 @@ def read_request(
     if size is not None:
         sizes = _unique(n for part in _listed(size, "size") for n in parse_counts(part, "size", 1, MOST_SIZE))
 
-    cases = len(workloads) * len(precisions) * len(sizes) * (len(selectors) + len(optional))
+    repeats = parse_count(repeat, "repeat", 1, MOST_CASES)
+    cases = repeats * len(workloads) * len(precisions) * len(sizes) * (len(selectors) + len(optional))
     check_case_count(cases)
     if output is not None and cases > 1:
         raise InputError("An output file holds one case. Name one benchmark, backend, precision, size and value each.")
@@ -188,4 +193,6 @@ def read_request(
         output=_output(output),
         edited_text=edited.text if edited else None,
         label=_label(label),
+        repeats=repeats,
+        energy=bool(energy),
     )

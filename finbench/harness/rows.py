@@ -13,6 +13,8 @@ from finbench.version import VERSION
 def _timing_columns(case: Case, outcome: Outcome) -> dict[str, Any]:
     problem, benchmark = case.problem, case.problem.benchmark
     summary = summarise(outcome.samples_s)
+    bandwidth = problem.size * benchmark.bytes_per_item(problem.precision) / summary.median
+    copy = outcome.details.get("limits", {}).get("copy_bytes_s")
     return {
         "samples": len(outcome.samples_s),
         "kernel_median_s": summary.median,
@@ -22,7 +24,8 @@ def _timing_columns(case: Case, outcome: Outcome) -> dict[str, Any]:
         "noise": summary.noise,
         "throughput": problem.size * benchmark.work_per_item(problem.params) / summary.median,
         "throughput_unit": f"{benchmark.work_unit}/s",
-        "bandwidth_bytes_s": problem.size * benchmark.bytes_per_item(problem.precision) / summary.median,
+        "bandwidth_bytes_s": bandwidth,
+        "share_of_limit": bandwidth / copy if copy and benchmark.memory_bound else None,
     }
 
 
@@ -41,7 +44,8 @@ def make_row(run_id: str, label: str, case: Case, outcome: Outcome) -> CaseResul
         size=problem.size,
         params=format_params(problem.params),
         seed=problem.seed,
-        kernel_source="file" if case.edited_text else "builtin",
+        kernel_source="file" if case.edited_text or device.backend == "python" else "builtin",
+        repeat=case.repeat,
         backend=device.backend,
         device_id=device.id,
         device_name=device.name,

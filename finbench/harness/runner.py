@@ -14,7 +14,7 @@ from finbench.harness.plan import make_plan, why_not
 from finbench.harness.request import PathName, Request
 from finbench.harness.rows import make_row
 from finbench.isolation.child import OnStage
-from finbench.isolation.pool import borrow
+from finbench.isolation.pool import borrow, close_all
 from finbench.records.csv_file import is_record
 from finbench.records.result import CaseResult, Run
 from finbench.records.store import Store
@@ -53,6 +53,22 @@ def _measure_into(output: Path, case: Case, run: Callable[[Case], Outcome]) -> O
         return dataclasses.replace(outcome or run(case), output_error=error)
 
 
+def outcome_of(
+    case: Case, request: Request, on_progress: OnStage = lambda *_: None
+) -> tuple[Outcome, FinbenchError | None]:
+    """The case's outcome, whatever happens, and the error behind it if there was one."""
+    if reason := why_not(case):
+        return Outcome("skipped", reason), None
+    run = functools.partial(_measure_in_child, timeout_s=request.timeout_s, on_progress=on_progress)
+    try:
+        return _measure_into(request.output, case, run) if request.output else run(case), None
+    except NoDeviceError as error:
+        return Outcome("skipped", str(error)), None
+    except FinbenchError as error:
+        advice = explain_failure(case.device, str(error))
+        return Outcome("error", f"{error}\n{advice}" if advice else str(error)), error
+
+
 def _check_output(output: Path, shared_csv: Path | None) -> None:
     check_writable(output)
     if (shared_csv and shared_csv.resolve() == output.resolve()) or is_record(output):
@@ -79,7 +95,10 @@ class Runner:
         """Run every case. If this is interrupted, `run` holds those that finished."""
         for number, case in enumerate(self.plan.cases):
             on_progress(number, case, "starting", 0)
-            outcome = self._outcome(case, functools.partial(on_progress, number, case))
+            if self._request.repeats > 1 and (number == 0 or case.repeat != self.plan.cases[number - 1].repeat):
+                close_all()
+            outcome, error = outcome_of(case, self._request, functools.partial(on_progress, number, case))
+            self.errors += filter(None, [error])
             row = make_row(self.run.run_id, self._request.label, case, outcome)
             # Ctrl-C interrupts only the main thread, and leaving this block waits, so a save is never cut short.
             with ThreadPoolExecutor(1) as saver:
@@ -92,17 +111,3 @@ class Runner:
         if output_error and self._request.output:
             errors += (str(write_error(self._request.output, output_error)),)
         self.run = dataclasses.replace(self.run, record=self._store.record, write_errors=errors)
-
-    def _outcome(self, case: Case, on_progress: OnStage) -> Outcome:
-        if reason := why_not(case):
-            return Outcome("skipped", reason)
-        output = self._request.output
-        run = functools.partial(_measure_in_child, timeout_s=self._request.timeout_s, on_progress=on_progress)
-        try:
-            return _measure_into(output, case, run) if output else run(case)
-        except NoDeviceError as error:
-            return Outcome("skipped", str(error))
-        except FinbenchError as error:
-            self.errors.append(error)
-            advice = explain_failure(case.device, str(error))
-            return Outcome("error", f"{error}\n{advice}" if advice else str(error))

@@ -7,7 +7,6 @@ from collections.abc import Callable
 import numpy as np
 
 from finbench.backends.base import Backend, Pending
-from finbench.backends.source import assemble, expand
 from finbench.backends.text import TextBackend
 from finbench.benchmarks.base import Shape
 
@@ -42,15 +41,14 @@ class EventStopwatch(Stopwatch):
 
     def __init__(self, backend: Backend, compiler: TextBackend) -> None:
         device = backend.device
-        text = assemble(expand("timing.h"), device.backend, "fp32", _EVICTION_SHAPE)
         self._sink = backend.allocate(np.dtype(np.uint32), 1)
-        self._spinner = compiler.compile_text(text, "spin", Shape(1, 1))
+        self._spinner = compiler.compile_tool("timing", "spin", "fp32", Shape(1, 1))
         turns, seconds, agrees = self._check_clock()
         self.timer = "device events" if agrees else "wall clock"
         self._head_start_turns = max(1, int(turns * _HEAD_START_S / seconds))
 
         if device.type == "gpu":
-            self._evictor = compiler.compile_text(text, "evict", _EVICTION_SHAPE)
+            self._evictor = compiler.compile_tool("timing", "evict", "fp32", _EVICTION_SHAPE)
             memory_share = (device.memory_bytes or 0) // _MEMORY_PER_EVICTION_BYTE
             room = min(_MOST_EVICTION_BYTES, memory_share, device.max_buffer_bytes or memory_share)
             self._eviction_tiles = max(1, room // (4 * self._evictor.tile))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from finbench.hardware.nvml import Sensors
 from finbench.harness import estimate, sampling
 from finbench.harness.stopwatch import Stopwatch
 from finbench.harness.workspace import Workspace
@@ -30,10 +31,12 @@ def _round_trip(workspace: Workspace) -> tuple[float, float, float]:
 class Timing:
     """The first chunk fixes the number of samples. Sample i is the sum of every chunk's i-th time."""
 
-    def __init__(self, stopwatch: Stopwatch, tick: Callable[[], None]) -> None:
+    def __init__(self, stopwatch: Stopwatch, sensors: Sensors, tick: Callable[[], None]) -> None:
         self._stopwatch = stopwatch
         self._tick = tick
+        self._sensors = sensors
         self._slow = False
+        self.throttles: set[str] = set()
         self.samples_s: list[float] = []
         self._trips_s = np.zeros((0, len(_TRIP_COLUMNS)))
 
@@ -43,7 +46,9 @@ class Timing:
         def take() -> float:
             self._tick()
             workspace.poison_device()
-            return self._stopwatch.time(workspace.launch)
+            seconds = self._stopwatch.time(workspace.launch)
+            self.throttles |= self._sensors.throttles()
+            return seconds
 
         first = not self.samples_s
         share = workspace.count / workspace.problem.size

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 import psutil
 
+from finbench.benchmarks import BENCHMARKS
+from finbench.benchmarks.parameters import format_params
 from finbench.counts import format_count
 from finbench.hardware.device import Device
 from finbench.hardware.host import cpu_name, package_versions, usable_cores
@@ -76,20 +78,31 @@ def _strict(value: Any) -> Any:
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def group_of(case: CaseResult) -> str:
+    """Cases that differ only in their device share a table."""
+    defaults = format_params(BENCHMARKS[case.benchmark].defaults).split(";")
+    changed = (setting for setting in case.params.split(";") if setting not in defaults)
+    return " ".join([case.benchmark, case.precision, format_count(case.size), *changed])
+
+
+def extra_info(case: CaseResult) -> dict[str, Any]:
+    return {name: _strict(value) for name, value in (public_row(case) | dict(case.details)).items()}
+
+
 def entry_text(case: CaseResult) -> str:
     """One case, as an element of `benchmarks` if it has samples, or else of `untimed`."""
-    param = f"{case.device_id}-{case.precision}-{format_count(case.size)}"
+    param = f"{case.device_id}-{case.precision}-{format_count(case.size)}" + (f"-run{case.repeat}" * (case.repeat > 1))
     entry = {
-        "group": f"{case.benchmark} {case.precision} {format_count(case.size)} {case.params}",
+        "group": group_of(case),
         "name": f"{case.benchmark}[{param}]",
         "fullname": f"finbench::{case.benchmark}[{param}-{case.params}]",
         "params": {name: getattr(case, name) for name in ("backend", "device_id", "precision", "size", "params")},
         "param": param,
-        "extra_info": {**public_row(case), **case.details},
+        "extra_info": extra_info(case),
     }
     if case.samples_s:
         entry |= {"options": {"timer": case.details["timer"], "warmup": True}, "stats": _stats(case.samples_s)}
-    return json.dumps(_strict(entry), indent=1, allow_nan=False)
+    return json.dumps(entry, indent=1, allow_nan=False)
 
 
 def head_fields(run_id: str, started: str, command: Sequence[str] | None, devices: Sequence[Device]) -> dict[str, Any]:

@@ -15,6 +15,11 @@ from finbench.records.result import CaseResult
 from finbench.tables.files import check_writable, replace_text, write_error
 
 
+def new_run_id() -> str:
+    """Two runs would have to start in the same second and draw the same 40 bits to share one."""
+    return f"{datetime.now(UTC):%y%m%d%H%M%S}-{secrets.token_hex(5)}"
+
+
 class Store:
     """Making one checks the destinations. After that a failed write is noted and tried again, and never raised."""
 
@@ -24,8 +29,7 @@ class Store:
         self._started = datetime.now(UTC)
         self._command = command
         self._shared_csv = None if shared_csv is None else Path(shared_csv)
-        # Two runs would have to start in the same second and draw the same 40 bits to share a name.
-        self.run_id = f"{self._started:%y%m%d%H%M%S}-{secrets.token_hex(5)}"
+        self.run_id = new_run_id()
         self._path = None if folder is None else Path(folder) / f"{self.run_id}.json"
         self.record: Path | None = None
         self._head: dict[str, Any] = {}

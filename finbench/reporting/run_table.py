@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from finbench.benchmarks import BENCHMARKS
 from finbench.counts import format_count
+from finbench.records.comparison import grouped
 from finbench.records.result import CaseResult
 from finbench.records.statistics import TARGET_NOISE
 from finbench.reporting.text import aligned, seconds, with_prefix, wrapped
 
-_NUMERIC_COLUMNS = (2, 4, 6, 7, 8)
+_NUMERIC_COLUMNS = (2, 4, 6, 7, 8, 9)
 
 
 def _settings(case: CaseResult) -> list[str]:
@@ -45,6 +46,15 @@ def _estimates(cases: Sequence[CaseResult], items: str) -> Iterator[str]:
         yield f"Estimate from {format_count(size)} {items}: {figures}"
 
 
+def _sensor_lines(cases: Sequence[CaseResult]) -> Iterator[str]:
+    for case in cases:
+        which = f"{case.device_id} {case.precision} {format_count(case.size)}"
+        if case.energy_j_per_item:
+            yield f"Energy on {which}: {with_prefix(case.energy_j_per_item, 'J')} an item"
+        if case.details.get("throttled"):
+            yield f"Clocks were throttled on {which}: {', '.join(case.details['throttled'])}"
+
+
 def _table(name: str, cases: Sequence[CaseResult], width: int) -> Iterator[str]:
     benchmark = BENCHMARKS[name]
     shared = _shared_settings(cases)
@@ -61,7 +71,11 @@ def _table(name: str, cases: Sequence[CaseResult], width: int) -> Iterator[str]:
         "end-to-end",
         "checked",
     ]
-    lines = iter(aligned([header, *map(_row, cases)], width, _NUMERIC_COLUMNS))
+    rows = [header, *map(_row, cases)]
+    if any(case.share_of_limit for case in cases):
+        shares = ["of copy", *(f"{case.share_of_limit:.0%}" if case.share_of_limit else "-" for case in cases)]
+        rows = [[*row[:7], share, *row[7:]] for row, share in zip(rows, shares, strict=True)]
+    lines = iter(aligned(rows, width, _NUMERIC_COLUMNS))
     yield next(lines)
     for _, members in itertools.groupby(cases, key=lambda case: case.params):
         group = list(members)
@@ -69,12 +83,15 @@ def _table(name: str, cases: Sequence[CaseResult], width: int) -> Iterator[str]:
             yield from wrapped(f"with {' '.join(varying)}:", width, hang="  ")
         yield from itertools.islice(lines, len(group))
         yield from _estimates(group, benchmark.items)
+        yield from _sensor_lines(group)
 
 
 def result_lines(cases: Sequence[CaseResult], width: int) -> Iterator[str]:
-    for name, group in itertools.groupby(cases, key=lambda case: case.benchmark):
+    # A case's repeats stand together.
+    repeats = grouped(cases, lambda case: (case.benchmark, case.params, case.device_id, case.precision, case.size))
+    for name, group in grouped(itertools.chain(*repeats.values()), lambda case: case.benchmark).items():
         yield ""
-        yield from _table(name, list(group), width)
+        yield from _table(name, group, width)
     if any(case.details.get("noisy") for case in cases):
         yield from ("", f"* Noisy: the median's 95% interval is wider than ±{TARGET_NOISE:.0%}.")
     for device in dict.fromkeys(case.device_id for case in cases if case.details.get("timer") == "wall clock"):
@@ -85,10 +102,7 @@ def result_lines(cases: Sequence[CaseResult], width: int) -> Iterator[str]:
 def reason_lines(cases: Sequence[CaseResult], statuses: Iterable[str], width: int) -> Iterator[str]:
     """Why cases didn't pass. Those with the same reason share it."""
     for status in statuses:
-        by_reason: dict[str, list[CaseResult]] = {}
-        for case in cases:
-            if case.status == status:
-                by_reason.setdefault(case.reason or "", []).append(case)
+        by_reason = grouped((case for case in cases if case.status == status), lambda case: case.reason or "")
         for reason, (case, *others) in by_reason.items():
             shared = _shared_settings([other for other in cases if other.benchmark == case.benchmark])
             varying = [setting for setting in _settings(case) if setting not in shared]

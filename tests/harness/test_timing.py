@@ -7,11 +7,12 @@ import pytest
 from scipy import stats
 
 from finbench.backends import open_backend
+from finbench.hardware.nvml import Sensors
 from finbench.harness import sampling
 from finbench.harness.stopwatch import EventStopwatch, Stopwatch, stopwatch_for
 from finbench.harness.timing import Timing
 from finbench.records.statistics import summarise
-from support import problem
+from support import gpu, problem
 
 
 def sampled(times, slow=False, share=1.0):
@@ -51,7 +52,7 @@ def test_the_interval_is_the_narrowest_with_95_percent_coverage(count):
 
 def test_a_sample_is_the_sum_over_chunks_and_outputs_are_poisoned_before_each(monkeypatch):
     monkeypatch.setattr(sampling, "WARM_UP_S", 0)
-    timing = Timing(Stopwatch(), lambda: None)
+    timing = Timing(Stopwatch(), Sensors(gpu("numba")), lambda: None)
     for seconds in (0.001, 0.002, 0.004):
         calls = []
         steps = ("upload", "download", "poison_host", "poison_device")
@@ -80,7 +81,7 @@ def test_events_in_other_units_are_not_believed(monkeypatch, factor, timer):
 
     spinner = SimpleNamespace(launch=lambda tiles, arguments: launch(int(arguments[0]) * 1e-8))
     device = SimpleNamespace(backend="opencl", type="cpu")
-    backend = SimpleNamespace(device=device, allocate=lambda *_: None, compile_text=lambda *_: spinner)
+    backend = SimpleNamespace(device=device, allocate=lambda *_: None, compile_tool=lambda *_: spinner)
     stopwatch = EventStopwatch(backend, backend)
     assert stopwatch.timer == timer
     assert stopwatch.time(lambda: launch(0.5)) == pytest.approx(0.5)

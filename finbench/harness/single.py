@@ -1,0 +1,29 @@
+"""One case on a device that is already chosen, or through a user's function in this process."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from finbench.backends.pricer import PricerBackend
+from finbench.errors import InputError
+from finbench.hardware.device import Device
+from finbench.harness.measure import measure
+from finbench.harness.plan import cases_for
+from finbench.harness.request import read_request
+from finbench.harness.rows import make_row
+from finbench.harness.runner import outcome_of
+from finbench.records.result import CaseResult
+from finbench.records.store import new_run_id
+
+_process_run_id = functools.cache(new_run_id)
+
+
+def run_single(name: str, target: Device | Callable[..., Any], **settings: Any) -> CaseResult:
+    """A pricer's own exceptions pass through, with their tracebacks."""
+    request = read_request(name, **settings)
+    pricer = None if isinstance(target, Device) else PricerBackend(target)
+    case, *others = cases_for(request, [pricer.device if pricer else target])  # type: ignore[list-item]
+    if others:
+        raise InputError("A test times one case. To time several, parametrise it.")
+    outcome = measure(case, pricer) if pricer else outcome_of(case, request)[0]
+    return make_row(_process_run_id(), "", case, outcome)

@@ -1,0 +1,145 @@
+"""The pytest-benchmark plugin. pytest loads it wherever finbench is installed, so it imports the harness late."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import pytest
+
+from finbench.errors import FinbenchError, NoDeviceError
+from finbench.hardware.device import Device
+from finbench.records.result import CaseResult
+
+_OPTIONS = {
+    "platform": "as finbench run's --platform",
+    "device": "as finbench run's --device",
+    "backend": "as finbench run's --backend; the default is all",
+    "precision": "fp32, fp64 or both, for the finbench_precision fixture; the default is each benchmark's",
+    "size": "items in each case; the default is each benchmark's",
+}
+_DEVICES = pytest.StashKey[list[Device]]()
+_IN_USE = pytest.StashKey[bool]()
+
+
+class _DeviceClock:
+    """pytest-benchmark's timer. It moves only by the samples that the harness took."""
+
+    __name__ = "finbench_device_seconds"
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+
+    def __call__(self) -> float:
+        return self.seconds
+
+    def replay(self, benchmark: Any, samples: Sequence[float]) -> None:
+        remaining = itertools.cycle(samples)
+
+        def reset() -> None:
+            self.seconds = 0.0
+
+        def advance() -> None:
+            self.seconds += next(remaining)
+
+        # Plain calibration would wait for ever on a clock that doesn't run by itself.
+        benchmark.pedantic(advance, setup=reset, rounds=len(samples), iterations=1)
+
+
+_clock = _DeviceClock()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("finbench")
+    for name, text in _OPTIONS.items():
+        group.addoption(f"--finbench-{name}", help=text)
+
+
+def _request(config: pytest.Config) -> Any:
+    from finbench.harness.request import read_request
+
+    given = {name: config.getoption(f"--finbench-{name}") for name in _OPTIONS}
+    given["backend"] = given["backend"] or "all"
+    try:
+        return read_request("black-scholes", **given)
+    except FinbenchError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+def _devices(config: pytest.Config) -> list[Device]:
+    from finbench.harness.plan import choose_devices
+
+    if _DEVICES not in config.stash:
+        try:
+            config.stash[_DEVICES] = choose_devices(_request(config))[0]
+        except NoDeviceError as error:
+            pytest.exit(str(error), NoDeviceError.exit_code)
+    return config.stash[_DEVICES]
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "finbench_precision" in metafunc.fixturenames:
+        metafunc.parametrize("finbench_precision", _request(metafunc.config).precisions, ids=lambda p: p or "default")
+    if "finbench_device" in metafunc.fixturenames:
+        metafunc.parametrize("finbench_device", _devices(metafunc.config), ids=lambda device: device.id)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    for item in items:
+        if "finbench_run" in getattr(item, "fixturenames", ()) and config.pluginmanager.has_plugin("benchmark"):
+            config.stash[_IN_USE] = True
+            own = item.get_closest_marker("benchmark")
+            item.add_marker(pytest.mark.benchmark(**{**(own.kwargs if own else {}), "timer": _clock}), append=False)
+
+
+def _describe_machine(config: pytest.Config, machine_info: dict[str, Any]) -> None:
+    from finbench.records import json_record
+
+    machine_info |= json_record.machine_info(_devices(config))
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_benchmark_update_machine_info(config: pytest.Config, machine_info: dict[str, Any]) -> None:
+    if config.stash.get(_IN_USE, False):
+        _describe_machine(config, machine_info)
+
+
+@pytest.hookimpl(optionalhook=True, tryfirst=True)
+def pytest_benchmark_compare_machine_info(
+    config: pytest.Config, machine_info: dict[str, Any], compared_benchmark: Mapping[str, Any]
+) -> None:
+    """This runs before collection, so the saved file is what shows that finbench is in use."""
+    if "finbench" in compared_benchmark["machine_info"].get("packages", ()):
+        _describe_machine(config, machine_info)
+
+
+@pytest.fixture
+def finbench_run(benchmark: Any, pytestconfig: pytest.Config) -> Callable[..., CaseResult]:
+    """Validate and time one case, on a device or through your own pricer, and enter it in pytest-benchmark's table."""
+
+    def run(
+        name: str,
+        device: Device | None = None,
+        *,
+        pricer: Callable[..., Any] | None = None,
+        precision: str | None = None,
+        size: int | str | None = None,
+        params: Mapping[str, object] | None = None,
+        seed: int = 0,
+    ) -> CaseResult:
+        from finbench.harness.single import run_single
+        from finbench.records import json_record
+
+        size = pytestconfig.getoption("--finbench-size") or size
+        target = pricer or device or _devices(pytestconfig)[0]
+        case = run_single(name, target, precision=precision, size=size, params=params, seed=seed)
+        if case.status == "skipped":
+            pytest.skip(case.reason or "")
+        if case.status != "passed":
+            pytest.fail(f"{case.benchmark} {case.status} on {case.device_id}: {case.reason}", pytrace=False)
+        benchmark.group = benchmark.group or json_record.group_of(case)
+        benchmark.extra_info.update(json_record.extra_info(case))
+        _clock.replay(benchmark, case.samples_s)
+        return case
+
+    return run

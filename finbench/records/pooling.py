@@ -1,0 +1,58 @@
+"""One time, with its uncertainty, from the runs of a case. The work is in logarithms, since times drift by ratios."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from finbench.records.result import CaseResult
+
+# The fewest runs whose own spread is trusted.
+ENOUGH_RUNS = 3
+# With fewer, the standard deviation between runs is taken to be at least this.
+ASSUMED_DRIFT = {"gpu": 0.01, "other": 0.06}
+_NORMAL_95 = 1.96
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A positive quantity, the standard error of its logarithm, and that error's degrees of freedom."""
+
+    value: float
+    log_error: float
+    freedom: float = math.inf
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """At 95%."""
+        from scipy.special import stdtrit
+
+        reach = math.exp(min(self.log_error * stdtrit(min(self.freedom, 1e6), 0.975), 50))
+        return self.value / reach, self.value * reach
+
+    def __truediv__(self, other: "Estimate") -> "Estimate":
+        """With Welch's degrees of freedom."""
+        variance = self.log_error**2 + other.log_error**2
+        spread = sum(part.log_error**4 / part.freedom for part in (self, other))
+        return Estimate(self.value / other.value, math.sqrt(variance), variance**2 / spread if spread else math.inf)
+
+
+def _pool(times: Sequence[float], within_run: float, drift: float) -> Estimate:
+    logs = [math.log(time) for time in times]
+    spread = max(statistics.stdev(logs) if len(logs) > 1 else 0.0, within_run)
+    value, root = math.exp(statistics.fmean(logs)), math.sqrt(len(logs))
+    if len(logs) >= ENOUGH_RUNS:
+        return Estimate(value, spread / root, len(logs) - 1)
+    return Estimate(times[0] if len(logs) == 1 else value, max(spread, drift) / root)
+
+
+def kernel_time(runs: Sequence[CaseResult], assume_drift: bool = True) -> Estimate:
+    """The geometric mean of the medians of runs that passed."""
+    widths = [math.log((run.kernel_ci_high_s or 1) / (run.kernel_ci_low_s or 1)) for run in runs]
+    drift = ASSUMED_DRIFT.get(runs[0].device_type, ASSUMED_DRIFT["other"]) if assume_drift else 0
+    return _pool([run.kernel_median_s or 0 for run in runs], statistics.median(widths) / 2 / _NORMAL_95, drift)
+
+
+def end_to_end_time(runs: Sequence[CaseResult]) -> Estimate:
+    """The host takes part in it, so it drifts as a CPU's time does."""
+    return _pool([run.end_to_end_s or 0 for run in runs], 0, ASSUMED_DRIFT["other"])

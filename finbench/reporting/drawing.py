@@ -1,0 +1,110 @@
+"""The look of every figure: one column wide, and readable in greyscale and to colour-blind readers."""
+
+import io
+import textwrap
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from finbench.reporting.escaping import one_line
+
+COLUMN_INCHES = 3.4
+# Okabe and Ito's colours. No series is told apart by colour alone: each has a marker too.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9")
+MARKERS = "os^DvP<X>ph"
+STYLE: Any = {
+    "font.size": 7.5,
+    "legend.fontsize": 7,
+    "legend.frameon": False,
+    "axes.titlesize": 8,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": "0.88",
+    "grid.linewidth": 0.5,
+    "lines.linewidth": 1,
+    "lines.markersize": 4,
+    "hatch.linewidth": 0.5,
+    "pdf.fonttype": 42,
+    # A label's dollar signs are text.
+    "text.parse_math": False,
+    "text.usetex": False,
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    caption: str
+    pdf: bytes
+    png: bytes
+
+
+def fold_text(text: str, width: int) -> str:
+    return "\n".join(textwrap.wrap(one_line(text), width, max_lines=3, placeholder="…"))
+
+
+def canvas(title: str, inches: float) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(COLUMN_INCHES, inches + 0.12 * fold_text(title, 56).count("\n")), layout="constrained")
+    figure.suptitle(fold_text(title, 56), fontsize=8)
+    return figure, figure.add_subplot()
+
+
+def look(number: int, precision: str) -> dict[str, Any]:
+    """Series `number`: fp32 is filled and solid, and fp64 open and dashed."""
+    colour, fp64 = COLOURS[number % len(COLOURS)], precision == "fp64"
+    marker = MARKERS[number % len(MARKERS)]
+    return {
+        "color": colour,
+        "marker": marker,
+        "markerfacecolor": "white" if fp64 else colour,
+        "linestyle": "--" if fp64 else "-",
+    }
+
+
+def log_axis(axis: Any, label: str, values: Iterable[float], show: Any) -> None:
+    """Logarithmic, with ticks at 1, 2 and 5 where there are few decades."""
+    values = list(values)
+    low, high = min(values) / 1.6, max(values) * 1.6
+    axis.axes.set(
+        **{f"{axis.axis_name}scale": "log", f"{axis.axis_name}lim": (low, high), f"{axis.axis_name}label": label}
+    )
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 60 else (1,), numticks=8))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: show(value)))
+    axis.set_minor_formatter(NullFormatter())
+    axis.grid(True)
+
+
+def add_legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str], columns: int = 1) -> None:
+    """Below the plot, which keeps its own height."""
+    folded = [fold_text(label, 48) for label in labels]
+    lines = sum(label.count("\n") + 1 for label in folded) / columns
+    figure.set_figheight(figure.get_figheight() + 0.15 * lines + 0.1)
+    # Matplotlib drops a label that starts with an underscore.
+    figure.legend(
+        handles,
+        [f" {label}" for label in folded],
+        loc="outside lower center",
+        ncols=columns,
+        columnspacing=0.8,
+        handletextpad=0.3,
+    )
+
+
+def render(figure: Figure, name: str, caption: str) -> Picture:
+    pdf, png = io.BytesIO(), io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        figure.savefig(png, format="png", dpi=300)
+    return Picture(name, caption, pdf.getvalue(), png.getvalue())
+
+
+def styled() -> Any:
+    return matplotlib.rc_context(STYLE)

@@ -1,0 +1,215 @@
+"""A study's figures. Each draws one workload's points, all of which passed."""
+
+import statistics
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from finbench.counts import format_count
+from finbench.records.comparison import grouped
+from finbench.records.pooling import Estimate, end_to_end_time
+from finbench.reporting.drawing import COLOURS, Picture, add_legend, canvas, fold_text, log_axis, look, render, styled
+from finbench.reporting.study import Point, Study, lookup
+from finbench.reporting.study_tables import workload_title
+from finbench.reporting.text import seconds, with_prefix
+
+Drawn = tuple[Figure, str] | None
+_ROW_INCHES = 0.36
+_STAGES = (
+    ("upload", "#56B4E9", "////"),
+    ("kernel", "#000000", ""),
+    ("download", "#E69F00", "...."),
+    ("other", "#FFFFFF", ""),
+)
+
+
+def _round(value: float, unit: str = "") -> str:
+    number, _, prefix = with_prefix(value, unit, largest=0 if unit else 5).partition(" ")
+    return f"{float(number):g} {prefix}".strip()
+
+
+def _bars(estimates: Sequence[Estimate]) -> list[list[float]]:
+    return [[e.value - e.interval[0] for e in estimates], [e.interval[1] - e.value for e in estimates]]
+
+
+def _at_common_size(points: Sequence[Point]) -> list[Point]:
+    """The points at the size that the most share, and of those the largest."""
+    by_size = grouped(points, lambda point: point.case.size)
+    return by_size[max(by_size, key=lambda size: (len(by_size[size]), size))]
+
+
+def _series_legend(figure: Figure, points: Sequence[Point], order: Sequence[str], lines: bool) -> None:
+    names = list(dict.fromkeys(point.series for point in points))
+    precisions = sorted({point.case.precision for point in points})
+    styles = [look(order.index(name), precisions[0]) for name in names]
+    styles += [
+        look(0, precision) | {"color": "0.4", "markerfacecolor": "white" if precision == "fp64" else "0.4"}
+        for precision in precisions
+    ]
+    dots: dict[str, Any] = {} if lines else {"linestyle": ""}
+    handles = [Line2D([], [], **style | dots) for style in styles]
+    add_legend(figure, handles, [*names, *(f"{p}: {'open' if p == 'fp64' else 'filled'} markers" for p in precisions)])
+
+
+def _name_rows(axes: Axes, points: Sequence[Point]) -> None:
+    """Each row's name stands above it, where it has the figure's whole width."""
+    axes.set(yticks=[], ylim=(len(points) - 0.55, -0.75))
+    axes.spines["left"].set_visible(False)
+    for row, point in enumerate(points):
+        name = fold_text(f"{point.case.precision}  {point.series}", 58).split("\n")
+        text = name[0] + ("…" if name[1:] else "")
+        axes.text(0, row - 0.26, text, transform=axes.get_yaxis_transform(), fontsize=7, va="baseline")
+
+
+def throughput(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn:
+    if len({point.case.size for point in points}) < 2:
+        return None
+    figure, axes = canvas(title, 2.3)
+    for (series, precision), line in grouped(points, lambda point: (point.series, point.case.precision)).items():
+        line.sort(key=lambda point: point.case.size)
+        rates = [point.throughput for point in line]
+        axes.errorbar(
+            [p.case.size for p in line], [r.value for r in rates], _bars(rates), **look(order.index(series), precision)
+        )
+    log_axis(axes.xaxis, "size", (point.case.size for point in points), _round)
+    log_axis(axes.yaxis, points[0].case.throughput_unit or "", (point.throughput.value for point in points), _round)
+    _series_legend(figure, points, order, lines=True)
+    return figure, "Throughput of the kernel alone against size, with 95% intervals."
+
+
+def speed_up(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn:
+    compared = [point for point in points if point.baseline and point.baseline.rows is not point.rows]
+    if not compared:
+        return None
+    shown = sorted(_at_common_size(compared), key=lambda point: (point.case.precision, point.time.value))
+    figure, axes = canvas(f"{title}, size {format_count(shown[0].case.size)}", 0.75 + _ROW_INCHES * len(shown))
+    both = list(filter(None, (point.speed_ups for point in shown)))
+    handles = []
+    for kind, style in enumerate(({"marker": "o"}, {"marker": "s", "markerfacecolor": "white"})):
+        ratios, rows = [pair[kind] for pair in both], [row + 0.2 * kind - 0.05 for row in range(len(shown))]
+        options: dict[str, Any] = {"color": COLOURS[kind], "linestyle": "", "capsize": 1.5, **style}
+        handles.append(axes.errorbar([ratio.value for ratio in ratios], rows, xerr=_bars(ratios), **options))
+    baselines = "; or ".join(sorted({point.baseline_name for point in shown}))
+    ends = [1.0, *(end for pair in both for ratio in pair for end in ratio.interval)]
+    log_axis(axes.xaxis, fold_text(f"speed-up over {baselines}", 56), ends, lambda value: f"{value:,g}×")
+    axes.vlines(
+        [1] * len(shown),
+        [row - 0.2 for row in range(len(shown))],
+        [row + 0.35 for row in range(len(shown))],
+        "0.3",
+        linewidth=0.7,
+    )
+    _name_rows(axes, shown)
+    add_legend(figure, handles, ["kernel alone", "with transfers"], columns=2)
+    return figure, f"Speed-up over {baselines}, without and with transfers. Bars are 95% intervals."
+
+
+def end_to_end(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn:
+    shown = sorted(_at_common_size(points), key=lambda point: (point.case.precision, end_to_end_time(point.runs).value))
+    figure, axes = canvas(f"{title}, size {format_count(shown[0].case.size)}", 0.75 + _ROW_INCHES * len(shown))
+    handles = []
+    for row, point in enumerate(shown):
+        total = end_to_end_time(point.runs).value
+        upload, download = (
+            statistics.fmean(getattr(run, name) or 0 for run in point.runs) for name in ("upload_s", "download_s")
+        )
+        # The parts are measured apart from the whole, so on a noisy machine they can pass it.
+        parts = [upload, point.time.value, download, max(0, total - upload - point.time.value - download)]
+        shares = [100 * part / sum(parts) for part in parts]
+        handles = [
+            axes.barh(
+                row + 0.05,
+                shares[n],
+                0.42,
+                left=sum(shares[:n]),
+                color=colour,
+                hatch=hatch,
+                edgecolor="black",
+                linewidth=0.4,
+            )
+            for n, (_, colour, hatch) in enumerate(_STAGES)
+        ]
+        axes.text(102, row + 0.05, seconds(total), va="center", fontsize=7)
+    axes.set(xlim=(0, 119), xticks=range(0, 101, 25), xlabel="share of end-to-end time, %")
+    axes.spines["bottom"].set_bounds(0, 100)
+    _name_rows(axes, shown)
+    add_legend(figure, handles, [name for name, *_ in _STAGES], columns=4)
+    return figure, "Where the time from host arrays to host results goes. Each bar ends with that time."
+
+
+def accuracy(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn:
+    errors = {id(point): max(run.max_abs_error or 0 for run in point.runs) for point in points}
+    # The reference has no error against itself, and a logarithmic axis no place for that.
+    inexact = [point for point in points if errors[id(point)] > 0]
+    if len({point.case.precision for point in inexact}) < 2:
+        return None
+    shown = _at_common_size(inexact)
+    figure, axes = canvas(f"{title}, size {format_count(shown[0].case.size)}", 2.2)
+    for point in shown:
+        axes.errorbar(
+            [point.time.value],
+            [errors[id(point)]],
+            xerr=_bars([point.time]),
+            **look(order.index(point.series), point.case.precision),
+        )
+    log_axis(axes.xaxis, "kernel time", (point.time.value for point in shown), lambda value: _round(value, "s"))
+    log_axis(
+        axes.yaxis,
+        "largest absolute error",
+        (errors[id(point)] * pad for point in shown for pad in (0.2, 5)),
+        lambda value: f"{value:.0e}",
+    )
+    _series_legend(figure, shown, order, lines=False)
+    return figure, "The largest error against the float64 reference, and the kernel time, in fp32 and fp64."
+
+
+def _exact_value(points: Sequence[Point]) -> float | None:
+    checks = (check for point in points for check in lookup(point.case.details, "estimate_checks", "made") or ())
+    return next((float(check["expected"]) for check in checks if "closed form" in str(lookup(check, "name"))), None)
+
+
+def convergence(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn:
+    # Every device draws the same paths, so one point stands for each size, in fp64 if there is one.
+    estimated = sorted((p.case for p in points if p.case.standard_error), key=lambda case: (case.size, case.precision))
+    cases = list({case.size: case for case in estimated}.values())
+    if len(cases) < 2:
+        return None
+    figure, axes = canvas(title, 2.1)
+    sizes, reach = [case.size for case in cases], [1.96 * (case.standard_error or 0) for case in cases]
+    handles: list[Any] = [
+        axes.errorbar(sizes, [case.estimate or 0 for case in cases], reach, capsize=2, **look(0, "fp32"))
+    ]
+    if (exact := _exact_value(points)) is not None:
+        handles.append(axes.axhline(exact, color="black", linestyle="--", linewidth=0.8))
+    log_axis(axes.xaxis, "paths", sizes, _round)
+    axes.set_ylabel("estimate")
+    add_legend(figure, handles, ["estimate, 95% interval", "closed form"][: len(handles)], columns=2)
+    return figure, "The Monte Carlo estimate against the number of paths, ±1.96 standard errors."
+
+
+# Each figure, and what the records need for it.
+KINDS: dict[str, tuple[Callable[[str, Sequence[Point], Sequence[str]], Drawn], str]] = {
+    "throughput": (throughput, "two sizes or more, as --size 1k..10M gives"),
+    "speed-up": (speed_up, "the baseline and another device, as --backend all gives"),
+    "end-to-end": (end_to_end, "a case that passed"),
+    "accuracy": (accuracy, "both precisions, as --precision fp32,fp64 gives"),
+    "convergence": (convergence, "monte-carlo at two sizes or more"),
+}
+
+
+def pictures(study: Study) -> Iterator[Picture]:
+    order = list(dict.fromkeys(point.series for point in study.points))
+    for benchmark, points in grouped(study.points, lambda point: point.case.benchmark).items():
+        workloads = grouped(points, lambda point: point.case.params)
+        shared = set.intersection(*(set(params.split(";")) for params in workloads))
+        stem = "".join(letter if letter.isascii() and letter.isalnum() else "-" for letter in benchmark)[:60]
+        for number, (params, chosen) in enumerate(workloads.items(), 1):
+            title = " ".join([benchmark, *(setting for setting in params.split(";") if setting not in shared)])
+            for kind, (draw, _) in KINDS.items():
+                with styled():
+                    if drawn := draw(title, chosen, order):
+                        name = f"{kind}-{stem}{f'-{number}' if len(workloads) > 1 else ''}"
+                        yield render(drawn[0], name, f"{workload_title(benchmark, params)}. {drawn[1]}")

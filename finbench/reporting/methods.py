@@ -1,0 +1,115 @@
+"""What a paper must say about its runs, written from the records."""
+
+import functools
+import shlex
+from collections.abc import Iterable, Iterator
+
+from finbench.benchmarks import BENCHMARKS
+from finbench.counts import format_count
+from finbench.records.comparison import grouped
+from finbench.records.pooling import ASSUMED_DRIFT, ENOUGH_RUNS
+from finbench.records.reading import Record
+from finbench.records.result import CaseResult
+from finbench.reporting.study import BACKEND_NAMES, Point, Study, lookup
+
+_TIMERS = {"monotonic clock": "a monotonic clock", "wall clock": "the wall clock"}
+_DRIFTS = f"{ASSUMED_DRIFT['gpu']:.0%} on a GPU and {ASSUMED_DRIFT['other']:.0%} on a CPU"
+
+
+def _listed(items: Iterable[object], joiner: str = ", ") -> str:
+    *first, last = dict.fromkeys(map(str, items))
+    return f"{joiner.join(first)}{joiner if joiner != ', ' else ' '}and {last}" if first else last
+
+
+def _span(numbers: Iterable[int]) -> str:
+    ordered = sorted(set(numbers))
+    return f"{ordered[0]:,} to {ordered[-1]:,}" if ordered[1:] else f"{ordered[0]:,}"
+
+
+def _device(point: Point) -> str:
+    case = point.case
+    facts = [f"driver {case.driver}"] if case.backend in ("cuda", "opencl") else []
+    facts += [" ".join(str(case.details.get("compiler", "")).split()[:4]).rstrip(",")]
+    facts += [f"{case.threads} thread{'s' * (case.threads > 1)}"] if case.threads else []
+    return (
+        f"{case.device_name} through {BACKEND_NAMES.get(case.backend, case.backend)} ({', '.join(filter(None, facts))})"
+    )
+
+
+def _host(record: Record) -> str:
+    fact = functools.partial(lookup, record.machine)
+    software = f"Python {fact('python_version')} and NumPy {fact('packages', 'numpy')}"
+    return f"{fact('cpu', 'brand_raw')} with {fact('system')} {fact('release')}, {software}"
+
+
+def _timing(runs: list[CaseResult], repeats: list[int]) -> Iterator[str]:
+    timers = _listed(_TIMERS.get(str(run.details.get("timer")), "device events") for run in runs)
+    yield f"Each time is the median of {_span(run.samples or 0 for run in runs)} samples after a warm-up, by {timers}."
+    if any(run.details.get("evicted_bytes") for run in runs):
+        yield "On GPUs the cache was evicted before each sample."
+    yield "Kernel time covers all the device's work and no transfers."
+    yield "End-to-end time runs from host arrays to host results."
+    if max(repeats) > 1:
+        yield f"Each case ran {_span(repeats)} times, in separate processes, and we give the geometric mean."
+    if max(repeats) >= ENOUGH_RUNS:
+        yield f"Where a case ran {ENOUGH_RUNS} times or more, its 95% interval comes from the spread between runs."
+    if min(repeats) < ENOUGH_RUNS:
+        yield f"With under {ENOUGH_RUNS} runs, a time's 95% interval covers only the noise within a run."
+        yield f"A speed-up's then also assumes a drift between runs of {_DRIFTS}."
+
+
+def _validation(runs: list[CaseResult]) -> Iterator[str]:
+    yield "Outputs were checked, element by element, against a float64 reference."
+    if shares := [100 * (run.checked or 0) / run.size for run in runs if run.checked != run.size]:
+        yield f"In {len(shares)} of {len(runs)} cases that was on a seeded sample, of {min(shares):.2g}% or more."
+    stated = [
+        f"{run.benchmark} in {run.precision}, {text}"
+        for run in runs
+        if run.benchmark in BENCHMARKS and (text := BENCHMARKS[run.benchmark].tolerance_text.get(run.precision))
+    ]
+    if stated:
+        yield f"The tolerances were: {_listed(stated, '; ')}."
+    if any("scale" in text for text in stated):
+        yield "An option's scale is its spot plus its strike, each grown by any negative rate."
+    yield f"The largest error was {100 * max(run.error_ratio or 0 for run in runs):.2g}% of its tolerance."
+
+
+def methods_paragraph(study: Study) -> str:
+    runs = [run for point in study.points for run in point.runs]
+    if not runs:
+        return "No case in these records passed, so there is no result."
+    versions, devices = _listed(run.finbench_version for run in runs), _listed(map(_device, study.points), "; ")
+    sentences = [
+        f"We ran finbench {versions} on {devices}.",
+        f"The hosts were: {_listed(map(_host, study.records), '; ')}.",
+        *_timing(runs, [len(point.rows) for point in study.points]),
+        *_validation(runs),
+    ]
+    if count := len(study.others):
+        sentences.append(f"{count} further case{'s' * (count > 1)} did not pass, and gave no result.")
+    return " ".join(sentences)
+
+
+def _rebuilt(cases: list[CaseResult]) -> str:
+    """For a run from Python or pytest, which had no command line."""
+    case = cases[0]
+    words = ["finbench", "run", case.benchmark, "--device", case.device_id, "--precision", case.precision]
+    words += ["--size", ",".join(dict.fromkeys(format_count(each.size) for each in cases)), "--seed", str(case.seed)]
+    words += [word for setting in case.params.split(";") if setting for word in ("--set", setting)]
+    words += ["--threads", str(case.threads)] if case.threads else []
+    words += ["--validate", "full"] if case.details.get("validate") == "full" else []
+    return shlex.join(words + (["--kernel", "FILE"] if case.kernel_source == "file" else []))
+
+
+def commands(study: Study) -> list[str]:
+    """The command that repeats each run."""
+    lines = []
+    for record in study.records:
+        if isinstance(words := record.machine.get("command"), list):
+            lines.append(shlex.join(map(str, words)))
+            continue
+        built_in = [case for case in record.cases if case.backend != "python"]
+        lines += map(
+            _rebuilt, grouped(built_in, lambda c: (c.benchmark, c.device_id, c.precision, c.params, c.seed)).values()
+        )
+    return list(dict.fromkeys(lines))

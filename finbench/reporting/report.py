@@ -1,0 +1,83 @@
+"""Writing a study out: one CSV, tables in LaTeX and Markdown, figures, and a page that holds them all."""
+
+import base64
+from pathlib import Path
+
+import jinja2
+
+from finbench.errors import InputError
+from finbench.records.csv_file import HEADER, csv_row
+from finbench.reporting import escaping, figures, methods, study_tables
+from finbench.reporting.study import Study
+from finbench.tables.files import check_writable, draft_of, write_error
+
+_TEMPLATES = ("index.html", "report.md", "report.tex", "tables.tex", "methods.tex")
+# Lists what the last report wrote, so that the next replaces those files and no others.
+_MANIFEST = ".finbench-report"
+
+
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("finbench.reporting"),
+        autoescape=jinja2.select_autoescape(["html.j2"]),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        # Braces belong to LaTeX.
+        block_start_string="<%",
+        block_end_string="%>",
+        variable_start_string="<<",
+        variable_end_string=">>",
+        comment_start_string="<#",
+        comment_end_string="#>",
+    )
+    environment.filters |= {"tex": escaping.latex, "md": escaping.markdown, "line": escaping.one_line}
+    environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    return environment
+
+
+def _files(study: Study) -> dict[str, bytes]:
+    pictures = list(figures.pictures(study))
+    tables = [
+        *study_tables.result_tables(study),
+        *study_tables.limits_tables(study),
+        *study_tables.trouble_tables(study),
+    ]
+    csv = (HEADER + "".join(csv_row(case) for record in study.records for case in record.cases)).encode()
+    content = {"tables": tables, "pictures": pictures, "csv": csv}
+    words = {"methods": methods.methods_paragraph(study), "commands": methods.commands(study)}
+    environment = _environment()
+    files = {
+        name: environment.get_template(f"{name}.j2").render(content | words).encode(errors="replace")
+        for name in _TEMPLATES
+    }
+    for picture in pictures:
+        files |= {f"figures/{picture.name}.pdf": picture.pdf, f"figures/{picture.name}.png": picture.png}
+    return {"results.csv": csv, **files}
+
+
+def write_report(study: Study, folder: Path) -> list[str]:
+    """Returns a note for each kind of figure that the records couldn't give."""
+    check_writable(folder / "index.html", shown=folder)
+    files = _files(study)
+    try:
+        earlier = set((folder / _MANIFEST).read_text().splitlines()) if (folder / _MANIFEST).is_file() else set()
+        if foreign := [name for name in files if name not in earlier and (folder / name).exists()]:
+            raise InputError(
+                f"{folder / foreign[0]} isn't from an earlier report, and would be replaced. Name another --out."
+            )
+        for name, data in {_MANIFEST: "\n".join(sorted(earlier | set(files))).encode(), **files}.items():
+            with draft_of(folder / name) as draft:
+                draft.write_bytes(data)
+                draft.replace(folder / name)
+        for stale in (folder / "figures").glob("*"):
+            if f"figures/{stale.name}" in earlier - set(files):
+                stale.unlink()
+    except OSError as error:
+        raise write_error(folder, error) from error
+    return [
+        f"No {kind} figure: it needs {need}."
+        for kind, (_, need) in figures.KINDS.items()
+        if not any(name.startswith(f"figures/{kind}-") for name in files)
+    ]

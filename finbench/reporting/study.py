@@ -1,0 +1,151 @@
+"""Records from any number of machines, merged into named series of pooled points, each with its baseline."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from finbench.records.comparison import grouped
+from finbench.records.pooling import Estimate, end_to_end_time, kernel_time
+from finbench.records.reading import Record
+from finbench.records.result import CaseResult
+
+BACKEND_NAMES = {"cuda": "CUDA", "opencl": "OpenCL", "numba": "Numba", "numpy": "NumPy", "python": "Python"}
+
+
+def lookup(value: Any, *keys: str) -> Any:
+    """A nested field that a record may lack."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+@dataclass(frozen=True)
+class Row:
+    case: CaseResult
+    record: Record
+
+    @property
+    def machine(self) -> str:
+        """Records hold no host name, so a machine is known by its CPU and its system."""
+        facts = (("cpu", "brand_raw"), ("cpu", "count"), ("system",), ("machine",))
+        return " ".join(str(lookup(self.record.machine, *keys)) for keys in facts)
+
+
+# Rows that agree in all of these are one series. Each is added to a series' name only if it tells two apart.
+_TRAITS: tuple[Callable[[Row], str], ...] = (
+    lambda row: row.case.label or "",
+    lambda row: f"{row.case.threads} thread{'s' * (row.case.threads > 1)}" if row.case.threads else "",
+    lambda row: row.case.platform,
+    lambda row: f"driver {row.case.driver}",
+    lambda row: f"kernel {(row.case.kernel_hash or '')[:6]}" if row.case.kernel_source == "file" else "",
+    lambda row: f"finbench {row.case.finbench_version}",
+    lambda row: f"on {row.machine}",
+    lambda row: row.case.device_id,
+)
+
+
+@dataclass(frozen=True)
+class Point:
+    """All the runs of one workload in one series that passed."""
+
+    series: str
+    rows: Sequence[Row]
+    baseline: "Point | None" = None
+
+    @property
+    def case(self) -> CaseResult:
+        return self.rows[0].case
+
+    @property
+    def runs(self) -> list[CaseResult]:
+        return [row.case for row in self.rows]
+
+    @property
+    def time(self) -> Estimate:
+        return kernel_time(self.runs, assume_drift=False)
+
+    @property
+    def throughput(self) -> Estimate:
+        return Estimate((self.case.throughput or 0) * (self.case.kernel_median_s or 0), 0) / self.time
+
+    @property
+    def speed_ups(self) -> tuple[Estimate, Estimate] | None:
+        """Of the kernel alone, and with transfers."""
+        if not self.baseline:
+            return None
+        if self.baseline.rows is self.rows:
+            return Estimate(1, 0), Estimate(1, 0)
+        theirs, ours = self.baseline.runs, self.runs
+        return kernel_time(theirs) / kernel_time(ours), end_to_end_time(theirs) / end_to_end_time(ours)
+
+    @property
+    def baseline_name(self) -> str:
+        if not self.baseline:
+            return ""
+        case = self.baseline.case
+        threads = (
+            f", {_TRAITS[1](self.baseline.rows[0])}" if case.threads and "thread" not in self.baseline.series else ""
+        )
+        return (
+            self.baseline.series + threads + (f", in {case.precision}" if case.precision != self.case.precision else "")
+        )
+
+
+@dataclass(frozen=True)
+class Study:
+    records: Sequence[Record]
+    baseline: str
+    points: Sequence[Point]
+    # Each case that didn't pass, with its series' name.
+    others: Sequence[tuple[str, CaseResult]]
+
+
+def _base_name(row: Row) -> str:
+    name = re.sub(r"\((R|TM)\)|^(pthread|cpu-[a-z0-9]+(-avx\w+)?)-| Processor$", "", row.case.device_name)
+    return f"{' '.join(name.split())}, {BACKEND_NAMES.get(row.case.backend, row.case.backend)}"
+
+
+def _name_series(rows: Sequence[Row]) -> dict[str, list[Row]]:
+    named = grouped(rows, _base_name)
+    for trait in _TRAITS:
+        split: dict[str, list[Row]] = {}
+        for name, members in named.items():
+            parts = grouped(members, trait)
+            # A case that didn't pass has no thread count or hash, and is no reason to rename those that did.
+            distinct = len({trait(row) for row in members if row.case.status == "passed"}) > 1
+            for word, part in parts.items():
+                split.setdefault(f"{name}, {word}" if distinct and word else name, []).extend(part)
+        named = split
+    return named
+
+
+def _workload(case: CaseResult) -> tuple[Hashable, ...]:
+    return case.benchmark, case.params, case.size, case.ranks
+
+
+def _baseline_of(point: Point, candidates: Sequence[Point]) -> Point | None:
+    """The backend on the most threads of the point's own machine, or of the only machine that ran it."""
+    same = [c for c in candidates if c.case.precision == point.case.precision or c.case.backend == "numpy"]
+    local = [c for c in same if c.rows[0].machine == point.rows[0].machine]
+    choices = local or (same if len({c.rows[0].machine for c in same}) == 1 else [])
+    return max(
+        choices, key=lambda c: (c.case.threads or 0, c.case.kernel_source == "builtin", -c.time.value), default=None
+    )
+
+
+def make_study(records: Sequence[Record], baseline: str) -> Study:
+    series = _name_series([Row(case, record) for record in records for case in record.cases])
+    points, others = [], []
+    for name, rows in series.items():
+        good = [row for row in rows if row.case.status == "passed"]
+        points += [
+            Point(name, runs) for runs in grouped(good, lambda row: (*_workload(row.case), row.case.precision)).values()
+        ]
+        others += [(name, row.case) for row in rows if row.case.status != "passed"]
+    baselines = grouped(
+        (point for point in points if point.case.backend == baseline), lambda point: _workload(point.case)
+    )
+    points = [dataclasses.replace(p, baseline=_baseline_of(p, baselines.get(_workload(p.case), ()))) for p in points]
+    return Study(records, baseline, points, others)
