@@ -1,37 +1,62 @@
-"""The energy of a launch, from a counter that moves only a few times a second."""
+"""The energy of a launch, from a counter that moves only a few times a second and is slow to read."""
 
+import threading
 import time
+from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from finbench.backends.base import Pending
 
-WINDOW_S = 1.5
-_BATCH_S = 0.02
-_MOST_IN_BATCH = 400
-_PATIENCE_S = 10
+SETTLE_S, WINDOW_S = 0.5, 1.5
+_POLL_S = 0.005
+_IN_FLIGHT = 4
 
 
-def joules_per_launch(
-    launch: Callable[[], Pending],
-    launch_s: float,
-    read_j: Callable[[], float | None],
-    clock: Callable[[], float] = time.perf_counter,
-) -> float | None:
-    """Launch back to back, and count the launches between two moments at which the counter moved."""
-    batch = max(1, min(_MOST_IN_BATCH, int(_BATCH_S / launch_s)))
-    last_j, done = read_j(), 0
-    if last_j is None:
+@dataclass(frozen=True)
+class Energy:
+    power_w: float
+    # The share of the time that a kernel was running. The rest is paid for too.
+    busy_share: float
+    launch_j: float
+
+
+def _watch(read_j: Callable[[], float | None], stop: threading.Event, ticks: list[tuple[float, float]]) -> None:
+    """Note the time and the value whenever the counter moves."""
+    last = read_j()
+    while not stop.wait(_POLL_S):
+        if (joules := read_j()) is not None and joules != last:
+            ticks.append((time.perf_counter(), last := joules))
+
+
+def _keep_busy(launch: Callable[[], Pending], queued: deque[Pending], seconds: float) -> tuple[int, float, float]:
+    """Launch back to back for that long. Returns how many ended, their device seconds, and the wall seconds."""
+    start, count, busy_s = time.perf_counter(), 0, 0.0
+    while time.perf_counter() < start + seconds:
+        queued.append(launch())
+        if len(queued) > _IN_FLIGHT:
+            busy_s += queued.popleft()()
+            count += 1
+    return count, busy_s, time.perf_counter() - start
+
+
+def measure_energy(launch: Callable[[], Pending], read_j: Callable[[], float | None]) -> Energy | None:
+    if read_j() is None:
         return None
-    ticks: list[tuple[float, int, float]] = []
-    give_up = clock() + _PATIENCE_S + 4 * launch_s
-    running = [launch() for _ in range(batch)]
-    # The first two ticks are dropped: they include time before the device was busy.
-    while (len(ticks) < 4 or ticks[-1][0] - ticks[2][0] < WINDOW_S) and clock() < give_up:
-        # The next batch is queued first, so that the device works while the counter is read.
-        finishing, running = running, [launch() for _ in range(batch)]
-        finishing[-1]()
-        done += batch
-        if (now_j := read_j()) is not None and now_j != last_j:
-            ticks.append((clock(), done, last_j := now_j))
-    running[-1]()
-    return (ticks[-1][2] - ticks[2][2]) / (ticks[-1][1] - ticks[2][1]) if len(ticks) >= 4 else None
+    queued: deque[Pending] = deque()
+    ticks: list[tuple[float, float]] = []
+    stop = threading.Event()
+    watcher = threading.Thread(target=_watch, args=(read_j, stop, ticks))
+    _keep_busy(launch, queued, SETTLE_S)
+    watcher.start()
+    try:
+        count, busy_s, wall_s = _keep_busy(launch, queued, WINDOW_S)
+    finally:
+        stop.set()
+        watcher.join()
+    for wait in queued:
+        wait()
+    if len(ticks) < 2 or not count:
+        return None
+    power_w = (ticks[-1][1] - ticks[0][1]) / (ticks[-1][0] - ticks[0][0])
+    return Energy(power_w, busy_s / wall_s, power_w * wall_s / count)

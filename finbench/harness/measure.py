@@ -15,7 +15,7 @@ from finbench.errors import DeviceError
 from finbench.hardware.nvml import Sensors
 from finbench.harness import chunks, estimate
 from finbench.harness.case import Case, Outcome
-from finbench.harness.energy import joules_per_launch
+from finbench.harness.energy import measure_energy
 from finbench.harness.limits import is_worth_measuring, limits_of
 from finbench.harness.stopwatch import stopwatch_for
 from finbench.harness.timing import Timing
@@ -147,8 +147,9 @@ def _measure(case: Case, backend: Backend, writer: TableWriter | None) -> Outcom
                 details |= {"chunk_items": workspace.count, "clocks_mhz": sensors.clocks_mhz()}
                 if case.energy:
                     progress.enter("measuring energy", start + 0.4 * workspace.count)
-                    joules = joules_per_launch(workspace.launch, min(timing.samples_s), sensors.energy_j)
-                    joules_per_item = joules and joules / workspace.count
+                    if energy := measure_energy(workspace.launch, sensors.energy_j):
+                        joules_per_item = energy.launch_j / workspace.count
+                        details["energy"] = dataclasses.asdict(energy)
             progress.enter("validating", start + 0.6 * workspace.count)
             verdict += validate_chunk(problem, start, workspace.inputs, workspace.outputs, case.validate, progress.tick)
             if benchmark.estimator and not verdict.wrong:

@@ -10,7 +10,7 @@ from finbench.records.result import CaseResult
 # The fewest runs whose own spread is trusted.
 ENOUGH_RUNS = 3
 # With fewer, the standard deviation between runs is taken to be at least this.
-ASSUMED_DRIFT = {"gpu": 0.01, "other": 0.06}
+ASSUMED_DRIFT = {"gpu": 0.01, "other": 0.13}
 _NORMAL_95 = 1.96
 
 
@@ -37,19 +37,23 @@ class Estimate:
         return Estimate(self.value / other.value, math.sqrt(variance), variance**2 / spread if spread else math.inf)
 
 
-def _pool(times: Sequence[float], within_run: float, drift: float) -> Estimate:
+def _pool(times: Sequence[float], within_run: float, assumed_drift: float | None) -> Estimate:
     logs = [math.log(time) for time in times]
     spread = max(statistics.stdev(logs) if len(logs) > 1 else 0.0, within_run)
-    value, root = math.exp(statistics.fmean(logs)), math.sqrt(len(logs))
-    if len(logs) >= ENOUGH_RUNS:
-        return Estimate(value, spread / root, len(logs) - 1)
-    return Estimate(times[0] if len(logs) == 1 else value, max(spread, drift) / root)
+    value = times[0] if len(times) == 1 else math.exp(statistics.fmean(logs))
+    enough = len(logs) >= ENOUGH_RUNS
+    if assumed_drift is None:
+        error = spread / math.sqrt(len(logs))
+    else:
+        # Runs that follow one another drift together, so against another occasion their number averages nothing out.
+        error = spread if enough else max(spread, assumed_drift)
+    return Estimate(value, error, len(logs) - 1 if enough else math.inf)
 
 
-def kernel_time(runs: Sequence[CaseResult], assume_drift: bool = True) -> Estimate:
-    """The geometric mean of the medians of runs that passed."""
+def kernel_time(runs: Sequence[CaseResult], allow_for_drift: bool = True) -> Estimate:
+    """The geometric mean of the medians of runs that passed. Allow for drift to set it against other runs."""
     widths = [math.log((run.kernel_ci_high_s or 1) / (run.kernel_ci_low_s or 1)) for run in runs]
-    drift = ASSUMED_DRIFT.get(runs[0].device_type, ASSUMED_DRIFT["other"]) if assume_drift else 0
+    drift = ASSUMED_DRIFT.get(runs[0].device_type, ASSUMED_DRIFT["other"]) if allow_for_drift else None
     return _pool([run.kernel_median_s or 0 for run in runs], statistics.median(widths) / 2 / _NORMAL_95, drift)
 
 

@@ -81,10 +81,7 @@ def throughput(title: str, points: Sequence[Point], order: Sequence[str]) -> Dra
 
 
 def speed_up(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn:
-    compared = [point for point in points if point.baseline and point.baseline.rows is not point.rows]
-    if not compared:
-        return None
-    shown = sorted(_at_common_size(compared), key=lambda point: (point.case.precision, point.time.value))
+    shown = sorted(_at_common_size(points), key=lambda point: (point.case.precision, point.time.value))
     figure, axes = canvas(f"{title}, size {format_count(shown[0].case.size)}", 0.75 + _ROW_INCHES * len(shown))
     both = list(filter(None, (point.speed_ups for point in shown)))
     handles = []
@@ -92,9 +89,9 @@ def speed_up(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn
         ratios, rows = [pair[kind] for pair in both], [row + 0.2 * kind - 0.05 for row in range(len(shown))]
         options: dict[str, Any] = {"color": COLOURS[kind], "linestyle": "", "capsize": 1.5, **style}
         handles.append(axes.errorbar([ratio.value for ratio in ratios], rows, xerr=_bars(ratios), **options))
-    baselines = "; or ".join(sorted({point.baseline_name for point in shown}))
+    baseline = max((point.baseline_name for point in shown), key=len)
     ends = [1.0, *(end for pair in both for ratio in pair for end in ratio.interval)]
-    log_axis(axes.xaxis, fold_text(f"speed-up over {baselines}", 56), ends, lambda value: f"{value:,g}×")
+    log_axis(axes.xaxis, fold_text(f"speed-up over {baseline}", 56), ends, lambda value: f"{value:,g}×")
     axes.vlines(
         [1] * len(shown),
         [row - 0.2 for row in range(len(shown))],
@@ -104,7 +101,7 @@ def speed_up(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn
     )
     _name_rows(axes, shown)
     add_legend(figure, handles, ["kernel alone", "with transfers"], columns=2)
-    return figure, f"Speed-up over {baselines}, without and with transfers. Bars are 95% intervals."
+    return figure, f"Speed-up over {baseline}, without and with transfers. Bars are 95% intervals."
 
 
 def end_to_end(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn:
@@ -200,6 +197,14 @@ KINDS: dict[str, tuple[Callable[[str, Sequence[Point], Sequence[str]], Drawn], s
 }
 
 
+def _panels(kind: str, points: Sequence[Point]) -> list[Sequence[Point]]:
+    """Speed-ups over different baselines can't be read off one axis, so each gets a figure."""
+    if kind != "speed-up":
+        return [points]
+    compared = (point for point in points if point.baseline and point.baseline.rows is not point.rows)
+    return list(grouped(compared, lambda point: point.baseline and point.baseline.series).values())
+
+
 def pictures(study: Study) -> Iterator[Picture]:
     order = list(dict.fromkeys(point.series for point in study.points))
     for benchmark, points in grouped(study.points, lambda point: point.case.benchmark).items():
@@ -209,7 +214,10 @@ def pictures(study: Study) -> Iterator[Picture]:
         for number, (params, chosen) in enumerate(workloads.items(), 1):
             title = " ".join([benchmark, *(setting for setting in params.split(";") if setting not in shared)])
             for kind, (draw, _) in KINDS.items():
-                with styled():
-                    if drawn := draw(title, chosen, order):
-                        name = f"{kind}-{stem}{f'-{number}' if len(workloads) > 1 else ''}"
-                        yield render(drawn[0], name, f"{workload_title(benchmark, params)}. {drawn[1]}")
+                panels = _panels(kind, chosen)
+                for part, panel in enumerate(panels, 1):
+                    numbers = [str(n) for n, among in ((number, workloads), (part, panels)) if len(among) > 1]
+                    with styled():
+                        if drawn := draw(title, panel, order):
+                            caption = f"{workload_title(benchmark, params)}. {drawn[1]}"
+                            yield render(drawn[0], "-".join([kind, stem, *numbers]), caption)

@@ -55,7 +55,7 @@ def _timing(runs: list[CaseResult], repeats: list[int]) -> Iterator[str]:
         yield f"Where a case ran {ENOUGH_RUNS} times or more, its 95% interval comes from the spread between runs."
     if min(repeats) < ENOUGH_RUNS:
         yield f"With under {ENOUGH_RUNS} runs, a time's 95% interval covers only the noise within a run."
-        yield f"A speed-up's then also assumes a drift between runs of {_DRIFTS}."
+        yield f"A speed-up's then assumes a standard deviation between runs of {_DRIFTS}."
 
 
 def _validation(runs: list[CaseResult]) -> Iterator[str]:

@@ -50,7 +50,8 @@ def _sensor_lines(cases: Sequence[CaseResult]) -> Iterator[str]:
     for case in cases:
         which = f"{case.device_id} {case.precision} {format_count(case.size)}"
         if case.energy_j_per_item:
-            yield f"Energy on {which}: {with_prefix(case.energy_j_per_item, 'J')} an item"
+            load = "at {power_w:.0f} W, {busy_share:.0%} busy".format_map(case.details["energy"])
+            yield f"Energy on {which}: {with_prefix(case.energy_j_per_item, 'J')} an item, {load}"
         if case.details.get("throttled"):
             yield f"Clocks were throttled on {which}: {', '.join(case.details['throttled'])}"
 

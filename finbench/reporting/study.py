@@ -64,7 +64,7 @@ class Point:
 
     @property
     def time(self) -> Estimate:
-        return kernel_time(self.runs, assume_drift=False)
+        return kernel_time(self.runs, allow_for_drift=False)
 
     @property
     def throughput(self) -> Estimate:

@@ -38,7 +38,11 @@ def _mean(point: Point, column: str) -> float | None:
     return statistics.fmean(values) if values else None
 
 
-def _cells(point: Point) -> dict[str, str]:
+def _baselines(points: Sequence[Point]) -> list[str]:
+    return sorted({point.baseline_name for point in points if point.baseline})
+
+
+def _cells(point: Point, baselines: Sequence[str]) -> dict[str, str]:
     share, energy, speed_ups = _mean(point, "share_of_limit"), _mean(point, "energy_j_per_item"), point.speed_ups
     marks = "".join(
         mark for mark, flag in (("*", "noisy"), ("†", "throttled")) if any(r.details.get(flag) for r in point.runs)
@@ -49,20 +53,16 @@ def _cells(point: Point) -> dict[str, str]:
         "Of copy": "" if share is None else f"{share:.0%}",
         "Speed-up": three_digits(speed_ups[0].value) if speed_ups else "",
         "With transfers": three_digits(speed_ups[1].value) if speed_ups else "",
+        "Over": f"({baselines.index(point.baseline_name) + 1})" if speed_ups and len(baselines) > 1 else "",
         "Energy": "" if energy is None else with_prefix(energy, "J"),
     }
 
 
 def _caption(title: str, points: Sequence[Point], cells: Sequence[dict[str, str]]) -> str:
     sentences = [f"{title}.", "Kernel times have 95% intervals." if points else ""]
-    baselines = sorted({point.baseline_name for point in points if point.baseline})
-    if baselines:
-        which = "; or ".join(baselines) + (
-            ", whichever shares the row's machine and suits its precision" if baselines[1:] else ""
-        )
-        sentences.append(
-            f"Speed-ups are over {which}. The first is of kernel time, and the second has transfers in it."
-        )
+    if names := _baselines(points):
+        which = names[0] if len(names) == 1 else "; ".join(f"({n}) {name}" for n, name in enumerate(names, 1))
+        sentences.append(f"Speed-ups are over {which}. The first is of kernel time; the second has transfers in it.")
     times = "".join(row["Kernel time"] for row in cells)
     sentences += [
         "“Of copy” is the share of the device's copy bandwidth." if any(row["Of copy"] for row in cells) else "",
@@ -95,7 +95,8 @@ def result_tables(study: Study) -> list[Table]:
     tables = []
     for workload in {**good, **bad}:
         points = good.get(workload, [])
-        cells = [_cells(point) for point in points]
+        baselines = _baselines(points)
+        cells = [_cells(point, baselines) for point in points]
         shown = [
             name
             for name in (cells[0] if cells else ["Kernel time"])
