@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from finbench.records.comparison import compare, judge
+from made_up import CPU, GPU, row, saved
+from support import cli, gpu
+
+
+def runs(*times, device=GPU):
+    return [row(time, device) for time in times]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        (runs(1.0), runs(1.0), "same"),
+        (runs(1.0), runs(1.2), "slower"),
+        (runs(1.0), runs(0.8), "faster"),
+        (runs(1.0), runs(1.04), "unclear"),
+        (runs(1.0, device=CPU), runs(1.2, device=CPU), "unclear"),
+        (runs(1.0, device=CPU), runs(1.5, device=CPU), "slower"),
+        (runs(1.0, 1.01, 0.99, device=CPU), runs(1.2, 1.21, 1.19, device=CPU), "slower"),
+        (runs(1.0, 1.3, 0.8), runs(1.2, 1.5, 0.9), "unclear"),
+        (runs(1.0), [row(status="failed")], "broken"),
+        (runs(1.0), [row(status="skipped")], "broken"),
+        (runs(1.0), [row(1.0), row(status="error")], "broken"),
+        ([row(status="error")], runs(1.0), "fixed"),
+        ([row(status="skipped")], [row(status="skipped")], "not timed"),
+    ],
+)
+def test_verdicts(old, new, verdict):
+    assert judge(old, new, 0.05).verdict == verdict
+
+
+def test_the_interval_is_welchs_with_nothing_averaged_out():
+    old, new = [1.0, 1.1, 0.95, 1.02], [1.3, 1.1, 1.5, 1.25]
+    welch = stats.ttest_ind(np.log(new), np.log(old), equal_var=False).confidence_interval()
+    middle, reach = (welch.high + welch.low) / 2, (welch.high - welch.low) / 2 * np.sqrt(4)
+    assert judge(runs(*old), runs(*new), 0.05).ratio.interval == pytest.approx(np.exp([middle - reach, middle + reach]))
+
+
+def test_cases_pair_on_their_own_device_first_and_across_devices_otherwise():
+    other = gpu("cuda:0", "Other GPU", driver="2")
+    result = compare([row(), row(device=CPU), row(size=5)], [row(device=CPU), row(device=other), row(size=6)], 0.05)
+    assert [(pair.old[0].device_name, pair.new[0].device_name) for pair in result.pairs] == [
+        ("Big GPU", "Other GPU"),
+        ("Some CPU", "Some CPU"),
+    ]
+    assert list(result.pairs[0].differences()) == ["device: Big GPU -> Other GPU", "driver: 1 -> 2"]
+    assert (result.only_old[0][0].size, result.only_new[0][0].size) == (5, 6)
+
+
+def test_a_device_that_has_gone_is_not_paired_with_another():
+    result = compare([row(), row(device=CPU)], [row(device=CPU)], 0.05)
+    assert (len(result.pairs), result.only_old[0][0].device_id) == (1, "cuda:0")
+
+
+@pytest.mark.parametrize(
+    ("new", "flags", "code", "message"),
+    [
+        (row(1.0, fields={"kernel_hash": "b"}), "", 0, "kernel: a -> b"),
+        (row(1.2), "", 1, "1.20 1.17-1.23 slower"),
+        (row(1.2), "--threshold 25%", 0, "same"),
+        (row(status="failed"), "", 1, "No longer passes"),
+        (row(size=7), "", 2, "No case in old matches"),
+        (row(1.2), "--threshold 5", 2, "ambiguous"),
+    ],
+)
+def test_the_command_gates_a_release(new, flags, code, message):
+    saved("old", row(1.0, fields={"kernel_hash": "a"}))
+    saved("new", new)
+    result = cli(f"compare old new {flags}")
+    assert result.returncode == code
+    assert message in result.words

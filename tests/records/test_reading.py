@@ -1,0 +1,65 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from finbench.errors import InputError
+from finbench.records.csv_file import HEADER, csv_row
+from finbench.records.reading import read_records
+from made_up import row, saved
+from support import TESTS, rows_of
+
+(SCHEMA_1,) = (TESTS / "records/schema-1").glob("*.json")
+
+
+def test_a_schema_1_record_opens_whole():
+    (record,) = read_records([SCHEMA_1])
+    ours = rows_of(HEADER + "".join(map(csv_row, record.cases)))
+    theirs = rows_of(SCHEMA_1.with_suffix(".csv").read_text(encoding="utf-8"))
+    assert len(theirs) > 1
+    assert [{name: got[name] for name in want} for got, want in zip(ours, theirs, strict=True)] == theirs
+    assert all(len(case.samples_s) == case.samples for case in record.cases)
+    assert record.machine["devices"][0]["name"] == "NVIDIA H100 80GB HBM3"
+
+
+def test_what_is_saved_reads_back_the_same_and_a_copy_counts_once():
+    cases = (row(), row(status="failed"))
+    path = saved("runs", *cases)
+    shutil.copy(path, "runs/copy.json")
+    (record,) = read_records(["runs", str(path), str(path.with_suffix(".csv"))])
+    assert [csv_row(case) for case in record.cases] == [csv_row(case) for case in cases]
+
+
+def changed(**fields):
+    content = json.loads(SCHEMA_1.read_text())
+    content["benchmarks"][0]["extra_info"] |= fields
+    return json.dumps(content)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (SCHEMA_1.read_text()[:2000], "cut short"),
+        ("", "cut short"),
+        ("[" * 200_000, "cut short"),
+        ("[1]", "isn't a finbench record"),
+        ('{"machine_info": {}, "benchmarks": [{"extra_info": {}}]}', "none of its benchmarks"),
+        ('{"machine_info": {}, "benchmarks": [3]}', "damaged"),
+        (changed(schema_version=2), "has schema 2"),
+        (changed(size="big"), "size is 'big'"),
+        (changed(kernel_median_s=0), "kernel_median_s 0"),
+        (changed(status="great"), "status is"),
+    ],
+    ids=lambda value: value if len(value) < 30 else "",
+)
+def test_a_bad_record_is_named(text, message):
+    Path("bad.json").write_text(text)
+    with pytest.raises(InputError, match=rf"bad\.json.*{message}"):
+        read_records(["."])
+
+
+@pytest.mark.parametrize(("name", "message"), [("none.json", "No such file"), (".", "no .json"), ("a.csv", "is a CSV")])
+def test_what_is_not_there_is_named(name, message):
+    with pytest.raises(InputError, match=message):
+        read_records([name])
