@@ -42,12 +42,11 @@ def _pool(times: Sequence[float], within_run: float, assumed_drift: float | None
     spread = max(statistics.stdev(logs) if len(logs) > 1 else 0.0, within_run)
     value = times[0] if len(times) == 1 else math.exp(statistics.fmean(logs))
     enough = len(logs) >= ENOUGH_RUNS
+    freedom = len(logs) - 1 if enough else math.inf
     if assumed_drift is None:
-        error = spread / math.sqrt(len(logs))
-    else:
-        # Runs that follow one another drift together, so against another occasion their number averages nothing out.
-        error = spread if enough else max(spread, assumed_drift)
-    return Estimate(value, error, len(logs) - 1 if enough else math.inf)
+        return Estimate(value, spread / math.sqrt(len(logs)), freedom)
+    # Runs that follow one another drift together, so against another occasion their number averages nothing out.
+    return Estimate(value, spread if enough else max(spread, assumed_drift), freedom)
 
 
 def kernel_time(runs: Sequence[CaseResult], allow_for_drift: bool = True) -> Estimate:

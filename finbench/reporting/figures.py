@@ -141,9 +141,11 @@ def accuracy(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn
     errors = {id(point): max(run.max_abs_error or 0 for run in point.runs) for point in points}
     # The reference has no error against itself, and a logarithmic axis no place for that.
     inexact = [point for point in points if errors[id(point)] > 0]
-    if len({point.case.precision for point in inexact}) < 2:
+    sizes = grouped(inexact, lambda point: point.case.size).values()
+    both = [point for size in sizes if len({point.case.precision for point in size}) > 1 for point in size]
+    if not both:
         return None
-    shown = _at_common_size(inexact)
+    shown = _at_common_size(both)
     figure, axes = canvas(f"{title}, size {format_count(shown[0].case.size)}", 2.2)
     for point in shown:
         axes.errorbar(

@@ -118,7 +118,20 @@ def _name_series(rows: Sequence[Row]) -> dict[str, list[Row]]:
             for word, part in parts.items():
                 split.setdefault(f"{name}, {word}" if distinct and word else name, []).extend(part)
         named = split
-    return named
+    return {
+        f"{name}, kernel {kernel}" if kernel else name: part
+        for name, members in named.items()
+        for kernel, part in _by_kernel(members).items()
+    }
+
+
+def _by_kernel(rows: Sequence[Row]) -> dict[str, list[Row]]:
+    """Each benchmark has a kernel of its own, so a hash parts rows only where one benchmark ran with two."""
+    kinds = grouped(rows, lambda row: (row.case.benchmark, row.case.precision))
+    changed = {kind for kind, same in kinds.items() if len({row.case.kernel_hash for row in same} - {None}) > 1}
+    return grouped(
+        rows, lambda row: (row.case.kernel_hash or "")[:6] * ((row.case.benchmark, row.case.precision) in changed)
+    )
 
 
 def _workload(case: CaseResult) -> tuple[Hashable, ...]:

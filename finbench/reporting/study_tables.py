@@ -140,5 +140,5 @@ def trouble_tables(study: Study) -> list[Table]:
         for series, case in study.others
     ]
     return _paged(
-        Table("Cases that did not pass. None is in a figure.", ["Device", "Case", "Status", "Reason"], rows, "pplp")
+        Table("Cases that did not pass. None is in a figure.", ["Device", "Case", "Status", "Reason"], rows, "pllp")
     )

@@ -122,6 +122,20 @@ def test_repeats_pool_and_labels_stay_apart():
     )
 
 
+def test_runs_of_different_kernels_are_never_pooled():
+    study = study_of(
+        *(
+            row(name=name, fields={"kernel_hash": text})
+            for name, text in (("greeks", "a"), ("greeks", "b"), ("repo", "c"))
+        )
+    )
+    assert [point.series for point in study.points] == [
+        "Big GPU, CUDA, kernel a",
+        "Big GPU, CUDA, kernel b",
+        "Big GPU, CUDA",
+    ]
+
+
 def test_a_case_that_did_not_pass_is_listed_and_never_drawn():
     study = study_of(row(status="failed"), row(status="skipped", device=CPU))
     write_report(study, Path("out"))
