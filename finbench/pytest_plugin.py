@@ -18,6 +18,7 @@ _OPTIONS = {
     "size": "items in each case; the default is each benchmark's",
 }
 _DEVICES = pytest.StashKey[list[Device]]()
+_UNTIMED = pytest.StashKey[list[CaseResult]]()
 _IN_USE = pytest.StashKey[bool]()
 
 
@@ -113,13 +114,24 @@ def pytest_benchmark_compare_machine_info(
         _describe_machine(config, machine_info)
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_benchmark_update_json(config: pytest.Config, output_json: dict[str, Any]) -> None:
+    """pytest-benchmark leaves out a test that failed, and `finbench compare` must see it."""
+    if untimed := config.stash.get(_UNTIMED, []):
+        from finbench.records import json_record
+
+        output_json["untimed"] = [{"extra_info": json_record.extra_info(case)} for case in untimed]
+
+
 @pytest.fixture
-def finbench_run(benchmark: Any, pytestconfig: pytest.Config) -> Callable[..., CaseResult]:
+def finbench_run(
+    benchmark: Any, pytestconfig: pytest.Config, request: pytest.FixtureRequest
+) -> Callable[..., CaseResult]:
     """Validate and time one case, on a device or through your own pricer, and enter it in pytest-benchmark's table."""
 
     def run(
         name: str,
-        device: Device | None = None,
+        device: Device | str | None = None,
         *,
         pricer: Callable[..., Any] | None = None,
         precision: str | None = None,
@@ -131,8 +143,13 @@ def finbench_run(benchmark: Any, pytestconfig: pytest.Config) -> Callable[..., C
         from finbench.records import json_record
 
         size = pytestconfig.getoption("--finbench-size") or size
+        precision = precision or _request(pytestconfig).precisions[0]
         target = pricer or device or _devices(pytestconfig)[0]
-        case = run_single(name, target, precision=precision, size=size, params=params, seed=seed)
+        # Pricers can share a name, as closures do, and the test's keeps them apart.
+        label = request.node.name if pricer else None
+        case = run_single(name, target, precision=precision, size=size, params=params, seed=seed, label=label)
+        if case.status != "passed":
+            pytestconfig.stash.setdefault(_UNTIMED, []).append(case)
         if case.status == "skipped":
             pytest.skip(case.reason or "")
         if case.status != "passed":

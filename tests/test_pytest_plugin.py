@@ -18,10 +18,10 @@ def mine(type, spot, strike, expiry, rate, dividend, volatility):
     return price(type == 1, spot, strike, expiry, rate, dividend, volatility)
 
 def test_ours(finbench_run, finbench_device):
-    finbench_run("black-scholes", finbench_device, precision="fp64")
+    finbench_run("black-scholes", finbench_device.id, precision="fp64")
 
 def test_mine(finbench_run):
-    finbench_run("black-scholes", pricer=mine, precision="fp64")
+    finbench_run("black-scholes", pricer=mine)
 
 def test_wrong(finbench_run):
     finbench_run("black-scholes", pricer=lambda spot: spot, precision="fp64")
@@ -30,7 +30,9 @@ def test_wrong(finbench_run):
 
 def pytest_run(flags):
     Path("test_it.py").write_text(SUITE)
-    command = f"-m pytest -p no:cacheprovider --finbench-backend numpy --finbench-size 2k {flags}"
+    command = (
+        f"-m pytest -p no:cacheprovider --finbench-backend numpy --finbench-precision fp64 --finbench-size 2k {flags}"
+    )
     return subprocess.run([sys.executable, *command.split()], capture_output=True, text=True, check=False)
 
 
@@ -46,6 +48,7 @@ def test_a_pricer_and_a_device_share_a_table_and_the_files_work_everywhere():
         assert entry["stats"]["rounds"] == entry["extra_info"]["samples"]
     result = cli("compare .benchmarks out.json")
     assert (result.returncode, result.words.count(" 1.00 ")) == (0, 2)
+    assert [entry["extra_info"]["label"] for entry in saved["untimed"]] == ["test_wrong"]
 
     # A saved run a thousand times as fast makes the next a regression.
     (base,) = Path(".benchmarks").rglob("*.json")

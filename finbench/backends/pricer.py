@@ -69,7 +69,9 @@ class PricerKernel:
 
         for column in benchmark.outputs:
             if column.name not in results or results[column.name].shape != (count,):
-                raise InputError(f"The pricer must return {column.name}, with one value for each of {count:,} items.")
+                raise InputError(
+                    f"The pricer must return {column.name}, with one value for each item that it is given."
+                )
             columns[column.name][:] = results[column.name]
         if benchmark.estimator:
             store_moments(columns[benchmark.estimator.column], self.tile, arrays[-1])

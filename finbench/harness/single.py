@@ -8,7 +8,7 @@ from finbench.backends.pricer import PricerBackend
 from finbench.errors import InputError
 from finbench.hardware.device import Device
 from finbench.harness.measure import measure
-from finbench.harness.plan import cases_for
+from finbench.harness.plan import cases_for, choose_devices
 from finbench.harness.request import read_request
 from finbench.harness.rows import make_row
 from finbench.harness.runner import outcome_of
@@ -18,12 +18,17 @@ from finbench.records.store import new_run_id
 _process_run_id = functools.cache(new_run_id)
 
 
-def run_single(name: str, target: Device | Callable[..., Any], **settings: Any) -> CaseResult:
-    """A pricer's own exceptions pass through, with their tracebacks."""
-    request = read_request(name, **settings)
-    pricer = None if isinstance(target, Device) else PricerBackend(target)
-    case, *others = cases_for(request, [pricer.device if pricer else target])  # type: ignore[list-item]
+def run_single(name: str, target: Device | str | Callable[..., Any], **settings: Any) -> CaseResult:
+    """`target` is a device, what `--device` takes, or a pricer, whose own exceptions pass through."""
+    request = read_request(name, device=target if isinstance(target, str) else None, **settings)
+    pricer = None
+    if isinstance(target, str):
+        target = choose_devices(request)[0][0]
+    elif not isinstance(target, Device):
+        pricer = PricerBackend(target)
+        target = pricer.device
+    case, *others = cases_for(request, [target])
     if others:
         raise InputError("A test times one case. To time several, parametrise it.")
     outcome = measure(case, pricer) if pricer else outcome_of(case, request)[0]
-    return make_row(_process_run_id(), "", case, outcome)
+    return make_row(_process_run_id(), request.label, case, outcome)

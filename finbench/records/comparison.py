@@ -1,10 +1,12 @@
 """Matching two sets of cases, and judging each pair."""
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from finbench.records.pooling import Estimate, kernel_time
+from finbench.errors import InputError
+from finbench.records.pooling import kernel_time
 from finbench.records.result import CaseResult
 
 Item = TypeVar("Item")
@@ -18,6 +20,7 @@ _CIRCUMSTANCES = {
     "device": "device_name",
     "backend": "backend",
     "platform": "platform",
+    "host": "host",
     "driver": "driver",
     "threads": "threads",
     "seed": "seed",
@@ -25,11 +28,17 @@ _CIRCUMSTANCES = {
     "kernel": "kernel_hash",
     "finbench": "finbench_version",
 }
+_WORKLOAD = ("benchmark", "precision", "size", "params", "ranks")
+# Runs that agree in these are repeats of each other. A run that didn't pass may lack the last two.
+_ALWAYS_KNOWN = ("backend", "device_name", "platform", "kernel_source", "device_id", "label", "driver")
+_KNOWN_IF_RUN = ("threads", "kernel_hash")
 # Ever looser ways to pair the devices that ran a workload. Each pairs only where it leaves no choice.
 _PAIRINGS = (
+    (*_ALWAYS_KNOWN, *_KNOWN_IF_RUN),
+    ("backend", "device_name", "platform", "threads", "kernel_source", "device_id", "label"),
     ("backend", "device_name", "platform", "threads", "kernel_source", "device_id"),
-    ("backend", "device_name", "platform", "threads", "kernel_source"),
     ("backend", "device_name", "platform", "threads"),
+    ("backend", "device_name", "platform"),
     ("backend", "device_name"),
     ("backend",),
     (),
@@ -53,16 +62,27 @@ class Pair:
     new: Runs
     # faster, slower, same, unclear; broken, fixed, or not timed.
     verdict: str
-    # The new time over the old.
-    ratio: Estimate | None = None
+    # The new time over the old, and its 95% interval.
+    ratio: float | None = None
+    interval: tuple[float, float] = (0, math.inf)
 
     def differences(self) -> Iterator[str]:
         for name, column in _CIRCUMSTANCES.items():
             old, new = (
-                {str(v) for run in side if (v := getattr(run, column)) is not None} for side in (self.old, self.new)
+                {str(v) for run in side if (v := getattr(run, column, run.details.get(column))) is not None}
+                for side in (self.old, self.new)
             )
             if old and new and (old != new or len(old) > 1):
                 yield f"{name}: {' and '.join(sorted(old))} -> {' and '.join(sorted(new))}"
+
+
+def _ratio(old: Runs, new: Runs) -> tuple[float, tuple[float, float]]:
+    """A few scattered runs give a very wide interval, so it is cut to what their most extreme single pairs allow."""
+    olds, news = (sorted(side, key=lambda run: run.kernel_median_s or 0) for side in (old, new))
+    ratio = kernel_time(new) / kernel_time(old)
+    lowest = (kernel_time(news[:1]) / kernel_time(olds[-1:])).interval[0]
+    highest = (kernel_time(news[-1:]) / kernel_time(olds[:1])).interval[1]
+    return ratio.value, (max(ratio.interval[0], lowest), min(ratio.interval[1], highest))
 
 
 def judge(old: Runs, new: Runs, threshold: float) -> Pair:
@@ -71,14 +91,14 @@ def judge(old: Runs, new: Runs, threshold: float) -> Pair:
     # A fault that comes and goes is a regression too, unless the old side had it as well.
     if not passed(new) or (len(passed(new)) < len(new) and len(passed(old)) == len(old)):
         return Pair(old, new, "broken")
-    ratio = kernel_time(passed(new)) / kernel_time(passed(old))
-    low, high = ratio.interval
+    ratio, (low, high) = _ratio(passed(old), passed(new))
     upper = 1 + threshold
-    if low > 1 and ratio.value > upper:
-        return Pair(old, new, "slower", ratio)
-    if high < 1 and ratio.value < 1 / upper:
-        return Pair(old, new, "faster", ratio)
-    return Pair(old, new, "same" if 1 / upper <= low and high <= upper else "unclear", ratio)
+    verdict = "same" if 1 / upper <= low and high <= upper else "unclear"
+    if low > 1 and ratio > upper:
+        verdict = "slower"
+    elif high < 1 and ratio < 1 / upper:
+        verdict = "faster"
+    return Pair(old, new, verdict, ratio, (low, high))
 
 
 @dataclass(frozen=True)
@@ -92,15 +112,32 @@ def _by(columns: Sequence[str]) -> Callable[[CaseResult], Hashable]:
     return lambda case: tuple(getattr(case, column) for column in columns)
 
 
+def _repeats(cases: Iterable[CaseResult]) -> Iterator[Runs]:
+    for runs in grouped(cases, _by((*_WORKLOAD, *_ALWAYS_KNOWN))).values():
+        unfinished = [run for run in runs if run.status in ("error", "skipped")]
+        finished = grouped((run for run in runs if run.status in ("passed", "failed")), _by(_KNOWN_IF_RUN))
+        yield from ([*same, *unfinished] for same in finished.values() or [[]])
+
+
+def _by_first_run(side: Iterable[Runs], columns: Sequence[str]) -> dict[Hashable, list[Runs]]:
+    key = _by((*_WORKLOAD, *columns))
+    return grouped(side, lambda runs: key(runs[0]))
+
+
 def compare(old: Iterable[CaseResult], new: Iterable[CaseResult], threshold: float) -> Comparison:
-    workload = ("benchmark", "precision", "size", "params", "ranks")
-    sides = [list(grouped(side, _by((*workload, *_PAIRINGS[0]))).values()) for side in (old, new)]
+    sides = [list(_repeats(side)) for side in (old, new)]
     order = {id(runs): position for position, runs in enumerate(sides[0])}
     pairs = []
     for columns in _PAIRINGS:
-        key = _by((*workload, *columns))
-        olds, news = (grouped(side, lambda runs, key=key: key(runs[0])) for side in sides)  # type: ignore[misc]
-        for shared in [k for k in olds if len(olds[k]) == 1 and len(news.get(k, ())) == 1]:
-            pairs.append(judge(olds.pop(shared)[0], news.pop(shared)[0], threshold))
+        olds, news = (_by_first_run(side, columns) for side in sides)
+        for shared in [key for key in olds if key in news]:
+            if len(olds[shared]) == len(news[shared]) == 1:
+                pairs.append(judge(olds.pop(shared)[0], news.pop(shared)[0], threshold))
+            elif columns == ("backend", "device_name"):
+                case = olds[shared][0][0]
+                raise InputError(
+                    f"{'OLD' if len(olds[shared]) > 1 else 'NEW'} mixes runs of {case.benchmark} on {case.device_name} "
+                    "that differ in label, driver, kernel or threads. Name only the records that belong together."
+                )
         sides = [[runs for group in left.values() for runs in group] for left in (olds, news)]
     return Comparison(sorted(pairs, key=lambda pair: order[id(pair.old)]), *sides)

@@ -34,7 +34,7 @@ def _value(name: str, value: Any) -> Any:
     return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
 
-def _case(entry: Mapping[str, Any]) -> CaseResult:
+def _case(entry: Mapping[str, Any], machine: Mapping[str, Any]) -> CaseResult:
     fields = entry["extra_info"]
     columns = {name: _value(name, fields.get(name)) for name in COLUMNS}
     if columns["status"] not in ("passed", "failed", "skipped", "error"):
@@ -43,6 +43,7 @@ def _case(entry: Mapping[str, Any]) -> CaseResult:
         if not 0 < (columns[name] or 0) < math.inf:
             raise ValueError(f"a case that passed has {name} {columns[name]}")
     details = {name: value for name, value in fields.items() if name not in COLUMNS}
+    details["host"] = machine.get("cpu", {}).get("brand_raw")
     return CaseResult(**columns, samples_s=tuple(entry.get("stats", {}).get("data", ())), details=details)
 
 
@@ -60,7 +61,7 @@ def _parse(path: Path, content: Any) -> Record:
         )
     if not entries:
         raise InputError(f"{path} isn't a finbench record: none of its benchmarks was run by finbench.")
-    return Record(path, machine, tuple(map(_case, entries)))
+    return Record(path, machine, tuple(_case(entry, machine) for entry in entries))
 
 
 def read_record(path: Path) -> Record:

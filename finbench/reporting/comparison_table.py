@@ -24,8 +24,8 @@ def _row(pair: Pair) -> list[str]:
     ratio = ["-", ""]
     if pair.ratio:
         ratio = [
-            f"{pair.ratio.value:#.3g}".rstrip("."),
-            "-".join(f"{end:#.3g}".rstrip(".") for end in pair.ratio.interval),
+            f"{pair.ratio:#.3g}".rstrip("."),
+            "-".join(f"{end:#.3g}".rstrip(".") for end in pair.interval),
         ]
     case = pair.old[0]
     return [
@@ -61,7 +61,9 @@ def comparison_lines(comparison: Comparison, width: int) -> Iterator[str]:
     for side, cases in (("OLD", comparison.only_old), ("NEW", comparison.only_new)):
         for runs in cases:
             yield f"Only in {side}: {_name(runs)}"
-    yield ", ".join(f"{count} {verdict}" for verdict, count in Counter(pair.verdict for pair in pairs).items()) + "."
+    counts = Counter(pair.verdict for pair in pairs)
+    counts += Counter({"only in OLD": len(comparison.only_old), "only in NEW": len(comparison.only_new)})
+    yield ", ".join(f"{count} {verdict}" for verdict, count in counts.items()) + "."
     if any(pair.ratio and min(len(passed(pair.old)), len(passed(pair.new))) < ENOUGH_RUNS for pair in pairs):
         note = f"With under {ENOUGH_RUNS} runs a side, drift between runs is assumed. `run --repeat 5` measures it."
         yield from wrapped(note, width)

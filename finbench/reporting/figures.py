@@ -41,6 +41,11 @@ def _at_common_size(points: Sequence[Point]) -> list[Point]:
     return by_size[max(by_size, key=lambda size: (len(by_size[size]), size))]
 
 
+def _left_out(shown: Sequence[Point], points: Sequence[Point]) -> str:
+    names = sorted({point.series for point in points} - {point.series for point in shown})
+    return f" Not run at this size: {'; '.join(names)}." if names else ""
+
+
 def _series_legend(figure: Figure, points: Sequence[Point], order: Sequence[str], lines: bool) -> None:
     names = list(dict.fromkeys(point.series for point in points))
     precisions = sorted({point.case.precision for point in points})
@@ -101,7 +106,9 @@ def speed_up(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn
     )
     _name_rows(axes, shown)
     add_legend(figure, handles, ["kernel alone", "with transfers"], columns=2)
-    return figure, f"Speed-up over {baseline}, without and with transfers. Bars are 95% intervals."
+    return figure, f"Speed-up over {baseline}, without and with transfers. Bars are 95% intervals." + _left_out(
+        shown, points
+    )
 
 
 def end_to_end(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn:
@@ -134,7 +141,9 @@ def end_to_end(title: str, points: Sequence[Point], order: Sequence[str]) -> Dra
     axes.spines["bottom"].set_bounds(0, 100)
     _name_rows(axes, shown)
     add_legend(figure, handles, [name for name, *_ in _STAGES], columns=4)
-    return figure, "Where the time from host arrays to host results goes. Each bar ends with that time."
+    return figure, "Where the time from host arrays to host results goes. Each bar ends with that time." + _left_out(
+        shown, points
+    )
 
 
 def accuracy(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn:
@@ -147,11 +156,14 @@ def accuracy(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn
         return None
     shown = _at_common_size(both)
     figure, axes = canvas(f"{title}, size {format_count(shown[0].case.size)}", 2.2)
+    # Later markers are smaller, so that one at the same place doesn't hide another.
+    names = list(dict.fromkeys(point.series for point in shown))
     for point in shown:
         axes.errorbar(
             [point.time.value],
             [errors[id(point)]],
             xerr=_bars([point.time]),
+            markersize=8 - 4.5 * names.index(point.series) / max(len(names) - 1, 1),
             **look(order.index(point.series), point.case.precision),
         )
     log_axis(axes.xaxis, "kernel time", (point.time.value for point in shown), lambda value: _round(value, "s"))
@@ -162,7 +174,11 @@ def accuracy(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn
         lambda value: f"{value:.0e}",
     )
     _series_legend(figure, shown, order, lines=False)
-    return figure, "The largest error against the float64 reference, and the kernel time, in fp32 and fp64."
+    return (
+        figure,
+        "The largest error against the float64 reference, and the kernel time, in fp32 and fp64."
+        + _left_out(shown, inexact),
+    )
 
 
 def _exact_value(points: Sequence[Point]) -> float | None:

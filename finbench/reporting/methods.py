@@ -54,7 +54,7 @@ def _timing(runs: list[CaseResult], repeats: list[int]) -> Iterator[str]:
     if max(repeats) >= ENOUGH_RUNS:
         yield f"Where a case ran {ENOUGH_RUNS} times or more, its 95% interval comes from the spread between runs."
     if min(repeats) < ENOUGH_RUNS:
-        yield f"With under {ENOUGH_RUNS} runs, a time's 95% interval covers only the noise within a run."
+        yield f"With under {ENOUGH_RUNS} runs, a time's 95% interval is from the noise seen, and understates drift."
         yield f"A speed-up's then assumes a standard deviation between runs of {_DRIFTS}."
 
 
@@ -108,6 +108,8 @@ def commands(study: Study) -> list[str]:
         if isinstance(words := record.machine.get("command"), list):
             lines.append(shlex.join(map(str, words)))
             continue
+        if any(case.backend == "python" for case in record.cases):
+            lines.append("pytest  # on the tests that hold your own pricers")
         built_in = [case for case in record.cases if case.backend != "python"]
         lines += map(
             _rebuilt, grouped(built_in, lambda c: (c.benchmark, c.device_id, c.precision, c.params, c.seed)).values()

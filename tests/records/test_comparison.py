@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from finbench.errors import InputError
 from finbench.records.comparison import compare, judge
 from made_up import CPU, GPU, row, saved
 from support import cli, gpu
@@ -22,6 +23,7 @@ def runs(*times, device=GPU):
         (runs(1.0, device=CPU), runs(1.5, device=CPU), "slower"),
         (runs(1.0, 1.01, 0.99, device=CPU), runs(1.2, 1.21, 1.19, device=CPU), "slower"),
         (runs(1.0, 1.3, 0.8), runs(1.2, 1.5, 0.9), "unclear"),
+        (runs(1.0, 1.0, 1.0), runs(2.0, 2.4, 3.2), "slower"),
         (runs(1.0), [row(status="failed")], "broken"),
         (runs(1.0), [row(status="skipped")], "broken"),
         (runs(1.0), [row(1.0), row(status="error")], "broken"),
@@ -34,10 +36,12 @@ def test_verdicts(old, new, verdict):
 
 
 def test_the_interval_is_welchs_with_nothing_averaged_out():
-    old, new = [1.0, 1.1, 0.95, 1.02], [1.3, 1.1, 1.5, 1.25]
+    old, new = [1.0, 1.1, 0.95, 1.02], [1.3, 1.2, 1.4, 1.25]
     welch = stats.ttest_ind(np.log(new), np.log(old), equal_var=False).confidence_interval()
     middle, reach = (welch.high + welch.low) / 2, (welch.high - welch.low) / 2 * np.sqrt(4)
-    assert judge(runs(*old), runs(*new), 0.05).ratio.interval == pytest.approx(np.exp([middle - reach, middle + reach]))
+    assert judge(runs(*old, device=CPU), runs(*new, device=CPU), 0.05).interval == pytest.approx(
+        np.exp([middle - reach, middle + reach])
+    )
 
 
 def test_cases_pair_on_their_own_device_first_and_across_devices_otherwise():
@@ -49,6 +53,17 @@ def test_cases_pair_on_their_own_device_first_and_across_devices_otherwise():
     ]
     assert list(result.pairs[0].differences()) == ["device: Big GPU -> Other GPU", "driver: 1 -> 2"]
     assert (result.only_old[0][0].size, result.only_new[0][0].size) == (5, 6)
+
+
+def test_a_crash_in_one_repeat_is_a_regression_though_its_row_has_no_threads():
+    (pair,) = compare([row(device=CPU)], [row(device=CPU, status="error"), row(device=CPU)], 0.05).pairs
+    assert pair.verdict == "broken"
+
+
+@pytest.mark.parametrize("column", ["label", "driver", "kernel_hash"])
+def test_unlike_runs_on_one_side_are_never_pooled(column):
+    with pytest.raises(InputError, match="OLD mixes runs"):
+        compare([row(fields={column: "a"}), row(fields={column: "b"})], [row(fields={column: "c"})], 0.05)
 
 
 def test_a_device_that_has_gone_is_not_paired_with_another():
