@@ -35,7 +35,9 @@ def days_between(start: Dates, end: Dates) -> Integers:
 
 
 def _first_of(months: Integers) -> Dates:
-    return months.astype("datetime64[M]").astype("datetime64[D]")
+    """NumPy converts slowly, and many flows share a month, so each month is converted once."""
+    calendar = np.arange(months.min(), months.max() + 1).astype("datetime64[M]").astype("datetime64[D]")
+    return np.asarray(calendar[months - months.min()])
 
 
 def day_of(dates: Dates) -> Integers:

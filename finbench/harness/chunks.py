@@ -14,6 +14,8 @@ MOST_BYTES_ON_CPU = 384 * 2**20
 MOST_BYTES_ON_GPU = 8 * 2**30
 # Windows resets a GPU after 2 s.
 LONGEST_LAUNCH_S = 0.5
+# A CPU has no watchdog, and need only report its progress now and then.
+LONGEST_CPU_LAUNCH_S = 5.0
 
 
 def items_that_fit(problem: Problem, backend: Backend, tile: int) -> int:
@@ -43,14 +45,16 @@ def items_that_fit(problem: Problem, backend: Backend, tile: int) -> int:
     return most // tile * tile
 
 
-def items_that_finish(most: int, smallest: int, time_launch: Callable[[int], float]) -> int:
+def items_that_finish(
+    most: int, smallest: int, time_launch: Callable[[int], float], longest_s: float = LONGEST_LAUNCH_S
+) -> int:
     """The most items, up to `most`, that one launch finishes in time. Trial launches grow from `smallest`.
 
     Time grows no faster than the number of items, so a trial never overruns, unless the first does.
     """
     count = smallest
     while count < most:
-        headroom = LONGEST_LAUNCH_S / max(time_launch(count), 1e-9)
+        headroom = longest_s / max(time_launch(count), 1e-9)
         if count * headroom >= most:
             break
         if headroom < 2:

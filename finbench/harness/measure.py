@@ -64,7 +64,8 @@ def _chunk_items(backend: Backend, kernel: Kernel, problem: Problem) -> int:
     most = min(problem.size, chunks.items_that_fit(problem, backend, kernel.tile))
     # A tile for each compute unit takes no longer than one tile does.
     smallest = kernel.tile * (backend.threads or backend.device.compute_units)
-    return chunks.items_that_finish(most, smallest, lambda count: min(_trial(backend, kernel, problem, count)))
+    longest_s = chunks.LONGEST_CPU_LAUNCH_S if backend.device.type == "cpu" else chunks.LONGEST_LAUNCH_S
+    return chunks.items_that_finish(most, smallest, lambda n: min(_trial(backend, kernel, problem, n)), longest_s)
 
 
 def _workspaces(

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from finbench.kernels.numba.calendar import Date, date_of, day_of_month, days_30_360, days_in_month
 from finbench.kernels.numba.elementary import constant, exp_less_one, exp_of_product, log_of_ratio
-from finbench.kernels.numba.primitives import add_keeping, by_precision, compiled, larger, like, smaller
+from finbench.kernels.numba.primitives import add_keeping, by_precision, compiled, inlined, larger, like, smaller
 
 THIRTY_360, ACT_ACT = range(2)
 OK, NO_YIELD, NOT_CONVERGED = range(3)
@@ -38,7 +38,7 @@ def bond_of(issue: int, maturity: int, coupon: Any, frequency: int, day_count: i
     )
 
 
-@compiled
+@inlined
 def coupon_date(b: Bond, number: int) -> Date:
     return day_of_month(b.maturity.month - number * b.period_months, b.coupon_day)
 
@@ -73,12 +73,15 @@ def accrued_in(b: Bond, p: Period, date: Date) -> Any:
 def roll_back(b: Bond, upcoming: int, x: Any) -> tuple[Any, Any]:
     uneven = b.day_count == THIRTY_360 and b.coupon_day > 28
     whole_decay, value, lost, weighted = exp_less_one(-x), like(x, 100), like(x, 0), like(x, 0)
+    start = b.maturity
     for number in range(upcoming):
         length, decay = like(x, 1), whole_decay
-        days = days_30_360(coupon_date(b, number + 1), coupon_date(b, number)) if uneven else 30 * b.period_months
-        if days != 30 * b.period_months:
-            length = like(x, days) * b.frequency / like(x, 360)
-            decay = exp_less_one(-x * length)
+        if uneven:
+            start, end = coupon_date(b, number + 1), start
+            days = days_30_360(start, end)
+            if days != 30 * b.period_months:
+                length = like(x, days) * b.frequency / like(x, 360)
+                decay = exp_less_one(-x * length)
         flow = b.payment * length
         due = value + flow
         change = flow + due * decay

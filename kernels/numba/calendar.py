@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from finbench.kernels.numba.primitives import compiled
+from finbench.kernels.numba.primitives import inlined
 
 DAYS_BEFORE_1970 = 719468
 
@@ -13,7 +13,7 @@ class Date(NamedTuple):
     day: int
 
 
-@compiled
+@inlined
 def date_of(serial: int) -> Date:
     quarter_days = 4 * (serial + DAYS_BEFORE_1970) + 3
     in_century = quarter_days % 146097 | 3
@@ -23,7 +23,7 @@ def date_of(serial: int) -> Date:
     return Date(serial + 0, 12 * year + month, in_year - (153 * month + 2) // 5 + 1)
 
 
-@compiled
+@inlined
 def days_in_month(month: int) -> int:
     if month % 12 != 11:
         return 31 - month % 12 % 5 % 2
@@ -31,7 +31,7 @@ def days_in_month(month: int) -> int:
     return 29 if year % 4 == 0 and (year % 100 != 0 or year % 400 == 0) else 28
 
 
-@compiled
+@inlined
 def day_of_month(month: int, day: int) -> Date:
     """That day of the month, or the month's last if it has fewer."""
     year = month // 12
@@ -40,7 +40,7 @@ def day_of_month(month: int, day: int) -> Date:
     return Date(days_before - DAYS_BEFORE_1970 + day - 1, month, day)
 
 
-@compiled
+@inlined
 def days_30_360(start: Date, end: Date) -> int:
     first = min(start.day, 30)
     return 30 * (end.month - start.month) + (min(end.day, 30) if first == 30 else end.day) - first
