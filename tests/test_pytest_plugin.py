@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -33,7 +34,9 @@ def pytest_run(flags):
     command = (
         f"-m pytest -p no:cacheprovider --finbench-backend numpy --finbench-precision fp64 --finbench-size 2k {flags}"
     )
-    return subprocess.run([sys.executable, *command.split()], capture_output=True, text=True, check=False)
+    # pytest-benchmark turns itself off where it sees xdist's variables.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_XDIST")}
+    return subprocess.run([sys.executable, *command.split()], env=env, capture_output=True, text=True, check=False)
 
 
 def test_a_pricer_and_a_device_share_a_table_and_the_files_work_everywhere():
