@@ -10,7 +10,7 @@ from finbench.records.comparison import grouped
 from finbench.records.pooling import ASSUMED_DRIFT, ENOUGH_RUNS
 from finbench.records.reading import Record
 from finbench.records.result import CaseResult
-from finbench.reporting.study import BACKEND_NAMES, Point, Study, lookup
+from finbench.reporting.study import BACKEND_NAMES, Point, Study, lookup, threads_of
 
 _TIMERS = {"monotonic clock": "a monotonic clock", "wall clock": "the wall clock"}
 _DRIFTS = f"{ASSUMED_DRIFT['gpu']:.0%} on a GPU and {ASSUMED_DRIFT['other']:.0%} on a CPU"
@@ -30,7 +30,7 @@ def _device(point: Point) -> str:
     case = point.case
     facts = [f"driver {case.driver}"] if case.backend in ("cuda", "opencl") else []
     facts += [" ".join(str(case.details.get("compiler", "")).split()[:4]).rstrip(",")]
-    facts += [f"{case.threads} thread{'s' * (case.threads > 1)}"] if case.threads else []
+    facts += [threads_of(case)]
     return (
         f"{case.device_name} through {BACKEND_NAMES.get(case.backend, case.backend)} ({', '.join(filter(None, facts))})"
     )

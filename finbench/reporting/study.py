@@ -21,6 +21,10 @@ def lookup(value: Any, *keys: str) -> Any:
     return value
 
 
+def threads_of(case: CaseResult) -> str:
+    return f"{case.threads} thread{'s' * (case.threads > 1)}" if case.threads else ""
+
+
 @dataclass(frozen=True)
 class Row:
     case: CaseResult
@@ -36,7 +40,7 @@ class Row:
 # Rows that agree in all of these are one series. Each is added to a series' name only if it tells two apart.
 _TRAITS: tuple[Callable[[Row], str], ...] = (
     lambda row: row.case.label or "",
-    lambda row: f"{row.case.threads} thread{'s' * (row.case.threads > 1)}" if row.case.threads else "",
+    lambda row: threads_of(row.case),
     lambda row: row.case.platform,
     lambda row: f"driver {row.case.driver}",
     lambda row: f"kernel {(row.case.kernel_hash or '')[:6]}" if row.case.kernel_source == "file" else "",
@@ -85,9 +89,7 @@ class Point:
         if not self.baseline:
             return ""
         case = self.baseline.case
-        threads = (
-            f", {_TRAITS[1](self.baseline.rows[0])}" if case.threads and "thread" not in self.baseline.series else ""
-        )
+        threads = f", {threads_of(case)}" if case.threads and "thread" not in self.baseline.series else ""
         return (
             self.baseline.series + threads + (f", in {case.precision}" if case.precision != self.case.precision else "")
         )
