@@ -6,7 +6,7 @@ from pathlib import Path
 if (Path(__file__).parent.parent / "kernels" / "dialect").is_dir():
     __path__.append(str(Path(__file__).parent.parent))
 
-from finbench.api import devices, run
+from finbench.api import devices, price, run
 from finbench.errors import DeviceError, FinbenchError, InputError, NoDeviceError, ValidationError
 from finbench.hardware.device import Device
 from finbench.records.result import CaseResult, Run
@@ -23,5 +23,6 @@ __all__ = [
     "Run",
     "ValidationError",
     "devices",
+    "price",
     "run",
 ]

@@ -2,10 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from os import PathLike
+from typing import TYPE_CHECKING, Any
 
 from finbench.errors import DeviceError
 from finbench.hardware.device import Device
 from finbench.records.result import Run
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 
 def devices() -> list[Device]:
@@ -29,6 +33,7 @@ def run(
     validate: str = "auto",
     threads: int | None = None,
     timeout: float | None = None,
+    input: str | PathLike[str] | None = None,
     output: str | PathLike[str] | None = None,
     kernel: str | PathLike[str] | None = None,
     results: str | PathLike[str] | None = None,
@@ -36,6 +41,13 @@ def run(
     label: str | None = None,
     repeat: int = 1,
     energy: bool = False,
+    sheet: str | None = None,
+    column: Mapping[str, str] | None = None,
+    unit: Mapping[str, str] | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+    valuation_date: object = None,
+    skip_invalid: bool = False,
 ) -> Run:
     """Run, validate and time benchmarks, as `finbench run` does. Keywords are its flags, and `params` is `--set`.
 
@@ -59,6 +71,17 @@ def run(
         validate=validate,
         threads=threads,
         timeout=timeout,
+        input=input,
+        reading={
+            "sheet": sheet,
+            "column": column,
+            "unit": unit,
+            "date_order": date_order,
+            "decimal": decimal,
+            "valuation_date": valuation_date,
+            "skip_invalid": skip_invalid,
+            "from_python": True,
+        },
         output=output,
         kernel=kernel,
         label=label,
@@ -72,3 +95,61 @@ def run(
         error.run = runner.run
         raise error
     return runner.run
+
+
+def price(
+    benchmark: str,
+    table: object = None,
+    /,
+    *,
+    params: Mapping[str, object] | None = None,
+    platform: str | None = None,
+    device: str | None = None,
+    backend: str | None = None,
+    precision: str = "fp64",
+    validate: str = "auto",
+    threads: int | None = None,
+    sheet: str | None = None,
+    column: Mapping[str, str] | None = None,
+    unit: Mapping[str, str] | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+    valuation_date: object = None,
+    skip_invalid: bool = False,
+    **inputs: object,
+) -> "dict[str, NDArray[Any]]":
+    """Price your own rows, check the answers against the reference, and return an array for each output.
+
+    Inputs are keywords, each a scalar or an array, which broadcast together; or the columns of `table`, which is a
+    DataFrame, an Arrow table, a dict or a file's path. A keyword takes the place of a table's column. The other
+    keywords are `finbench price`'s flags, and `params` is `--set`.
+
+    Raises InputError for a bad argument or row, NoDeviceError if no device matches, ValidationError for a wrong
+    answer, and DeviceError if the device fails.
+    """
+    from finbench.books.reading import make_reading
+    from finbench.pricing.job import read_price_request
+    from finbench.pricing.to_arrays import price_arrays
+
+    request = read_price_request(
+        benchmark,
+        params,
+        precision,
+        platform=platform,
+        device=device,
+        backend=backend,
+        validate=validate,
+        threads=threads,
+    )
+    how = make_reading(
+        request.workloads[0][0],
+        sheet=sheet,
+        column=column,
+        unit=unit,
+        date_order=date_order,
+        decimal=decimal,
+        valuation_date=valuation_date,
+        skip_invalid=skip_invalid,
+        from_python=True,
+    )
+    return price_arrays(request, table, inputs, how)

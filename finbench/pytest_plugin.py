@@ -71,7 +71,8 @@ def _devices(config: pytest.Config) -> list[Device]:
 
     if _DEVICES not in config.stash:
         try:
-            config.stash[_DEVICES] = choose_devices(_request(config))[0]
+            request = _request(config)
+            config.stash[_DEVICES] = choose_devices(request.selectors, request.optional_selectors)[0]
         except NoDeviceError as error:
             pytest.exit(str(error), NoDeviceError.exit_code)
     return config.stash[_DEVICES]

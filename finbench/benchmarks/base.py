@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
+from finbench.benchmarks.entries import Entry, Rule
 from finbench.benchmarks.late import Array as Array
 from finbench.benchmarks.late import np
 from finbench.benchmarks.parameters import Parameter, Params
@@ -27,6 +28,7 @@ class Column:
     labels: tuple[str, ...] = ()
     nonnegative: bool = False
     integer: str | None = None
+    entry: Entry = field(default_factory=Entry)
 
     def dtype(self, precision: str) -> np.dtype[Any]:
         return np.dtype("uint8" if self.labels else self.integer or PRECISIONS[precision])
@@ -52,6 +54,16 @@ class Shape:
 CPU_VECTOR_WIDTH = 16
 
 
+class Rows(Protocol):
+    """A user's rows, which stand in for a dataset."""
+
+    @property
+    def record(self) -> Mapping[str, Any]:
+        """Where they came from, with the file's `sha256`."""
+
+    def take(self, start: int, count: int) -> Columns: ...
+
+
 @dataclass(frozen=True)
 class Problem:
     """All that a case's answers depend on."""
@@ -61,6 +73,10 @@ class Problem:
     size: int
     params: Params
     seed: int
+    rows: Rows | None = None
+
+    def inputs(self, start: int, count: int) -> Columns:
+        return self.rows.take(start, count) if self.rows else self.benchmark.generate(self, start, count)
 
     @property
     def real(self) -> type[np.floating[Any]]:
@@ -126,6 +142,8 @@ class Benchmark:
     variant: Callable[[Params], Mapping[str, int]] = lambda params: {}
     # Raises InputError for parameters that are each in range but can't go together.
     check: Callable[[Params], None] = lambda params: None
+    # What a user's row must meet, besides each column's range.
+    rules: tuple[Rule, ...] = ()
     estimator: Estimator | None = None
     # Whether a large GPU is held back by its memory, so that the copy bandwidth is the limit to measure against.
     memory_bound: bool = False

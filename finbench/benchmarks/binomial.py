@@ -44,6 +44,7 @@ BINOMIAL = Benchmark(
     inputs=options.COLUMNS,
     outputs=(options.PRICE,),
     generate=options.generate,
+    rules=options.RULES,
     arguments=lambda problem: (np.uint32(_steps(problem)),),
     variant=lambda params: {"AMERICAN": int(_is_american(params))},
     scratch_per_item=lambda params: 3 * (int(params["steps"]) + 32),

@@ -26,6 +26,7 @@ BLACK_SCHOLES = Benchmark(
     inputs=options.COLUMNS,
     outputs=(options.PRICE,),
     generate=options.generate,
+    rules=options.RULES,
     reference=_reference,
     tolerances=_tolerances,
     tolerance_text={name: f"{tolerance:g} × scale" for name, tolerance in TOLERANCE.items()},

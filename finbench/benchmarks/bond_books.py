@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import operator
 from typing import TYPE_CHECKING
 
 from finbench.benchmarks.base import DATE, Array, Column, Columns, Problem
 from finbench.benchmarks.draws import to_step, uniforms
+from finbench.benchmarks.entries import COUPON, Entry, Rule
 from finbench.benchmarks.late import np
 from finbench.benchmarks.parameters import Choice
 
@@ -13,14 +15,49 @@ if TYPE_CHECKING:
     from finbench.reference.bonds import Bonds
 
 DAY_COUNTS = ("30/360", "act/act")
+_COUPON = Entry(("cpn", "coupon_rate", "rate"), high=1, scale=COUPON)
+_CLEAN_PRICE = Entry(("price", "clean", "px", "quoted_price", "market_price"), 0.01, 10_000, per_hundred=True)
+_FREQUENCY = Entry(
+    ("freq", "coupon_frequency", "cpn_freq", "payment_frequency", "coupons_per_year", "payments_per_year"),
+    default=2,
+    spellings={
+        1: ("1", "annual", "annually", "yearly", "a", "1y", "12m"),
+        2: ("2", "semiannual", "semiannually", "semi", "half-yearly", "s", "sa", "6m"),
+        4: ("4", "quarterly", "q", "3m"),
+        12: ("12", "monthly", "m", "1m"),
+    },
+)
+# 30E/360, 30/360 US and Act/Act ISDA give other answers at some dates, so they are no spellings of these.
+_DAY_COUNT = Entry(
+    ("basis", "dcc", "dc", "day_cnt", "day_count_convention", "day_count_basis", "day_counter"),
+    default=0,
+    spellings={
+        0: (
+            *("30/360", "30360", "360/360", "30A/360", "Thirty360", "Bond Basis"),
+            *(f"{name} {kind}" for name in ("30/360", "Thirty360") for kind in ("Bond Basis", "Bond", "BB")),
+        ),
+        1: (
+            *(
+                f"{name} {kind}".strip()
+                for name in ("act/act", "actual/actual", "a/a")
+                for kind in ("", "ICMA", "ISMA", "Bond")
+            ),
+            *("ICMA", "ISMA", "ISMA-99"),
+        ),
+    },
+)
 COLUMNS = (
-    Column("issue", "date; the first period starts here", integer=DATE),
-    Column("maturity", "date", integer=DATE),
-    Column("settlement", "date, from issue to before maturity", integer=DATE),
-    Column("coupon", "a year; 0.05 is 5%"),
-    Column("clean_price", "per 100"),
-    Column("frequency", "coupons a year: 1, 2, 4 or 12", integer="uint8"),
-    Column("day_count", "30/360 (Bond Basis) or act/act (ICMA)", labels=DAY_COUNTS),
+    Column("issue", "date; the first period starts here", integer=DATE, entry=Entry(("issued", "dated", "start"))),
+    Column("maturity", "date", integer=DATE, entry=Entry(("mat", "matures", "redemption"))),
+    Column("settlement", "date, from issue to before maturity", integer=DATE, entry=Entry(("settle", "value_date"))),
+    Column("coupon", "a year; 0.05 is 5%", entry=_COUPON),
+    Column("clean_price", "per 100", entry=_CLEAN_PRICE),
+    Column("frequency", "coupons a year: 1, 2, 4 or 12", integer="uint8", entry=_FREQUENCY),
+    Column("day_count", "30/360 (Bond Basis) or act/act (ICMA)", labels=DAY_COUNTS, entry=_DAY_COUNT),
+)
+RULES = (
+    Rule(("settlement", "issue"), operator.lt, "is before issue, {issue}"),
+    Rule(("settlement", "maturity"), operator.ge, "isn't before maturity, {maturity}"),
 )
 DATASET = Choice("dataset", ("market", "financebench"), "a varied book, or one like FinanceBench's")
 FINANCEBENCH_PRICE = 89.97693786

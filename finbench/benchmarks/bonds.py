@@ -47,6 +47,7 @@ BONDS = Benchmark(
     inputs=bond_books.COLUMNS,
     outputs=OUTPUTS,
     generate=bond_books.generate,
+    rules=bond_books.RULES,
     reference=_reference,
     tolerances=tolerances,
     reference_s_per_item=reference_s_per_item,

@@ -65,6 +65,7 @@ GREEKS = Benchmark(
         Column("rho", "the price's change per 1.0 of rate"),
     ),
     generate=options.generate,
+    rules=options.RULES,
     reference=_reference,
     tolerances=_tolerances,
     reference_s_per_item=lambda params: 700e-9,

@@ -85,6 +85,7 @@ IMPLIED_VOL = Benchmark(
         Column("outcome", ", ".join(OUTCOMES), labels=OUTCOMES),
     ),
     generate=_generate,
+    rules=options.RULES,
     reference=_reference,
     reconcile=_reconcile,
     tolerances=_tolerances,

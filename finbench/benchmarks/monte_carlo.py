@@ -30,8 +30,6 @@ _TERMS = (
     Number("volatility", 0.2, 0, 10, "a year; 0.2 is 20%"),
 )
 PAYOFFS = ("european", "asian", "geometric-asian")
-# Growth past e^10, on top of a lucky path, could overflow fp32.
-MOST_GROWTH = 10
 # With fewer paying paths, or a heavier tail, the sample's standard error is no guide to the true one.
 FEWEST_PAYING_PATHS = 10_000
 MOST_DEVIATION = 1
@@ -59,9 +57,9 @@ def _scale(problem: Problem) -> float:
 
 def _check(params: Params) -> None:
     for name in ("rate", "dividend"):
-        if (product := float(params[name]) * float(params["expiry"])) < -MOST_GROWTH:
+        if (product := float(params[name]) * float(params["expiry"])) < -options.MOST_GROWTH:
             raise InputError(
-                f"{name} × expiry must be {-MOST_GROWTH} or more, not {product:g}: payoffs could overflow."
+                f"{name} × expiry must be {-options.MOST_GROWTH} or more, not {product:g}: payoffs could overflow."
             )
 
 

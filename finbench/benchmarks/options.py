@@ -5,22 +5,53 @@ from collections.abc import Mapping
 
 from finbench.benchmarks.base import Array, Column, Columns, Problem
 from finbench.benchmarks.draws import to_step, uniforms
+from finbench.benchmarks.entries import RATE, VOLATILITY, YEARS, Entry, Rule
 from finbench.benchmarks.late import np
 from finbench.benchmarks.parameters import Choice
 
 TYPES = ("call", "put")
 CALL, PUT = 0, 1
 
-COLUMNS = (
-    Column("type", "call or put", labels=TYPES),
-    Column("spot", "price of the underlying"),
-    Column("strike", "in the spot's currency"),
-    Column("expiry", "years"),
-    Column("rate", "continuous, a year; 0.05 is 5%"),
-    Column("dividend", "continuous yield, a year"),
-    Column("volatility", "a year; 0.2 is 20%"),
+_TYPE = Entry(
+    ("cp_flag", "cp", "pc", "call_put", "put_call", "call_or_put", "option_type", "opt_type", "right", "flag", "kind"),
+    spellings={CALL: ("call", "c", "calls", "ce"), PUT: ("put", "p", "puts", "pe")},
 )
-PRICE = Column("price", "in the spot's currency", nonnegative=True)
+_SPOT = Entry(("S", "S0", "spot_price", "underlying_price", "stock_price", "asset_price"), 1e-9, 1e12)
+_STRIKE = Entry(("K", "X", "strike_price", "exercise_price"), 1e-9, 1e12)
+_EXPIRY = Entry(
+    (
+        *("T", "tau", "ttm", "tte", "dte", "time", "tenor", "maturity", "expiration", "exdate"),
+        *("time_to_expiry", "time_to_expiration", "time_to_maturity"),
+    ),
+    high=100,
+    scale=YEARS,
+)
+_RATE = Entry(("r", "rf", "risk_free", "risk_free_rate", "interest_rate"), -1, 2, scale=RATE)
+_DIVIDEND = Entry(("q", "div", "div_yield", "dividend_yield", "dividend_rate"), -1, 2, default=0, scale=RATE)
+_VOLATILITY = Entry(
+    ("vol", "sigma", "σ", "iv", "implied_vol", "implied_volatility", "impl_volatility"), high=10, scale=VOLATILITY
+)
+COLUMNS = (
+    Column("type", "call or put", labels=TYPES, entry=_TYPE),
+    Column("spot", "price of the underlying", entry=_SPOT),
+    Column("strike", "in the spot's currency", entry=_STRIKE),
+    Column("expiry", "years", entry=_EXPIRY),
+    Column("rate", "continuous, a year; 0.05 is 5%", entry=_RATE),
+    Column("dividend", "continuous yield, a year", entry=_DIVIDEND),
+    Column("volatility", "a year; 0.2 is 20%", entry=_VOLATILITY),
+)
+# Growth past e^10, on top of a large spot or a lucky path, could overflow fp32.
+MOST_GROWTH = 10
+RULES = tuple(
+    Rule(
+        (name, "expiry"),
+        lambda rate, expiry: rate * expiry < -MOST_GROWTH,
+        f"times the expiry, {{expiry}}, is under {-MOST_GROWTH}",
+    )
+    for name in ("rate", "dividend")
+)
+_PRICE = Entry(("option_price", "market_price", "premium", "mid", "mid_price"), high=1e12)
+PRICE = Column("price", "in the spot's currency", nonnegative=True, entry=_PRICE)
 DATASET = Choice("dataset", ("market", "financebench"), "a varied book, or FinanceBench's 37 options in a cycle")
 
 # The values are FinanceBench's (Grauer-Gray, Killian, Searles and Cavazos, 2013).

@@ -1,12 +1,28 @@
 """The repo benchmark."""
 
+import operator
+
 from finbench.benchmarks import bond_books, bonds
 from finbench.benchmarks.base import DATE, Array, Benchmark, Column, Columns, Problem
 from finbench.benchmarks.bond_books import as_bonds, as_dates, early_date, whole
 from finbench.benchmarks.draws import to_step, uniforms
+from finbench.benchmarks.entries import RATE, Entry, Rule
 from finbench.benchmarks.late import np
 
 FINANCEBENCH_STRIKE = 91.5745
+_DELIVERY = Entry(("forward_date", "repurchase_date", "termination"))
+_REPO_RATE = Entry(("repo",), -1, 2, scale=RATE)
+_STRIKE = Entry(("K", "strike_price", "delivery_price", "repurchase_price"), 0.01, 10_000, per_hundred=True)
+_RULES = (
+    *bond_books.RULES,
+    Rule(("delivery", "settlement"), operator.le, "isn't after settlement, {settlement}"),
+    Rule(("delivery", "maturity"), operator.ge, "isn't before maturity, {maturity}"),
+    Rule(
+        ("repo_rate", "settlement", "delivery"),
+        lambda rate, settlement, delivery: rate * (delivery - settlement) / 360 < -0.5,
+        "would lose over half of the cash by delivery, {delivery}",
+    ),
+)
 
 
 def _generate(problem: Problem, start: int, count: int) -> Columns:
@@ -53,9 +69,9 @@ REPO = Benchmark(
     parameters=(bond_books.DATASET,),
     inputs=(
         *bond_books.COLUMNS,
-        Column("delivery", "date, after settlement and before maturity", integer=DATE),
-        Column("repo_rate", "simple, Act/360; 0.05 is 5%"),
-        Column("strike", "a dirty price, per 100"),
+        Column("delivery", "date, after settlement and before maturity", integer=DATE, entry=_DELIVERY),
+        Column("repo_rate", "simple, Act/360; 0.05 is 5%", entry=_REPO_RATE),
+        Column("strike", "a dirty price, per 100", entry=_STRIKE),
     ),
     outputs=(
         *bonds.OUTPUTS,
@@ -69,6 +85,7 @@ REPO = Benchmark(
         Column("market_repo", "the rate that the discount factor implies"),
     ),
     generate=_generate,
+    rules=_RULES,
     reference=_reference,
     tolerances=_tolerances,
     reference_s_per_item=bonds.reference_s_per_item,

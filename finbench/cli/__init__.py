@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from finbench.cli import compare, console, devices, doctor, listing, report, run, source
+from finbench.cli import compare, console, devices, doctor, listing, price, report, run, source
 from finbench.errors import DeviceError, FinbenchError, describe
 from finbench.names import fold
 from finbench.version import VERSION
@@ -19,6 +19,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "token_normalize_func": fold},
 )
 app.command("run", no_args_is_help=True)(run.command)
+app.command("price", no_args_is_help=True)(price.command)
 app.command("list")(listing.command)
 app.command("devices")(devices.command)
 app.command("doctor")(doctor.command)

@@ -8,11 +8,12 @@ import re
 import shutil
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Annotated, TextIO
 
 import typer
 
+from finbench.hardware.device import Device
 from finbench.reporting.text import wrapped
 
 _STYLES = {"passed": "green", "ok": "green", "failed": "red", "error": "red", "skipped": "yellow", "warning": "yellow"}
@@ -82,19 +83,28 @@ def _writing(stream: TextIO) -> Iterator[None]:
             output_error = f"Can't write to standard output: {error.strerror}."
 
 
-def out(*lines: str, exact: bool = False) -> None:
-    """With `exact`, the lines are data: they go out as they are, in UTF-8, with no line ends added."""
+def out(*lines: str) -> None:
     with _writing(sys.stdout):
-        if exact:
-            sys.stdout.buffer.write("".join(lines).encode())
-            sys.stdout.buffer.flush()
-        else:
-            _show(sys.stdout, lines)
+        _show(sys.stdout, lines)
+
+
+def out_bytes(data: bytes) -> None:
+    """Data goes out as it is, whatever the terminal's encoding and the system's line ends."""
+    with _writing(sys.stdout):
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
 
 
 def err(*lines: str) -> None:
     with _writing(sys.stderr):
         _show(sys.stderr, lines)
+
+
+def announce(warnings: Iterable[str], devices: Iterable[Device], show: Callable[..., None]) -> None:
+    for warning in warnings:
+        err(*prose(f"warning: {warning}"))
+    for device in devices:
+        show(*prose(f"Device {device.id}: {device.name} ({device.type}, {device.platform} {device.driver})"))
 
 
 def show_traceback(error: BaseException) -> None:

@@ -7,10 +7,10 @@ import typer
 
 from finbench.cli import console
 from finbench.counts import format_count
-from finbench.reporting.text import aligned
+from finbench.reporting.text import aligned, wrapped
 
 if TYPE_CHECKING:
-    from finbench.benchmarks.base import Benchmark
+    from finbench.benchmarks.base import Benchmark, Column
 
 
 def _default(benchmark: "Benchmark") -> str:
@@ -27,6 +27,12 @@ def _section(title: str, rows: Sequence[Sequence[str]]) -> Iterator[str]:
             yield from [line] if len(line) <= console.width() else [f"  {lead}", f"      {row[-1]}"]
 
 
+def _meaning(column: "Column") -> str:
+    if (default := column.entry.default) is None:
+        return column.meaning
+    return f"{column.meaning}; {column.labels[int(default)] if column.labels else default} if absent"
+
+
 def _details(benchmark: "Benchmark") -> Iterator[str]:
     from finbench.benchmarks.parameters import format_value
 
@@ -34,8 +40,12 @@ def _details(benchmark: "Benchmark") -> Iterator[str]:
     yield f"Default: {_default(benchmark)}. Throughput is in {benchmark.work_unit}/s."
     parameters = [(f"{p.name}={format_value(p.default)}", p.allowed, p.meaning) for p in benchmark.parameters]
     yield from _section("Parameters, for --set, with their defaults and ranges", parameters)
-    yield from _section("Input columns", [(column.name, column.meaning) for column in benchmark.inputs])
+    yield from _section("Input columns", [(column.name, _meaning(column)) for column in benchmark.inputs])
     yield from _section("Output columns", [(column.name, column.meaning) for column in benchmark.outputs])
+    if benchmark.inputs:
+        yield from ("", "Other headers that your own file may use")
+        for column in benchmark.inputs:
+            yield from wrapped(f"{column.name}: {', '.join(column.entry.aliases)}", console.width(), "  ", "    ")
 
 
 def command(

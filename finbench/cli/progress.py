@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from finbench.counts import format_count
 from finbench.harness.case import Case
 from finbench.harness.runner import OnProgress
+from finbench.isolation.child import OnStage
 
 
 @contextlib.contextmanager
-def progress_bar(cases: int) -> Iterator[OnProgress]:
+def stage_bar() -> Iterator[OnStage]:
+    """It is told a description, and the share of the work that is done."""
     if not sys.stderr.isatty():
         yield lambda *_: None
         return
@@ -20,11 +22,17 @@ def progress_bar(cases: int) -> Iterator[OnProgress]:
     columns = (BarColumn(bar_width=12), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
     # Redrawing takes time from a CPU that is being measured, so it is rare.
     with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=2) as bar:
-        task = bar.add_task("", total=cases)
+        task = bar.add_task("", total=1)
+        yield lambda description, done: bar.update(task, completed=done, description=description)
+
+
+@contextlib.contextmanager
+def progress_bar(cases: int) -> Iterator[OnProgress]:
+    with stage_bar() as show:
 
         def update(number: int, case: Case, stage: str, fraction: float) -> None:
             problem = case.problem
             what = f"{problem.benchmark.name} {problem.precision} {format_count(problem.size)} {case.device.id}"
-            bar.update(task, completed=number + fraction, description=f"{number + 1}/{cases} {what}: {stage}")
+            show(f"{number + 1}/{cases} {what}: {stage}", (number + fraction) / cases)
 
         yield update

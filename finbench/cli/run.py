@@ -2,50 +2,22 @@
 
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from finbench.cli import console
-from finbench.errors import InputError
-from finbench.names import fold
+from finbench.cli import console, flags
+from finbench.cli.flags import option
 
 if TYPE_CHECKING:
     from finbench.harness.plan import Plan
     from finbench.harness.runner import Runner
 
 
-def _option(metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text)
-
-
-def _settings(assignments: list[str]) -> dict[str, str]:
-    settings: dict[str, str] = {}
-    for assignment in assignments:
-        name, equals, value = assignment.partition("=")
-        if not equals:
-            raise InputError(f"--set takes NAME=VALUE, such as steps=100, not {assignment!r}.")
-        if fold(name) in settings:
-            raise InputError(f"--set gives {name} twice. To try several values, list them: {name}=A,B.")
-        settings[fold(name)] = value
-    return settings
-
-
-def _refuse_repeats(words: list[str]) -> None:
-    """A second --size adds to the first, so a second --device that silently replaced one would mislead."""
-    flags = [fold(word.partition("=")[0]) for word in words]
-    for flag in ("--platform", "--device", "--seed", "--threads", "--kernel"):
-        if flags.count(flag) > 1:
-            raise InputError(f"{flag} takes one value. Run once for each, with --csv FILE to collect the rows.")
-
-
 def _announce(plan: "Plan", show: Callable[..., None]) -> None:
     from finbench.hardware.selection import flags_for, ranked
 
-    for warning in plan.warnings:
-        console.err(*console.prose(f"warning: {warning}"))
-    for device in plan.chosen:
-        show(*console.prose(f"Device {device.id}: {device.name} ({device.type}, {device.platform} {device.driver})"))
+    console.announce(plan.warnings, plan.chosen, show)
     if plan.left_out:
         console.err(f"  left out of --backend all, with no matching device: {', '.join(plan.left_out)}")
     for device in ranked(plan.found):
@@ -60,7 +32,7 @@ def _report(runner: "Runner", show: Callable[..., None], print_csv: bool) -> Non
     run = runner.run
     show(*result_lines(run.cases, console.width()), *reason_lines(run.cases, ("skipped", "failed"), console.width()))
     if print_csv:
-        console.out(HEADER, *map(csv_row, run.cases), exact=True)
+        console.out_bytes("".join([HEADER, *map(csv_row, run.cases)]).encode())
     for error in runner.errors:
         console.show_traceback(error)
     console.err(*reason_lines(run.cases, ("error",), console.width()))
@@ -74,28 +46,33 @@ def _report(runner: "Runner", show: Callable[..., None], print_csv: bool) -> Non
 
 def command(
     benchmarks: Annotated[list[str], typer.Argument(metavar="BENCHMARK", help="Names from `finbench list`, or all.")],
-    platform: Annotated[
-        str | None,
-        _option("P", "amd, nvidia, intel or apple (that maker's GPUs); gpu or cpu; or a runtime, such as pocl."),
-    ] = None,
-    device: Annotated[str | None, _option("D", "An id from `finbench devices`, or part of a name.")] = None,
+    platform: flags.Platform = None,
+    device: flags.Device = None,
     backend: Annotated[
-        list[str] | None, _option("LIST", "cuda, opencl, numba, numpy, or all (the first three).")
+        list[str] | None, option("LIST", "cuda, opencl, numba, numpy, or all (the first three).")
     ] = None,
-    precision: Annotated[list[str] | None, _option("LIST", "fp32 or fp64. Default: the benchmark's.")] = None,
-    size: Annotated[list[str] | None, _option("LIST", "Items: 5M, 400k, 1e6, 2^20, or 1k..100M in tens.")] = None,
-    settings: Annotated[list[str] | None, _option("NAME=LIST", "Set a parameter. May be repeated.", "--set")] = None,
-    seed: Annotated[str, _option("N", "Seeds the inputs and the paths.")] = "0",
-    validate: Annotated[str, _option("MODE", "auto checks a sample of a large case; full checks every item.")] = "auto",
-    threads: Annotated[str | None, _option("N", "Threads on a CPU. Default: all cores.")] = None,
-    timeout: Annotated[str | None, _option("SECONDS", "The most that one case may take, compiling included.")] = None,
-    kernel: Annotated[str | None, _option("FILE", "Run this edited copy of `finbench source`'s text.")] = None,
-    output: Annotated[str | None, _option("FILE", "Write one case's inputs and outputs: .csv, .tsv, .parquet.")] = None,
-    results: Annotated[str, _option("DIR", "Where the run's JSON and CSV records go.")] = "results",
-    csv: Annotated[str | None, _option("FILE", "Also append the rows to this CSV. With -, print it.")] = None,
-    label: Annotated[str | None, _option("TEXT", "A note to keep in every row.")] = None,
-    repeat: Annotated[str, _option("N", "Run the whole sweep N times, in fresh processes.")] = "1",
+    precision: Annotated[list[str] | None, option("LIST", "fp32 or fp64. Default: the benchmark's.")] = None,
+    size: Annotated[list[str] | None, option("LIST", "Items: 5M, 400k, 1e6, 2^20, or 1k..100M in tens.")] = None,
+    settings: Annotated[list[str] | None, option("NAME=LIST", "Set a parameter. May be repeated.", "--set")] = None,
+    seed: Annotated[str, option("N", "Seeds the inputs and the paths.")] = "0",
+    validate: flags.Validate = "auto",
+    threads: flags.Threads = None,
+    timeout: Annotated[str | None, option("SECONDS", "The most that one case may take, compiling included.")] = None,
+    kernel: Annotated[str | None, option("FILE", "Run this edited copy of `finbench source`'s text.")] = None,
+    input: Annotated[str | None, option("FILE", "Your own rows: CSV, TSV, .xlsx or Parquet.")] = None,
+    output: Annotated[str | None, option("FILE", "Write one case's inputs and outputs, in any of those.")] = None,
+    results: Annotated[str, option("DIR", "Where the run's JSON and CSV records go.")] = "results",
+    csv: Annotated[str | None, option("FILE", "Also append the rows to this CSV. With -, print it.")] = None,
+    label: Annotated[str | None, option("TEXT", "A note to keep in every row.")] = None,
+    repeat: Annotated[str, option("N", "Run the whole sweep N times, in fresh processes.")] = "1",
     energy: Annotated[bool, typer.Option("--energy", help="Also measure joules per item, on NVIDIA.")] = False,
+    sheet: flags.Sheet = None,
+    column: flags.Column = None,
+    unit: flags.Unit = None,
+    date_order: flags.DateOrder = None,
+    decimal: flags.DecimalMark = None,
+    valuation_date: flags.ValuationDate = None,
+    skip_invalid: flags.SkipInvalid = False,
     debug: console.Debug = False,
 ) -> None:
     """Run, validate and time benchmarks.
@@ -106,15 +83,16 @@ def command(
       finbench run black-scholes --platform amd
       finbench run all --backend all --precision fp32,fp64
       finbench run monte-carlo --size 1k..1M --set steps=50,250
+      finbench run bonds --input book.xlsx --size 1M
     """
     from finbench.cli.progress import progress_bar
     from finbench.harness.request import read_request
     from finbench.harness.runner import Runner
 
-    _refuse_repeats(sys.argv[1:])
+    flags.refuse_repeats(sys.argv[1:], "Run once for each, with --csv FILE to collect the rows.")
     request = read_request(
         benchmarks,
-        params=_settings(settings or []),
+        params=flags.settings(settings),
         platform=platform,
         device=device,
         backend=backend or None,
@@ -124,6 +102,16 @@ def command(
         validate=validate,
         threads=threads,
         timeout=timeout,
+        input=input,
+        reading=flags.reading(
+            column,
+            unit,
+            sheet=sheet,
+            date_order=date_order,
+            decimal=decimal,
+            valuation_date=valuation_date,
+            skip_invalid=skip_invalid,
+        ),
         output=output,
         kernel=kernel,
         label=label,

@@ -21,6 +21,5 @@ def command(
 
     found = find_benchmark(benchmark)
     language = choose(backend, LANGUAGES, "kernel language")
-    console.out(
-        kernel_text(found, language, choose(precision or found.default_precision, PRECISIONS, "precision")), exact=True
-    )
+    text = kernel_text(found, language, choose(precision or found.default_precision, PRECISIONS, "precision"))
+    console.out_bytes(text.encode())

@@ -18,20 +18,28 @@ LONGEST_LAUNCH_S = 0.5
 LONGEST_CPU_LAUNCH_S = 5.0
 
 
+def _scratch_bytes(problem: Problem) -> int:
+    return problem.benchmark.scratch_per_item(problem.params) * problem.real().itemsize
+
+
+def item_bytes(problem: Problem) -> int:
+    """The device memory that an item takes."""
+    return problem.benchmark.bytes_per_item(problem.precision) + _scratch_bytes(problem)
+
+
 def items_that_fit(problem: Problem, backend: Backend, tile: int) -> int:
     """The most items, in whole tiles, that memory allows in a chunk."""
     device, benchmark = backend.device, problem.benchmark
-    scratch_bytes = benchmark.scratch_per_item(problem.params) * problem.real().itemsize
-    item_bytes = benchmark.bytes_per_item(problem.precision) + scratch_bytes
+    each = item_bytes(problem)
     widest = max(column.dtype(problem.precision).itemsize for column in benchmark.inputs + benchmark.outputs)
     # Each limit's bytes, and the bytes of it that an item takes. The factors leave room for the driver and for other
     # programs, and on the host for a second copy, which a CPU or an integrated GPU keeps there.
     limits = {
-        "largest buffer": (device.max_buffer_bytes, max(widest, scratch_bytes)),
-        "free memory": (backend.free_memory_bytes(), 1.25 * item_bytes),
-        "host's available memory": (available_memory_bytes(), 3 * item_bytes),
+        "largest buffer": (device.max_buffer_bytes, max(widest, _scratch_bytes(problem))),
+        "free memory": (backend.free_memory_bytes(), 1.25 * each),
+        "host's available memory": (available_memory_bytes(), 3 * each),
     }
-    most = min(MOST_ITEMS, (MOST_BYTES_ON_GPU if device.type == "gpu" else MOST_BYTES_ON_CPU) // item_bytes)
+    most = min(MOST_ITEMS, (MOST_BYTES_ON_GPU if device.type == "gpu" else MOST_BYTES_ON_CPU) // each)
     most = max(most, tile)
     for name, (room, need) in limits.items():
         if room is None:

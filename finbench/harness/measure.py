@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import hashlib
-import time
 from collections.abc import Generator, Iterable
 from typing import Any
 
@@ -16,19 +15,22 @@ from finbench.hardware.nvml import Sensors
 from finbench.harness import chunks, estimate
 from finbench.harness.case import Case, Outcome
 from finbench.harness.energy import measure_energy
+from finbench.harness.item_file import ItemFile
 from finbench.harness.limits import is_worth_measuring, limits_of
+from finbench.harness.preparing import chunk_items, compile_case
 from finbench.harness.stopwatch import stopwatch_for
 from finbench.harness.timing import Timing
 from finbench.harness.validation import Verdict, validate_chunk
 from finbench.harness.workspace import Workspace
 from finbench.isolation.serve import report_progress
-from finbench.tables.writer import TableWriter
 
 _HASHED_ITEMS = 1024
 
 
 def input_hash(problem: Problem) -> str:
-    """Of all that the inputs depend on, and of the first items' bytes, which would show a changed dataset."""
+    """Of the user's file; or of all that the inputs depend on, and the first items, which show a changed dataset."""
+    if problem.rows:
+        return str(problem.rows.record["sha256"])[:16]
     benchmark = problem.benchmark
     recipe = (benchmark.name, problem.precision, problem.size, format_params(problem.params), problem.seed)
     digest = hashlib.sha256(repr(recipe).encode())
@@ -36,36 +38,6 @@ def input_hash(problem: Problem) -> str:
     for column in benchmark.inputs:
         digest.update(made[column.name].astype(column.dtype(problem.precision).newbyteorder("<")).tobytes())
     return digest.hexdigest()[:16]
-
-
-def _trial(backend: Backend, kernel: Kernel, problem: Problem, count: int) -> tuple[float, float]:
-    """The wall seconds of a first and a second launch of `count` items."""
-    with Workspace(backend, kernel, problem, count) as workspace:
-        workspace.load(0)
-        marks = [time.perf_counter()]
-        for _ in range(2):
-            report_progress("launching", 0)
-            workspace.launch()()
-            marks.append(time.perf_counter())
-    return marks[1] - marks[0], marks[2] - marks[1]
-
-
-def _compile(backend: Backend, case: Case) -> tuple[Kernel, float]:
-    """The kernel, and the seconds that it took. Numba and PoCL finish compiling in the first launch."""
-    report_progress("compiling", 0)
-    start = time.perf_counter()
-    kernel = backend.compile(case.problem, case.edited_text)
-    built_s = time.perf_counter() - start
-    first_s, second_s = _trial(backend, kernel, case.problem, 1)
-    return kernel, built_s + max(first_s - second_s, 0)
-
-
-def _chunk_items(backend: Backend, kernel: Kernel, problem: Problem) -> int:
-    most = min(problem.size, chunks.items_that_fit(problem, backend, kernel.tile))
-    # A tile for each compute unit takes no longer than one tile does.
-    smallest = kernel.tile * (backend.threads or backend.device.compute_units)
-    longest_s = chunks.LONGEST_CPU_LAUNCH_S if backend.device.type == "cpu" else chunks.LONGEST_LAUNCH_S
-    return chunks.items_that_finish(most, smallest, lambda n: min(_trial(backend, kernel, problem, n)), longest_s)
 
 
 def _workspaces(
@@ -111,17 +83,17 @@ def measure(case: Case, backend: Backend | None = None) -> Outcome:
     backend = backend or open_backend(case.device, case.threads)
     if not case.output:
         return _measure(case, backend, None)
-    with contextlib.closing(TableWriter(*case.output, case.problem)) as writer:
+    with contextlib.closing(ItemFile(*case.output, case.problem.benchmark)) as writer:
         outcome = _measure(case, backend, writer)
     return dataclasses.replace(outcome, output_error=writer.error)
 
 
-def _measure(case: Case, backend: Backend, writer: TableWriter | None) -> Outcome:
+def _measure(case: Case, backend: Backend, writer: ItemFile | None) -> Outcome:
     problem, benchmark = case.problem, case.problem.benchmark
     progress = _Progress(problem.size)
-    kernel, compile_s = _compile(backend, case)
+    kernel, compile_s = compile_case(backend, case)
     stopwatch = stopwatch_for(backend)
-    spans = chunks.cut(problem.size, _chunk_items(backend, kernel, problem), kernel.tile)
+    spans = chunks.cut(problem.size, chunk_items(backend, kernel, problem, problem.size), kernel.tile)
 
     sensors = Sensors(case.device)
     timing = Timing(stopwatch, sensors, progress.tick)

@@ -35,13 +35,12 @@ def why_not(case: Case) -> str | None:
     return f"{subject} has no {precision}. Use --precision {device.precisions[0]}."
 
 
-def _choose(request: Request, probes: Sequence[Probe]) -> list[Device]:
+def _choose(selectors: Sequence[Selector], optional: Sequence[Selector], probes: Sequence[Probe]) -> list[Device]:
     devices = devices_in(probes)
-    chosen = [device for selector in request.optional_selectors if (device := best(devices, selector))]
-    if request.optional_selectors and not chosen and not request.selectors:
-        any_backend = request.optional_selectors[0]
-        raise NoDeviceError(no_match(Selector(any_backend.platform, any_backend.device), _with_the_rest(probes)))
-    for selector in request.selectors:
+    chosen = [device for selector in optional if (device := best(devices, selector))]
+    if optional and not chosen and not selectors:
+        raise NoDeviceError(no_match(Selector(optional[0].platform, optional[0].device), _with_the_rest(probes)))
+    for selector in selectors:
         if (device := best(devices, selector)) is None:
             raise NoDeviceError(no_match(selector, _with_the_rest(probes)))
         chosen.append(device)
@@ -56,11 +55,12 @@ def _default_precision(benchmark: Benchmark, device: Device) -> str:
     return "fp64" if device.backend == "numpy" else benchmark.default_precision
 
 
-def choose_devices(request: Request) -> tuple[list[Device], list[Probe]]:
-    selectors = [*request.selectors, *request.optional_selectors]
+def choose_devices(
+    selectors: Sequence[Selector], optional: Sequence[Selector] = ()
+) -> tuple[list[Device], list[Probe]]:
     # A backend that wasn't asked for is left alone, so that its broken driver can't hold up the run.
-    probes = discover(name for name in BACKENDS if any(selector.may_use(name) for selector in selectors))
-    return _choose(request, probes), probes
+    probes = discover(name for name in BACKENDS if any(each.may_use(name) for each in (*selectors, *optional)))
+    return _choose(selectors, optional, probes), probes
 
 
 def cases_for(request: Request, devices: Sequence[Device]) -> list[Case]:
@@ -70,7 +70,8 @@ def cases_for(request: Request, devices: Sequence[Device]) -> list[Case]:
         range(1, request.repeats + 1), request.workloads, devices, request.precisions, request.sizes
     ):
         precision = precision or _default_precision(benchmark, device)
-        problem = Problem(benchmark, precision, size or benchmark.default_size, params, request.seed)
+        size = size or (request.book.count if request.book else benchmark.default_size)
+        problem = Problem(benchmark, precision, size, params, request.seed, request.book)
         cases.append(
             Case(problem, device, request.validate, request.threads, request.edited_text, request.energy, repeat)
         )
@@ -78,7 +79,7 @@ def cases_for(request: Request, devices: Sequence[Device]) -> list[Case]:
 
 
 def make_plan(request: Request) -> Plan:
-    chosen, probes = choose_devices(request)
+    chosen, probes = choose_devices(request.selectors, request.optional_selectors)
     cases = cases_for(request, chosen)
     reasons = [reason for case in cases if (reason := why_not(case))]
     if len(reasons) == len(cases):
@@ -88,5 +89,6 @@ def make_plan(request: Request) -> Plan:
         warnings.append(f"Energy is measured only on NVIDIA GPUs, so {' and '.join(blind)} will have none.")
     elif request.energy and not package_version("nvidia-ml-py"):
         warnings.append(f"Measuring energy needs NVIDIA's management library:\n    {pip('install', 'nvidia-ml-py')}")
+    warnings += request.book.notes if request.book else ()
     left_out = [str(selector.backend) for selector in request.optional_selectors if not best(chosen, selector)]
     return Plan(cases, chosen, devices_in(probes), warnings, left_out)

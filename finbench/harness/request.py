@@ -1,12 +1,13 @@
 """Reading a run's arguments. Everything that can be refused without a device is refused here."""
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from finbench.benchmarks import BENCHMARKS, find_benchmark
 from finbench.benchmarks.base import PRECISIONS, Benchmark
@@ -19,7 +20,10 @@ from finbench.hardware.selection import Selector
 from finbench.harness.edited_kernel import EditedKernel, read_edited_kernel
 from finbench.names import choose, fold
 from finbench.tables.files import as_path
-from finbench.tables.writer import SUFFIXES
+from finbench.tables.writer import check_row_count, output_path
+
+if TYPE_CHECKING:
+    from finbench.books.stored import StoredBook
 
 MOST_SIZE = 10**12
 MOST_CASES = 10_000
@@ -44,6 +48,8 @@ class Request:
     validate: str
     threads: int | None
     timeout_s: float | None
+    input: Path | None
+    book: "StoredBook | None"
     output: Path | None
     edited_text: str | None
     label: str
@@ -125,11 +131,23 @@ def _edited_kernel(path: PathName, benchmarks: Sequence[Benchmark], backend: obj
     return edited
 
 
-def _output(name: PathName | None) -> Path | None:
-    path = as_path(name, "output")
-    if path and path.suffix.lower() not in SUFFIXES:
-        raise InputError(f"The output file's name must end in one of {', '.join(SUFFIXES)}, and {name} doesn't.")
-    return path
+def refuse_dataset(params: Mapping[str, object] | None) -> None:
+    if any(fold(str(name)) == "dataset" for name in params or ()):
+        raise InputError("Your own rows take the place of a dataset, so dataset can't be set as well.")
+
+
+def _book(path: Path | None, benchmarks: Sequence[Benchmark], reading: Mapping[str, object]) -> "StoredBook | None":
+    if path is None:
+        if given := [name for name, value in reading.items() if value and name != "from_python"]:
+            raise InputError(f"--{given[0].replace('_', '-')} says how to read a file, so it needs --input FILE.")
+        return None
+    from finbench.books.book import open_book
+    from finbench.books.reading import make_reading
+    from finbench.books.stored import store_book
+
+    if len(benchmarks) > 1:
+        raise InputError("An input file is for one benchmark. Name only that one.")
+    return store_book(open_book(benchmarks[0], path, make_reading(benchmarks[0], **reading)), path)
 
 
 def _label(text: object) -> str:
@@ -153,6 +171,8 @@ def read_request(
     validate: str = "auto",
     threads: object = None,
     timeout: object = None,
+    input: PathName | None = None,
+    reading: Mapping[str, object] | None = None,
     output: PathName | None = None,
     kernel: PathName | None = None,
     label: str | None = None,
@@ -180,7 +200,7 @@ def read_request(
     check_case_count(cases)
     if output is not None and cases > 1:
         raise InputError("An output file holds one case. Name one benchmark, backend, precision, size and value each.")
-    return Request(
+    request = Request(
         workloads=workloads,
         selectors=selectors,
         optional_selectors=optional,
@@ -190,9 +210,20 @@ def read_request(
         validate=choose(validate, ("auto", "full"), "validation mode"),
         threads=None if threads is None else parse_count(threads, "threads, on this machine,", 1, usable_cores()),
         timeout_s=None if timeout is None else parse_seconds(timeout, "timeout"),
-        output=_output(output),
+        input=as_path(input, "input"),
+        book=None,
+        output=output_path(output),
         edited_text=edited.text if edited else None,
         label=_label(label),
         repeats=repeats,
         energy=bool(energy),
     )
+    # Reading a file is slow, so it comes after every other check.
+    if request.input:
+        refuse_dataset(params)
+    if book := _book(request.input, named, reading or {}):
+        workloads = [(benchmark, {**values, "dataset": book.dataset}) for benchmark, values in workloads]
+        request = dataclasses.replace(request, book=book, workloads=workloads)
+    if request.output:
+        check_row_count(request.output, sizes[0] or (book.count if book else named[0].default_size))
+    return request

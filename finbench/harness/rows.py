@@ -33,6 +33,7 @@ def make_row(run_id: str, label: str, case: Case, outcome: Outcome) -> CaseResul
     problem, device = case.problem, case.device
     timing = _timing_columns(case, outcome) if outcome.samples_s else {}
     noisy = {"noisy": timing["noise"] > TARGET_NOISE} if timing else {}
+    source = {"input": dict(problem.rows.record)} if problem.rows else {}
     return CaseResult(
         schema_version=SCHEMA_VERSION,
         run_id=run_id,
@@ -56,7 +57,7 @@ def make_row(run_id: str, label: str, case: Case, outcome: Outcome) -> CaseResul
         status=outcome.status,
         reason=outcome.reason,
         samples_s=outcome.samples_s,
-        details={"validate": case.validate, **noisy, **outcome.details},
+        details={"validate": case.validate, **source, **noisy, **outcome.details},
         **outcome.columns,
         **timing,
     )

@@ -1,5 +1,6 @@
 """Running a plan: each case in its device's child process, each row saved as soon as it is known."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
@@ -13,7 +14,7 @@ from finbench.harness.measure import measure
 from finbench.harness.plan import make_plan, why_not
 from finbench.harness.request import PathName, Request
 from finbench.harness.rows import make_row
-from finbench.isolation.child import OnStage
+from finbench.isolation.child import Child, OnStage
 from finbench.isolation.pool import borrow, close_all
 from finbench.records.csv_file import is_record
 from finbench.records.result import CaseResult, Run
@@ -24,15 +25,15 @@ from finbench.tables.files import as_path, check_writable, draft_of, write_error
 OnProgress = Callable[[int, Case, str, float], None]
 
 
-def _environment(case: Case) -> dict[str, str]:
+def worker_for(case: Case) -> contextlib.AbstractContextManager[Child]:
     """PoCL takes its number of threads only at start-up. Its versions differ in the variable's name."""
-    if case.threads and case.device.runtime == "pocl":
-        return dict.fromkeys(("POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT"), str(case.threads))
-    return {}
+    limited = case.threads and case.device.runtime == "pocl"
+    names = ("POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT") if limited else ()
+    return borrow(case.device.id, dict.fromkeys(names, str(case.threads)))
 
 
 def _measure_in_child(case: Case, timeout_s: float | None, on_progress: OnStage) -> Outcome:
-    with borrow(case.device.id, _environment(case)) as child:
+    with worker_for(case) as child:
         outcome = child.call(measure, case, timeout_s=timeout_s, on_progress=on_progress)
         if outcome.status != "passed":
             # A kernel that gives wrong answers may have written anywhere.
@@ -69,7 +70,10 @@ def outcome_of(
         return Outcome("error", f"{error}\n{advice}" if advice else str(error)), error
 
 
-def _check_output(output: Path, shared_csv: Path | None) -> None:
+def check_output(output: Path, source: Path | None, shared_csv: Path | None = None) -> None:
+    with contextlib.suppress(OSError):
+        if source and output.samefile(source):
+            raise InputError(f"{output} is the input file, which finbench never replaces. Name another for --output.")
     check_writable(output)
     if (shared_csv and shared_csv.resolve() == output.resolve()) or is_record(output):
         raise InputError(f"{output} is for finbench's result rows, which --output would replace. Name another file.")
@@ -85,7 +89,7 @@ class Runner:
         shared_csv = as_path(csv, "csv")
         self._store = Store(as_path(results, "results"), shared_csv, command)
         if request.output:
-            _check_output(request.output, shared_csv)
+            check_output(request.output, request.input, shared_csv)
         self.plan = make_plan(request)
         self.run = Run(self._store.run_id, warnings=tuple(self.plan.warnings))
         # The errors behind `error` rows, with their tracebacks.

@@ -23,7 +23,7 @@ def run_single(name: str, target: Device | str | Callable[..., Any], **settings:
     request = read_request(name, device=target if isinstance(target, str) else None, **settings)
     pricer = None
     if isinstance(target, str):
-        target = choose_devices(request)[0][0]
+        target = choose_devices(request.selectors, request.optional_selectors)[0][0]
     elif not isinstance(target, Device):
         pricer = PricerBackend(target)
         target = pricer.device

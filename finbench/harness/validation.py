@@ -25,23 +25,28 @@ class Verdict:
     wrong: int = 0
     max_abs_error: float = 0.0
     error_ratio: float = 0.0
-    # The worst wrong item, described.
+    # The worst wrong item's index, and its inputs and error in words.
+    worst_item: int = 0
     worst: str = ""
 
     def __add__(self, other: "Verdict") -> "Verdict":
+        worse = other if other.error_ratio > self.error_ratio else self
         return Verdict(
             self.checked + other.checked,
             self.wrong + other.wrong,
             max(self.max_abs_error, other.max_abs_error),
-            max(self.error_ratio, other.error_ratio),
-            other.worst if other.error_ratio > self.error_ratio else self.worst,
+            worse.error_ratio,
+            worse.worst_item,
+            worse.worst,
         )
+
+    def failure_at(self, place: str) -> str:
+        count = f"{self.wrong:,} of {self.checked:,} checked {'is' if self.wrong == 1 else 'are'} wrong"
+        return f"{count}. The worst is {place}{self.worst}"
 
     @property
     def failure(self) -> str | None:
-        if not self.wrong:
-            return None
-        return f"{self.wrong:,} of {self.checked:,} checked {'is' if self.wrong == 1 else 'are'} wrong. {self.worst}"
+        return self.failure_at(f"item {self.worst_item:,}") if self.wrong else None
 
 
 def _item_cost_s(problem: Problem) -> float:
@@ -105,11 +110,11 @@ def _compare(problem: Problem, start: int, positions: Array, inputs: Columns, ou
             terms = ", ".join(f"{c.name} {_show(c, given[c.name][at])}" for c in benchmark.inputs)
             unwritten = " (never written)" if set(got[at].tobytes()) == {0xFF} else ""
             worst = (
-                f"The worst is item {start + positions[at]:,}{f' ({terms})' if terms else ''}: {column.name} is "
+                f"{f' ({terms})' if terms else ''}: {column.name} is "
                 f"{_show(column, got[at])}{unwritten}, expected {_show(column, want[at])} within {tolerance[at]:.2g}"
                 f"{' and never negative' if column.nonnegative and got[at] < 0 else ''}."
             )
-        verdict += Verdict(0, 0, float(errors.max()), float(ratios[at]), worst)
+        verdict += Verdict(0, 0, float(errors.max()), float(ratios[at]), start + int(positions[at]), worst)
     return verdict + Verdict(len(positions), int(wrong.sum()))
 
 

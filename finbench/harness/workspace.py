@@ -37,13 +37,19 @@ class Workspace:
             if benchmark.estimator:
                 self._moments.append(allocate(np.dtype(problem.real), MOMENTS_PER_TILE * self._tiles))
             self._written = [*self._outputs.values(), *self._moments]
-            self._close = stack.pop_all().close
+            self.close = stack.pop_all().close
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._close()
+        self.close()
+
+    def resize(self, count: int) -> bool:
+        """Change the number of items, if that takes the same number of tiles."""
+        fits = -(-count // self._kernel.tile) == self._tiles
+        self.count = count if fits else self.count
+        return fits
 
     @property
     def inputs(self) -> Columns:
@@ -59,12 +65,12 @@ class Workspace:
         return self._moments[0].host.reshape(self._tiles, MOMENTS_PER_TILE)
 
     def load(self, start: int, tick: Callable[[], None] = lambda: None) -> None:
-        """Generate the inputs of the items from `start` on, and upload them."""
+        """Make the inputs of the items from `start` on, and upload them."""
         self.start = start
         inputs = self.inputs
 
         def generate(block: slice) -> None:
-            made = self.problem.benchmark.generate(self.problem, start + block.start, block.stop - block.start)
+            made = self.problem.inputs(start + block.start, block.stop - block.start)
             for name, column in inputs.items():
                 column[block] = made[name]
 
@@ -91,6 +97,14 @@ class Workspace:
         return self._kernel.launch(
             self._tiles, [*arguments, *self._inputs.values(), *self._outputs.values(), *self._scratch, *self._moments]
         )
+
+    def round_trip(self, poisoned: bool = False) -> None:
+        """From the host's inputs to the host's outputs."""
+        self.upload()
+        if poisoned:
+            self.poison_device()
+        self.launch()()
+        self.download()
 
     def altered_inputs(self) -> list[str]:
         """The input columns that a kernel has written to. The host's copies then hold what it wrote."""

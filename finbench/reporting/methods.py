@@ -95,7 +95,11 @@ def _rebuilt(cases: list[CaseResult]) -> str:
     case = cases[0]
     words = ["finbench", "run", case.benchmark, "--device", case.device_id, "--precision", case.precision]
     words += ["--size", ",".join(dict.fromkeys(format_count(each.size) for each in cases)), "--seed", str(case.seed)]
-    words += [word for setting in case.params.split(";") if setting for word in ("--set", setting)]
+    settings = [setting for setting in case.params.split(";") if setting]
+    if book := lookup(dict(case.details), "input", "name"):
+        words += ["--input", str(book)]
+        settings = [setting for setting in settings if not setting.startswith("dataset=")]
+    words += [word for setting in settings for word in ("--set", setting)]
     words += ["--threads", str(case.threads)] if case.threads else []
     words += ["--validate", "full"] if case.details.get("validate") == "full" else []
     return shlex.join(words + (["--kernel", "FILE"] if case.kernel_source == "file" else []))

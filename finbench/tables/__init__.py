@@ -1,1 +1,1 @@
-"""Users' files."""
+"""File formats: reading and writing tables, whatever their columns mean."""

@@ -1,73 +1,58 @@
-"""Writing each item's inputs and outputs, a chunk at a time."""
+"""Writing a table, a batch of rows at a time, as CSV, TSV, Parquet or .xlsx."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+import importlib
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Protocol
 
-import numpy as np
+from finbench.benchmarks.base import DATE, Array, Column
+from finbench.errors import InputError
+from finbench.tables.files import as_path
 
-from finbench.benchmarks.base import DATE, Array, Column, Columns, Problem
+if TYPE_CHECKING:
+    from finbench.tables.cells import Cells
 
-_DELIMITERS = {".csv": ",", ".tsv": "\t"}
-SUFFIXES = (*_DELIMITERS, ".parquet")
-_BATCH_ROWS = 2**18
+# Each suffix's module in finbench.tables.formats.
+_FORMATS = {".csv": "text", ".tsv": "text", ".parquet": "parquet", ".xlsx": "xlsx"}
+MOST_XLSX_ROWS = 2**20 - 1
 
 
-def _arrow(column: Column, values: Array) -> Any:
-    """NaN becomes an empty cell."""
+class Sink(Protocol):
+    def write(self, columns: Sequence["Cells"]) -> None: ...
+    def close(self) -> None: ...
+
+
+def output_path(name: object) -> Path | None:
+    path = as_path(name, "output")
+    if path and path.suffix.lower() not in _FORMATS:
+        raise InputError(f"The output file's name must end in one of {', '.join(_FORMATS)}, and {name} doesn't.")
+    return path
+
+
+def has_types(suffix: str) -> bool:
+    return _FORMATS[suffix] != "text"
+
+
+def check_row_count(path: Path, rows: int) -> None:
+    if path.suffix.lower() == ".xlsx" and rows > MOST_XLSX_ROWS:
+        raise InputError(f"An .xlsx holds {MOST_XLSX_ROWS:,} rows, and there are {rows:,}. Write .csv or .parquet.")
+
+
+def cells_of(column: Column, values: Array, empty: Array | None = None) -> "Cells":
+    """A kernel's column as cells. NaN becomes an empty one, as does any where `empty` is true."""
     import pyarrow as pa
 
     if column.labels:
-        return pa.array(column.labels).take(values)
-    return pa.array(values, pa.date32() if column.integer == DATE else None, from_pandas=True)
+        return pa.array(column.labels).take(pa.array(values, mask=empty))
+    if column.integer:
+        return pa.array(values, pa.date32() if column.integer == DATE else None, mask=empty)
+    return pa.array(values, mask=values != values if empty is None else empty | (values != values))
 
 
-def _open_format(file: BinaryIO, suffix: str, schema: Any) -> Any:
-    from pyarrow import csv, parquet
-
-    if suffix not in _DELIMITERS:
-        return parquet.ParquetWriter(file, schema)
-    # Arrow would quote the header. Its numbers are the shortest that read back exactly in their own precision.
-    file.write(f"{_DELIMITERS[suffix].join(schema.names)}\n".encode())
-    options = csv.WriteOptions(include_header=False, delimiter=_DELIMITERS[suffix], quoting_style="none")
-    return csv.CSVWriter(file, schema, write_options=options)
-
-
-class TableWriter:
-    """Appends rows to a file. A failed write is noted in `error` and ends the writing, but not the measuring."""
-
-    def __init__(self, path: Path, suffix: str, problem: Problem) -> None:
-        import pyarrow as pa
-
-        self.error: OSError | None = None
-        self._columns = problem.benchmark.inputs + problem.benchmark.outputs
-        samples = {
-            column.name: _arrow(column, np.zeros(1, column.dtype(problem.precision))) for column in self._columns
-        }
-        self._stack = contextlib.ExitStack()
-        with self._noting_failure():
-            file = self._stack.enter_context(path.open("wb"))
-            self._writer = self._stack.enter_context(_open_format(file, suffix, pa.table(samples).schema))
-
-    @contextlib.contextmanager
-    def _noting_failure(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            self.error = self.error or error
-
-    def write(self, values: Columns, tick: Callable[[], None]) -> None:
-        import pyarrow as pa
-
-        for start in range(0, len(values[self._columns[0].name]), _BATCH_ROWS):
-            if self.error:
-                return
-            batch = {c.name: _arrow(c, values[c.name][start : start + _BATCH_ROWS]) for c in self._columns}
-            with self._noting_failure():
-                self._writer.write_batch(pa.record_batch(batch))
-            tick()
-
-    def close(self) -> None:
-        with self._noting_failure():
-            self._stack.close()
+@contextlib.contextmanager
+def table_writer(path: Path, suffix: str, names: Sequence[str]) -> Iterator[Sink]:
+    """Text stays text: no cell that is written runs as a formula when a spreadsheet opens the file."""
+    module = importlib.import_module(f"finbench.tables.formats.{_FORMATS[suffix]}")
+    with path.open("wb") as file, contextlib.closing(module.open_sink(file, suffix, names)) as sink:
+        yield sink

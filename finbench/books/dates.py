@@ -1,0 +1,94 @@
+"""One date as people write it, and each day that it could mean."""
+
+import datetime
+import functools
+import re
+from collections.abc import Mapping
+
+ORDERS = ("dmy", "mdy", "ymd")
+FIRST_YEAR, LAST_YEAR = 1900, 2199
+# A year of two digits is the one in the century from here.
+PIVOT_YEAR = 1970
+# A smaller serial number, before May 1927, is more likely a year or a count of days.
+LEAST_SERIAL, MOST_SERIAL = 10_000, 150_000
+
+# In English, German, French and Spanish. Any start of three letters or more that fits one month will do.
+_MONTHS = (
+    "january januar janvier enero jänner",
+    "february februar février fevrier febrero",
+    "march märz maerz mrz mars marzo",
+    "april avril abril",
+    "may mai mayo",
+    "june juni juin junio",
+    "july juli juillet julio",
+    "august août aout agosto",
+    "september septembre septiembre",
+    "october oktober octobre octubre",
+    "november novembre noviembre",
+    "december dezember décembre decembre diciembre",
+)
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +")
+_TIME = re.compile(r"(,? +|t)\d{1,2}:\d\d(:\d\d([.,]\d+)?)? *([ap]m)? *(z|utc|gmt|[+-]\d\d(:?\d\d)?)?$")
+_FIELD = r"([0-9]{1,4}|[^\W\d_]{3,10})"
+_GAP = r"(?:st|nd|rd|th)?(?:[-/., ]{1,3}(?:de |of )?|(?<=\d)(?=[^\W\d_])|(?<=[^\W\d_])(?=\d))"
+_FIELDS = re.compile(rf"{_FIELD}{_GAP}{_FIELD}{_GAP}{_FIELD}\.?")
+_NUMBER = re.compile(r"[0-9]{1,8}([.,][0-9]+)?")
+
+
+def day_number(year: int, month: int, day: int) -> int:
+    return (datetime.date(year, month, day) - datetime.date(1970, 1, 1)).days
+
+
+def iso(day: int) -> str:
+    return str(datetime.date(1970, 1, 1) + datetime.timedelta(int(day)))
+
+
+def _month(field: str) -> int:
+    if field.isdigit():
+        return int(field)
+    fits = [number for number, names in enumerate(_MONTHS, 1) if any(n.startswith(field) for n in names.split())]
+    return fits[0] if len(fits) == 1 else 0
+
+
+def _day(year: str, month: str, day: str) -> int | None:
+    if not (year.isdigit() and day.isdigit() and len(year) in (2, 4) and len(day) <= 2):
+        return None
+    try:
+        whole_year = int(year) if len(year) == 4 else PIVOT_YEAR + (int(year) - PIVOT_YEAR) % 100
+        return day_number(whole_year, _month(month), int(day))
+    except ValueError:
+        return None
+
+
+def day_of_number(number: float, epoch: int) -> int | None:
+    """A spreadsheet's serial number, or 20250630."""
+    if LEAST_SERIAL <= number <= MOST_SERIAL:
+        return epoch + int(number)
+    digits = f"{number:.0f}"
+    return _day(digits[:4], digits[4:6], digits[6:]) if len(digits) == 8 and number == int(number) else None
+
+
+def _fields(text: str) -> tuple[str, ...]:
+    found = _FIELDS.fullmatch(_TIME.sub("", _WEEKDAY.sub("", " ".join(text.casefold().split()).strip("'\"="))))
+    return found.groups() if found else ()
+
+
+@functools.lru_cache(2**16)
+def has_short_year(text: str) -> bool:
+    return bool(fields := _fields(text)) and all(len(field) != 4 or not field.isdigit() for field in fields)
+
+
+@functools.lru_cache(2**16)
+def readings_of(text: str, epoch: int) -> Mapping[str, int]:
+    """The day, counted from 1970, that the text means in each order of fields under which it is a date."""
+    days: dict[str, int | None] = {}
+    if _NUMBER.fullmatch(text.strip()):
+        days = dict.fromkeys(ORDERS, day_of_number(float(text.replace(",", ".")), epoch))
+    elif fields := _fields(text):
+        first, second, third = fields
+        days = {"dmy": _day(third, second, first), "mdy": _day(third, first, second), "ymd": _day(first, second, third)}
+        # A leading year or a month's name fixes the order, whatever the other dates' is.
+        if not first.isdigit() or len(first) == 4 or not second.isdigit():
+            own = "mdy" if not first.isdigit() else "ymd" if len(first) == 4 else "dmy"
+            days = dict.fromkeys(ORDERS, days[own])
+    return {order: day for order, day in days.items() if day is not None}

@@ -1,0 +1,159 @@
+"""Matching a table's headers to a benchmark's inputs."""
+
+import difflib
+import functools
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from finbench.benchmarks.base import Benchmark, Column
+from finbench.books.numbers import UNIT_OF_SUFFIX
+from finbench.books.reading import Reading
+from finbench.errors import InputError
+
+_WORD = re.compile(r"%|[^\W_]+")
+_BRACKETS = re.compile(r"[(\[]([^)\]]*)[)\]]")
+_UNITS = {word: unit for word, unit in UNIT_OF_SUFFIX.items() if len(word) > 1 or word == "%"} | {"decimal": "decimal"}
+# Words that leave a header's meaning as it is. Any other, such as "dirty" or "daily", makes it another column.
+_FILLERS = frozenset(
+    [
+        "in",
+        "to",
+        "date",
+        "dt",
+        "annual",
+        "annualised",
+        "annualized",
+        "pa",
+        "per",
+        "100",
+        "usd",
+        "eur",
+        "gbp",
+        "chf",
+        "jpy",
+        "cad",
+        "aud",
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Match:
+    """Where an input is in the table, if it is there, and the unit that its header states."""
+
+    position: int | None
+    unit: str | None = None
+
+
+def _key(text: str) -> str:
+    return "".join(_WORD.findall(text.casefold()))
+
+
+@functools.lru_cache(4096)
+def _parse(header: str) -> tuple[str, tuple[str, ...], str | None]:
+    """A header's name, what else its brackets hold, and its unit: `Days to expiry (T)` gives expiry, t and days."""
+    # `settleDate` is two words.
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header[:200]).casefold().replace("p.a.", "pa")
+    parts = [_WORD.findall(part) for part in (_BRACKETS.sub(" ", spaced), *_BRACKETS.findall(spaced))]
+    unit = next((_UNITS[word] for words in parts for word in words if word in _UNITS), None)
+    name, *remarks = ("".join(word for word in words if word not in _UNITS and word not in _FILLERS) for words in parts)
+    return name.removesuffix("date"), tuple(filter(None, remarks)), "days" if name == "dte" else unit
+
+
+@functools.cache
+def _known(names: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(form for name in names for form in (_key(name), _parse(name)[0]) if form)
+
+
+def _fit(column: Column, header: str) -> int:
+    """2 for the column's own name, 1 for another that it goes by, or 0."""
+    if header == column.name:
+        return 2
+    name, remarks, unit = _parse(header)
+    known, scale = _known((column.name, *column.entry.aliases)), column.entry.scale
+    unit_fits = unit is None or (unit in scale.units if scale else unit == "percent" and column.entry.per_hundred)
+    if not (unit_fits and known.issuperset(remarks) and (name in known or _key(header) in known)):
+        return 0
+    return 2 if name == _key(column.name) else 1
+
+
+def header_score(benchmark: Benchmark, reading: Reading, names: Sequence[str]) -> int:
+    """How many of the inputs a row names."""
+    stated = {_key(header) for header in reading.column.values()} & {_key(name) for name in names if name}
+    return len(stated) + sum(any(_fit(column, name) for name in names) for column in benchmark.inputs)
+
+
+def _shown(names: Sequence[str]) -> str:
+    return ", ".join(repr(name[:40]) for name in names[:20]) + ", ..." * (len(names) > 20)
+
+
+def _stated_position(column: Column, names: Sequence[str], reading: Reading, title: str) -> int | None:
+    header = reading.column[column.name]
+    if not header and column.entry.default is not None:
+        return None
+    found = [n for n, name in enumerate(names) if name == header]
+    found = found or [n for n, name in enumerate(names) if name.strip().casefold() == header.strip().casefold()]
+    if len(found) != 1 or not header:
+        count = "several columns" if found[1:] else "no column"
+        raise InputError(f"{title} has {count} called {header!r}, to read as {column.name}. It has {_shown(names)}.")
+    return found[0]
+
+
+def _lookalike(column: Column, spare: Sequence[str]) -> str | None:
+    """A header that isn't one of the column's names, but may have been meant as one."""
+    known = [name for name in _known((column.name, *column.entry.aliases)) if len(name) > 2]
+    for header in spare:
+        words = _WORD.findall(header.casefold())
+        if any(word in known for word in words) or difflib.get_close_matches(_key(header), known, 1, 0.8):
+            return header
+    return None
+
+
+def _refuse_missing(
+    absent: Sequence[Column], names: Sequence[str], spare: Sequence[str], reading: Reading, title: str
+) -> None:
+    if needed := [column for column in absent if column.entry.default is None]:
+        if not any(names):
+            raise InputError(f"{title} is empty. It needs the columns {', '.join(c.name for c in needed)}.")
+        guess = next(((c.name, near) for c in needed if (near := _lookalike(c, spare))), (needed[0].name, "HEADER"))
+        raise InputError(
+            f"{title} has no column for {', '.join(column.name for column in needed)}. It has {_shown(names)}. "
+            f"Add or rename a column, or point to one: {reading.flag('column', guess[1], guess[0])}"
+        )
+    for column in absent:
+        # Taking the default here would give a wrong price without a word.
+        if column.name not in reading.column and (near := _lookalike(column, spare)):
+            raise InputError(
+                f"{title} has no column for {column.name}, but has {near!r}. Use that with "
+                f"{reading.flag('column', near, column.name)}, or the default with "
+                + reading.flag("column", "", column.name)
+            )
+
+
+def match_header(
+    benchmark: Benchmark, names: Sequence[str], reading: Reading, title: str, preferred: int = 0
+) -> dict[str, Match]:
+    """The first `preferred` names win over any others that fit."""
+    positions = {
+        c.name: _stated_position(c, names, reading, title) for c in benchmark.inputs if c.name in reading.column
+    }
+    for column in (column for column in benchmark.inputs if column.name not in reading.column):
+        fits = [0 if n in positions.values() else _fit(column, name) for n, name in enumerate(names)]
+        fits = fits[:preferred] if any(fits[:preferred]) else fits
+        best = [n for n, fit in enumerate(fits) if fit and fit == max(fits)]
+        if best[1:]:
+            rivals = [names[n] for n in best]
+            choice = f", or pick one: {reading.flag('column', rivals[0], column.name)}" * (rivals[0] != rivals[1])
+            raise InputError(
+                f"{title} has several columns that could be {column.name}: {_shown(rivals)}. Rename one{choice}"
+            )
+        positions[column.name] = best[0] if best else None
+    if absent := [column for column in benchmark.inputs if positions[column.name] is None]:
+        spare = [name for n, name in enumerate(names) if n not in positions.values()]
+        _refuse_missing(absent, names, spare, reading, title)
+    return {name: Match(n, None if n is None else _parse(names[n])[2]) for name, n in positions.items()}
+
+
+def is_input_header(benchmark: Benchmark, header: str) -> bool:
+    return any(_fit(column, header) for column in benchmark.inputs)

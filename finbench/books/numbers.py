@@ -1,0 +1,64 @@
+"""One number as people write it, and what it is under each decimal mark."""
+
+import functools
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+MARK_OF = {"point": ".", "comma": ","}
+UNIT_OF_SUFFIX = {
+    **dict.fromkeys(("%", "pct", "percent"), "percent"),
+    **dict.fromkeys(("bp", "bps"), "bp"),
+    **dict.fromkeys(("y", "yr", "yrs", "year", "years"), "years"),
+    **dict.fromkeys(("m", "mo", "month", "months"), "months"),
+    **dict.fromkeys(("d", "day", "days"), "days"),
+}
+
+CURRENCIES = ("usd", "eur", "gbp", "chf", "jpy", "cad", "aud")
+_CURRENCY = f"(?:(?:us|[ac]|hk)?[$]|[€£¥₹]|{'|'.join(CURRENCIES)})"
+_SUFFIX = "|".join(sorted(UNIT_OF_SUFFIX, key=len, reverse=True))
+_NUMBER = re.compile(
+    rf"(?P<open>\()? ?(?P<sign>[+-])? ?(?P<currency>{_CURRENCY})? ?(?P<inner_sign>-|(?P<inner_open>\())?"
+    rf"(?P<digits>[0-9.,](?:[0-9.,' ]*[0-9.,])?)(?:e(?P<exponent>[+-]?[0-9]{{1,4}}))?"
+    rf" ?(?:(?P<suffix>{_SUFFIX})|(?P<last_currency>{_CURRENCY}))?(?P<last_sign>-)? ?(?P<close>\))?"
+)
+_PLAIN_LETTERS = str.maketrans({"−": "-", "–": "-", "\u2019": "'", "\uff05": "%"})
+_LONGEST = 400
+
+
+def _digits_pattern(mark: str) -> re.Pattern[str]:
+    """Thousands come in threes, or in twos before the last three, as in India."""
+    group = "[' .,]".replace(mark, "")
+    grouped = rf"[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:{group}[0-9]{{2}})+{group}[0-9]{{3}}"
+    return re.compile(rf"(?=.*[0-9])({grouped}|[0-9]*)(?:[{mark}]([0-9]*))?")
+
+
+_DIGITS = {name: _digits_pattern(mark) for name, mark in MARK_OF.items()}
+
+
+class Number(NamedTuple):
+    # By the name of each decimal mark that the text is valid under.
+    values: Mapping[str, float]
+    unit: str | None = None
+    is_money: bool = False
+
+
+@functools.lru_cache(2**16)
+def number_of(text: str) -> Number:
+    # A leading apostrophe and ="..." are how spreadsheets keep a number as text.
+    plain = " ".join(text.translate(_PLAIN_LETTERS).casefold().split()).lstrip("'=").strip('"')
+    if plain.lstrip("+-") in ("inf", "infinity", "∞"):
+        return Number(dict.fromkeys(MARK_OF, float("inf")))
+    found = _NUMBER.fullmatch(plain) if len(plain) <= _LONGEST else None
+    if not found or bool(found["open"] or found["inner_open"]) != bool(found["close"]):
+        return Number({})
+    signs = [sign for sign in found.group("open", "sign", "inner_sign", "last_sign") if sign]
+    unit, values = UNIT_OF_SUFFIX.get(found["suffix"]), {}
+    for name, pattern in _DIGITS.items():
+        digits = pattern.fullmatch(found["digits"])
+        whole = re.sub("[^0-9]", "", digits[1]) if digits else ""
+        # Nobody groups the thousands of a percentage or a mantissa, so 4.125% has a decimal point.
+        if digits and len(signs) <= 1 and (whole == digits[1] or not (unit == "percent" or found["exponent"])):
+            sign = "" if signs in ([], ["+"]) else "-"
+            values[name] = float(f"{sign}0{whole}.{digits[2] or ''}e{found['exponent'] or 0}")
+    return Number(values, unit, bool(found["currency"] or found["last_currency"]))

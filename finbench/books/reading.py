@@ -1,0 +1,92 @@
+"""What the user says about how to read a table. Each field is a flag that settles one kind of doubt."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from finbench.benchmarks.base import Benchmark
+from finbench.books.dates import ORDERS, day_number, readings_of
+from finbench.errors import InputError
+from finbench.names import choose
+
+MARKS = ("point", "comma")
+
+
+@dataclass(frozen=True)
+class Reading:
+    sheet: str | None = None
+    # By input column: its header, or "" for none; and its unit.
+    column: Mapping[str, str] = field(default_factory=dict)
+    unit: Mapping[str, str] = field(default_factory=dict)
+    date_order: str | None = None
+    decimal: str | None = None
+    # In days from 1970.
+    valuation_date: int | None = None
+    skip_invalid: bool = False
+    from_python: bool = False
+
+    def flag(self, name: str, value: str | None = None, key: str | None = None) -> str:
+        """How the user would give a setting: as a flag, or as a keyword."""
+        if self.from_python:
+            return f"{name}={ ({key: value} if key else True if value is None else value)!r}"
+        word = f"{key}={value}" if key else value or ""
+        quote = "" if re.fullmatch(r"[\w=-]*", word) else '"'
+        return f"--{name.replace('_', '-')} {quote}{word}{quote}".strip()
+
+
+def _by_column(given: object, names: list[str], flag: str, benchmark: Benchmark) -> dict[str, str]:
+    if not isinstance(given, Mapping | None):
+        raise InputError(f"{flag} must map column names to values, not {given!r}.")
+    kind = f"{benchmark.name} input" + " with units" * (flag == "unit")
+    return {choose(name, names, kind): str(value or "") for name, value in (given or {}).items()}
+
+
+def _valuation_date(value: object, benchmark: Benchmark) -> int:
+    if all(column.name != "expiry" for column in benchmark.inputs):
+        raise InputError(f"A valuation date turns expiry dates into years, and {benchmark.name} has no expiry.")
+    days = set(readings_of(str(value), day_number(1899, 12, 30)).values())
+    if len(days) != 1:
+        raise InputError(f"The valuation date must be written as 2025-06-30 is, not {str(value)!r}.")
+    return days.pop()
+
+
+def check_takes_rows(benchmark: Benchmark) -> None:
+    if not benchmark.inputs:
+        raise InputError(
+            f"{benchmark.name} takes no rows: it prices the one option that its parameters describe. For example:\n"
+            f"    finbench run {benchmark.name} --set spot=42 --set strike=40"
+        )
+
+
+def make_reading(
+    benchmark: Benchmark,
+    *,
+    sheet: object = None,
+    column: object = None,
+    unit: object = None,
+    date_order: object = None,
+    decimal: object = None,
+    valuation_date: object = None,
+    skip_invalid: object = False,
+    from_python: object = False,
+) -> Reading:
+    check_takes_rows(benchmark)
+    scales = {each.name: each.entry.scale for each in benchmark.inputs if each.entry.scale}
+    units = _by_column(unit, list(scales), "unit", benchmark)
+    if valuation_date is not None and "expiry" in units:
+        raise InputError("With a valuation date, expiry holds dates, so it can't have a unit too.")
+    return Reading(
+        sheet=None if sheet is None else str(sheet),
+        column=_by_column(column, [each.name for each in benchmark.inputs], "column", benchmark),
+        unit={
+            name: choose(word.replace("%", "percent"), scales[name].units, f"{name} unit")
+            for name, word in units.items()
+        },
+        date_order=None if date_order is None else choose(date_order, ORDERS, "date order"),
+        decimal=None
+        if decimal is None
+        else choose({".": "point", ",": "comma"}.get(str(decimal), decimal), MARKS, "decimal mark"),
+        valuation_date=None if valuation_date is None else _valuation_date(valuation_date, benchmark),
+        skip_invalid=bool(skip_invalid),
+        from_python=bool(from_python),
+    )

@@ -1,0 +1,188 @@
+"""Reading a column of real numbers: its decimal mark, its unit and its range."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from finbench.benchmarks.base import Array, Column
+from finbench.books import dates
+from finbench.books.columns import EMPTY, ColumnReader, Context, Fault, Parsed
+from finbench.books.numbers import MARK_OF, number_of
+from finbench.tables.cells import Cells, Part, bytes_of, distinct
+
+_NOT_A_NUMBER = Fault("isn't a number")
+_OTHER = {"point": "comma", "comma": "point"}
+# Such as 1.234 and 1,234.
+_EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_WITNESS_SEARCH_ROWS = 1024
+
+
+def _divided(values: Array, divisor: int) -> Array:
+    """4.35 / 100 isn't the nearest number to 0.0435, so a short decimal is first made a whole number."""
+    if divisor == 1:
+        return values
+    with np.errstate(over="ignore", invalid="ignore"):
+        whole = np.rint(values * 1e9)
+        return np.where((whole / 1e9 == values) & (np.abs(whole) < 2**53), whole / (1e9 * divisor), values / divisor)
+
+
+class RealReader(ColumnReader):
+    def __init__(self, column: Column, context: Context, header_unit: str | None) -> None:
+        super().__init__(column, context)
+        self._scale = column.entry.scale
+        self._stated_unit = context.reading.unit.get(column.name)
+        # The unit of a number that has none of its own, if that is known.
+        self.unit = (self._stated_unit or header_unit) if self._scale else None
+        if self._scale and self.unit not in self._scale.units:
+            self.unit = None
+        self.restart()
+
+    def restart(self) -> None:
+        # Of the bare numbers that aren't 0: how many there are, how many are unusually large, and the largest.
+        self._bare, self._unusual, self._largest = 0, 0, 0.0
+
+    def observe(self, parts: list[Part]) -> None:
+        marks, name = self._context.marks, self.column.name
+        for text in (part.values for part in parts if part.kind == "text"):
+            data = bytes_of(text)
+            for mark, letter in MARK_OF.items():
+                # The first few cells nearly always settle it.
+                for cells in (text[:_WITNESS_SEARCH_ROWS], text) if letter.encode() in data else ():
+                    if marks.wants(name, _OTHER[mark]):
+                        self._look_for(mark, cells)
+
+    def _look_for(self, mark: str, text: Cells) -> None:
+        """Look for a cell that can be read only with this decimal mark."""
+        has_mark = pc.match_substring_regex(text, rf"[{MARK_OF[mark]}][^.,]*$")
+        for cell in text.filter(pc.and_not(has_mark, pc.match_substring_regex(text, _EITHER_WAY))).unique():
+            self._context.marks.observe(self.column.name, cell.as_py(), number_of(cell.as_py()).values)
+            if not self._context.marks.wants(self.column.name, _OTHER[mark]):
+                return
+
+    def _whole(self, text: Cells) -> Array | None:
+        """The values, if every cell is a bare number with no grouping, whose mark is the column's."""
+        data, still_open = bytes_of(text), self._context.marks.open_options(self.column.name)
+        used = {mark for mark, letter in MARK_OF.items() if letter.encode() in data}
+        if used and (used != still_open or len(used) > 1):
+            return None
+        try:
+            text = pc.replace_substring(text, ",", ".") if "comma" in used else text
+            return np.asarray((pc.ascii_trim(text, " ") if b" " in data else text).cast(pa.float64()).to_numpy())
+        except pa.ArrowInvalid:
+            return None
+
+    def _date_fault(self) -> Fault:
+        if self.column.name != "expiry":
+            return _NOT_A_NUMBER
+        setting = self._context.reading.flag("valuation_date", "YYYY-MM-DD")
+        return Fault(f"is a date, and expiry is a time in years. Give the day to count from: {setting}", is_doubt=True)
+
+    def _one(self, text: str) -> tuple[float | Fault, int]:
+        """A cell's number, and what to divide it by if it has a unit of its own, or else 0."""
+        marks, reading = self._context.marks, self._context.reading
+        number = number_of(text)
+        if not number.values:
+            is_date = dates.readings_of(text, self._context.epoch)
+            return self._date_fault() if is_date else _NOT_A_NUMBER if text.strip() else Fault(EMPTY), 0
+        units = self._scale.units if self._scale else {"percent": 1} if self.column.entry.per_hundred else {}
+        if (number.unit and number.unit not in units) or (number.is_money and self._scale):
+            return Fault(f"has a unit that {self.column.name} can't have"), 0
+        values = marks.candidates(self.column.name, number.values)
+        if not values and not reading.decimal:
+            values = {value: mark for mark, value in number.values.items()}
+        if len(values) > 1:
+            could_be = " or ".join(f"{value:g}" for value in values)
+            settings = " or ".join(reading.flag("decimal", mark) for mark in values.values())
+            return Fault(f"could be {could_be}, and {marks.why_open()}. Say which with {settings}", is_doubt=True), 0
+        if not values:
+            return Fault(f"isn't a number with a decimal {reading.decimal}"), 0
+        return next(iter(values)), units[number.unit] if number.unit else 0
+
+    def read(self, parts: list[Part], count: int) -> Parsed:
+        parsed = Parsed(np.zeros(count))
+        divisors = np.zeros(count, np.int32)
+        for part in parts:
+            values = self._whole(part.values) if part.kind == "text" else part.values
+            if values is None:
+                texts, indices = distinct(part.values)
+                each = [self._one(text) for text in texts]
+                parsed.fill(part.positions, [value for value, _ in each], indices)
+                divisors[part.positions] = np.array([divisor for _, divisor in each])[indices]
+            elif part.kind == "date":
+                parsed.mark(part.positions, self._date_fault())
+            elif part.kind == "percent" and self.column.entry.per_hundred:
+                parsed.values[part.positions] = [float(f"{100 * value:.15g}") for value in values.tolist()]
+            elif part.kind == "percent" and not (self._scale and "percent" in self._scale.units):
+                parsed.mark(part.positions, Fault("is formatted as a percentage"))
+            else:
+                parsed.values[part.positions] = values
+                divisors[part.positions] = part.kind == "percent"
+        if self._scale and count:
+            self._apply_units(parsed, divisors)
+        self._check_range(parsed)
+        return parsed
+
+    def _apply_units(self, parsed: Parsed, divisors: Array) -> None:
+        assert self._scale
+        values, some_have_units = parsed.values, divisors.any()
+        sizes = np.abs(np.where(divisors, 0, values) if some_have_units else values)
+        if not np.isfinite(largest := sizes.max()):
+            sizes = np.where(np.isfinite(sizes), sizes, 0)
+            largest = sizes.max()
+        self._bare += int(np.count_nonzero(sizes))
+        self._unusual += int(np.count_nonzero(sizes >= self._scale.unusual))
+        self._largest = max(self._largest, float(largest))
+        if not self.unit and largest >= self._scale.doubtful:
+            setting = self._context.reading.flag("unit", next(iter(self._scale.units)), self.column.name)
+            advice = f"is too large to be {self._base_unit()}, unless {setting} says that it is"
+            parsed.mark((sizes >= self._scale.doubtful) & (values > 0), Fault(advice))
+        parsed.values = _divided(values, self._scale.units[self.unit] if self.unit else 1)
+        for divisor in np.unique(divisors[divisors > 0]).tolist() if some_have_units else ():
+            parsed.values = np.where(divisors == divisor, _divided(values, divisor), parsed.values)
+
+    def _base_unit(self) -> str:
+        return "a decimal (0.05 is 5%)" if self._scale and "percent" in self._scale.units else "in years"
+
+    def _check_range(self, parsed: Parsed) -> None:
+        values, low, high = parsed.values, self.column.entry.low, self.column.entry.high
+        if len(values) and not low <= values.min() <= values.max() <= high:
+            parsed.mark(np.isnan(values), _NOT_A_NUMBER)
+            parsed.mark(np.isinf(values), Fault("is infinite"))
+            if low >= 0:
+                parsed.mark(values <= 0 if low else values < 0, Fault("isn't above 0" if low else "is negative"))
+            parsed.mark((values < low) | (values > high), Fault(f"is outside the range {low:g} to {high:g}"))
+        # -0.0 becomes 0.0.
+        parsed.values += 0.0
+
+    def conclude(self, header: str) -> Iterator[Fault]:
+        if not self._scale or self._stated_unit or not self._bare:
+            return
+        flag, name = self._context.reading.flag, self.column.name
+        base, *others = self._scale.units
+        largest = f"{self._largest:.10g}"
+        settings = ", or ".join(flag("unit", unit, name) for unit in (*others[:: -1 if base == "years" else 1], base))
+        if self.unit in ("percent", "bp") and self._largest < min(1, self._scale.unusual):
+            yield Fault(
+                f"The header of {header} says {self.unit}, but its numbers look like decimals: the largest is "
+                f"{largest}. Say which with {flag('unit', self.unit, name)} or {flag('unit', base, name)}",
+                is_doubt=True,
+            )
+        elif self.unit == "days":
+            yield Fault(f"The header of {header} says days, and 365 of them are taken as a year.")
+        elif self.unit or 2 * self._unusual < self._bare:
+            return
+        elif name == "expiry" and dates.day_of_number(self._largest, self._context.epoch) is not None:
+            yield Fault(f"In {header}, {largest} {self._date_fault().reason}", is_doubt=True)
+        elif self._largest >= self._scale.doubtful:
+            yield Fault(
+                f"The numbers in {header} go up to {largest}, which is too large to be {self._base_unit()}: they look "
+                f"like {'days' if base == 'years' else 'percentages'}. Give their unit with {settings}",
+                is_doubt=True,
+            )
+        else:
+            yield Fault(
+                f"The numbers in {header} go up to {largest}, and each is taken to be {self._base_unit()}. "
+                f"To change that, or to confirm it, give {settings}"
+            )

@@ -1,0 +1,63 @@
+"""The flags that several commands share."""
+
+from typing import Annotated, Any
+
+import typer
+
+from finbench.errors import InputError
+from finbench.names import fold
+
+
+def option(metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text)
+
+
+Platform = Annotated[
+    str | None, option("P", "amd, nvidia, intel or apple (that maker's GPUs); gpu or cpu; or a runtime, such as pocl.")
+]
+Device = Annotated[str | None, option("D", "An id from `finbench devices`, or part of a name.")]
+Threads = Annotated[str | None, option("N", "Threads on a CPU. Default: all cores.")]
+Validate = Annotated[str, option("MODE", "auto checks a sample of a large case; full checks every item.")]
+
+Sheet = Annotated[str | None, option("NAME", "The input workbook's sheet, if several have the columns.")]
+Column = Annotated[list[str] | None, option("NAME=HEADER", "Read an input from the column with this header.")]
+Unit = Annotated[list[str] | None, option("NAME=UNIT", "decimal, percent or bp; for expiry, years, months or days.")]
+DateOrder = Annotated[str | None, option("ORDER", "dmy, mdy or ymd, for input dates such as 03/04/2025.")]
+DecimalMark = Annotated[str | None, option("MARK", "point or comma, for input numbers such as 1.234.")]
+ValuationDate = Annotated[str | None, option("DATE", "Read expiry as dates, and count Act/365 years from this one.")]
+SkipInvalid = Annotated[bool, typer.Option("--skip-invalid", help="Go on without the input's bad rows.")]
+
+
+def assignments(words: list[str] | None, flag: str, example: str) -> dict[str, str]:
+    """A repeated flag's NAME=VALUE pairs."""
+    pairs: dict[str, str] = {}
+    for word in words or ():
+        name, equals, value = word.partition("=")
+        if not equals:
+            raise InputError(f"{flag} takes NAME=VALUE, such as {example}, not {word!r}.")
+        if fold(name) in pairs:
+            advice = f" To try several values, list them: {name}=A,B." * (flag == "--set")
+            raise InputError(f"{flag} gives {name} twice.{advice}")
+        pairs[fold(name)] = value
+    return pairs
+
+
+def settings(words: list[str] | None) -> dict[str, str]:
+    return assignments(words, "--set", "steps=100")
+
+
+def reading(column: list[str] | None, unit: list[str] | None, **others: object) -> dict[str, object]:
+    """The flags that say how to read an input file."""
+    return {
+        "column": assignments(column, "--column", "spot=Last"),
+        "unit": assignments(unit, "--unit", "volatility=percent"),
+        **others,
+    }
+
+
+def refuse_repeats(words: list[str], advice: str = "") -> None:
+    """A second --size adds to the first, so a second --device that silently replaced one would mislead."""
+    flags = [fold(word.partition("=")[0]) for word in words]
+    for flag in ("--platform", "--device", "--seed", "--threads", "--kernel", "--input"):
+        if flags.count(flag) > 1:
+            raise InputError(f"{flag} takes one value. {advice}".strip())

@@ -1,0 +1,40 @@
+"""`run --output`: each item's inputs and outputs, written a chunk at a time."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from finbench.benchmarks.base import Benchmark, Columns
+from finbench.tables.writer import cells_of, table_writer
+
+_BATCH_ROWS = 2**17
+
+
+class ItemFile:
+    """A failed write is noted in `error` and ends the writing, but not the measuring."""
+
+    def __init__(self, path: Path, suffix: str, benchmark: Benchmark) -> None:
+        self.error: OSError | None = None
+        self._columns = benchmark.inputs + benchmark.outputs
+        self._stack = contextlib.ExitStack()
+        with self._noting_failure():
+            self._sink = self._stack.enter_context(table_writer(path, suffix, [c.name for c in self._columns]))
+
+    @contextlib.contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.error = self.error or error
+
+    def write(self, values: Columns, tick: Callable[[], None]) -> None:
+        for start in range(0, len(values[self._columns[0].name]), _BATCH_ROWS):
+            if self.error:
+                return
+            with self._noting_failure():
+                self._sink.write([cells_of(c, values[c.name][start : start + _BATCH_ROWS]) for c in self._columns])
+            tick()
+
+    def close(self) -> None:
+        with self._noting_failure():
+            self._stack.close()

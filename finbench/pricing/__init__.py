@@ -1,0 +1,1 @@
+"""Pricing a user's rows with the benchmarks' kernels: validated, and not timed."""

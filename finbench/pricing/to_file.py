@@ -1,0 +1,57 @@
+"""Writing a priced book: the user's rows and columns as they were, and then the outputs."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from finbench.books.book import Book
+from finbench.books.rows import ParsedRows
+from finbench.pricing.job import Job, PricedRows
+from finbench.tables.cells import Cells, is_text
+from finbench.tables.writer import cells_of, has_types, table_writer
+
+REASON_COLUMN = "invalid_reason"
+
+
+def added_names(book: Book) -> list[str]:
+    """The outputs' headers. One that the user already has, in any letter case, gets a prefix."""
+    taken = {name.strip().casefold() for name in book.sheet.names}
+    names = []
+    for name in [*(column.name for column in book.benchmark.outputs), *[REASON_COLUMN] * book.how.skip_invalid]:
+        choices = (name, f"finbench_{name}", *(f"finbench_{name}_{n}" for n in range(2, len(taken) + 3)))
+        names.append(next(choice for choice in choices if choice not in taken))
+    return names
+
+
+def reasons_of(rows: ParsedRows) -> list[str]:
+    reasons = [""] * len(rows.bad)
+    for row in np.flatnonzero(rows.bad).tolist():
+        reasons[row] = rows.reason(row)
+    return reasons
+
+
+def _cells(book: Book, priced: PricedRows, typed: bool) -> Sequence[Cells]:
+    rows = priced.rows
+    columns = list(rows.batch.columns)
+    for column in book.benchmark.inputs if typed else ():
+        # A format with types gets numbers and dates where a text file had them.
+        place = book.places.get(column.name)
+        if place and is_text(columns[place.position]) and book.is_as_written(column.name):
+            columns[place.position] = cells_of(column, rows.values[column.name])
+    columns += [cells_of(column, priced.outputs[column.name], rows.bad) for column in book.benchmark.outputs]
+    return [*columns, pa.array(reasons_of(rows), pa.string())] if book.how.skip_invalid else columns
+
+
+def write_priced(job: Job, path: Path, suffix: str, on_progress: Callable[[str, float], None]) -> None:
+    book, done = job.book, 0
+
+    def tell(stage: str, _: float = 0) -> None:
+        on_progress(stage, done / book.rows)
+
+    with table_writer(path, suffix, [*book.sheet.names, *added_names(book)]) as sink:
+        for priced in job.batches(tell):
+            tell("writing")
+            sink.write(_cells(book, priced, has_types(suffix)))
+            done += len(priced.rows.bad)

@@ -1,0 +1,84 @@
+"""The child process's side: price a batch of rows, and check it."""
+
+import functools
+
+import numpy as np
+
+from finbench.backends import open_backend
+from finbench.backends.base import Backend, Kernel
+from finbench.benchmarks.base import Columns, Problem
+from finbench.harness import chunks
+from finbench.harness.case import Case
+from finbench.harness.preparing import chunk_items
+from finbench.harness.validation import Verdict, validate_chunk
+from finbench.harness.workspace import Workspace
+from finbench.isolation.serve import report_progress
+
+# An idle worker keeps buffers of up to this size, since on a GPU allocating takes longer than a small batch does.
+_MOST_KEPT_BYTES = 64 * 2**20
+
+
+class _Pricer:
+    """One kernel with one set of parameters, and the buffers of its last batch."""
+
+    def __init__(self, backend: Backend, problem: Problem) -> None:
+        report_progress("compiling", 0)
+        self._backend = backend
+        self._kernel: Kernel = backend.compile(problem, None)
+        self._workspace: Workspace | None = None
+        # The most items that one launch is known to manage, and whether more were tried.
+        self._launch_items, self._is_most = 0, False
+
+    def _most(self, problem: Problem, count: int) -> int:
+        if count > self._launch_items and not self._is_most:
+            self._launch_items = chunk_items(self._backend, self._kernel, problem, count)
+            self._is_most = self._launch_items < count
+        return self._launch_items
+
+    def _buffers(self, problem: Problem, count: int) -> Workspace:
+        if not (self._workspace and self._workspace.resize(count)):
+            self.release()
+            self._workspace = Workspace(self._backend, self._kernel, problem, count)
+        return self._workspace
+
+    def release(self) -> None:
+        if self._workspace:
+            self._workspace.close()
+            self._workspace = None
+
+    def price(self, case: Case, first: int, inputs: Columns) -> tuple[Columns, Verdict]:
+        problem, count = case.problem, len(next(iter(inputs.values())))
+        outputs = {
+            column.name: np.empty(count, column.dtype(problem.precision)) for column in problem.benchmark.outputs
+        }
+        verdict = Verdict()
+        for start, length in chunks.cut(count, self._most(problem, count), self._kernel.tile):
+            tick = functools.partial(report_progress, "pricing", start / count)
+            tick()
+            workspace = self._buffers(problem, length)
+            for name, column in workspace.inputs.items():
+                column[:] = inputs[name][start : start + length]
+            workspace.round_trip(poisoned=True)
+            verdict += validate_chunk(problem, first + start, workspace.inputs, workspace.outputs, case.validate, tick)
+            if verdict.wrong:
+                break
+            for name, column in workspace.outputs.items():
+                outputs[name][start : start + length] = column
+        if count * chunks.item_bytes(problem) > _MOST_KEPT_BYTES:
+            self.release()
+        return outputs, verdict
+
+
+_pricers: dict[tuple[object, ...], _Pricer] = {}
+_MOST_PRICERS = 8
+
+
+def price_batch(case: Case, first: int, inputs: Columns) -> tuple[Columns, Verdict]:
+    """The outputs of the rows from number `first` on. `case.problem.size` counts all the rows, to size the sample."""
+    problem = case.problem
+    key = (case.device.id, case.threads, problem.benchmark.name, problem.precision, *problem.params.items())
+    pricer = _pricers.pop(key, None) or _Pricer(open_backend(case.device, case.threads), problem)
+    _pricers[key] = pricer
+    if len(_pricers) > _MOST_PRICERS:
+        _pricers.pop(next(iter(_pricers))).release()
+    return pricer.price(case, first, inputs)

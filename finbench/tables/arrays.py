@@ -1,0 +1,97 @@
+"""A table that is already in memory: a DataFrame, an Arrow table, and scalars and arrays that broadcast."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from finbench.errors import InputError
+from finbench.tables.cells import Cells
+from finbench.tables.sheet import Batch, Sheet
+
+# Large enough for a GPU to overlap its transfers, and small enough to bound the copies that are made.
+_BATCH_ROWS = 2**21
+
+
+def named_columns(table: object) -> list[tuple[str, Any]]:
+    """Each column's name and values, which aren't converted."""
+    if isinstance(table, Mapping) or (hasattr(table, "iloc") and hasattr(table, "columns")):
+        return [(str(name), values) for name, values in table.items()]  # type: ignore[attr-defined]
+    if isinstance(table, np.ndarray) and table.dtype.names:
+        return [(name, table[name]) for name in table.dtype.names]
+    if hasattr(table, "__arrow_c_stream__") and not hasattr(table, "dtype"):
+        arrow = table if isinstance(table, pa.Table | pa.RecordBatch) else pa.table(table)
+        return list(zip(arrow.column_names, arrow.columns, strict=True))
+    raise InputError(
+        f"The table must be a DataFrame, an Arrow table, a dict of columns or a path, not {type(table).__name__}. "
+        "Give single columns by name: spot=..., strike=..."
+    )
+
+
+def _array(name: str, values: Any) -> Any:
+    """A NumPy array of any shape, or an Arrow array."""
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(values), None, values.data.astype(object))  # type: ignore[call-overload]
+    if hasattr(values, "iloc") and not isinstance(getattr(values, "dtype", None), np.dtype | None):
+        return _array(name, pa.array(values))
+    try:
+        array = np.asarray(values)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{name} must be a value or an array: {error}") from error
+    # NumPy turns a list's numbers into text if one item is text.
+    return np.asarray(values, object) if array.dtype.kind == "U" and isinstance(values, list | tuple) else array
+
+
+def _cells(flat: Any) -> Cells:
+    if isinstance(flat, pa.Array) or flat.dtype.kind in "iuf":
+        return flat
+    if flat.dtype.kind == "M":
+        return pa.array(flat.astype("datetime64[D]"), from_pandas=True)
+    values = flat.tolist()
+    try:
+        return pa.array(values, pa.string())
+    except (pa.ArrowException, UnicodeError):
+        return values
+
+
+def _spread(array: Any, shape: tuple[int, ...], start: int, stop: int) -> Cells:
+    """Items `start` to `stop` of the array, as broadcast to the shape."""
+    if isinstance(array, pa.Array):
+        return array[start:stop] if shape == (len(array),) else array.take(np.arange(start, stop) % len(array))
+    if array.shape == shape:
+        return _cells(array[start:stop] if array.ndim == 1 else array.flat[start:stop])
+    if array.size > 1:
+        return _cells(np.broadcast_to(array, shape).flat[start:stop])
+    one = _cells(array.reshape(1))
+    if isinstance(one, pa.Array):
+        return pa.repeat(one[0], stop - start)
+    return one * (stop - start) if isinstance(one, list) else np.full(stop - start, one[0])
+
+
+def sheet_of(columns: Sequence[tuple[str, Any]]) -> tuple[Sheet, tuple[int, ...]]:
+    """The columns, broadcast and flattened, and their common shape."""
+    names = [name for name, _ in columns]
+    arrays = [_array(name, values) for name, values in columns]
+    shapes = [
+        getattr(array, "shape", None) or ((len(array),) if isinstance(array, pa.Array) else ()) for array in arrays
+    ]
+    try:
+        shape = np.broadcast_shapes(*set(shapes))
+    except ValueError:
+        listed = ", ".join(f"{name} {each}" for name, each in zip(names, shapes, strict=True) if each)
+        raise InputError(f"The inputs' shapes don't broadcast together: {listed}.") from None
+    size = math.prod(shape)
+
+    def batches() -> Iterator[Batch]:
+        for start in range(0, size, _BATCH_ROWS):
+            stop = min(start + _BATCH_ROWS, size)
+            yield Batch([_spread(array, shape, start, stop) for array in arrays], np.arange(start, stop))
+
+    def place(line: int) -> str:
+        return f"index {tuple(map(int, np.unravel_index(line, shape))) if len(shape) > 1 else line}"
+
+    return Sheet("The input", names, batches, place), shape

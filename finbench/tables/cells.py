@@ -1,0 +1,140 @@
+"""A column's cells as a source gives them, and their plain forms."""
+
+import datetime
+import json
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from finbench.benchmarks.base import Array
+
+# An Arrow array; a NumPy array of numbers; or a list of Python values of any types, as a spreadsheet's column is.
+Cells: TypeAlias = Any
+
+
+class Formatted(NamedTuple):
+    """A spreadsheet's number or date, with the format that it is shown in."""
+
+    value: Any
+    number_format: str
+
+
+class Part(NamedTuple):
+    """The cells of one kind: `number`, `percent`, `date` or `text`. Empty cells are text."""
+
+    kind: str
+    positions: Array | slice
+    # float64 for numbers, days from 1970 for dates, and Arrow strings with no nulls for text.
+    values: Any
+
+
+def is_text(cells: Cells) -> bool:
+    return isinstance(cells, pa.Array) and cells.type == pa.string()
+
+
+def bytes_of(text: Cells) -> bytes:
+    """All the cells of an array of strings, end to end. Searching this is far quicker than searching each."""
+    _, offsets, data = text.buffers()
+    if not len(text) or data is None:
+        return b""
+    ends = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
+    return bytes(memoryview(data)[ends[0] : ends[-1]])
+
+
+def plain(value: Any) -> Any:
+    """A value without its format. Spreadsheets have no dates, only midnights."""
+    if isinstance(value, Formatted):
+        if isinstance(value.value, int) and set(value.number_format) == {"0"} and len(value.number_format) > 1:
+            return str(value.value).zfill(len(value.number_format))
+        value = value.value
+    is_midnight = type(value) is datetime.datetime and value.time() == datetime.time() and not value.tzinfo
+    return value.date() if is_midnight else value
+
+
+def text_of(value: Any) -> str:
+    value = plain(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=text_of)
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return "" if value is None else str(value).encode(errors="backslashreplace").decode()
+
+
+def as_text(cells: Cells) -> Cells:
+    """Arrow strings, with no nulls. Numbers have the fewest digits that read back exactly."""
+    if isinstance(cells, np.ndarray):
+        cells = pa.array(cells)
+    if isinstance(cells, pa.Array):
+        try:
+            text = cells.cast(pa.string())
+            return text.fill_null("") if text.null_count else text
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            cells = cells.to_pylist()
+    return pa.array([text_of(value) for value in cells], pa.string())
+
+
+def text_at(cells: Cells, position: int) -> str:
+    return str(as_text(cells[position : position + 1])[0].as_py())
+
+
+def distinct(text: Cells) -> tuple[list[str], Array]:
+    """The different strings, in the order that they first appear, and each cell's index among them."""
+    encoded = text.dictionary_encode()
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+
+
+def _arrow_parts(cells: Cells) -> Iterator[Part]:
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    if pa.types.is_decimal(cells.type):
+        # A direct cast can be wrong in the last bit.
+        cells = cells.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+        kind, values = "number", cells.cast(pa.float64(), safe=False)
+    elif pa.types.is_date(cells.type) or pa.types.is_timestamp(cells.type):
+        local = pc.local_timestamp(cells) if getattr(cells.type, "tz", None) else cells
+        kind, values = "date", local.cast(pa.date32(), safe=False).cast(pa.int32())
+    else:
+        yield Part("text", slice(None), as_text(cells))
+        return
+    if not values.null_count:
+        yield Part(kind, slice(None), values.to_numpy())
+        return
+    empty = values.is_null().to_numpy(zero_copy_only=False)
+    yield Part(kind, np.flatnonzero(~empty), values.drop_null().to_numpy())
+    yield Part("text", np.flatnonzero(empty), pa.repeat("", values.null_count))
+
+
+def _kind_and_value(cell: Any) -> tuple[str, Any]:
+    value = cell.value if isinstance(cell, Formatted) else cell
+    if isinstance(value, np.datetime64):
+        value = value.astype("datetime64[D]").item()
+    if isinstance(value, datetime.date) and value == value:  # pandas's NaT is a date that differs from itself.
+        return "date", value.toordinal() - datetime.date(1970, 1, 1).toordinal()
+    if isinstance(value, int | float | Decimal | np.integer | np.floating) and not isinstance(value, bool):
+        # A quoted or escaped % is only shown, and doesn't scale the number.
+        shown = cell.number_format.replace('"%"', "").replace("\\%", "") if isinstance(cell, Formatted) else ""
+        return "percent" if "%" in shown else "number", float(str(value) if isinstance(value, int) else value)
+    return "text", text_of(value)
+
+
+def parts_of(cells: Cells) -> list[Part]:
+    if isinstance(cells, np.ndarray):
+        return [Part("number", slice(None), cells.astype(np.float64, copy=False))]
+    if isinstance(cells, pa.Array):
+        return list(_arrow_parts(cells))
+    groups: dict[str, tuple[list[int], list[Any]]] = {}
+    for position, (kind, value) in enumerate(map(_kind_and_value, cells)):
+        positions, values = groups.setdefault(kind, ([], []))
+        positions.append(position)
+        values.append(value)
+    return [
+        Part(kind, np.array(positions), pa.array(values, pa.string()) if kind == "text" else np.array(values))
+        for kind, (positions, values) in groups.items()
+    ]

@@ -1,0 +1,158 @@
+"""Reading CSV and TSV. Arrow parses a block of plain lines; Python's parser takes any other, and counts its lines."""
+
+import codecs
+import contextlib
+import csv
+import dataclasses
+import functools
+import io
+import itertools
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from finbench.errors import InputError
+from finbench.tables.cells import bytes_of
+from finbench.tables.sheet import HEADER_ROWS, Batch, NumberedRow, Score, Sheet, batch_of, best_header
+
+LONGEST_LINE_BYTES = 2**20
+_BLOCK_CHARACTERS = 8 * 2**20
+_DELIMITERS = ",;\t|"
+_MARKED = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8-sig",
+}
+
+
+def _blocks(path: Path) -> Iterator[bytes]:
+    """The file's bytes. No line inside a block can pass the limit, so only those that span blocks are measured."""
+    line_bytes = 0
+    with path.open("rb") as file:
+        while block := file.read(LONGEST_LINE_BYTES):
+            first = min((at for at in (block.find(b"\n"), block.find(b"\r")) if at >= 0), default=len(block))
+            if line_bytes + first > LONGEST_LINE_BYTES:
+                raise InputError(f"{path} has a line of over {LONGEST_LINE_BYTES // 2**20} MiB, which is the limit.")
+            last = max(block.rfind(b"\n"), block.rfind(b"\r"))
+            line_bytes = len(block) - last - 1 + (line_bytes if last < 0 else 0)
+            yield block
+
+
+def _encoding(path: Path) -> str:
+    """What the byte-order mark says; else UTF-8 if all of the file is that; else Windows-1252."""
+    decoder, start, is_utf8 = codecs.getincrementaldecoder("utf-8")(), b"", True
+    for block in itertools.chain(_blocks(path), [b""]):
+        start = start or block[:4]
+        try:
+            is_utf8 = is_utf8 and decoder.decode(block, final=not block) is not None
+        except UnicodeDecodeError:
+            is_utf8 = False
+    if marked := next((name for mark, name in _MARKED.items() if start.startswith(mark)), None):
+        return marked
+    unmarked = {(False, True, False, True): "utf-16-le", (True, False, True, False): "utf-16-be"}
+    return unmarked.get(tuple(byte == 0 for byte in start), "utf-8" if is_utf8 else "cp1252")  # type: ignore[arg-type]
+
+
+@contextlib.contextmanager
+def _opened(path: Path, encoding: str) -> Iterator[io.TextIOWrapper]:
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE_BYTES))
+    try:
+        with path.open(encoding=encoding, newline="") as file:
+            yield file
+    except UnicodeError as error:
+        raise InputError(f"{path} isn't text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8.") from error
+
+
+def _head(lines: Iterable[str], delimiter: str) -> Iterator[NumberedRow]:
+    """The row that starts on each line, and the line that it ends on. A title's stray quote then hides nothing."""
+    lines = list(itertools.islice(lines, HEADER_ROWS))
+    for number, line in enumerate(lines):
+        with contextlib.suppress(csv.Error):
+            reader = csv.reader(lines[number:], delimiter=delimiter, strict=line.count('"') % 2 == 1)
+            row = next(reader)
+            yield number + reader.line_num, row
+
+
+def _plain_batch(block: str, delimiter: str, width: int, lines_before: int) -> tuple[Batch, int] | None:
+    """The block's rows and its number of lines, if each line is one whole row."""
+    names = [str(column) for column in range(width)]
+    try:
+        table = arrow_csv.read_csv(
+            pa.py_buffer(block.encode()),
+            arrow_csv.ReadOptions(column_names=names, block_size=4 * LONGEST_LINE_BYTES),
+            arrow_csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False, newlines_in_values='"' in block),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        return None
+    columns = [column.combine_chunks() for column in table.columns]
+    if '"' in block and any(b"\n" in data or b"\r" in data for data in map(bytes_of, columns)):
+        return None
+    blank = np.ones(len(table), bool)
+    for column in columns:
+        if blank.any():
+            blank &= pc.binary_length(pc.utf8_trim_whitespace(column)).to_numpy() == 0
+    kept = [column.filter(~blank) for column in columns] if blank.any() else columns
+    return Batch(kept, lines_before + 1 + np.flatnonzero(~blank)), len(table)
+
+
+def _any_batch(
+    path: Path, block: str, rest: Iterable[str], delimiter: str, width: int, lines_before: int
+) -> tuple[Batch, int]:
+    """The same, for rows of any length. A quoted cell that the block leaves open goes on into the `rest`."""
+    lines = list(io.StringIO(block, newline=""))
+    reader = csv.reader(itertools.chain(lines, rest), delimiter=delimiter, strict=True)
+
+    def rows() -> Iterator[NumberedRow]:
+        while reader.line_num < len(lines):
+            line = lines_before + reader.line_num + 1
+            try:
+                yield line, next(reader)
+            except csv.Error as error:
+                raise InputError(
+                    f"{path}, line {line}: a quote opens a cell and doesn't close at its end ({error}). "
+                    'Inside a quoted cell, a quote is written twice: "".'
+                ) from error
+
+    batch = batch_of(rows(), width, "")
+    return dataclasses.replace(
+        batch, columns=[pa.array(cells, pa.string()) for cells in batch.columns]
+    ), reader.line_num
+
+
+def _batches(path: Path, encoding: str, delimiter: str, width: int, line: int) -> Iterator[Batch]:
+    with _opened(path, encoding) as file:
+        for _ in range(line):
+            file.readline()
+        while block := file.read(_BLOCK_CHARACTERS) + file.readline():
+            batch, lines = _plain_batch(block, delimiter, width, line) or _any_batch(
+                path, block, file, delimiter, width, line
+            )
+            line += lines
+            yield batch
+
+
+def open_delimited(path: Path, score: Score) -> Sheet:
+    """The delimiter is the one that shows the best header."""
+    encoding = _encoding(path)
+    with _opened(path, encoding) as file:
+        head = list(itertools.islice(file, HEADER_ROWS))
+    if any("\0" in line for line in head[:1]):
+        raise InputError(f"{path} isn't a table. finbench reads CSV, TSV, .xlsx and Parquet.")
+    headers = {delimiter: best_header(_head(head, delimiter), score) for delimiter in _DELIMITERS}
+    delimiter = max(headers, key=lambda each: (headers[each][0], len(headers[each][2])))
+    _, line, names = headers[delimiter]
+    return Sheet(
+        str(path),
+        names,
+        functools.partial(_batches, path, encoding, delimiter, len(names), line),
+        "line {}".format,
+        notes=["It isn't UTF-8, so it is read as Windows-1252."] if encoding == "cp1252" else [],
+        uses_points=delimiter == ",",
+    )

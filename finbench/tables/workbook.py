@@ -1,0 +1,97 @@
+"""Reading .xlsx. Parsing one is slow and its size is limited, so it is read once and kept in memory."""
+
+import contextlib
+import datetime
+import itertools
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import openpyxl
+
+from finbench.errors import InputError, describe
+from finbench.names import choose
+from finbench.tables.cells import Formatted
+from finbench.tables.sheet import NumberedRow, Score, Sheet, batch_of, best_header
+
+MOST_UNPACKED_BYTES = 256 * 2**20
+MOST_ROWS = 2**20
+# Empty cells take no room in the file, and do in memory.
+_MOST_CELLS = 20_000_000
+# How a workbook holds a control character, such as a carriage return.
+_CONTROL_CODE = re.compile("_x(00[01][0-9A-F])_")
+
+
+def _value(cell: Any) -> Any:
+    if isinstance(cell.value, str):
+        return _CONTROL_CODE.sub(lambda code: chr(int(code[1], 16)), cell.value)
+    return (
+        cell.value
+        if cell.value is None or cell.number_format == "General"
+        else Formatted(cell.value, cell.number_format)
+    )
+
+
+def _rows(worksheet: Any) -> Iterator[NumberedRow]:
+    # Some programs state a wrong size, and openpyxl would stop there.
+    worksheet.reset_dimensions()
+    cells = 0
+    for line, row in enumerate(worksheet.iter_rows(), 1):
+        cells += len(row)
+        if line > MOST_ROWS or cells > _MOST_CELLS:
+            raise InputError(f"Sheet {worksheet.title!r} spans over {MOST_ROWS:,} rows or {_MOST_CELLS:,} cells.")
+        values = [_value(cell) for cell in row]
+        while values and values[-1] is None:
+            values.pop()
+        yield line, values
+
+
+def _read(path: Path, workbook: Any, score: Score, name: str | None) -> Sheet:
+    titles = [worksheet.title for worksheet in workbook.worksheets]
+    if name is not None:
+        titles = [name if name in titles else choose(name, titles, "sheet")]
+    headers = {title: best_header(_rows(workbook[title]), score) for title in titles}
+    title, *rivals = (each for each in titles if headers[each][0] == max(header[0] for header in headers.values()))
+    points, line, names = headers[title]
+    if rivals and points:
+        raise InputError(
+            f"{path} has several sheets with these columns: {', '.join(map(repr, [title, *rivals]))}. "
+            "Pick one with --sheet NAME."
+        )
+    rows = list(itertools.islice(_rows(workbook[title]), line, None))
+    # Cells can't shift in a spreadsheet, so those beside the table are columns with no name.
+    width = max([len(names), *(len(row) for _, row in rows)])
+    if width * len(rows) > _MOST_CELLS:
+        raise InputError(f"Sheet {title!r} spans over {_MOST_CELLS:,} cells. Delete those far from the table.")
+    batch = batch_of(rows, width, None)
+    return Sheet(
+        f"{path}, sheet {title!r}" if workbook.worksheets[1:] else str(path),
+        [*names, *[""] * (width - len(names))],
+        lambda: iter([batch]),
+        "row {}".format,
+        uses_points=False,
+        epoch=(workbook.epoch - datetime.datetime(1970, 1, 1)).days,
+    )
+
+
+def open_workbook(path: Path, score: Score, name: str | None) -> Sheet:
+    """The named sheet, or the one with the best header. A formula gives the value that was saved with it."""
+    try:
+        with path.open("rb") as file, warnings.catch_warnings():
+            # They are about styles and extensions, which aren't read.
+            warnings.simplefilter("ignore")
+            # zipfile never unpacks more than a member's stated size.
+            if (size := sum(member.file_size for member in zipfile.ZipFile(file).infolist())) > MOST_UNPACKED_BYTES:
+                raise InputError(
+                    f"{path} unpacks to {size / 2**20:,.0f} MiB, and the limit is {MOST_UNPACKED_BYTES // 2**20} MiB. "
+                    "Save it as CSV, which has no limit."
+                )
+            with contextlib.closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as workbook:
+                return _read(path, workbook, score, name)
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(f"{path} is damaged, or is an archive but no .xlsx workbook ({describe(error)}).") from error
