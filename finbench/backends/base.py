@@ -11,6 +11,8 @@ from finbench.hardware.device import Device
 
 # As every byte of a value, this is NaN in both precisions and an invalid code.
 POISON = 0xFF
+# One each for an upload, a kernel and a download.
+GPU_LANES = 3
 
 
 class Buffer(Protocol):
@@ -51,6 +53,19 @@ class Kernel(Protocol):
     def launch(self, tiles: int, arguments: Sequence[Argument]) -> Pending: ...
 
 
+class Lane(Protocol):
+    """A queue of work that runs in order, beside the device's other lanes. Only `finish` waits.
+
+    It takes its own backend's buffers and kernels, and parts of those buffers' host arrays.
+    """
+
+    def upload(self, buffer: Any, source: Array) -> None: ...
+    def fill(self, buffer: Any, byte: int) -> None: ...
+    def launch(self, kernel: Any, tiles: int, arguments: Sequence[Argument]) -> object: ...
+    def download(self, buffer: Any, target: Array) -> None: ...
+    def finish(self) -> None: ...
+
+
 class Backend(Hashable, Protocol):
     """One open device."""
 
@@ -59,6 +74,10 @@ class Backend(Hashable, Protocol):
     @property
     def threads(self) -> int | None:
         """The CPU threads that a launch uses; None on other devices."""
+
+    @property
+    def lanes(self) -> Sequence[Lane]:
+        """The first is the one that buffers and kernels use by themselves."""
 
     def compile(self, problem: Problem, edited_text: str | None) -> Kernel: ...
     def compile_tool(self, file: str, name: str, precision: str, shape: Shape) -> Kernel | None:

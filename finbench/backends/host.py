@@ -45,7 +45,26 @@ class HostKernel:
         return lambda: seconds
 
 
+class HostLane:
+    def upload(self, buffer: HostBuffer, source: Array) -> None:
+        """With one lane there is one slice, so the source is the buffer."""
+
+    def fill(self, buffer: HostBuffer, byte: int) -> None:
+        buffer.fill(byte)
+
+    def launch(self, kernel: Kernel, tiles: int, arguments: Sequence[Argument]) -> None:
+        kernel.launch(tiles, arguments)
+
+    def download(self, buffer: HostBuffer, target: Array) -> None:
+        """So is the target."""
+
+    def finish(self) -> None:
+        """A launch ends before it returns."""
+
+
 class HostBackend:
+    lanes = (HostLane(),)
+
     def __init__(self, device: Device, threads: int | None) -> None:
         self.device = device
         self.threads = threads

@@ -32,7 +32,8 @@ class NumbaKernel(HostKernel):
     variant: tuple[np.uint32, ...]
 
     def launch(self, tiles: int, arguments: Sequence[Argument]) -> Pending:
-        numba.set_num_threads(self.threads)
+        # A thread with no tile would only be woken and waited for.
+        numba.set_num_threads(min(self.threads, tiles))
         return super().launch(tiles, [*arguments, *self.variant])
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from finbench.backends.base import Argument, Backend, Build, Pending
+from finbench.backends.base import GPU_LANES, Argument, Backend, Build, Pending
 from finbench.backends.source import text_hash
 from finbench.backends.text import TextBackend, TextKernel
 from finbench.benchmarks.base import Array, Shape
@@ -20,9 +20,43 @@ from finbench.hardware import nvml
 from finbench.hardware.device import Device
 
 
+class OpenClLane:
+    def __init__(self, context: cl.Context) -> None:
+        self.queue = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+        # pyopencl waits for a transfer when its event is dropped, so they are kept until the end.
+        self._transfers: list[cl.Event] = []
+
+    def upload(self, buffer: "OpenClBuffer", source: Array) -> None:
+        self._transfers.append(cl.enqueue_copy(self.queue, buffer.memory, source, is_blocking=False))
+
+    def fill(self, buffer: "OpenClBuffer", byte: int) -> None:
+        size = buffer.memory.size
+        # Some drivers fill a pattern at a time, so the longest that fits is much the fastest.
+        cl.enqueue_fill_buffer(self.queue, buffer.memory, np.full(min(size & -size, 16), byte, np.uint8), 0, size)
+
+    def launch(self, kernel: "OpenClKernel", tiles: int, arguments: Sequence[Argument]) -> cl.Event:
+        values: list[Any] = [a.memory if isinstance(a, OpenClBuffer) else a for a in arguments]
+        for position, value in enumerate(values):
+            kernel.function.set_arg(position, value)
+        group = kernel.work_group_size
+        return cl.enqueue_nd_range_kernel(self.queue, kernel.function, (tiles * group,), (group,))
+
+    def download(self, buffer: "OpenClBuffer", target: Array) -> None:
+        self._transfers.append(cl.enqueue_copy(self.queue, target, buffer.memory, is_blocking=False))
+        # A driver may hold a queue's work back until it is flushed.
+        self.queue.flush()
+
+    def finish(self) -> None:
+        self.queue.finish()
+        # Only an event tells that its command failed.
+        while self._transfers:
+            self._transfers.pop().wait()
+
+
 class OpenClBuffer:
-    def __init__(self, queue: cl.CommandQueue, dtype: np.dtype[Any], length: int, pinned: bool) -> None:
-        self._queue = queue
+    def __init__(self, lane: OpenClLane, dtype: np.dtype[Any], length: int, pinned: bool) -> None:
+        self._lane = lane
+        self._queue = lane.queue
         self._dtype = dtype
         self._length = length
         self._pinned = pinned
@@ -46,16 +80,16 @@ class OpenClBuffer:
         return np.asarray(mapped)
 
     def upload(self) -> None:
-        cl.enqueue_copy(self._queue, self.memory, self.host).wait()
+        self._lane.upload(self, self.host)
+        self._lane.finish()
 
     def download(self) -> None:
-        cl.enqueue_copy(self._queue, self.host, self.memory).wait()
+        self._lane.download(self, self.host)
+        self._lane.finish()
 
     def fill(self, byte: int) -> None:
-        size = self._length * self._dtype.itemsize
-        # Some drivers fill a pattern at a time, so the longest that fits is much the fastest.
-        pattern = np.full(min(size & -size, 16), byte, np.uint8)
-        cl.enqueue_fill_buffer(self._queue, self.memory, pattern, 0, size).wait()
+        self._lane.fill(self, byte)
+        self._lane.finish()
 
     def close(self) -> None:
         # After a fault these fail too, and would hide the first error.
@@ -69,15 +103,11 @@ class OpenClKernel:
     tile: int
     work_group_size: int
     work_group_limit: int
-    queue: cl.CommandQueue
+    lane: OpenClLane
     function: cl.Kernel
 
     def launch(self, tiles: int, arguments: Sequence[Argument]) -> Pending:
-        values: list[Any] = [a.memory if isinstance(a, OpenClBuffer) else a for a in arguments]
-        for position, value in enumerate(values):
-            self.function.set_arg(position, value)
-        group = self.work_group_size
-        event = cl.enqueue_nd_range_kernel(self.queue, self.function, (tiles * group,), (group,))
+        event = self.lane.launch(self, tiles, arguments)
 
         def wait() -> float:
             event.wait()
@@ -97,7 +127,7 @@ class OpenClBackend(TextBackend):
             self._handle = self._part(threads)
         self.threads = self._handle.max_compute_units if device.type == "cpu" else None
         self._context = cl.Context([self._handle])
-        self._queue = cl.CommandQueue(self._context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+        self.lanes = [OpenClLane(self._context) for _ in range(GPU_LANES if device.type == "gpu" else 1)]
 
     def _part(self, threads: int) -> cl.Device:
         equal_parts: list[Any] = [cl.device_partition_property.EQUALLY, threads]
@@ -119,10 +149,10 @@ class OpenClBackend(TextBackend):
             raise self._build_failure(options, log.strip() or str(error)) from error
         limit = function.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self._handle)
         build = Build(text_hash(text), self._handle.platform.version.strip(), options, shape)
-        return OpenClKernel(build, shape.tile, shape.work_group_size, limit, self._queue, function)
+        return OpenClKernel(build, shape.tile, shape.work_group_size, limit, self.lanes[0], function)
 
     def allocate(self, dtype: np.dtype[Any], length: int) -> OpenClBuffer:
-        return OpenClBuffer(self._queue, dtype, length, pinned=self.device.type == "gpu")
+        return OpenClBuffer(self.lanes[0], dtype, length, pinned=self.device.type == "gpu")
 
     def free_memory_bytes(self) -> int | None:
         """OpenCL tells only the total."""

@@ -16,4 +16,4 @@ BENCHMARKS = {
 
 
 def find_benchmark(name: str) -> Benchmark:
-    return BENCHMARKS[choose(name, BENCHMARKS, "benchmark")]
+    return BENCHMARKS.get(name) or BENCHMARKS[choose(name, BENCHMARKS, "benchmark")]

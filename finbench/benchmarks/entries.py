@@ -25,7 +25,7 @@ VOLATILITY = Scale(FRACTIONS, unusual=1.5, doubtful=5)
 YEARS = Scale({"years": 1, "months": 12, "days": 365}, unusual=7, doubtful=51)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry:
     # Other headers that mean this column. Letter case, spaces and punctuation are ignored.
     aliases: tuple[str, ...] = ()

@@ -21,19 +21,22 @@ from finbench.tables.opening import open_sheet, reading
 from finbench.tables.sheet import Batch, Sheet
 
 _LISTED_BAD_ROWS = 5
+# A larger book is parsed again when it is used, a batch at a time.
+_MOST_KEPT_BYTES = 256 * 2**20
 
 
 @dataclass
 class _Survey:
     rows: int = 0
     bad: int = 0
+    size_bytes: int = 0
     listed: list[str] = field(default_factory=list)
     doubt: str | None = None
     columns_with_faults: set[str] = field(default_factory=set)
     # The conventions that batches were read under.
     assumed: set[tuple[frozenset[str], ...]] = field(default_factory=set)
-    # The rows, if they are all in one batch.
-    only: ParsedRows | None = None
+    # The rows, if there are few enough to keep.
+    kept: list[ParsedRows] = field(default_factory=list)
 
 
 def _reader(column: Column, match: Match, context: Context) -> ColumnReader:
@@ -109,8 +112,9 @@ class Book:
             reader.restart()
         for batch in filter(len, self.sheet.batches()):
             rows = self._parse(batch, observe=True)
-            survey.only = None if survey.rows else rows
             survey.rows += len(batch)
+            survey.size_bytes += sum(getattr(cells, "nbytes", 0) for cells in (*batch.columns, *rows.values.values()))
+            survey.kept = [*survey.kept, rows] if survey.size_bytes <= _MOST_KEPT_BYTES else []
             survey.assumed.add(self._conventions())
             if rows.bad.any():
                 bad = np.flatnonzero(rows.bad)
@@ -157,8 +161,8 @@ class Book:
         return is_plain and name not in self._survey.columns_with_faults
 
     def batches(self) -> Iterator[ParsedRows]:
-        if self._survey.only:
-            yield self._survey.only
+        if self._survey.kept:
+            yield from self._survey.kept
             return
         rows = bad = 0
         for batch in filter(len, self.sheet.batches()):

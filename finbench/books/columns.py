@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from finbench.benchmarks.base import Array, Column
+from finbench.benchmarks.entries import Entry
 from finbench.books import dates
 from finbench.books.conventions import Convention
 from finbench.books.reading import Reading
@@ -84,6 +85,7 @@ class ColumnReader:
         return iter(())
 
 
+@functools.lru_cache(1024)
 def _spelling_key(text: str) -> str:
     """`Act / Act` and `ACT_ACT` are one spelling, as are 2 and 2.0; 1/2 isn't 12."""
     with contextlib.suppress(ValueError):
@@ -93,18 +95,21 @@ def _spelling_key(text: str) -> str:
 
 
 @functools.cache
-def _codes(spellings: tuple[tuple[int, tuple[str, ...]], ...]) -> dict[str, int]:
-    return {_spelling_key(word): code for code, words in spellings for word in words}
+def _codes(entry: Entry) -> dict[str, int]:
+    return {_spelling_key(word): code for code, words in entry.spellings.items() for word in words}
+
+
+def code_of(entry: Entry, text: str) -> int | None:
+    return _codes(entry).get(_spelling_key(text))
 
 
 class LabelReader(ColumnReader):
     """A column with a few possible values."""
 
     def _code(self, text: str) -> float | Fault:
-        spellings = self.column.entry.spellings
-        if (code := _codes(tuple(spellings.items())).get(_spelling_key(text))) is not None:
+        if (code := code_of(self.column.entry, text)) is not None:
             return code
-        *first, last = (words[0] for words in spellings.values())
+        *first, last = (words[0] for words in self.column.entry.spellings.values())
         return Fault(f"isn't {', '.join(first)} or {last}" if text.strip() else EMPTY)
 
     def read(self, parts: list[Part], count: int) -> Parsed:
@@ -125,7 +130,6 @@ def _iso_days(text: Cells) -> Array | None:
 
 
 class DateReader(ColumnReader):
-    _FIRST, _LAST = dates.day_number(dates.FIRST_YEAR, 1, 1), dates.day_number(dates.LAST_YEAR, 12, 31)
     _NOT_A_DATE = Fault("isn't a date")
     _short_year: tuple[str, int] | None = None
 
@@ -164,7 +168,7 @@ class DateReader(ColumnReader):
                 numbers, indices = np.unique(part.values, return_inverse=True)
                 each = (dates.day_of_number(number, self._context.epoch) for number in numbers.tolist())
                 parsed.fill(part.positions, [self._NOT_A_DATE if day is None else day for day in each], indices)
-        outside = (parsed.values < self._FIRST) | (parsed.values > self._LAST)
+        outside = (parsed.values < dates.FIRST_DAY) | (parsed.values > dates.LAST_DAY)
         parsed.mark(outside, Fault(f"isn't in the years {dates.FIRST_YEAR} to {dates.LAST_YEAR}"))
         parsed.values = parsed.values.astype(np.int32)
         return parsed

@@ -39,6 +39,9 @@ def day_number(year: int, month: int, day: int) -> int:
     return (datetime.date(year, month, day) - datetime.date(1970, 1, 1)).days
 
 
+FIRST_DAY, LAST_DAY = day_number(FIRST_YEAR, 1, 1), day_number(LAST_YEAR, 12, 31)
+
+
 def iso(day: int) -> str:
     return str(datetime.date(1970, 1, 1) + datetime.timedelta(int(day)))
 

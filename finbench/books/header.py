@@ -66,6 +66,7 @@ def _known(names: tuple[str, ...]) -> frozenset[str]:
     return frozenset(form for name in names for form in (_key(name), _parse(name)[0]) if form)
 
 
+@functools.lru_cache(4096)
 def _fit(column: Column, header: str) -> int:
     """2 for the column's own name, 1 for another that it goes by, or 0."""
     if header == column.name:

@@ -10,12 +10,13 @@ from finbench.cli import console, flags
 from finbench.cli.flags import option
 
 if TYPE_CHECKING:
+    from finbench.books.book import Book
     from finbench.pricing.job import Job
 
 _PRINTED_BYTES = 2**20
 
 
-def _write(job: "Job", output: Path | None) -> None:
+def _write(job: "Job", book: "Book", output: Path | None) -> None:
     """Nothing appears, in the file or on standard output, until every row is priced and checked."""
     import tempfile
 
@@ -26,11 +27,11 @@ def _write(job: "Job", output: Path | None) -> None:
     try:
         if output:
             with replacing(output) as draft, stage_bar() as on_progress:
-                write_priced(job, draft, output.suffix.lower(), on_progress)
+                write_priced(job, book, draft, output.suffix.lower(), on_progress)
             return
         with tempfile.TemporaryDirectory(prefix="finbench-") as folder:
             with stage_bar() as on_progress:
-                write_priced(job, Path(folder, "rows"), ".csv", on_progress)
+                write_priced(job, book, Path(folder, "rows"), ".csv", on_progress)
             with Path(folder, "rows").open("rb") as file:
                 while data := file.read(_PRINTED_BYTES):
                     console.out_bytes(data)
@@ -68,6 +69,11 @@ def command(
       finbench price black-scholes options.csv --output priced.csv
       finbench price bonds book.xlsx --output yields.xlsx --skip-invalid
     """
+    from finbench.isolation.pool import start_spare
+
+    # These load no driver, so the device is still untouched until every row is known to be good.
+    start_spare("finbench.pricing.worker", "scipy.special", *["finbench.backends.numba"] * (backend in (None, "numba")))
+
     from finbench.books.book import open_book
     from finbench.books.reading import make_reading
     from finbench.harness.runner import check_output
@@ -97,9 +103,9 @@ def command(
     for note in book.notes:
         console.err(*console.prose(f"note: {book.sheet.title}: {note}"))
 
-    job = Job(request, book)
+    job = Job(request, book.rows - book.skipped)
     console.announce(job.warnings, [job.device], console.err)
-    _write(job, destination)
+    _write(job, book, destination)
     count, checked = job.problem.size, job.verdict.checked
     console.err(
         *console.prose(

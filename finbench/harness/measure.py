@@ -53,10 +53,18 @@ def _workspaces(
             yield start, workspace
 
 
-def _unseen_fault(case: Case, workspace: Workspace, sampled: bool) -> str | None:
+def _unseen_fault(case: Case, workspace: Workspace, sampled: bool, trip_agrees: bool) -> str | None:
     """What comparing answers can miss. This spoils the workspace's contents."""
     if case.edited_text and (altered := workspace.altered_inputs()):
         return f"The kernel wrote to its inputs ({', '.join(altered)}), so a launch could reuse an earlier one's work."
+    if not trip_agrees and not case.edited_text:
+        return "With transfers and kernels overlapped, the outputs differ from those of one launch."
+    if not trip_agrees:
+        # An edited kernel's rounding may differ from one launch to the next.
+        workspace.round_trip(poisoned=True)
+        verdict = validate_chunk(case.problem, workspace.start, workspace.inputs, workspace.outputs, case.validate)
+        if verdict.failure:
+            return f"With transfers and kernels overlapped, {verdict.failure}"
     if sampled and not workspace.reads_back_faithfully():
         return "The device changes data as it is read back: a known pattern came back altered."
     return None
@@ -115,9 +123,13 @@ def _measure(case: Case, backend: Backend, writer: ItemFile | None) -> Outcome:
             progress.enter("making inputs", start)
             workspace.load(start, progress.tick)
             progress.enter("timing", start + 0.2 * workspace.count)
-            timing.add_chunk(workspace)
+            trip_agrees = timing.add_chunk(workspace)
             if start == 0:
-                details |= {"chunk_items": workspace.count, "clocks_mhz": sensors.clocks_mhz()}
+                details |= {
+                    "chunk_items": workspace.count,
+                    "slices": workspace.slices,
+                    "clocks_mhz": sensors.clocks_mhz(),
+                }
                 if case.energy:
                     progress.enter("measuring energy", start + 0.4 * workspace.count)
                     if energy := measure_energy(workspace.launch, sensors.energy_j):
@@ -130,7 +142,8 @@ def _measure(case: Case, backend: Backend, writer: ItemFile | None) -> Outcome:
             if writer and not verdict.wrong:
                 progress.enter("writing", start + 0.9 * workspace.count)
                 writer.write({**workspace.inputs, **workspace.outputs}, progress.tick)
-            if failure := verdict.failure or _unseen_fault(case, workspace, verdict.checked < start + workspace.count):
+            sampled = verdict.checked < start + workspace.count
+            if failure := verdict.failure or _unseen_fault(case, workspace, sampled, trip_agrees):
                 break
 
     columns: dict[str, Any] = {

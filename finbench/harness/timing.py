@@ -15,17 +15,16 @@ _TRIP_COLUMNS = ("upload_s", "download_s", "end_to_end_s")
 
 
 def _round_trip(workspace: Workspace) -> tuple[float, float, float]:
-    """From host arrays to host results, by the wall clock."""
+    """By the wall clock: the upload alone, the download alone, and all the way from host arrays to host results."""
     start = time.perf_counter()
     workspace.upload()
     uploaded = time.perf_counter()
-    workspace.launch()()
-    computed = time.perf_counter()
     workspace.download()
     downloaded = time.perf_counter()
+    workspace.round_trip()
     if workspace.problem.benchmark.estimator:
         estimate.from_tiles(workspace.moments)
-    return uploaded - start, downloaded - computed, time.perf_counter() - start
+    return uploaded - start, downloaded - uploaded, time.perf_counter() - downloaded
 
 
 class Timing:
@@ -40,8 +39,8 @@ class Timing:
         self.samples_s: list[float] = []
         self._trips_s = np.zeros((0, len(_TRIP_COLUMNS)))
 
-    def add_chunk(self, workspace: Workspace) -> None:
-        """Afterwards the workspace's host outputs are those of the last sample."""
+    def add_chunk(self, workspace: Workspace) -> bool:
+        """The host's outputs end as the last sample's. Returns whether the overlapped trip gave the same bytes."""
 
         def take() -> float:
             self._tick()
@@ -58,9 +57,14 @@ class Timing:
 
         # The trips warm a later chunk up. Touching the host's pages first keeps page faults out of them.
         workspace.poison_host()
+        workspace.poison_device()
+        if workspace.slices > 1:
+            # The first one allocates the lanes' buffers.
+            workspace.round_trip()
         for trip in self._trips_s:
             self._tick()
             trip += _round_trip(workspace)
+        overlapped = workspace.checksum() if workspace.slices > 1 else None
         workspace.poison_host()
 
         if first:
@@ -68,6 +72,7 @@ class Timing:
         else:
             self.samples_s = [earlier + take() for earlier in self.samples_s]
         workspace.download()
+        return overlapped is None or overlapped == workspace.checksum()
 
     @property
     def transfers(self) -> dict[str, float]:

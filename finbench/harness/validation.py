@@ -88,9 +88,11 @@ def _show(column: Column, value: np.generic) -> str:
 
 def _compare(problem: Problem, start: int, positions: Array, inputs: Columns, outputs: Columns) -> Verdict:
     benchmark = problem.benchmark
-    given = {name: values[positions] for name, values in inputs.items()}
-    exact = {name: v.astype(np.float64) if v.dtype.kind == "f" else v for name, v in given.items()}
-    answers = {name: values[positions] for name, values in outputs.items()}
+    is_run = positions[-1] - positions[0] == len(positions) - 1
+    rows = slice(positions[0], positions[-1] + 1) if is_run else positions
+    given = {name: values[rows] for name, values in inputs.items()}
+    exact = {name: v.astype(np.float64, copy=False) if v.dtype.kind == "f" else v for name, v in given.items()}
+    answers = {name: values[rows] for name, values in outputs.items()}
     expected = benchmark.reconcile(problem, exact, benchmark.reference(problem, start + positions, exact), answers)
     tolerances = benchmark.tolerances(problem, exact, expected)
 
@@ -102,7 +104,8 @@ def _compare(problem: Problem, start: int, positions: Array, inputs: Columns, ou
         with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
             errors = np.where(_is_suspect(column, got) | np.isnan(want), np.inf, np.abs(got.astype(np.float64) - want))
             errors[np.isnan(got) & np.isnan(want)] = 0
-            ratios = np.nan_to_num(np.where(errors == 0, 0, errors / tolerance), nan=np.inf, posinf=np.inf)
+            ratios = np.where(errors == 0, 0, errors / tolerance)
+            ratios[np.isnan(ratios)] = np.inf
         wrong |= ratios > 1
         at = int(ratios.argmax())
         worst = ""

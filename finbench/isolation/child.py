@@ -12,7 +12,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from typing import IO, Any, TypeVar, cast
 
@@ -27,14 +27,14 @@ _OUTPUT_LINES = 20
 # Not multiprocessing: its spawn needs a __main__ guard in the user's script, and its fork is unsafe with CUDA.
 _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
-    "from finbench.isolation.serve import serve; serve(int(sys.argv[2]))"
+    "from finbench.isolation.serve import serve; serve(int(sys.argv[2]), sys.argv[3:])"
 )
 
 Result = TypeVar("Result")
 OnStage = Callable[[str, float], None]
 
 
-def _spawn(channel: int, environment: Mapping[str, str]) -> "subprocess.Popen[bytes]":
+def _spawn(channel: int, environment: Mapping[str, str], preload: Sequence[str]) -> "subprocess.Popen[bytes]":
     inherit: dict[str, Any] = {"pass_fds": (channel,)}
     if sys.platform == "win32":
         import msvcrt
@@ -44,7 +44,7 @@ def _spawn(channel: int, environment: Mapping[str, str]) -> "subprocess.Popen[by
         inherit = {"startupinfo": subprocess.STARTUPINFO(lpAttributeList={"handle_list": [channel]})}
     path = json.dumps([os.path.abspath(entry) for entry in sys.path])  # noqa: PTH100
     return subprocess.Popen(
-        [sys.executable, "-P", "-c", _START, path, str(channel)],
+        [sys.executable, "-P", "-c", _START, path, str(channel), *preload],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -63,11 +63,11 @@ def _how_it_ended(code: int) -> str:
 class Child:
     """A Python process that runs this one's functions. After any error it is closed, since a driver may be damaged."""
 
-    def __init__(self, environment: Mapping[str, str] | None = None) -> None:
+    def __init__(self, environment: Mapping[str, str] | None = None, preload: Sequence[str] = ()) -> None:
         self._replies: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
         self._output: deque[str] = deque(maxlen=_OUTPUT_LINES)
         started: Future[subprocess.Popen[bytes]] = Future()
-        threading.Thread(target=self._host, args=(environment or {}, started), daemon=True).start()
+        threading.Thread(target=self._host, args=(environment or {}, preload, started), daemon=True).start()
         try:
             self._process = started.result()
         except OSError as error:
@@ -75,12 +75,14 @@ class Child:
         self._listener = threading.Thread(target=self._keep_output, daemon=True)
         self._listener.start()
 
-    def _host(self, environment: Mapping[str, str], started: "Future[subprocess.Popen[bytes]]") -> None:
+    def _host(
+        self, environment: Mapping[str, str], preload: Sequence[str], started: "Future[subprocess.Popen[bytes]]"
+    ) -> None:
         """Linux ends the child when the thread that started it ends, so this thread does, and outlives it."""
         try:
             reading, writing = os.pipe()
             with os.fdopen(writing, "wb"):
-                process = _spawn(writing, environment)
+                process = _spawn(writing, environment, preload)
         except Exception as error:
             started.set_exception(error)
             return
@@ -113,7 +115,7 @@ class Child:
             # If the child has died, its end is already on the way as a reply.
             with contextlib.suppress(OSError, ValueError):
                 requests = cast(IO[bytes], self._process.stdin)
-                requests.write(pickle.dumps(pickle.dumps((function, arguments))))
+                requests.write(pickle.dumps(pickle.dumps((function, arguments), pickle.HIGHEST_PROTOCOL)))
                 requests.flush()
             return cast(Result, self._await_result(timeout_s, on_progress))
         except BaseException:

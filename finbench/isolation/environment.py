@@ -1,5 +1,6 @@
 """The environment variables that change what drivers do."""
 
+import functools
 import os
 
 Settings = tuple[tuple[str, str], ...]
@@ -8,6 +9,12 @@ _PREFIXES = ("CUDA_", "OCL_ICD_", "OCLGRIND_", "OPENCL_", "POCL_", "PYOPENCL_", 
 _NAMES = ("GPU_DEVICE_ORDINAL", "HIP_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 
 
+@functools.lru_cache(1)
+def _settings(_: object) -> Settings:
+    return tuple(sorted(item for item in os.environ.items() if item[0].startswith(_PREFIXES) or item[0] in _NAMES))
+
+
 def driver_settings() -> Settings:
     """Drivers read these once, so a child that was started under other values can't be reused."""
-    return tuple(sorted(item for item in os.environ.items() if item[0].startswith(_PREFIXES) or item[0] in _NAMES))
+    # Decoding every variable would take a tenth of a small `price` call, so the raw ones tell whether any changed.
+    return _settings(tuple(getattr(os.environ, "_data", os.environ).items()))

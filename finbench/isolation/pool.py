@@ -12,6 +12,14 @@ from finbench.isolation.environment import Settings, driver_settings
 # Keyed by the owner's process id too: after a fork, the parent's children are not ours to use or close.
 _idle: dict[tuple[int, str], tuple[Settings, Child]] = {}
 _lock = threading.Lock()
+_SPARE = "spare"
+
+
+def start_spare(*modules: str) -> None:
+    """Start the next device's child now, so that it imports these modules while this process does other work."""
+    child = Child(preload=modules)
+    with _lock:
+        _idle[os.getpid(), _SPARE] = (driver_settings(), child)
 
 
 @contextlib.contextmanager
@@ -20,7 +28,7 @@ def borrow(device_id: str, environment: Mapping[str, str]) -> Iterator[Child]:
     key = (os.getpid(), device_id)
     settings = (*driver_settings(), *environment.items())
     with _lock:
-        earlier, child = _idle.pop(key, ((), None))
+        earlier, child = _idle.pop(key, None) or _idle.pop((os.getpid(), _SPARE), ((), None))
     if child and not (child.alive and earlier == settings):
         child.close()
         child = None

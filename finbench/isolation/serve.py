@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import importlib
 import os
 import pickle
 import queue
@@ -25,7 +26,7 @@ class _Replies:
 
     def send(self, kind: str, value: Any) -> None:
         if self.stream:
-            self.stream.write(pickle.dumps((kind, value)))
+            self.stream.write(pickle.dumps((kind, value), pickle.HIGHEST_PROTOCOL))
             self.stream.flush()
 
 
@@ -59,7 +60,7 @@ def _read_requests(stream: BinaryIO, requests: "queue.SimpleQueue[bytes]") -> No
     os._exit(0)
 
 
-def serve(channel: int) -> None:
+def serve(channel: int, preload: list[str]) -> None:
     """`channel` is the inherited pipe for replies. Drivers print on standard output, so that can't carry them."""
     _tie_to_parent()
     if sys.platform == "win32":
@@ -74,6 +75,10 @@ def serve(channel: int) -> None:
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_read_requests, args=(incoming, requests), daemon=True).start()
 
+    for module in preload:
+        # A module that is broken fails again when a request needs it, and is reported then.
+        with contextlib.suppress(Exception):
+            importlib.import_module(module)
     while request := requests.get():
         try:
             function, arguments = pickle.loads(request)

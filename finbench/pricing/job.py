@@ -1,14 +1,15 @@
 """What to price with, and pricing a book's batches on the chosen device."""
 
 import functools
-from collections.abc import Iterator, Mapping
+import pickle
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from finbench.benchmarks import find_benchmark
-from finbench.benchmarks.base import Benchmark, Columns, Problem
-from finbench.books.book import Book
+from finbench.benchmarks.base import Array, Benchmark, Columns, Problem
 from finbench.books.reading import check_takes_rows
 from finbench.books.rows import ParsedRows
 from finbench.errors import DeviceError, InputError, NoDeviceError, ValidationError
@@ -25,18 +26,25 @@ from finbench.harness.validation import Verdict
 from finbench.isolation.child import OnStage
 from finbench.isolation.environment import Settings, driver_settings
 from finbench.pricing.worker import price_batch
+from finbench.tables.sheet import Sheet
 
 
-def read_price_request(
-    benchmark: object, params: Mapping[str, object] | None, precision: object, **settings: object
-) -> Request:
-    """`run`'s request, for one case in fp64 unless another precision is asked for."""
-    check_takes_rows(find_benchmark(str(benchmark)))
-    request = read_request(str(benchmark), params=params, precision=precision or "fp64", **settings)  # type: ignore[arg-type]
+def _read_price_request(benchmark: str, params: Any, precision: object, **settings: Any) -> Request:
+    check_takes_rows(find_benchmark(benchmark))
+    request = read_request(benchmark, params=params, precision=precision or "fp64", **settings)
     refuse_dataset(params)
     if request.optional_selectors or len(request.workloads) * len(request.precisions) * len(request.selectors) > 1:
         raise InputError("Pricing takes one backend, one precision, and one value for each parameter.")
     return request
+
+
+_remembered_request = functools.lru_cache(32, typed=True)(_read_price_request)
+
+
+def read_price_request(benchmark: object, params: object, precision: object, **settings: object) -> Request:
+    """`run`'s request, for one case in fp64 unless another precision is asked for."""
+    is_plain = params is None and all(isinstance(value, str | int | None) for value in (precision, *settings.values()))
+    return (_remembered_request if is_plain else _read_price_request)(str(benchmark), params, precision, **settings)
 
 
 @functools.lru_cache(32)
@@ -45,6 +53,16 @@ def _choice(selector: Selector, precision: str, _: Settings) -> tuple[Device, tu
     (device,), probes = choose_devices([selector])
     device = best((each for each in devices_in(probes) if precision in each.precisions), selector) or device
     return device, tuple(warnings_for([selector], [device], probes))
+
+
+@functools.lru_cache(32)
+def _case(
+    device: Device, name: str, precision: str, count: int, params: Any, validate: str, threads: int | None
+) -> tuple[Case, bytes]:
+    case = Case(Problem(find_benchmark(name), precision, count, dict(params), 0), device, validate, threads)
+    if reason := why_not(case):
+        raise NoDeviceError(reason)
+    return case, pickle.dumps(case)
 
 
 @dataclass(frozen=True)
@@ -63,23 +81,28 @@ def _with_gaps(benchmark: Benchmark, precision: str, outputs: Columns, rows: Par
     return spread
 
 
-class Job:
-    """Making one chooses the device."""
+def _place(sheet: Sheet, lines: Array, row: int) -> str:
+    return sheet.place(lines[row])
 
-    def __init__(self, request: Request, book: Book) -> None:
-        self.book = book
+
+class Job:
+    """Pricing `count` good rows. Making one chooses the device."""
+
+    def __init__(self, request: Request, count: int) -> None:
         ((benchmark, params),), precision = request.workloads, str(request.precisions[0])
         self.device, self.warnings = _choice(request.selectors[0], precision, driver_settings())
-        self.problem = Problem(benchmark, precision, book.rows - book.skipped, params, request.seed)
-        self._case = Case(self.problem, self.device, request.validate, request.threads)
+        settings = (precision, count, tuple(params.items()), request.validate, request.threads)
+        self._case, self._packed_case = _case(self.device, benchmark.name, *settings)
+        self.problem = self._case.problem
         self.verdict = Verdict()
-        if reason := why_not(self._case):
-            raise NoDeviceError(reason)
 
-    def _price(self, rows: ParsedRows, first: int, on_progress: OnStage | None) -> Columns:
+    def price(
+        self, inputs: Columns, first: int, place: Callable[[int], str], on_progress: OnStage | None = None
+    ) -> Columns:
+        """The checked outputs of the good rows from number `first` on. `place` names one of these rows."""
         with worker_for(self._case) as child:
             try:
-                outputs, verdict = child.call(price_batch, self._case, first, rows.valid, on_progress=on_progress)
+                outputs, verdict = child.call(price_batch, self._packed_case, first, inputs, on_progress=on_progress)
             except DeviceError as error:
                 advice = explain_failure(self.device, str(error))
                 raise DeviceError(f"On {self.device.id}: {error}\n{advice or ''}".strip()) from error
@@ -87,18 +110,19 @@ class Job:
             if verdict.wrong:
                 # A kernel that gives wrong answers may have written anywhere.
                 child.close()
-                place = self.book.sheet.place(rows.batch.lines[~rows.bad][verdict.worst_item - first])
                 raise ValidationError(
                     f"{self.device.name} ({self.device.id}) gave a wrong answer, so there are no results. "
-                    + self.verdict.failure_at(place)
+                    + self.verdict.failure_at(place(verdict.worst_item - first))
                 )
             return outputs
 
-    def batches(self, on_progress: OnStage | None = None) -> Iterator[PricedRows]:
-        """Each batch is validated before it is given."""
+    def priced(
+        self, sheet: Sheet, batches: Iterable[ParsedRows], on_progress: OnStage | None = None
+    ) -> Iterator[PricedRows]:
         first = 0
-        for rows in self.book.batches():
-            count = len(rows.bad) - int(rows.bad.sum())
-            outputs = self._price(rows, first, on_progress) if count else {}
-            first += count
+        for rows in batches:
+            lines = rows.batch.lines[~rows.bad]
+            place = functools.partial(_place, sheet, lines)
+            outputs = self.price(rows.valid, first, place, on_progress) if len(lines) else {}
+            first += len(lines)
             yield PricedRows(rows, _with_gaps(self.problem.benchmark, self.problem.precision, outputs, rows))

@@ -1,71 +1,88 @@
 """`finbench.price`: from scalars, arrays, a table or a file to NumPy arrays."""
 
+import functools
+import math
 import os
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from finbench.benchmarks.base import Array, Benchmark
+from finbench.benchmarks import BENCHMARKS
+from finbench.benchmarks.base import Array, Columns
 from finbench.books.book import Book, open_book
 from finbench.books.header import is_input_header, match_header
+from finbench.books.plain import plain_inputs
 from finbench.books.reading import Reading
 from finbench.errors import InputError
 from finbench.harness.request import Request
 from finbench.names import suggestion
 from finbench.pricing.job import Job
 from finbench.pricing.to_file import REASON_COLUMN, reasons_of
-from finbench.tables.arrays import named_columns, sheet_of
+from finbench.tables.arrays import index_in, named_columns, sheet_of
 from finbench.tables.files import as_path
 
+_NO_SETTINGS = Reading(from_python=True)
 
-def _chosen_columns(
-    benchmark: Benchmark, table: object, given: Mapping[str, Any], how: Reading
-) -> list[tuple[str, Any]]:
-    """The keywords, and those of the table's columns that are inputs which no keyword gives."""
-    names = [column.name for column in benchmark.inputs]
-    for name in given:
-        if name in benchmark.defaults:
-            raise InputError(f"{name} is a parameter, and is the same for every row: params={{{name!r}: ...}}")
-        if name not in names and not is_input_header(benchmark, name):
+
+@functools.lru_cache(64)
+def _needed(
+    name: str, keywords: tuple[str, ...], headers: tuple[str, ...], stated: tuple[tuple[str, str], ...]
+) -> list[int]:
+    """The positions of the table's columns that are inputs which no keyword gives."""
+    benchmark = BENCHMARKS[name]
+    inputs = [column.name for column in benchmark.inputs]
+    for keyword in keywords:
+        if keyword in benchmark.defaults:
+            raise InputError(f"{keyword} is a parameter, and is the same for every row: params={{{keyword!r}: ...}}")
+        if not is_input_header(benchmark, keyword):
             raise InputError(
-                f"{benchmark.name} has no input {name!r}.{suggestion(name, names)} It takes {', '.join(names)}."
+                f"{name} has no input {keyword!r}.{suggestion(keyword, inputs)} It takes {', '.join(inputs)}."
             )
-    if table is None:
-        return list(given.items())
-    columns = [*given.items(), *named_columns(table)]
-    matches = match_header(benchmark, [name for name, _ in columns], how, "The input", preferred=len(given))
-    return [columns[match.position] for match in matches.values() if match.position is not None]
+    how = Reading(column=dict(stated), from_python=True)
+    matches = match_header(benchmark, keywords + headers, how, "The input", preferred=len(keywords))
+    used = {match.position for match in matches.values() if match.position is not None}
+    if twice := set(range(len(keywords))) - used:
+        raise InputError(f"{keywords[min(twice)]} gives an input that is also given under another name.")
+    return sorted(position - len(keywords) for position in used if position >= len(keywords))
 
 
-def _book(benchmark: Benchmark, table: object, given: Mapping[str, Any], how: Reading) -> tuple[Book, tuple[int, ...]]:
+def _from_book(request: Request, book: Book) -> dict[str, Array]:
+    job = Job(request, book.rows - book.skipped)
+    outputs = book.benchmark.outputs
+    results = {column.name: np.empty(book.rows, column.dtype(job.problem.precision)) for column in outputs}
+    reasons, end = [], 0
+    for priced in job.priced(book.sheet, book.batches()):
+        start, end = end, end + len(priced.rows.bad)
+        reasons += reasons_of(priced.rows) if book.how.skip_invalid else []
+        for column in outputs:
+            values = priced.outputs[column.name]
+            results[column.name][start:end] = (
+                np.where(priced.rows.bad, len(column.labels), values) if column.labels else values
+            )
+    return results | ({REASON_COLUMN: np.array(reasons, object)} if book.how.skip_invalid else {})
+
+
+def _results(
+    request: Request, table: object, given: Mapping[str, Any], how: Reading
+) -> tuple[Columns, tuple[int, ...]]:
+    benchmark = request.workloads[0][0]
     if isinstance(table, str | os.PathLike) and (path := as_path(table, "The table")):
         if given:
             raise InputError(f"A file holds all the inputs, so {', '.join(given)} can't be given beside it.")
         book = open_book(benchmark, path, how)
-        return book, (book.rows,)
-    sheet, shape = sheet_of(_chosen_columns(benchmark, table, given, how))
-    book = Book(benchmark, sheet, how)
-    if unused := set(range(len(sheet.names))) - {place.position for place in book.places.values()}:
-        raise InputError(f"{sheet.names[min(unused)]} gives an input that another keyword gives too.")
-    return book, shape
+        return _from_book(request, book), (book.rows,)
+    headers, fetch = named_columns({} if table is None else table)
+    needed = _needed(benchmark.name, tuple(given), tuple(headers), tuple(how.column.items()))
+    columns = [*given.items(), *((headers[position], fetch(position)) for position in needed)]
+    if how == _NO_SETTINGS and (plain := plain_inputs(benchmark, columns)):
+        inputs, shape = plain
+        return Job(request, math.prod(shape)).price(inputs, 0, functools.partial(index_in, shape)), shape
+    sheet, shape = sheet_of(columns)
+    return _from_book(request, Book(benchmark, sheet, how)), shape
 
 
 def price_arrays(request: Request, table: object, given: Mapping[str, Any], how: Reading) -> dict[str, Array]:
-    benchmark = request.workloads[0][0]
-    book, shape = _book(benchmark, table, given, how)
-    job = Job(request, book)
-    results = {column.name: np.empty(book.rows, column.dtype(job.problem.precision)) for column in benchmark.outputs}
-    bad, reasons, start = np.zeros(book.rows, bool), [], 0
-    for priced in job.batches():
-        span = slice(start, start := start + len(priced.rows.bad))
-        bad[span] = priced.rows.bad
-        reasons += reasons_of(priced.rows) if how.skip_invalid else []
-        for name, values in priced.outputs.items():
-            results[name][span] = values
-    for column in benchmark.outputs:
-        if column.labels:
-            results[column.name] = np.array([*column.labels, ""])[np.where(bad, -1, results[column.name].astype(int))]
-    if how.skip_invalid:
-        results[REASON_COLUMN] = np.array(reasons, object)
-    return {name: values.reshape(shape) for name, values in results.items()}
+    results, shape = _results(request, table, given, how)
+    words = {c.name: np.array([*c.labels, ""])[results[c.name]] for c in request.workloads[0][0].outputs if c.labels}
+    return {name: values.reshape(shape) for name, values in {**results, **words}.items()}

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from finbench.books.book import Book
 from finbench.books.rows import ParsedRows
+from finbench.pricing.ahead import one_ahead
 from finbench.pricing.job import Job, PricedRows
 from finbench.tables.cells import Cells, is_text
 from finbench.tables.writer import cells_of, has_types, table_writer
@@ -44,14 +45,14 @@ def _cells(book: Book, priced: PricedRows, typed: bool) -> Sequence[Cells]:
     return [*columns, pa.array(reasons_of(rows), pa.string())] if book.how.skip_invalid else columns
 
 
-def write_priced(job: Job, path: Path, suffix: str, on_progress: Callable[[str, float], None]) -> None:
-    book, done = job.book, 0
+def write_priced(job: Job, book: Book, path: Path, suffix: str, on_progress: Callable[[str, float], None]) -> None:
+    done = 0
 
     def tell(stage: str, _: float = 0) -> None:
         on_progress(stage, done / book.rows)
 
     with table_writer(path, suffix, [*book.sheet.names, *added_names(book)]) as sink:
-        for priced in job.batches(tell):
+        for priced in one_ahead(job.priced(book.sheet, one_ahead(book.batches()), tell)):
             tell("writing")
             sink.write(_cells(book, priced, has_types(suffix)))
             done += len(priced.rows.bad)

@@ -1,6 +1,7 @@
 """The child process's side: price a batch of rows, and check it."""
 
 import functools
+import pickle
 
 import numpy as np
 
@@ -73,8 +74,15 @@ _pricers: dict[tuple[object, ...], _Pricer] = {}
 _MOST_PRICERS = 8
 
 
-def price_batch(case: Case, first: int, inputs: Columns) -> tuple[Columns, Verdict]:
-    """The outputs of the rows from number `first` on. `case.problem.size` counts all the rows, to size the sample."""
+_unpacked = functools.lru_cache(_MOST_PRICERS)(pickle.loads)
+
+
+def price_batch(packed_case: bytes, first: int, inputs: Columns) -> tuple[Columns, Verdict]:
+    """The outputs of the rows from number `first` on. The case's size counts all the rows, and sizes the sample.
+
+    The case comes pickled, so that a repeat call spends no time on it at either end.
+    """
+    case: Case = _unpacked(packed_case)
     problem = case.problem
     key = (case.device.id, case.threads, problem.benchmark.name, problem.precision, *problem.params.items())
     pricer = _pricers.pop(key, None) or _Pricer(open_backend(case.device, case.threads), problem)

@@ -1,7 +1,8 @@
 """A table that is already in memory: a DataFrame, an Arrow table, and scalars and arrays that broadcast."""
 
+import functools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,15 +16,19 @@ from finbench.tables.sheet import Batch, Sheet
 _BATCH_ROWS = 2**21
 
 
-def named_columns(table: object) -> list[tuple[str, Any]]:
-    """Each column's name and values, which aren't converted."""
-    if isinstance(table, Mapping) or (hasattr(table, "iloc") and hasattr(table, "columns")):
-        return [(str(name), values) for name, values in table.items()]  # type: ignore[attr-defined]
+def named_columns(table: object) -> tuple[list[str], Callable[[int], Any]]:
+    """The columns' names, and a function that fetches one by its position. Only those that are needed are fetched."""
+    if isinstance(table, Mapping):
+        return list(map(str, table)), list(table.values()).__getitem__
+    if hasattr(table, "iloc") and hasattr(table, "columns"):
+        frame: Any = table
+        labels = frame.columns.tolist()
+        return list(map(str, labels)), lambda at: frame[labels[at]] if frame.columns.is_unique else frame.iloc[:, at]
     if isinstance(table, np.ndarray) and table.dtype.names:
-        return [(name, table[name]) for name in table.dtype.names]
+        return named_columns({name: table[name] for name in table.dtype.names})
     if hasattr(table, "__arrow_c_stream__") and not hasattr(table, "dtype"):
         arrow = table if isinstance(table, pa.Table | pa.RecordBatch) else pa.table(table)
-        return list(zip(arrow.column_names, arrow.columns, strict=True))
+        return arrow.column_names, arrow.column
     raise InputError(
         f"The table must be a DataFrame, an Arrow table, a dict of columns or a path, not {type(table).__name__}. "
         "Give single columns by name: spot=..., strike=..."
@@ -72,6 +77,10 @@ def _spread(array: Any, shape: tuple[int, ...], start: int, stop: int) -> Cells:
     return one * (stop - start) if isinstance(one, list) else np.full(stop - start, one[0])
 
 
+def index_in(shape: tuple[int, ...], flat: int) -> str:
+    return f"index {tuple(map(int, np.unravel_index(flat, shape))) if len(shape) > 1 else flat}"
+
+
 def sheet_of(columns: Sequence[tuple[str, Any]]) -> tuple[Sheet, tuple[int, ...]]:
     """The columns, broadcast and flattened, and their common shape."""
     names = [name for name, _ in columns]
@@ -91,7 +100,4 @@ def sheet_of(columns: Sequence[tuple[str, Any]]) -> tuple[Sheet, tuple[int, ...]
             stop = min(start + _BATCH_ROWS, size)
             yield Batch([_spread(array, shape, start, stop) for array in arrays], np.arange(start, stop))
 
-    def place(line: int) -> str:
-        return f"index {tuple(map(int, np.unravel_index(line, shape))) if len(shape) > 1 else line}"
-
-    return Sheet("The input", names, batches, place), shape
+    return Sheet("The input", names, batches, functools.partial(index_in, shape)), shape
