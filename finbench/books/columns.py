@@ -15,6 +15,7 @@ from finbench.benchmarks.base import Array, Column
 from finbench.benchmarks.entries import Entry
 from finbench.books import dates
 from finbench.books.conventions import Convention
+from finbench.books.numbers import PLAIN_LETTERS
 from finbench.books.reading import Reading
 from finbench.tables.cells import Cells, Part, as_text, distinct
 
@@ -88,6 +89,7 @@ class ColumnReader:
 @functools.lru_cache(1024)
 def _spelling_key(text: str) -> str:
     """`Act / Act` and `ACT_ACT` are one spelling, as are 2 and 2.0; 1/2 isn't 12."""
+    text = text.translate(PLAIN_LETTERS)
     with contextlib.suppress(ValueError):
         return f"{float(text.replace(',', '.').replace('_', '/')):.17g}"
     words = "/".join(re.findall(r"[^\W_]+", text.casefold()))

@@ -5,6 +5,8 @@ import functools
 import re
 from collections.abc import Mapping
 
+from finbench.books.numbers import PLAIN_LETTERS
+
 ORDERS = ("dmy", "mdy", "ymd")
 FIRST_YEAR, LAST_YEAR = 1900, 2199
 # A year of two digits is the one in the century from here.
@@ -72,7 +74,9 @@ def day_of_number(number: float, epoch: int) -> int | None:
 
 
 def _fields(text: str) -> tuple[str, ...]:
-    found = _FIELDS.fullmatch(_TIME.sub("", _WEEKDAY.sub("", " ".join(text.casefold().split()).strip("'\"="))))
+    found = _FIELDS.fullmatch(
+        _TIME.sub("", _WEEKDAY.sub("", " ".join(text.translate(PLAIN_LETTERS).casefold().split()).strip("'\"=")))
+    )
     return found.groups() if found else ()
 
 

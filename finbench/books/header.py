@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from finbench.benchmarks.base import Benchmark, Column
-from finbench.books.numbers import UNIT_OF_SUFFIX
+from finbench.benchmarks.base import DATE, Benchmark, Column
+from finbench.books.numbers import CURRENCIES, UNIT_OF_SUFFIX
 from finbench.books.reading import Reading
 from finbench.errors import InputError
 
@@ -15,27 +15,7 @@ _WORD = re.compile(r"%|[^\W_]+")
 _BRACKETS = re.compile(r"[(\[]([^)\]]*)[)\]]")
 _UNITS = {word: unit for word, unit in UNIT_OF_SUFFIX.items() if len(word) > 1 or word == "%"} | {"decimal": "decimal"}
 # Words that leave a header's meaning as it is. Any other, such as "dirty" or "daily", makes it another column.
-_FILLERS = frozenset(
-    [
-        "in",
-        "to",
-        "date",
-        "dt",
-        "annual",
-        "annualised",
-        "annualized",
-        "pa",
-        "per",
-        "100",
-        "usd",
-        "eur",
-        "gbp",
-        "chf",
-        "jpy",
-        "cad",
-        "aud",
-    ]
-)
+_FILLERS = {"in", "to", "annual", "annualised", "annualized", "pa", "per", "100", *CURRENCIES}
 
 
 @dataclass(frozen=True)
@@ -58,25 +38,29 @@ def _parse(header: str) -> tuple[str, tuple[str, ...], str | None]:
     parts = [_WORD.findall(part) for part in (_BRACKETS.sub(" ", spaced), *_BRACKETS.findall(spaced))]
     unit = next((_UNITS[word] for words in parts for word in words if word in _UNITS), None)
     name, *remarks = ("".join(word for word in words if word not in _UNITS and word not in _FILLERS) for words in parts)
-    return name.removesuffix("date"), tuple(filter(None, remarks)), "days" if name == "dte" else unit
+    return name, tuple(filter(None, remarks)), "days" if name == "dte" else unit
 
 
 @functools.cache
-def _known(names: tuple[str, ...]) -> frozenset[str]:
-    return frozenset(form for name in names for form in (_key(name), _parse(name)[0]) if form)
+def _known(column: Column) -> frozenset[str]:
+    names = (column.name, *column.entry.aliases)
+    return frozenset(_key(form) for name in names for form in (name, name.replace("_to_", "_")))
 
 
 @functools.lru_cache(4096)
 def _fit(column: Column, header: str) -> int:
-    """2 for the column's own name, 1 for another that it goes by, or 0."""
-    if header == column.name:
-        return 2
+    """3 for the column's own name, 2 for that with a unit or the like, 1 for another name that it goes by, or 0."""
+    if _key(header) == _key(column.name):
+        return 3
     name, remarks, unit = _parse(header)
-    known, scale = _known((column.name, *column.entry.aliases)), column.entry.scale
+    known, scale = _known(column), column.entry.scale
+    if column.integer == DATE or column.name == "expiry":
+        name = name.removesuffix("date").removesuffix("dt")
+        remarks = tuple(remark for remark in remarks if remark not in ("date", "yyyymmdd"))
     unit_fits = unit is None or (unit in scale.units if scale else unit == "percent" and column.entry.per_hundred)
-    if not (unit_fits and known.issuperset(remarks) and (name in known or _key(header) in known)):
-        return 0
-    return 2 if name == _key(column.name) else 1
+    if unit_fits and known.issuperset(remarks) and name in known:
+        return 2 if name == _key(column.name) else 1
+    return int(_key(header) in known)
 
 
 def header_score(benchmark: Benchmark, reading: Reading, names: Sequence[str]) -> int:
@@ -103,7 +87,7 @@ def _stated_position(column: Column, names: Sequence[str], reading: Reading, tit
 
 def _lookalike(column: Column, spare: Sequence[str]) -> str | None:
     """A header that isn't one of the column's names, but may have been meant as one."""
-    known = [name for name in _known((column.name, *column.entry.aliases)) if len(name) > 2]
+    known = [name for name in _known(column) if len(name) > 2]
     for header in spare:
         words = _WORD.findall(header.casefold())
         if any(word in known for word in words) or difflib.get_close_matches(_key(header), known, 1, 0.8):
@@ -153,7 +137,11 @@ def match_header(
     if absent := [column for column in benchmark.inputs if positions[column.name] is None]:
         spare = [name for n, name in enumerate(names) if n not in positions.values()]
         _refuse_missing(absent, names, spare, reading, title)
-    return {name: Match(n, None if n is None else _parse(names[n])[2]) for name, n in positions.items()}
+    scaled = {column.name for column in benchmark.inputs if column.entry.scale}
+    return {
+        name: Match(n, _parse(names[n])[2] if n is not None and name in scaled else None)
+        for name, n in positions.items()
+    }
 
 
 def is_input_header(benchmark: Benchmark, header: str) -> bool:

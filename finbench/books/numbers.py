@@ -22,7 +22,10 @@ _NUMBER = re.compile(
     rf"(?P<digits>[0-9.,](?:[0-9.,' ]*[0-9.,])?)(?:e(?P<exponent>[+-]?[0-9]{{1,4}}))?"
     rf" ?(?:(?P<suffix>{_SUFFIX})|(?P<last_currency>{_CURRENCY}))?(?P<last_sign>-)? ?(?P<close>\))?"
 )
-_PLAIN_LETTERS = str.maketrans({"−": "-", "–": "-", "\u2019": "'", "\uff05": "%"})
+# East Asian keyboards type a full-width twin of each ASCII character.
+PLAIN_LETTERS = {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)} | str.maketrans(
+    {"−": "-", "–": "-", "\u2019": "'"}
+)
 _LONGEST = 400
 
 
@@ -46,7 +49,7 @@ class Number(NamedTuple):
 @functools.lru_cache(2**16)
 def number_of(text: str) -> Number:
     # A leading apostrophe and ="..." are how spreadsheets keep a number as text.
-    plain = " ".join(text.translate(_PLAIN_LETTERS).casefold().split()).lstrip("'=").strip('"')
+    plain = " ".join(text.translate(PLAIN_LETTERS).casefold().split()).lstrip("'=").strip('"')
     if plain.lstrip("+-") in ("inf", "infinity", "∞"):
         return Number(dict.fromkeys(MARK_OF, float("inf")))
     found = _NUMBER.fullmatch(plain) if len(plain) <= _LONGEST else None

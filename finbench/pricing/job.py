@@ -113,6 +113,7 @@ class Job:
                 raise ValidationError(
                     f"{self.device.name} ({self.device.id}) gave a wrong answer, so there are no results. "
                     + self.verdict.failure_at(place(verdict.worst_item - first))
+                    + " Such a row may be beyond fp32: try fp64." * (self.problem.precision == "fp32")
                 )
             return outputs
 

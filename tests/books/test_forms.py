@@ -1,0 +1,91 @@
+import datetime
+import math
+
+import pytest
+
+import finbench
+from finbench.books.dates import iso, readings_of
+from finbench.books.numbers import number_of
+from oracles import quantlib_option, quantlib_repo
+from saved_forms import EXAMPLES, FORMS, clean_rows
+
+
+def prices(name, path):
+    return {output: values.tolist() for output, values in finbench.price(name, path, backend="numpy").items()}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_every_form_gives_the_clean_files_results(name, form):
+    assert prices(name, FORMS[form](clean_rows(name))) == prices(name, EXAMPLES[name])
+
+
+def test_the_options_file_matches_quantlib(device):
+    got = finbench.price("black-scholes", EXAMPLES["black-scholes"], device=device.id)["price"]
+    for price, (_, _, kind, *terms) in zip(got, clean_rows("black-scholes")[1:], strict=True):
+        spot, strike, expiry, rate, dividend, volatility = map(float, terms)
+        ql, payoff, _, _ = quantlib_option(kind == "put", spot, strike, 1, rate, dividend, volatility)
+        forward, discount = spot * math.exp((rate - dividend) * expiry), math.exp(-rate * expiry)
+        assert price == pytest.approx(
+            ql.BlackCalculator(payoff, forward, volatility * expiry**0.5, discount).value(), 1e-12
+        )
+
+
+def test_the_bonds_file_matches_quantlib(device):
+    got = finbench.price("bonds", EXAMPLES["bonds"], device=device.id)
+    for row, (_, issue, maturity, settlement, coupon, price, frequency, basis) in enumerate(clean_rows("bonds")[1:]):
+        delivery = datetime.date.fromisoformat(settlement) + datetime.timedelta(1)
+        terms = (float(coupon), float(price), int(frequency), basis == "act/act", delivery, 0.01, 100)
+        expected = quantlib_repo(issue, maturity, settlement, *terms)
+        for output in ("yield", "accrued", "dirty_price", "model_clean_price"):
+            assert got[output][row] == pytest.approx(expected[output], abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("text", "point", "comma"),
+    [
+        ("1,234.5", 1234.5, None),
+        ("1.234,5", None, 1234.5),
+        ("1.234", 1.234, 1234),
+        ("0,125", None, 0.125),
+        ("1'234.50", 1234.5, None),
+        ("12,34,567.8", 1234567.8, None),
+        ("4.125%", 4.125, None),
+        ("(0.5)", -0.5, None),
+        ("−1,5E-2", None, -0.015),
+        ("$1,200", 1200, 1.2),
+        ("0.5-", -0.5, None),
+        *(
+            (text, None, None)
+            for text in ("1,23,4", "--1", "(1", "1.2.3", "12 34", "0x10", "1_000", "10²", ".", "98-16")
+        ),
+    ],
+)
+def test_a_numbers_value_under_each_decimal_mark(text, point, comma):
+    values = number_of(text).values
+    assert (values.get("point"), values.get("comma")) == (point, comma)
+
+
+@pytest.mark.parametrize(
+    ("text", "days"),
+    [
+        *(
+            (text, {"2025-04-03"})
+            for text in (
+                "2025/4/3",
+                "3rd April 2025",
+                "Thu, Apr 3, 2025",
+                "03APR2025",
+                "3 avr. 2025",
+                "45750",
+                "20250403",
+            )
+        ),
+        ("2025-04-03T23:30:00-05:00", {"2025-04-03"}),
+        ("03/04/2025", {"2025-04-03", "2025-03-04"}),
+        ("15/06/30", {"2030-06-15", "2015-06-30"}),
+        *((text, set()) for text in ("31/02/2025", "2025", "June 2025", "3 Jui 2025", "2025-13-01", "1/2/345")),
+    ],
+)
+def test_the_days_that_a_date_could_be(text, days):
+    assert set(map(iso, readings_of(text, -25_569).values())) == days

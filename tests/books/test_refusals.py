@@ -1,0 +1,225 @@
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from finbench import InputError
+from finbench.benchmarks import BENCHMARKS
+from finbench.books import book as book_module
+from finbench.books.book import open_book
+from finbench.books.reading import make_reading
+from finbench.tables import delimited
+from saved_forms import clean_rows, typed, workbook
+
+OPTIONS = "type,spot,strike,expiry,rate,volatility\n"
+GOOD = "call,100,90,0.5,0.05,0.2\n"
+BONDS = "issue,maturity,settlement,coupon,clean_price\n"
+
+
+def read(content, name=None, **how):
+    path = content if isinstance(content, Path) else Path("book.csv")
+    if path is not content:
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    benchmark = BENCHMARKS[name or ("bonds" if str(content).startswith("issue") else "black-scholes")]
+    return open_book(benchmark, path, make_reading(benchmark, **how))
+
+
+def column(book, name):
+    return [value for rows in book.batches() for value in rows.valid[name].tolist()]
+
+
+def refusal(content, name=None, **how):
+    with pytest.raises(InputError) as caught:
+        read(content, name, **how)
+    return str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "setting", "name", "values"),
+    [
+        (
+            BONDS + "2020-01-01,03/04/2025,2021-01-01,0.05,99\n",
+            "line 2: maturity '03/04/2025' could be 2025-04-03 or 2025-03-04, and no other cell shows which. "
+            "Say which with --date-order dmy or --date-order mdy",
+            {"date_order": "mdy"},
+            "maturity",
+            [20151],
+        ),
+        (
+            BONDS + "13/01/2020,03/04/2025,01/13/2021,0.05,99\n13/01/2020,03/04/2025,2021-01-13,0.05,99\n",
+            "other cells disagree ('13/01/2020' and '01/13/2021')",
+            {"date_order": "dmy"},
+            "maturity",
+            [20181],
+        ),
+        (
+            OPTIONS + "".join(f"call,100,90,1,0.05,{v}\n" for v in (20, 25, 30)),
+            "they look like percentages. Give their unit with --unit volatility=percent",
+            {"unit": {"volatility": "percent"}},
+            "volatility",
+            [0.2, 0.25, 0.3],
+        ),
+        (
+            OPTIONS + "".join(f"call,100,90,1,{r},0.2\n" for r in (0.25, 0.5, 4.35)),
+            "--unit rate=percent",
+            {"unit": {"rate": "%"}},
+            "rate",
+            [0.0025, 0.005, 0.0435],
+        ),
+        (
+            OPTIONS.replace("volatility", "Vol (%)") + GOOD,
+            "says percent, but its numbers look like decimals",
+            {"unit": {"volatility": "decimal"}},
+            "volatility",
+            [0.2],
+        ),
+        (OPTIONS + "call,100,90,73,0.05,0.2\n", "--unit expiry=days", {"unit": {"expiry": "days"}}, "expiry", [0.2]),
+        *(
+            (
+                OPTIONS + f"call,100,90,{date},0.05,0.2\n",
+                "is a date, and expiry is a time in years. Give the day to count from: --valuation-date YYYY-MM-DD",
+                {"valuation_date": "2025-01-01"},
+                "expiry",
+                [0.2],
+            )
+            for date in ("2025-03-15", "15 Mar 2025", "45731", "20250315")
+        ),
+        (
+            (OPTIONS + "call,1.234,90,1,5%,20%\n").replace(",", ";"),
+            "spot '1.234' could be 1.234 or 1234",
+            {"decimal": "comma"},
+            "spot",
+            [1234],
+        ),
+        (
+            "vol,sigma,type,S,K,T,r\n0.1,0.3,c,1,1,1,0\n",
+            "--column volatility=vol",
+            {"column": {"volatility": "sigma"}},
+            "volatility",
+            [0.3],
+        ),
+        (
+            OPTIONS.replace("\n", ",divdend\n") + GOOD.replace("\n", ",0.02\n"),
+            "--column dividend=divdend",
+            {"column": {"dividend": "divdend"}},
+            "dividend",
+            [0.02],
+        ),
+        (
+            BONDS.replace("clean_price", "Price (dirty)") + "2020-01-01,2025-03-04,2021-01-01,0.05,99\n",
+            "no column for clean_price",
+            {"column": {"clean_price": "price (dirty)"}},
+            "clean_price",
+            [99],
+        ),
+    ],
+)
+def test_a_doubt_stops_even_a_skipping_run_and_its_flag_settles_it(content, message, setting, name, values):
+    assert message in refusal(content, skip_invalid=True)
+    assert column(read(content, skip_invalid=True, **setting), name) == values
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("call,,90,0.5,0.05,0.2", "spot is empty"),
+        ("call,100,#N/A,0.5,0.05,0.2", "strike '#N/A' isn't a number"),
+        ("call,100,90,nan,0.05,0.2", "expiry 'nan' isn't a number"),
+        ("call,1e999,90,0.5,0.05,0.2", "spot '1e999' is infinite"),
+        ("call,0,90,0.5,0.05,0.2", "spot '0' isn't above 0"),
+        ("call,100,90,0.5,0.05,-0.2", "volatility '-0.2' is negative"),
+        ("call,100,90,0.5,0.05,25", "volatility '25' is too large to be a decimal"),
+        ("call,100,90,0.5,500%,0.2", "rate '500%' is outside the range -1 to 2"),
+        ("call,5%,90,0.5,0.05,0.2", "spot '5%' has a unit that spot can't have"),
+        ("1,100,90,0.5,0.05,0.2", "type '1' isn't call or put"),
+        ("call,100,90,40,-50%,0.2", "rate '-50%' times the expiry, '40', is under -10"),
+        ("call,1,000.5,90,0.5,0.05,0.2", "it has more cells than the header"),
+        ("call,100,90", "expiry is empty; rate is empty"),
+    ],
+)
+def test_a_bad_row_is_named_by_line_column_and_value(row, message):
+    content = f"Title\n\n{OPTIONS}{GOOD}\n{GOOD}{row}\n{GOOD}"
+    assert f"line 7: {message}" in refusal(content)
+    assert column(read(content, skip_invalid=True), "strike") == [90] * 3
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"settlement": "2019-12-31"}, "settlement '2019-12-31' is before issue, '2020-01-01'"),
+        ({"settlement": "2030-01-01"}, "settlement '2030-01-01' isn't before maturity"),
+        ({"delivery": "2021-01-01"}, "delivery '2021-01-01' isn't after settlement"),
+        ({"maturity": "9999-12-31"}, "isn't in the years 1900 to 2199"),
+        ({"issue": "2020-02-30"}, "issue '2020-02-30' isn't a date"),
+        ({"frequency": "1/2"}, "frequency '1/2' isn't 1, 2, 4 or 12"),
+        *(({"day_count": name}, "isn't 30/360 or act/act") for name in ("30E/360", "Act/Act ISDA", "ACT/360")),
+    ],
+)
+def test_a_bad_repo_is_refused(change, message):
+    row = {"issue": "2020-01-01", "maturity": "2030-01-01", "settlement": "2021-01-01", "delivery": "2021-06-01"}
+    row |= {"coupon": "5%", "clean_price": "99%", "repo_rate": "25bp", "strike": "100", **change}
+    assert message in refusal(f"{','.join(row)}\n{','.join(row.values())}\n", "repo")
+
+
+def test_bad_rows_past_the_first_few_are_counted():
+    message = refusal(OPTIONS + GOOD + "put,,1,1,0,0\n" * 1200)
+    assert "1,200 bad rows of 1,201" in message
+    assert "line 7: spot is empty\n  and 1,195 more" in message
+
+
+@pytest.mark.parametrize("block", [40, 2**20])
+def test_lines_and_conventions_carry_across_blocks(monkeypatch, block):
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", block)
+    monkeypatch.setattr(book_module, "_MOST_KEPT_BYTES", 0)
+    header, row = "type;S;K;T;r;vol;note\r\n", 'c;1.234;90;1;5%;20%;"two\r\nlines"\r\n'
+    content = header + row * 9 + "\r\np;2,5;90;1;5%;20%;\r\n"
+    assert column(read(content), "spot") == [1234] * 9 + [2.5]
+    assert "line 22: strike (K) 'x' isn't a number" in refusal(content + "p;1;x;1;5%;20%;\r\n")
+
+
+def test_what_is_assumed_is_said():
+    notes = " ".join(read(BONDS + "1-Jan-98,15-Jun-55,2021-01-01,0.25,99\n").notes)
+    for part in (
+        "'1-Jan-98' is 1998-01-01",
+        "no frequency, so that is 2",
+        "no day_count, so that is 30/360",
+        "up to 0.25",
+    ):
+        assert part in notes
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        (OPTIONS, "no rows under it"),
+        (OPTIONS + GOOD.replace("0.2", '"0.2') + GOOD * 3, "line 2: a quote opens a cell"),
+        (OPTIONS + "x" * (2**20 + 1), "a line of over 1 MiB"),
+        (OPTIONS.encode() + b"\x81\xff\n", "isn't text in UTF-8"),
+        (b"PK\x03\x04 cut short", "is damaged"),
+        (b"PAR1 cut short", "Can't read book.csv"),
+        (b"\xd0\xcf\x11\xe0", "an old .xls"),
+        (Path("absent.csv"), "No such file"),
+        (Path(), "is a folder"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else None,
+)
+def test_a_file_that_cant_be_read_says_why(content, message):
+    assert message in refusal(content)
+
+
+def test_a_workbook_that_unpacks_too_large_is_refused_unread():
+    pytest.importorskip("openpyxl")
+    with zipfile.ZipFile("big.xlsx", "w") as archive:
+        archive.writestr("xl/sheet.xml", b"")
+        archive.filelist[0].file_size = 257 * 2**20
+    assert "unpacks to 257 MiB, and the limit is 256 MiB" in refusal(Path("big.xlsx"))
+
+
+def test_two_sheets_with_the_columns_need_a_choice():
+    path = workbook(typed(clean_rows("black-scholes")))
+    book = pytest.importorskip("openpyxl").load_workbook(path)
+    book.copy_worksheet(book.active)["D2"] = 43
+    book.save(path)
+    assert "Pick one with --sheet" in refusal(path)
+    assert column(read(path, sheet="sheet copy"), "spot")[0] == 43

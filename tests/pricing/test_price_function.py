@@ -1,0 +1,132 @@
+import datetime
+import runpy
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pyarrow import csv
+
+import finbench
+from finbench.benchmarks import BENCHMARKS
+from finbench.books.book import Book
+from finbench.books.plain import plain_inputs
+from finbench.books.reading import Reading
+from finbench.tables import arrays
+from oracles import exact_price
+from saved_forms import EXAMPLES
+from support import ROOT
+
+TERMS = {"type": "call", "spot": 42, "strike": 40, "expiry": 0.75, "rate": 0.04, "dividend": 0.08, "volatility": 0.35}
+
+
+def price(table=None, **changes):
+    return finbench.price("black-scholes", table, backend="numpy", **({} if table is not None else TERMS) | changes)
+
+
+def test_scalars_and_arrays_broadcast(device, precision):
+    strikes, kinds = [30, 40, 50], [["C"], ["put"]]
+    got = finbench.price(
+        "black-scholes", **TERMS | {"strike": strikes, "type": kinds}, device=device.id, precision=precision
+    )
+    expected = [[exact_price(put, 42, strike, 0.75, 0.04, 0.08, 0.35) for strike in strikes] for put in (0, 1)]
+    assert got["price"].dtype == {"fp32": np.float32, "fp64": np.float64}[precision]
+    np.testing.assert_allclose(got["price"], expected, rtol=0, atol=1e-4 if precision == "fp32" else 1e-12)
+
+
+def test_calls_of_changing_sizes_and_several_batches_stay_right(device, monkeypatch):
+    monkeypatch.setattr(arrays, "_BATCH_ROWS", 600_000)
+    for count in (7, 9, 700_001, 3):
+        got = finbench.price("black-scholes", **TERMS | {"spot": np.linspace(1, 42, count)}, device=device.id)["price"]
+        assert got[-1] == pytest.approx(5.097547717726159, abs=1e-12)
+        assert len(got) == count
+        assert (np.diff(got) > -1e-12).all()
+
+
+def test_scalars_give_scalars_and_nothing_gives_nothing():
+    assert price()["price"].shape == ()
+    assert price(spot=[])["price"].shape == (0,)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_tables_give_what_their_file_does(name):
+    table = csv.read_csv(EXAMPLES[name])
+    expected = finbench.price(name, EXAMPLES[name], backend="numpy")
+    pandas = pytest.importorskip("pandas")
+    frame = table.to_pandas(date_as_object=False)
+    forms = (
+        table,
+        table.to_batches()[0],
+        table.to_pydict(),
+        frame,
+        frame.convert_dtypes(),
+        pandas.read_csv(EXAMPLES[name]),
+    )
+    for form in forms:
+        np.testing.assert_equal(finbench.price(name, form, backend="numpy"), expected)
+
+
+def test_a_keyword_takes_the_place_of_a_column():
+    assert price(pa.table({name: [value] for name, value in (TERMS | {"spot": 1}).items()}), S=42) == price(spot=[42])
+
+
+def test_a_timestamps_date_is_the_one_in_its_own_zone():
+    evening = pa.chunked_array([[datetime.datetime(2021, 5, 16, 2, tzinfo=datetime.UTC)]]).cast(
+        pa.timestamp("s", "-05:00")
+    )
+    dates = {"issue": np.datetime64("2020-05-15"), "maturity": np.datetime64("2030-05-15"), "settlement": evening}
+    assert finbench.price("bonds", **dates, coupon=0.05, clean_price=100, backend="numpy")["accrued"] == [0]
+
+
+def test_outcomes_are_words_and_skipped_rows_are_marked():
+    terms = {"type": "call", "spot": 4127.83, "strike": 2600, "expiry": 133 / 252, "rate": 0.01}
+    got = finbench.price("implied-vol", **terms, price=[1529.75, None, 1600], skip_invalid=True, backend="numpy")
+    assert got["outcome"].tolist() == ["below-intrinsic", "", "ok"]
+    assert got["invalid_reason"].tolist() == ["", "price is empty", ""]
+    assert np.isnan(got["implied_volatility"]).tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"spot": [[1, 2], [3, -4]]}, r"index \(1, 1\): spot '-4' isn't above 0"),
+        ({"spot": np.ma.array([1.0, 2.0], mask=[0, 1])}, "index 1: spot is empty"),
+        ({"spot": [1, 2], "strike": [1, 2, 3]}, r"don't broadcast together: spot \(2,\), strike \(3,\)"),
+        ({"volatility": 20}, "unit={'volatility': 'percent'}"),
+        ({"volatilty": 0.2}, "Did you mean volatility"),
+        ({"vol": 0.2}, "also given under another name"),
+        ({"type": True}, "isn't call or put"),
+        ({"precision": "fp32,fp64"}, "one precision"),
+    ],
+)
+def test_bad_arguments_are_named(changes, message):
+    with pytest.raises(finbench.InputError, match=message):
+        price(**changes)
+
+
+@given(
+    st.sampled_from(list(TERMS)[1:]),
+    st.lists(st.floats() | st.sampled_from([-1.0, -0.0, 1.0, 4.99, 5.0, 51.0, 1e-9, 1e12]), min_size=1, max_size=2),
+)
+def test_the_shortcut_takes_only_what_a_book_reads_the_same_way(name, values):
+    benchmark, columns = BENCHMARKS["black-scholes"], list((TERMS | {name: np.array(values)}).items())
+    plain = plain_inputs(benchmark, columns)
+    try:
+        (rows,) = Book(benchmark, arrays.sheet_of(columns)[0], Reading()).batches()
+    except finbench.InputError:
+        assert plain is None
+    else:
+        np.testing.assert_equal((plain or [rows.values])[0], rows.values)
+
+
+@pytest.mark.parametrize(
+    ("script", "line"),
+    [
+        ("price_arrays.py", "implied volatility [[0.2, 0.2, 0.2], [0.2, 0.2, 0.2]]"),
+        ("price_table.py", "B-001 yields 16.7293%"),
+    ],
+)
+def test_the_examples_run(script, line, capsys):
+    runpy.run_path(str(ROOT / "examples" / script))
+    assert line in capsys.readouterr().out
