@@ -41,6 +41,7 @@ def run(
     label: str | None = None,
     repeat: int = 1,
     energy: bool = False,
+    tuned: bool = True,
     sheet: str | None = None,
     column: Mapping[str, str] | None = None,
     unit: Mapping[str, str] | None = None,
@@ -87,6 +88,7 @@ def run(
         label=label,
         repeat=repeat,
         energy=energy,
+        tuned=tuned,
     )
     runner = Runner(request, results, csv)
     runner.execute()

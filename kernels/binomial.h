@@ -1,37 +1,63 @@
 // American and European options on a Cox-Ross-Rubinstein tree, by backward induction through every node.
-// A work-group shares each tree. It lives in scratch memory, so the kernel needs no local memory at any size.
+// A work-group shares each tree. Its row is in registers while it is stepped back, and between times in scratch memory.
 #include "lib/elementary.h"
 #include "lib/items.h"
 #include "lib/lattice.h"
 #include "lib/option.h"
 
-// Takes `values` from expiry back to time 0. `up` and `down` are the discounted probabilities.
-// With t steps undone, node j's exercise value is number 2 j + t of `payoffs`.
-FUNCTION void induct(Lattice values, Lattice payoffs, uint32 steps, real up, real down) {
-    for (uint32 undone = 0; undone < steps; undone += BLOCK) {
-        uint32 levels = min((uint32)BLOCK, steps - undone);
-        uint32 columns = (steps - undone - levels) / BLOCK + 1;
-        for (uint32 base = 0; base < columns; base += WORK_GROUP_SIZE) {
-            uint32 column = base + thread_index();
-            // A column needs the next one's nodes, which that column's thread is about to overwrite.
-            real v[2 * BLOCK];
-#pragma unroll
-            for (uint32 j = 0; j < 2 * BLOCK; j++) v[j] = *node(values, min(column, columns - 1), j);
-            group_barrier();
-            if (column < columns) {
-#pragma unroll
-                for (uint32 level = 1; level <= BLOCK; level++) {
-                    if (level > levels) continue;
-#pragma unroll
-                    for (uint32 j = 0; j < 2 * BLOCK - level; j++) {
-                        v[j] = down * v[j] + up * v[j + 1];
-                        if (AMERICAN) v[j] = larger(v[j], *node(payoffs, 2 * column + undone / BLOCK, 2 * j + level));
-                    }
-                }
-#pragma unroll
-                for (uint32 j = 0; j < BLOCK; j++) *node(values, column, j) = v[j];
+// A put. `up` and `down` are the discounted probabilities, and `move` is the log of a rise.
+typedef struct { real asset, cash, move, up, down; } Tree;
+
+// What exercise pays after so many more rises than falls.
+// The floor keeps worthless nodes from decaying into denormals, which are slow on some CPUs.
+FUNCTION real payoff(Tree t, int net_rises) {
+    return larger(t.cash - t.asset * exp_of_product((real)(scalar)net_rises, t.move), (real)TINY);
+}
+
+FUNCTION real step_back(Tree t, real after_fall, real after_rise, real exercised) {
+    real held = t.down * after_fall + t.up * after_rise;
+    return AMERICAN ? larger(held, exercised) : held;
+}
+
+// Takes the row from step `step` back an even number of `levels`, for the window of nodes that starts at `base`.
+// Two steps bring each register back to the same spot price, so what exercise pays there is worked out only once.
+// They also spoil one node at each end of the window.
+FUNCTION void induct(Tree t, GLOBAL real *row, uint32 step, uint32 levels, uint32 base, uint32 width,
+                     LOCAL real *scratch) {
+    int lowest = 2 * (int)(base + thread_index() * width) - (int)step;
+    real v[WIDEST], level[WIDEST], half_above[WIDEST], half_below = payoff(t, lowest - 1);
+    load_run(v, width, row + base, step - base, scratch);
+    UNROLL_NODES
+    for (uint32 j = 0; j < width; j++) {
+        level[j] = AMERICAN ? payoff(t, lowest + 2 * (int)j) : (real)0;
+        half_above[j] = AMERICAN ? payoff(t, lowest + 2 * (int)j + 1) : (real)0;
+    }
+    for (uint32 done = 0; done < levels; done += 2) {
+        Neighbours n = neighbours_of(v[0], v[width - 1], scratch);
+        real below = step_back(t, n.before, v[0], half_below);
+        UNROLL_NODES
+        for (uint32 j = 0; j < width; j++) {
+            real above = step_back(t, v[j], j + 1 < width ? v[j + 1] : n.after, half_above[j]);
+            v[j] = step_back(t, below, above, level[j]);
+            below = above;
+        }
+    }
+    store_run(v, width, row + base, levels / 2, min(WORK_GROUP_SIZE * width, step + 1 - base) - levels, scratch);
+}
+
+// The row at an even step gives way to the one node at time 0.
+FUNCTION void induct_all(Tree t, GLOBAL real *row, uint32 step, LOCAL real *scratch) {
+    UNROLL_NODES
+    for (int width = WIDEST; width > 0; width -= NARROWING) {
+        uint32 window = WORK_GROUP_SIZE * width, narrower = max(WORK_GROUP_SIZE * (width - NARROWING), 1);
+        while (step >= narrower) {
+            // A row that is too long for one window takes several, which overlap by what they spoil.
+            uint32 levels = step < window ? step + 1 - narrower : min(step + 1 - window, window / 8);
+            levels += levels % 2;
+            for (uint32 base = 0; base + levels <= step; base += window - levels) {
+                induct(t, row, step, levels, base, width, scratch);
             }
-            group_barrier();
+            step -= levels;
         }
     }
 }
@@ -40,39 +66,37 @@ FUNCTION void induct(Lattice values, Lattice payoffs, uint32 steps, real up, rea
 KERNEL binomial(uint64 first, uint32 count, uint32 steps, INPUT(code) type, INPUT(real) spot,
                 INPUT(real) strike, INPUT(real) expiry, INPUT(real) rate, INPUT(real) dividend,
                 INPUT(real) volatility, OUTPUT(real) price, GLOBAL real *scratch) {
+    LOCAL_ARRAY real shared[LATTICE_SCRATCH];
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
         uint32 i = item_index(turn);
         // A call's top nodes would overflow. It is worth the put with spot and strike, and the two rates, exchanged.
         real side = side_of(type[i]);
-        real asset = side > 0 ? strike[i] : spot[i], cash = side > 0 ? spot[i] : strike[i];
+        Tree t;
+        t.asset = side > 0 ? strike[i] : spot[i];
+        t.cash = side > 0 ? spot[i] : strike[i];
         real dt = expiry[i] / (scalar)steps;
         real growth = side * (dividend[i] - rate[i]) * dt;
         real discount_less_one = exp_less_one(-(side > 0 ? dividend[i] : rate[i]) * dt);
 
         // A move is never less than the drift, so that the probability stays in [0, 1].
-        real move = larger(larger(volatility[i] * sqrt(dt), fabs(growth)), (real)TINY);
-        real fall = exp_less_one(-move);
-        real up = (1 + discount_less_one) * (exp_less_one(growth) - fall) / (exp_less_one(move) - fall);
+        t.move = larger(larger(volatility[i] * sqrt(dt), fabs(growth)), (real)TINY);
+        real fall = exp_less_one(-t.move);
+        t.up = (1 + discount_less_one) * (exp_less_one(growth) - fall) / (exp_less_one(t.move) - fall);
         // Any error in up + down compounds with each step, so each is rounded to fit the other.
-        real down = (1 - up) + discount_less_one;
-        up = (1 - down) + discount_less_one;
+        t.down = (1 - t.up) + discount_less_one;
+        t.up = (1 - t.down) + discount_less_one;
 
-        uint32 columns = steps / BLOCK + 2;
-        Lattice values = {scratch + (uint64)i * 3 * (steps + 32), columns};
-        Lattice payoffs = {values.cells + BLOCK * columns, 2 * columns};
-        for (uint32 column = thread_index(); column < 2 * columns; column += WORK_GROUP_SIZE) {
-            for (uint32 j = 0; j < BLOCK; j++) {
-                scalar net_rises = (scalar)(BLOCK * column + j) - (scalar)steps;
-                // The floor keeps worthless nodes from decaying into denormals, which are slow on some CPUs.
-                real payoff = larger(cash - asset * exp_of_product((real)net_rises, move), (real)TINY);
-                *node(payoffs, column, j) = payoff;
-                if (j % 2 == 0) *node(values, column / 2, (column % 2 * BLOCK + j) / 2) = payoff;
-            }
+        // Steps are undone in pairs, so an odd last one is undone here.
+        GLOBAL real *row = scratch + (uint64)i * 3 * (steps + 32);
+        uint32 step = steps - steps % 2;
+        for (uint32 j = thread_index(); j <= step; j += WORK_GROUP_SIZE) {
+            int rises = 2 * (int)j - (int)step;
+            real exercised = payoff(t, rises);
+            row[j] = steps % 2 ? step_back(t, payoff(t, rises - 1), payoff(t, rises + 1), exercised) : exercised;
         }
         group_barrier();
 
-        induct(values, payoffs, steps, up, down);
-        real value = *values.cells;
-        if (thread_index() == 0) price[i] = value < REAL(1e6) * TINY ? (real)0 : value;
+        induct_all(t, row, step, shared);
+        if (thread_index() == 0) price[i] = row[0] < REAL(1e6) * TINY ? (real)0 : row[0];
     }
 }

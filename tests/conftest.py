@@ -43,3 +43,4 @@ def pocl():
 @pytest.fixture(autouse=True)
 def _in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("FINBENCH_TUNING_DIR", str(tmp_path / "tuning"))

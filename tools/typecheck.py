@@ -14,8 +14,9 @@ def main() -> int:
         package.mkdir()
         for source in (*(ROOT / "finbench").iterdir(), ROOT / "kernels", ROOT / "reference"):
             (package / source.name).symlink_to(source)
+        Path(folder, "peers").symlink_to(ROOT / "peers")
         settings = ["--config-file", ROOT / "pyproject.toml", "--cache-dir", ROOT / ".mypy_cache"]
-        command = [sys.executable, "-m", "mypy", *settings, "finbench", *sorted(ROOT.glob("tools/*.py"))]
+        command = [sys.executable, "-m", "mypy", *settings, "finbench", "peers", *sorted(ROOT.glob("tools/*.py"))]
         return subprocess.run(list(map(str, command)), cwd=folder, check=False).returncode
 
 

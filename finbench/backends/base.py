@@ -79,7 +79,9 @@ class Backend(Hashable, Protocol):
     def lanes(self) -> Sequence[Lane]:
         """The first is the one that buffers and kernels use by themselves."""
 
-    def compile(self, problem: Problem, edited_text: str | None) -> Kernel: ...
+    def compile(self, problem: Problem, edited_text: str | None, shape: Shape | None = None) -> Kernel:
+        """`shape` takes the place of the default, for a backend that has launch shapes."""
+
     def compile_tool(self, file: str, name: str, precision: str, shape: Shape) -> Kernel | None:
         """A kernel in finbench.kernels that is no benchmark's. None if this backend compiles nothing."""
 

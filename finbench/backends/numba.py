@@ -73,7 +73,7 @@ def _parallel_kernel(file: str, name: str) -> tuple[Build, int, _Parallel]:
 
 
 class NumbaBackend(HostBackend):
-    def compile(self, problem: Problem, edited_text: str | None) -> Kernel:
+    def compile(self, problem: Problem, edited_text: str | None, shape: Shape | None = None) -> Kernel:
         variant = tuple(map(np.uint32, problem.benchmark.variant(problem.params).values()))
         name = problem.benchmark.kernel_name
         return NumbaKernel(*_parallel_kernel(name, name), self.threads or 1, variant)

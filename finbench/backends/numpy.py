@@ -8,7 +8,7 @@ import scipy
 
 from finbench.backends.base import Backend, Build, Kernel
 from finbench.backends.host import HostBackend, HostKernel, package_hash, store_moments
-from finbench.benchmarks.base import Problem
+from finbench.benchmarks.base import Problem, Shape
 from finbench.hardware.device import Device
 
 # The length of each call of the reference: enough to hide Python's overhead, and little enough to stay in the cache.
@@ -30,7 +30,7 @@ def _run_reference(problem: Problem, tile: int, first: np.uint64, count: np.uint
 
 
 class NumpyBackend(HostBackend):
-    def compile(self, problem: Problem, edited_text: str | None) -> Kernel:
+    def compile(self, problem: Problem, edited_text: str | None, shape: Shape | None = None) -> Kernel:
         tile = max(1, int(_BLOCK_S / problem.benchmark.reference_s_per_item(problem.params)))
         build = Build(package_hash("finbench.reference"), f"NumPy {np.__version__}, SciPy {scipy.__version__}")
         return HostKernel(build, tile, functools.partial(_run_reference, problem, tile))

@@ -12,7 +12,7 @@ import numpy as np
 from finbench.backends.base import Argument, Build, Kernel, Pending
 from finbench.backends.host import HostBackend, HostBuffer, store_moments
 from finbench.backends.source import text_hash
-from finbench.benchmarks.base import Problem
+from finbench.benchmarks.base import Problem, Shape
 from finbench.errors import InputError
 from finbench.hardware.device import Device
 from finbench.hardware.host import cpu_name
@@ -85,6 +85,6 @@ class PricerBackend(HostBackend):
         super().__init__(device, threads=None)
         self._function = function
 
-    def compile(self, problem: Problem, edited_text: str | None) -> Kernel:
+    def compile(self, problem: Problem, edited_text: str | None, shape: Shape | None = None) -> Kernel:
         build = Build(text_hash(_source_of(self._function)), f"Python {platform.python_version()}")
         return PricerKernel(build, _MOMENTS_TILE if problem.benchmark.estimator else 1, problem, self._function)

@@ -27,11 +27,11 @@ class TextBackend(ABC):
     @abstractmethod
     def _build(self, text: str, name: str, shape: Shape, options: tuple[str, ...]) -> TextKernel: ...
 
-    def compile(self, problem: Problem, edited_text: str | None) -> Kernel:
+    def compile(self, problem: Problem, edited_text: str | None, shape: Shape | None = None) -> Kernel:
         benchmark = problem.benchmark
         text = edited_text or kernel_text(benchmark, self.device.backend, problem.precision)
         # An edit may hold scalar-only code, so it keeps its own shape on a CPU too.
-        shape = benchmark.cpu_shape if self.device.type == "cpu" and not edited_text else stated_shape(text)
+        shape = stated_shape(text) if edited_text else shape or benchmark.shape_on(self.device.type)
         return self.compile_text(text, benchmark.kernel_name, shape, benchmark.variant(problem.params))
 
     def compile_tool(self, file: str, name: str, precision: str, shape: Shape) -> Kernel:

@@ -160,6 +160,9 @@ class Benchmark:
     def defaults(self) -> Params:
         return {parameter.name: parameter.default for parameter in self.parameters}
 
+    def shape_on(self, device_type: str) -> Shape:
+        return self.cpu_shape if device_type == "cpu" else self.gpu_shape
+
     def bytes_per_item(self, precision: str) -> int:
         """Each input read once and each output written once."""
         return sum(column.dtype(precision).itemsize for column in self.inputs + self.outputs)

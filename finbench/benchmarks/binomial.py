@@ -53,6 +53,6 @@ BINOMIAL = Benchmark(
     reference_s_per_item=lambda params: 2e-9 * (int(params["steps"]) + 20) ** 2,
     tolerance_text={name: f"({once:g} + {step:g} × steps) × scale" for name, (once, step) in TOLERANCE.items()},
     work_unit="options",
-    gpu_shape=Shape(work_group_size=64, items_per_thread=1, shared_items=1),
+    gpu_shape=Shape(work_group_size=32, items_per_thread=1, shared_items=1),
     cpu_shape=Shape(work_group_size=1, items_per_thread=1, vector_width=CPU_VECTOR_WIDTH, shared_items=1),
 )

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 DAY_COUNTS = ("30/360", "act/act")
 _COUPON = Entry(("cpn", "coupon_rate", "rate"), high=1, scale=COUPON)
-_CLEAN_PRICE = Entry(("price", "clean", "px", "quoted_price", "market_price"), 0.01, 10_000, per_hundred=True)
+_CLEAN_PRICE = Entry(
+    ("price", "clean", "px", "px_last", "quoted_price", "market_price"), 0.01, 10_000, per_hundred=True
+)
 _FREQUENCY = Entry(
     ("freq", "coupon_frequency", "cpn_freq", "payment_frequency", "coupons_per_year", "payments_per_year"),
     default=2,
@@ -29,14 +31,15 @@ _FREQUENCY = Entry(
 )
 # 30E/360, 30/360 US and Act/Act ISDA give other answers at some dates, so they are no spellings of these.
 _DAY_COUNT = Entry(
-    ("basis", "dcc", "dc", "day_cnt", "day_count_convention", "day_count_basis", "day_counter"),
+    ("basis", "dcc", "dc", "day_cnt", "day_count_convention", "day_count_basis", "day_counter", "convention"),
     default=0,
     spellings={
         0: (
-            *("30/360", "30360", "360/360", "30A/360", "Thirty360", "Bond Basis"),
+            *("30/360 (Bond Basis)", "30/360", "30/360 ISDA", "30360", "360/360", "30A/360", "Thirty360", "Bond Basis"),
             *(f"{name} {kind}" for name in ("30/360", "Thirty360") for kind in ("Bond Basis", "Bond", "BB")),
         ),
         1: (
+            "act/act (ICMA)",
             *(
                 f"{name} {kind}".strip()
                 for name in ("act/act", "actual/actual", "a/a")

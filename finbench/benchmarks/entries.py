@@ -20,7 +20,7 @@ class Scale:
 
 FRACTIONS = {"decimal": 1, "percent": 100, "bp": 10_000}
 RATE = Scale(FRACTIONS, unusual=0.2, doubtful=1)
-COUPON = Scale(FRACTIONS, unusual=0.15, doubtful=0.35)
+COUPON = Scale(FRACTIONS, unusual=0.1, doubtful=0.35)
 VOLATILITY = Scale(FRACTIONS, unusual=1.5, doubtful=5)
 YEARS = Scale({"years": 1, "months": 12, "days": 365}, unusual=7, doubtful=51)
 
@@ -49,3 +49,5 @@ class Rule:
     is_broken: Callable[..., Array]
     # What follows the cell's value in a message. `{name}` stands for another cell's.
     reason: str
+    # If so, such a row is good, and `reason` is a note on a book in which most rows are like it.
+    is_remark: bool = False

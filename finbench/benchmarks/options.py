@@ -27,7 +27,7 @@ _EXPIRY = Entry(
     scale=YEARS,
 )
 _RATE = Entry(("r", "rf", "risk_free", "risk_free_rate", "interest_rate"), -1, 2, scale=RATE)
-_DIVIDEND = Entry(("q", "div", "div_yield", "dividend_yield", "dividend_rate"), -1, 2, default=0, scale=RATE)
+_DIVIDEND = Entry(("q", "div", "div_yield", "dividend_yield", "dividend_rate", "dvd_yld"), -1, 2, default=0, scale=RATE)
 _VOLATILITY = Entry(
     ("vol", "sigma", "σ", "iv", "implied_vol", "implied_volatility", "impl_volatility"), high=10, scale=VOLATILITY
 )
@@ -42,13 +42,21 @@ COLUMNS = (
 )
 # Growth past e^10, on top of a large spot or a lucky path, could overflow fp32.
 MOST_GROWTH = 10
-RULES = tuple(
+RULES = (
+    *(
+        Rule(
+            (name, "expiry"),
+            lambda rate, expiry: rate * expiry < -MOST_GROWTH,
+            f"times the expiry, {{expiry}}, is under {-MOST_GROWTH}",
+        )
+        for name in ("rate", "dividend")
+    ),
     Rule(
-        (name, "expiry"),
-        lambda rate, expiry: rate * expiry < -MOST_GROWTH,
-        f"times the expiry, {{expiry}}, is under {-MOST_GROWTH}",
-    )
-    for name in ("rate", "dividend")
+        ("strike", "spot"),
+        lambda strike, spot: strike > 50 * spot,
+        "Most strikes are over 50 times the spot. Some vendors give them times 1,000: if so, divide them first.",
+        is_remark=True,
+    ),
 )
 _PRICE = Entry(("option_price", "market_price", "premium", "mid", "mid_price"), high=1e12)
 PRICE = Column("price", "in the spot's currency", nonnegative=True, entry=_PRICE)

@@ -1,6 +1,7 @@
 """A table read as a benchmark's inputs. Opening one reads it through, so that every fault is found before any work."""
 
 import functools
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,6 +30,8 @@ _MOST_KEPT_BYTES = 256 * 2**20
 class _Survey:
     rows: int = 0
     bad: int = 0
+    shifted: int = 0
+    remarks: Counter[str] = field(default_factory=Counter)
     size_bytes: int = 0
     listed: list[str] = field(default_factory=list)
     doubt: str | None = None
@@ -79,7 +82,9 @@ class Book:
         if self._survey.assumed - {self._conventions()}:
             # A later cell settled what an earlier batch had to leave open.
             self._survey = self._read_through()
-        self.notes = [*sheet.notes, *self._conclusions(), *self._defaults()]
+        # What was assumed about the values; and that, with all else that the user should be told.
+        self.remarks = self._conclusions()
+        self.notes = [*sheet.notes, *self.remarks, *self._defaults()]
         self._refuse_bad_rows()
 
     @property
@@ -91,8 +96,7 @@ class Book:
         return self._survey.bad
 
     def _conventions(self) -> tuple[frozenset[str], ...]:
-        kinds = (self._context.marks, self._context.orders)
-        return tuple(convention.open_options(name) for name in self._readers for convention in kinds)
+        return self._context.marks.open_options, self._context.orders.open_options
 
     def _parse(self, batch: Batch, observe: bool = False) -> ParsedRows:
         parts = {name: parts_of(batch.columns[place.position]) for name, place in self.places.items()}
@@ -116,7 +120,9 @@ class Book:
             survey.size_bytes += sum(getattr(cells, "nbytes", 0) for cells in (*batch.columns, *rows.values.values()))
             survey.kept = [*survey.kept, rows] if survey.size_bytes <= _MOST_KEPT_BYTES else []
             survey.assumed.add(self._conventions())
+            survey.remarks.update(rows.remarks)
             if rows.bad.any():
+                survey.shifted += len(rows.shifted)
                 bad = np.flatnonzero(rows.bad)
                 survey.bad += len(bad)
                 survey.columns_with_faults |= rows.columns_with_faults
@@ -127,12 +133,23 @@ class Book:
         return survey
 
     def _conclusions(self) -> list[str]:
+        if 2 * self._survey.shifted > self.rows:
+            # What the columns hold means little.
+            return []
         if self._survey.doubt:
             raise InputError(f"{self.sheet.title}, {self._survey.doubt}")
         found = [each for name, reader in self._readers.items() for each in reader.conclude(self.places[name].shown)]
         if doubts := [fault.reason for fault in found if fault.is_doubt]:
             raise InputError("\n".join([f"{self.sheet.title} can be read in more than one way.", *doubts]))
-        return [fault.reason for fault in found]
+        conflicts = filter(None, (self._context.marks.conflict, self._context.orders.conflict))
+        return [
+            *(fault.reason for fault in found),
+            *(
+                f"Cells such as {cells} are written in different ways, and each is read its own way."
+                for cells in conflicts
+            ),
+            *(remark for remark, count in self._survey.remarks.items() if 2 * count > self.rows),
+        ]
 
     def _defaults(self) -> Iterator[str]:
         for column in self.benchmark.inputs:
@@ -148,16 +165,26 @@ class Book:
         listed += [f"  and {survey.bad - len(listed):,} more"] if survey.bad > len(listed) else []
         count = f"{survey.bad:,} bad row{'s' * (survey.bad > 1)} of {survey.rows:,}"
         if survey.bad == survey.rows:
-            raise InputError("\n".join([f"{title} has {count}, and so no good one:", *listed]))
+            hint = [f"If an input is in another column, say so: {self.how.flag('column', 'HEADER', 'NAME')}"]
+            raise InputError("\n".join([f"{title} has {count}:", *listed, *hint * (survey.rows > 1)]))
         if not self.how.skip_invalid:
             advice = f"Correct them, or go on with the others: {self.how.flag('skip_invalid')}"
             raise InputError("\n".join([f"{title} has {count}:", *listed, advice]))
         self.notes.append("\n".join([f"Skipping {count}:", *listed]))
 
+    @property
+    def has_decimal_commas(self) -> bool:
+        return self._context.marks.open_options == {"comma"}
+
+    def is_real(self, name: str) -> bool:
+        return isinstance(self._readers[name], RealReader)
+
     def is_as_written(self, name: str) -> bool:
         """Whether an input's values are just what its cells say: all are good, and no unit changes them."""
         reader = self._readers[name]
-        is_plain = type(reader) is DateReader or (isinstance(reader, RealReader) and not reader.unit)
+        is_plain = type(reader) is DateReader or (
+            isinstance(reader, RealReader) and not reader.unit and not reader.has_cells_with_units
+        )
         return is_plain and name not in self._survey.columns_with_faults
 
     def batches(self) -> Iterator[ParsedRows]:

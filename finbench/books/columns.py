@@ -139,12 +139,12 @@ class DateReader(ColumnReader):
         for part in parts:
             if part.kind == "text" and _iso_days(part.values) is None:
                 for text in distinct(part.values)[0]:
-                    self._context.orders.observe(self.column.name, text, dates.readings_of(text, self._context.epoch))
+                    self._context.orders.observe(text, dates.readings_of(text, self._context.epoch))
 
     def _day(self, text: str) -> float | Fault:
         orders, flag = self._context.orders, self._context.reading.flag
-        readings = dates.readings_of(text, self._context.epoch)
-        days = orders.candidates(self.column.name, readings)
+        readings = dates.readings_of(text, self._context.epoch, self._context.reading.date_order == "ymd")
+        days = orders.candidates(readings)
         if len(days) > 1:
             settings = " or ".join(flag("date_order", order) for order in days.values())
             could_be = " or ".join(map(dates.iso, days))

@@ -86,8 +86,11 @@ def has_short_year(text: str) -> bool:
 
 
 @functools.lru_cache(2**16)
-def readings_of(text: str, epoch: int) -> Mapping[str, int]:
-    """The day, counted from 1970, that the text means in each order of fields under which it is a date."""
+def readings_of(text: str, epoch: int, year_first: bool = False) -> Mapping[str, int]:
+    """The day, counted from 1970, that the text means in each order of fields under which it is a date.
+
+    A year of two digits is taken to come first only in the likes of 25-06-30, or if `year_first` says that it does.
+    """
     days: dict[str, int | None] = {}
     if _NUMBER.fullmatch(text.strip()):
         days = dict.fromkeys(ORDERS, day_of_number(float(text.replace(",", ".")), epoch))
@@ -96,6 +99,10 @@ def readings_of(text: str, epoch: int) -> Mapping[str, int]:
         days = {"dmy": _day(third, second, first), "mdy": _day(third, first, second), "ymd": _day(first, second, third)}
         # A leading year or a month's name fixes the order, whatever the other dates' is.
         if not first.isdigit() or len(first) == 4 or not second.isdigit():
-            own = "mdy" if not first.isdigit() else "ymd" if len(first) == 4 else "dmy"
+            own = (
+                "mdy" if not first.isdigit() else "ymd" if len(first) == 4 or (year_first and len(third) < 4) else "dmy"
+            )
             days = dict.fromkeys(ORDERS, days[own])
+        elif not year_first and "-" not in text:
+            del days["ymd"]
     return {order: day for order, day in days.items() if day is not None}

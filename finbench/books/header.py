@@ -11,11 +11,12 @@ from finbench.books.numbers import CURRENCIES, UNIT_OF_SUFFIX
 from finbench.books.reading import Reading
 from finbench.errors import InputError
 
-_WORD = re.compile(r"%|[^\W_]+")
+_WORD = re.compile(r"[%$€£¥]|[^\W_]+")
 _BRACKETS = re.compile(r"[(\[]([^)\]]*)[)\]]")
 _UNITS = {word: unit for word, unit in UNIT_OF_SUFFIX.items() if len(word) > 1 or word == "%"} | {"decimal": "decimal"}
+_UNITS |= dict.fromkeys((*CURRENCIES, *"$€£¥"), "money")
 # Words that leave a header's meaning as it is. Any other, such as "dirty" or "daily", makes it another column.
-_FILLERS = {"in", "to", "annual", "annualised", "annualized", "pa", "per", "100", *CURRENCIES}
+_FILLERS = {"in", "to", "annual", "annualised", "annualized", "pa", "per", "100"}
 
 
 @dataclass(frozen=True)
@@ -30,15 +31,19 @@ def _key(text: str) -> str:
     return "".join(_WORD.findall(text.casefold()))
 
 
+def _spaced(header: str) -> str:
+    """`settleDate` is two words."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header[:200]).casefold()
+
+
 @functools.lru_cache(4096)
-def _parse(header: str) -> tuple[str, tuple[str, ...], str | None]:
-    """A header's name, what else its brackets hold, and its unit: `Days to expiry (T)` gives expiry, t and days."""
-    # `settleDate` is two words.
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header[:200]).casefold().replace("p.a.", "pa")
+def _parse(header: str) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
+    """A header's name, what else its brackets hold, and its units: `Days to expiry (T)` gives expiry, t and days."""
+    spaced = _spaced(header).replace("p.a.", "pa")
     parts = [_WORD.findall(part) for part in (_BRACKETS.sub(" ", spaced), *_BRACKETS.findall(spaced))]
-    unit = next((_UNITS[word] for words in parts for word in words if word in _UNITS), None)
+    units = tuple(_UNITS[word] for words in parts for word in words if word in _UNITS)
     name, *remarks = ("".join(word for word in words if word not in _UNITS and word not in _FILLERS) for words in parts)
-    return name, tuple(filter(None, remarks)), "days" if name == "dte" else unit
+    return name, tuple(filter(None, remarks)), ("days",) if name == "dte" else units
 
 
 @functools.cache
@@ -52,21 +57,30 @@ def _fit(column: Column, header: str) -> int:
     """3 for the column's own name, 2 for that with a unit or the like, 1 for another name that it goes by, or 0."""
     if _key(header) == _key(column.name):
         return 3
-    name, remarks, unit = _parse(header)
+    name, remarks, units = _parse(header)
     known, scale = _known(column), column.entry.scale
     if column.integer == DATE or column.name == "expiry":
         name = name.removesuffix("date").removesuffix("dt")
         remarks = tuple(remark for remark in remarks if remark not in ("date", "yyyymmdd"))
-    unit_fits = unit is None or (unit in scale.units if scale else unit == "percent" and column.entry.per_hundred)
-    if unit_fits and known.issuperset(remarks) and name in known:
+    possible = {*scale.units} if scale else {"money", "percent"} if column.entry.per_hundred else {"money"}
+    if possible.issuperset(units) and known.issuperset(remarks) and name in known:
         return 2 if name == _key(column.name) else 1
     return int(_key(header) in known)
 
 
 def header_score(benchmark: Benchmark, reading: Reading, names: Sequence[str]) -> int:
-    """How many of the inputs a row names."""
-    stated = {_key(header) for header in reading.column.values()} & {_key(name) for name in names if name}
-    return len(stated) + sum(any(_fit(column, name) for name in names) for column in benchmark.inputs)
+    """How many of the inputs a row names. With all that are needed, it has full marks."""
+    keys = {_key(name) for name in names if name}
+    named = [
+        _key(reading.column[column.name]) in keys
+        if column.name in reading.column
+        else any(_fit(column, name) for name in names)
+        for column in benchmark.inputs
+    ]
+    will_do = all(
+        found or column.entry.default is not None for column, found in zip(benchmark.inputs, named, strict=True)
+    )
+    return len(named) if will_do else sum(named)
 
 
 def _shown(names: Sequence[str]) -> str:
@@ -89,8 +103,9 @@ def _lookalike(column: Column, spare: Sequence[str]) -> str | None:
     """A header that isn't one of the column's names, but may have been meant as one."""
     known = [name for name in _known(column) if len(name) > 2]
     for header in spare:
-        words = _WORD.findall(header.casefold())
-        if any(word in known for word in words) or difflib.get_close_matches(_key(header), known, 1, 0.8):
+        words = _WORD.findall(_spaced(header))
+        runs = {"".join(words[start:end]) for end in range(len(words) + 1) for start in range(max(end - 3, 0), end)}
+        if runs.intersection(known) or difflib.get_close_matches(_key(header), known, 1, 0.8):
             return header
     return None
 
@@ -116,6 +131,14 @@ def _refuse_missing(
             )
 
 
+def _match(column: Column, names: Sequence[str], position: int | None) -> Match:
+    scale = column.entry.scale
+    units = (
+        [unit for unit in _parse(names[position])[2] if unit in scale.units] if scale and position is not None else []
+    )
+    return Match(position, units[-1] if units else None)
+
+
 def match_header(
     benchmark: Benchmark, names: Sequence[str], reading: Reading, title: str, preferred: int = 0
 ) -> dict[str, Match]:
@@ -137,11 +160,7 @@ def match_header(
     if absent := [column for column in benchmark.inputs if positions[column.name] is None]:
         spare = [name for n, name in enumerate(names) if n not in positions.values()]
         _refuse_missing(absent, names, spare, reading, title)
-    scaled = {column.name for column in benchmark.inputs if column.entry.scale}
-    return {
-        name: Match(n, _parse(names[n])[2] if n is not None and name in scaled else None)
-        for name, n in positions.items()
-    }
+    return {column.name: _match(column, names, positions[column.name]) for column in benchmark.inputs}
 
 
 def is_input_header(benchmark: Benchmark, header: str) -> bool:

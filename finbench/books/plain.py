@@ -114,6 +114,8 @@ def plain_inputs(benchmark: Benchmark, columns: Sequence[tuple[str, Any]]) -> tu
     if not ((table.min(1) >= lows) & (table.max(1) <= highs)).all():
         return None
     inputs = {column.name: row for column, row in zip(benchmark.inputs, table, strict=True)}
-    if any(rule.is_broken(*(inputs[name] for name in rule.columns)).any() for rule in benchmark.rules):
+    if any(
+        rule.is_broken(*(inputs[name] for name in rule.columns)).any() for rule in benchmark.rules if not rule.is_remark
+    ):
         return None
     return inputs, common.shape

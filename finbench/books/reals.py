@@ -34,9 +34,8 @@ class RealReader(ColumnReader):
         self._scale = column.entry.scale
         self._stated_unit = context.reading.unit.get(column.name)
         # The unit of a number that has none of its own, if that is known.
-        self.unit = (self._stated_unit or header_unit) if self._scale else None
-        if self._scale and self.unit not in self._scale.units:
-            self.unit = None
+        self.unit = self._stated_unit or header_unit
+        self.has_cells_with_units = False
         self.restart()
 
     def restart(self) -> None:
@@ -44,26 +43,26 @@ class RealReader(ColumnReader):
         self._bare, self._unusual, self._largest = 0, 0, 0.0
 
     def observe(self, parts: list[Part]) -> None:
-        marks, name = self._context.marks, self.column.name
+        marks = self._context.marks
         for text in (part.values for part in parts if part.kind == "text"):
             data = bytes_of(text)
             for mark, letter in MARK_OF.items():
                 # The first few cells nearly always settle it.
                 for cells in (text[:_WITNESS_SEARCH_ROWS], text) if letter.encode() in data else ():
-                    if marks.wants(name, _OTHER[mark]):
+                    if marks.wants(_OTHER[mark]):
                         self._look_for(mark, cells)
 
     def _look_for(self, mark: str, text: Cells) -> None:
         """Look for a cell that can be read only with this decimal mark."""
         has_mark = pc.match_substring_regex(text, rf"[{MARK_OF[mark]}][^.,]*$")
         for cell in text.filter(pc.and_not(has_mark, pc.match_substring_regex(text, _EITHER_WAY))).unique():
-            self._context.marks.observe(self.column.name, cell.as_py(), number_of(cell.as_py()).values)
-            if not self._context.marks.wants(self.column.name, _OTHER[mark]):
+            self._context.marks.observe(cell.as_py(), number_of(cell.as_py()).values)
+            if not self._context.marks.wants(_OTHER[mark]):
                 return
 
     def _whole(self, text: Cells) -> Array | None:
         """The values, if every cell is a bare number with no grouping, whose mark is the column's."""
-        data, still_open = bytes_of(text), self._context.marks.open_options(self.column.name)
+        data, still_open = bytes_of(text), self._context.marks.open_options
         used = {mark for mark, letter in MARK_OF.items() if letter.encode() in data}
         if used and (used != still_open or len(used) > 1):
             return None
@@ -89,7 +88,7 @@ class RealReader(ColumnReader):
         units = self._scale.units if self._scale else {"percent": 1} if self.column.entry.per_hundred else {}
         if (number.unit and number.unit not in units) or (number.is_money and self._scale):
             return Fault(f"has a unit that {self.column.name} can't have"), 0
-        values = marks.candidates(self.column.name, number.values)
+        values = marks.candidates(number.values)
         if not values and not reading.decimal:
             values = {value: mark for mark, value in number.values.items()}
         if len(values) > 1:
@@ -110,6 +109,7 @@ class RealReader(ColumnReader):
                 each = [self._one(text) for text in texts]
                 parsed.fill(part.positions, [value for value, _ in each], indices)
                 divisors[part.positions] = np.array([divisor for _, divisor in each])[indices]
+                self.has_cells_with_units |= bool(divisors.any())
             elif part.kind == "date":
                 parsed.mark(part.positions, self._date_fault())
             elif part.kind == "percent" and self.column.entry.per_hundred:
@@ -163,7 +163,7 @@ class RealReader(ColumnReader):
         base, *others = self._scale.units
         largest = f"{self._largest:.10g}"
         settings = ", or ".join(flag("unit", unit, name) for unit in (*others[:: -1 if base == "years" else 1], base))
-        if self.unit in ("percent", "bp") and self._largest < min(1, self._scale.unusual):
+        if self.unit in ("percent", "bp") and self._largest < min(1, 2 * self._scale.unusual):
             yield Fault(
                 f"The header of {header} says {self.unit}, but its numbers look like decimals: the largest is "
                 f"{largest}. Say which with {flag('unit', self.unit, name)} or {flag('unit', base, name)}",

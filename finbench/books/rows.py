@@ -8,7 +8,8 @@ import numpy as np
 from finbench.benchmarks.base import Array, Columns
 from finbench.benchmarks.entries import Rule
 from finbench.books.columns import EMPTY, Fault, Parsed
-from finbench.tables.cells import text_at
+from finbench.books.numbers import number_of
+from finbench.tables.cells import as_text, distinct, text_at
 from finbench.tables.sheet import Batch
 
 _LONGEST_SHOWN = 40
@@ -26,6 +27,14 @@ class Place:
     shown: str
 
 
+def _could_shift_unseen(batch: Batch, places: Mapping[str, Place]) -> bool:
+    """Excel leaves out a row's empty last cells. But where a number follows the inputs, so could a lost cell."""
+    following = max(place.position for place in places.values()) + 1
+    if not batch.short_rows or following == len(batch.columns):
+        return False
+    return any(number_of(text).values for text in distinct(as_text(batch.columns[following]))[0])
+
+
 class ParsedRows:
     def __init__(
         self, batch: Batch, parsed: Mapping[str, Parsed], places: Mapping[str, Place], rules: tuple[Rule, ...]
@@ -35,15 +44,20 @@ class ParsedRows:
         self._places = places
         self.values: Columns = {name: column.values for name, column in parsed.items()}
         self.bad = np.zeros(len(batch), bool)
-        self.bad[list(batch.surplus)] = True
+        self.shifted = {**batch.long_rows, **(batch.short_rows if _could_shift_unseen(batch, places) else {})}
+        self.bad[list(self.shifted)] = True
         for column in parsed.values():
             if column.codes is not None:
                 self.bad |= column.codes > 0
         self._broken: list[tuple[Rule, Array]] = []
+        # The number of rows that each remark is true of.
+        self.remarks: dict[str, int] = {}
         for rule in rules:
             with np.errstate(all="ignore"):
                 broken = rule.is_broken(*(self.values[name] for name in rule.columns))
-            if broken.any():
+            if rule.is_remark:
+                self.remarks[rule.reason] = int(np.count_nonzero(broken))
+            elif broken.any():
                 self._broken.append((rule, broken & ~self.bad))
                 self.bad |= broken
 
@@ -63,8 +77,8 @@ class ParsedRows:
         return f"{shown} {reason}" if reason == EMPTY else f"{shown} {self._cell(name, row)} {reason}"
 
     def _reasons(self, row: int) -> Iterator[str]:
-        if surplus := self.batch.surplus.get(row):
-            yield f"it has more cells than the header, so a value may need quotes; the extra are {list(surplus)}"
+        if row in self.shifted:
+            yield self.shifted[row]
             return
         for name, column in self._parsed.items():
             if column.codes is not None and column.codes[row]:
@@ -83,7 +97,7 @@ class ParsedRows:
         for name, column in self._parsed.items():
             if column.codes is not None and any(fault.is_doubt for fault in column.faults):
                 in_doubt = np.array([False, *(fault.is_doubt for fault in column.faults)])[column.codes]
-                in_doubt[list(self.batch.surplus)] = False
+                in_doubt[list(self.shifted)] = False
                 for row in np.flatnonzero(in_doubt)[:1].tolist():
                     doubts.append((row, Fault(self._describe(name, row, column.faults[column.codes[row] - 1].reason))))
         return min(doubts, default=None)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from finbench.cli import compare, console, devices, doctor, listing, price, report, run, source
+from finbench.cli import compare, console, devices, doctor, listing, price, report, run, source, tune
 from finbench.errors import DeviceError, FinbenchError, describe
 from finbench.names import fold
 from finbench.version import VERSION
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 app.command("run", no_args_is_help=True)(run.command)
 app.command("price", no_args_is_help=True)(price.command)
+app.command("tune")(tune.command)
 app.command("list")(listing.command)
 app.command("devices")(devices.command)
 app.command("doctor")(doctor.command)
@@ -53,6 +54,9 @@ def main() -> None:
     console.set_up_streams()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
+    # Under nohup it is ignored, and stays so.
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, _stop)
     try:
         app(prog_name="finbench")
     except console.Stopped as stopped:

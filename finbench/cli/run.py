@@ -66,6 +66,7 @@ def command(
     label: Annotated[str | None, option("TEXT", "A note to keep in every row.")] = None,
     repeat: Annotated[str, option("N", "Run the whole sweep N times, in fresh processes.")] = "1",
     energy: Annotated[bool, typer.Option("--energy", help="Also measure joules per item, on NVIDIA.")] = False,
+    tuned: Annotated[bool, typer.Option(help="Use the launch shapes that `finbench tune` has kept.")] = True,
     sheet: flags.Sheet = None,
     column: flags.Column = None,
     unit: flags.Unit = None,
@@ -117,6 +118,7 @@ def command(
         label=label,
         repeat=repeat,
         energy=energy,
+        tuned=tuned,
     )
     print_csv = csv == "-"
     show = console.err if print_csv else console.out

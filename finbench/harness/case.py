@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from finbench.benchmarks.base import Problem
+from finbench.benchmarks.base import Problem, Shape
 from finbench.hardware.device import Device
 
 
@@ -19,6 +19,8 @@ class Case:
     edited_text: str | None = None
     energy: bool = False
     repeat: int = 1
+    # A tuned launch shape.
+    shape: Shape | None = None
     # Where the worker writes each item's inputs and outputs, and the suffix that names the format.
     output: tuple[Path, str] | None = None
 

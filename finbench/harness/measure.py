@@ -113,6 +113,7 @@ def _measure(case: Case, backend: Backend, writer: ItemFile | None) -> Outcome:
         "compiler": kernel.build.compiler,
         "build_options": list(kernel.build.options),
         "launch_shape": kernel.build.shape and dataclasses.asdict(kernel.build.shape),
+        "tuned": case.shape is not None,
         "timer": stopwatch.timer,
         "evicted_bytes": stopwatch.evicted_bytes,
         "chunks": 0,

@@ -5,9 +5,9 @@ from finbench.benchmarks.base import Problem
 from finbench.harness.chunks import item_bytes
 
 # A shorter copy spends a noticeable share of its time starting.
-LEAST_COPY_BYTES = 2 * 2**20
-# The first slice's upload and the last one's download overlap with nothing, and with this many they hardly show.
-MOST_SLICES = 32
+LEAST_COPY_BYTES = 4_000_000
+# Each slice costs a start for each column. With this many, the last one's download, which nothing hides, is as small.
+MOST_SLICES = 8
 
 
 def tiles_per_slice(backend: Backend, problem: Problem, tiles: int, tile: int) -> int:

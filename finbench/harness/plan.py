@@ -14,6 +14,7 @@ from finbench.hardware.refusal import no_match, warnings_for
 from finbench.hardware.selection import Selector, best
 from finbench.harness.case import Case
 from finbench.harness.request import Request
+from finbench.tuning.cache import tuned_shape
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,9 @@ def cases_for(request: Request, devices: Sequence[Device]) -> list[Case]:
         precision = precision or _default_precision(benchmark, device)
         size = size or (request.book.count if request.book else benchmark.default_size)
         problem = Problem(benchmark, precision, size, params, request.seed, request.book)
+        shape = tuned_shape(problem, device, request.threads) if request.tuned and not request.edited_text else None
         cases.append(
-            Case(problem, device, request.validate, request.threads, request.edited_text, request.energy, repeat)
+            Case(problem, device, request.validate, request.threads, request.edited_text, request.energy, repeat, shape)
         )
     return cases
 

@@ -26,7 +26,7 @@ def compile_case(backend: Backend, case: Case) -> tuple[Kernel, float]:
     """The kernel, and the seconds that it took. Numba and PoCL finish compiling in the first launch."""
     report_progress("compiling", 0)
     start = time.perf_counter()
-    kernel = backend.compile(case.problem, case.edited_text)
+    kernel = backend.compile(case.problem, case.edited_text, case.shape)
     built_s = time.perf_counter() - start
     first_s, second_s = _trial(backend, kernel, case.problem, 1)
     return kernel, built_s + max(first_s - second_s, 0)

@@ -55,6 +55,8 @@ class Request:
     label: str
     repeats: int
     energy: bool
+    # Whether to use the shapes that `finbench tune` has kept.
+    tuned: bool
 
 
 def _unique(items: Iterable[Item]) -> list[Item]:
@@ -178,6 +180,7 @@ def read_request(
     label: str | None = None,
     repeat: object = 1,
     energy: bool = False,
+    tuned: bool = True,
 ) -> Request:
     if not isinstance(params, Mapping | None):
         raise InputError(f"params must map names to values, as {{'steps': 100}} does, not {params!r}.")
@@ -217,6 +220,7 @@ def read_request(
         label=_label(label),
         repeats=repeats,
         energy=bool(energy),
+        tuned=bool(tuned),
     )
     # Reading a file is slow, so it comes after every other check.
     if request.input:

@@ -3,9 +3,9 @@
 import contextlib
 import json
 import math
+import multiprocessing
 import os
 import pickle
-import queue
 import signal
 import subprocess
 import sys
@@ -24,7 +24,7 @@ STALL_S = 120.0
 # Short, because on Windows Ctrl-C doesn't interrupt a wait.
 _WAIT_S = 0.1
 _OUTPUT_LINES = 20
-# Not multiprocessing: its spawn needs a __main__ guard in the user's script, and its fork is unsafe with CUDA.
+# Not a multiprocessing.Process, whose spawn needs a __main__ guard in the user's script. Its fork is unsafe with CUDA.
 _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
     "from finbench.isolation.serve import serve; serve(int(sys.argv[2]), sys.argv[3:])"
@@ -37,9 +37,6 @@ OnStage = Callable[[str, float], None]
 def _spawn(channel: int, environment: Mapping[str, str], preload: Sequence[str]) -> "subprocess.Popen[bytes]":
     inherit: dict[str, Any] = {"pass_fds": (channel,)}
     if sys.platform == "win32":
-        import msvcrt
-
-        channel = msvcrt.get_osfhandle(channel)
         os.set_handle_inheritable(channel, True)
         inherit = {"startupinfo": subprocess.STARTUPINFO(lpAttributeList={"handle_list": [channel]})}
     path = json.dumps([os.path.abspath(entry) for entry in sys.path])  # noqa: PTH100
@@ -64,7 +61,6 @@ class Child:
     """A Python process that runs this one's functions. After any error it is closed, since a driver may be damaged."""
 
     def __init__(self, environment: Mapping[str, str] | None = None, preload: Sequence[str] = ()) -> None:
-        self._replies: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
         self._output: deque[str] = deque(maxlen=_OUTPUT_LINES)
         started: Future[subprocess.Popen[bytes]] = Future()
         threading.Thread(target=self._host, args=(environment or {}, preload, started), daemon=True).start()
@@ -80,17 +76,13 @@ class Child:
     ) -> None:
         """Linux ends the child when the thread that started it ends, so this thread does, and outlives it."""
         try:
-            reading, writing = os.pipe()
-            with os.fdopen(writing, "wb"):
-                process = _spawn(writing, environment, preload)
+            self._channel, theirs = multiprocessing.Pipe()
+            with theirs:
+                process = _spawn(theirs.fileno(), environment, preload)
         except Exception as error:
             started.set_exception(error)
             return
         started.set_result(process)
-        with os.fdopen(reading, "rb") as replies, contextlib.suppress(Exception):
-            while True:
-                self._replies.put(pickle.load(replies))
-        self._replies.put(("ended", None))
         process.wait()
 
     def _keep_output(self) -> None:
@@ -100,7 +92,7 @@ class Child:
 
     @property
     def alive(self) -> bool:
-        return self._process.returncode is None and self._replies.empty()
+        return self._process.returncode is None and not self._channel.closed
 
     def call(
         self,
@@ -112,15 +104,21 @@ class Child:
         """`function(*arguments)`, run in the child. Any failure there is a FinbenchError here."""
         try:
             self._output.clear()
-            # If the child has died, its end is already on the way as a reply.
-            with contextlib.suppress(OSError, ValueError):
-                requests = cast(IO[bytes], self._process.stdin)
-                requests.write(pickle.dumps(pickle.dumps((function, arguments), pickle.HIGHEST_PROTOCOL)))
-                requests.flush()
+            # If the child has died, waiting for its reply will say how.
+            with contextlib.suppress(OSError):
+                self._channel.send_bytes(pickle.dumps((function, arguments), pickle.HIGHEST_PROTOCOL))
             return cast(Result, self._await_result(timeout_s, on_progress))
         except BaseException:
             self.close()
             raise
+
+    def _reply(self) -> tuple[str, Any]:
+        try:
+            if not self._channel.poll(_WAIT_S):
+                return "silence", None
+            return cast(tuple[str, Any], pickle.loads(self._channel.recv_bytes()))
+        except (EOFError, OSError):
+            return "ended", None
 
     def _await_result(self, timeout_s: float | None, on_progress: OnStage | None) -> Any:
         stage = "starting"
@@ -130,14 +128,11 @@ class Child:
         while True:
             if time.monotonic() > deadline:
                 raise self._failure(f"Timed out after {timeout_s:g} s, while {stage}. A longer --timeout allows more.")
-            try:
-                kind, value = self._replies.get(timeout=_WAIT_S)
-            except queue.Empty:
+            kind, value = self._reply()
+            if kind == "silence":
                 silent_s += _WAIT_S
                 if silent_s > STALL_S:
-                    raise self._failure(
-                        f"No progress for {STALL_S:g} s while {stage}: the driver seems hung."
-                    ) from None
+                    raise self._failure(f"No progress for {STALL_S:g} s while {stage}: the driver seems hung.")
                 continue
             if kind == "result":
                 return value
@@ -171,3 +166,4 @@ class Child:
                 self._process.wait(10)
         with contextlib.suppress(OSError):
             cast(IO[bytes], self._process.stdin).close()
+        self._channel.close()

@@ -28,7 +28,7 @@ def borrow(device_id: str, environment: Mapping[str, str]) -> Iterator[Child]:
     key = (os.getpid(), device_id)
     settings = (*driver_settings(), *environment.items())
     with _lock:
-        earlier, child = _idle.pop(key, None) or _idle.pop((os.getpid(), _SPARE), ((), None))
+        earlier, child = _idle.pop(key if key in _idle else (os.getpid(), _SPARE), ((), None))
     if child and not (child.alive and earlier == settings):
         child.close()
         child = None

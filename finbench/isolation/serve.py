@@ -5,13 +5,14 @@ import ctypes
 import importlib
 import os
 import pickle
-import queue
 import signal
 import sys
 import threading
 import time
 import traceback
-from typing import Any, BinaryIO
+from collections.abc import Iterator
+from multiprocessing import connection
+from typing import Any
 
 from finbench.errors import DeviceError, FinbenchError, describe
 
@@ -21,13 +22,12 @@ _PR_SET_PDEATHSIG = 1
 
 class _Replies:
     def __init__(self) -> None:
-        self.stream: BinaryIO | None = None
+        self.channel: Any = None
         self.last_progress = ("", 0.0)
 
     def send(self, kind: str, value: Any) -> None:
-        if self.stream:
-            self.stream.write(pickle.dumps((kind, value), pickle.HIGHEST_PROTOCOL))
-            self.stream.flush()
+        if self.channel:
+            self.channel.send_bytes(pickle.dumps((kind, value), pickle.HIGHEST_PROTOCOL))
 
 
 _replies = _Replies()
@@ -49,37 +49,43 @@ def _tie_to_parent() -> None:
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if sys.platform == "linux":
-        # A driver that hangs with the interpreter's lock held would keep _read_requests from noticing.
+        # A driver that hangs with the interpreter's lock held would keep _watch_parent from noticing.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-def _read_requests(stream: BinaryIO, requests: "queue.SimpleQueue[bytes]") -> None:
-    with contextlib.suppress(EOFError, OSError, pickle.UnpicklingError):
-        while True:
-            requests.put(pickle.load(stream))
+def _watch_parent(lifeline: int) -> None:
+    """The parent writes nothing to standard input, so a read ends only when the parent does."""
+    with contextlib.suppress(OSError):
+        os.read(lifeline, 1)
     os._exit(0)
 
 
+def _requests() -> Iterator[bytes]:
+    try:
+        while True:
+            yield _replies.channel.recv_bytes()
+    except (EOFError, OSError):
+        os._exit(0)
+
+
 def serve(channel: int, preload: list[str]) -> None:
-    """`channel` is the inherited pipe for replies. Drivers print on standard output, so that can't carry them."""
+    """`channel` is the inherited connection. Drivers print on standard output, so that can't carry replies."""
     _tie_to_parent()
     if sys.platform == "win32":
-        import msvcrt
-
-        channel = msvcrt.open_osfhandle(channel, os.O_WRONLY | os.O_BINARY)
-    os.set_inheritable(channel, False)
-    _replies.stream = os.fdopen(channel, "wb")
+        os.set_handle_inheritable(channel, False)
+        _replies.channel = connection.PipeConnection(channel)
+    else:
+        os.set_inheritable(channel, False)
+        _replies.channel = connection.Connection(channel)
     # On Windows, a library that loads while standard input is being read would block.
-    incoming = os.fdopen(os.dup(0), "rb")
+    threading.Thread(target=_watch_parent, args=(os.dup(0),), daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_read_requests, args=(incoming, requests), daemon=True).start()
 
     for module in preload:
         # A module that is broken fails again when a request needs it, and is reported then.
         with contextlib.suppress(Exception):
             importlib.import_module(module)
-    while request := requests.get():
+    for request in _requests():
         try:
             function, arguments = pickle.loads(request)
             _replies.send("result", function(*arguments))

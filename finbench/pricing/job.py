@@ -27,6 +27,10 @@ from finbench.isolation.child import OnStage
 from finbench.isolation.environment import Settings, driver_settings
 from finbench.pricing.worker import price_batch
 from finbench.tables.sheet import Sheet
+from finbench.tuning.cache import tuned_shape
+
+# With fewer rows, looking a tuned shape up would take longer than it could save.
+_TUNED_ROWS = 2**16
 
 
 def _read_price_request(benchmark: str, params: Any, precision: object, **settings: Any) -> Request:
@@ -59,7 +63,14 @@ def _choice(selector: Selector, precision: str, _: Settings) -> tuple[Device, tu
 def _case(
     device: Device, name: str, precision: str, count: int, params: Any, validate: str, threads: int | None
 ) -> tuple[Case, bytes]:
-    case = Case(Problem(find_benchmark(name), precision, count, dict(params), 0), device, validate, threads)
+    problem = Problem(find_benchmark(name), precision, count, dict(params), 0)
+    case = Case(
+        problem,
+        device,
+        validate,
+        threads,
+        shape=tuned_shape(problem, device, threads) if count >= _TUNED_ROWS else None,
+    )
     if reason := why_not(case):
         raise NoDeviceError(reason)
     return case, pickle.dumps(case)

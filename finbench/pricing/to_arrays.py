@@ -3,6 +3,7 @@
 import functools
 import math
 import os
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,7 +23,7 @@ from finbench.pricing.to_file import REASON_COLUMN, reasons_of
 from finbench.tables.arrays import index_in, named_columns, sheet_of
 from finbench.tables.files import as_path
 
-_NO_SETTINGS = Reading(from_python=True)
+_NO_SETTINGS = (Reading(from_python=True), Reading(from_python=True, skip_invalid=True))
 
 
 @functools.lru_cache(64)
@@ -71,13 +72,16 @@ def _results(
         if given:
             raise InputError(f"A file holds all the inputs, so {', '.join(given)} can't be given beside it.")
         book = open_book(benchmark, path, how)
+        for note in book.remarks:
+            warnings.warn(f"{book.sheet.title}: {note}", stacklevel=4)
         return _from_book(request, book), (book.rows,)
     headers, fetch = named_columns({} if table is None else table)
     needed = _needed(benchmark.name, tuple(given), tuple(headers), tuple(how.column.items()))
     columns = [*given.items(), *((headers[position], fetch(position)) for position in needed)]
-    if how == _NO_SETTINGS and (plain := plain_inputs(benchmark, columns)):
+    if how in _NO_SETTINGS and (plain := plain_inputs(benchmark, columns)):
         inputs, shape = plain
-        return Job(request, math.prod(shape)).price(inputs, 0, functools.partial(index_in, shape)), shape
+        outputs = Job(request, math.prod(shape)).price(inputs, 0, functools.partial(index_in, shape))
+        return {**outputs, REASON_COLUMN: np.full(shape, "", object)} if how.skip_invalid else outputs, shape
     sheet, shape = sheet_of(columns)
     return _from_book(request, Book(benchmark, sheet, how)), shape
 

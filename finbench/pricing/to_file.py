@@ -5,12 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from finbench.benchmarks.base import Array
 from finbench.books.book import Book
 from finbench.books.rows import ParsedRows
 from finbench.pricing.ahead import one_ahead
 from finbench.pricing.job import Job, PricedRows
-from finbench.tables.cells import Cells, is_text
+from finbench.tables.cells import Cells
 from finbench.tables.writer import cells_of, has_types, table_writer
 
 REASON_COLUMN = "invalid_reason"
@@ -33,14 +35,21 @@ def reasons_of(rows: ParsedRows) -> list[str]:
     return reasons
 
 
+def _with_points(text: Cells, bad: Array) -> Cells:
+    """The outputs have decimal points, and beside them 1.250 would be misread."""
+    return pc.if_else(bad, text, pc.replace_substring(pc.replace_substring(text, ".", ""), ",", "."))
+
+
 def _cells(book: Book, priced: PricedRows, typed: bool) -> Sequence[Cells]:
     rows = priced.rows
     columns = list(rows.batch.columns)
-    for column in book.benchmark.inputs if typed else ():
-        # A format with types gets numbers and dates where a text file had them.
-        place = book.places.get(column.name)
-        if place and is_text(columns[place.position]) and book.is_as_written(column.name):
+    for column in book.benchmark.inputs if book.sheet.is_text else ():
+        if not (place := book.places.get(column.name)):
+            continue
+        if typed and book.is_as_written(column.name):
             columns[place.position] = cells_of(column, rows.values[column.name])
+        elif book.has_decimal_commas and book.is_real(column.name):
+            columns[place.position] = _with_points(columns[place.position], rows.bad)
     columns += [cells_of(column, priced.outputs[column.name], rows.bad) for column in book.benchmark.outputs]
     return [*columns, pa.array(reasons_of(rows), pa.string())] if book.how.skip_invalid else columns
 

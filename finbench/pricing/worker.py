@@ -22,10 +22,10 @@ _MOST_KEPT_BYTES = 64 * 2**20
 class _Pricer:
     """One kernel with one set of parameters, and the buffers of its last batch."""
 
-    def __init__(self, backend: Backend, problem: Problem) -> None:
+    def __init__(self, backend: Backend, case: Case) -> None:
         report_progress("compiling", 0)
         self._backend = backend
-        self._kernel: Kernel = backend.compile(problem, None)
+        self._kernel: Kernel = backend.compile(case.problem, None, case.shape)
         self._workspace: Workspace | None = None
         # The most items that one launch is known to manage, and whether more were tried.
         self._launch_items, self._is_most = 0, False
@@ -84,8 +84,8 @@ def price_batch(packed_case: bytes, first: int, inputs: Columns) -> tuple[Column
     """
     case: Case = _unpacked(packed_case)
     problem = case.problem
-    key = (case.device.id, case.threads, problem.benchmark.name, problem.precision, *problem.params.items())
-    pricer = _pricers.pop(key, None) or _Pricer(open_backend(case.device, case.threads), problem)
+    key = (case.device.id, case.threads, case.shape, problem.benchmark.name, problem.precision, *problem.params.items())
+    pricer = _pricers.pop(key, None) or _Pricer(open_backend(case.device, case.threads), case)
     _pricers[key] = pricer
     if len(_pricers) > _MOST_PRICERS:
         _pricers.pop(next(iter(_pricers))).release()

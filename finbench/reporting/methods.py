@@ -47,6 +47,8 @@ def _timing(runs: list[CaseResult], repeats: list[int]) -> Iterator[str]:
     yield f"Each time is the median of {_span(run.samples or 0 for run in runs)} samples after a warm-up, by {timers}."
     if any(run.details.get("evicted_bytes") for run in runs):
         yield "On GPUs the cache was evicted before each sample."
+    if tuned := sum(bool(run.details.get("tuned")) for run in runs):
+        yield f"In {tuned} of {len(runs)} cases the launch shape came from `finbench tune`."
     yield "Kernel time covers all the device's work and no transfers."
     yield "End-to-end time runs from host arrays to host results."
     if max(repeats) > 1:

@@ -46,12 +46,15 @@ def _estimates(cases: Sequence[CaseResult], items: str) -> Iterator[str]:
         yield f"Estimate from {format_count(size)} {items}: {figures}"
 
 
-def _sensor_lines(cases: Sequence[CaseResult]) -> Iterator[str]:
+def _remarks(cases: Sequence[CaseResult]) -> Iterator[str]:
     for case in cases:
         which = f"{case.device_id} {case.precision} {format_count(case.size)}"
         if case.energy_j_per_item:
             load = "at {power_w:.0f} W, {busy_share:.0%} busy".format_map(case.details["energy"])
             yield f"Energy on {which}: {with_prefix(case.energy_j_per_item, 'J')} an item, {load}"
+        if case.details.get("tuned"):
+            shape = "{work_group_size}×{items_per_thread}×{vector_width}".format_map(case.details["launch_shape"])
+            yield f"Tuned launch shape on {which}: {shape}"
         if case.details.get("throttled"):
             yield f"Clocks were throttled on {which}: {', '.join(case.details['throttled'])}"
 
@@ -84,7 +87,7 @@ def _table(name: str, cases: Sequence[CaseResult], width: int) -> Iterator[str]:
             yield from wrapped(f"with {' '.join(varying)}:", width, hang="  ")
         yield from itertools.islice(lines, len(group))
         yield from _estimates(group, benchmark.items)
-        yield from _sensor_lines(group)
+        yield from _remarks(group)
 
 
 def result_lines(cases: Sequence[CaseResult], width: int) -> Iterator[str]:

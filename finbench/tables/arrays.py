@@ -1,5 +1,6 @@
 """A table that is already in memory: a DataFrame, an Arrow table, and scalars and arrays that broadcast."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -42,7 +43,8 @@ def _array(name: str, values: Any) -> Any:
     if isinstance(values, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(values), None, values.data.astype(object))  # type: ignore[call-overload]
     if hasattr(values, "iloc") and not isinstance(getattr(values, "dtype", None), np.dtype | None):
-        return _array(name, pa.array(values))
+        with contextlib.suppress(pa.ArrowException):
+            return _array(name, pa.array(values))
     try:
         array = np.asarray(values)
     except (ValueError, TypeError) as error:
@@ -56,7 +58,7 @@ def _cells(flat: Any) -> Cells:
         return flat
     if flat.dtype.kind == "M":
         return pa.array(flat.astype("datetime64[D]"), from_pandas=True)
-    values = flat.tolist()
+    values = (flat.astype("timedelta64[us]") if flat.dtype.kind == "m" else flat).tolist()
     try:
         return pa.array(values, pa.string())
     except (pa.ArrowException, UnicodeError):

@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any, NamedTuple, TypeAlias
@@ -22,6 +23,11 @@ class Formatted(NamedTuple):
     value: Any
     number_format: str
 
+    @property
+    def is_percentage(self) -> bool:
+        """A quoted or escaped % is only shown, and doesn't scale the number."""
+        return "%" in re.sub(r'"[^"]*"|\\.', "", self.number_format)
+
 
 class Part(NamedTuple):
     """The cells of one kind: `number`, `percent`, `date` or `text`. Empty cells are text."""
@@ -30,10 +36,6 @@ class Part(NamedTuple):
     positions: Array | slice
     # float64 for numbers, days from 1970 for dates, and Arrow strings with no nulls for text.
     values: Any
-
-
-def is_text(cells: Cells) -> bool:
-    return isinstance(cells, pa.Array) and cells.type == pa.string()
 
 
 def bytes_of(text: Cells) -> bytes:
@@ -56,7 +58,11 @@ def plain(value: Any) -> Any:
 
 
 def text_of(value: Any) -> str:
+    if isinstance(value, Formatted) and "%" in value.number_format and isinstance(value.value, int | float):
+        return f"{value.value * (100 if value.is_percentage else 1):.15g}%"
     value = plain(value)
+    if isinstance(value, datetime.timedelta):
+        return f"{text_of(value / datetime.timedelta(1))} days"
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if isinstance(value, list | dict):
@@ -71,6 +77,8 @@ def as_text(cells: Cells) -> Cells:
     if isinstance(cells, np.ndarray):
         cells = pa.array(cells)
     if isinstance(cells, pa.Array):
+        if pa.types.is_duration(cells.type):
+            return as_text(cells.cast(pa.duration("us"), safe=False).to_pylist())
         try:
             text = cells.cast(pa.string())
             return text.fill_null("") if text.null_count else text
@@ -117,10 +125,12 @@ def _kind_and_value(cell: Any) -> tuple[str, Any]:
         value = value.astype("datetime64[D]").item()
     if isinstance(value, datetime.date) and value == value:  # pandas's NaT is a date that differs from itself.
         return "date", value.toordinal() - datetime.date(1970, 1, 1).toordinal()
-    if isinstance(value, int | float | Decimal | np.integer | np.floating) and not isinstance(value, bool):
-        # A quoted or escaped % is only shown, and doesn't scale the number.
-        shown = cell.number_format.replace('"%"', "").replace("\\%", "") if isinstance(cell, Formatted) else ""
-        return "percent" if "%" in shown else "number", float(str(value) if isinstance(value, int) else value)
+    if isinstance(cell, Formatted) and "%" in cell.number_format:
+        return ("percent", float(value)) if cell.is_percentage else ("text", text_of(cell))
+    if isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool):
+        return "number", float(str(value) if isinstance(value, int) else value)
+    if isinstance(value, Decimal) and value.is_finite():
+        return "number", float(value)
     return "text", text_of(value)
 
 

@@ -82,6 +82,10 @@ def _head(lines: Iterable[str], delimiter: str) -> Iterator[NumberedRow]:
 def _plain_batch(block: str, delimiter: str, width: int, lines_before: int) -> tuple[Batch, int] | None:
     """The block's rows and its number of lines, if each line is one whole row."""
     names = [str(column) for column in range(width)]
+    # Arrow would drop the quotes from `"Big" Corp` without a word.
+    text_after_quotes = f'(^|[{delimiter}\r\n])"([^"{delimiter}]|"")*"[^"{delimiter}\r\n]'
+    if '"' in block and pc.match_substring_regex(pa.scalar(block), text_after_quotes).as_py():
+        return None
     try:
         table = arrow_csv.read_csv(
             pa.py_buffer(block.encode()),
@@ -113,7 +117,11 @@ def _any_batch(
         while reader.line_num < len(lines):
             line = lines_before + reader.line_num + 1
             try:
-                yield line, next(reader)
+                row = next(reader)
+                swallowed = (part for cell in row for part in cell.splitlines()[1:])
+                if line < lines_before + reader.line_num and any(p.count(delimiter) == width - 1 for p in swallowed):
+                    raise csv.Error("it takes in whole rows")
+                yield line, row
             except csv.Error as error:
                 raise InputError(
                     f"{path}, line {line}: a quote opens a cell and doesn't close at its end ({error}). "
@@ -155,4 +163,5 @@ def open_delimited(path: Path, score: Score) -> Sheet:
         "line {}".format,
         notes=["It isn't UTF-8, so it is read as Windows-1252."] if encoding == "cp1252" else [],
         uses_points=delimiter == ",",
+        is_text=True,
     )

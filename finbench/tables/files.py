@@ -1,6 +1,7 @@
 """Files that appear whole or not at all."""
 
 import contextlib
+import errno
 import os
 import secrets
 import stat
@@ -29,6 +30,8 @@ def write_error(path: Path, error: OSError) -> FinbenchError:
     """A path that can't name a file is a bad argument. Anything else is a failed write."""
     if isinstance(error, FileExistsError | NotADirectoryError):
         return InputError(f"Can't write to {path}: part of that path is a file, where a folder is needed.")
+    if error.errno == errno.ELOOP:
+        return InputError(f"Can't write to {path}: its links go round in a circle.")
     if isinstance(error, IsADirectoryError):
         return InputError(f"Can't write to {path}: it is a folder, where a file is needed.")
     return DeviceError(f"Can't write to {path}: {error.strerror or error}.")
@@ -39,6 +42,9 @@ def check_writable(path: Path, shown: Path | None = None) -> None:
     try:
         if path.is_dir():
             raise IsADirectoryError(path)
+        with contextlib.suppress(FileNotFoundError):
+            if not stat.S_ISREG(path.stat().st_mode):
+                raise InputError(f"Can't write to {path}: it is a pipe or a device, which a file would replace.")
         nearest = next(folder for folder in path.absolute().parents if folder.exists())
         with tempfile.NamedTemporaryFile(dir=nearest, prefix=".finbench-"):
             pass

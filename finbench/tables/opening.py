@@ -34,7 +34,9 @@ def _open_parquet(path: Path) -> Sheet:
         with reading(path), path.open("rb") as file:
             for batch in parquet.ParquetFile(file, pre_buffer=False).iter_batches(BATCH_ROWS):
                 kept = np.logical_or.reduce([cells.is_valid().to_numpy(False) for cells in batch.columns])
-                yield Batch((batch if kept.all() else batch.filter(kept)).columns, start + np.flatnonzero(kept))
+                # Arrow can't filter views.
+                columns = [c.cast(pa.string()) if c.type == pa.string_view() else c for c in batch.columns]
+                yield Batch(columns if kept.all() else [c.filter(kept) for c in columns], start + np.flatnonzero(kept))
                 start += len(batch)
 
     with path.open("rb") as file:

@@ -1,6 +1,7 @@
 """A user's table, whatever holds it: a header, and rows that can be read through more than once."""
 
 import itertools
+import statistics
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,7 +15,7 @@ from finbench.tables.cells import Cells, text_of
 HEADER_ROWS = 100
 BATCH_ROWS = 2**18
 
-# How much a row looks like the header: 0 for not at all.
+# How much a row looks like the header: 0 for not at all. All rows that would do as one score the same.
 Score = Callable[[Sequence[str]], int]
 NumberedRow = tuple[int, Sequence[Any]]
 
@@ -24,8 +25,9 @@ class Batch:
     columns: Sequence[Cells]
     # Where each row is in the source, for `Sheet.place`.
     lines: Array
-    # By a row's position: its cells beyond the header's last.
-    surplus: Mapping[int, Sequence[str]] = field(default_factory=dict)
+    # By a row's position: that it has more cells than it should, or fewer, in words.
+    long_rows: Mapping[int, str] = field(default_factory=dict)
+    short_rows: Mapping[int, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -42,6 +44,8 @@ class Sheet:
     notes: Sequence[str] = ()
     # Whether 1.234 is a decimal when no other cell shows which mark the source uses.
     uses_points: bool = True
+    # Whether its cells have no types.
+    is_text: bool = False
     # The day, counted from 1970, that a spreadsheet's serial number 0 stands for.
     epoch: int = -25_569
 
@@ -64,15 +68,18 @@ def best_header(rows: Iterable[NumberedRow], score: Score) -> tuple[int, int, li
 
 def batch_of(rows: Iterable[NumberedRow], width: int, empty: Any) -> Batch:
     """Rows of any length as lists of cells, without the blank ones. Short rows end in `empty` cells."""
-    kept: list[Sequence[Any]] = []
-    lines, surplus = [], {}
-    for line, row in rows:
-        if all(map(is_blank, row)):
+    kept = [(line, row) for line, row in rows if not all(map(is_blank, row))]
+    # Some programs end every row, but not the header, with a separator.
+    usual = statistics.mode([len(row) for _, row in kept] or [width])
+    long_rows, short_rows = {}, {}
+    for position, (line, row) in enumerate(kept):
+        if len(row) == width:
             continue
-        if len(row) != width:
-            if not all(map(is_blank, row[width:])):
-                surplus[len(kept)] = [text_of(cell) for cell in row[width:]]
-            row = [*row[:width], *[empty] * (width - len(row))]
-        lines.append(line)
-        kept.append(row)
-    return Batch([[row[column] for row in kept] for column in range(width)], np.array(lines, np.int64), surplus)
+        count = f"it has {len(row)} cells and the header has {width}"
+        if len(row) < width:
+            short_rows[position] = f"{count}, so one may be missing"
+        elif len(row) != usual or not all(map(is_blank, row[width:])):
+            long_rows[position] = f"{count}, so a value may need quotes; the last are {list(map(text_of, row[width:]))}"
+        kept[position] = (line, [*row[:width], *[empty] * (width - len(row))])
+    columns = [[row[column] for _, row in kept] for column in range(width)]
+    return Batch(columns, np.array([line for line, _ in kept], np.int64), long_rows, short_rows)

@@ -1,6 +1,7 @@
 """Reading .xlsx. Parsing one is slow and its size is limited, so it is read once and kept in memory."""
 
 import contextlib
+import dataclasses
 import datetime
 import itertools
 import re
@@ -66,7 +67,7 @@ def _read(path: Path, workbook: Any, score: Score, name: str | None) -> Sheet:
     width = max([len(names), *(len(row) for _, row in rows)])
     if width * len(rows) > _MOST_CELLS:
         raise InputError(f"Sheet {title!r} spans over {_MOST_CELLS:,} cells. Delete those far from the table.")
-    batch = batch_of(rows, width, None)
+    batch = dataclasses.replace(batch_of(rows, width, None), short_rows={})
     return Sheet(
         f"{path}, sheet {title!r}" if workbook.worksheets[1:] else str(path),
         [*names, *[""] * (width - len(names))],

@@ -53,8 +53,8 @@ typedef LANES(uchar) code;
 #define as_real(x) JOIN(as_, LANES(SCALAR))(x)
 #define as_real_bits(x) JOIN(as_, LANES(SCALAR_BITS))(x)
 
-// Only NVIDIA's own compiler defines this, and it accepts inline PTX.
-#ifdef cl_nv_pragma_unroll
+// Only NVIDIA's own compiler defines this, and it accepts inline PTX, which takes no vectors.
+#if defined(cl_nv_pragma_unroll) && VECTOR_WIDTH == 1
 #define HAS_PTX 1
 #else
 #define HAS_PTX 0

@@ -6,13 +6,17 @@ enum { THIRTY_360, ACT_ACT };
 enum { OK, NO_YIELD, NOT_CONVERGED };
 
 #define MOST_EVALUATIONS 32
+#define NEVER 1000000000
 // Newton's next step from a residual this small is exact to rounding.
 #define CLOSE (FP64 ? REAL(1e-9) : REAL(1e-4))
 
 typedef struct {
     Date issue, maturity;
     // Coupons fall on this day of the month, or on the month's last; 31 if maturity is a month's last day.
-    int coupon_day, period_months, day_count;
+    int coupon_day, period_months, coupons_a_year, day_count;
+    // Under 30/360 a period differs from a whole one only where February cuts a coupon's day short, at its start or its
+    // end. This is the number of the last such coupon, or NEVER.
+    int last_february;
     real frequency, payment;
 } Bond;
 
@@ -22,7 +26,11 @@ FUNCTION Bond bond_of(int issue, int maturity, real coupon, int frequency, int d
     b.maturity = date_of(maturity);
     b.coupon_day = b.maturity.day == days_in_month(b.maturity.month) ? 31 : b.maturity.day;
     b.period_months = 12 / frequency;
+    b.coupons_a_year = frequency;
     b.day_count = day_count;
+    uint32 since_february = (uint32)(b.maturity.month + 1) % 12, periods = since_february * frequency / 12;
+    bool cut_short = day_count == THIRTY_360 && b.coupon_day > 28 && periods * b.period_months == since_february;
+    b.last_february = cut_short ? periods : NEVER;
     b.frequency = (real)frequency;
     b.payment = 100 * coupon * reciprocal(b.frequency);
     return b;
@@ -62,28 +70,35 @@ FUNCTION real accrued_in(Bond b, Period p, Date date) {
     return b.payment * (real)days_into(b, p, date) * reciprocal((real)p.whole_days);
 }
 
-// The value, on the date of coupon `next`, of every later flow, at x = ln(1 + yield / frequency); and the sum of each
-// flow's value times its time. It rolls back from maturity a period at a time.
-FUNCTION real roll_back(Bond b, int next, real x, real *timed) {
-    // Under 30/360 a period differs from a whole one only where February cuts a coupon's day short.
-    bool uneven = b.day_count == THIRTY_360 && b.coupon_day > 28;
-    real whole_decay = exp_less_one(-x), value = 100, lost = 0, weighted = 0;
-    for (int number = 0; number < next; number++) {
-        real length = 1, decay = whole_decay;
-        int days = uneven ? days_30_360(coupon_date(b, number + 1), coupon_date(b, number)) : 30 * b.period_months;
-        if (days != 30 * b.period_months) {
-            length = (real)days * b.frequency * REAL(0.002777777777777778);
-            decay = exp_less_one(-x * length);
-        }
-        // The change is formed apart from the value, and fp32 keeps what adding it loses: over hundreds of periods,
-        // a rounded discount factor would cost two digits.
-        real flow = b.payment * length, due = value + flow;
-        value = add_keeping(value, flow + due * decay + (FP64 ? 0 : lost + lost * decay), &lost);
-        weighted += length * due;
-        weighted += weighted * decay;
+// The value of the flows that are still to come, what rounding has lost from it, and each one's value times its time.
+typedef struct { real value, lost, timed; } Flows;
+
+// Back from just after a coupon to the start of its period. `decay` is the period's discount factor less 1.
+FUNCTION Flows period_back(Flows f, real payment, real length, real decay) {
+    real flow = payment * length, due = f.value + flow;
+    // fp32 forms the change apart from the value, and keeps what adding it loses: over hundreds of periods, a rounded
+    // discount factor would cost two digits.
+    f.value = FP64 ? due + due * decay : add_keeping(f.value, flow + due * decay + (f.lost + f.lost * decay), &f.lost);
+    f.timed += length * due;
+    f.timed += f.timed * decay;
+    return f;
+}
+
+// The flows after coupon `next`, on its date, at x = ln(1 + yield / frequency). It rolls back from maturity a period at
+// a time. The calendar stays out of the inner loop, where one thread's use of it would hold up its neighbours.
+FUNCTION Flows roll_back(Bond b, int next, real x) {
+    Flows f = {100, 0, 0};
+    real whole_decay = exp_less_one(-x);
+    int number = 0, february = b.last_february;
+    while (true) {
+        int whole_until = min(february - 1, next);
+        for (; number < whole_until; number++) f = period_back(f, b.payment, 1, whole_decay);
+        if (number == next) return f;
+        int days = days_30_360(coupon_date(b, number + 1), coupon_date(b, number));
+        real length = (real)days * b.frequency * REAL(0.002777777777777778);
+        f = period_back(f, b.payment, length, exp_less_one(-x * length));
+        if (++number > february) february += b.coupons_a_year;
     }
-    *timed = weighted;
-    return value;
 }
 
 typedef struct { real yield, accrued, dirty_price; int outcome; } Solution;
@@ -104,7 +119,8 @@ FUNCTION Solution solve_yield(Bond b, Date settlement, real clean_price) {
     s.outcome = NOT_CONVERGED;
     bool was_close = false;
     for (int evaluation = 0; evaluation < MOST_EVALUATIONS; evaluation++) {
-        real timed, value = next_flow + roll_back(b, next, x, &timed);
+        Flows later = roll_back(b, next, x);
+        real value = next_flow + later.value;
         real residual = log_of_ratio(value, price) - x * wait;
         if (was_close && fabs(residual) < CLOSE) {
             real yield = b.frequency * exp_less_one(x);
@@ -115,7 +131,7 @@ FUNCTION Solution solve_yield(Bond b, Date settlement, real clean_price) {
             return s;
         }
         was_close = fabs(residual) < CLOSE;
-        x += residual * value * reciprocal(timed + wait * value);
+        x += residual * value * reciprocal(later.timed + wait * value);
     }
     return s;
 }

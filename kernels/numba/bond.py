@@ -10,6 +10,7 @@ from finbench.kernels.numba.primitives import add_keeping, by_precision, compile
 THIRTY_360, ACT_ACT = range(2)
 OK, NO_YIELD, NOT_CONVERGED = range(3)
 MOST_EVALUATIONS = 32
+NEVER = 10**9
 
 
 class Bond(NamedTuple):
@@ -18,6 +19,7 @@ class Bond(NamedTuple):
     coupon_day: int
     period_months: int
     day_count: int
+    last_february: int
     frequency: Any
     payment: Any
 
@@ -32,10 +34,11 @@ class Period(NamedTuple):
 def bond_of(issue: int, maturity: int, coupon: Any, frequency: int, day_count: int) -> Bond:
     last = date_of(maturity)
     coupon_day = 31 if last.day == days_in_month(last.month) else last.day
-    per_year = like(coupon, frequency)
-    return Bond(
-        date_of(issue), last, coupon_day, 12 // frequency, day_count, per_year, like(coupon, 100) * coupon / per_year
-    )
+    period_months, per_year = 12 // frequency, like(coupon, frequency)
+    periods, months_over = divmod((last.month + 1) % 12, period_months)
+    last_february = periods if day_count == THIRTY_360 and coupon_day > 28 and months_over == 0 else NEVER
+    payment = like(coupon, 100) * coupon / per_year
+    return Bond(date_of(issue), last, coupon_day, period_months, day_count, last_february, per_year, payment)
 
 
 @inlined
@@ -69,26 +72,28 @@ def accrued_in(b: Bond, p: Period, date: Date) -> Any:
     return b.payment * like(b.payment, days_into(b, p, date)) / like(b.payment, p.whole_days)
 
 
+@inlined
+def period_back(value: Any, lost: Any, timed: Any, payment: Any, length: Any, decay: Any) -> tuple[Any, Any, Any]:
+    flow = payment * length
+    due = value + flow
+    careful, lost = add_keeping(value, flow + due * decay + (lost + lost * decay))
+    timed += length * due
+    return by_precision(value, careful, due + due * decay), lost, timed + timed * decay
+
+
 @compiled
 def roll_back(b: Bond, upcoming: int, x: Any) -> tuple[Any, Any]:
-    uneven = b.day_count == THIRTY_360 and b.coupon_day > 28
-    whole_decay, value, lost, weighted = exp_less_one(-x), like(x, 100), like(x, 0), like(x, 0)
-    start = b.maturity
+    whole_decay, value, lost, timed = exp_less_one(-x), like(x, 100), like(x, 0), like(x, 0)
+    february = b.last_february
     for number in range(upcoming):
-        length, decay = like(x, 1), whole_decay
-        if uneven:
-            start, end = coupon_date(b, number + 1), start
-            days = days_30_360(start, end)
-            if days != 30 * b.period_months:
-                length = like(x, days) * b.frequency / like(x, 360)
-                decay = exp_less_one(-x * length)
-        flow = b.payment * length
-        due = value + flow
-        change = flow + due * decay
-        value, lost = add_keeping(value, by_precision(x, change + (lost + lost * decay), change))
-        weighted += length * due
-        weighted += weighted * decay
-    return value, weighted
+        if number < february - 1:
+            value, lost, timed = period_back(value, lost, timed, b.payment, like(x, 1), whole_decay)
+            continue
+        length = like(x, days_30_360(coupon_date(b, number + 1), coupon_date(b, number))) * b.frequency / like(x, 360)
+        value, lost, timed = period_back(value, lost, timed, b.payment, length, exp_less_one(-x * length))
+        if number == february:
+            february += 12 // b.period_months
+    return value, timed
 
 
 @compiled

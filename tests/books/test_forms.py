@@ -14,6 +14,7 @@ def prices(name, path):
     return {output: values.tolist() for output, values in finbench.price(name, path, backend="numpy").items()}
 
 
+@pytest.mark.filterwarnings("ignore:.*years of two digits")
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_every_form_gives_the_clean_files_results(name, form):
@@ -83,7 +84,8 @@ def test_a_numbers_value_under_each_decimal_mark(text, point, comma):
         ),
         ("2025-04-03T23:30:00-05:00", {"2025-04-03"}),
         ("03/04/2025", {"2025-04-03", "2025-03-04"}),
-        ("15/06/30", {"2030-06-15", "2015-06-30"}),
+        ("15-06-30", {"2030-06-15", "2015-06-30"}),
+        ("15.06.30", {"2030-06-15"}),
         *((text, set()) for text in ("31/02/2025", "2025", "June 2025", "3 Jui 2025", "2025-13-01", "1/2/345")),
     ],
 )

@@ -73,6 +73,23 @@ def refusal(content, name=None, **how):
             "volatility",
             [0.2],
         ),
+        (
+            OPTIONS + 'c,1.5,"1,000",1,0,0\nc,1,"1,20",1,0,0\n',
+            "other cells disagree",
+            {"decimal": "point"},
+            "strike",
+            [1000],
+        ),
+        *(
+            (
+                OPTIONS.replace("\n", f",{header}\n") + GOOD.replace("\n", ",0.15\n"),
+                f"but has {header!r}",
+                {"column": {"dividend": ""}},
+                "dividend",
+                [0],
+            )
+            for header in ("Dividend ($)", "EQY_DVD_YLD_IND")
+        ),
         (OPTIONS + "call,100,90,73,0.05,0.2\n", "--unit expiry=days", {"unit": {"expiry": "days"}}, "expiry", [0.2]),
         *(
             (
@@ -133,7 +150,7 @@ def test_a_doubt_stops_even_a_skipping_run_and_its_flag_settles_it(content, mess
         ("call,5%,90,0.5,0.05,0.2", "spot '5%' has a unit that spot can't have"),
         ("1,100,90,0.5,0.05,0.2", "type '1' isn't call or put"),
         ("call,100,90,40,-50%,0.2", "rate '-50%' times the expiry, '40', is under -10"),
-        ("call,1,000.5,90,0.5,0.05,0.2", "it has more cells than the header"),
+        ("call,1,000.5,90,0.5,0.05,0.2", "it has 7 cells and the header has 6, so a value may need quotes"),
         ("call,100,90", "expiry is empty; rate is empty"),
     ],
 )
@@ -152,13 +169,39 @@ def test_a_bad_row_is_named_by_line_column_and_value(row, message):
         ({"maturity": "9999-12-31"}, "isn't in the years 1900 to 2199"),
         ({"issue": "2020-02-30"}, "issue '2020-02-30' isn't a date"),
         ({"frequency": "1/2"}, "frequency '1/2' isn't 1, 2, 4 or 12"),
-        *(({"day_count": name}, "isn't 30/360 or act/act") for name in ("30E/360", "Act/Act ISDA", "ACT/360")),
+        *(
+            ({"day_count": name}, "isn't 30/360 (Bond Basis) or act/act (ICMA)")
+            for name in ("30E/360", "Act/Act ISDA", "ACT/360")
+        ),
     ],
 )
 def test_a_bad_repo_is_refused(change, message):
     row = {"issue": "2020-01-01", "maturity": "2030-01-01", "settlement": "2021-01-01", "delivery": "2021-06-01"}
     row |= {"coupon": "5%", "clean_price": "99%", "repo_rate": "25bp", "strike": "100", **change}
     assert message in refusal(f"{','.join(row)}\n{','.join(row.values())}\n", "repo")
+
+
+@pytest.mark.parametrize(
+    ("header", "good", "row", "message"),
+    [
+        ("note", "", "call,1,250.50,90,0.5,0.05,0.2,", "line 4: it has 8 cells"),
+        (
+            "delta",
+            "0.6",
+            "call,100,90,0.5,0.2,0.6",
+            "line 4: it has 6 cells and the header has 7, so one may be missing",
+        ),
+        ("note", "", OPTIONS.strip() + ",dividend", "line 4: type 'type' isn't call or put"),
+        ("note", "", GOOD.strip() + ',"Big" Corp', "line 4: a quote opens"),
+        ("note", "", GOOD.strip() + ',"stray\n' + GOOD.strip() + ',5"', "it takes in whole rows"),
+    ],
+)
+def test_cells_never_shift_or_vanish_unseen(header, good, row, message):
+    assert message in refusal(f"{OPTIONS.strip()},{header}\n" + f"{GOOD.strip()},{good}\n" * 2 + f"{row}\n")
+
+
+def test_a_row_may_end_before_its_empty_notes():
+    assert read(f"{OPTIONS.strip()},note\n{GOOD.strip()},hedge\n{GOOD}").rows == 2
 
 
 def test_bad_rows_past_the_first_few_are_counted():
@@ -220,6 +263,7 @@ def test_two_sheets_with_the_columns_need_a_choice():
     path = workbook(typed(clean_rows("black-scholes")))
     book = pytest.importorskip("openpyxl").load_workbook(path)
     book.copy_worksheet(book.active)["D2"] = 43
+    book.active.delete_cols(8)
     book.save(path)
     assert "Pick one with --sheet" in refusal(path)
     assert column(read(path, sheet="sheet copy"), "spot")[0] == 43

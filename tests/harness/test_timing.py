@@ -55,10 +55,10 @@ def test_a_sample_is_the_sum_over_chunks_and_outputs_are_poisoned_before_each(mo
     timing = Timing(Stopwatch(), Sensors(gpu("numba")), lambda: None)
     for seconds in (0.001, 0.002, 0.004):
         calls = []
-        steps = ("upload", "download", "poison_host", "poison_device")
+        steps = ("upload", "download", "poison_host", "poison_device", "round_trip")
         workspace = SimpleNamespace(**{step: (lambda step=step, calls=calls: calls.append(step)) for step in steps})
         workspace.launch = lambda s=seconds, calls=calls: calls.append("launch") or (lambda: s)
-        workspace.count, workspace.problem = 1, problem("black-scholes", size=3)
+        workspace.count, workspace.slices, workspace.problem = 1, 1, problem("black-scholes", size=3)
         timing.add_chunk(workspace)
         assert calls[-22:] == ["poison_host", *["poison_device", "launch"] * 10, "download"]
     assert timing.samples_s == pytest.approx([0.007] * 10)

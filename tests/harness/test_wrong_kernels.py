@@ -56,12 +56,13 @@ WRONG = {
     "gamma a part in 10,000 high": ("greeks", [("gamma[i] = ", "gamma[i] = 1.0001f * ")], "gamma is"),
     "too few iterations": ("implied-vol", [("(FP64 ? 3 : 2)", "0")], "implied_volatility is"),
     "no room for rounding": ("implied-vol", [("4 * EPSILON", "40 * EPSILON")], "wrong"),
-    "7 steps for 8": ("binomial steps=8", [("steps - undone);", "steps - 1 - undone);")], "price is"),
-    "no exercise at time 0": (
+    "6 steps for 8": ("binomial steps=8", [("step = steps - steps % 2;", "step = steps - 2;")], "price is"),
+    "exercise at every other step": (
         "binomial steps=64",
-        [("if (AMERICAN) v[j]", "if (AMERICAN && undone + level < steps) v[j]")],
+        [("n.after, half_above[j])", "n.after, (real)0)")],
         "price is",
     ),
+    "February taken for a whole period": ("bonds", [("b.coupon_day > 28", "b.coupon_day > 30")], "wrong"),
 }
 
 

@@ -115,3 +115,16 @@ def test_different_books_are_different_workloads(book):
 def test_a_run_refuses_what_doesnt_go_with_a_file(book, names, settings, message):
     with pytest.raises(finbench.InputError, match=message):
         finbench.run(names, **{"input": book, **settings})
+
+
+def test_decimal_commas_become_points_so_that_the_output_reads_back_the_same():
+    Path("book.csv").write_text("type;S;K;T;r;vol;note\ncall;5.100;5.000;1;4,5%;20%;1,5\n")
+    (row,) = rows_of(cli("price black-scholes book.csv --backend numpy").stdout)
+    assert list(row.values())[:7] == ["call", "5100", "5000", "1", "4.5%", "20%", "1,5"]
+
+
+def test_python_warns_of_what_it_assumed_about_a_file():
+    Path("book.csv").write_text("type,S,strike_price,T,r,vol\ncall,5100,5000000,30,0.04,0.2\n")
+    with pytest.warns(UserWarning, match="book.csv") as caught:
+        finbench.price("black-scholes", "book.csv", backend="numpy")
+    assert ["in years" in str(caught[0].message), "times 1,000" in str(caught[1].message)] == [True, True]

@@ -44,6 +44,10 @@ def test_calls_of_changing_sizes_and_several_batches_stay_right(device, monkeypa
         assert (np.diff(got) > -1e-12).all()
 
 
+def test_a_duration_is_an_expiry():
+    assert price(expiry=np.timedelta64(73 * 24, "h").astype("m8[ns]")) == price(expiry=0.2)
+
+
 def test_scalars_give_scalars_and_nothing_gives_nothing():
     assert price()["price"].shape == ()
     assert price(spot=[])["price"].shape == (0,)

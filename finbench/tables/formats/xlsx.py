@@ -1,6 +1,7 @@
 """An .xlsx workbook with one sheet."""
 
 import datetime
+import io
 import math
 import re
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ import pyarrow as pa
 from openpyxl.cell import WriteOnlyCell
 
 from finbench.errors import InputError
-from finbench.tables.cells import Cells, Formatted, text_of
+from finbench.tables.cells import Cells, Formatted, as_text, text_of
 from finbench.tables.writer import Sink
 
 _LONGEST_TEXT = 32_767
@@ -20,6 +21,14 @@ _LONGEST_TEXT = 32_767
 _MOST_DIGITS = 15
 # What XML can't hold, and an underscore that would be taken for the start of such a character's code.
 _NEEDS_CODE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+
+
+def _values(cells: Cells) -> Sequence[Any]:
+    """A time that Python can't hold, such as one in the year 10000, becomes text."""
+    try:
+        return list(cells.to_pylist() if isinstance(cells, pa.Array) else cells)
+    except (OverflowError, ValueError):
+        return list(as_text(cells).to_pylist())
 
 
 class _XlsxSink:
@@ -62,12 +71,14 @@ class _XlsxSink:
         return self._typed(_NEEDS_CODE.sub(lambda found: f"_x{ord(found[0]):04X}_", text_of(value)), "s")
 
     def write(self, columns: Sequence[Cells]) -> None:
-        lists = (cells.to_pylist() if isinstance(cells, pa.Array) else cells for cells in columns)
-        for row in zip(*lists, strict=True):
+        for row in zip(*map(_values, columns), strict=True):
             self._sheet.append([self._cell(value) for value in row])
 
     def close(self) -> None:
-        self._workbook.save(self._file)
+        # An archive that fails to write tries again, noisily, when it is collected. In memory it can't fail.
+        archive = io.BytesIO()
+        self._workbook.save(archive)
+        self._file.write(archive.getbuffer())
 
 
 def open_sink(file: BinaryIO, suffix: str, names: Sequence[str]) -> Sink:
