@@ -1,5 +1,6 @@
 """The public functions. Each imports the harness late, so that `import finbench` stays quick."""
 
+import functools
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -42,6 +43,8 @@ def run(
     repeat: int = 1,
     energy: bool = False,
     tuned: bool = True,
+    mpi: bool = False,
+    scaling: str | None = None,
     sheet: str | None = None,
     column: Mapping[str, str] | None = None,
     unit: Mapping[str, str] | None = None,
@@ -53,14 +56,16 @@ def run(
     """Run, validate and time benchmarks, as `finbench run` does. Keywords are its flags, and `params` is `--set`.
 
     Nothing is printed, and a record is saved only if `results` names a folder. A case that fails is a row.
+    With `mpi`, every rank must make the call; each gets the same `Run`, and rank 0 alone saves it.
 
     Raises InputError for a bad argument, NoDeviceError if nothing matches or no case can run, and DeviceError if a
     file can't be written. If that happens after a case has run, the error's `run` holds the results.
     """
     from finbench.harness.request import read_request
-    from finbench.harness.runner import Runner
+    from finbench.harness.start import starting
 
-    request = read_request(
+    read = functools.partial(
+        read_request,
         benchmarks,
         params=params,
         platform=platform,
@@ -90,8 +95,9 @@ def run(
         energy=energy,
         tuned=tuned,
     )
-    runner = Runner(request, results, csv)
-    runner.execute()
+    with starting(mpi, scaling) as (_, make_runner):
+        runner = make_runner(read, results, csv, None)
+        runner.execute()
     if runner.run.write_errors:
         error = DeviceError("\n".join(runner.run.write_errors))
         error.run = runner.run

@@ -123,9 +123,12 @@ def solve(bonds: Bonds, settlement: Dates, clean_price: Reals) -> tuple[dict[str
             value = flows.total(discounted)
             duration = flows.total(discounted * periods) / value
             residual = np.log(value / (clean_price + interest))
-            x += residual / duration
-            if not (np.isfinite(x) & (np.abs(residual) > 1e-13)).any():
+            # A bond that is solved waits for the others, so its last digits don't depend on which they are.
+            unsolved = np.isfinite(x) & (np.abs(residual) > 1e-13)
+            if not unsolved.any():
                 break
+            x[unsolved] += (residual / duration)[unsolved]
+        x += residual / duration
         yields = bonds.frequency * np.expm1(x)
         modified_duration = duration / bonds.frequency / np.exp(x)
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from finbench.cli import compare, console, devices, doctor, listing, price, report, run, source, tune
-from finbench.errors import DeviceError, FinbenchError, describe
+from finbench.errors import DeviceError
 from finbench.names import fold
 from finbench.version import VERSION
 
@@ -67,7 +67,4 @@ def main() -> None:
         console.err(f"error: {console.output_error}")
         sys.exit(finished.code or DeviceError.exit_code)
     except Exception as error:
-        console.show_traceback(error)
-        hint = "" if isinstance(error, FinbenchError) else " (--debug shows where)"
-        console.err(*console.prose(f"error: {describe(error)}{hint}"))
-        sys.exit(error.exit_code if isinstance(error, FinbenchError) else FinbenchError.exit_code)
+        sys.exit(console.show_error(error))

@@ -13,6 +13,7 @@ from typing import Annotated, TextIO
 
 import typer
 
+from finbench.errors import FinbenchError, describe
 from finbench.hardware.device import Device
 from finbench.reporting.text import wrapped
 
@@ -23,6 +24,8 @@ _STATUS = re.compile(rf"^({'|'.join(_STYLES)})(?=:)|(?<= )(passed|failed|skipped
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _ASCII = {"µ": "u", "±": "+/-", "×": "x"}
 _debug = False
+# True on every MPI rank but the first.
+is_silent = False
 # Why standard output is incomplete, if it is.
 output_error: str | None = None
 
@@ -64,8 +67,11 @@ def prose(text: str) -> list[str]:
 
 
 def _show(stream: TextIO, lines: tuple[str, ...]) -> None:
+    if is_silent:
+        return
     plain = [_CONTROL.sub("?", line) for line in lines]
-    if stream.isatty() and not os.environ.get("NO_COLOR"):
+    # Open MPI gives its ranks a terminal, wherever its own output goes.
+    if stream.isatty() and not os.environ.get("NO_COLOR") and "OMPI_COMM_WORLD_RANK" not in os.environ:
         plain = [_STATUS.sub(lambda word: typer.style(word[0], fg=_STYLES[word[0]]), line) for line in plain]
     typer.echo("".join(f"{line}\n" for line in plain), stream, nl=False)
 
@@ -91,7 +97,7 @@ def out(*lines: str) -> None:
 def out_bytes(data: bytes) -> None:
     """Data goes out as it is, whatever the terminal's encoding and the system's line ends."""
     with _writing(sys.stdout):
-        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.write(b"" if is_silent else data)
         sys.stdout.buffer.flush()
 
 
@@ -110,3 +116,11 @@ def announce(warnings: Iterable[str], devices: Iterable[Device], show: Callable[
 def show_traceback(error: BaseException) -> None:
     if _debug:
         err(*"".join(traceback.format_exception(error)).splitlines())
+
+
+def show_error(error: Exception) -> int:
+    """Returns its exit code."""
+    show_traceback(error)
+    hint = "" if isinstance(error, FinbenchError) else " (--debug shows where)"
+    err(*prose(f"error: {describe(error)}{hint}"))
+    return error.exit_code if isinstance(error, FinbenchError) else FinbenchError.exit_code

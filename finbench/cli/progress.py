@@ -4,6 +4,7 @@ import contextlib
 import sys
 from collections.abc import Iterator
 
+from finbench.cli import console
 from finbench.counts import format_count
 from finbench.harness.case import Case
 from finbench.harness.runner import OnProgress
@@ -13,7 +14,7 @@ from finbench.isolation.child import OnStage
 @contextlib.contextmanager
 def stage_bar() -> Iterator[OnStage]:
     """It is told a description, and the share of the work that is done."""
-    if not sys.stderr.isatty():
+    if console.is_silent or not sys.stderr.isatty():
         yield lambda *_: None
         return
     from rich.console import Console

@@ -1,5 +1,6 @@
 """finbench run"""
 
+import functools
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +9,7 @@ import typer
 
 from finbench.cli import console, flags
 from finbench.cli.flags import option
+from finbench.errors import FinbenchError
 
 if TYPE_CHECKING:
     from finbench.harness.plan import Plan
@@ -44,6 +46,21 @@ def _report(runner: "Runner", show: Callable[..., None], print_csv: bool) -> Non
         console.err("", f"Saved {run.record} and .csv")
 
 
+def _execute(runner: "Runner", print_csv: bool) -> int:
+    from finbench.cli.progress import progress_bar
+
+    show, cases = console.err if print_csv else console.out, runner.plan.cases
+    _announce(runner.plan, show)
+    try:
+        with progress_bar(len(cases)) as on_progress:
+            runner.execute(on_progress)
+    finally:
+        if len(runner.run.cases) < len(cases):
+            console.err("", f"Stopped after {len(runner.run.cases)} of {len(cases)} cases.")
+        _report(runner, show, print_csv)
+    return runner.run.exit_code
+
+
 def command(
     benchmarks: Annotated[list[str], typer.Argument(metavar="BENCHMARK", help="Names from `finbench list`, or all.")],
     platform: flags.Platform = None,
@@ -67,6 +84,10 @@ def command(
     repeat: Annotated[str, option("N", "Run the whole sweep N times, in fresh processes.")] = "1",
     energy: Annotated[bool, typer.Option("--energy", help="Also measure joules per item, on NVIDIA.")] = False,
     tuned: Annotated[bool, typer.Option(help="Use the launch shapes that `finbench tune` has kept.")] = True,
+    mpi: Annotated[bool, typer.Option("--mpi", help="Share the run among the ranks of mpirun or srun.")] = False,
+    scaling: Annotated[
+        str | None, option("KIND", "With --mpi: strong splits --size, and weak gives it to each rank.")
+    ] = None,
     sheet: flags.Sheet = None,
     column: flags.Column = None,
     unit: flags.Unit = None,
@@ -85,13 +106,15 @@ def command(
       finbench run all --backend all --precision fp32,fp64
       finbench run monte-carlo --size 1k..1M --set steps=50,250
       finbench run bonds --input book.xlsx --size 1M
+      mpirun -n 4 finbench run monte-carlo --mpi --platform nvidia --size 1e9
     """
-    from finbench.cli.progress import progress_bar
     from finbench.harness.request import read_request
-    from finbench.harness.runner import Runner
+    from finbench.harness.start import starting
+    from finbench.mpi.launcher import without_mpi_warning
 
     flags.refuse_repeats(sys.argv[1:], "Run once for each, with --csv FILE to collect the rows.")
-    request = read_request(
+    read = functools.partial(
+        read_request,
         benchmarks,
         params=flags.settings(settings),
         platform=platform,
@@ -120,16 +143,15 @@ def command(
         energy=energy,
         tuned=tuned,
     )
+    if not mpi and (warning := without_mpi_warning()):
+        console.announce([warning], (), console.err)
     print_csv = csv == "-"
-    show = console.err if print_csv else console.out
-    runner = Runner(request, results, None if print_csv else csv, ["finbench", *sys.argv[1:]])
-    _announce(runner.plan, show)
-    try:
-        with progress_bar(len(runner.plan.cases)) as on_progress:
-            runner.execute(on_progress)
-    except console.Stopped:
-        console.err("", f"Stopped after {len(runner.run.cases)} of {len(runner.plan.cases)} cases.")
-        raise
-    finally:
-        _report(runner, show, print_csv)
-    raise typer.Exit(runner.run.exit_code)
+    with starting(mpi, scaling) as (rank, make_runner):
+        console.is_silent = rank > 0
+        # An error is printed inside the block, because an MPI launcher ends every rank when the first one exits.
+        try:
+            runner = make_runner(read, results, None if print_csv else csv, ["finbench", *sys.argv[1:]])
+            exit_code = _execute(runner, print_csv)
+        except FinbenchError as error:
+            exit_code = console.show_error(error)
+    raise typer.Exit(exit_code)

@@ -25,6 +25,7 @@ _PACKAGES = (
     "pocl-binary-distribution",
     "cuda-core",
     "cuda-bindings",
+    "mpi4py",
 )
 _CGROUP = Path("/sys/fs/cgroup")
 

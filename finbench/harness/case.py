@@ -21,6 +21,8 @@ class Case:
     repeat: int = 1
     # A tuned launch shape.
     shape: Shape | None = None
+    # The first item and the number of them that this process measures, if MPI ranks share the problem.
+    span: tuple[int, int] | None = None
     # Where the worker writes each item's inputs and outputs, and the suffix that names the format.
     output: tuple[Path, str] | None = None
 

@@ -77,3 +77,9 @@ def cut(size: int, most: int, tile: int) -> Iterator[tuple[int, int]]:
     chunks = -(-tiles // -(-most // tile))
     length = -(-tiles // chunks) * tile
     return ((start, min(length, size - start)) for start in range(0, size, length))
+
+
+def even_parts(start: int, count: int, parts: int) -> list[tuple[int, int]]:
+    """Each part's start and length. The lengths differ by one at most, and the longer come first."""
+    length, longer = divmod(count, parts)
+    return [(start + part * length + min(part, longer), length + (part < longer)) for part in range(parts)]

@@ -9,6 +9,7 @@ import numpy as np
 
 from finbench.benchmarks.base import Array, Estimator, Problem
 from finbench.harness.blocks import map_blocks
+from finbench.harness.team import ALONE, Team
 
 # See store_moments in kernels/lib/moments.h.
 MOMENTS_PER_TILE = 4
@@ -119,9 +120,13 @@ class Tally:
         self._device.append(from_tiles(tiles))
         self._host.append(from_values(values))
 
-    def finish(self, estimator: Estimator) -> Estimate:
+    def finish(self, estimator: Estimator, team: Team = ALONE) -> Estimate:
+        """The estimate is the whole team's. Each member's reduction is checked by itself, so a fault has an owner."""
         device = merge(self._device)
         checks = _check_reduction(self._problem, estimator, device, merge(self._host))
+        if (own := Estimate(device, checks, "the reduction is wrong")).first_failure:
+            return own
+        device = merge(team.exchange(device))
         exact = estimator.closed_form(self._problem)
         if isinstance(exact, str):
             return Estimate(device, checks, exact)

@@ -19,10 +19,11 @@ from finbench.harness.item_file import ItemFile
 from finbench.harness.limits import is_worth_measuring, limits_of
 from finbench.harness.preparing import chunk_items, compile_case
 from finbench.harness.stopwatch import stopwatch_for
+from finbench.harness.team import ALONE, Team
 from finbench.harness.timing import Timing
 from finbench.harness.validation import Verdict, validate_chunk
 from finbench.harness.workspace import Workspace
-from finbench.isolation.serve import report_progress
+from finbench.isolation.serve import ask_parent, report_progress
 
 _HASHED_ITEMS = 1024
 
@@ -73,16 +74,26 @@ def _unseen_fault(case: Case, workspace: Workspace, sampled: bool, trip_agrees: 
 class _Progress:
     """Reports the stage, and a rough share of the case that is done."""
 
-    def __init__(self, size: int) -> None:
-        self._size = size
+    def __init__(self, first: int, count: int) -> None:
+        self._first, self._count = first, count
         self._state = ("starting", 0.0)
 
-    def enter(self, stage: str, items_done: float) -> None:
-        self._state = (stage, items_done / self._size)
+    def enter(self, stage: str, item_reached: float) -> None:
+        self._state = (stage, (item_reached - self._first) / self._count)
         self.tick()
 
     def tick(self) -> None:
         report_progress(*self._state)
+
+
+def _spans(backend: Backend, kernel: Kernel, case: Case, team: Team) -> Iterable[tuple[int, int]]:
+    """Each chunk's start and length. Ranks sample together, so all take as many chunks as the neediest."""
+    first, count = case.span or (0, case.problem.size)
+    most = chunk_items(backend, kernel, case.problem, count)
+    if not case.span:
+        return chunks.cut(count, most, kernel.tile)
+    needed, counts = zip(*team.exchange((-(-count // most), count)), strict=True)
+    return chunks.even_parts(first, count, min(max(needed), *counts))
 
 
 def measure(case: Case, backend: Backend | None = None) -> Outcome:
@@ -98,13 +109,15 @@ def measure(case: Case, backend: Backend | None = None) -> Outcome:
 
 def _measure(case: Case, backend: Backend, writer: ItemFile | None) -> Outcome:
     problem, benchmark = case.problem, case.problem.benchmark
-    progress = _Progress(problem.size)
+    first, count = case.span or (0, problem.size)
+    progress = _Progress(first, count)
     kernel, compile_s = compile_case(backend, case)
     stopwatch = stopwatch_for(backend)
-    spans = chunks.cut(problem.size, chunk_items(backend, kernel, problem, problem.size), kernel.tile)
+    team = Team(ask_parent) if case.span else ALONE
+    spans = _spans(backend, kernel, case, team)
 
     sensors = Sensors(case.device)
-    timing = Timing(stopwatch, sensors, progress.tick)
+    timing = Timing(stopwatch, sensors, progress.tick, team)
     joules_per_item = None
     verdict = Verdict()
     failure = None
@@ -125,7 +138,7 @@ def _measure(case: Case, backend: Backend, writer: ItemFile | None) -> Outcome:
             workspace.load(start, progress.tick)
             progress.enter("timing", start + 0.2 * workspace.count)
             trip_agrees = timing.add_chunk(workspace)
-            if start == 0:
+            if start == first:
                 details |= {
                     "chunk_items": workspace.count,
                     "slices": workspace.slices,
@@ -143,7 +156,7 @@ def _measure(case: Case, backend: Backend, writer: ItemFile | None) -> Outcome:
             if writer and not verdict.wrong:
                 progress.enter("writing", start + 0.9 * workspace.count)
                 writer.write({**workspace.inputs, **workspace.outputs}, progress.tick)
-            sampled = verdict.checked < start + workspace.count
+            sampled = verdict.checked < start - first + workspace.count
             if failure := verdict.failure or _unseen_fault(case, workspace, sampled, trip_agrees):
                 break
 
@@ -158,7 +171,7 @@ def _measure(case: Case, backend: Backend, writer: ItemFile | None) -> Outcome:
     if failure:
         return Outcome("failed", failure, columns, details=details)
     if benchmark.estimator:
-        result = tally.finish(benchmark.estimator)
+        result = tally.finish(benchmark.estimator, team)
         details["estimate_checks"] = result.record
         if wrong := result.first_failure:
             return Outcome("failed", str(wrong), {**columns, "error_ratio": wrong.error_ratio}, details=details)
@@ -168,7 +181,8 @@ def _measure(case: Case, backend: Backend, writer: ItemFile | None) -> Outcome:
             f"The answers are right, but the {stopwatch.timer} timed a launch at {min(timing.samples_s)} s."
         )
     details["throttled"] = sorted(timing.throttles)
-    if is_worth_measuring(problem):
+    # One device's limits say nothing of a whole job's rate.
+    if is_worth_measuring(problem) and not case.span:
         details["limits"] = limits_of(backend)
     columns |= {"compile_s": compile_s, "energy_j_per_item": joules_per_item, **timing.transfers}
     return Outcome("passed", None, columns, tuple(timing.samples_s), details)

@@ -6,12 +6,13 @@ import functools
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 from finbench.errors import FinbenchError, InputError, NoDeviceError
 from finbench.hardware.failures import explain_failure
 from finbench.harness.case import Case, Outcome
 from finbench.harness.measure import measure
-from finbench.harness.plan import make_plan, why_not
+from finbench.harness.plan import Plan, make_plan, why_not
 from finbench.harness.request import PathName, Request
 from finbench.harness.rows import make_row
 from finbench.isolation.child import Child, OnStage
@@ -23,6 +24,8 @@ from finbench.tables.files import as_path, check_writable, draft_of, write_error
 
 # Told the case's number, the case, its stage, and the share of it that is done.
 OnProgress = Callable[[int, Case, str, float], None]
+# A case's outcome, whatever happens, and the error behind it if there was one.
+Answer = tuple[Outcome, FinbenchError | None]
 
 
 def worker_for(case: Case) -> contextlib.AbstractContextManager[Child]:
@@ -32,42 +35,42 @@ def worker_for(case: Case) -> contextlib.AbstractContextManager[Child]:
     return borrow(case.device.id, dict.fromkeys(names, str(case.threads)))
 
 
-def _measure_in_child(case: Case, timeout_s: float | None, on_progress: OnStage) -> Outcome:
-    with worker_for(case) as child:
-        outcome = child.call(measure, case, timeout_s=timeout_s, on_progress=on_progress)
-        if outcome.status != "passed":
-            # A kernel that gives wrong answers may have written anywhere.
-            child.close()
-        return outcome
-
-
-def _measure_into(output: Path, case: Case, run: Callable[[Case], Outcome]) -> Outcome:
-    """The output file appears only if the case passes and all of it was written. A link is written through."""
-    outcome = None
+def outcome_in_child(
+    case: Case, timeout_s: float | None, on_progress: OnStage, on_question: Callable[[Any], Any] | None = None
+) -> Answer:
     try:
-        with draft_of(output.resolve()) as draft:
-            outcome = run(dataclasses.replace(case, output=(draft, output.suffix.lower())))
-            if outcome.status == "passed" and not outcome.output_error:
-                draft.replace(output.resolve())
-            return outcome
-    except OSError as error:
-        return dataclasses.replace(outcome or run(case), output_error=error)
-
-
-def outcome_of(
-    case: Case, request: Request, on_progress: OnStage = lambda *_: None
-) -> tuple[Outcome, FinbenchError | None]:
-    """The case's outcome, whatever happens, and the error behind it if there was one."""
-    if reason := why_not(case):
-        return Outcome("skipped", reason), None
-    run = functools.partial(_measure_in_child, timeout_s=request.timeout_s, on_progress=on_progress)
-    try:
-        return _measure_into(request.output, case, run) if request.output else run(case), None
+        with worker_for(case) as child:
+            outcome = child.call(measure, case, timeout_s=timeout_s, on_progress=on_progress, on_question=on_question)
+            if outcome.status != "passed":
+                # A kernel that gives wrong answers may have written anywhere.
+                child.close()
+            return outcome, None
     except NoDeviceError as error:
         return Outcome("skipped", str(error)), None
     except FinbenchError as error:
         advice = explain_failure(case.device, str(error))
         return Outcome("error", f"{error}\n{advice}" if advice else str(error)), error
+
+
+def _measure_into(output: Path, case: Case, run: Callable[[Case], Answer]) -> Answer:
+    """The output file appears only if the case passes and all of it was written. A link is written through."""
+    answer = None
+    try:
+        with draft_of(output.resolve()) as draft:
+            answer = run(dataclasses.replace(case, output=(draft, output.suffix.lower())))
+            if answer[0].status == "passed" and not answer[0].output_error:
+                draft.replace(output.resolve())
+            return answer
+    except OSError as error:
+        outcome, cause = answer or run(case)
+        return dataclasses.replace(outcome, output_error=error), cause
+
+
+def outcome_of(case: Case, request: Request, on_progress: OnStage = lambda *_: None) -> Answer:
+    if reason := why_not(case):
+        return Outcome("skipped", reason), None
+    run = functools.partial(outcome_in_child, timeout_s=request.timeout_s, on_progress=on_progress)
+    return _measure_into(request.output, case, run) if request.output else run(case)
 
 
 def check_output(output: Path, source: Path | None, shared_csv: Path | None = None) -> None:
@@ -86,14 +89,32 @@ class Runner:
         self, request: Request, results: PathName | None, csv: PathName | None, command: Sequence[str] | None = None
     ) -> None:
         self._request = request
-        shared_csv = as_path(csv, "csv")
-        self._store = Store(as_path(results, "results"), shared_csv, command)
-        if request.output:
-            check_output(request.output, request.input, shared_csv)
-        self.plan = make_plan(request)
+        self._store = self._open_store(results, csv, command)
+        self.plan = self._make_plan()
         self.run = Run(self._store.run_id, warnings=tuple(self.plan.warnings))
         # The errors behind `error` rows, with their tracebacks.
         self.errors: list[FinbenchError] = []
+
+    def _open_store(self, results: PathName | None, csv: PathName | None, command: Sequence[str] | None) -> Store:
+        shared_csv = as_path(csv, "csv")
+        store = Store(as_path(results, "results"), shared_csv, command)
+        if self._request.output:
+            check_output(self._request.output, self._request.input, shared_csv)
+        return store
+
+    def _make_plan(self) -> Plan:
+        return make_plan(self._request)
+
+    def _outcome(self, case: Case, on_progress: OnStage) -> Outcome:
+        outcome, error = outcome_of(case, self._request, on_progress)
+        self.errors += filter(None, [error])
+        return outcome
+
+    def _row(self, case: Case, outcome: Outcome) -> CaseResult:
+        return make_row(self.run.run_id, self._request.label, case, outcome)
+
+    def _ends_the_run(self, row: CaseResult) -> bool:
+        return False
 
     def execute(self, on_progress: OnProgress = lambda *_: None) -> None:
         """Run every case. If this is interrupted, `run` holds those that finished."""
@@ -101,12 +122,13 @@ class Runner:
             on_progress(number, case, "starting", 0)
             if self._request.repeats > 1 and (number == 0 or case.repeat != self.plan.cases[number - 1].repeat):
                 close_all()
-            outcome, error = outcome_of(case, self._request, functools.partial(on_progress, number, case))
-            self.errors += filter(None, [error])
-            row = make_row(self.run.run_id, self._request.label, case, outcome)
+            outcome = self._outcome(case, functools.partial(on_progress, number, case))
+            row = self._row(case, outcome)
             # Ctrl-C interrupts only the main thread, and leaving this block waits, so a save is never cut short.
             with ThreadPoolExecutor(1) as saver:
                 saver.submit(self._keep, row, outcome.output_error).result()
+            if self._ends_the_run(row):
+                return
 
     def _keep(self, row: CaseResult, output_error: OSError | None) -> None:
         self.run = dataclasses.replace(self.run, cases=(*self.run.cases, row))

@@ -1,81 +1,102 @@
 """Timing a case, a chunk at a time."""
 
+import functools
 import statistics
 import time
+from collections import Counter
 from collections.abc import Callable
-
-import numpy as np
 
 from finbench.hardware.nvml import Sensors
 from finbench.harness import estimate, sampling
 from finbench.harness.stopwatch import Stopwatch
+from finbench.harness.team import ALONE, Team
 from finbench.harness.workspace import Workspace
 
-_TRIP_COLUMNS = ("upload_s", "download_s", "end_to_end_s")
 
-
-def _round_trip(workspace: Workspace) -> tuple[float, float, float]:
-    """By the wall clock: the upload alone, the download alone, and all the way from host arrays to host results."""
-    start = time.perf_counter()
-    workspace.upload()
-    uploaded = time.perf_counter()
-    workspace.download()
-    downloaded = time.perf_counter()
-    workspace.round_trip()
+def _reduce(workspace: Workspace, team: Team) -> None:
+    """Finish an estimate across the team. With none to finish, wait until every member has its results."""
     if workspace.problem.benchmark.estimator:
-        estimate.from_tiles(workspace.moments)
-    return uploaded - start, downloaded - uploaded, time.perf_counter() - downloaded
+        estimate.merge(team.exchange(estimate.from_tiles(workspace.moments)))
+    else:
+        team.barrier()
+
+
+def _wall_times(workspace: Workspace, team: Team) -> dict[str, float]:
+    """Each of the record's wall-clock times, once. The overlapped trip is last, and leaves its outputs on the host."""
+
+    def timed(*steps: Callable[[], object]) -> float:
+        team.barrier()
+        start = time.perf_counter()
+        for step in steps:
+            step()
+        return time.perf_counter() - start
+
+    reduce = functools.partial(_reduce, workspace, team)
+    times = {}
+    if team.meet:
+        times["wall_s"] = timed(lambda: workspace.launch()(), workspace.download_moments, reduce)
+    # The download then wipes the host's outputs, so the trip must write them all.
+    workspace.poison_device()
+    times["upload_s"] = timed(workspace.upload)
+    times["download_s"] = timed(workspace.download)
+    times["end_to_end_s"] = timed(workspace.round_trip, reduce)
+    return times
 
 
 class Timing:
-    """The first chunk fixes the number of samples. Sample i is the sum of every chunk's i-th time."""
+    """The first chunk fixes the number of samples. Sample i is the sum of every chunk's i-th time.
 
-    def __init__(self, stopwatch: Stopwatch, sensors: Sensors, tick: Callable[[], None]) -> None:
+    A team's members start each sample together, and the slowest one's times decide how many are taken.
+    """
+
+    def __init__(self, stopwatch: Stopwatch, sensors: Sensors, tick: Callable[[], None], team: Team = ALONE) -> None:
         self._stopwatch = stopwatch
         self._tick = tick
         self._sensors = sensors
+        self._team = team
         self._slow = False
         self.throttles: set[str] = set()
         self.samples_s: list[float] = []
-        self._trips_s = np.zeros((0, len(_TRIP_COLUMNS)))
+        self._trips: list[Counter[str]] = []
 
     def add_chunk(self, workspace: Workspace) -> bool:
         """The host's outputs end as the last sample's. Returns whether the overlapped trip gave the same bytes."""
+        team, own = self._team, []
 
         def take() -> float:
             self._tick()
             workspace.poison_device()
-            seconds = self._stopwatch.time(workspace.launch)
+            team.barrier()
+            own.append(self._stopwatch.time(workspace.launch))
             self.throttles |= self._sensors.throttles()
-            return seconds
+            return max(team.exchange(own[-1]))
 
         first = not self.samples_s
-        share = workspace.count / workspace.problem.size
+        share = sum(team.exchange(workspace.count)) / workspace.problem.size
         if first:
-            self._slow = sampling.is_slow(sampling.warm_up(take), share)
-            self._trips_s = np.zeros((1 if self._slow else 5, len(_TRIP_COLUMNS)))
+            self._slow = sampling.is_slow(sampling.warm_up(take, team.clock), share)
+            self._trips = [Counter() for _ in range(1 if self._slow else 5)]
 
         # The trips warm a later chunk up. Touching the host's pages first keeps page faults out of them.
         workspace.poison_host()
-        workspace.poison_device()
         if workspace.slices > 1:
             # The first one allocates the lanes' buffers.
             workspace.round_trip()
-        for trip in self._trips_s:
+        for trip in self._trips:
             self._tick()
-            trip += _round_trip(workspace)
+            trip.update(_wall_times(workspace, team))
         overlapped = workspace.checksum() if workspace.slices > 1 else None
         workspace.poison_host()
 
+        own.clear()
         if first:
-            self.samples_s = sampling.sample_until_steady(take, share, self._slow)
-        else:
-            self.samples_s = [earlier + take() for earlier in self.samples_s]
+            sampling.sample_until_steady(take, share, self._slow, team.clock)
+        for _ in self.samples_s:
+            take()
+        self.samples_s = own if first else [earlier + now for earlier, now in zip(self.samples_s, own, strict=True)]
         workspace.download()
         return overlapped is None or overlapped == workspace.checksum()
 
     @property
     def transfers(self) -> dict[str, float]:
-        return {
-            name: statistics.median(times.tolist()) for name, times in zip(_TRIP_COLUMNS, self._trips_s.T, strict=True)
-        }
+        return {name: statistics.median(trip[name] for trip in self._trips) for name in self._trips[0]}

@@ -120,6 +120,10 @@ class Workspace:
         for buffer in self._own.written:
             buffer.download()
 
+    def download_moments(self) -> None:
+        for buffer in self._own.moments:
+            buffer.download()
+
     @functools.cached_property
     def _lane_buffers(self) -> list[_Buffers]:
         """Each lane has its own, so no lane waits for another, and OpenCL never sees two queues share a buffer."""

@@ -100,17 +100,21 @@ class Child:
         *arguments: Any,
         timeout_s: float | None = None,
         on_progress: OnStage | None = None,
+        on_question: Callable[[Any], Any] | None = None,
     ) -> Result:
         """`function(*arguments)`, run in the child. Any failure there is a FinbenchError here."""
         try:
             self._output.clear()
-            # If the child has died, waiting for its reply will say how.
-            with contextlib.suppress(OSError):
-                self._channel.send_bytes(pickle.dumps((function, arguments), pickle.HIGHEST_PROTOCOL))
-            return cast(Result, self._await_result(timeout_s, on_progress))
+            self._send((function, arguments))
+            return cast(Result, self._await_result(timeout_s, on_progress, on_question))
         except BaseException:
             self.close()
             raise
+
+    def _send(self, message: object) -> None:
+        # If the child has died, waiting for its reply will say how.
+        with contextlib.suppress(OSError):
+            self._channel.send_bytes(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
 
     def _reply(self) -> tuple[str, Any]:
         try:
@@ -120,7 +124,7 @@ class Child:
         except (EOFError, OSError):
             return "ended", None
 
-    def _await_result(self, timeout_s: float | None, on_progress: OnStage | None) -> Any:
+    def _await_result(self, timeout_s: float | None, on_progress: OnStage | None, on_question: Any) -> Any:
         stage = "starting"
         deadline = time.monotonic() + (timeout_s or math.inf)
         # Counted in waits, not by the clock, so that time spent suspended is no stall.
@@ -136,6 +140,10 @@ class Child:
                 continue
             if kind == "result":
                 return value
+            if kind == "question":
+                self._send(on_question(value))
+                silent_s = 0.0
+                continue
             if kind == "error":
                 raise value
             if kind == "ended":

@@ -41,6 +41,12 @@ def report_progress(stage: str, fraction: float) -> None:
         _replies.send("progress", (stage, fraction))
 
 
+def ask_parent(question: Any) -> Any:
+    """The answer of the function that the parent gave as `on_question`."""
+    _replies.send("question", question)
+    return pickle.loads(next(_requests()))
+
+
 def _tie_to_parent() -> None:
     # Ctrl-C reaches the whole process group, and the parent decides what it means.
     signal.signal(signal.SIGINT, signal.SIG_IGN)

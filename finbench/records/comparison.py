@@ -26,6 +26,7 @@ _CIRCUMSTANCES = {
     "seed": "seed",
     "inputs": "input_hash",
     "kernel": "kernel_hash",
+    "ranks sharing": "shared",
     "launch shape": "launch_shape",
     "finbench": "finbench_version",
 }

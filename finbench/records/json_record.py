@@ -82,7 +82,9 @@ def group_of(case: CaseResult) -> str:
     """Cases that differ only in their device share a table."""
     defaults = format_params(BENCHMARKS[case.benchmark].defaults).split(";")
     changed = (setting for setting in case.params.split(";") if setting not in defaults)
-    return " ".join([case.benchmark, case.precision, format_count(case.size), *changed])
+    return " ".join(
+        [case.benchmark, case.precision, format_count(case.size), *changed, *[f"{case.ranks}-ranks"] * (case.ranks > 1)]
+    )
 
 
 def extra_info(case: CaseResult) -> dict[str, Any]:
@@ -92,6 +94,7 @@ def extra_info(case: CaseResult) -> dict[str, Any]:
 def entry_text(case: CaseResult) -> str:
     """One case, as an element of `benchmarks` if it has samples, or else of `untimed`."""
     param = f"{case.device_id}-{case.precision}-{format_count(case.size)}" + (f"-run{case.repeat}" * (case.repeat > 1))
+    param += f"-{case.ranks}-ranks" * (case.ranks > 1)
     entry = {
         "group": group_of(case),
         "name": f"{case.benchmark}[{param}]",

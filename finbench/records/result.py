@@ -60,10 +60,16 @@ class CaseResult:
     standard_error: float | None = None
     share_of_limit: float | None = None
     energy_j_per_item: float | None = None
+    wall_s: float | None = None
 
     # These two are in the JSON record alone.
     samples_s: tuple[float, ...] = field(default=(), repr=False)
     details: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+
+def ranks_of(case: CaseResult) -> str:
+    """Such as `4 ranks, strong`. Nothing for a run without MPI."""
+    return f"{case.ranks} rank{'s' * (case.ranks > 1)}, {case.scaling}" if case.scaling else ""
 
 
 COLUMNS = tuple(column.name for column in fields(CaseResult) if column.repr)

@@ -16,8 +16,12 @@ def _time(runs: Runs) -> str:
     return seconds(kernel_time(passed(runs)).value) + ("+" + failures[0] if failures else "")
 
 
+def _ranks(runs: Runs) -> str:
+    return f", {runs[0].ranks} ranks" if runs[0].ranks > 1 else ""
+
+
 def _devices(pair: Pair) -> str:
-    return " -> ".join(dict.fromkeys(side[0].device_id for side in (pair.old, pair.new)))
+    return " -> ".join(dict.fromkeys(side[0].device_id for side in (pair.old, pair.new))) + _ranks(pair.old)
 
 
 def _row(pair: Pair) -> list[str]:
@@ -41,7 +45,7 @@ def _row(pair: Pair) -> list[str]:
 
 def _name(runs: Runs) -> str:
     case = runs[0]
-    return f"{case.benchmark} {case.precision} {format_count(case.size)} on {case.device_id}"
+    return f"{case.benchmark} {case.precision} {format_count(case.size)} on {case.device_id}{_ranks(runs)}"
 
 
 def comparison_lines(comparison: Comparison, width: int) -> Iterator[str]:

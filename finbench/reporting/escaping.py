@@ -19,6 +19,7 @@ _LATEX = {
     "±": r"\textpm{}",
     "×": r"\texttimes{}",
     "†": r"\textdagger{}",
+    "‡": r"\textdaggerdbl{}",
     "“": "``",
     "”": "''",
 }

@@ -12,12 +12,15 @@ from finbench.counts import format_count
 from finbench.records.comparison import grouped
 from finbench.records.pooling import Estimate, end_to_end_time
 from finbench.reporting.drawing import COLOURS, Picture, add_legend, canvas, fold_text, log_axis, look, render, styled
+from finbench.reporting.scaling import lines_of
 from finbench.reporting.study import Point, Study, lookup
 from finbench.reporting.study_tables import workload_title
 from finbench.reporting.text import seconds, with_prefix
 
 Drawn = tuple[Figure, str] | None
 _ROW_INCHES = 0.36
+_IDEAL: dict[str, Any] = {"color": "0.5", "linestyle": ":"}
+_SHARED: dict[str, Any] = {"marker": "o", "markersize": 9, "markerfacecolor": "none", "color": "0.3", "linestyle": ""}
 _STAGES = (
     ("upload", "#56B4E9", "////"),
     ("kernel", "#000000", ""),
@@ -114,15 +117,15 @@ def speed_up(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn
 def end_to_end(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn:
     shown = sorted(_at_common_size(points), key=lambda point: (point.case.precision, end_to_end_time(point.runs).value))
     figure, axes = canvas(f"{title}, size {format_count(shown[0].case.size)}", 0.75 + _ROW_INCHES * len(shown))
-    handles = []
+    handles, longest = [], 100.0
     for row, point in enumerate(shown):
         total = end_to_end_time(point.runs).value
         upload, download = (
             statistics.fmean(getattr(run, name) or 0 for run in point.runs) for name in ("upload_s", "download_s")
         )
-        # The parts are measured apart from the whole, so on a noisy machine they can pass it.
         parts = [upload, point.time.value, download, max(0, total - upload - point.time.value - download)]
-        shares = [100 * part / sum(parts) for part in parts]
+        shares = [100 * part / total for part in parts]
+        longest = max(longest, sum(shares))
         handles = [
             axes.barh(
                 row + 0.05,
@@ -136,14 +139,16 @@ def end_to_end(title: str, points: Sequence[Point], order: Sequence[str]) -> Dra
             )
             for n, (_, colour, hatch) in enumerate(_STAGES)
         ]
-        axes.text(102, row + 0.05, seconds(total), va="center", fontsize=7)
-    axes.set(xlim=(0, 119), xticks=range(0, 101, 25), xlabel="share of end-to-end time, %")
-    axes.spines["bottom"].set_bounds(0, 100)
+        axes.text(0.87, row + 0.05, seconds(total), va="center", fontsize=7, transform=axes.get_yaxis_transform())
+    ticks = range(0, int(longest) + 1, 25 * int(longest // 125 + 1))
+    axes.set(xlim=(0, longest / 0.85), xticks=ticks, xlabel="share of end-to-end time, %")
+    axes.spines["bottom"].set_bounds(0, longest)
     _name_rows(axes, shown)
     add_legend(figure, handles, [name for name, *_ in _STAGES], columns=4)
-    return figure, "Where the time from host arrays to host results goes. Each bar ends with that time." + _left_out(
-        shown, points
-    )
+    caption = "Where the time from host arrays to host results goes. Each bar ends with that time."
+    if longest > 101:
+        caption += " The parts are timed apart, so they pass 100% where they overlap, or by noise."
+    return figure, caption + _left_out(shown, points)
 
 
 def accuracy(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn:
@@ -205,6 +210,36 @@ def convergence(title: str, points: Sequence[Point], order: Sequence[str]) -> Dr
     return figure, "The Monte Carlo estimate against the number of paths, ±1.96 standard errors."
 
 
+def scaling(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn:
+    if not (lines := lines_of(points)):
+        return None
+    figure, _ = canvas(title, 3.4)
+    figure.axes[0].remove()
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 2))
+    names, handles = list(dict.fromkeys(line.name for line in lines)), []
+    for line in lines:
+        ranks, style = [step.ranks for step in line.steps], look(names.index(line.name), line.precision)
+        for axes, estimates in ((top, [s.speed_up for s in line.steps]), (bottom, [s.efficiency for s in line.steps])):
+            axes.errorbar(ranks, [each.value for each in estimates], _bars(estimates), **style)
+            shared = [(s.ranks, each.value) for s, each in zip(line.steps, estimates, strict=True) if s.is_shared]
+            axes.plot(*zip(*shared, strict=True), **_SHARED)
+        top.plot(ranks, [count / ranks[0] for count in ranks], **_IDEAL)
+        handles.append(Line2D([], [], **style))
+    steps = [step for line in lines for step in line.steps]
+    counts = sorted({step.ranks for step in steps})
+    reach = [1, counts[-1] / counts[0], *(end for step in steps for end in step.speed_up.interval)]
+    log_axis(top.yaxis, "speed-up", reach, lambda value: f"{value:,g}×")
+    log_axis(bottom.xaxis, "ranks", counts, lambda value: f"{value:,g}")
+    bottom.set_xticks(counts[:: 1 + len(counts) // 10])
+    bottom.axhline(1, **_IDEAL)
+    bottom.set(ylabel="efficiency", ylim=(0, None))
+    bottom.yaxis.set_major_formatter(lambda value, _: f"{value:.0%}")
+    keys = {"ideal": _IDEAL} | ({"ranks shared a device or cores": _SHARED} if any(s.is_shared for s in steps) else {})
+    handles += [Line2D([], [], **style) for style in keys.values()]
+    add_legend(figure, handles, [*(f"{line.precision}  {line.name}" for line in lines), *keys])
+    return figure, "Speed-up of the kernel's throughput over the fewest ranks, and efficiency, with 95% intervals."
+
+
 # Each figure, and what the records need for it.
 KINDS: dict[str, tuple[Callable[[str, Sequence[Point], Sequence[str]], Drawn], str]] = {
     "throughput": (throughput, "two sizes or more, as --size 1k..10M gives"),
@@ -212,6 +247,7 @@ KINDS: dict[str, tuple[Callable[[str, Sequence[Point], Sequence[str]], Drawn], s
     "end-to-end": (end_to_end, "a case that passed"),
     "accuracy": (accuracy, "both precisions, as --precision fp32,fp64 gives"),
     "convergence": (convergence, "monte-carlo at two sizes or more"),
+    "scaling": (scaling, "one case on two numbers of MPI ranks or more"),
 }
 
 

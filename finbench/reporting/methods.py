@@ -49,8 +49,14 @@ def _timing(runs: list[CaseResult], repeats: list[int]) -> Iterator[str]:
         yield "On GPUs the cache was evicted before each sample."
     if tuned := sum(bool(run.details.get("tuned")) for run in runs):
         yield f"In {tuned} of {len(runs)} cases the launch shape came from `finbench tune`."
+    if ranks := [run.ranks for run in runs if run.scaling]:
+        yield f"Under MPI, {_span(ranks)} ranks started each sample at a barrier, and its time is the slowest one's."
+    if shared := sum(bool(run.details.get("shared")) for run in runs):
+        yield f"In {shared} of {len(runs)} cases, ranks shared a device or cores."
     yield "Kernel time covers all the device's work and no transfers."
     yield "End-to-end time runs from host arrays to host results."
+    if any(run.details.get("slices", 1) > 1 for run in runs):
+        yield "On GPUs, a large case's transfers and kernels overlap in it."
     if max(repeats) > 1:
         yield f"Each case ran {_span(repeats)} times, in separate processes, and we give the geometric mean."
     if max(repeats) >= ENOUGH_RUNS:
@@ -92,11 +98,22 @@ def methods_paragraph(study: Study) -> str:
     return " ".join(sentences)
 
 
+def _launcher(case: CaseResult) -> str:
+    return f"mpirun -n {case.ranks} " if case.scaling else ""
+
+
 def _rebuilt(cases: list[CaseResult]) -> str:
     """For a run from Python or pytest, which had no command line."""
     case = cases[0]
     words = ["finbench", "run", case.benchmark, "--device", case.device_id, "--precision", case.precision]
-    words += ["--size", ",".join(dict.fromkeys(format_count(each.size) for each in cases)), "--seed", str(case.seed)]
+    words += [
+        "--size",
+        ",".join(
+            dict.fromkeys(format_count(each.size // (each.ranks if each.scaling == "weak" else 1)) for each in cases)
+        ),
+        "--seed",
+        str(case.seed),
+    ]
     settings = [setting for setting in case.params.split(";") if setting]
     if book := lookup(dict(case.details), "input", "name"):
         words += ["--input", str(book)]
@@ -104,7 +121,8 @@ def _rebuilt(cases: list[CaseResult]) -> str:
     words += [word for setting in settings for word in ("--set", setting)]
     words += ["--threads", str(case.threads)] if case.threads else []
     words += ["--validate", "full"] if case.details.get("validate") == "full" else []
-    return shlex.join(words + (["--kernel", "FILE"] if case.kernel_source == "file" else []))
+    words += ["--mpi", "--scaling", case.scaling] if case.scaling else []
+    return _launcher(case) + shlex.join(words + (["--kernel", "FILE"] if case.kernel_source == "file" else []))
 
 
 def commands(study: Study) -> list[str]:
@@ -112,7 +130,7 @@ def commands(study: Study) -> list[str]:
     lines = []
     for record in study.records:
         if isinstance(words := record.machine.get("command"), list):
-            lines.append(shlex.join(map(str, words)))
+            lines.append(_launcher(record.cases[0]) + shlex.join(map(str, words)))
             continue
         if any(case.backend == "python" for case in record.cases):
             lines.append("pytest  # on the tests that hold your own pricers")

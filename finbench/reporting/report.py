@@ -41,6 +41,7 @@ def _files(study: Study) -> dict[str, bytes]:
     pictures = list(figures.pictures(study))
     tables = [
         *study_tables.result_tables(study),
+        *study_tables.scaling_tables(study),
         *study_tables.limits_tables(study),
         *study_tables.trouble_tables(study),
     ]
@@ -80,4 +81,5 @@ def write_report(study: Study, folder: Path) -> list[str]:
         f"No {kind} figure: it needs {need}."
         for kind, (_, need) in figures.KINDS.items()
         if not any(name.startswith(f"figures/{kind}-") for name in files)
+        and (kind != "scaling" or any(point.case.scaling for point in study.points))
     ]

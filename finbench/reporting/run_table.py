@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from finbench.benchmarks import BENCHMARKS
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
-from finbench.records.result import CaseResult
+from finbench.records.result import CaseResult, ranks_of
 from finbench.records.statistics import TARGET_NOISE
 from finbench.reporting.text import aligned, seconds, with_prefix, wrapped
 
@@ -52,6 +52,11 @@ def _remarks(cases: Sequence[CaseResult]) -> Iterator[str]:
         if case.energy_j_per_item:
             load = "at {power_w:.0f} W, {busy_share:.0%} busy".format_map(case.details["energy"])
             yield f"Energy on {which}: {with_prefix(case.energy_j_per_item, 'J')} an item, {load}"
+        if case.wall_s and (times := [rank["kernel_median_s"] for rank in case.details["per_rank"]]):
+            yield (
+                f"Ranks on {which}: kernels {seconds(min(times))} to {seconds(max(times))}, "
+                f"wall {seconds(case.wall_s)}{', sharing' * case.details['shared']}"
+            )
         if case.details.get("tuned"):
             shape = "{work_group_size}×{items_per_thread}×{vector_width}".format_map(case.details["launch_shape"])
             yield f"Tuned launch shape on {which}: {shape}"
@@ -63,7 +68,8 @@ def _table(name: str, cases: Sequence[CaseResult], width: int) -> Iterator[str]:
     benchmark = BENCHMARKS[name]
     shared = _shared_settings(cases)
     edited = " (edited kernel)" if cases[0].kernel_source == "file" else ""
-    yield from wrapped(f"{name}{edited}  {' '.join(shared)}", width, hang="  ")
+    ranks = f" ({ranks_of(cases[0])})" if cases[0].scaling else ""
+    yield from wrapped(f"{name}{edited}{ranks}  {' '.join(shared)}", width, hang="  ")
     header = [
         "device",
         "prec",

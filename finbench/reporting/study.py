@@ -9,7 +9,7 @@ from typing import Any
 from finbench.records.comparison import grouped
 from finbench.records.pooling import Estimate, end_to_end_time, kernel_time
 from finbench.records.reading import Record
-from finbench.records.result import CaseResult
+from finbench.records.result import CaseResult, ranks_of
 
 BACKEND_NAMES = {"cuda": "CUDA", "opencl": "OpenCL", "numba": "Numba", "numpy": "NumPy", "python": "Python"}
 
@@ -104,9 +104,14 @@ class Study:
     others: Sequence[tuple[str, CaseResult]]
 
 
+def device_name(case: CaseResult) -> str:
+    name = re.sub(r"\((R|TM)\)|^(pthread|cpu-[a-z0-9]+(-avx\w+)?)-| Processor$", "", case.device_name)
+    return f"{' '.join(name.split())}, {BACKEND_NAMES.get(case.backend, case.backend)}"
+
+
 def _base_name(row: Row) -> str:
-    name = re.sub(r"\((R|TM)\)|^(pthread|cpu-[a-z0-9]+(-avx\w+)?)-| Processor$", "", row.case.device_name)
-    return f"{' '.join(name.split())}, {BACKEND_NAMES.get(row.case.backend, row.case.backend)}"
+    sharing = "sharing" if row.case.details.get("shared") else ""
+    return ", ".join(filter(None, (device_name(row.case), ranks_of(row.case), sharing)))
 
 
 def _name_series(rows: Sequence[Row]) -> dict[str, list[Row]]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
 from finbench.records.pooling import Estimate
+from finbench.reporting.scaling import lines_of
 from finbench.reporting.study import Point, Study, lookup
 from finbench.reporting.text import seconds, with_prefix
 
@@ -110,6 +111,27 @@ def result_tables(study: Study) -> list[Table]:
         rows = [[series, case.precision, format_count(case.size), *figures] for case, series, figures in entries]
         caption = _caption(workload_title(*workload), points, cells)
         tables += _paged(Table(caption, ["Device", "Precision", "Size", *shown], rows, "pl" + "r" * (1 + len(shown))))
+    return tables
+
+
+def scaling_tables(study: Study) -> list[Table]:
+    tables = []
+    for workload, points in grouped(study.points, lambda point: (point.case.benchmark, point.case.params)).items():
+        rows = [
+            [
+                *(line.name, line.precision, f"{step.ranks}{'‡' * step.is_shared}", seconds(step.point.time.value)),
+                seconds(wall) if (wall := _mean(step.point, "wall_s")) else "",
+                *(three_digits(step.speed_up.value), f"{step.efficiency.value:.0%}"),
+            ]
+            for line in lines_of(points)
+            for step in line.steps
+        ]
+        caption = (
+            f"{workload_title(*workload)}, across MPI ranks. Speed-up is of the kernel's throughput, over the "
+            "fewest ranks. Wall time has the reduction across ranks in it."
+        ) + " ‡ Ranks shared a device or cores." * any("‡" in row[2] for row in rows)
+        header = ["Device", "Precision", "Ranks", "Kernel time", "Wall time", "Speed-up", "Efficiency"]
+        tables += _paged(Table(caption, header, rows, "plrrrrr"))
     return tables
 
 

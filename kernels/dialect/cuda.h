@@ -21,7 +21,8 @@ typedef uint32 word;
 typedef int signed_word;
 typedef unsigned char code;
 
-#define KERNEL extern "C" __global__ void __launch_bounds__(WORK_GROUP_SIZE)
+// Work-groups that share their items are few and long, so each may have all the registers that it can use.
+#define KERNEL extern "C" __global__ void __launch_bounds__(WORK_GROUP_SIZE, SHARED_ITEMS)
 #define FUNCTION __device__ __forceinline__
 #define GLOBAL
 #define LOCAL

@@ -25,7 +25,9 @@ typedef struct { real before, after; } Neighbours;
 // A run's width is odd, so no two threads meet in a bank.
 FUNCTION void load_run(real *run, uint32 width, GLOBAL real *row, uint32 last, LOCAL real *scratch) {
     UNROLL_NODES
-    for (uint32 j = 0; j < width; j++) scratch[32 * j + thread_index()] = row[min(32 * j + thread_index(), last)];
+    for (uint32 j = 0; j < width; j++) run[j] = row[min(32 * j + thread_index(), last)];
+    UNROLL_NODES
+    for (uint32 j = 0; j < width; j++) scratch[32 * j + thread_index()] = run[j];
     group_barrier();
     UNROLL_NODES
     for (uint32 j = 0; j < width; j++) run[j] = scratch[thread_index() * width + j];

@@ -1,0 +1,150 @@
+"""Real jobs, under mpirun."""
+
+import importlib.util
+import json
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+import finbench
+from finbench.benchmarks import BENCHMARKS
+from finbench.hardware.host import usable_cores
+from support import FINBENCH, cli, failing, missing, saved_rows, simulated
+
+SMALL = "run black-scholes --mpi --platform amd --size 40k"
+
+
+@pytest.fixture(autouse=True)
+def _open_mpi_settings(monkeypatch):
+    for name in ("ALLOW_RUN_AS_ROOT", "ALLOW_RUN_AS_ROOT_CONFIRM", "MCA_rmaps_base_oversubscribe"):
+        monkeypatch.setenv(f"OMPI_{name}", "1")
+    monkeypatch.setenv("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe")
+
+
+def mpirun(ranks):
+    if not shutil.which("mpirun") or not importlib.util.find_spec("mpi4py"):
+        missing("MPI tests need mpirun and mpi4py")
+    return ["mpirun", "-n", str(ranks)]
+
+
+def two_ranks(line, first, second):
+    """Each on a machine of its own."""
+    return cli(line, before=[*mpirun(1), *first, *FINBENCH, *line.split(), ":", "-n", "1", *second])
+
+
+def entry():
+    (path,) = Path("results").glob("*.json")
+    (found,) = json.loads(path.read_text())["benchmarks"]
+    return found
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 3])
+def test_any_number_of_ranks_gives_one_processs_answers(device, ranks):
+    if device.type == "cpu" and (device.backend == "opencl") != (ranks == 2):
+        pytest.skip("On a CPU, two ranks are tried through OpenCL, and one and three through Numba.")
+    settings = {"device": device.id, "size": 20_003, "params": {"steps": 20}, "output": "alone.csv"}
+    line = f"run monte-carlo --mpi --device {device.id} --size 20003 --set steps=20 --output ranks.csv"
+    result = cli(line, before=mpirun(ranks))
+    assert result.returncode == 0, result.stderr
+    (alone,) = finbench.run("monte-carlo", **settings).cases
+    assert Path("ranks.csv").read_text() == Path("alone.csv").read_text()
+    assert result.stdout.count("Estimate from") == 1
+
+    row, samples = entry()["extra_info"], entry()["stats"]["data"]
+    assert (row["ranks"], row["scaling"], row["size"], row["checked"]) == (ranks, "strong", 20_003, 20_003)
+    assert (row["estimate"], row["standard_error"]) == pytest.approx((alone.estimate, alone.standard_error), rel=1e-6)
+    assert row["input_hash"] == alone.input_hash
+    spans = {1: [(0, 20_003)], 2: [(0, 10_002), (10_002, 10_001)], 3: [(0, 6668), (6668, 6668), (13_336, 6667)]}
+    assert [(rank["first_item"], rank["items"]) for rank in row["per_rank"]] == spans[ranks]
+    assert samples == [max(times) for times in zip(*(rank["samples_s"] for rank in row["per_rank"]), strict=True)]
+    assert row["wall_s"] > 0
+
+    must_share = ranks > (usable_cores() if device.type == "cpu" else 1)
+    assert (row["shared"], "their contention" in result.words) == (must_share, must_share)
+    if device.type == "cpu" and not must_share:
+        assert row["threads"] * ranks <= usable_cores()
+
+
+def test_every_benchmark_scales_weakly_from_python_with_the_same_answers():
+    def runs(**more):
+        names = [name for name in BENCHMARKS if name != "monte-carlo"]
+        return [
+            {"benchmarks": name, "backend": "numpy", "params": {"steps": 9} if name == "binomial" else {}, **more}
+            for name in names
+        ]
+
+    script = (
+        "import finbench\n"
+        f"for settings in {runs(size=7, mpi=True, scaling='weak')!r}:\n"
+        "    run = finbench.run(**settings, output=settings['benchmarks'] + '.csv')\n"
+        "    assert (run.exit_code, run.cases[0].size, run.cases[0].scaling) == (0, 14, 'weak')\n"
+    )
+    subprocess.run([*mpirun(2), sys.executable, "-c", script], check=True, timeout=240)
+    for settings in runs(size=14):
+        finbench.run(**settings, output="alone.csv")
+        assert Path(f"{settings['benchmarks']}.csv").read_text() == Path("alone.csv").read_text()
+
+
+@pytest.mark.parametrize(("fault", "code", "status"), [("corrupt", 1, "failed"), ("crash", 4, "error")])
+def test_one_faulty_rank_ends_the_job_and_is_named(fault, code, status):
+    line = f"{SMALL} --precision fp32,fp64"
+    result = two_ranks(line, simulated("pocl-then-amd"), simulated("pocl-then-amd", "--fault", fault))
+    (row,) = saved_rows()
+    assert (result.returncode, row["status"], row["kernel_median_s"]) == (code, status, "")
+    assert row["reason"].startswith("On rank 1 ")
+    assert "On rank 1 " in result.words
+
+
+def test_a_rank_with_no_device_ends_the_job_and_is_named():
+    result = two_ranks(SMALL, simulated("pocl-then-amd"), simulated("amd-cpu-only"))
+    assert (result.returncode, result.words.count("error: On rank 1:")) == (3, 1)
+    assert not Path("results").exists()
+
+
+def test_a_bad_argument_is_reported_once():
+    result = cli("run bonds --mpi --backend numpy --size 2", before=mpirun(3))
+    assert (result.returncode, result.words.count("3 ranks need from 3 to")) == (2, 1)
+
+
+@pytest.mark.parametrize(("signal", "message"), [("kill", "rank 1"), ("suspend", "rank 1 has been silent")])
+def test_a_rank_that_dies_or_freezes_ends_the_job(signal, message):
+    script = (
+        "import os, pathlib, finbench, finbench.mpi.world as world\n"
+        "from mpi4py import MPI\n"
+        "world.SILENCE_S = 3\n"
+        "meet = world.World.look_for_trouble\n"
+        "world.World.look_for_trouble = lambda w: (pathlib.Path(f'{w.rank}-{os.getpid()}.pid').touch(), meet(w))\n"
+        "finbench.run('monte-carlo', backend='numpy', size='1e9', mpi=True)\n"
+    )
+    with subprocess.Popen([*mpirun(2), sys.executable, "-c", script], stderr=subprocess.PIPE, text=True) as job:
+        while not (found := list(Path().glob("1-*.pid"))) and job.poll() is None:
+            time.sleep(0.1)
+        processes = psutil.Process(job.pid).children(recursive=True)
+        getattr(psutil.Process(int(found[0].stem[2:])), signal)()
+        errors = job.communicate(timeout=120)[1]
+    assert job.returncode != 0
+    assert message in errors
+    assert all(process.status() == psutil.STATUS_ZOMBIE for process in psutil.wait_procs(processes, 10)[1])
+
+
+def test_a_launcher_without_the_flag_gets_one_warning():
+    result = cli("run black-scholes --backend numpy --size 10 --csv -", before=mpirun(2))
+    assert result.words.count("Add --mpi") == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "environment", "message"),
+    [
+        ("--mpi", lambda: failing("mpi4py"), "-m pip install mpi"),
+        ("--mpi", lambda: mpirun(1) and {"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "4"}, "MPI sees each alone"),
+        ("--scaling weak", dict, "it needs --mpi"),
+    ],
+)
+def test_a_job_that_cannot_start_says_why(line, environment, message):
+    result = cli(f"run black-scholes {line}", env=environment())
+    assert (result.returncode, message in result.words) == (2, True)

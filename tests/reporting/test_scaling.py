@@ -1,0 +1,42 @@
+from pathlib import Path
+
+import pytest
+
+from finbench.records.comparison import compare
+from finbench.records.reading import read_records
+from finbench.reporting.report import write_report
+from finbench.reporting.scaling import lines_of
+from finbench.reporting.study import make_study
+from made_up import row, saved
+
+
+def on(ranks, seconds, scaling="strong", size=1000, shared=False):
+    details = {"timer": "device events", "shared": shared}
+    return row(
+        seconds, size=size, fields={"ranks": ranks, "scaling": scaling, "wall_s": 2 * seconds, "details": details}
+    )
+
+
+def test_the_report_draws_speed_up_and_efficiency_for_both_kinds_of_scaling():
+    for case in (row(8e-3), on(2, 4e-3), on(4, 2.5e-3, shared=True), on(4, 10e-3, "weak", 4000)):
+        saved("results", case)
+    study = make_study(read_records(["results"]), "numba")
+    found = {
+        line.name: [value for step in line.steps for value in (step.ranks, step.speed_up.value, step.efficiency.value)]
+        for line in lines_of(study.points)
+    }
+    assert found == {
+        "Big GPU, CUDA, strong, 1k": pytest.approx([1, 1, 1, 2, 2, 1, 4, 3.2, 0.8]),
+        "Big GPU, CUDA, weak, 1k a rank": pytest.approx([1, 1, 1, 4, 3.2, 0.8]),
+    }
+    write_report(study, Path("report"))
+    text = Path("report/report.md").read_text(encoding="utf-8")
+    assert "| 4‡ | 2.50 ms | 5.00 ms | 3.20 | 80% |" in text
+    assert "mpirun -n 4 finbench run black-scholes" in text
+    assert Path("report/figures/scaling-black-scholes.png").stat().st_size > 10_000
+
+
+def test_compare_keeps_rank_counts_apart():
+    comparison = compare([on(1, 8e-3), on(2, 4e-3)], [on(2, 4e-3), on(4, 2e-3)], 0.05)
+    assert [(pair.new[0].ranks, pair.verdict) for pair in comparison.pairs] == [(2, "same")]
+    assert (comparison.only_old[0][0].ranks, comparison.only_new[0][0].ranks) == (1, 4)
