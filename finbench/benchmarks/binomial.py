@@ -47,6 +47,7 @@ BINOMIAL = Benchmark(
     rules=options.RULES,
     arguments=lambda problem: (np.uint32(_steps(problem)),),
     variant=lambda params: {"AMERICAN": int(_is_american(params))},
+    # The text uses a third of this. Numba uses all, as may a kernel file that someone has saved.
     scratch_per_item=lambda params: 3 * (int(params["steps"]) + 32),
     reference=_reference,
     tolerances=_tolerances,

@@ -33,6 +33,6 @@ BLACK_SCHOLES = Benchmark(
     memory_bound=True,
     work_unit="options",
     reference_s_per_item=lambda params: 150e-9,
-    gpu_shape=Shape(work_group_size=256, items_per_thread=1),
+    gpu_shape=Shape(work_group_size=512, items_per_thread=1),
     cpu_shape=Shape(work_group_size=1, items_per_thread=256, vector_width=CPU_VECTOR_WIDTH),
 )

@@ -23,6 +23,8 @@ from finbench.errors import DeviceError
 STALL_S = 120.0
 # Short, because on Windows Ctrl-C doesn't interrupt a wait.
 _WAIT_S = 0.1
+# With two cores, spinning takes more from the child than it saves.
+_SPIN_S = 0.002 if (os.cpu_count() or 1) > 2 else 0
 _OUTPUT_LINES = 20
 # Not a multiprocessing.Process, whose spawn needs a __main__ guard in the user's script. Its fork is unsafe with CUDA.
 _START = (
@@ -106,6 +108,7 @@ class Child:
         try:
             self._output.clear()
             self._send((function, arguments))
+            self._wait_briefly()
             return cast(Result, self._await_result(timeout_s, on_progress, on_question))
         except BaseException:
             self.close()
@@ -115,6 +118,13 @@ class Child:
         # If the child has died, waiting for its reply will say how.
         with contextlib.suppress(OSError):
             self._channel.send_bytes(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+
+    def _wait_briefly(self) -> None:
+        """Without sleeping: in a virtual machine, waking a core takes longer than pricing a small batch does."""
+        until = time.perf_counter() + _SPIN_S
+        with contextlib.suppress(OSError):
+            while time.perf_counter() < until and not self._channel.poll():
+                getattr(os, "sched_yield", time.perf_counter)()
 
     def _reply(self) -> tuple[str, Any]:
         try:

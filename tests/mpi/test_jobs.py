@@ -24,6 +24,8 @@ def _open_mpi_settings(monkeypatch):
     for name in ("ALLOW_RUN_AS_ROOT", "ALLOW_RUN_AS_ROOT_CONFIRM", "MCA_rmaps_base_oversubscribe"):
         monkeypatch.setenv(f"OMPI_{name}", "1")
     monkeypatch.setenv("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe")
+    # mpirun's own look at OpenCL can cut OCL_ICD_FILENAMES short for the ranks.
+    monkeypatch.setenv("HWLOC_COMPONENTS", "-opencl")
 
 
 def mpirun(ranks):
@@ -52,6 +54,7 @@ def test_any_number_of_ranks_gives_one_processs_answers(device, ranks):
     result = cli(line, before=mpirun(ranks))
     assert result.returncode == 0, result.stderr
     (alone,) = finbench.run("monte-carlo", **settings).cases
+    assert entry()["extra_info"]["device_name"] == device.name
     assert Path("ranks.csv").read_text() == Path("alone.csv").read_text()
     assert result.stdout.count("Estimate from") == 1
 
