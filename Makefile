@@ -7,7 +7,7 @@ EXTRAS ?=
 BIN := $(VENV)/bin
 comma := ,
 
-.PHONY: run test bench lint clean
+.PHONY: run test bench peers performance-page lint clean
 
 run: $(VENV)/.installed
 	$(BIN)/finbench run $(ARGS)
@@ -17,6 +17,12 @@ test: $(VENV)/.installed-test
 
 bench: $(VENV)/.installed-test
 	$(BIN)/python -m pytest tests/benchmarks --benchmark-columns=median,min,iqr,rounds --benchmark-name=short $(BENCH_ARGS)
+
+peers: $(VENV)/.installed-test
+	$(BIN)/python -m peers
+
+performance-page: $(VENV)/.installed
+	$(BIN)/python tools/performance_page.py
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .

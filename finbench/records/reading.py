@@ -14,6 +14,7 @@ from finbench.records.result import COLUMNS, SCHEMA_VERSION, CaseResult
 from finbench.tables.files import as_path
 
 MOST_BYTES = 2**30
+_APART_MARKER = ".finbench-apart"
 _TYPES = {field.name: typing.get_args(field.type) or (field.type,) for field in dataclasses.fields(CaseResult)}
 _TIMES = ("kernel_median_s", "kernel_ci_low_s", "kernel_ci_high_s", "throughput", "end_to_end_s", "size")
 
@@ -84,13 +85,19 @@ def read_record(path: Path) -> Record:
         raise InputError(f"{path} is a damaged record: {error}.") from error
 
 
+def _files_under(folder: Path) -> list[Path]:
+    """A folder inside that holds the marker is left out, as results/published is from results."""
+    apart = {marker.parent for marker in folder.glob(f"*/**/{_APART_MARKER}")}
+    return sorted(path for path in folder.rglob("*.json") if apart.isdisjoint(path.parents))
+
+
 def read_records(names: Iterable[str]) -> list[Record]:
     """The named records, and all under the named folders. A run that appears twice counts once."""
     records: dict[tuple[str, int], Record] = {}
     for name in names:
         path = as_path(name, "A record")
         assert path is not None
-        files = sorted(path.rglob("*.json")) if path.is_dir() else [path]
+        files = _files_under(path) if path.is_dir() else [path]
         if not files:
             raise InputError(f"{path} holds no .json record.")
         for record in map(read_record, files):

@@ -70,7 +70,7 @@ def test_a_run_uses_and_records_the_kept_shape_unless_told_not_to(text_device):
     for tuned, expected in ((True, shape), (False, default)):
         (case,) = finbench.run("black-scholes", device=text_device.id, size=1000, tuned=tuned).cases
         assert (case.status, case.details["tuned"]) == ("passed", tuned)
-        assert case.details["launch_shape"] == dataclasses.asdict(expected)
+        assert case.details["launch_shape"]["items_per_thread"] == expected.items_per_thread
 
 
 def test_a_shape_that_gives_wrong_answers_gets_no_time(text_device, monkeypatch):

@@ -1,0 +1,102 @@
+"""How long finbench keeps a user waiting, and in how much memory: `python tools/waiting.py > waiting.csv`."""
+
+import csv
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+import finbench
+from finbench.benchmarks import BENCHMARKS
+from finbench.benchmarks.base import Problem
+from finbench.tables.writer import cells_of, table_writer
+
+REPEATS = 3
+_BLOCK_ROWS = 500_000
+Row = tuple[str, float, int | None]
+
+
+def once(line: str, folder: Path) -> tuple[float, int]:
+    """A command's wall seconds, and the most bytes that all its processes held. Its caches are in the folder."""
+    settings = {**os.environ, "XDG_CACHE_HOME": str(folder / "cache")}
+    command = [sys.executable, "-m", "finbench", *line.split()]
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen(command, cwd=folder, env=settings, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while True:
+        try:
+            if process.wait(0.1):
+                sys.exit(f"finbench {line} failed.")
+            return time.perf_counter() - start, peak
+        except psutil.TimeoutExpired:
+            try:
+                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+            except psutil.Error:
+                continue
+
+
+def measured(line: str, folder: Path, repeats: int = REPEATS, note: str = "") -> Row:
+    times, peaks = zip(*(once(line, folder) for _ in range(repeats)), strict=True)
+    return f"`finbench {line}`{note}", statistics.median(times), max(peaks)
+
+
+def write_options(path: Path, count: int) -> None:
+    benchmark = BENCHMARKS["black-scholes"]
+    problem = Problem(benchmark, "fp64", count, benchmark.defaults, 0)
+    with table_writer(path, ".csv", ["id", *(column.name for column in benchmark.inputs)]) as sink:
+        for start in range(0, count, _BLOCK_ROWS):
+            made = problem.inputs(start, _BLOCK_ROWS)
+            cells = [cells_of(column, made[column.name].astype(column.dtype("fp64"))) for column in benchmark.inputs]
+            sink.write([np.arange(start, start + _BLOCK_ROWS), *cells])
+
+
+def repeat_calls() -> Iterator[Row]:
+    import pyarrow as pa
+
+    draw = np.random.default_rng(0).uniform
+    terms = {"type": np.where(draw(size=1000) < 0.5, "call", "put"), "spot": draw(50, 150, 1000)}
+    terms |= {
+        name: draw(low, high, 1000)
+        for name, (low, high) in (
+            ("strike", (50, 150)),
+            ("expiry", (0.1, 2)),
+            ("rate", (0, 0.05)),
+            ("volatility", (0.1, 0.5)),
+        )
+    }
+    table = pa.table(terms)
+    for name, form in (("arrays", terms), ("an Arrow table", table), ("a DataFrame", table.to_pandas())):
+        times = timeit.repeat(lambda form=form: finbench.price("black-scholes", form), number=1, repeat=1000)  # type: ignore[misc]
+        yield f"`finbench.price` again, on 1,000 options in {name}", statistics.median(times), None
+
+
+def rows(folder: Path) -> Iterator[Row]:
+    yield from (measured(line, folder, 5) for line in ("--help", "list"))
+    for name in BENCHMARKS:
+        yield measured(f"run {name}", folder, 1, ", the first time")
+        yield measured(f"run {name}", folder)
+    yield measured("run greeks --precision fp64 --size 50M", folder, 1)
+    write_options(folder / "1M.csv", 10**6)
+    once("price black-scholes 1M.csv --output out.csv", folder)
+    yield measured("price black-scholes 1M.csv --output out.csv", folder, 5)
+    write_options(folder / "10M.csv", 10**7)
+    yield measured("price black-scholes 10M.csv --output out.csv", folder, 1)
+    yield from repeat_calls()
+
+
+def main() -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(("what", "seconds", "peak_bytes"))
+    with tempfile.TemporaryDirectory() as folder:
+        writer.writerows(rows(Path(folder)))
+
+
+if __name__ == "__main__":
+    main()
