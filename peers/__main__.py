@@ -69,17 +69,20 @@ def _load_peers(kind: str) -> tuple[dict[str, Contender], dict[str, str], list[R
         try:
             contenders[name] = importlib.import_module(f"peers.{module}").entries
             versions[name] = sys.modules[library].__version__
-        except ImportError as error:
+        except Exception as error:
             skipped.append(Row(name, "skipped", f"{library} doesn't import: {error}"))
     return contenders, versions, skipped
 
 
 def _show(title: str, rows: Sequence[Row], unit: str) -> None:
     timed = sorted((row for row in rows if row.throughput), key=lambda row: -(row.throughput or 0))
-    table = [(row.contender, row.variant, with_prefix(row.throughput or 0, f" {unit}/s")) for row in timed]
+    table = [
+        (row.contender, row.variant, with_prefix(row.throughput or 0, f"{unit}/s" if unit == "B" else f" {unit}/s"))
+        for row in timed
+    ]
     print(f"\n{title}", *(f"  {line}" for line in aligned(table, 120, right=(2,))), sep="\n")
     for row in (row for row in rows if not row.throughput):
-        print(f"  {row.status}: {row.contender} {row.variant}".rstrip() + f": {row.reason}")
+        print(f"  {row.status}: {row.contender} {row.variant}".rstrip() + f": {row.reason}" * bool(row.reason))
     sys.stdout.flush()
 
 
@@ -125,7 +128,7 @@ def main() -> int:
             )
             writer.writeheader()
         statuses = set()
-        for row in _measure(kind, *((1000, 1) if options.quick else (1, ROUNDS))):
+        for row in _measure(kind, *((1000, 0) if options.quick else (1, ROUNDS))):
             statuses.add(row["status"])
             if options.csv:
                 writer.writerow(row)

@@ -62,6 +62,9 @@ def race(work: Work, contenders: Mapping[str, Contender], rounds: int = ROUNDS) 
             times.append(_batch(entry, launches)[0])
     rows = []
     for (entry, _), times in zip(ready, samples, strict=True):
+        if not times:
+            rows.append(Row(entry.contender, "passed", "", entry.variant))
+            continue
         items, seconds = entry.items or work.size, statistics.median(times)
         rows.append(
             Row(entry.contender, "passed", "", entry.variant, items, seconds, items * work.units_per_item / seconds)

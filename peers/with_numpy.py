@@ -1,5 +1,6 @@
 """Plain NumPy, on one thread: the float64 formula, and normal draws summed over the steps."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,15 +13,23 @@ from peers.work import Entry, Model, Work
 NAME = "plain NumPy"
 
 
+def _prices(is_put: Any, *terms: Any) -> Any:
+    return formulas.black_scholes(np, ndtr, 1 - 2 * is_put.astype(terms[0].dtype), *terms)
+
+
 def entries(work: Work) -> Iterator[Entry]:
     if work.benchmark == "black-scholes":
-        is_put, *terms = (values.astype(np.float64) for values in work.inputs.values())
-        yield Entry(
-            NAME,
-            lambda: formulas.black_scholes(np, ndtr, 1 - 2 * is_put, *terms),
-            lambda out: {"price": out},
-            variant="float64",
-        )
+        is_put, *terms = work.inputs.values()
+        # The float64 formula is the baseline in both precisions.
+        for name, real in {
+            NAME: np.float64,
+            **({f"{NAME}, float32": np.float32} if work.precision == "fp32" else {}),
+        }.items():
+            yield Entry(
+                name,
+                functools.partial(_prices, is_put, *(column.astype(real) for column in terms)),
+                lambda out: {"price": out},
+            )
     elif work.benchmark == "monte-carlo":
         model, generator = Model.of(work), np.random.default_rng(0)
 

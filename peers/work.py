@@ -69,7 +69,7 @@ class Model:
 
 @dataclass(frozen=True)
 class Entry:
-    """One way to do the work. A contender with several is given the time of its fastest."""
+    """One way to do the work. A contender may have several variants."""
 
     contender: str
     # Starts the work, and returns something for `wait` and `answers`.

@@ -117,7 +117,7 @@ class Machine:
     def versions(self) -> str:
         return ", ".join(
             dict.fromkeys(
-                f"{re.split('[ .]', row['contender'].removeprefix('plain '))[0]} {row['version']}"
+                f"{re.split('[ .,]', row['contender'].removeprefix('plain '))[0]} {row['version']}"
                 for row in self.peers
                 if row["version"] and not row["contender"].startswith(("finbench", "cuRAND"))
             )

@@ -39,7 +39,8 @@ def command(
     comparison = compare(before, after, limit)
     if not comparison.pairs:
         raise InputError(
-            f"No case in {old} matches one in {new}. A match has the same benchmark, precision, size and parameters, "
+            f"No case in {old} matches one in {new}. A match has the same benchmark, precision, size, parameters "
+            "and number of ranks, "
             "and leaves no doubt about which devices to pair."
         )
     console.out(*comparison_lines(comparison, console.width()))

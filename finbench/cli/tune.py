@@ -37,6 +37,7 @@ def _cases(request: "Request") -> list["Case"]:
     from finbench.backends.source import LANGUAGES
     from finbench.hardware.selection import ranked
     from finbench.harness.plan import cases_for, choose_devices, why_not
+    from finbench.tuning.cache import key_of
 
     selector = (*request.selectors, *request.optional_selectors)[0]
     if any(not any(map(each.may_use, LANGUAGES)) for each in request.selectors):
@@ -52,6 +53,10 @@ def _cases(request: "Request") -> list["Case"]:
     reasons = dict.fromkeys(filter(None, map(why_not, cases)))
     if not (cases := [case for case in cases if not why_not(case)]):
         raise NoDeviceError("\n".join(reasons))
+    if len({str(key_of(case.problem, case.device, case.threads)) for case in cases}) < len(cases):
+        raise InputError(
+            "One shape is kept for all these sizes or values, so give one. Only payoff and exercise get their own."
+        )
     console.announce(reasons, (), console.out)
     return cases
 
@@ -141,8 +146,6 @@ def command(
         timeout=timeout,
         tuned=False,
     )
-    if request.sizes[1:]:
-        raise InputError("One shape is kept for all sizes, so --size takes one value.")
     rows, codes = [], {0}
     try:
         for case in _cases(request):

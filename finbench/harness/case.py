@@ -7,6 +7,7 @@ from typing import Any
 
 from finbench.benchmarks.base import Problem, Shape
 from finbench.hardware.device import Device
+from finbench.harness.chunks import NO_CROWD, Crowd
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Case:
     shape: Shape | None = None
     # The first item and the number of them that this process measures, if MPI ranks share the problem.
     span: tuple[int, int] | None = None
+    crowd: Crowd = NO_CROWD
     # Where the worker writes each item's inputs and outputs, and the suffix that names the format.
     output: tuple[Path, str] | None = None
 

@@ -1,6 +1,7 @@
 """Cutting a case into chunks that fit the device's buffers and memory, the host's memory, and a display's watchdog."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from finbench.backends.base import Backend
 from finbench.benchmarks.base import Problem
@@ -18,6 +19,16 @@ LONGEST_LAUNCH_S = 0.5
 LONGEST_CPU_LAUNCH_S = 5.0
 
 
+class Crowd(NamedTuple):
+    """How many processes, this one among them, are taking the host's memory and the device's at the same time."""
+
+    on_host: int = 1
+    on_device: int = 1
+
+
+NO_CROWD = Crowd()
+
+
 def _scratch_bytes(problem: Problem) -> int:
     return problem.benchmark.scratch_per_item(problem.params) * problem.real().itemsize
 
@@ -27,7 +38,7 @@ def item_bytes(problem: Problem) -> int:
     return problem.benchmark.bytes_per_item(problem.precision) + _scratch_bytes(problem)
 
 
-def items_that_fit(problem: Problem, backend: Backend, tile: int) -> int:
+def items_that_fit(problem: Problem, backend: Backend, tile: int, crowd: Crowd = NO_CROWD) -> int:
     """The most items, in whole tiles, that memory allows in a chunk."""
     device, benchmark = backend.device, problem.benchmark
     each = item_bytes(problem)
@@ -36,8 +47,8 @@ def items_that_fit(problem: Problem, backend: Backend, tile: int) -> int:
     # programs, and on the host for a second copy, which a CPU or an integrated GPU keeps there.
     limits = {
         "largest buffer": (device.max_buffer_bytes, max(widest, _scratch_bytes(problem))),
-        "free memory": (backend.free_memory_bytes(), 1.25 * each),
-        "host's available memory": (available_memory_bytes(), 3 * each),
+        "free memory": (backend.free_memory_bytes(), 1.25 * each * crowd.on_device),
+        "host's available memory": (available_memory_bytes(), 3 * each * crowd.on_host),
     }
     most = min(MOST_ITEMS, (MOST_BYTES_ON_GPU if device.type == "gpu" else MOST_BYTES_ON_CPU) // each)
     most = max(most, tile)

@@ -89,7 +89,7 @@ class _Progress:
 def _spans(backend: Backend, kernel: Kernel, case: Case, team: Team) -> Iterable[tuple[int, int]]:
     """Each chunk's start and length. Ranks sample together, so all take as many chunks as the neediest."""
     first, count = case.span or (0, case.problem.size)
-    most = chunk_items(backend, kernel, case.problem, count)
+    most = chunk_items(backend, kernel, case.problem, count, case.crowd)
     if not case.span:
         return chunks.cut(count, most, kernel.tile)
     needed, counts = zip(*team.exchange((-(-count // most), count)), strict=True)

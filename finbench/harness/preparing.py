@@ -32,9 +32,11 @@ def compile_case(backend: Backend, case: Case) -> tuple[Kernel, float]:
     return kernel, built_s + max(first_s - second_s, 0)
 
 
-def chunk_items(backend: Backend, kernel: Kernel, problem: Problem, count: int) -> int:
+def chunk_items(
+    backend: Backend, kernel: Kernel, problem: Problem, count: int, crowd: chunks.Crowd = chunks.NO_CROWD
+) -> int:
     """The most of `count` items that one launch can take."""
-    most = min(count, chunks.items_that_fit(problem, backend, kernel.tile))
+    most = min(count, chunks.items_that_fit(problem, backend, kernel.tile, crowd))
     # A tile for each compute unit takes no longer than one tile does.
     smallest = kernel.tile * (backend.threads or backend.device.compute_units)
     longest_s = chunks.LONGEST_CPU_LAUNCH_S if backend.device.type == "cpu" else chunks.LONGEST_LAUNCH_S

@@ -22,12 +22,11 @@ def starting(mpi: bool, scaling: object) -> Iterator[tuple[int, MakeRunner]]:
             raise InputError("--scaling says how MPI's ranks share the work, so it needs --mpi.")
         yield 0, lambda read, *destinations: Runner(read(), *destinations)
         return
-    from finbench.mpi.placement import take_back_cores
+    from finbench.mpi.placement import free_to_pin
     from finbench.mpi.runner import MpiRunner
     from finbench.mpi.world import joined
 
-    take_back_cores()
-    with joined() as world:
+    with free_to_pin(), joined() as world:
 
         def make(
             read: Callable[[], Request], results: PathName | None, csv: PathName | None, command: Sequence[str] | None

@@ -1,8 +1,8 @@
-"""Which device and cores each rank takes. But for `take_back_cores` and `pin`, these are pure functions."""
+"""Which device and cores each rank takes."""
 
 import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import psutil
@@ -22,7 +22,7 @@ def pin(cores: frozenset[int]) -> None:
             os.sched_setaffinity(0, cores)
 
 
-def take_back_cores() -> None:
+def _take_back_cores() -> None:
     """Unasked, Open MPI 4 binds each of one or two ranks to a single core. A binding that the user chose is kept."""
     chosen = any(
         name.startswith(
@@ -34,6 +34,17 @@ def take_back_cores() -> None:
         with contextlib.suppress(psutil.Error, OSError):
             launcher = (p for p in psutil.Process().parents() if p.name() in ("mpirun", "mpiexec", "orterun", "orted"))
             pin(next((frozenset(os.sched_getaffinity(parent.pid)) for parent in launcher), own_cores()))
+
+
+@contextlib.contextmanager
+def free_to_pin() -> Iterator[None]:
+    """Afterwards this thread is bound as it was before."""
+    before = own_cores()
+    _take_back_cores()
+    try:
+        yield
+    finally:
+        pin(before)
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,22 @@
 """Each rank's own plan: the same cases, on its own device, over its own range of the items."""
 
 import dataclasses
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from finbench.backends.source import text_hash
 from finbench.errors import InputError, NoDeviceError
 from finbench.hardware.device import Device
 from finbench.hardware.host import usable_cores
 from finbench.harness.case import Case
-from finbench.harness.chunks import even_parts
+from finbench.harness.chunks import Crowd, even_parts
 from finbench.harness.plan import Plan, cases_for, make_plan
 from finbench.harness.request import MOST_SIZE, Request
 from finbench.mpi import placement
 from finbench.mpi.world import World, name_ranks
 from finbench.records.comparison import grouped
+from finbench.version import VERSION
 
 
 @dataclass(frozen=True)
@@ -29,9 +32,23 @@ class Seat:
     shares: str | None
 
 
-def _workloads(plan: Plan) -> list[object]:
+def _plan_alone(request: Request) -> Plan:
+    try:
+        return make_plan(request)
+    except NoDeviceError as error:
+        if "OCL_ICD_FILENAMES" in os.environ and "OMPI_COMM_WORLD_RANK" in os.environ:
+            advice = (
+                "If it is there without mpirun, set HWLOC_COMPONENTS=-opencl: Open MPI can cut OCL_ICD_FILENAMES short."
+            )
+            raise NoDeviceError(f"{error}\n{advice}") from error
+        raise
+
+
+def _work(plan: Plan, request: Request, scaling: str) -> list[object]:
+    """All that the ranks must agree on."""
     problems = (case.problem for case in plan.cases)
-    return [(p.benchmark.name, p.precision, p.size, dict(p.params), p.seed) for p in problems]
+    settings = (scaling, request.validate, request.energy, request.output is None, text_hash(request.edited_text or ""))
+    return [VERSION, settings, *((p.benchmark.name, p.precision, p.size, dict(p.params), p.seed) for p in problems)]
 
 
 def _check_alike(kinds: Sequence[list[tuple[str, str]]], workloads: Sequence[object]) -> None:
@@ -42,17 +59,23 @@ def _check_alike(kinds: Sequence[list[tuple[str, str]]], workloads: Sequence[obj
             "--backend that every node has."
         )
     if odd := [rank for rank, cases in enumerate(workloads) if cases != workloads[0]]:
-        raise InputError(f"On {name_ranks(odd)}, the arguments or the input file differ from rank 0's.")
+        raise InputError(f"On {name_ranks(odd)}, the arguments, a file or finbench's version differ from rank 0's.")
 
 
-def _own_case(case: Case, world: World, scaling: str, threads: int | None) -> Case:
+def _own_case(case: Case, world: World, scaling: str, threads: int | None, on_device: int) -> Case:
     problem = case.problem
     size = problem.size * (world.size if scaling == "weak" else 1)
     if not world.size <= size <= MOST_SIZE:
         items = problem.benchmark.items
         raise InputError(f"{world.size} ranks need from {world.size} to {MOST_SIZE:,} {items} in all, not {size:,}.")
     span = even_parts(0, size, world.size)[world.rank]
-    return dataclasses.replace(case, problem=dataclasses.replace(problem, size=size), threads=threads, span=span)
+    return dataclasses.replace(
+        case,
+        problem=dataclasses.replace(problem, size=size),
+        threads=threads,
+        span=span,
+        crowd=Crowd(len(world.neighbours), on_device),
+    )
 
 
 def _warnings(seats: Sequence[Sequence[Seat]]) -> list[str]:
@@ -63,7 +86,7 @@ def _warnings(seats: Sequence[Sequence[Seat]]) -> list[str]:
             if what:
                 warnings.append(
                     f"{name_ranks(ranks).capitalize()} share {'cores' if what == 'cores' else 'a device'}, so the "
-                    "times show their contention, and not how the work scales."
+                    "times show contention, not scaling. Kernels that take turns hide it: read the wall time."
                 )
         if len(names := dict.fromkeys(seat.device.name for seat in row)) > 1:
             warnings.append(f"The ranks' devices differ ({', '.join(names)}), and the slowest sets the time.")
@@ -72,9 +95,9 @@ def _warnings(seats: Sequence[Sequence[Seat]]) -> list[str]:
 
 def plan_for_rank(request: Request, world: World, scaling: str) -> tuple[Plan, dict[str, Sequence[Seat]]]:
     """Also, by the id of each of this rank's devices, every rank's seat."""
-    alone = world.agree(lambda: make_plan(request))
+    alone = world.agree(lambda: _plan_alone(request))
     kinds = world.exchange([(device.backend, device.type) for device in alone.chosen])
-    _check_alike(kinds, world.exchange(_workloads(alone)))
+    _check_alike(kinds, world.exchange(_work(alone, request, scaling)))
 
     local_rank, everyone = (
         world.neighbours.index(world.rank),
@@ -85,21 +108,22 @@ def plan_for_rank(request: Request, world: World, scaling: str) -> tuple[Plan, d
     share = placement.share_cores(allowed, usable_cores(), request.threads)[local_rank]
     placement.pin(share.cores)
 
-    chosen, seats = [], {}
+    chosen, seats, on_device = [], {}, {}
     for best in alone.chosen:
         selector = next(s for s in (*request.selectors, *request.optional_selectors) if s.matches(best))
         device = placement.device_for(local_rank, best, selector, alone.found)
         places = world.exchange((node, placement.identity(device)))
+        on_device[device.id] = places.count(places[world.rank])
         if device.type == "cpu":
             seat = Seat(node, local_rank, device, share.threads, "cores" if share.is_shared else None)
         else:
-            seat = Seat(node, local_rank, device, None, "device" if places.count(places[world.rank]) > 1 else None)
+            seat = Seat(node, local_rank, device, None, "device" if on_device[device.id] > 1 else None)
         chosen.append(device)
         seats[device.id] = world.exchange(seat)
 
     threads = share.threads if any(device.type == "cpu" for device in chosen) else request.threads
     cases = cases_for(dataclasses.replace(request, threads=threads), chosen)
-    cases = world.agree(lambda: [_own_case(case, world, scaling, threads) for case in cases])
+    cases = world.agree(lambda: [_own_case(case, world, scaling, threads, on_device[case.device.id]) for case in cases])
     warnings = [
         *dict.fromkeys(w for each in world.exchange(alone.warnings) for w in each),
         *_warnings(list(seats.values())),

@@ -11,7 +11,7 @@ from finbench.harness.plan import Plan, why_not
 from finbench.harness.request import PathName, Request
 from finbench.harness.runner import OnProgress, Runner, outcome_in_child
 from finbench.isolation.child import OnStage
-from finbench.mpi import outcomes, placement
+from finbench.mpi import outcomes
 from finbench.mpi.plan import plan_for_rank
 from finbench.mpi.world import Stopping, World
 from finbench.records.result import CaseResult
@@ -51,7 +51,6 @@ class MpiRunner(Runner):
     ) -> None:
         self._world = world
         self._scaling = scaling
-        self._cores = placement.own_cores()
         super().__init__(request, results, csv, command)
 
     def _open_store(self, results: PathName | None, csv: PathName | None, command: Sequence[str] | None) -> Store:
@@ -68,7 +67,6 @@ class MpiRunner(Runner):
 
     def execute(self, on_progress: OnProgress = lambda *_: None) -> None:
         super().execute(on_progress)
-        placement.pin(self._cores)
         self.run = self._world.exchange(self.run)[0]
 
     def _own_outcome(

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from finbench.errors import DeviceError, FinbenchError, InputError, describe
-from finbench.hardware.install import pip
 from finbench.mpi.launcher import launched_as
+from finbench.mpi.loading import load_mpi
 
 Value = TypeVar("Value")
 
@@ -44,22 +44,9 @@ def name_ranks(ranks: list[int]) -> str:
     return f"rank{'s' * (len(ranks) > 1)} {shown}"
 
 
-def _load_mpi() -> Any:
-    try:
-        from mpi4py import MPI
-    except ModuleNotFoundError as error:
-        raise InputError(f"--mpi needs mpi4py, which isn't installed:\n    {pip('install', 'mpi4py')}") from error
-    except (ImportError, RuntimeError, OSError) as error:
-        raise InputError(
-            f"--mpi needs an MPI library, and mpi4py could load none: {str(error).splitlines()[0]}. Load your "
-            f"cluster's MPI module, or install one:\n    {pip('install', 'mpich')}"
-        ) from error
-    return MPI
-
-
 class World:
     def __init__(self) -> None:
-        self._mpi = _load_mpi()
+        self._mpi = load_mpi()
         self.rank, self.size = int(self._mpi.COMM_WORLD.rank), int(self._mpi.COMM_WORLD.size)
         if self.size == 1 and (started := launched_as()[1]) > 1:
             library = " ".join(self._mpi.Get_library_version().split()[:3]).rstrip(",")

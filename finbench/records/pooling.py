@@ -59,3 +59,7 @@ def kernel_time(runs: Sequence[CaseResult], allow_for_drift: bool = True) -> Est
 def end_to_end_time(runs: Sequence[CaseResult]) -> Estimate:
     """The host takes part in it, so it drifts as a CPU's time does."""
     return _pool([run.end_to_end_s or 0 for run in runs], 0, ASSUMED_DRIFT["other"])
+
+
+def wall_time(runs: Sequence[CaseResult]) -> Estimate:
+    return _pool([run.wall_s or run.kernel_median_s or 0 for run in runs], 0, ASSUMED_DRIFT["other"])

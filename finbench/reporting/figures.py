@@ -12,7 +12,7 @@ from finbench.counts import format_count
 from finbench.records.comparison import grouped
 from finbench.records.pooling import Estimate, end_to_end_time
 from finbench.reporting.drawing import COLOURS, Picture, add_legend, canvas, fold_text, log_axis, look, render, styled
-from finbench.reporting.scaling import lines_of
+from finbench.reporting.scaling import SCALING_MEANING, lines_of
 from finbench.reporting.study import Point, Study, lookup
 from finbench.reporting.study_tables import workload_title
 from finbench.reporting.text import seconds, with_prefix
@@ -223,11 +223,11 @@ def scaling(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn:
             axes.errorbar(ranks, [each.value for each in estimates], _bars(estimates), **style)
             shared = [(s.ranks, each.value) for s, each in zip(line.steps, estimates, strict=True) if s.is_shared]
             axes.plot(*zip(*shared, strict=True), **_SHARED)
-        top.plot(ranks, [count / ranks[0] for count in ranks], **_IDEAL)
+        top.plot(ranks, [step.ideal for step in line.steps], **_IDEAL)
         handles.append(Line2D([], [], **style))
     steps = [step for line in lines for step in line.steps]
     counts = sorted({step.ranks for step in steps})
-    reach = [1, counts[-1] / counts[0], *(end for step in steps for end in step.speed_up.interval)]
+    reach = [*(step.ideal for step in steps), *(end for step in steps for end in step.speed_up.interval)]
     log_axis(top.yaxis, "speed-up", reach, lambda value: f"{value:,g}×")
     log_axis(bottom.xaxis, "ranks", counts, lambda value: f"{value:,g}")
     bottom.set_xticks(counts[:: 1 + len(counts) // 10])
@@ -237,7 +237,7 @@ def scaling(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn:
     keys = {"ideal": _IDEAL} | ({"ranks shared a device or cores": _SHARED} if any(s.is_shared for s in steps) else {})
     handles += [Line2D([], [], **style) for style in keys.values()]
     add_legend(figure, handles, [*(f"{line.precision}  {line.name}" for line in lines), *keys])
-    return figure, "Speed-up of the kernel's throughput over the fewest ranks, and efficiency, with 95% intervals."
+    return figure, f"{SCALING_MEANING} Bars are 95% intervals."
 
 
 # Each figure, and what the records need for it.

@@ -54,7 +54,7 @@ def _remarks(cases: Sequence[CaseResult]) -> Iterator[str]:
             yield f"Energy on {which}: {with_prefix(case.energy_j_per_item, 'J')} an item, {load}"
         if case.wall_s and (times := [rank["kernel_median_s"] for rank in case.details["per_rank"]]):
             yield (
-                f"Ranks on {which}: kernels {seconds(min(times))} to {seconds(max(times))}, "
+                f"Ranks on {which}: own medians {seconds(min(times))} to {seconds(max(times))}, "
                 f"wall {seconds(case.wall_s)}{', sharing' * case.details['shared']}"
             )
         if case.details.get("tuned"):

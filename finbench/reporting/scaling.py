@@ -5,16 +5,25 @@ from dataclasses import dataclass
 
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
-from finbench.records.pooling import Estimate, kernel_time
+from finbench.records.pooling import Estimate, kernel_time, wall_time
 from finbench.reporting.study import Point, device_name
+
+SCALING_MEANING = (
+    "Speed-up is of the kernel's throughput, over the fewest ranks; where ranks shared, it is by the wall time. "
+    "Efficiency is that over the growth in GPUs, or in CPU threads."
+)
 
 
 @dataclass(frozen=True)
 class Step:
     point: Point
-    # Over the line's first point: of throughput, and that for each of the ranks' multiples.
+    # Over the line's first point: the throughput, and the hardware, counted in GPUs or in CPU threads.
     speed_up: Estimate
-    efficiency: Estimate
+    ideal: float
+
+    @property
+    def efficiency(self) -> Estimate:
+        return self.speed_up / Estimate(self.ideal, 0)
 
     @property
     def ranks(self) -> int:
@@ -22,7 +31,7 @@ class Step:
 
     @property
     def is_shared(self) -> bool:
-        return any(run.details.get("shared") for run in self.point.runs)
+        return _is_shared(self.point)
 
 
 @dataclass(frozen=True)
@@ -46,11 +55,25 @@ def _family(point: Point) -> tuple[Hashable, ...]:
     )
 
 
+def _is_shared(point: Point) -> bool:
+    return any(run.details.get("shared") for run in point.runs)
+
+
+def _wall_time(point: Point) -> Estimate:
+    """A run without MPI has only its kernel's time."""
+    return wall_time(point.runs) if point.case.wall_s else kernel_time(point.runs)
+
+
 def _step(point: Point, first: Point) -> Step:
     if point is first:
-        return Step(point, Estimate(1, 0), Estimate(1, 0))
-    speed_up = kernel_time(first.runs) / kernel_time(point.runs) / Estimate(first.case.size / point.case.size, 0)
-    return Step(point, speed_up, speed_up / Estimate(point.case.ranks / first.case.ranks, 0))
+        return Step(point, Estimate(1, 0), 1)
+    # Ranks that share may take turns, and each times only its own.
+    if _is_shared(point) or _is_shared(first):
+        faster = _wall_time(first) / _wall_time(point)
+    else:
+        faster = kernel_time(first.runs) / kernel_time(point.runs)
+    new, old = (each.case.ranks * (each.case.threads or 1) for each in (point, first))
+    return Step(point, faster / Estimate(first.case.size / point.case.size, 0), new / old)
 
 
 def lines_of(points: Sequence[Point]) -> list[Line]:

@@ -105,7 +105,10 @@ class Study:
 
 
 def device_name(case: CaseResult) -> str:
-    name = re.sub(r"\((R|TM)\)|^(pthread|cpu-[a-z0-9]+(-avx\w+)?)-| Processor$", "", case.device_name)
+    ranks = case.details.get("per_rank")
+    names = [str(lookup(rank, "device_name")) for rank in ranks] if isinstance(ranks, list) else [case.device_name]
+    clutter = r"\((R|TM)\)|^(pthread|cpu-[a-z0-9]+(-avx\w+)?)-| Processor$"
+    name = " + ".join(re.sub(clutter, "", each) for each in sorted(set(names)))
     return f"{' '.join(name.split())}, {BACKEND_NAMES.get(case.backend, case.backend)}"
 
 
@@ -142,16 +145,18 @@ def _by_kernel(rows: Sequence[Row]) -> dict[str, list[Row]]:
 
 
 def _workload(case: CaseResult) -> tuple[Hashable, ...]:
-    return case.benchmark, case.params, case.size, case.ranks
+    return case.benchmark, case.params, case.size
 
 
 def _baseline_of(point: Point, candidates: Sequence[Point]) -> Point | None:
-    """The backend on the most threads of the point's own machine, or of the only machine that ran it."""
+    """The backend on the fewest ranks and most threads, on the point's own machine or the only one that ran it."""
     same = [c for c in candidates if c.case.precision == point.case.precision or c.case.backend == "numpy"]
     local = [c for c in same if c.rows[0].machine == point.rows[0].machine]
     choices = local or (same if len({c.rows[0].machine for c in same}) == 1 else [])
     return max(
-        choices, key=lambda c: (c.case.threads or 0, c.case.kernel_source == "builtin", -c.time.value), default=None
+        choices,
+        key=lambda c: (-c.case.ranks, c.case.threads or 0, c.case.kernel_source == "builtin", -c.time.value),
+        default=None,
     )
 
 

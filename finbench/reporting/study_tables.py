@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
 from finbench.records.pooling import Estimate
-from finbench.reporting.scaling import lines_of
-from finbench.reporting.study import Point, Study, lookup
+from finbench.reporting.scaling import SCALING_MEANING, Step, lines_of
+from finbench.reporting.study import Point, Study, lookup, threads_of
 from finbench.reporting.text import seconds, with_prefix
 
 # A longer table would run off a printed page.
@@ -114,22 +114,25 @@ def result_tables(study: Study) -> list[Table]:
     return tables
 
 
+def _ranks_cell(step: Step) -> str:
+    threads = f" × {threads_of(step.point.case)}" if step.point.case.threads else ""
+    return f"{step.ranks}{threads}{'‡' * step.is_shared}"
+
+
 def scaling_tables(study: Study) -> list[Table]:
     tables = []
     for workload, points in grouped(study.points, lambda point: (point.case.benchmark, point.case.params)).items():
         rows = [
             [
-                *(line.name, line.precision, f"{step.ranks}{'‡' * step.is_shared}", seconds(step.point.time.value)),
+                *(line.name, line.precision, _ranks_cell(step), seconds(step.point.time.value)),
                 seconds(wall) if (wall := _mean(step.point, "wall_s")) else "",
                 *(three_digits(step.speed_up.value), f"{step.efficiency.value:.0%}"),
             ]
             for line in lines_of(points)
             for step in line.steps
         ]
-        caption = (
-            f"{workload_title(*workload)}, across MPI ranks. Speed-up is of the kernel's throughput, over the "
-            "fewest ranks. Wall time has the reduction across ranks in it."
-        ) + " ‡ Ranks shared a device or cores." * any("‡" in row[2] for row in rows)
+        caption = f"{workload_title(*workload)}, across MPI ranks. {SCALING_MEANING}"
+        caption += " ‡ Ranks shared a device or cores." * any("‡" in row[2] for row in rows)
         header = ["Device", "Precision", "Ranks", "Kernel time", "Wall time", "Speed-up", "Efficiency"]
         tables += _paged(Table(caption, header, rows, "plrrrrr"))
     return tables

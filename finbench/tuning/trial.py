@@ -56,7 +56,7 @@ def _work_for(case: Case) -> _Work:
     if key not in _current:
         _current.clear()
         backend = open_backend(case.device, case.threads)
-        kernel = backend.compile(problem, None)
+        kernel = backend.compile(problem, None, case.shape)
         problem = dataclasses.replace(problem, size=chunk_items(backend, kernel, problem, problem.size))
         with Workspace(backend, kernel, problem, problem.size) as workspace:
             workspace.load(0, functools.partial(report_progress, "making inputs", 0))

@@ -68,7 +68,7 @@ def test_any_number_of_ranks_gives_one_processs_answers(device, ranks):
     assert row["wall_s"] > 0
 
     must_share = ranks > (usable_cores() if device.type == "cpu" else 1)
-    assert (row["shared"], "their contention" in result.words) == (must_share, must_share)
+    assert (row["shared"], "show contention" in result.words) == (must_share, must_share)
     if device.type == "cpu" and not must_share:
         assert row["threads"] * ranks <= usable_cores()
 
@@ -124,14 +124,17 @@ def test_a_rank_that_dies_or_freezes_ends_the_job(signal, message):
         "world.World.look_for_trouble = lambda w: (pathlib.Path(f'{w.rank}-{os.getpid()}.pid').touch(), meet(w))\n"
         "finbench.run('monte-carlo', backend='numpy', size='1e9', mpi=True)\n"
     )
-    with subprocess.Popen([*mpirun(2), sys.executable, "-c", script], stderr=subprocess.PIPE, text=True) as job:
+    with subprocess.Popen(
+        [*mpirun(2), sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as job:
         while not (found := list(Path().glob("1-*.pid"))) and job.poll() is None:
             time.sleep(0.1)
         processes = psutil.Process(job.pid).children(recursive=True)
         getattr(psutil.Process(int(found[0].stem[2:])), signal)()
-        errors = job.communicate(timeout=120)[1]
+        output, errors = job.communicate(timeout=120)
     assert job.returncode != 0
-    assert message in errors
+    # MPICH's launcher reports a killed rank on standard output, by its process id.
+    assert message in errors or (signal == "kill" and "BAD TERMINATION" in output)
     assert all(process.status() == psutil.STATUS_ZOMBIE for process in psutil.wait_procs(processes, 10)[1])
 
 
@@ -151,3 +154,19 @@ def test_a_launcher_without_the_flag_gets_one_warning():
 def test_a_job_that_cannot_start_says_why(line, environment, message):
     result = cli(f"run black-scholes {line}", env=environment())
     assert (result.returncode, message in result.words) == (2, True)
+
+
+def test_ranks_with_different_arguments_are_refused():
+    line = "run black-scholes --mpi --backend numpy --size 10"
+    result = cli(line, before=[*mpirun(1), *FINBENCH, *line.split(), "--scaling", "weak", ":", "-n", "1"])
+    assert (result.returncode, "On rank 1, the arguments" in result.words) == (2, True)
+
+
+def test_a_start_that_never_ends_is_given_up(monkeypatch):
+    Path("mpi4py.py").write_text("import ctypes\nctypes.PyDLL(None).sleep(60)")
+    monkeypatch.setenv("PMI_RANK", "1")
+    monkeypatch.setenv("PMI_SIZE", "2")
+    script = "from finbench.mpi import loading; loading.START_S = 0.2; loading.load_mpi()"
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=50, check=False)
+    assert result.returncode != 0
+    assert "rank 1 waited 0.2 s for the others" in result.stderr

@@ -7,7 +7,7 @@ from finbench.records.reading import read_records
 from finbench.reporting.report import write_report
 from finbench.reporting.scaling import lines_of
 from finbench.reporting.study import make_study
-from made_up import row, saved
+from made_up import CPU, row, saved
 
 
 def on(ranks, seconds, scaling="strong", size=1000, shared=False):
@@ -26,14 +26,21 @@ def test_the_report_draws_speed_up_and_efficiency_for_both_kinds_of_scaling():
         for line in lines_of(study.points)
     }
     assert found == {
-        "Big GPU, CUDA, strong, 1k": pytest.approx([1, 1, 1, 2, 2, 1, 4, 3.2, 0.8]),
+        "Big GPU, CUDA, strong, 1k": pytest.approx([1, 1, 1, 2, 2, 1, 4, 1.6, 0.4]),
         "Big GPU, CUDA, weak, 1k a rank": pytest.approx([1, 1, 1, 4, 3.2, 0.8]),
     }
     write_report(study, Path("report"))
     text = Path("report/report.md").read_text(encoding="utf-8")
-    assert "| 4‡ | 2.50 ms | 5.00 ms | 3.20 | 80% |" in text
+    assert "| 4‡ | 2.50 ms | 5.00 ms | 1.60 | 40% |" in text
     assert "mpirun -n 4 finbench run black-scholes" in text
     assert Path("report/figures/scaling-black-scholes.png").stat().st_size > 10_000
+
+
+def test_cpu_ranks_that_divide_the_same_cores_are_expected_to_be_no_faster():
+    for ranks, threads in ((1, 8), (2, 4)):
+        saved("results", row(device=CPU, fields={"ranks": ranks, "threads": threads, "scaling": "strong"}))
+    ((_, step),) = (line.steps for line in lines_of(make_study(read_records(["results"]), "numba").points))
+    assert (step.ideal, step.efficiency.value) == (1, 1)
 
 
 def test_compare_keeps_rank_counts_apart():

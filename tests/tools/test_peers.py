@@ -26,7 +26,7 @@ def test_a_peer_with_a_wrong_answer_gets_no_time(name, output):
             answers = entry.answers(entry.launch())
             yield dataclasses.replace(entry, answers=lambda _, right=answers: right | {output: 1.1 * right[output]})
 
-    good, bad = race(Work(name, "fp32", 10_000), {"right": with_numpy.entries, "wrong": wrong}, rounds=1)
+    good, bad = race(Work(name, "fp64", 10_000), {"right": with_numpy.entries, "wrong": wrong}, rounds=1)
     assert (good.status, good.throughput > 0) == ("passed", True)
     assert (bad.status, bad.throughput) == ("failed", None)
 

@@ -36,9 +36,9 @@ def test_one_lucky_time_does_not_displace_the_default():
 
 def test_a_kept_shape_is_only_for_its_device_driver_and_kernel(monkeypatch):
     cache.keep(CASE, GPU, None, Shape(64, 2))
-    assert cache.tuned_shape(dataclasses.replace(CASE, size=7), dataclasses.replace(GPU, id="cuda:1"), None) == Shape(
-        64, 2
-    )
+    assert cache.tuned_shape(
+        dataclasses.replace(CASE, size=7000), dataclasses.replace(GPU, id="cuda:1"), None
+    ) == Shape(64, 2)
     for change in ({"name": "Another"}, {"driver": "2"}, {"backend": "opencl"}):
         assert cache.tuned_shape(CASE, dataclasses.replace(GPU, **change), None) is None
     assert cache.tuned_shape(problem("black-scholes", "fp64"), GPU, None) is None
@@ -104,6 +104,16 @@ def test_tune_keeps_a_shape_that_a_run_then_uses_and_an_unwritable_cache_is_harm
     Path("file").touch()
     unwritable = cli(tune, env={"FINBENCH_TUNING_DIR": "file/tuning"})
     assert (unwritable.returncode, "Not kept" in unwritable.words) == (0, True)
+
+
+def test_a_small_sizes_shape_is_not_used_for_a_large_run():
+    large = problem("black-scholes", size=10**7)
+    cache.keep(CASE, GPU, None, Shape(32, 1))
+    assert cache.tuned_shape(large, GPU, None) is None
+    cache.keep(large, GPU, None, Shape(64, 2))
+    sizes = (10, 1000, 10**6)
+    found = [cache.tuned_shape(problem("black-scholes", size=size), GPU, None).work_group_size for size in sizes]
+    assert found == [64, 32, 64]
 
 
 def test_numba_has_nothing_to_tune():
