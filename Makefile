@@ -7,13 +7,16 @@ EXTRAS ?=
 BIN := $(VENV)/bin
 comma := ,
 
-.PHONY: run test bench peers performance-page lint clean
+.PHONY: run test test-toolchains bench peers performance-page lint clean
 
 run: $(VENV)/.installed
 	$(BIN)/finbench run $(ARGS)
 
 test: $(VENV)/.installed-test
-	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal --benchmark-disable
+	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal --benchmark-disable -m "not toolchain"
+
+test-toolchains: $(VENV)/.installed-test
+	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal --benchmark-disable -m toolchain
 
 bench: $(VENV)/.installed-test
 	$(BIN)/python -m pytest tests/benchmarks --benchmark-columns=median,min,iqr,rounds --benchmark-name=short $(BENCH_ARGS)

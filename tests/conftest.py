@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -12,6 +14,8 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+# The tests start hundreds of processes, each of which would otherwise compile finbench's modules again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 def _device_params(backends):
@@ -41,6 +45,9 @@ def pocl():
 
 
 @pytest.fixture(autouse=True)
-def _in_a_scratch_folder(tmp_path, monkeypatch):
+def _in_a_scratch_folder(tmp_path, monkeypatch, request):
+    # `make bench` takes its samples in full.
+    if request.path.parent.name != "benchmarks":
+        monkeypatch.setenv("FINBENCH_SAMPLING_SECONDS", "0.02")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("FINBENCH_TUNING_DIR", str(tmp_path / "tuning"))

@@ -40,8 +40,7 @@ def command(
     if not comparison.pairs:
         raise InputError(
             f"No case in {old} matches one in {new}. A match has the same benchmark, precision, size, parameters "
-            "and number of ranks, "
-            "and leaves no doubt about which devices to pair."
+            "and number of ranks, and leaves no doubt about which devices to pair."
         )
     console.out(*comparison_lines(comparison, console.width()))
     raise typer.Exit(int(any(pair.verdict in REGRESSIONS for pair in comparison.pairs)))

@@ -1,11 +1,15 @@
 """Deciding how many samples to take."""
 
+import os
 import time
 from collections.abc import Callable
 
+from finbench.counts import parse_seconds
 from finbench.records.statistics import TARGET_NOISE, summarise
 
 BUDGET_S = 2.0
+# Set to a number of seconds, this replaces the time for which a noisy case is sampled.
+PATIENCE_VARIABLE = "FINBENCH_SAMPLING_SECONDS"
 WARM_UP_S = 0.05
 FEWEST_SAMPLES = 10
 # The fewest whose range is a 95% interval for the median.
@@ -31,7 +35,8 @@ def sample_until_steady(
     take: Callable[[], float], share: float, slow: bool, clock: Callable[[], float] = time.perf_counter
 ) -> list[float]:
     """Sample the first chunk until the median is known well enough, or its share of the budget is spent."""
-    end = clock() + BUDGET_S * share
+    patience = os.environ.get(PATIENCE_VARIABLE)
+    end = clock() + (parse_seconds(patience, PATIENCE_VARIABLE) if patience else BUDGET_S) * share
     samples = [take() for _ in range(FEWEST_SLOW_SAMPLES if slow else FEWEST_SAMPLES)]
     while summarise(samples).noise > TARGET_NOISE and len(samples) < MOST_SAMPLES and clock() < end:
         # Looking after every sample would stop at the first lucky streak.

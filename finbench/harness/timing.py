@@ -1,6 +1,7 @@
 """Timing a case, a chunk at a time."""
 
 import functools
+import itertools
 import statistics
 import time
 from collections import Counter
@@ -22,24 +23,28 @@ def _reduce(workspace: Workspace, team: Team) -> None:
 
 
 def _wall_times(workspace: Workspace, team: Team) -> dict[str, float]:
-    """Each of the record's wall-clock times, once. The overlapped trip is last, and leaves its outputs on the host."""
+    """Each of the record's wall-clock times, once. An overlapped trip is last, and leaves its outputs on the host."""
 
-    def timed(*steps: Callable[[], object]) -> float:
+    def timed(*steps: Callable[[], object]) -> list[float]:
         team.barrier()
-        start = time.perf_counter()
+        marks = [time.perf_counter()]
         for step in steps:
             step()
-        return time.perf_counter() - start
+            marks.append(time.perf_counter())
+        return [end - start for start, end in itertools.pairwise(marks)]
+
+    def launch() -> None:
+        workspace.launch()()
 
     reduce = functools.partial(_reduce, workspace, team)
-    times = {}
-    if team.meet:
-        times["wall_s"] = timed(lambda: workspace.launch()(), workspace.download_moments, reduce)
-    # The download then wipes the host's outputs, so the trip must write them all.
-    workspace.poison_device()
-    times["upload_s"] = timed(workspace.upload)
-    times["download_s"] = timed(workspace.download)
-    times["end_to_end_s"] = timed(workspace.round_trip, reduce)
+    times = {"wall_s": sum(timed(launch, workspace.download_moments, reduce))} if team.meet else {}
+    in_turn = timed(workspace.upload, launch, workspace.download, reduce)
+    times |= {"upload_s": in_turn[0], "download_s": in_turn[2], "end_to_end_s": sum(in_turn)}
+    if workspace.slices > 1:
+        # This wipes the host's outputs, so the trip must write them all.
+        workspace.poison_device()
+        workspace.download()
+        times["end_to_end_s"] = sum(timed(workspace.round_trip, reduce))
     return times
 
 

@@ -1,4 +1,4 @@
-"""The environment variables that change what drivers do."""
+"""The environment variables that change what drivers and workers do."""
 
 import functools
 import os
@@ -6,7 +6,13 @@ import os
 Settings = tuple[tuple[str, str], ...]
 
 _PREFIXES = ("CUDA_", "OCL_ICD_", "OCLGRIND_", "OPENCL_", "POCL_", "PYOPENCL_", "NUMBA_", "RUSTICL_", "ROC_", "HSA_")
-_NAMES = ("GPU_DEVICE_ORDINAL", "HIP_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
+_NAMES = (
+    "FINBENCH_SAMPLING_SECONDS",
+    "GPU_DEVICE_ORDINAL",
+    "HIP_VISIBLE_DEVICES",
+    "NVIDIA_VISIBLE_DEVICES",
+    "ROCR_VISIBLE_DEVICES",
+)
 
 
 @functools.lru_cache(1)

@@ -51,6 +51,7 @@ def test_pocl_without_a_linker_names_the_fix(pocl, tmp_path):
     assert "apt install binutils" in result.words
 
 
+@pytest.mark.toolchain
 def test_flushed_denormals_still_pass(pocl):
     line = f"run all --device {pocl.id} --size 2k --set steps=5 --set volatility=9"
     assert cli(line, env={"PYOPENCL_BUILD_OPTIONS": "-cl-denorms-are-zero"}).returncode == 0

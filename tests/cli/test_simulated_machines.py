@@ -49,6 +49,7 @@ def test_a_small_gpu_runs_fp32_at_any_size_and_skips_fp64():
     assert [(row["status"], row["checked"]) for row in saved_rows()] == 2 * [("passed", "270001"), ("skipped", "")]
 
 
+@pytest.mark.toolchain
 def test_a_gpu_with_small_groups_and_buffers_runs_deep_trees():
     assert cli("run binomial --size 25 --set steps=4099", before=simulated("small-intel-gpu")).returncode == 0
     assert saved_rows()[0]["checked"] == "25"

@@ -9,7 +9,7 @@ from pyarrow import parquet
 
 from finbench.benchmarks import BENCHMARKS
 from finbench.errors import NoDeviceError
-from finbench.harness import chunks, sampling
+from finbench.harness import chunks
 from finbench.harness.case import Case
 from finbench.harness.measure import measure
 from support import gpu, problem
@@ -58,7 +58,6 @@ def test_no_launch_outlasts_a_watchdog(per_second):
 
 @pytest.mark.parametrize("name", BENCHMARKS)
 def test_every_answer_is_the_same_however_the_case_is_cut(device, name, tmp_path, monkeypatch):
-    monkeypatch.setattr(sampling, "BUDGET_S", 0)
     case = Case(problem(name, size=20_011, seed=3, steps=9), device)
     whole = measure(dataclasses.replace(case, output=(tmp_path / "whole", ".parquet")))
     monkeypatch.setattr(chunks, "MOST_ITEMS", 4096)

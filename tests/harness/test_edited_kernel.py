@@ -76,7 +76,7 @@ def test_the_file_may_be_saved_as_any_editor_saves_it(encoding, newline):
         (TEXT.replace("#define FP64 0", ""), {}, "gives the precision"),
         (TEXT.replace("#define VECTOR_WIDTH 1", ""), {}, "define VECTOR_WIDTH"),
         (TEXT.replace("#define VECTOR_WIDTH 1", "#define VECTOR_WIDTH 3"), {}, "1, 2, 4, 8, 16"),
-        (TEXT.replace("WORK_GROUP_SIZE 256", "WORK_GROUP_SIZE 96"), {}, "power of two"),
+        (TEXT.replace("WORK_GROUP_SIZE 512", "WORK_GROUP_SIZE 96"), {}, "power of two"),
         (TEXT.replace("ITEMS_PER_THREAD 1", "ITEMS_PER_THREAD 0"), {}, "from 1 to"),
         (TEXT.replace("OUTPUT(real) price", "OUTPUT(real) price, uint32 more"), {}, "takes 11 arguments"),
         ('#include "more.h"\n' + TEXT, {}, "includes another file"),

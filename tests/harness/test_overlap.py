@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from finbench.backends import open_backend
-from finbench.harness import overlap, sampling
+from finbench.harness import overlap
 from finbench.harness.case import Case
 from finbench.harness.measure import measure
 from finbench.harness.workspace import Workspace
@@ -18,7 +18,6 @@ def backend(text_device, monkeypatch):
         monkeypatch.setattr(backend, "lanes", [lane, *(type(lane)(lane.queue.context) for _ in range(2))])
     monkeypatch.setattr(overlap, "LEAST_COPY_BYTES", 1)
     monkeypatch.setattr(overlap, "MOST_SLICES", 7)
-    monkeypatch.setattr(sampling, "BUDGET_S", 0)
     return backend
 
 

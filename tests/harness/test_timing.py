@@ -15,6 +15,11 @@ from finbench.records.statistics import summarise
 from support import gpu, problem
 
 
+@pytest.fixture(autouse=True)
+def _the_usual_budget(monkeypatch):
+    monkeypatch.delenv(sampling.PATIENCE_VARIABLE)
+
+
 def sampled(times, slow=False, share=1.0):
     """Sampling against a clock that only the samples advance."""
     now = [0.0]

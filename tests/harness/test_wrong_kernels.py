@@ -2,7 +2,7 @@
 
 import pytest
 
-from finbench.harness import sampling, validation
+from finbench.harness import validation
 from finbench.harness.case import Case
 from finbench.harness.measure import measure
 from finbench.harness.rows import make_row
@@ -58,17 +58,12 @@ WRONG = {
     "no room for rounding": ("implied-vol", [("4 * EPSILON", "40 * EPSILON")], "wrong"),
     "6 steps for 8": ("binomial steps=8", [("step = steps - steps % 2;", "step = steps - 2;")], "price is"),
     "exercise at every other step": (
-        "binomial steps=64",
+        "binomial steps=8",
         [("n.after, half_above[j])", "n.after, (real)0)")],
         "price is",
     ),
     "February taken for a whole period": ("bonds", [("b.coupon_day > 28", "b.coupon_day > 30")], "wrong"),
 }
-
-
-@pytest.fixture(autouse=True)
-def _few_samples(monkeypatch):
-    monkeypatch.setattr(sampling, "BUDGET_S", 0)
 
 
 def row_for(device, workload, replacements):

@@ -18,6 +18,7 @@ from finbench.hardware.cuda_probe import checked
 from finbench.kernels.numba.primitives import OPTIONS
 from support import edited, missing, problem
 
+pytestmark = pytest.mark.toolchain
 AMD_LIBRARIES = Path("/usr/lib/x86_64-linux-gnu/amdgcn/bitcode")
 VARIANTS = dict.fromkeys(BENCHMARKS, "") | {
     "monte-carlo asian": "#define PAYOFF 1\n",

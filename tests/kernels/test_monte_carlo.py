@@ -16,7 +16,6 @@ from support import launch, problem
 
 @pytest.fixture(autouse=True)
 def _few_samples(monkeypatch):
-    monkeypatch.setattr(sampling, "BUDGET_S", 0)
     monkeypatch.setattr(sampling, "WARM_UP_S", 0)
 
 

@@ -7,6 +7,7 @@ import pytest
 from finbench.benchmarks import BENCHMARKS
 from support import cli, edited, missing, saved_rows
 
+pytestmark = pytest.mark.toolchain
 LIBRARY = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
 
 

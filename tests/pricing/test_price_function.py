@@ -36,8 +36,8 @@ def test_scalars_and_arrays_broadcast(device, precision):
 
 
 def test_calls_of_changing_sizes_and_several_batches_stay_right(device, monkeypatch):
-    monkeypatch.setattr(arrays, "_BATCH_ROWS", 600_000)
-    for count in (7, 9, 700_001, 3):
+    monkeypatch.setattr(arrays, "_BATCH_ROWS", 1_100_000)
+    for count in (7, 9, 1_200_001, 3):
         got = finbench.price("black-scholes", **TERMS | {"spot": np.linspace(1, 42, count)}, device=device.id)["price"]
         assert got[-1] == pytest.approx(5.097547717726159, abs=1e-12)
         assert len(got) == count

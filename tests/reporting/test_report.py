@@ -54,8 +54,9 @@ def report(tmp_path_factory):
 
 
 def test_every_kind_of_figure_comes_as_pdf_and_png(report):
+    # test_scaling.py has the one that needs MPI's records.
     assert {path.name for path in (report / "figures").iterdir()} == {
-        f"{kind}-monte-carlo.{suffix}" for kind in figures.KINDS for suffix in ("pdf", "png")
+        f"{kind}-monte-carlo.{suffix}" for kind in figures.KINDS.keys() - {"scaling"} for suffix in ("pdf", "png")
     }
 
 
