@@ -28,23 +28,26 @@ _PACKAGE = "finbench.kernels.numba"
 
 @dataclass(frozen=True)
 class NumbaKernel(HostKernel):
-    threads: int
+    # None for a kernel that runs on the caller's own thread.
+    threads: int | None
     variant: tuple[np.uint32, ...]
 
     def launch(self, tiles: int, arguments: Sequence[Argument]) -> Pending:
-        # A thread with no tile would only be woken and waited for.
-        numba.set_num_threads(min(self.threads, tiles))
+        if self.threads:
+            # A thread with no tile would only be woken and waited for.
+            numba.set_num_threads(min(self.threads, tiles))
         return super().launch(tiles, [*arguments, *self.variant])
 
 
-class _Parallel:
+class _Compiled:
     """A kernel, compiled at its first call and cached on disk. A full disk or a damaged cache costs only the time."""
 
-    def __init__(self, function: Callable[..., None], source_hash: str) -> None:
-        self._compile = functools.partial(numba.njit, function, parallel=True, **OPTIONS)
+    def __init__(self, function: Callable[..., None], source_hash: str, parallel: bool) -> None:
+        self._compile = functools.partial(numba.njit, function, parallel=parallel, **OPTIONS)
         chosen = numba.config.CACHE_DIR
         # Numba notices an edit only in the kernel's own file, so the folder is named for all the files that it calls.
         self._folder = Path(chosen or platformdirs.user_cache_dir("finbench"), f"numba-{source_hash}")
+        self._folder /= "" if parallel else "serial"
         numba.config.CACHE_DIR = str(self._folder)
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -64,22 +67,24 @@ class _Parallel:
 
 
 @functools.cache
-def _parallel_kernel(file: str, name: str) -> tuple[Build, int, _Parallel]:
+def _kernel(file: str, name: str, parallel: bool = True) -> tuple[Build, int, _Compiled]:
     module = importlib.import_module(f"{_PACKAGE}.{file}")
     source_hash = package_hash(_PACKAGE)
     compiler = f"Numba {numba.__version__}, llvmlite {llvmlite.__version__}"
-    options = ("parallel=True", *(f"{key}={value}" for key, value in OPTIONS.items()))
-    return Build(source_hash, compiler, options), module.TILE, _Parallel(getattr(module, name), source_hash)
+    options = (f"parallel={parallel}", *(f"{key}={value}" for key, value in OPTIONS.items()))
+    return Build(source_hash, compiler, options), module.TILE, _Compiled(getattr(module, name), source_hash, parallel)
 
 
 class NumbaBackend(HostBackend):
+    """With `threads` None it starts no pool of threads, and so is safe in a process that may fork."""
+
     def compile(self, problem: Problem, edited_text: str | None, shape: Shape | None = None) -> Kernel:
         variant = tuple(map(np.uint32, problem.benchmark.variant(problem.params).values()))
         name = problem.benchmark.kernel_name
-        return NumbaKernel(*_parallel_kernel(name, name), self.threads or 1, variant)
+        return NumbaKernel(*_kernel(name, name, bool(self.threads)), self.threads, variant)
 
     def compile_tool(self, file: str, name: str, precision: str, shape: Shape) -> Kernel:
-        return NumbaKernel(*_parallel_kernel(file, name), self.threads or 1, ())
+        return NumbaKernel(*_kernel(file, name), self.threads or 1, ())
 
 
 def open_device(device: Device, threads: int | None) -> Backend:

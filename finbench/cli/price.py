@@ -16,6 +16,14 @@ if TYPE_CHECKING:
 _PRINTED_BYTES = 2**20
 
 
+class _WithoutPandas:
+    """Arrow imports pandas wherever it is installed. That takes half a second, and the command has no use for it."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
 def _write(job: "Job", book: "Book", output: Path | None) -> None:
     """Nothing appears, in the file or on standard output, until every row is priced and checked."""
     import tempfile
@@ -73,6 +81,8 @@ def command(
 
     # These load no driver, so the device is still untouched until every row is known to be good.
     start_spare("finbench.pricing.worker", "scipy.special", *["finbench.backends.numba"] * (backend in (None, "numba")))
+
+    sys.meta_path.insert(0, _WithoutPandas())
 
     from finbench.books.book import open_book
     from finbench.books.reading import make_reading

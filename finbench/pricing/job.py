@@ -25,7 +25,7 @@ from finbench.harness.runner import worker_for
 from finbench.harness.validation import Verdict
 from finbench.isolation.child import OnStage
 from finbench.isolation.environment import Settings, driver_settings
-from finbench.pricing.worker import price_batch
+from finbench.pricing.worker import price_batch, price_here
 from finbench.tables.sheet import Sheet
 from finbench.tuning.cache import tuned_shape
 
@@ -107,6 +107,22 @@ class Job:
         self.problem = self._case.problem
         self.verdict = Verdict()
 
+    def _check(self, verdict: Verdict, place: Callable[[int], str], first: int) -> None:
+        self.verdict += verdict
+        if verdict.wrong:
+            raise ValidationError(
+                f"{self.device.name} ({self.device.id}) gave a wrong answer, so there are no results. "
+                + self.verdict.failure_at(place(verdict.worst_item - first))
+                + " Such a row may be beyond fp32: try fp64." * (self.problem.precision == "fp32")
+            )
+
+    def price_all(self, inputs: Columns, place: Callable[[int], str]) -> Columns:
+        """The job's only batch, in this process if that is quicker."""
+        if not (answer := price_here(self._case, inputs)):
+            return self.price(inputs, 0, place)
+        self._check(answer[1], place, 0)
+        return answer[0]
+
     def price(
         self, inputs: Columns, first: int, place: Callable[[int], str], on_progress: OnStage | None = None
     ) -> Columns:
@@ -117,16 +133,11 @@ class Job:
             except DeviceError as error:
                 advice = explain_failure(self.device, str(error))
                 raise DeviceError(f"On {self.device.id}: {error}\n{advice or ''}".strip()) from error
-            self.verdict += verdict
             if verdict.wrong:
                 # A kernel that gives wrong answers may have written anywhere.
                 child.close()
-                raise ValidationError(
-                    f"{self.device.name} ({self.device.id}) gave a wrong answer, so there are no results. "
-                    + self.verdict.failure_at(place(verdict.worst_item - first))
-                    + " Such a row may be beyond fp32: try fp64." * (self.problem.precision == "fp32")
-                )
-            return outputs
+        self._check(verdict, place, first)
+        return outputs
 
     def priced(
         self, sheet: Sheet, batches: Iterable[ParsedRows], on_progress: OnStage | None = None

@@ -80,7 +80,7 @@ def _results(
     columns = [*given.items(), *((headers[position], fetch(position)) for position in needed)]
     if how in _NO_SETTINGS and (plain := plain_inputs(benchmark, columns)):
         inputs, shape = plain
-        outputs = Job(request, math.prod(shape)).price(inputs, 0, functools.partial(index_in, shape))
+        outputs = Job(request, math.prod(shape)).price_all(inputs, functools.partial(index_in, shape))
         return {**outputs, REASON_COLUMN: np.full(shape, "", object)} if how.skip_invalid else outputs, shape
     sheet, shape = sheet_of(columns)
     return _from_book(request, Book(benchmark, sheet, how)), shape

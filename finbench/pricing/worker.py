@@ -1,13 +1,15 @@
-"""The child process's side: price a batch of rows, and check it."""
+"""Pricing a batch of rows on a device, and checking it. This runs in the device's child process, bar `price_here`."""
 
 import functools
 import pickle
+import threading
 
 import numpy as np
 
 from finbench.backends import open_backend
 from finbench.backends.base import Backend, Kernel
 from finbench.benchmarks.base import Columns, Problem
+from finbench.hardware.device import Device
 from finbench.harness import chunks
 from finbench.harness.case import Case
 from finbench.harness.preparing import chunk_items
@@ -72,9 +74,20 @@ class _Pricer:
 
 _pricers: dict[tuple[object, ...], _Pricer] = {}
 _MOST_PRICERS = 8
+_in_use = threading.Lock()
+_BRIEF_S = 0.002
 
 
 _unpacked = functools.lru_cache(_MOST_PRICERS)(pickle.loads)
+
+
+def _pricer_for(case: Case, backend: Backend) -> _Pricer:
+    problem = case.problem
+    key = (backend, case.shape, problem.benchmark.name, problem.precision, *problem.params.items())
+    _pricers[key] = pricer = _pricers.pop(key, None) or _Pricer(backend, case)
+    if len(_pricers) > _MOST_PRICERS:
+        _pricers.pop(next(iter(_pricers))).release()
+    return pricer
 
 
 def price_batch(packed_case: bytes, first: int, inputs: Columns) -> tuple[Columns, Verdict]:
@@ -83,10 +96,29 @@ def price_batch(packed_case: bytes, first: int, inputs: Columns) -> tuple[Column
     The case comes pickled, so that a repeat call spends no time on it at either end.
     """
     case: Case = _unpacked(packed_case)
+    return _pricer_for(case, open_backend(case.device, case.threads)).price(case, first, inputs)
+
+
+@functools.cache
+def _serial_numba(device: Device) -> Backend:
+    from finbench.backends.numba import NumbaBackend
+
+    return NumbaBackend(device, threads=None)
+
+
+def price_here(case: Case, inputs: Columns) -> tuple[Columns, Verdict] | None:
+    """Numba has no driver to contain, and a trip to a child would take longer than a few rows do.
+
+    None if the case isn't such a one, or if another thread has the buffers.
+    """
     problem = case.problem
-    key = (case.device.id, case.threads, case.shape, problem.benchmark.name, problem.precision, *problem.params.items())
-    pricer = _pricers.pop(key, None) or _Pricer(open_backend(case.device, case.threads), case)
-    _pricers[key] = pricer
-    if len(_pricers) > _MOST_PRICERS:
-        _pricers.pop(next(iter(_pricers))).release()
-    return pricer.price(case, first, inputs)
+    is_brief = problem.size * problem.benchmark.reference_s_per_item(problem.params) < _BRIEF_S
+    if case.device.backend != "numba" or not is_brief or not _in_use.acquire(blocking=False):
+        return None
+    try:
+        return _pricer_for(case, _serial_numba(case.device)).price(case, 0, inputs)
+    except Exception:
+        # The child meets the same trouble, and explains it.
+        return None
+    finally:
+        _in_use.release()

@@ -134,3 +134,9 @@ def test_the_shortcut_takes_only_what_a_book_reads_the_same_way(name, values):
 def test_the_examples_run(script, line, capsys):
     runpy.run_path(str(ROOT / "examples" / script))
     assert line in capsys.readouterr().out
+
+
+def test_a_wrong_answer_in_this_process_is_an_error_too(monkeypatch):
+    monkeypatch.setattr("finbench.reference.black_scholes.price", lambda **terms: terms["spot"])
+    with pytest.raises(finbench.ValidationError, match="The worst is index 1 "):
+        finbench.price("black-scholes", **TERMS | {"spot": [1e-9, 42]}, backend="numba")
