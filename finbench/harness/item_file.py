@@ -8,6 +8,8 @@ from finbench.benchmarks.base import Benchmark, Columns
 from finbench.tables.writer import cells_of, table_writer
 
 _BATCH_ROWS = 2**17
+# A workbook is written a cell at a time, and so many rows would look like a hang.
+_XLSX_BATCH_ROWS = 2**11
 
 
 class ItemFile:
@@ -16,6 +18,7 @@ class ItemFile:
     def __init__(self, path: Path, suffix: str, benchmark: Benchmark) -> None:
         self.error: OSError | None = None
         self._columns = benchmark.inputs + benchmark.outputs
+        self._batch_rows = _XLSX_BATCH_ROWS if suffix == ".xlsx" else _BATCH_ROWS
         self._stack = contextlib.ExitStack()
         with self._noting_failure():
             self._sink = self._stack.enter_context(table_writer(path, suffix, [c.name for c in self._columns]))
@@ -28,11 +31,11 @@ class ItemFile:
             self.error = self.error or error
 
     def write(self, values: Columns, tick: Callable[[], None]) -> None:
-        for start in range(0, len(values[self._columns[0].name]), _BATCH_ROWS):
+        for start in range(0, len(values[self._columns[0].name]), self._batch_rows):
             if self.error:
                 return
             with self._noting_failure():
-                self._sink.write([cells_of(c, values[c.name][start : start + _BATCH_ROWS]) for c in self._columns])
+                self._sink.write([cells_of(c, values[c.name][start : start + self._batch_rows]) for c in self._columns])
             tick()
 
     def close(self) -> None:
