@@ -47,9 +47,14 @@ def merge(parts: Sequence[Moments]) -> Moments:
 
 def from_tiles(tiles: Array) -> Moments:
     """A chunk's moments, from the four numbers that the device stored for each tile."""
-    with np.errstate(all="ignore"):
-        counts, centres, sums, roots = np.ascontiguousarray(tiles.T, dtype=np.float64)
-        return _pool(counts, centres + sums / counts, np.maximum(roots**2 - sums**2 / counts, 0))
+
+    def of_block(block: slice) -> Moments:
+        with np.errstate(all="ignore"):
+            counts, centres, sums, roots = np.ascontiguousarray(tiles[block].T, dtype=np.float64)
+            return _pool(counts, centres + sums / counts, np.maximum(roots**2 - sums**2 / counts, 0))
+
+    first, *others = map_blocks(of_block, len(tiles))
+    return merge([first, *others]) if others else first
 
 
 def from_values(values: Array) -> Moments:

@@ -59,7 +59,7 @@ WRONG = {
     "6 steps for 8": ("binomial steps=8", [("step = steps - steps % 2;", "step = steps - 2;")], "price is"),
     "exercise at every other step": (
         "binomial steps=8",
-        [("n.after, half_above[j])", "n.after, (real)0)")],
+        [("n.after, half_above[j])", "n.after, (real)0)"), ("v[0], half_below)", "v[0], (real)0)")],
         "price is",
     ),
     "February taken for a whole period": ("bonds", [("b.coupon_day > 28", "b.coupon_day > 30")], "wrong"),

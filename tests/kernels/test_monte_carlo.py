@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from finbench.benchmarks.monte_carlo import PAYOFFS
 from finbench.harness import sampling
 from finbench.harness.case import Case
+from finbench.harness.estimate import from_tiles
 from finbench.harness.measure import measure
 from finbench.harness.validation import validate_chunk
 from finbench.reference.philox import philox
@@ -87,3 +88,12 @@ def test_a_small_spread_about_a_large_mean_keeps_its_digits(device):
     case = problem("monte-carlo", size=50_000, steps=1, strike=3000, volatility=0.01)
     spread = launch(device, case)[1]["payoff"].astype(np.float64).std(ddof=1)
     assert measured(device, case).columns["standard_error"] == pytest.approx(spread / np.sqrt(case.size), rel=1e-5)
+
+
+def test_a_great_many_tiles_merge_to_their_values_moments():
+    values = np.random.default_rng(0).exponential(size=150_001)
+    zeros = np.zeros_like(values)
+    moments = from_tiles(np.column_stack([zeros + 1, values, zeros, zeros]))
+    assert (moments.count, moments.mean, moments.deviation) == pytest.approx(
+        (150_001, values.mean(), values.std(ddof=1)), 1e-12
+    )
