@@ -16,6 +16,7 @@ from finbench.benchmarks import BENCHMARKS
 from finbench.hardware.host import usable_cores
 from support import FINBENCH, cli, failing, missing, saved_rows, simulated
 
+pytestmark = pytest.mark.toolchain
 SMALL = "run black-scholes --mpi --platform amd --size 40k"
 
 
