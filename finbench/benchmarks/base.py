@@ -30,6 +30,13 @@ class Column:
     integer: str | None = None
     entry: Entry = field(default_factory=Entry)
 
+    @property
+    def default_text(self) -> str | None:
+        """The value if a user's table lacks the whole column, as the user would write it."""
+        if (default := self.entry.default) is None:
+            return None
+        return self.labels[int(default)] if self.labels else f"{default:g}"
+
     def dtype(self, precision: str) -> np.dtype[Any]:
         return np.dtype("uint8" if self.labels else self.integer or PRECISIONS[precision])
 

@@ -95,6 +95,10 @@ class Book:
     def skipped(self) -> int:
         return self._survey.bad
 
+    @property
+    def good_rows(self) -> int:
+        return self.rows - self.skipped
+
     def _conventions(self) -> tuple[frozenset[str], ...]:
         return self._context.marks.open_options, self._context.orders.open_options
 
@@ -154,8 +158,7 @@ class Book:
     def _defaults(self) -> Iterator[str]:
         for column in self.benchmark.inputs:
             if column.name not in self.places and column.name not in self.how.column:
-                default = int(column.entry.default or 0)
-                yield f"It has no {column.name}, so that is {column.labels[default] if column.labels else default}."
+                yield f"It has no {column.name}, so that is {column.default_text}."
 
     def _refuse_bad_rows(self) -> None:
         survey, title = self._survey, self.sheet.title

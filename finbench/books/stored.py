@@ -64,7 +64,7 @@ def store_book(book: Book, source: Path) -> StoredBook:
         except OSError as error:
             raise write_error(Path(tempfile.gettempdir()), error) from error
         on_failure.pop_all()
-    count = book.rows - book.skipped
+    count = book.good_rows
     name = source.name.encode(errors="backslashreplace").decode()
     record = {"name": name, "sha256": sha256, "rows": count, "skipped_rows": book.skipped}
     notes = tuple(f"{book.sheet.title}: {note}" for note in book.notes)

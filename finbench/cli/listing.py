@@ -28,9 +28,7 @@ def _section(title: str, rows: Sequence[Sequence[str]]) -> Iterator[str]:
 
 
 def _meaning(column: "Column") -> str:
-    if (default := column.entry.default) is None:
-        return column.meaning
-    return f"{column.meaning}; {column.labels[int(default)] if column.labels else default} if absent"
+    return f"{column.meaning}; {column.default_text} if absent" if column.default_text else column.meaning
 
 
 def _details(benchmark: "Benchmark") -> Iterator[str]:

@@ -113,15 +113,14 @@ def command(
     for note in book.notes:
         console.err(*console.prose(f"note: {book.sheet.title}: {note}"))
 
-    job = Job(request, book.rows - book.skipped)
+    job = Job(request, book.good_rows)
     console.announce(job.warnings, [job.device], console.err)
     _write(job, book, destination)
-    count, checked = job.problem.size, job.verdict.checked
+    count, checked = book.good_rows, job.verdict.checked
+    saved = f" Saved {destination}" if destination else ""
     console.err(
         *console.prose(
             f"Priced {count:,} of {book.rows:,} row{'s' * (book.rows > 1)} in {job.problem.precision}, and checked "
-            f"{'all' if checked >= count else f'{checked:,}'} against the reference."
-            + f" Saved {destination}"
-            * bool(destination)
+            f"{'all' if checked >= count else f'{checked:,}'} against the reference.{saved}"
         )
     )

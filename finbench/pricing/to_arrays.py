@@ -49,7 +49,7 @@ def _needed(
 
 
 def _from_book(request: Request, book: Book) -> dict[str, Array]:
-    job = Job(request, book.rows - book.skipped)
+    job = Job(request, book.good_rows)
     outputs = book.benchmark.outputs
     results = {column.name: np.empty(book.rows, column.dtype(job.problem.precision)) for column in outputs}
     reasons, end = [], 0
