@@ -23,11 +23,13 @@ _PACKAGES = (
     "llvmlite",
     "pyopencl",
     "pocl-binary-distribution",
+    "intel-opencl-rt",
     "cuda-core",
     "cuda-bindings",
     "mpi4py",
 )
 _CGROUP = Path("/sys/fs/cgroup")
+_OWN_CGROUPS = Path("/proc/self/cgroup")
 
 
 def read_text(path: Path) -> str:
@@ -72,11 +74,13 @@ def cpu_name() -> str:
 def _control_groups(controller: str) -> list[Path]:
     """This process's control group and those above it, where containers and Slurm set their limits."""
     folders = []
-    for line in read_text(Path("/proc/self/cgroup")).splitlines():
+    for line in read_text(_OWN_CGROUPS).splitlines():
         _, controllers, path = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
             own = Path(path.lstrip("/"))
-            folders += [_CGROUP / controllers / folder for folder in (own, *own.parents)]
+            # Version 1 may list "cpuacct,cpu" for a mount named "cpu,cpuacct", to which "cpu" is a link.
+            mounts = {controllers, controller} if controllers else {""}
+            folders += [_CGROUP / mount / folder for mount in mounts for folder in (own, *own.parents)]
     return folders
 
 
@@ -84,20 +88,35 @@ def usable_cores() -> int:
     """The hardware threads that this process may run on."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     for group in _control_groups("cpu"):
-        if quota := re.fullmatch(r"(\d+) (\d+)", read_text(group / "cpu.max")):
+        version_1 = f"{read_text(group / 'cpu.cfs_quota_us')} {read_text(group / 'cpu.cfs_period_us')}"
+        # With no quota, the first word is "max" or -1.
+        if quota := re.fullmatch(r"(\d+) (\d+)", read_text(group / "cpu.max") or version_1):
             cores = min(cores, math.ceil(int(quota[1]) / int(quota[2])))
     return cores
 
 
+def _room_under_ulimits() -> list[int]:
+    """The bytes that this process may still map under `ulimit -v` and `ulimit -d`, for each that is set."""
+    rooms = []
+    if sys.platform == "linux":
+        process = psutil.Process()
+        mapped = process.memory_info()
+        for resource, used in ((psutil.RLIMIT_AS, mapped.vms), (psutil.RLIMIT_DATA, mapped.data)):
+            limit, _ = process.rlimit(resource)
+            if limit != psutil.RLIM_INFINITY:
+                rooms.append(limit - used)
+    return rooms
+
+
 def available_memory_bytes() -> int:
-    available = psutil.virtual_memory().available
+    available = min([psutil.virtual_memory().available, *_room_under_ulimits()])
     for group in _control_groups("memory"):
         limit = read_text(group / "memory.max") or read_text(group / "memory.limit_in_bytes")
         if limit.isdigit():
             # The group's own usage figure counts file cache, which the kernel gives back on demand.
             used = re.search(r"^(?:anon|total_rss) (\d+)", read_text(group / "memory.stat"), re.MULTILINE)
             available = min(available, int(limit) - (int(used[1]) if used else 0))
-    return available
+    return max(available, 0)
 
 
 def probe_host(backend: str) -> Probe:
