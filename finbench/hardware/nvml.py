@@ -44,7 +44,9 @@ class Sensors:
         self._gpu = _read(lambda nvml: nvml.nvmlDeviceGetHandleByPciBusId(address)) if address else None
 
     def _ask(self, query: str, *arguments: int) -> Any:
-        return None if self._gpu is None else _read(lambda nvml: getattr(nvml, query)(self._gpu, *arguments))
+        if self._gpu is None or not hasattr(_library(), query):
+            return None
+        return _read(lambda nvml: getattr(nvml, query)(self._gpu, *arguments))
 
     def free_memory_bytes(self) -> int | None:
         memory = self._ask("nvmlDeviceGetMemoryInfo")
@@ -56,7 +58,10 @@ class Sensors:
 
     def throttles(self) -> set[str]:
         """What is holding the clocks down at this moment."""
-        bits = self._ask("nvmlDeviceGetCurrentClocksThrottleReasons") or 0
+        bits = self._ask("nvmlDeviceGetCurrentClocksEventReasons")
+        if bits is None:
+            # Drivers before 535 have only this name for it.
+            bits = self._ask("nvmlDeviceGetCurrentClocksThrottleReasons") or 0
         return {reason for bit, reason in _THROTTLES.items() if bits & bit}
 
     def energy_j(self) -> float | None:

@@ -47,7 +47,7 @@ def test_a_launchs_energy_is_the_power_times_its_share_of_the_time(monkeypatch):
 def test_throttling_during_a_case_is_flagged(monkeypatch):
     monkeypatch.setattr(sampling, "WARM_UP_S", 0)
     readings = iter([0, 0x1, 0x4, 0x20])
-    monkeypatch.setattr(nvml.Sensors, "_ask", lambda _, query, *__: next(readings, 0) if "Throttle" in query else None)
+    monkeypatch.setattr(nvml.Sensors, "_ask", lambda _, query, *__: next(readings, 0) if "Event" in query else None)
     case = Case(problem("black-scholes", "fp64", 10), finbench.devices()[-1])
     row = make_row("run", "", case, measure(case))
     assert row.details["throttled"] == ["heat", "power cap"]
