@@ -5,7 +5,6 @@ import errno
 import os
 import secrets
 import stat
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -37,6 +36,12 @@ def write_error(path: Path, error: OSError) -> FinbenchError:
     return DeviceError(f"Can't write to {path}: {error.strerror or error}.")
 
 
+def _new_draft(folder: Path) -> Path:
+    draft = folder / f".finbench-{secrets.token_hex(4)}.draft"
+    draft.touch(exist_ok=False)
+    return draft
+
+
 def check_writable(path: Path, shown: Path | None = None) -> None:
     """Raise now what writing this file would raise later. Nothing is left behind, not even a missing folder."""
     try:
@@ -46,8 +51,8 @@ def check_writable(path: Path, shown: Path | None = None) -> None:
             if not stat.S_ISREG(path.stat().st_mode):
                 raise InputError(f"Can't write to {path}: it is a pipe or a device, which a file would replace.")
         nearest = next(folder for folder in path.absolute().parents if folder.exists())
-        with tempfile.NamedTemporaryFile(dir=nearest, prefix=".finbench-"):
-            pass
+        # Not tempfile, which on Windows before Python 3.13 retries for ever in a folder that can't be written.
+        _new_draft(nearest).unlink()
     except OSError as error:
         raise write_error(shown or path, error) from error
 
@@ -56,8 +61,7 @@ def check_writable(path: Path, shown: Path | None = None) -> None:
 def draft_of(path: Path) -> Iterator[Path]:
     """An empty file beside `path`, to be renamed onto it. It is removed if it is still there."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".finbench-{secrets.token_hex(4)}.draft")
-    draft.touch(exist_ok=False)
+    draft = _new_draft(path.parent)
     try:
         yield draft
     finally:
