@@ -1,7 +1,8 @@
 """The pytest-benchmark plugin. pytest loads it wherever finbench is installed, so it imports the harness late."""
 
+import contextlib
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pytest
@@ -124,11 +125,22 @@ def pytest_benchmark_update_json(config: pytest.Config, output_json: dict[str, A
         output_json["untimed"] = [{"extra_info": json_record.extra_info(case)} for case in untimed]
 
 
+def _enter_as_failed(benchmark: Any) -> None:
+    """pytest-benchmark saves no file unless some benchmark started. One that raises counts, and gets no entry."""
+
+    def fail() -> None:
+        raise FinbenchError("The case has no times.")
+
+    with contextlib.suppress(FinbenchError):
+        benchmark.pedantic(fail)
+
+
 @pytest.fixture
 def finbench_run(
     benchmark: Any, pytestconfig: pytest.Config, request: pytest.FixtureRequest
-) -> Callable[..., CaseResult]:
+) -> Iterator[Callable[..., CaseResult]]:
     """Validate and time one case, on a device or through your own pricer, and enter it in pytest-benchmark's table."""
+    was_called = False
 
     def run(
         name: str,
@@ -143,6 +155,8 @@ def finbench_run(
         from finbench.harness.single import run_single
         from finbench.records import json_record
 
+        nonlocal was_called
+        was_called = True
         size = pytestconfig.getoption("--finbench-size") or size
         precision = precision or _request(pytestconfig).precisions[0]
         target = pricer or device or _devices(pytestconfig)[0]
@@ -160,4 +174,6 @@ def finbench_run(
         _clock.replay(benchmark, case.samples_s)
         return case
 
-    return run
+    yield run
+    if was_called and benchmark.enabled and benchmark.stats is None:
+        _enter_as_failed(benchmark)

@@ -65,6 +65,15 @@ def test_a_pricer_and_a_device_share_a_table_and_the_files_work_everywhere():
     assert "machine_info is different" not in second.stdout + second.stderr
 
 
+@pytest.mark.parametrize("flag", ["--benchmark-json new.json", "--benchmark-save new", "--benchmark-autosave"])
+def test_a_session_whose_every_case_fails_still_saves_its_file(flag):
+    result = pytest_run(f"-k wrong {flag}")
+    assert "1 failed, 2 deselected in" in result.stdout
+    (path,) = Path().rglob("*.json")
+    saved = json.loads(path.read_text())
+    assert (saved["benchmarks"], [entry["extra_info"]["status"] for entry in saved["untimed"]]) == ([], ["failed"])
+
+
 def test_a_device_that_is_not_there_stops_the_session():
     result = pytest_run("--finbench-device no-such-card")
     assert result.returncode != 0
