@@ -4,14 +4,17 @@ import contextlib
 import dataclasses
 import datetime
 import itertools
-import re
 import warnings
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import openpyxl
+from openpyxl.cell.text import Text
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.utils.escape import unescape
+from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
+from openpyxl.xml.functions import iterparse
 
 from finbench.errors import InputError, describe
 from finbench.names import choose
@@ -22,13 +25,27 @@ MOST_UNPACKED_BYTES = 256 * 2**20
 MOST_ROWS = 2**20
 # Empty cells take no room in the file, and do in memory.
 _MOST_CELLS = 20_000_000
-# How a workbook holds a control character, such as a carriage return.
-_CONTROL_CODE = re.compile("_x(00[01][0-9A-F])_")
+
+
+class _Reader(ExcelReader):  # type: ignore[misc]
+    def read_strings(self) -> None:
+        """Shared strings as they are stored. openpyxl's own method deletes every `x005F_`, which loses text."""
+        if (part := self.package.find(SHARED_STRINGS)) is not None:
+            with self.archive.open(part.PartName[1:]) as file:
+                for _, node in iterparse(file):
+                    if node.tag == f"{{{SHEET_MAIN_NS}}}si":
+                        self.shared_strings.append(Text.from_tree(node).content)
+                        node.clear()
+
+
+def _decoded(text: str) -> str:
+    """A workbook may hold any UTF-16 unit as a code: `_x000D_` is a carriage return, and `_x005F_` an underscore."""
+    return str(unescape(text)).encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
 def _value(cell: Any) -> Any:
     if isinstance(cell.value, str):
-        return _CONTROL_CODE.sub(lambda code: chr(int(code[1], 16)), cell.value)
+        return _decoded(cell.value) if "_x" in cell.value else cell.value
     return (
         cell.value
         if cell.value is None or cell.number_format == "General"
@@ -90,7 +107,9 @@ def open_workbook(path: Path, score: Score, name: str | None) -> Sheet:
                     f"{path} unpacks to {size / 2**20:,.0f} MiB, and the limit is {MOST_UNPACKED_BYTES // 2**20} MiB. "
                     "Save it as CSV, which has no limit."
                 )
-            with contextlib.closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as workbook:
+            reader = _Reader(file, read_only=True, data_only=True)
+            reader.read()
+            with contextlib.closing(reader.wb) as workbook:
                 return _read(path, workbook, score, name)
     except (InputError, MemoryError):
         raise

@@ -19,8 +19,9 @@ from finbench.tables.writer import Sink
 _LONGEST_TEXT = 32_767
 # A spreadsheet shows this many digits, so a longer id stays whole only as text.
 _MOST_DIGITS = 15
-# What XML can't hold, and an underscore that would be taken for the start of such a character's code.
-_NEEDS_CODE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_NOT_IN_XML = "\x00-\x08\x0b-\x1f\ufffe\uffff"
+# Also an underscore that would be taken for the start of a code, even one that the next character's code would end.
+_NEEDS_CODE = re.compile(f"[{_NOT_IN_XML}]|_(?=x[0-9A-Fa-f]{{4}}[_{_NOT_IN_XML}])")
 
 
 def _values(cells: Cells) -> Sequence[Any]:
