@@ -26,7 +26,7 @@ def starting(mpi: bool, scaling: object) -> Iterator[tuple[int, MakeRunner]]:
     from finbench.mpi.runner import MpiRunner
     from finbench.mpi.world import joined
 
-    with free_to_pin(), joined() as world:
+    with joined() as world, free_to_pin(world.exchange):
 
         def make(
             read: Callable[[], Request], results: PathName | None, csv: PathName | None, command: Sequence[str] | None

@@ -2,13 +2,32 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import psutil
 
 from finbench.hardware.device import Device
 from finbench.hardware.selection import Selector, ranked
+
+# mpirun's options that choose a binding. The file that --app names may hold any of them.
+_BINDING_OPTION = re.compile(
+    r"--?(bind-?to(-core|-socket)?|map-?by|cpu-(set|list)|cpus-per-(proc|rank)|rankfile|rf|by(core|slot|node)"
+    r"|npersocket|ppr|app)(=.*)?"
+)
+# The MCA parameters that do, as a variable's name or as the word after --mca or --prtemca.
+_BINDING_PARAMETER = re.compile(
+    r"((OMPI|PRTE|PMIX)_MCA_)?"
+    r"(hwloc_(base|default)_|rmaps_(base|default)_map|rmaps_rank|(orte|prte)_rankfile|bindto$|mapby$)"
+)
+_VISIBILITY_VARIABLES = (
+    "CUDA_VISIBLE_DEVICES",
+    "GPU_DEVICE_ORDINAL",
+    "HIP_VISIBLE_DEVICES",
+    "ROCR_VISIBLE_DEVICES",
+    "ZE_AFFINITY_MASK",
+)
 
 
 def own_cores() -> frozenset[int]:
@@ -22,25 +41,41 @@ def pin(cores: frozenset[int]) -> None:
             os.sched_setaffinity(0, cores)
 
 
-def _take_back_cores() -> None:
-    """Unasked, Open MPI 4 binds each of one or two ranks to a single core. A binding that the user chose is kept."""
-    chosen = any(
-        name.startswith(
-            ("OMPI_MCA_hwloc_base", "OMPI_MCA_rmaps_base_map", "OMPI_MCA_rmaps_rank", "OMPI_MCA_orte_rankfile")
-        )
-        for name in os.environ
-    )
-    if "OMPI_MCA_orte_bound_at_launch" in os.environ and not chosen and hasattr(os, "sched_setaffinity"):
+@dataclass(frozen=True)
+class Launcher:
+    """The Open MPI process that started a rank."""
+
+    cores: frozenset[int]
+    # Open MPI 5's `prted`, which starts the ranks of other nodes, isn't given mpirun's options.
+    knows_the_options: bool
+    binding_was_chosen: bool
+
+
+def _find_launcher() -> Launcher | None:
+    """Open MPI 4 turns its options into the rank's variables. Version 5 shows them only in `prterun`'s own process."""
+    is_version_4 = "OMPI_MCA_orte_bound_at_launch" in os.environ
+    names = ("mpirun", "mpiexec", "orterun", "orted") if is_version_4 else ("prterun", "prted")
+    if hasattr(os, "sched_getaffinity"):
         with contextlib.suppress(psutil.Error, OSError):
-            launcher = (p for p in psutil.Process().parents() if p.name() in ("mpirun", "mpiexec", "orterun", "orted"))
-            pin(next((frozenset(os.sched_getaffinity(parent.pid)) for parent in launcher), own_cores()))
+            for parent in psutil.Process().parents():
+                if parent.name() in names:
+                    words = [*os.environ] if is_version_4 else [*os.environ, *parent.environ(), *parent.cmdline()]
+                    chosen = any(_BINDING_OPTION.fullmatch(word) or _BINDING_PARAMETER.match(word) for word in words)
+                    return Launcher(frozenset(os.sched_getaffinity(parent.pid)), parent.name() != "prted", chosen)
+    return None
 
 
 @contextlib.contextmanager
-def free_to_pin() -> Iterator[None]:
-    """Afterwards this thread is bound as it was before."""
-    before = own_cores()
-    _take_back_cores()
+def free_to_pin(exchange: Callable[[Launcher | None], list[Launcher | None]]) -> Iterator[None]:
+    """Undo the binding that Open MPI makes unasked, which can be to a single core. One that the user chose is kept.
+
+    `exchange` gives every rank's value. Afterwards this thread is bound as it was before.
+    """
+    before, own = own_cores(), _find_launcher()
+    launchers = [launcher for launcher in exchange(own) if launcher]
+    was_chosen = any(launcher.binding_was_chosen for launcher in launchers)
+    if own and not was_chosen and any(launcher.knows_the_options for launcher in launchers):
+        pin(own.cores)
     try:
         yield
     finally:
@@ -87,7 +122,8 @@ def device_for(local_rank: int, best: Device, selector: Selector, found: Sequenc
 
 def identity(device: Device) -> str:
     """The same for two ranks of a node only if they mean one card. Slurm may show each rank its own as number 0."""
-    visible = (
-        os.environ.get(name, "") for name in ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK")
-    )
-    return device.pci_address or " ".join([device.id, *visible])
+    address = device.pci_address or ""
+    # With its domain, as in 0000:01:00.0, an address is one card's. Several cards can be at 01:00.0.
+    if address.count(":") == 2:
+        return address
+    return " ".join([address, device.id, *(os.environ.get(name, "") for name in _VISIBILITY_VARIABLES)])

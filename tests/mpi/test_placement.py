@@ -1,7 +1,11 @@
+import os
+from types import SimpleNamespace
+
+import psutil
 import pytest
 
 from finbench.hardware.selection import Selector, best
-from finbench.mpi.placement import device_for, identity, share_cores
+from finbench.mpi.placement import Launcher, device_for, free_to_pin, identity, own_cores, share_cores
 from support import gpu
 
 EIGHT = frozenset(range(8))
@@ -37,8 +41,85 @@ def test_local_ranks_take_each_card_once_whatever_its_runtimes(backend, expected
     assert taken == [expected.format(n) for n in (0, 1, 0)]
 
 
-def test_two_cards_that_are_each_shown_as_number_0_are_told_apart(monkeypatch):
-    assert identity(gpu("cuda:0", pci_address="01")) != identity(gpu("cuda:0", pci_address="02"))
-    unaddressed = identity(gpu("opencl:0:0"))
-    monkeypatch.setenv("ROCR_VISIBLE_DEVICES", "1")
-    assert identity(gpu("opencl:0:0")) != unaddressed
+def test_an_address_with_a_domain_identifies_a_card_by_itself(monkeypatch):
+    first = identity(gpu("cuda:0", pci_address="0000:01:00.0"))
+    assert identity(gpu("cuda:0", pci_address="0001:01:00.0")) != first
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1,0")
+    assert identity(gpu("cuda:1", pci_address="0000:01:00.0")) == first
+
+
+@pytest.mark.parametrize("address", [None, "01:00.0"])
+@pytest.mark.parametrize(
+    "variable",
+    ["CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"],
+)
+def test_with_no_domain_the_id_and_the_visible_devices_tell_cards_apart(monkeypatch, address, variable):
+    first = identity(gpu("opencl:0:0", pci_address=address))
+    assert identity(gpu("opencl:0:0", pci_address=address)) == first
+    assert identity(gpu("opencl:0:1", pci_address=address)) != first
+    assert identity(gpu("opencl:0:0", pci_address="02:00.0")) != first
+    monkeypatch.setenv(variable, "7")
+    assert identity(gpu("opencl:0:0", pci_address=address)) != first
+
+
+@pytest.fixture
+def cores_under(monkeypatch):
+    """How many cores a rank ends up with, that a launcher with eight has bound to one."""
+
+    def count(command, rank_variables=(), launcher_variables=(), other_launchers=()):
+        words, affinity = command.split(), {0: frozenset({0}), 99: EIGHT}
+        parent = SimpleNamespace(
+            pid=99, name=lambda: words[0], cmdline=lambda: words, environ=lambda: dict.fromkeys(launcher_variables, "1")
+        )
+        monkeypatch.setattr(psutil.Process, "parents", lambda _: [parent])
+        monkeypatch.setattr(os, "sched_getaffinity", affinity.get, raising=False)
+        monkeypatch.setattr(os, "sched_setaffinity", affinity.__setitem__, raising=False)
+        for name in rank_variables:
+            monkeypatch.setenv(name, "1")
+        with free_to_pin(lambda own: [own, *other_launchers]):
+            cores = own_cores()
+        assert own_cores() == {0}
+        return len(cores)
+
+    return count
+
+
+@pytest.mark.parametrize(
+    ("options", "cores"),
+    [
+        ("", 8),
+        ("--mca btl self --npernode 1", 8),
+        ("--bind-to core", 1),
+        ("-bind-to core", 1),
+        ("--map-by=package:PE=1", 1),
+        ("--cpu-set 0", 1),
+        ("--rankfile ranks", 1),
+        ("--prtemca hwloc_default_binding_policy core", 1),
+        ("--mca rmaps_base_mapping_policy core", 1),
+    ],
+)
+def test_open_mpi_5s_binding_is_undone_unless_an_option_chose_it(cores_under, options, cores):
+    assert cores_under(f"prterun -n 1 {options} finbench run --mpi") == cores
+
+
+def test_open_mpi_5s_binding_is_kept_if_a_variable_or_a_file_chose_it(cores_under):
+    assert cores_under("prterun", launcher_variables=["PRTE_MCA_hwloc_default_binding_policy"]) == 1
+    # This is how a line of mca-params.conf reaches a rank.
+    assert cores_under("prterun", rank_variables=["PMIX_MCA_hwloc_default_cpu_list"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("others", "cores"), [([Launcher(EIGHT, True, False)], 8), ([Launcher(EIGHT, True, True)], 1), ([], 1)]
+)
+def test_ranks_on_other_nodes_follow_those_that_see_mpiruns_options(cores_under, others, cores):
+    assert cores_under("prted", other_launchers=others) == cores
+
+
+def test_open_mpi_4s_binding_is_undone_unless_it_was_chosen(cores_under):
+    assert cores_under("orted", ["OMPI_MCA_orte_bound_at_launch"]) == 8
+    assert cores_under("orted", ["OMPI_MCA_orte_bound_at_launch", "OMPI_MCA_hwloc_base_binding_policy"]) == 1
+
+
+@pytest.mark.parametrize("launcher", ["mpiexec", "slurmstepd"])
+def test_another_launchers_binding_is_kept(cores_under, launcher):
+    assert cores_under(launcher) == 1
