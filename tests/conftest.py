@@ -1,9 +1,12 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support import pocl_device, present
+from support import pocl_device, present, unusable
+
+BENCHMARKS = Path(__file__).resolve().parent / "benchmarks"
 
 settings.register_profile(
     "seeded",
@@ -18,6 +21,25 @@ settings.load_profile("seeded")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config):
+    """Tests run in worker processes, so that a driver's crash fails one test and the rest go on."""
+    is_for_timing = any(Path(argument).resolve().is_relative_to(BENCHMARKS) for argument in config.args)
+    if config.pluginmanager.has_plugin("xdist") and not hasattr(config, "workerinput") and not is_for_timing:
+        if config.option.numprocesses is None and not config.option.usepdb:
+            config.option.numprocesses = 1
+        config.option.maxworkerrestart = config.option.maxworkerrestart or "10000"
+    return (yield)
+
+
+def pytest_configure(config):
+    """finbench gives a driver that isn't registered a process of its own. Tests open all devices in one."""
+    if libraries := [device.library for device in present() if not device.registered]:
+        named = filter(None, [os.environ.get("OCL_ICD_FILENAMES"), *dict.fromkeys(libraries)])
+        os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join(named)
+        present.cache_clear()
+
+
 def _device_params(backends):
     """Every device present. A kind that is absent shows as a skip, with the reason."""
     devices = [device for device in present() if device.backend in backends]
@@ -25,7 +47,7 @@ def _device_params(backends):
     for backend, reason in (("cuda", "no CUDA GPU"), ("opencl", "no OpenCL GPU")):
         if not any(device.backend == backend and device.type == "gpu" for device in devices):
             params.append(pytest.param(None, id=f"{backend}-gpu", marks=pytest.mark.skip(reason=reason)))
-    return params
+    return params + [pytest.param(None, id="unusable", marks=pytest.mark.skip(reason=why)) for why in unusable()]
 
 
 def pytest_generate_tests(metafunc):

@@ -3,6 +3,7 @@
 import csv
 import functools
 import io
+import json
 import os
 import shutil
 import subprocess
@@ -18,6 +19,8 @@ from finbench.backends.source import kernel_text
 from finbench.benchmarks import BENCHMARKS
 from finbench.benchmarks.base import DATE, Problem
 from finbench.hardware.device import Device
+from finbench.hardware.discovery import discover
+from finbench.hardware.pocl_trial import with_own_builtins
 from finbench.harness.validation import validate_chunk
 from finbench.harness.workspace import Workspace
 
@@ -35,11 +38,22 @@ def missing(reason):
 
 @functools.cache
 def present():
-    return [device for device in finbench.devices() if device.backend != "numpy" and device.type != "simulator"]
+    """PoCL's wheel links with `ld`, and without that it can run nothing."""
+    devices = [device for device in finbench.devices() if device.backend != "numpy" and device.type != "simulator"]
+    return [device for device in devices if shutil.which("ld") or device.origin != "from PoCL's wheel"]
+
+
+def unusable():
+    """Why any OpenCL device on this machine can't be used."""
+    return [fault.problem for fault in discover(["opencl"])[0].unusable]
 
 
 def pocl_device():
-    return next((d for d in present() if d.runtime == "pocl" and d.type == "cpu"), None) or missing("no PoCL")
+    if device := next((d for d in present() if d.runtime == "pocl" and d.type == "cpu"), None):
+        return device
+    if reasons := [reason for reason in unusable() if "PoCL" in reason]:
+        pytest.skip(reasons[0])
+    return missing("no PoCL, or no `ld` for it")
 
 
 def problem(name, precision="fp32", size=1000, seed=0, **params):
@@ -98,13 +112,26 @@ def gpu(device_id, name="GPU", **fields):
     return Device(id=device_id, backend=device_id.split(":")[0], name=name, **defaults | fields)
 
 
+def needs_c_compiler():
+    if sys.platform != "linux" or not shutil.which("cc") or not Path("/usr/include/CL/cl_layer.h").exists():
+        missing("simulated drivers need Linux, a C compiler and opencl-c-headers")
+
+
 def simulated(machine, *options):
     """The words that put a command on a simulated machine."""
     pocl_device()
-    if sys.platform != "linux" or not shutil.which("cc") or not Path("/usr/include/CL/cl_layer.h").exists():
-        missing("simulated machines need Linux, a C compiler and opencl-c-headers")
+    prelude = with_own_builtins("") if any(device.own_builtins for device in present()) else "\n"
+    needs_c_compiler()
     # A real CUDA device would outrank the simulated ones.
-    return ["env", "CUDA_VISIBLE_DEVICES=", sys.executable, str(TESTS / "fake_gpu/run.py"), *map(str, options), machine]
+    return [
+        "env",
+        "CUDA_VISIBLE_DEVICES=",
+        f"FAKE_GPU_PRELUDE={prelude}",
+        sys.executable,
+        str(TESTS / "fake_gpu/run.py"),
+        *map(str, options),
+        machine,
+    ]
 
 
 def failing(*packages):
@@ -138,3 +165,10 @@ def rows_of(text):
 def saved_rows(folder="results"):
     (path,) = Path(folder).glob("*.csv")
     return rows_of(path.read_text(encoding="utf-8"))
+
+
+def saved_details(folder="results"):
+    """Each case's `extra_info`: those that passed, and then the others."""
+    (path,) = Path(folder).glob("*.json")
+    record = json.loads(path.read_text(encoding="utf-8"))
+    return [entry["extra_info"] for entry in record["benchmarks"] + record["untimed"]]

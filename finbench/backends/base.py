@@ -41,6 +41,8 @@ class Build:
     compiler: str
     options: tuple[str, ...] = ()
     shape: Shape | None = None
+    # The environment's settings that changed the code, as NAME=value.
+    settings: tuple[str, ...] = ()
 
 
 class Kernel(Protocol):

@@ -17,8 +17,10 @@ import platformdirs
 
 from finbench.backends.base import Argument, Backend, Build, Kernel, Pending
 from finbench.backends.host import HostBackend, HostKernel, package_hash
+from finbench.backends.source import text_hash
 from finbench.benchmarks.base import Problem, Shape
 from finbench.errors import NoDeviceError
+from finbench.hardware.compiler_settings import compiler_settings
 from finbench.hardware.device import Device
 from finbench.hardware.host import usable_cores
 from finbench.kernels.numba.primitives import OPTIONS
@@ -42,12 +44,14 @@ class NumbaKernel(HostKernel):
 class _Compiled:
     """A kernel, compiled at its first call and cached on disk. A full disk or a damaged cache costs only the time."""
 
-    def __init__(self, function: Callable[..., None], source_hash: str, parallel: bool) -> None:
+    def __init__(self, function: Callable[..., None], build: Build, parallel: bool) -> None:
         self._compile = functools.partial(numba.njit, function, parallel=parallel, **OPTIONS)
         chosen = numba.config.CACHE_DIR
-        # Numba notices an edit only in the kernel's own file, so the folder is named for all the files that it calls.
-        self._folder = Path(chosen or platformdirs.user_cache_dir("finbench"), f"numba-{source_hash}")
-        self._folder /= "" if parallel else "serial"
+        # Numba's own key has neither its settings nor the files that a kernel calls, so the folder is named for them.
+        # A program can change a setting with no variable, so these are the values in force.
+        in_force = {f"NUMBA_{name}": repr(value) for name, value in vars(numba.config).items() if name.isupper()}
+        key = text_hash(repr((build, compiler_settings("numba", None, in_force))))
+        self._folder = Path(chosen or platformdirs.user_cache_dir("finbench"), f"numba-{key}")
         numba.config.CACHE_DIR = str(self._folder)
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -69,10 +73,12 @@ class _Compiled:
 @functools.cache
 def _kernel(file: str, name: str, parallel: bool = True) -> tuple[Build, int, _Compiled]:
     module = importlib.import_module(f"{_PACKAGE}.{file}")
-    source_hash = package_hash(_PACKAGE)
     compiler = f"Numba {numba.__version__}, llvmlite {llvmlite.__version__}"
     options = (f"parallel={parallel}", *(f"{key}={value}" for key, value in OPTIONS.items()))
-    return Build(source_hash, compiler, options), module.TILE, _Compiled(getattr(module, name), source_hash, parallel)
+    # Numba's own reading has the variables, and the settings in any .numba_config.yaml too.
+    settings = compiler_settings("numba", None, numba.config._env_reloader.old_environ)
+    build = Build(package_hash(_PACKAGE), compiler, options, settings=settings)
+    return build, module.TILE, _Compiled(getattr(module, name), build, parallel)
 
 
 class NumbaBackend(HostBackend):

@@ -2,11 +2,12 @@
 
 import contextlib
 import functools
+import os
 import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyopencl as cl
@@ -17,7 +18,15 @@ from finbench.backends.text import TextBackend, TextKernel
 from finbench.benchmarks.base import Array, Shape
 from finbench.errors import DeviceError, NoDeviceError
 from finbench.hardware import nvml
+from finbench.hardware.compiler_settings import settings_of
 from finbench.hardware.device import Device
+from finbench.hardware.opencl_probe import find_handle
+from finbench.hardware.pocl_trial import with_own_builtins
+
+
+@functools.cache
+def _block_of(byte: int) -> Array:
+    return np.full(2**18, byte, np.uint8)
 
 
 class OpenClLane:
@@ -30,9 +39,15 @@ class OpenClLane:
         self._transfers.append(cl.enqueue_copy(self.queue, buffer.memory, source, is_blocking=False))
 
     def fill(self, buffer: "OpenClBuffer", byte: int) -> None:
-        size = buffer.memory.size
-        # Some drivers fill a pattern at a time, so the longest that fits is much the fastest.
-        cl.enqueue_fill_buffer(self.queue, buffer.memory, np.full(min(size & -size, 16), byte, np.uint8), 0, size)
+        """Writes a block, and doubles it by copies. On Apple's GPUs the driver's fill is reported to leave garbage."""
+        memory = buffer.memory
+        block = _block_of(byte)[: memory.size]
+        self.upload(buffer, block)
+        filled = len(block)
+        while filled < memory.size:
+            count = min(filled, memory.size - filled)
+            cl.enqueue_copy(self.queue, memory, memory, byte_count=count, dst_offset=filled)
+            filled += count
 
     def launch(self, kernel: "OpenClKernel", tiles: int, arguments: Sequence[Argument]) -> cl.Event:
         values: list[Any] = [a.memory if isinstance(a, OpenClBuffer) else a for a in arguments]
@@ -119,10 +134,9 @@ class OpenClKernel:
 class OpenClBackend(TextBackend):
     def __init__(self, device: Device, threads: int | None) -> None:
         super().__init__(device)
-        platform, index = (int(part) for part in device.id.split(":")[1:])
-        self._handle = cl.get_platforms()[platform].get_devices()[index]
-        if self._handle.name.strip() != device.name:
-            raise DeviceError(f"{device.id} was {device.name} and is now {self._handle.name}. Run finbench again.")
+        self._handle = find_handle(device)
+        if self._handle is None:
+            raise DeviceError(f"{device.id} is no longer {device.name}: the drivers have changed. Run finbench again.")
         if threads and device.type == "cpu" and self._handle.max_compute_units != threads:
             self._handle = self._part(threads)
         self.threads = self._handle.max_compute_units if device.type == "cpu" else None
@@ -132,31 +146,37 @@ class OpenClBackend(TextBackend):
     def _part(self, threads: int) -> cl.Device:
         equal_parts: list[Any] = [cl.device_partition_property.EQUALLY, threads]
         try:
-            return self._handle.create_sub_devices(equal_parts)[0]
+            return cast(cl.Device, self._handle.create_sub_devices(equal_parts)[0])
         except cl.Error as error:
             raise NoDeviceError(f"{self.device.platform} can't be limited to {threads} threads: {error}") from error
 
     def _build(self, text: str, name: str, shape: Shape, options: tuple[str, ...]) -> TextKernel:
+        asked, source = list(options), with_own_builtins(text) if self.device.own_builtins else text
+        # pyopencl adds these by itself.
+        options += tuple(os.environ.get("PYOPENCL_BUILD_OPTIONS", "").split())
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 # Drivers cache their own builds, and pyopencl's cache adds a lock that a killed process leaves behind.
-                program = cl.Program(self._context, text).build(list(options), cache_dir=False)  # type: ignore[arg-type]
+                program = cl.Program(self._context, source).build(asked, cache_dir=False)  # type: ignore[arg-type]
             function = cl.Kernel(program, name)
         except cl.Error as error:
             # pyopencl wraps the driver's log in lines of its own.
             log = re.sub(r"\A.*?^Build on <.*?$|^\(options: .*", "", str(error), flags=re.DOTALL | re.MULTILINE)
             raise self._build_failure(options, log.strip() or str(error)) from error
         limit = function.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self._handle)
-        build = Build(text_hash(text), self._handle.platform.version.strip(), options, shape)
+        settings = settings_of(self.device)
+        build = Build(text_hash(text), self._handle.platform.version.strip(), options, shape, settings)
         return OpenClKernel(build, shape.tile, shape.work_group_size, limit, self.lanes[0], function)
 
     def allocate(self, dtype: np.dtype[Any], length: int) -> OpenClBuffer:
         return OpenClBuffer(self.lanes[0], dtype, length, pinned=self.device.type == "gpu")
 
     def free_memory_bytes(self) -> int | None:
-        """OpenCL tells only the total."""
-        return nvml.Sensors(self.device).free_memory_bytes() or self.device.memory_bytes
+        """OpenCL tells only the total. Under MIG, NVML may tell what is free on the whole card, not in this part."""
+        return min(
+            filter(None, [nvml.Sensors(self.device).free_memory_bytes(), self.device.memory_bytes]), default=None
+        )
 
 
 def open_device(device: Device, threads: int | None) -> Backend:

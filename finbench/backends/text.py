@@ -31,7 +31,7 @@ class TextBackend(ABC):
         benchmark = problem.benchmark
         text = edited_text or kernel_text(benchmark, self.device.backend, problem.precision)
         # An edit may hold scalar-only code, so it keeps its own shape on a CPU too.
-        shape = stated_shape(text) if edited_text else shape or benchmark.shape_on(self.device.type)
+        shape = stated_shape(text) if edited_text else shape or benchmark.shape_on(self.device)
         return self.compile_text(text, benchmark.kernel_name, shape, benchmark.variant(problem.params))
 
     def compile_tool(self, file: str, name: str, precision: str, shape: Shape) -> Kernel:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from finbench.benchmarks.entries import Entry, Rule
 from finbench.benchmarks.late import Array as Array
 from finbench.benchmarks.late import np
 from finbench.benchmarks.parameters import Parameter, Params
+from finbench.hardware.device import Device
 
 PRECISIONS = {"fp32": "float32", "fp64": "float64"}
 
@@ -167,8 +168,10 @@ class Benchmark:
     def defaults(self) -> Params:
         return {parameter.name: parameter.default for parameter in self.parameters}
 
-    def shape_on(self, device_type: str) -> Shape:
-        return self.cpu_shape if device_type == "cpu" else self.gpu_shape
+    def shape_on(self, device: Device) -> Shape:
+        """The default, with a work-group that fills a wavefront."""
+        shape = self.cpu_shape if device.type == "cpu" else self.gpu_shape
+        return replace(shape, work_group_size=max(shape.work_group_size, device.wavefront_size or 1))
 
     def bytes_per_item(self, precision: str) -> int:
         """Each input read once and each output written once."""

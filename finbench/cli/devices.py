@@ -2,6 +2,8 @@
 
 import dataclasses
 import json
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,11 +12,15 @@ from finbench.cli import console
 from finbench.hardware.device import Device
 
 
-def _traits(device: Device) -> str:
+def _traits(device: Device) -> Iterator[str]:
     traits = [f"integrated {device.type}" if device.integrated else device.type, f"{device.platform} {device.driver}"]
     if device.memory_bytes:
         traits.append(f"{device.memory_bytes / 2**30:.3g} GiB")
-    return ", ".join([*traits, " and ".join(device.precisions)])
+    yield ", ".join([*traits, " and ".join(device.precisions)])
+    if device.origin:
+        yield f"driver {Path(device.library or '').name}, {device.origin}"
+    if device.own_builtins:
+        yield "mismatched with this CPU; `finbench doctor` tells more"
 
 
 def command(
@@ -35,7 +41,7 @@ def command(
         for device in devices:
             console.out(
                 f"{device.id:<12}{device.name}",
-                f"{'':<12}{_traits(device)}",
+                *(f"{'':<12}{line}" for line in _traits(device)),
                 f"{'':<12}{flags_for(device, devices)}{'   (the default)' if device == default else ''}",
             )
     for warning in warnings_for([Selector()], [default] if default else [], probes):

@@ -36,7 +36,7 @@ def command(
     evidence = gather(discover())
     _show(findings.machine_lines(evidence.system))
     problems = [str(fault) for fault in diagnose(evidence)]
-    codes = {DeviceError.exit_code for probe in evidence.probes if probe.faults}
+    codes = {DeviceError.exit_code for probe in evidence.probes if probe.faults or probe.unusable}
     for probe in evidence.probes:
         _show(findings.backend_lines(probe, evidence))
         for device in probe.devices:

@@ -77,7 +77,7 @@ def _search(case: "Case", timeout_s: float | None) -> "Result":
             label = f"{_title(case)} {case.problem.precision} {_words(shape)}"
             return attempt_on_device(case, shape, timeout_s, lambda stage, _: show(f"{label}: {stage}", done))
 
-        return search(benchmark.shape_on(case.device.type), axes, attempt)
+        return search(benchmark.shape_on(case.device), axes, attempt)
 
 
 def _row(case: "Case", result: "Result") -> list[str]:

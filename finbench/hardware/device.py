@@ -28,6 +28,14 @@ class Device:
     max_work_group_size: int | None = None
     max_clock_mhz: int | None = None
     pci_address: str | None = None
+    # On an AMD GPU, the threads that run in step. A smaller work-group leaves lanes idle.
+    wavefront_size: int | None = None
+    # Whether the runtime's built-in functions are broken, so that kernels get finbench's own.
+    own_builtins: bool = False
+    # Where an OpenCL driver came from, in words; its file; and whether the loader finds it without finbench's help.
+    origin: str | None = None
+    library: str | None = None
+    registered: bool = True
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,9 @@ class Probe:
     # The names of OpenCL platforms that offer no device.
     empty_platforms: tuple[str, ...] = ()
     faults: tuple[Fault, ...] = ()
+    # For each device that is offered but can't compile the kernels, and so is left out: why.
+    unusable: tuple[Fault, ...] = ()
     # Versions and paths for a bug report.
     notes: tuple[str, ...] = ()
     installed: bool = True
+    platform_count: int = 0

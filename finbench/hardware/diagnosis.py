@@ -7,12 +7,21 @@ from dataclasses import dataclass
 from finbench.errors import DeviceError
 from finbench.hardware.device import Fault, Probe
 from finbench.hardware.discovery import devices_in
+from finbench.hardware.icd import limiting_variable, load_error
 from finbench.hardware.install import OLDEST_DRIVER, install_cuda, pip
 from finbench.hardware.makers import MAKERS, OWN_RUNTIME, runtime_of
-from finbench.hardware.system import NVIDIA_OPENCL_LIBRARY, DeviceFile, System, inspect_system, load_error
+from finbench.hardware.pocl_trial import better_runtimes, mismatch_fault
+from finbench.hardware.system import DeviceFile, System, inspect_system
 from finbench.isolation.child import Child
 
-_RUNTIME_PACKAGES = {"amd": "rocm-opencl-icd", "intel": "intel-opencl-icd"}
+# Each maker's OpenCL runtime: advice, and the packages that it speaks of.
+_RUNTIME_PACKAGES = {
+    "amd": (
+        "Install one: AMD's package for ROCm 7.14 and later, AMD's for older ROCm, or Debian's and Ubuntu's own:",
+        ("amdrocm-opencl", "rocm-opencl-runtime", "rocm-opencl-icd"),
+    ),
+    "intel": ("On Debian or Ubuntu:", ("intel-opencl-icd",)),
+}
 # Variables that hide devices: whose GPUs, and from which backend.
 _FILTERS = {
     "CUDA_VISIBLE_DEVICES": ("nvidia", "cuda"),
@@ -43,6 +52,7 @@ class Evidence:
         return (
             any(gpu.maker == maker for gpu in self.system.gpus)
             or any(file.maker == maker for file in self.system.device_files)
+            or any(fault.maker == maker for probe in self.probes for fault in probe.unusable)
             or (maker == "nvidia" and self.system.nvidia_driver is not None)
             or (maker in ("amd", "nvidia") and OWN_RUNTIME[maker] in self.empty_runtimes)
         )
@@ -54,7 +64,9 @@ def gather(probes: Sequence[Probe], system: System | None = None) -> Evidence:
     if system.is_linux and any(probe.backend == "opencl" for probe in probes):
         child = None
         try:
-            for library in dict.fromkeys([*(icd.library for icd in system.icds), NVIDIA_OPENCL_LIBRARY]):
+            for library in dict.fromkeys(
+                [*(icd.library for icd in system.icds), *(d.library for d in system.unregistered)]
+            ):
                 try:
                     child = child if child and child.alive else Child()
                     libraries[library] = child.call(load_error, library, timeout_s=20)
@@ -92,15 +104,18 @@ def _missing_gpu(evidence: Evidence, maker: str) -> Iterator[Fault]:
         if whose == maker and variable in system.environment:
             problem = f"{variable}={system.environment[variable]} may be hiding it."
             causes.append(Fault(backend, problem, "Unless a scheduler set that:", (f"unset {variable}",), maker))
+    if not causes and not any(fault.maker == maker for fault in _unregistered_faults(evidence)):
+        causes += _likely_cause(evidence, maker, bool(empty))
     if maker != "nvidia" and "rusticl" in evidence.empty_runtimes and "RUSTICL_ENABLE" not in system.environment:
         command = f"export RUSTICL_ENABLE={'radeonsi' if maker == 'amd' else 'iris'}"
         causes.append(Fault("opencl", "Mesa's rusticl offers no GPU until told to.", "Enable it:", (command,), maker))
-    for cause in causes or _likely_cause(evidence, maker, bool(empty)):
+    for cause in causes:
         yield Fault(cause.backend, f"{seen} {cause.problem}".strip(), cause.advice, cause.commands, maker)
 
 
 def _likely_cause(evidence: Evidence, maker: str, has_runtime: bool) -> Iterator[Fault]:
     system = evidence.system
+    commands: tuple[str, ...]
     if maker == "nvidia":
         if system.nvidia_driver is None:
             commands = ("sudo ubuntu-drivers install", "sudo apt install nvidia-driver")
@@ -113,8 +128,9 @@ def _likely_cause(evidence: Evidence, maker: str, has_runtime: bool) -> Iterator
     elif not system.is_linux:
         yield Fault("opencl", "", f"Install {MAKERS[maker]}'s current graphics driver.")
     elif not has_runtime:
-        command = f"sudo apt install {_RUNTIME_PACKAGES[maker]}"
-        yield Fault("opencl", "Its OpenCL runtime may be missing.", "On Debian or Ubuntu:", (command,))
+        advice, packages = _RUNTIME_PACKAGES[maker]
+        commands = tuple(f"sudo apt install {package}" for package in packages)
+        yield Fault("opencl", "Its OpenCL runtime may be missing.", advice, commands)
     elif all(file.path != "/dev/kfd" for file in system.device_files):
         problem = "It reaches the GPU through /dev/kfd, which is missing here and usually belongs to the group render."
         advice = (
@@ -124,7 +140,7 @@ def _likely_cause(evidence: Evidence, maker: str, has_runtime: bool) -> Iterator
         yield Fault("opencl", problem, advice, ("sudo modprobe amdgpu", "sudo usermod -aG render,video $USER"))
     else:
         commands = ("sudo apt install mesa-opencl-icd", "export RUSTICL_ENABLE=radeonsi")
-        yield Fault("opencl", "This ROCm may not support the card.", "Mesa's runtime supports older ones:", commands)
+        yield Fault("opencl", "This ROCm may not support the card.", "Mesa's rusticl supports older ones:", commands)
 
 
 def _cuda_faults(evidence: Evidence) -> Iterator[Fault]:
@@ -142,6 +158,24 @@ def _cuda_faults(evidence: Evidence) -> Iterator[Fault]:
         yield Fault("cuda", problem, advice, (install_cuda(min(OLDEST_DRIVER)),), "nvidia")
 
 
+def _unregistered_faults(evidence: Evidence) -> Iterator[Fault]:
+    """Why a driver that finbench found on disk offers nothing."""
+    offered = {device.platform for device in devices_in(evidence.probes)}
+    variable = limiting_variable(evidence.system.environment)
+    for driver in evidence.system.unregistered:
+        if driver.platform in offered:
+            continue
+        if variable:
+            problem = f"{driver.library} is installed, but {variable} limits the OpenCL loader, so it was left out."
+            yield Fault("opencl", problem, "Unless that is meant:", (f"unset {variable}",), driver.maker)
+        elif error := evidence.libraries.get(driver.library):
+            problem = f"{driver.library} is installed, but doesn't load: {error.rstrip('.')}."
+            if driver.maker:
+                yield Fault("opencl", problem, "Reinstall that driver.", maker=driver.maker)
+            else:
+                yield Fault("opencl", problem, "It needs both of these:", better_runtimes()[:1])
+
+
 def _opencl_faults(evidence: Evidence) -> Iterator[Fault]:
     opencl, system = evidence.probe("opencl"), evidence.system
     if not opencl:
@@ -151,7 +185,7 @@ def _opencl_faults(evidence: Evidence) -> Iterator[Fault]:
         return
     faults = []
     if system.missing_icd_folder:
-        variable = "OCL_ICD_VENDORS" if system.environment.get("OCL_ICD_VENDORS") else "OPENCL_VENDOR_PATH"
+        variable = limiting_variable(system.environment)
         problem = f"{variable} points the OpenCL loader at {system.missing_icd_folder}, which doesn't exist."
         faults.append(Fault("opencl", problem, "Let it look in the usual place:", (f"unset {variable}",)))
     for icd in system.icds:
@@ -160,30 +194,24 @@ def _opencl_faults(evidence: Evidence) -> Iterator[Fault]:
             command = shlex.join(["sudo", "mv", icd.source, f"{icd.source}.off"] if is_file else ["unset", icd.source])
             problem = f"{icd.source} names the library '{icd.library}', which doesn't load: {error.rstrip('.')}."
             faults.append(Fault("opencl", problem, "Reinstall that driver, or if it is gone for good:", (command,)))
-    unregistered = all("nvidia" not in icd.library for icd in system.icds) and not evidence.offers("nvidia", "opencl")
-    if unregistered and evidence.libraries.get(NVIDIA_OPENCL_LIBRARY, "untried") is None:
-        problem = f"{NVIDIA_OPENCL_LIBRARY} is installed, but no .icd file names it, as is usual in containers."
-        register = f"echo {NVIDIA_OPENCL_LIBRARY} | sudo tee /etc/OpenCL/vendors/nvidia.icd"
-        faults.append(
-            Fault("opencl", problem, "Register it:", ("sudo mkdir -p /etc/OpenCL/vendors", register), "nvidia")
-        )
-    # With no device to offer, PoCL 3 can corrupt its heap and crash, and is then not listed as empty.
-    if ("pocl" in evidence.empty_runtimes or opencl.faults) and "POCL_DEVICES" in system.environment:
+    faults += _unregistered_faults(evidence)
+    if "pocl" in evidence.empty_runtimes and "POCL_DEVICES" in system.environment:
         problem = f"PoCL may offer no device because POCL_DEVICES={system.environment['POCL_DEVICES']}."
         faults.append(Fault("opencl", problem, "Let it find the CPU:", ("unset POCL_DEVICES",)))
     elif "pocl" in evidence.empty_runtimes:
         problem = "PoCL offers no device, as happens when it can't write its cache in the home folder."
         faults.append(Fault("opencl", problem, "Give it another:", ("export POCL_CACHE_DIR=$(mktemp -d)",)))
-    if not (faults or opencl.devices or opencl.faults or opencl.empty_platforms):
-        advice = "Install your GPU's, or PoCL for the CPU (this wheel is for Linux on x86-64):"
-        command = pip("install", "pocl-binary-distribution")
-        faults.append(Fault("opencl", "No OpenCL driver is registered.", advice, (command,)))
+    faults += [mismatch_fault(device) for device in opencl.devices if device.own_builtins]
+    if not (faults or opencl.devices or opencl.faults or opencl.unusable or opencl.empty_platforms):
+        advice = "Install your GPU's; or for an x86-64 CPU, PoCL's wheel on Linux or Intel's runtime:"
+        commands = (pip("install", "pocl-binary-distribution"), *better_runtimes()[:1])
+        faults.append(Fault("opencl", "No OpenCL driver is registered.", advice, commands))
     yield from faults
 
 
 def diagnose(evidence: Evidence) -> list[Fault]:
     """Every fault that bears on the backends that were probed."""
-    faults = [fault for probe in evidence.probes for fault in probe.faults]
+    faults = [fault for probe in evidence.probes for fault in (*probe.faults, *probe.unusable)]
     faults += [*_cuda_faults(evidence), *_opencl_faults(evidence)]
     if evidence.probe("cuda") or evidence.probe("opencl"):
         for maker in MAKERS:

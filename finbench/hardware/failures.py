@@ -4,6 +4,7 @@ import shutil
 
 from finbench.hardware.device import Device, Fault
 from finbench.hardware.install import pip
+from finbench.hardware.pocl_trial import mismatch_fault, too_old_fault
 
 
 def explain_failure(device: Device, message: str) -> Fault | None:
@@ -12,9 +13,9 @@ def explain_failure(device: Device, message: str) -> Fault | None:
         problem = "PoCL links each kernel with `ld`, which isn't on the PATH."
         return Fault("opencl", problem, "On Debian or Ubuntu:", ("sudo apt install binutils",))
     if device.runtime == "pocl" and "unknown target CPU" in message:
-        problem = f"PoCL {device.driver} is older than this CPU."
-        commands = (pip("uninstall", "pocl-binary-distribution"), "conda install -c conda-forge pocl pyopencl")
-        return Fault("opencl", problem, "Use --backend numba, or a newer PoCL:", commands)
+        return too_old_fault(device)
+    if device.own_builtins and "crashed" in message:
+        return mismatch_fault(device)
     if "UNSUPPORTED_PTX_VERSION" in message:
         problem = "NVRTC doesn't know this GPU, and its PTX is too new for the driver."
         return Fault("cuda", problem, "Update the driver, or use --backend opencl.")

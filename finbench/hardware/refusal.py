@@ -40,7 +40,7 @@ def _plain_cause(selector: Selector, evidence: Evidence) -> str:
             f"--platform {word} means a GPU made by {name}, never a CPU, and none was found. For a CPU: --platform cpu."
         )
     if word in NAMED_RUNTIMES and not best(devices, parts[0]):
-        return f"The {word} OpenCL runtime isn't installed, or offers no device."
+        return f"The {word} OpenCL runtime isn't installed, or offers no device that can be used."
     if selector.may_use("cuda") and not selector.may_use("opencl") and not evidence.offers("nvidia", "cuda"):
         return "CUDA needs an NVIDIA GPU, its driver, and finbench's cuda13 or cuda12 extra."
     if selector.device and not best(devices, parts[1]):

@@ -75,8 +75,8 @@ def _rank(device: Device) -> tuple[Any, ...]:
         runtime = (
             0 if device.backend == "cuda" else 1 if OWN_RUNTIME.get(device.maker or "", "") == device.runtime else 2
         )
-    # Past the runtime, the larger device; then anything that doesn't depend on the order of enumeration.
-    size = (-(device.memory_bytes or 0), -device.compute_units)
+    # Past the runtime: one that works in full, the larger device, then anything but the order of enumeration.
+    size = (device.own_builtins, -(device.memory_bytes or 0), -device.compute_units)
     names = (device.name, device.platform, device.driver, device.pci_address or "")
     return _TYPES.index(device.type), device.integrated, runtime, *size, *names, device.id
 

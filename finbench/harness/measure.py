@@ -125,6 +125,7 @@ def _measure(case: Case, backend: Backend, writer: ItemFile | None) -> Outcome:
     details: dict[str, Any] = {
         "compiler": kernel.build.compiler,
         "build_options": list(kernel.build.options),
+        "compiler_settings": list(kernel.build.settings),
         "launch_shape": kernel.build.shape and dataclasses.asdict(kernel.build.shape),
         "tuned": case.shape is not None,
         "timer": stopwatch.timer,

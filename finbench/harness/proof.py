@@ -2,7 +2,7 @@
 
 from finbench.errors import FinbenchError, ValidationError
 from finbench.hardware.device import Device
-from finbench.isolation.child import Child
+from finbench.isolation.child import call_once
 from finbench.isolation.serve import report_progress
 
 # A prime, and enough for many work-groups.
@@ -35,9 +35,7 @@ def _price_and_check(device: Device) -> None:
 def prove(device: Device, timeout_s: float) -> FinbenchError | None:
     """What goes wrong, if anything, when a fresh process prices options on the device."""
     try:
-        child = Child()
-        child.call(_price_and_check, device, timeout_s=timeout_s)
+        call_once(_price_and_check, device, timeout_s=timeout_s)
     except FinbenchError as error:
         return error
-    child.close()
     return None

@@ -12,7 +12,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from typing import IO, Any, TypeVar, cast
 
@@ -32,6 +32,7 @@ _START = (
     "from finbench.isolation.serve import serve; serve(int(sys.argv[2]), sys.argv[3:])"
 )
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 OnStage = Callable[[str, float], None]
 
@@ -185,3 +186,24 @@ class Child:
         with contextlib.suppress(OSError):
             cast(IO[bytes], self._process.stdin).close()
         self._channel.close()
+
+
+def call_once(function: Callable[..., Result], *arguments: Any, timeout_s: float | None = None) -> Result:
+    """`function(*arguments)`, in a child of its own."""
+    with contextlib.closing(Child()) as child:
+        return child.call(function, *arguments, timeout_s=timeout_s)
+
+
+def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """For work that waits on children. It isn't an executor's threads, which Ctrl-C would have to wait for."""
+
+    def work(item: Item, future: "Future[Result]") -> None:
+        try:
+            future.set_result(function(item))
+        except BaseException as error:
+            future.set_exception(error)
+
+    jobs: list[tuple[Item, Future[Result]]] = [(item, Future()) for item in items]
+    for job in jobs:
+        threading.Thread(target=work, args=job, daemon=True).start()
+    return [future.result() for _, future in jobs]

@@ -3,6 +3,8 @@
 import functools
 import os
 
+from finbench.hardware.compiler_settings import changes_some_compiler
+
 Settings = tuple[tuple[str, str], ...]
 
 _PREFIXES = ("CUDA_", "OCL_ICD_", "OCLGRIND_", "OPENCL_", "POCL_", "PYOPENCL_", "NUMBA_", "RUSTICL_", "ROC_", "HSA_")
@@ -11,13 +13,16 @@ _NAMES = (
     "GPU_DEVICE_ORDINAL",
     "HIP_VISIBLE_DEVICES",
     "NVIDIA_VISIBLE_DEVICES",
+    "ROCM_PATH",
     "ROCR_VISIBLE_DEVICES",
+    "ZE_AFFINITY_MASK",
 )
 
 
 @functools.lru_cache(1)
 def _settings(_: object) -> Settings:
-    return tuple(sorted(item for item in os.environ.items() if item[0].startswith(_PREFIXES) or item[0] in _NAMES))
+    names = (name for name in os.environ if name.startswith(_PREFIXES) or name in _NAMES or changes_some_compiler(name))
+    return tuple((name, os.environ[name]) for name in sorted(names))
 
 
 def driver_settings() -> Settings:

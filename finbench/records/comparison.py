@@ -8,6 +8,7 @@ from typing import TypeVar
 from finbench.errors import InputError
 from finbench.records.pooling import kernel_time
 from finbench.records.result import CaseResult
+from finbench.records.traits import trait
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -28,20 +29,25 @@ _CIRCUMSTANCES = {
     "kernel": "kernel_hash",
     "ranks sharing": "shared",
     "launch shape": "launch_shape",
+    "compiler": "compiler",
+    "compiler settings": "compiler_settings",
     "finbench": "finbench_version",
 }
 _WORKLOAD = ("benchmark", "precision", "size", "params", "ranks")
-# Runs that agree in these are repeats of each other. A run that didn't pass may lack the last two.
+# Runs that agree in these are repeats of each other. A run that didn't pass may lack the second kind.
 _ALWAYS_KNOWN = ("backend", "device_name", "platform", "kernel_source", "device_id", "label", "driver")
-_KNOWN_IF_RUN = ("threads", "kernel_hash")
+_KNOWN_IF_RUN = ("threads", "kernel_hash", "compiler", "compiler_settings", "launch_shape")
 # Ever looser ways to pair the devices that ran a workload. Each pairs only where it leaves no choice.
 _PAIRINGS = (
     (*_ALWAYS_KNOWN, *_KNOWN_IF_RUN),
+    ("backend", "device_name", "platform", "threads", "kernel_source", "device_id", "label", "compiler_settings"),
     ("backend", "device_name", "platform", "threads", "kernel_source", "device_id", "label"),
     ("backend", "device_name", "platform", "threads", "kernel_source", "device_id"),
     ("backend", "device_name", "platform", "threads"),
     ("backend", "device_name", "platform"),
     ("backend", "device_name"),
+    ("backend", "chip", "device_id"),
+    ("backend", "chip"),
     ("backend",),
     (),
 )
@@ -70,10 +76,7 @@ class Pair:
 
     def differences(self) -> Iterator[str]:
         for name, column in _CIRCUMSTANCES.items():
-            old, new = (
-                {str(v) for run in side if (v := getattr(run, column, run.details.get(column))) is not None}
-                for side in (self.old, self.new)
-            )
+            old, new = ({value for run in side if (value := trait(run, column))} for side in (self.old, self.new))
             if old and new and (old != new or len(old) > 1):
                 yield f"{name}: {' and '.join(sorted(old))} -> {' and '.join(sorted(new))}"
 
@@ -111,7 +114,7 @@ class Comparison:
 
 
 def _by(columns: Sequence[str]) -> Callable[[CaseResult], Hashable]:
-    return lambda case: tuple(getattr(case, column) for column in columns)
+    return lambda case: tuple(trait(case, column) for column in columns)
 
 
 def _repeats(cases: Iterable[CaseResult]) -> Iterator[Runs]:
@@ -139,7 +142,8 @@ def compare(old: Iterable[CaseResult], new: Iterable[CaseResult], threshold: flo
                 case = olds[shared][0][0]
                 raise InputError(
                     f"{'OLD' if len(olds[shared]) > 1 else 'NEW'} mixes runs of {case.benchmark} on {case.device_name} "
-                    "that differ in label, driver, kernel or threads. Name only the records that belong together."
+                    "that differ in label, driver, threads, kernel, or how it was compiled. Name only the records that "
+                    "belong together."
                 )
         sides = [[runs for group in left.values() for runs in group] for left in (olds, news)]
     return Comparison(sorted(pairs, key=lambda pair: order[id(pair.old)]), *sides)

@@ -38,7 +38,7 @@ def machine_info(devices: Sequence[Device]) -> dict[str, Any]:
         "memory_bytes": psutil.virtual_memory().total,
         "packages": package_versions(),
         "environment": {name: without_paths(value) for name, value in driver_settings()},
-        "devices": [dataclasses.asdict(device) for device in devices],
+        "devices": [_public(dataclasses.asdict(device)) for device in devices],
     }
 
 
@@ -69,6 +69,15 @@ def _stats(samples: Sequence[float]) -> dict[str, Any]:
     }
 
 
+def _public(value: Any) -> Any:
+    """A library's name and a compiler's options may hold paths."""
+    if isinstance(value, Mapping):
+        return {key: _public(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_public(item) for item in value]
+    return without_paths(value) if isinstance(value, str) else value
+
+
 def _strict(value: Any) -> Any:
     """JSON has no infinity, which is a NaN's error. It is written as text that `float` reads."""
     if isinstance(value, Mapping):
@@ -88,7 +97,7 @@ def group_of(case: CaseResult) -> str:
 
 
 def extra_info(case: CaseResult) -> dict[str, Any]:
-    return {name: _strict(value) for name, value in (public_row(case) | dict(case.details)).items()}
+    return {name: _strict(value) for name, value in (public_row(case) | _public(case.details)).items()}
 
 
 def entry_text(case: CaseResult) -> str:

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from finbench.errors import InputError
+from finbench.hardware.compiler_settings import compiler_settings
+from finbench.hardware.makers import runtime_of
 from finbench.records.result import COLUMNS, SCHEMA_VERSION, CaseResult
 from finbench.tables.files import as_path
 
@@ -45,6 +47,10 @@ def _case(entry: Mapping[str, Any], machine: Mapping[str, Any]) -> CaseResult:
             raise ValueError(f"a case that passed has {name} {columns[name]}")
     details = {name: value for name, value in fields.items() if name not in COLUMNS}
     details["host"] = machine.get("cpu", {}).get("brand_raw")
+    if "compiler" in details and "compiler_settings" not in details:
+        # An older record has them only among the machine's variables.
+        runtime, environment = runtime_of(columns["platform"]), machine.get("environment", {})
+        details["compiler_settings"] = list(compiler_settings(columns["backend"], runtime, environment))
     return CaseResult(**columns, samples_s=tuple(entry.get("stats", {}).get("data", ())), details=details)
 
 

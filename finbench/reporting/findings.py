@@ -42,6 +42,9 @@ def backend_lines(probe: Probe, evidence: Evidence) -> Iterator[str]:
         for icd in system.icds:
             state = "does not load" if evidence.libraries.get(icd.library) else "loads"
             entries += [f"{icd.source} names", f"  {icd.library}, which {state}"]
+        for driver in system.unregistered:
+            state = "does not load" if evidence.libraries.get(driver.library) else "loads"
+            entries += [f"not registered, found {driver.place}:", f"  {driver.library}, which {state}"]
         entries += [f"{name} offers no device" for name in probe.empty_platforms]
     yield from _section(f"Backend {probe.backend}", [*entries, *([] if probe.devices else ["no device"])])
 

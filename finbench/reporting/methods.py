@@ -30,7 +30,7 @@ def _device(point: Point) -> str:
     case = point.case
     facts = [f"driver {case.driver}"] if case.backend in ("cuda", "opencl") else []
     facts += [" ".join(str(case.details.get("compiler", "")).split()[:4]).rstrip(",")]
-    facts += [threads_of(case)]
+    facts += [threads_of(case), *map(str, case.details.get("compiler_settings") or ())]
     return (
         f"{case.device_name} through {BACKEND_NAMES.get(case.backend, case.backend)} ({', '.join(filter(None, facts))})"
     )

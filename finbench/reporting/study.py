@@ -10,6 +10,7 @@ from finbench.records.comparison import grouped
 from finbench.records.pooling import Estimate, end_to_end_time, kernel_time
 from finbench.records.reading import Record
 from finbench.records.result import CaseResult, ranks_of
+from finbench.records.traits import trait
 
 BACKEND_NAMES = {"cuda": "CUDA", "opencl": "OpenCL", "numba": "Numba", "numpy": "NumPy", "python": "Python"}
 
@@ -44,6 +45,8 @@ _TRAITS: tuple[Callable[[Row], str], ...] = (
     lambda row: row.case.platform,
     lambda row: f"driver {row.case.driver}",
     lambda row: f"kernel {(row.case.kernel_hash or '')[:6]}" if row.case.kernel_source == "file" else "",
+    lambda row: " ".join(map(str, row.case.details.get("compiler_settings") or ())),
+    lambda row: trait(row.case, "compiler") or "",
     lambda row: f"finbench {row.case.finbench_version}",
     lambda row: f"on {row.machine}",
     lambda row: row.case.device_id,
@@ -119,29 +122,35 @@ def _base_name(row: Row) -> str:
 
 def _name_series(rows: Sequence[Row]) -> dict[str, list[Row]]:
     named = grouped(rows, _base_name)
-    for trait in _TRAITS:
+    for word_of in _TRAITS:
         split: dict[str, list[Row]] = {}
         for name, members in named.items():
-            parts = grouped(members, trait)
+            parts = grouped(members, word_of)
             # A case that didn't pass has no thread count or hash, and is no reason to rename those that did.
-            distinct = len({trait(row) for row in members if row.case.status == "passed"}) > 1
+            distinct = len({word_of(row) for row in members if row.case.status == "passed"}) > 1
             for word, part in parts.items():
                 split.setdefault(f"{name}, {word}" if distinct and word else name, []).extend(part)
         named = split
-    return {
-        f"{name}, kernel {kernel}" if kernel else name: part
-        for name, members in named.items()
-        for kernel, part in _by_kernel(members).items()
-    }
+    # Each benchmark has a kernel of its own, and each size may have a tuned shape of its own.
+    named = _split(named, "kernel", lambda case: (case.kernel_hash or "")[:6], lambda c: (c.benchmark, c.precision))
+    return _split(named, "shape", lambda case: trait(case, "launch_shape"), lambda c: (*_workload(c), c.precision))
 
 
-def _by_kernel(rows: Sequence[Row]) -> dict[str, list[Row]]:
-    """Each benchmark has a kernel of its own, so a hash parts rows only where one benchmark ran with two."""
-    kinds = grouped(rows, lambda row: (row.case.benchmark, row.case.precision))
-    changed = {kind for kind, same in kinds.items() if len({row.case.kernel_hash for row in same} - {None}) > 1}
-    return grouped(
-        rows, lambda row: (row.case.kernel_hash or "")[:6] * ((row.case.benchmark, row.case.precision) in changed)
-    )
+def _split(
+    named: dict[str, list[Row]],
+    title: str,
+    word_of: Callable[[CaseResult], str | None],
+    scope_of: Callable[[CaseResult], Hashable],
+) -> dict[str, list[Row]]:
+    """Parts a series by a word, but only in the scopes that have more than one."""
+    split: dict[str, list[Row]] = {}
+    for name, rows in named.items():
+        scopes = grouped((row.case for row in rows), scope_of)
+        mixed = {scope for scope, cases in scopes.items() if len(set(filter(None, map(word_of, cases)))) > 1}
+        for row in rows:
+            word = word_of(row.case) if scope_of(row.case) in mixed else None
+            split.setdefault(f"{name}, {title} {word}" if word else name, []).append(row)
+    return split
 
 
 def _workload(case: CaseResult) -> tuple[Hashable, ...]:

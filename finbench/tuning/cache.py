@@ -10,6 +10,7 @@ import platformdirs
 
 from finbench.backends.source import LANGUAGES, kernel_text, text_hash
 from finbench.benchmarks.base import Problem, Shape
+from finbench.hardware.compiler_settings import settings_of
 from finbench.hardware.device import Device
 from finbench.harness.limits import is_worth_measuring
 from finbench.tables.files import replace_text
@@ -23,8 +24,9 @@ def folder() -> Path:
 
 
 def key_of(problem: Problem, device: Device, threads: int | None) -> dict[str, object]:
-    """A new driver or an edit to the kernel gives a new key. Two cards of one model share theirs."""
+    """A new driver, a compiler setting or an edit to the kernel gives a new key. Cards of one model share theirs."""
     benchmark = problem.benchmark
+    settings = settings_of(device)
     return {
         "benchmark": benchmark.name,
         "precision": problem.precision,
@@ -34,6 +36,7 @@ def key_of(problem: Problem, device: Device, threads: int | None) -> dict[str, o
         "threads": threads or device.compute_units if device.type == "cpu" else None,
         # What is fastest for a few items may be slow for many, so a small size's shape is for its own decade.
         "size_digits": None if is_worth_measuring(problem) else len(str(problem.size)),
+        **({"compiler_settings": list(settings)} if settings else {}),
     }
 
 
@@ -59,7 +62,7 @@ def tuned_shape(problem: Problem, device: Device, threads: int | None) -> Shape 
         return None
     key, axes = key_of(problem, device, threads), axes_of(problem.benchmark, device)
     values = _read(key, axes) or _read(key | {"size_digits": None}, axes)
-    return dataclasses.replace(problem.benchmark.shape_on(device.type), **values) if values else None
+    return dataclasses.replace(problem.benchmark.shape_on(device), **values) if values else None
 
 
 def keep(problem: Problem, device: Device, threads: int | None, shape: Shape) -> None:

@@ -8,7 +8,7 @@ from finbench.hardware.device import Device
 
 def axes_of(benchmark: Benchmark, device: Device) -> Mapping[str, tuple[int, ...]]:
     """The values of each field of a Shape. The default's are among them."""
-    default = benchmark.shape_on(device.type)
+    default = benchmark.shape_on(device)
     # A kernel that is scalar on a CPU has no vector form, and CUDA has no vector arithmetic.
     has_vectors = benchmark.cpu_shape.vector_width > 1 and device.backend == "opencl"
     axes: dict[str, tuple[int, ...]]

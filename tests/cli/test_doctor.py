@@ -4,12 +4,12 @@ from pathlib import Path
 import pytest
 
 import finbench
-from support import cli, failing, simulated
+from support import cli, failing, simulated, unusable
 
 
 def test_doctor_proves_every_device_and_names_no_home_folder():
     result = cli("doctor")
-    assert result.returncode == 0
+    assert result.returncode == (4 if unusable() else 0)
     for device in finbench.devices():
         assert f"passed {device.id}: " in result.words
     assert sys.platform == "win32" or f"{Path.home()}/" not in result.stdout

@@ -1,10 +1,11 @@
 """Each machine in tests/fake_gpu/machines does what its first line says."""
 
+import json
 from pathlib import Path
 
 import pytest
 
-from support import cli, saved_rows, simulated
+from support import cli, edited, saved_details, saved_rows, simulated
 
 RUN = "run black-scholes --size 20k"
 
@@ -15,7 +16,7 @@ RUN = "run black-scholes --size 20k"
         ("pocl-then-amd", "--platform amd", "AMD Accelerated Parallel Processing"),
         ("pocl-then-amd", "", "AMD Accelerated Parallel Processing"),
         ("one-gpu-two-runtimes", "--platform amd", "AMD Accelerated Parallel Processing"),
-        ("one-gpu-two-runtimes", "--platform clover", "Clover"),
+        ("one-gpu-two-runtimes", "--platform rusticl", "rusticl"),
     ],
 )
 def test_the_gpu_that_was_asked_for_gets_every_launch(machine, flags, platform):
@@ -60,3 +61,40 @@ def test_fp64_alone_on_a_gpu_without_it_is_a_refusal():
     assert result.returncode == 3
     assert "has no fp64" in result.words
     assert not Path("launches").exists()
+
+
+def listed(machine):
+    return [d for d in json.loads(cli("devices --json", before=simulated(machine)).stdout) if d["backend"] == "opencl"]
+
+
+@pytest.mark.parametrize("word", ["MI300", "gfx942"])
+def test_an_amd_gpu_answers_to_its_product_and_its_instruction_set_and_gets_whole_wavefronts(word):
+    assert cli(f"run binomial --size 3 --set steps=70 --device {word}", before=simulated("four-mi300a")).returncode == 0
+    (details,) = saved_details()
+    assert details["device_name"] == "AMD Instinct MI300A (gfx942:sramecc+:xnack-)"
+    assert details["launch_shape"]["work_group_size"] == 64
+
+
+def test_cards_at_one_address_stay_apart():
+    cards = [(device["id"], device["pci_address"]) for device in listed("four-mi300a")]
+    assert cards == [(f"opencl:0:{n}", "01:00.0") for n in range(4)]
+
+
+def test_khronoss_query_gives_a_whole_address():
+    assert [device["pci_address"] for device in listed("small-intel-gpu")] == ["0010:03:00.0"]
+
+
+def test_a_broken_fill_neither_fails_right_answers_nor_loses_the_poison():
+    # At this size the check is of a sample, so a pattern is read back too; and the device's limits are measured.
+    assert cli("run implied-vol --size 900k --precision fp32", before=simulated("broken-fill")).returncode == 0
+    Path("lazy.cl").write_text(edited("black-scholes", "opencl", ("price[i] = option_", "if (i) price[i] = option_")))
+    assert "never written" in cli(f"{RUN} --kernel lazy.cl", before=simulated("broken-fill")).words
+
+
+def test_a_runtime_that_cannot_compile_the_kernels_is_never_chosen():
+    refused = cli(f"{RUN} --platform amd", before=simulated("clover-only"))
+    assert refused.returncode == 3
+    assert "compiles OpenCL C 1.1" in refused.words
+    assert "RUSTICL_ENABLE=radeonsi" in refused.words
+    fallen_back = cli(RUN, before=simulated("clover-only"))
+    assert (saved_rows()[0]["backend"], "OpenCL C 1.1" in fallen_back.stderr) == ("numba", True)

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 enum { MAX = 16 };
+enum { TOPOLOGY_AMD = 0x4037, BOARD_NAME_AMD = 0x4038, WAVEFRONT_WIDTH_AMD = 0x4043, PCI_BUS_INFO_KHR = 0x410F };
 typedef struct { char *name, *vendor; } Platform;
 typedef struct {
     Platform *platform;
@@ -18,6 +19,8 @@ typedef struct {
     size_t max_group;
     cl_ulong max_alloc;
     int fp64;
+    char *board, *c_version;
+    cl_uint wavefront, pci_bus, pci_domain;
     cl_device_id real;
 } Device;
 
@@ -43,12 +46,13 @@ static void load_machine(void) {
     next->clGetDeviceIDs(pocl, CL_DEVICE_TYPE_ALL, MAX, real, NULL);
     char *rest = strdup(getenv("FAKE_GPU_MACHINE")), *line;
     while ((line = strsep(&rest, "\n"))) {
-        char *f[10];
-        for (int i = 0; i < 10; i++) f[i] = strsep(&line, "|");
+        char *f[15];
+        for (int i = 0; i < 15; i++) f[i] = strsep(&line, "|");
         if (*f[0]) platforms[n_platforms++] = (Platform){f[0], f[1]};
         if (!*f[2]) continue;
         devices[n_devices] = (Device){&platforms[n_platforms - 1], f[2], f[3], f[9], strtoul(f[4], 0, 0),
-            strtoul(f[5], 0, 0), strtoul(f[6], 0, 0), strtoull(f[7], 0, 0), atoi(f[8]), real[n_devices]};
+            strtoul(f[5], 0, 0), strtoul(f[6], 0, 0), strtoull(f[7], 0, 0), atoi(f[8]), f[10], f[11], atoi(f[12]),
+            atoi(f[13]), atoi(f[14]), real[n_devices]};
         n_devices++;
     }
 }
@@ -105,6 +109,7 @@ static cl_int get_devices(cl_platform_id id, cl_device_type type, cl_uint size, 
 
 static cl_int device_info(cl_device_id id, cl_device_info what, size_t size, void *out, size_t *out_size) {
     Device *d = device_of(id);
+    char extensions[128];
     if (d) switch (what) {
         case CL_DEVICE_NAME: return TEXT(d->name);
         case CL_DEVICE_VENDOR: return TEXT(d->vendor);
@@ -115,7 +120,16 @@ static cl_int device_info(cl_device_id id, cl_device_info what, size_t size, voi
         case CL_DEVICE_MAX_WORK_GROUP_SIZE: return VALUE(size_t, d->max_group);
         case CL_DEVICE_MAX_MEM_ALLOC_SIZE: return VALUE(cl_ulong, d->max_alloc);
         case CL_DEVICE_GLOBAL_MEM_SIZE: return VALUE(cl_ulong, 4 * d->max_alloc);
-        case CL_DEVICE_EXTENSIONS: return TEXT(d->fp64 ? "cl_khr_fp64" : "cl_khr_byte_addressable_store");
+        case CL_DEVICE_EXTENSIONS:
+            snprintf(extensions, sizeof extensions, "cl_khr_byte_addressable_store%s%s%s", d->fp64 ? " cl_khr_fp64" : "",
+                     *d->board ? " cl_amd_device_attribute_query" : "", d->pci_domain ? " cl_khr_pci_bus_info" : "");
+            return TEXT(extensions);
+        case CL_DEVICE_OPENCL_C_VERSION: return TEXT(d->c_version);
+        case CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE: return CL_INVALID_VALUE;
+        case BOARD_NAME_AMD: return *d->board ? TEXT(d->board) : CL_INVALID_VALUE;
+        case WAVEFRONT_WIDTH_AMD: return d->wavefront ? VALUE(cl_uint, d->wavefront) : CL_INVALID_VALUE;
+        case TOPOLOGY_AMD: return answer((char[24]){[0] = 1, [21] = d->pci_bus}, 24, size, out, out_size);
+        case PCI_BUS_INFO_KHR: return answer((cl_uint[4]){d->pci_domain, d->pci_bus}, 16, size, out, out_size);
         case CL_DEVICE_DOUBLE_FP_CONFIG: if (!d->fp64) return VALUE(cl_device_fp_config, 0); break;
         case CL_DEVICE_PREFERRED_VECTOR_WIDTH_FLOAT: case CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT:
         case CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE: case CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE:
@@ -144,13 +158,14 @@ static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size,
 
 static cl_program create_program(cl_context context, cl_uint n, const char **texts, const size_t *lengths, cl_int *error) {
     Device *d = context_device(context);
-    const char *all[n + 1];
-    size_t sizes[n + 1];
-    all[0] = faulty(d, "build") ? "#error this driver rejects the program\n"
+    const char *all[n + 2];
+    size_t sizes[n + 2];
+    all[0] = getenv("FAKE_GPU_PRELUDE") ? getenv("FAKE_GPU_PRELUDE") : "\n";
+    all[1] = faulty(d, "build") ? "#error this driver rejects the program\n"
            : d->fp64 ? "\n" : "#define double this_device_has_no_fp64\n";
-    sizes[0] = strlen(all[0]);
-    for (cl_uint i = 0; i < n; i++) all[i + 1] = texts[i], sizes[i + 1] = lengths && lengths[i] ? lengths[i] : strlen(texts[i]);
-    return next->clCreateProgramWithSource(context, n + 1, all, sizes, error);
+    for (int i = 0; i < 2; i++) sizes[i] = strlen(all[i]);
+    for (cl_uint i = 0; i < n; i++) all[i + 2] = texts[i], sizes[i + 2] = lengths && lengths[i] ? lengths[i] : strlen(texts[i]);
+    return next->clCreateProgramWithSource(context, n + 2, all, sizes, error);
 }
 
 static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dims, const size_t *offset, const size_t *global,
@@ -190,6 +205,14 @@ static void *map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking,
     return host;
 }
 
+static cl_int fill_buffer(cl_command_queue queue, cl_mem buffer, const void *pattern, size_t pattern_size, size_t offset,
+                          size_t size, cl_uint n_waits, const cl_event *waits, cl_event *event) {
+    unsigned char garbage[128];
+    memset(garbage, 0x3C, sizeof garbage);
+    if (faulty(queue_device(queue), "fill")) pattern = garbage;
+    return next->clEnqueueFillBuffer(queue, buffer, pattern, pattern_size, offset, size, n_waits, waits, event);
+}
+
 cl_int clGetLayerInfo(cl_layer_info what, size_t size, void *out, size_t *out_size) {
     return what == CL_LAYER_API_VERSION ? VALUE(cl_layer_api_version, CL_LAYER_API_VERSION_100) : CL_INVALID_VALUE;
 }
@@ -201,7 +224,7 @@ cl_int clInitLayer(cl_uint n, const cl_icd_dispatch *target, cl_uint *n_out, con
         .clGetDeviceInfo = device_info, .clGetKernelWorkGroupInfo = kernel_group_info, .clCreateContext = create_context,
         .clGetExtensionFunctionAddressForPlatform = extension_function, .clCreateBuffer = create_buffer,
         .clCreateProgramWithSource = create_program, .clEnqueueNDRangeKernel = launch,
-        .clEnqueueReadBuffer = read_buffer, .clEnqueueMapBuffer = map_buffer};
+        .clEnqueueReadBuffer = read_buffer, .clEnqueueMapBuffer = map_buffer, .clEnqueueFillBuffer = fill_buffer};
     *dispatch = &ours;
     *n_out = sizeof ours / sizeof(void *);
     return CL_SUCCESS;

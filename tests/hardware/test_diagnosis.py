@@ -10,12 +10,13 @@ from finbench.hardware.cuda_toolchain import Toolchain
 from finbench.hardware.device import Probe
 from finbench.hardware.diagnosis import Evidence, diagnose
 from finbench.hardware.failures import explain_failure
-from finbench.hardware.system import NVIDIA_OPENCL_LIBRARY, DeviceFile, Icd, PciGpu, System, inspect_system
+from finbench.hardware.icd import Icd, UnregisteredDriver
+from finbench.hardware.system import DeviceFile, PciGpu, System, inspect_system
 from support import gpu
 
 ROCM = "AMD Accelerated Parallel Processing"
 POCL = gpu("opencl:0:0", type="cpu", runtime="pocl", driver="3.0")
-CUDA = Probe("cuda", (gpu("cuda:0", maker="nvidia"),))
+UNREGISTERED = UnregisteredDriver("libamdocl64.so", ROCM, "in ROCm's folder", "amd")
 NO_CUDA = Probe("cuda", installed=False)
 AMD_CARD = PciGpu("0000:03:00.0", "amd", "1002:67df", "amdgpu")
 NVIDIA_CARD = PciGpu("0000:01:00.0", "nvidia", "10de:2330", None)
@@ -53,7 +54,7 @@ def test_nobody_is_told_to_join_the_root_group():
     ("system", "more", "parts"),
     [
         (kfd(mode=0o666), {}, ["--device=/dev/kfd"]),
-        (kfd(accessible=True), {}, ["0000:03:00.0 [1002:67df]", "apt install rocm-opencl-icd"]),
+        (kfd(accessible=True), {}, ["0000:03:00.0 [1002:67df]", "install amdrocm-opencl", "rocm-opencl-runtime"]),
         (kfd(accessible=True), {"empty": (ROCM,)}, ["may not support the card", "mesa-opencl-icd"]),
         (kfd(accessible=True), {"empty": ("rusticl",)}, ["export RUSTICL_ENABLE=radeonsi"]),
         (System(gpus=(PciGpu("0000:00:02.0", "intel", "8086:4680", "i915"),)), {}, ["intel-opencl-icd"]),
@@ -68,9 +69,14 @@ def test_nobody_is_told_to_join_the_root_group():
             ["DRIVER_MISMATCH", "reboot"],
         ),
         (
-            System(nvidia_driver="580.1"),
-            {"cuda": CUDA, "libraries": {NVIDIA_OPENCL_LIBRARY: None}},
-            ["no .icd file names it", "tee /etc/OpenCL/vendors/nvidia.icd"],
+            System(unregistered=(UNREGISTERED,), environment={"OCL_ICD_VENDORS": "mine"}),
+            {},
+            ["libamdocl64.so is installed, but OCL_ICD_VENDORS limits", "unset OCL_ICD_VENDORS"],
+        ),
+        (
+            System(unregistered=(UNREGISTERED,)),
+            {"libraries": {"libamdocl64.so": "libhsa-runtime64.so.1: no such file"}},
+            ["libamdocl64.so is installed, but doesn't load: libhsa-runtime64"],
         ),
         (
             System(icds=(Icd("/etc/OpenCL/vendors/amd.icd", "libamdocl64.so"),)),

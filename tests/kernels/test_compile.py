@@ -83,6 +83,23 @@ def test_every_kernel_compiles_for_amd_and_only_fp64_holds_fp64_instructions(nam
     assert bool(re.search(r"\bv_\w*f64", assembly)) == (precision == "fp64")
 
 
+def test_binomial_compiles_for_a_whole_wavefront(precision):
+    text = "#define WORK_GROUP_SIZE 64\n" + text_of("binomial", "opencl", precision)
+    assert ".max_flat_workgroup_size: 64" in amd_assembly(text, "gfx90a")
+
+
+@pytest.mark.parametrize(("device_name", "precision"), [("pvc", "fp32"), ("pvc", "fp64"), ("dg2-g10", "fp32")])
+@pytest.mark.parametrize("name", VARIANTS)
+def test_every_kernel_compiles_for_intels_gpus(name, device_name, precision):
+    if not shutil.which("ocloc"):
+        missing("compiling for Intel's GPUs needs intel-opencl-icd")
+    Path("kernel.cl").write_text(text_of(name, "opencl", precision))
+    command = f"ocloc compile -file kernel.cl -device {device_name} -output kernel -output_no_suffix"
+    result = subprocess.run(command.split(), capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert BENCHMARKS[name.split()[0]].kernel_name.encode() in Path("kernel").read_bytes()
+
+
 def test_one_unsuffixed_literal_would_be_caught():
     slip = ("moneyness + REAL(0.5)", "moneyness + 0.5")
     assert re.search(r"\bv_\w*f64", amd_assembly(edited("black-scholes", "opencl", slip), "gfx803"))

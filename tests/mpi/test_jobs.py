@@ -171,3 +171,10 @@ def test_a_start_that_never_ends_is_given_up(monkeypatch):
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=50, check=False)
     assert result.returncode != 0
     assert "rank 1 waited 0.2 s for the others" in result.stderr
+
+
+def test_four_ranks_take_a_card_each_on_a_node_whose_cards_have_one_address():
+    result = cli(SMALL, before=[*mpirun(4), *simulated("four-mi300a")])
+    assert result.returncode == 0, result.stderr
+    ranks = entry()["extra_info"]["per_rank"]
+    assert [(rank["device_id"], rank["shares"]) for rank in ranks] == [(f"opencl:0:{n}", None) for n in range(4)]
