@@ -7,27 +7,37 @@ EXTRAS ?=
 BIN := $(VENV)/bin
 comma := ,
 
-.PHONY: run test test-toolchains bench peers performance-page lint clean
+PYTEST := -m pytest -n auto --maxprocesses 8 --dist worksteal --benchmark-disable
+INSTALLED := $(VENV)/.installed $(addprefix $(VENV)/.installed-,$(subst $(comma), ,$(EXTRAS)))
 
-run: $(VENV)/.installed
+.PHONY: run test test-toolchains test-lowest bench peers performance-page lint clean
+
+run: $(INSTALLED)
 	$(BIN)/finbench run $(ARGS)
 
-test: $(VENV)/.installed-test
-	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal --benchmark-disable -m "not toolchain"
+test: $(INSTALLED) $(VENV)/.installed-test
+	$(BIN)/python $(PYTEST) -m "not toolchain"
 
-test-toolchains: $(VENV)/.installed-test
-	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal --benchmark-disable -m toolchain
+test-toolchains: $(INSTALLED) $(VENV)/.installed-test
+	$(BIN)/python $(PYTEST) -m toolchain
 
-bench: $(VENV)/.installed-test
+# `make test`, in an environment of its own with each dependency at the lowest version that pyproject.toml allows.
+test-lowest:
+	$(PYTHON) -m venv $(VENV)/lowest
+	$(PYTHON) tools/lowest_versions.py > $(VENV)/lowest/constraints.txt
+	$(VENV)/lowest/bin/python -m pip install --quiet -c $(VENV)/lowest/constraints.txt --editable ".[pocl,test]"
+	$(VENV)/lowest/bin/python $(PYTEST) -m "not toolchain"
+
+bench: $(INSTALLED) $(VENV)/.installed-test
 	$(BIN)/python -m pytest tests/benchmarks --benchmark-columns=median,min,iqr,rounds --benchmark-name=short $(BENCH_ARGS)
 
-peers: $(VENV)/.installed-test
+peers: $(INSTALLED) $(VENV)/.installed-test
 	$(BIN)/python -m peers
 
 performance-page: $(VENV)/.installed
 	$(BIN)/python tools/performance_page.py
 
-lint: $(VENV)/.installed-lint
+lint: $(INSTALLED) $(VENV)/.installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/python tools/typecheck.py
@@ -39,7 +49,7 @@ $(VENV)/.installed: pyproject.toml
 	@$(PYTHON) tools/extras.py > /dev/null
 	$(PYTHON) -m venv $(VENV)
 	@echo "Installing finbench and its dependencies into $(VENV)."
-	$(BIN)/python -m pip install --quiet --editable ".[$$($(PYTHON) tools/extras.py)$(if $(EXTRAS),$(comma)$(EXTRAS))]"
+	$(BIN)/python -m pip install --quiet --editable ".[$$($(PYTHON) tools/extras.py)]"
 	@touch $@
 
 $(VENV)/.installed-%: $(VENV)/.installed
