@@ -1,6 +1,7 @@
-"""The public functions. Each imports the harness late, so that `import finbench` stays quick."""
+"""The public functions. Each imports what it needs late, so that `import finbench` stays quick."""
 
 import functools
+import warnings
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -12,11 +13,13 @@ from finbench.records.result import Run
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+Plugins = str | PathLike[str] | Iterable[str | PathLike[str]] | None
+
 
 def devices() -> list[Device]:
     """Every device that finbench can run on, best first."""
-    from finbench.hardware.discovery import devices_in, discover
-    from finbench.hardware.selection import ranked
+    from finbench.selection.discovery import devices_in, discover
+    from finbench.selection.selector import ranked
 
     return ranked(devices_in(discover()))
 
@@ -45,6 +48,8 @@ def run(
     tuned: bool = True,
     mpi: bool = False,
     scaling: str | None = None,
+    plugins: Plugins = None,
+    implementation: str | Iterable[str] | None = None,
     sheet: str | None = None,
     column: Mapping[str, str] | None = None,
     unit: Mapping[str, str] | None = None,
@@ -61,8 +66,8 @@ def run(
     Raises InputError for a bad argument, NoDeviceError if nothing matches or no case can run, and DeviceError if a
     file can't be written. If that happens after a case has run, the error's `run` holds the results.
     """
-    from finbench.harness.request import read_request
-    from finbench.harness.start import starting
+    from finbench.jobs.planning.request import read_request
+    from finbench.jobs.start import starting
 
     read = functools.partial(
         read_request,
@@ -94,6 +99,8 @@ def run(
         repeat=repeat,
         energy=energy,
         tuned=tuned,
+        plugins=plugins,
+        implementation=implementation,
     )
     with starting(mpi, scaling) as (_, make_runner):
         runner = make_runner(read, results, csv, None)
@@ -117,6 +124,8 @@ def price(
     precision: str = "fp64",
     validate: str = "auto",
     threads: int | None = None,
+    plugins: Plugins = None,
+    implementation: str | None = None,
     sheet: str | None = None,
     column: Mapping[str, str] | None = None,
     unit: Mapping[str, str] | None = None,
@@ -136,8 +145,8 @@ def price(
     answer, and DeviceError if the device fails.
     """
     from finbench.books.reading import make_reading
-    from finbench.pricing.job import read_price_request
-    from finbench.pricing.to_arrays import price_arrays
+    from finbench.jobs.price.job import read_price_request
+    from finbench.jobs.price.to_arrays import price_arrays
 
     request = read_price_request(
         benchmark,
@@ -148,7 +157,11 @@ def price(
         backend=backend,
         validate=validate,
         threads=threads,
+        plugins=plugins,
+        implementation=implementation,
     )
+    for warning in request.warnings:
+        warnings.warn(warning, stacklevel=2)
     how = make_reading(
         request.workloads[0][0],
         sheet=sheet,

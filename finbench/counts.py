@@ -54,3 +54,7 @@ def format_count(number: int) -> str:
             whole, tenths = divmod(number * 10 // unit, 10)
             return f"{whole}.{tenths}{suffix}" if tenths else f"{whole}{suffix}"
     return str(number)
+
+
+def ceil_div(dividend: int, divisor: int) -> int:
+    return (dividend + divisor - 1) // divisor

@@ -1,8 +1,9 @@
-"""The pytest-benchmark plugin. pytest loads it wherever finbench is installed, so it imports the harness late."""
+"""The pytest-benchmark plugin. pytest loads it wherever finbench is installed, so it imports the engine late."""
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from os import PathLike
 from typing import Any
 
 import pytest
@@ -24,7 +25,7 @@ _IN_USE = pytest.StashKey[bool]()
 
 
 class _DeviceClock:
-    """pytest-benchmark's timer. It moves only by the samples that the harness took."""
+    """pytest-benchmark's timer. It moves only by the samples that the engine took."""
 
     __name__ = "finbench_device_seconds"
 
@@ -54,10 +55,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("finbench")
     for name, text in _OPTIONS.items():
         group.addoption(f"--finbench-{name}", help=text)
+    group.addoption("--finbench-plugin", action="append", default=[], help="as finbench run's --plugin")
 
 
 def _request(config: pytest.Config) -> Any:
-    from finbench.harness.request import read_request
+    from finbench.jobs.planning.request import read_request
 
     given = {name: config.getoption(f"--finbench-{name}") for name in _OPTIONS}
     given["backend"] = given["backend"] or "all"
@@ -68,7 +70,7 @@ def _request(config: pytest.Config) -> Any:
 
 
 def _devices(config: pytest.Config) -> list[Device]:
-    from finbench.harness.plan import choose_devices
+    from finbench.jobs.planning.plan import choose_devices
 
     if _DEVICES not in config.stash:
         try:
@@ -151,8 +153,10 @@ def finbench_run(
         size: int | str | None = None,
         params: Mapping[str, object] | None = None,
         seed: int = 0,
+        plugins: Iterable[str | PathLike[str]] = (),
+        implementation: str | None = None,
     ) -> CaseResult:
-        from finbench.harness.single import run_single
+        from finbench.jobs.run.single import run_single
         from finbench.records import json_record
 
         nonlocal was_called
@@ -162,7 +166,10 @@ def finbench_run(
         target = pricer or device or _devices(pytestconfig)[0]
         # Pricers can share a name, as closures do, and the test's keeps them apart.
         label = request.node.name if pricer else None
-        case = run_single(name, target, precision=precision, size=size, params=params, seed=seed, label=label)
+        named = [pytestconfig.invocation_params.dir / file for file in pytestconfig.getoption("--finbench-plugin")]
+        settings = {"precision": precision, "size": size, "params": params, "seed": seed, "label": label}
+        plugins = [*named, *([plugins] if isinstance(plugins, str | PathLike) else plugins)]
+        case = run_single(name, target, plugins=plugins, implementation=implementation, **settings)
         if case.status != "passed":
             pytestconfig.stash.setdefault(_UNTIMED, []).append(case)
         if case.status == "skipped":

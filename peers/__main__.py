@@ -15,10 +15,10 @@ from typing import Any
 import finbench
 from finbench.counts import format_count
 from finbench.hardware.host import usable_cores
-from finbench.hardware.selection import Selector, best
 from finbench.reporting.text import aligned, with_prefix
+from finbench.selection.selector import Selector, best
 from peers import ours
-from peers.race import ROUNDS, Row, race
+from peers.race import ROUNDS, Standing, race
 from peers.work import Contender, Work
 
 # Each peer's module here, and the library that it needs.
@@ -49,7 +49,7 @@ COLUMNS = (
     "precision",
     "size",
     "version",
-    *(f.name for f in dataclasses.fields(Row)),
+    *(f.name for f in dataclasses.fields(Standing)),
 )
 
 
@@ -62,7 +62,7 @@ def _works(kind: str, divisor: int) -> Iterator[Work]:
         )
 
 
-def _load_peers(kind: str) -> tuple[dict[str, Contender], dict[str, str], list[Row]]:
+def _load_peers(kind: str) -> tuple[dict[str, Contender], dict[str, str], list[Standing]]:
     """The peers that import, their libraries' versions, and a row for each that doesn't."""
     contenders, versions, skipped = {}, {}, []
     for name, (module, library) in PEERS[kind].items():
@@ -70,11 +70,11 @@ def _load_peers(kind: str) -> tuple[dict[str, Contender], dict[str, str], list[R
             contenders[name] = importlib.import_module(f"peers.{module}").entries
             versions[name] = sys.modules[library].__version__
         except Exception as error:
-            skipped.append(Row(name, "skipped", f"{library} doesn't import: {error}"))
+            skipped.append(Standing(name, "skipped", f"{library} doesn't import: {error}"))
     return contenders, versions, skipped
 
 
-def _show(title: str, rows: Sequence[Row], unit: str) -> None:
+def _show(title: str, rows: Sequence[Standing], unit: str) -> None:
     timed = sorted((row for row in rows if row.throughput), key=lambda row: -(row.throughput or 0))
     table = [
         (row.contender, row.variant, with_prefix(row.throughput or 0, f"{unit}/s" if unit == "B" else f" {unit}/s"))
@@ -99,7 +99,7 @@ def _measure(kind: str, divisor: int, rounds: int) -> Iterator[dict[str, Any]]:
     if devices[0].backend == "cuda":
         from peers import yardsticks
 
-        rows = [Row(name, "passed", throughput=rate) for name, rate in yardsticks.measure().items()]
+        rows = [Standing(name, "passed", throughput=rate) for name, rate in yardsticks.measure().items()]
         _show("The driver's own copies", rows, "B")
         yield from (shared | dataclasses.asdict(row) for row in rows)
     for work in _works(kind, divisor):
@@ -107,7 +107,7 @@ def _measure(kind: str, divisor: int, rounds: int) -> Iterator[dict[str, Any]]:
             mine = {ours.name_on(device): functools.partial(ours.entries, device, stack) for device in devices}
             rows = race(work, {**mine, **peers}, rounds)
         title = " ".join(filter(None, (work.benchmark, work.dataset, work.precision, format_count(work.size))))
-        _show(title, rows, work.problem.benchmark.work_unit)
+        _show(title, rows, work.problem.benchmark.work_unit or work.problem.benchmark.items)
         for row in rows:
             version = next((v for name, v in versions.items() if row.contender.startswith(name)), finbench.__version__)
             yield shared | dataclasses.asdict(work) | {"version": version} | dataclasses.asdict(row)

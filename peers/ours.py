@@ -2,34 +2,22 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
 
-from finbench.backends import open_backend
+from finbench.backends import title_of
 from finbench.hardware.device import Device
-from finbench.harness.estimate import from_tiles
-from finbench.harness.workspace import Workspace
-from finbench.reporting.study import BACKEND_NAMES
-from peers.work import Entry, Work
+from finbench.jobs.case import Case
+from peers.work import Attempt, Work
 
 
 def name_on(device: Device) -> str:
-    return f"finbench {BACKEND_NAMES[device.backend]}"
+    return f"finbench {title_of(device.backend)}"
 
 
-def entries(device: Device, stack: contextlib.ExitStack, work: Work) -> Iterator[Entry]:
+def entries(device: Device, stack: contextlib.ExitStack, work: Work) -> Iterator[Attempt]:
     """The buffers last until the stack closes."""
-    backend = open_backend(device)
-    workspace = stack.enter_context(Workspace(backend, backend.compile(work.problem, None), work.problem, work.size))
-    for name, values in work.inputs.items():
-        workspace.inputs[name][:] = values
-    workspace.upload()
-    workspace.poison_device()
-
-    def answers(_: object) -> Any:
-        workspace.download()
-        if not work.problem.benchmark.estimator:
-            return workspace.outputs
-        moments = from_tiles(workspace.moments)
-        return {"mean": moments.mean, "standard_error": moments.standard_error}
-
-    yield Entry(name_on(device), workspace.launch, answers, lambda pending: pending())
+    executor = stack.enter_context(Case(work.problem, device).executor(use_processes=False))
+    executor.load(0, work.size, work.inputs)
+    executor.poison()
+    yield Attempt(
+        name_on(device), executor.start, wait=lambda pending: pending(), verify=lambda: executor.verify().failure
+    )

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from finbench.errors import describe
-from peers.work import Contender, Entry, Work, fault_in
+from peers.work import Attempt, Contender, Work, fault_in
 
 ROUNDS = 7
 # Launches go back to back for about this long, so that a launch's own delay hides behind the work.
@@ -17,7 +17,7 @@ _REST_S = 0.05
 
 
 @dataclass(frozen=True)
-class Row:
+class Standing:
     contender: str
     # passed, failed (a wrong answer), skipped or error.
     status: str
@@ -29,7 +29,7 @@ class Row:
     throughput: float | None = None
 
 
-def _batch(entry: Entry, launches: int) -> tuple[float, object]:
+def _batch(entry: Attempt, launches: int) -> tuple[float, object]:
     """The wall seconds of each launch, and the last one's result."""
     start = time.perf_counter()
     for _ in range(launches):
@@ -38,23 +38,24 @@ def _batch(entry: Entry, launches: int) -> tuple[float, object]:
     return (time.perf_counter() - start) / launches, result
 
 
-def _ready(work: Work, name: str, contender: Contender) -> Iterator[tuple[Entry, int] | Row]:
+def _ready(work: Work, name: str, contender: Contender) -> Iterator[tuple[Attempt, int] | Standing]:
     """Each entry that gives the right answer, with the launches in its batch; or a row that says why not."""
     try:
         for entry in contender(work):
             # The first launch compiles.
-            fault = fault_in(work, entry.answers(_batch(entry, 1)[1]), entry.items or work.size)
+            result = _batch(entry, 1)[1]
+            fault = entry.verify() if entry.verify else fault_in(work, entry.answers(result), entry.items or work.size)
             if fault:
-                yield Row(entry.contender, "failed", fault, entry.variant)
+                yield Standing(entry.contender, "failed", fault, entry.variant)
             else:
                 yield entry, math.ceil(_BATCH_S / _batch(entry, 1)[0])
     except Exception as error:
-        yield Row(name, "error", describe(error)[:1000])
+        yield Standing(name, "error", describe(error)[:1000])
 
 
-def race(work: Work, contenders: Mapping[str, Contender], rounds: int = ROUNDS) -> list[Row]:
+def race(work: Work, contenders: Mapping[str, Contender], rounds: int = ROUNDS) -> list[Standing]:
     found = [each for name, contender in contenders.items() for each in _ready(work, name, contender)]
-    ready = [each for each in found if not isinstance(each, Row)]
+    ready = [each for each in found if not isinstance(each, Standing)]
     samples: list[list[float]] = [[] for _ in ready]
     for _ in range(rounds):
         for (entry, launches), times in zip(ready, samples, strict=True):
@@ -63,10 +64,12 @@ def race(work: Work, contenders: Mapping[str, Contender], rounds: int = ROUNDS) 
     rows = []
     for (entry, _), times in zip(ready, samples, strict=True):
         if not times:
-            rows.append(Row(entry.contender, "passed", "", entry.variant))
+            rows.append(Standing(entry.contender, "passed", "", entry.variant))
             continue
         items, seconds = entry.items or work.size, statistics.median(times)
         rows.append(
-            Row(entry.contender, "passed", "", entry.variant, items, seconds, items * work.units_per_item / seconds)
+            Standing(
+                entry.contender, "passed", "", entry.variant, items, seconds, items * work.units_per_item / seconds
+            )
         )
-    return [*rows, *(each for each in found if isinstance(each, Row))]
+    return [*rows, *(each for each in found if isinstance(each, Standing))]

@@ -8,7 +8,7 @@ import cupy
 from cupyx.scipy.special import ndtr
 
 from peers import formulas
-from peers.work import Entry, Model, Work
+from peers.work import Attempt, Model, Work
 
 _FUSED = cupy.ElementwiseKernel(
     "uint8 is_put, T spot, T strike, T expiry, T rate, T dividend, T volatility",
@@ -31,18 +31,18 @@ def _prices(out: Any) -> dict[str, Any]:
     return {"price": out.get()}
 
 
-def entries(work: Work) -> Iterator[Entry]:
+def entries(work: Work) -> Iterator[Attempt]:
     cupy.get_default_memory_pool().free_all_blocks()
     dtype = work.problem.real
     if work.benchmark == "black-scholes":
         is_put, *terms = (cupy.asarray(values) for values in work.inputs.values())
-        yield Entry(
+        yield Attempt(
             "CuPy arrays",
             lambda: formulas.black_scholes(cupy, ndtr, 1 - 2 * is_put.astype(dtype), *terms),
             _prices,
             wait,
         )
-        yield Entry("CuPy ElementwiseKernel", lambda: _FUSED(is_put, *terms), _prices, wait)
+        yield Attempt("CuPy ElementwiseKernel", lambda: _FUSED(is_put, *terms), _prices, wait)
         return
     model = Model.of(work)
     generator = cupy.random.RandomState(0, cupy.cuda.curand.CURAND_RNG_PSEUDO_PHILOX4_32_10)
@@ -52,4 +52,4 @@ def entries(work: Work) -> Iterator[Entry]:
         return formulas.estimate(cupy, model, total(generator.standard_normal((model.steps, work.size), dtype)))
 
     for variant, total in (("sum", lambda draws: draws.sum(0)), ("summed by cuBLAS", lambda draws: ones @ draws)):
-        yield Entry("CuPy arrays", functools.partial(simulate, total), formulas.estimate_answers, wait, variant)
+        yield Attempt("CuPy arrays", functools.partial(simulate, total), formulas.estimate_answers, wait, variant)

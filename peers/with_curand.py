@@ -8,8 +8,9 @@ from typing import Any
 import cupy
 import numpy as np
 
+from finbench.counts import ceil_div
 from peers.with_cupy import wait
-from peers.work import Entry, Model, Work
+from peers.work import Attempt, Model, Work
 
 _BLOCK = 256
 _SOURCE = r"""
@@ -60,7 +61,7 @@ extern "C" __global__ void paths(int count, int steps, real spot, real strike, r
 """
 
 
-def entries(work: Work) -> Iterator[Entry]:
+def entries(work: Work) -> Iterator[Attempt]:
     if work.benchmark != "monte-carlo":
         return
     model, real = Model.of(work), work.problem.real
@@ -71,7 +72,7 @@ def entries(work: Work) -> Iterator[Entry]:
 
     def launch(kernel: Any) -> None:
         sums.fill(0)
-        kernel((-(-work.size // _BLOCK),), (_BLOCK,), arguments)
+        kernel((ceil_div(work.size, _BLOCK),), (_BLOCK,), arguments)
 
     def answers(_: object) -> dict[str, float]:
         mean, square = (sums.get() / work.size).tolist()
@@ -79,4 +80,4 @@ def entries(work: Work) -> Iterator[Entry]:
 
     for options in ((), ("--use_fast_math",)):
         kernel = cupy.RawKernel(_SOURCE, "paths", (f"-DFP64={int(real is np.float64)}", *options))
-        yield Entry("cuRAND Philox kernel", functools.partial(launch, kernel), answers, wait, " ".join(options))
+        yield Attempt("cuRAND Philox kernel", functools.partial(launch, kernel), answers, wait, " ".join(options))

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from peers import formulas
-from peers.work import Entry, Model, Work
+from peers.work import Attempt, Model, Work
 
 NAME = "jax.jit"
 
@@ -23,7 +23,7 @@ def _erf_cdf(x: Any) -> Any:
     return 0.5 * (1 + jax.lax.erf(x * math.sqrt(0.5)))
 
 
-def entries(work: Work) -> Iterator[Entry]:
+def entries(work: Work) -> Iterator[Attempt]:
     jax.config.update("jax_enable_x64", work.precision == "fp64")
     gpu, dtype = jax.devices("gpu")[0], work.problem.real
     if work.benchmark == "black-scholes":
@@ -34,7 +34,7 @@ def entries(work: Work) -> Iterator[Entry]:
 
         for variant, cdf in (("ndtr", jax.scipy.special.ndtr), ("erf", _erf_cdf)):
             launch = functools.partial(jax.jit(functools.partial(price, cdf)), *columns)
-            yield Entry(NAME, launch, lambda out: {"price": np.asarray(out)}, jax.block_until_ready, variant)
+            yield Attempt(NAME, launch, lambda out: {"price": np.asarray(out)}, jax.block_until_ready, variant)
         return
     model = Model.of(work)
 
@@ -43,4 +43,4 @@ def entries(work: Work) -> Iterator[Entry]:
 
     for generator in ("threefry2x32", "rbg"):
         launch = functools.partial(jax.jit(simulate), jax.random.key(0, impl=generator))
-        yield Entry(NAME, launch, formulas.estimate_answers, jax.block_until_ready, generator)
+        yield Attempt(NAME, launch, formulas.estimate_answers, jax.block_until_ready, generator)

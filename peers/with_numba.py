@@ -8,7 +8,7 @@ import numba
 import numpy as np
 
 from peers import formulas
-from peers.work import Entry, Model, Work
+from peers.work import Attempt, Model, Work
 
 NAME = "plain Numba"
 _parallel = numba.njit(parallel=True, fastmath=True, error_model="numpy")
@@ -37,11 +37,11 @@ def _sums_of_draws(steps: int, out: Any) -> Any:
     return out
 
 
-def entries(work: Work) -> Iterator[Entry]:
+def entries(work: Work) -> Iterator[Attempt]:
     out = np.empty(work.size, work.problem.real)
     if work.benchmark == "black-scholes":
         prices = _parallel(_prices)
-        yield Entry(NAME, lambda: prices(*work.inputs.values(), out), lambda _: {"price": out})
+        yield Attempt(NAME, lambda: prices(*work.inputs.values(), out), lambda _: {"price": out})
     elif work.benchmark == "monte-carlo":
         model, sums = Model.of(work), _parallel(_sums_of_draws)
-        yield Entry(NAME, lambda: formulas.estimate(np, model, sums(model.steps, out)), formulas.estimate_answers)
+        yield Attempt(NAME, lambda: formulas.estimate(np, model, sums(model.steps, out)), formulas.estimate_answers)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from peers import formulas
-from peers.work import Entry, Model, Work
+from peers.work import Attempt, Model, Work
 
 NAME = "plain NumPy"
 
@@ -17,7 +17,7 @@ def _prices(is_put: Any, *terms: Any) -> Any:
     return formulas.black_scholes(np, ndtr, 1 - 2 * is_put.astype(terms[0].dtype), *terms)
 
 
-def entries(work: Work) -> Iterator[Entry]:
+def entries(work: Work) -> Iterator[Attempt]:
     if work.benchmark == "black-scholes":
         is_put, *terms = work.inputs.values()
         # The float64 formula is the baseline in both precisions.
@@ -25,7 +25,7 @@ def entries(work: Work) -> Iterator[Entry]:
             NAME: np.float64,
             **({f"{NAME}, float32": np.float32} if work.precision == "fp32" else {}),
         }.items():
-            yield Entry(
+            yield Attempt(
                 name,
                 functools.partial(_prices, is_put, *(column.astype(real) for column in terms)),
                 lambda out: {"price": out},
@@ -39,4 +39,4 @@ def entries(work: Work) -> Iterator[Entry]:
                 draws += generator.standard_normal(work.size, work.problem.real)
             return formulas.estimate(np, model, draws)
 
-        yield Entry(NAME, simulate, formulas.estimate_answers)
+        yield Attempt(NAME, simulate, formulas.estimate_answers)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import QuantLib as ql
 
-from peers.work import Entry, Model, Work
+from peers.work import Attempt, Model, Work
 
 NAME = "QuantLib"
 _ITEMS = {"black-scholes": 100_000, "monte-carlo": 10_000, "bonds": 1_000}
@@ -54,13 +54,13 @@ def _simulate(work: Work, paths: int) -> dict[str, float]:
     return {"mean": option.NPV(), "standard_error": option.errorEstimate()}
 
 
-def entries(work: Work) -> Iterator[Entry]:
+def entries(work: Work) -> Iterator[Attempt]:
     count = min(work.size, _ITEMS[work.benchmark])
     rows = list(zip(*(values[:count].tolist() for values in work.inputs.values()), strict=True))
     if work.benchmark == "black-scholes":
         prices = lambda: [_option(*row) for row in rows]  # noqa: E731
-        yield Entry(NAME, prices, lambda out: {"price": np.array(out)}, variant="blackFormula, float64", items=count)
+        yield Attempt(NAME, prices, lambda out: {"price": np.array(out)}, variant="blackFormula, float64", items=count)
     elif work.benchmark == "bonds":
-        yield Entry(NAME, lambda: [_bond(*row) for row in rows], _bond_answers, variant="FixedRateBond", items=count)
+        yield Attempt(NAME, lambda: [_bond(*row) for row in rows], _bond_answers, variant="FixedRateBond", items=count)
     else:
-        yield Entry(NAME, lambda: _simulate(work, count), dict, variant="MCEuropeanEngine, float64", items=count)
+        yield Attempt(NAME, lambda: _simulate(work, count), dict, variant="MCEuropeanEngine, float64", items=count)

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from peers import formulas
-from peers.work import Entry, Model, Work
+from peers.work import Attempt, Model, Work
 
 NAME = "torch.compile"
 
@@ -21,7 +21,7 @@ def _wait(_: object) -> None:
     torch.cuda.synchronize()
 
 
-def entries(work: Work) -> Iterator[Entry]:
+def entries(work: Work) -> Iterator[Attempt]:
     torch.compiler.reset()
     torch.cuda.empty_cache()
     compiled = functools.partial(torch.compile, fullgraph=True, dynamic=False)
@@ -32,7 +32,9 @@ def entries(work: Work) -> Iterator[Entry]:
         def price(is_put: Any, *terms: Any) -> Any:
             return formulas.black_scholes(torch, _erf_cdf, 1 - 2 * is_put.to(dtype), *terms)
 
-        yield Entry(NAME, functools.partial(compiled(price), *columns), lambda out: {"price": out.cpu().numpy()}, _wait)
+        yield Attempt(
+            NAME, functools.partial(compiled(price), *columns), lambda out: {"price": out.cpu().numpy()}, _wait
+        )
         return
     model = Model.of(work)
 
@@ -46,5 +48,5 @@ def entries(work: Work) -> Iterator[Entry]:
 
     finish = compiled(lambda draws: formulas.estimate(torch, model, draws.sum(0)))
     for axis, variant in enumerate(("fused, steps first", "fused, paths first")):
-        yield Entry(NAME, functools.partial(compiled(simulate), axis), formulas.estimate_answers, _wait, variant)
-    yield Entry(NAME, eager_draws, formulas.estimate_answers, _wait, "draws stored by torch.randn")
+        yield Attempt(NAME, functools.partial(compiled(simulate), axis), formulas.estimate_answers, _wait, variant)
+    yield Attempt(NAME, eager_draws, formulas.estimate_answers, _wait, "draws stored by torch.randn")

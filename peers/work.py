@@ -1,5 +1,6 @@
 """The work that every contender does, and the checks of its answers."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -8,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from finbench.benchmarks import BENCHMARKS
-from finbench.benchmarks.base import Array, Columns, Problem
-from finbench.harness.blocks import map_blocks
-from finbench.harness.validation import validate_chunk
+from finbench.benchmarks.registry import registry
+from finbench.engine.blocks import map_blocks
+from finbench.engine.references import References
+from finbench.engine.validation import validate
 from finbench.reference.black_scholes import price
+from finbench.spec import Array, Columns, Problem
 
 STANDARD_ERRORS = 6
 
@@ -26,7 +28,7 @@ class Work:
 
     @functools.cached_property
     def problem(self) -> Problem:
-        benchmark = BENCHMARKS[self.benchmark]
+        benchmark = registry().find(self.benchmark)
         params = {**benchmark.defaults, **({"dataset": self.dataset} if self.dataset else {})}
         return Problem(benchmark, self.precision, self.size, params, 0)
 
@@ -68,21 +70,23 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Entry:
+class Attempt:
     """One way to do the work. A contender may have several variants."""
 
     contender: str
     # Starts the work, and returns something for `wait` and `answers`.
     launch: Callable[[], Any]
     # On the host, by output name. Monte Carlo's are `mean` and `standard_error`.
-    answers: Callable[[Any], Mapping[str, Any]]
+    answers: Callable[[Any], Mapping[str, Any]] = dict
     wait: Callable[[Any], object] = lambda _: None
     variant: str = ""
     # A slow contender does only the first so many items.
     items: int | None = None
+    # For finbench's own kernels, in place of `answers`: what their executor finds wrong.
+    verify: Callable[[], str | None] | None = None
 
 
-Contender = Callable[[Work], Iterator[Entry]]
+Contender = Callable[[Work], Iterator[Attempt]]
 
 
 def _estimate_fault(work: Work, answers: Mapping[str, Any], count: int) -> str | None:
@@ -105,7 +109,8 @@ def _estimate_fault(work: Work, answers: Mapping[str, Any], count: int) -> str |
 
 def fault_in(work: Work, answers: Mapping[str, Array], count: int) -> str | None:
     """What is wrong with the answers for the first `count` items, by finbench's own tolerances."""
-    if work.problem.benchmark.estimator:
+    if work.problem.benchmark.means:
         return _estimate_fault(work, answers, count)
     inputs = {name: values[:count] for name, values in work.inputs.items()}
-    return validate_chunk(work.problem, 0, inputs, answers, "auto").failure
+    problem = dataclasses.replace(work.problem, size=count)
+    return validate(problem, 0, inputs, answers, References(problem, "auto", use_processes=False)).failure

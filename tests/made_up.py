@@ -2,8 +2,8 @@
 
 import dataclasses
 
-from finbench.harness.case import Case, Outcome
-from finbench.harness.rows import make_row
+from finbench.jobs.case import Case, Outcome
+from finbench.jobs.run.rows import make_row
 from finbench.records.store import Store, new_run_id
 from support import gpu, problem
 
@@ -25,4 +25,5 @@ def row(seconds=1e-3, device=GPU, name="black-scholes", status="passed", label="
 def saved(folder, *cases, command=None):
     store = Store(folder, None, command)
     store.save(cases, [GPU])
+    store.close()
     return store.record

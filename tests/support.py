@@ -1,6 +1,7 @@
 """Helpers that tests in several folders use."""
 
 import csv
+import dataclasses
 import functools
 import io
 import json
@@ -14,19 +15,22 @@ import numpy as np
 import pytest
 
 import finbench
-from finbench.backends import open_backend
-from finbench.backends.source import kernel_text
-from finbench.benchmarks import BENCHMARKS
-from finbench.benchmarks.base import DATE, Problem
+from finbench.backends.opencl.pocl_trial import with_own_builtins
+from finbench.backends.source import kernel_text, text_implementation
+from finbench.benchmarks import BUILT_IN
+from finbench.benchmarks.registry import registry
+from finbench.engine.references import References
+from finbench.engine.validation import validate
 from finbench.hardware.device import Device
-from finbench.hardware.discovery import discover
-from finbench.hardware.pocl_trial import with_own_builtins
-from finbench.harness.validation import validate_chunk
-from finbench.harness.workspace import Workspace
+from finbench.jobs.case import Case
+from finbench.selection.discovery import discover
+from finbench.spec import DATE, Problem
 
 TESTS = Path(__file__).parent
 ROOT = TESTS.parent
 FINBENCH = [sys.executable, "-m", "finbench"]
+SHARES, COUNTING = TESTS / "plugins/shares.py", TESTS / "plugins/counting.py"
+BENCHMARKS = {benchmark.name: registry().find(benchmark.name) for benchmark in BUILT_IN}
 
 
 def missing(reason):
@@ -64,16 +68,16 @@ def launch(device, problem, inputs=None, start=0):
     """A kernel's outputs, and the inputs as it saw them, from one launch in this process."""
     if problem.precision not in device.precisions:
         pytest.skip(f"{device.name} has no {problem.precision}")
-    backend = open_backend(device)
-    with Workspace(backend, backend.compile(problem, None), problem, problem.size) as workspace:
-        workspace.load(start)
-        for name, values in (inputs or {}).items():
-            workspace.inputs[name][:] = values
-        workspace.upload()
-        workspace.poison_device()
-        workspace.launch()()
-        workspace.download()
-        return tuple({name: v.copy() for name, v in side.items()} for side in (workspace.inputs, workspace.outputs))
+    with Case(problem, device).executor() as executor:
+        executor.load(start, problem.size, inputs)
+        executor.round_trip(poisoned=True)
+        return tuple({name: v.copy() for name, v in side.items()} for side in (executor.inputs, executor.outputs))
+
+
+def validate_chunk(problem, first, inputs, outputs, mode):
+    """The verdict on some outputs, as the items from `first` on of a problem that is large enough to hold them."""
+    whole = dataclasses.replace(problem, size=max(problem.size, first + len(next(iter(outputs.values())))))
+    return validate(problem, first, inputs, outputs, References(whole, mode, use_processes=False))
 
 
 def columns_of(name, rows):
@@ -99,7 +103,7 @@ def validated(device, name, precision, rows, **params):
 
 
 def edited(name, language, *replacements, precision="fp32"):
-    text = kernel_text(BENCHMARKS[name], language, precision)
+    text = kernel_text(BENCHMARKS[name], text_implementation(BENCHMARKS[name], language), language, precision)
     for old, new in replacements:
         assert text.count(old) == 1, old
         text = text.replace(old, new)

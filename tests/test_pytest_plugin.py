@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from finbench.errors import InputError
-from finbench.harness.single import run_single
+from finbench.jobs.run.single import run_single
 from finbench.reference.monte_carlo import payoffs
 from support import cli
 

@@ -9,8 +9,7 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
-from finbench.benchmarks import BENCHMARKS
-from finbench.benchmarks.parameters import format_params
+from finbench.benchmarks import BUILT_IN
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
 from finbench.records.reading import read_records
@@ -18,10 +17,16 @@ from finbench.records.result import CaseResult
 from finbench.reporting.drawing import COLOURS, styled
 from finbench.reporting.study_tables import three_digits
 from finbench.reporting.text import seconds, with_prefix
+from finbench.spec.parameters import format_params
 
 ROOT = Path(__file__).resolve().parent.parent
 _README_PART = re.compile(r"(?<=<!-- make performance-page -->\n).*?(?=<!-- end -->)", re.DOTALL)
 Row = dict[str, str]
+BENCHMARKS = {benchmark.name: benchmark for benchmark in BUILT_IN}
+
+
+def unit_of(name: str) -> str:
+    return BENCHMARKS[name].work_unit or BENCHMARKS[name].items
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -101,7 +106,7 @@ class Machine:
         races = self.races()
         names = dict.fromkeys(name for rates in races.values() for name in rates)
         header = [
-            f"{' '.join(filter(None, (benchmark, dataset, precision)))}, {unit} {BENCHMARKS[benchmark].work_unit}/s"
+            f"{' '.join(filter(None, (benchmark, dataset, precision)))}, {unit} {unit_of(benchmark)}/s"
             for benchmark, dataset, precision, _ in races
         ]
         rows = [
@@ -135,9 +140,7 @@ def draw_peers(gpu: Machine) -> Figure:
         axes.bar_label(bars, [three_digits(rates[name] / 1e9) for name in names], padding=2)
         axes.set(xticks=[], xlim=(0, 1.14 * max(rates.values()) / 1e9))
         axes.spines["bottom"].set_visible(False)
-        axes.set_title(
-            f"{benchmark}, {precision}, {format_count(int(size))}: billion {BENCHMARKS[benchmark].work_unit} a second"
-        )
+        axes.set_title(f"{benchmark}, {precision}, {format_count(int(size))}: billion {unit_of(benchmark)} a second")
     return figure
 
 

@@ -30,17 +30,18 @@ METRICS = {
 
 def launch_each_once() -> None:
     import finbench
-    from finbench.backends import open_backend
-    from finbench.benchmarks import BENCHMARKS
-    from finbench.benchmarks.base import Problem
-    from finbench.harness.workspace import Workspace
+    from finbench.benchmarks.registry import registry
+    from finbench.jobs.case import Case
+    from finbench.spec import Problem
 
-    backend = open_backend(next(device for device in finbench.devices() if device.backend == "cuda"))
+    device = next(device for device in finbench.devices() if device.backend == "cuda")
     for name, precision, size, params in CASES:
-        problem = Problem(BENCHMARKS[name], precision, size, {**BENCHMARKS[name].defaults, **params}, 0)
-        with Workspace(backend, backend.compile(problem, None), problem, size) as workspace:
-            workspace.load(0)
-            workspace.launch()()
+        benchmark = registry().find(name)
+        with Case(
+            Problem(benchmark, precision, size, {**benchmark.defaults, **params}, 0), device
+        ).executor() as executor:
+            executor.load(0, size)
+            executor.start()()
 
 
 def main() -> None:

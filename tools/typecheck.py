@@ -15,8 +15,18 @@ def main() -> int:
         for source in (*(ROOT / "finbench").iterdir(), ROOT / "kernels", ROOT / "reference"):
             (package / source.name).symlink_to(source)
         Path(folder, "peers").symlink_to(ROOT / "peers")
+        Path(folder, "finbench_digital").symlink_to(ROOT / "examples/plugin/finbench_digital")
         settings = ["--config-file", ROOT / "pyproject.toml", "--cache-dir", ROOT / ".mypy_cache"]
-        command = [sys.executable, "-m", "mypy", *settings, "finbench", "peers", *sorted(ROOT.glob("tools/*.py"))]
+        command = [
+            sys.executable,
+            "-m",
+            "mypy",
+            *settings,
+            "finbench",
+            "peers",
+            "finbench_digital",
+            *sorted(ROOT.glob("tools/*.py")),
+        ]
         return subprocess.run(list(map(str, command)), cwd=folder, check=False).returncode
 
 

@@ -15,8 +15,8 @@ import numpy as np
 import psutil
 
 import finbench
-from finbench.benchmarks import BENCHMARKS
-from finbench.benchmarks.base import Problem
+from finbench.benchmarks import BLACK_SCHOLES, BUILT_IN
+from finbench.spec import Problem
 from finbench.tables.writer import cells_of, table_writer
 
 REPEATS = 3
@@ -48,12 +48,12 @@ def measured(line: str, folder: Path, repeats: int = REPEATS, note: str = "") ->
 
 
 def write_options(path: Path, count: int) -> None:
-    benchmark = BENCHMARKS["black-scholes"]
+    benchmark = BLACK_SCHOLES
     problem = Problem(benchmark, "fp64", count, benchmark.defaults, 0)
     with table_writer(path, ".csv", ["id", *(column.name for column in benchmark.inputs)]) as sink:
         for start in range(0, count, _BLOCK_ROWS):
             made = problem.inputs(start, _BLOCK_ROWS)
-            cells = [cells_of(column, made[column.name].astype(column.dtype("fp64"))) for column in benchmark.inputs]
+            cells = [cells_of(column, made[column.name].astype(column.dtype("fp64")))[0] for column in benchmark.inputs]
             sink.write([np.arange(start, start + _BLOCK_ROWS), *cells])
 
 
@@ -79,7 +79,7 @@ def repeat_calls() -> Iterator[Row]:
 
 def rows(folder: Path) -> Iterator[Row]:
     yield from (measured(line, folder, 5) for line in ("--help", "list"))
-    for name in BENCHMARKS:
+    for name in (benchmark.name for benchmark in BUILT_IN):
         yield measured(f"run {name}", folder, 1, ", the first time")
         yield measured(f"run {name}", folder)
     yield measured("run greeks --precision fp64 --size 50M", folder, 1)

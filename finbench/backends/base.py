@@ -1,92 +1,87 @@
-"""What a backend does: compile, move bytes and launch. It never judges an answer or summarises a time."""
+"""How a backend describes itself."""
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+import fnmatch
+import importlib
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, cast
 
-import numpy as np
+from finbench.hardware.device import Device, Fault, Probe
+from finbench.hardware.system import Evidence
+from finbench.spec import Benchmark, Implementation
 
-from finbench.benchmarks.base import Array, Problem, Shape
-from finbench.hardware.device import Device
+if TYPE_CHECKING:
+    from finbench.backends.context import Context
 
-# As every byte of a value, this is NaN in both precisions and an invalid code.
-POISON = 0xFF
-# One each for an upload, a kernel and a download.
-GPU_LANES = 3
-
-
-class Buffer(Protocol):
-    """An array on the device, and its twin on the host. Transfers end before they return."""
-
-    @property
-    def host(self) -> Array: ...
-    def upload(self) -> None: ...
-    def download(self) -> None: ...
-    def fill(self, byte: int) -> None:
-        """Set every byte on the device."""
-
-    def close(self) -> None: ...
+# Variables about caches, threads, memory and messages change no compiled code, whichever compiler reads them.
+_HARMLESS = (
+    *("*CACHE*", "*THREAD*", "*CU_COUNT", "*AFFINITY", "*MEMORY_LIMIT", "*_DEVICES", "POCL_DEBUG", "*TRACING*"),
+    *("*WARN*", "*DUMP*", "*DIAGNOSTICS", "*COLOR*", "*TRACEBACKS", "*SHOW_HELP", "NUMBA_*CUDA*"),
+)
 
 
-Argument = np.generic | Buffer
-# Waits for a launch, and returns its seconds on the device.
-Pending = Callable[[], float]
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    # Windows puts every variable's name in capitals.
+    return any(fnmatch.fnmatchcase(name.upper(), pattern.upper()) for pattern in patterns)
 
 
-@dataclass(frozen=True)
-class Build:
-    """How a kernel was made, for the record."""
+@dataclass(frozen=True, kw_only=True)
+class Backend:
+    # What --backend takes, and how prose writes it.
+    name: str
+    title: str
+    # It runs the implementations that list this language.
+    language: str
+    # The distribution that must be installed, and what the backend offers if it is. A driver is asked in a child.
+    package: str
+    probe: Callable[[], Probe]
+    # The module whose `open_device(device, threads)` gives a Context. Importing it may load the driver.
+    module: str
+    # What follows the name in a device's id, as a regular expression.
+    id_suffix: str = ""
+    # Among devices of one type, the lowest is chosen.
+    rank: Callable[[Device], int] = lambda device: 0
+    # If so, neither `all` nor the lack of a better device chooses it.
+    only_when_named: bool = False
+    # Whether it can offer a GPU.
+    reaches_gpus: bool = False
+    # For a language of kernel texts: a word that only its texts hold, and whether it has arithmetic on vectors.
+    text_marker: str | None = None
+    has_vectors: bool = False
+    # Why it has only some precisions, to go before "has no fp32". By default that is the device's doing.
+    precision_limit: str | None = None
+    # An implementation that it brings along for any benchmark.
+    own_implementation: Callable[[Benchmark], Implementation | None] = lambda benchmark: None
 
-    kernel_hash: str
-    compiler: str
-    options: tuple[str, ...] = ()
-    shape: Shape | None = None
-    # The environment's settings that changed the code, as NAME=value.
-    settings: tuple[str, ...] = ()
+    # Patterns for the environment variables that its drivers read; and by runtime, or None for all, those of them that
+    # can change compiled code.
+    variables: tuple[str, ...] = ()
+    compiler_variables: Mapping[str | None, tuple[str, ...]] = field(default_factory=dict)
+    # The variables that a worker must start with to use so many threads.
+    thread_variables: Callable[[Device, int], Mapping[str, str]] = lambda device, threads: {}
 
+    # For `doctor`: more about its drivers; what is wrong with them; and the cause of a failure with this message.
+    findings: Callable[[Evidence], Iterable[str]] = lambda evidence: ()
+    diagnose: Callable[[Evidence], Iterable[Fault]] = lambda evidence: ()
+    explain: Callable[[Device, str], Fault | None] = lambda device, message: None
 
-class Kernel(Protocol):
-    @property
-    def build(self) -> Build: ...
-    @property
-    def tile(self) -> int:
-        """Columns are padded to a multiple of this many items, and moments are stored once for each."""
+    def open(self, device: Device, threads: int | None) -> "Context":
+        return cast("Context", importlib.import_module(self.module).open_device(device, threads))
 
-    def launch(self, tiles: int, arguments: Sequence[Argument]) -> Pending: ...
+    def is_id(self, word: str) -> bool:
+        return bool(re.fullmatch(self.name + self.id_suffix, word))
 
+    def implementations(self, benchmark: Benchmark) -> Sequence[Implementation]:
+        """The benchmark's own come first."""
+        known = filter(None, [self.own_implementation(benchmark), *benchmark.implementations])
+        return [each for each in known if self.language in each.languages]
 
-class Lane(Protocol):
-    """A queue of work that runs in order, beside the device's other lanes. Only `finish` waits.
-
-    It takes its own backend's buffers and kernels, and parts of those buffers' host arrays.
-    """
-
-    def upload(self, buffer: Any, source: Array) -> None: ...
-    def fill(self, buffer: Any, byte: int) -> None: ...
-    def launch(self, kernel: Any, tiles: int, arguments: Sequence[Argument]) -> object: ...
-    def download(self, buffer: Any, target: Array) -> None: ...
-    def finish(self) -> None: ...
-
-
-class Backend(Hashable, Protocol):
-    """One open device."""
-
-    device: Device
-
-    @property
-    def threads(self) -> int | None:
-        """The CPU threads that a launch uses; None on other devices."""
-
-    @property
-    def lanes(self) -> Sequence[Lane]:
-        """The first is the one that buffers and kernels use by themselves."""
-
-    def compile(self, problem: Problem, edited_text: str | None, shape: Shape | None = None) -> Kernel:
-        """`shape` takes the place of the default, for a backend that has launch shapes."""
-
-    def compile_tool(self, file: str, name: str, precision: str, shape: Shape) -> Kernel | None:
-        """A kernel in finbench.kernels that is no benchmark's. None if this backend compiles nothing."""
-
-    def allocate(self, dtype: np.dtype[Any], length: int) -> Buffer: ...
-    def free_memory_bytes(self) -> int | None:
-        """Room on the device, if it has memory of its own."""
+    def compiler_settings(self, runtime: str | None, environment: Mapping[str, object]) -> tuple[str, ...]:
+        """The variables that may change what one of its devices' compilers makes, as sorted NAME=value."""
+        patterns = [each for key in {None, runtime} for each in self.compiler_variables.get(key, ())]
+        return tuple(
+            f"{name}={value}"
+            for name, value in sorted(environment.items())
+            if value != "" and matches(name, patterns) and not matches(name, _HARMLESS)
+        )

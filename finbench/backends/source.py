@@ -1,30 +1,47 @@
-"""Assembling a kernel's whole text from the files in finbench.kernels."""
+"""Assembling a kernel's whole text from its files."""
 
-import dataclasses
 import hashlib
 import re
 from collections.abc import Mapping
-from importlib import resources
+from pathlib import Path
 
-from finbench.benchmarks.base import Benchmark, Shape
 from finbench.errors import InputError
+from finbench.kernels import KERNELS
+from finbench.spec import Benchmark, KernelText, Shape
 
-LANGUAGES = ("opencl", "cuda")
-_INCLUDE = re.compile(r'^#include "(.+)"\n', re.MULTILINE)
+_INCLUDE = re.compile(r'^#include "(.+)".*\n', re.MULTILINE)
 
 
-def _expand(name: str, seen: set[str]) -> str:
-    """A file with its includes written in, each once."""
-    if name in seen:
-        return ""
-    seen.add(name)
-    text = resources.files("finbench.kernels").joinpath(name).read_text(encoding="utf-8")
-    included = "".join(_expand(match, seen) for match in _INCLUDE.findall(text))
+def _expand(name: str, text: str, folder: Path, seen: set[Path]) -> str:
+    """A text after the files that it includes, each once. They are looked for in `folder`, then among finbench's."""
+    included = ""
+    for other in _INCLUDE.findall(text):
+        path = folder / other if (folder / other).is_file() else KERNELS / other
+        if path not in seen:
+            seen.add(path)
+            included += _expand(other, _read(path), folder, seen)
     return f"{included}\n// ---- {name} ----\n{_INCLUDE.sub('', text)}"
 
 
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise InputError(
+            f"Can't read the kernel text {path}: {getattr(error, 'strerror', 'it is not UTF-8')}."
+        ) from error
+
+
+def expand(source: Path | str) -> str:
+    """A file or a text, with all that it includes."""
+    if isinstance(source, str):
+        return _expand("the kernels", source, KERNELS, set())
+    name = source.relative_to(KERNELS).as_posix() if source.is_relative_to(KERNELS) else source.name
+    return _expand(name, _read(source), source.parent, {source})
+
+
 def _macros(shape: Shape, variant: Mapping[str, int] | None) -> dict[str, int]:
-    return {name.upper(): value for name, value in dataclasses.asdict(shape).items()} | dict(variant or {})
+    return {name.upper(): value for name, value in shape.values.items()} | dict(variant or {})
 
 
 def build_options(shape: Shape, variant: Mapping[str, int] | None) -> tuple[str, ...]:
@@ -35,33 +52,35 @@ def assemble(body: str, language: str, precision: str, shape: Shape, variant: Ma
     """`body` after the settings and the dialect. Build options override the shape and the variant given here."""
     macros = _macros(shape, variant)
     settings = "".join(f"#ifndef {name}\n#define {name} {value}\n#endif\n" for name, value in macros.items())
-    dialect = _expand(f"dialect/{language}.h", set())
-    return f"#define FP64 {int(precision == 'fp64')}\n{settings}{dialect}{body}"
+    return f"#define FP64 {int(precision == 'fp64')}\n{settings}{expand(KERNELS / f'dialect/{language}.h')}{body}"
 
 
-def expand(*names: str) -> str:
-    """These files of finbench.kernels, and all that they include."""
-    seen: set[str] = set()
-    return "".join(_expand(name, seen) for name in names)
+def text_implementation(benchmark: Benchmark, language: str | None, name: str | None = None) -> KernelText:
+    """The benchmark's first kernel text, of those in this language and with this name, where they are given."""
+    for each in benchmark.implementations:
+        if isinstance(each, KernelText) and language in (None, *each.languages) and name in (None, each.name):
+            return each
+    which = "".join([f" named {name}" * bool(name), f" for {language}" * bool(language)])
+    raise InputError(f"{benchmark.name} has no kernel text{which}.")
 
 
-def kernel_text(benchmark: Benchmark, language: str, precision: str) -> str:
+def kernel_text(benchmark: Benchmark, implementation: KernelText, language: str, precision: str) -> str:
     """What `finbench source` prints, and what every device compiles."""
     title = f"// {benchmark.name}, for {language} in {precision}. `finbench run --kernel` runs an edited copy.\n"
-    body = expand(f"{benchmark.kernel_name}.h")
-    return title + assemble(body, language, precision, benchmark.gpu_shape, benchmark.variant(benchmark.defaults))
+    variant = implementation.variant(benchmark.defaults)
+    return title + assemble(expand(implementation.source), language, precision, implementation.gpu_shape, variant)
 
 
-def stated_shape(text: str) -> Shape:
-    """The shape that a kernel text's own #define lines give."""
+def stated_shape(text: str, implementation: KernelText) -> Shape:
+    """The shape that an edited text's own #define lines give."""
     values = {}
-    for field in dataclasses.fields(Shape):
-        macro = field.name.upper()
+    for name in implementation.gpu_shape.values:
+        macro = name.upper()
         line = re.search(rf"^[ \t]*#[ \t]*define[ \t]+{macro}[ \t]+(\d{{1,9}})[ \t]*(?:/[/*].*)?$", text, re.MULTILINE)
         if not line:
             raise InputError(f"It needs its line `#define {macro} <number>`, which sizes the launch.")
-        values[field.name] = int(line[1])
-    return Shape(**values)
+        values[name] = int(line[1])
+    return implementation.gpu_shape.with_values(**values)
 
 
 def text_hash(text: str) -> str:

@@ -1,54 +1,71 @@
 """What CUDA and OpenCL share: choosing a launch shape for a kernel text, and fitting it to the device."""
 
-import dataclasses
+import functools
 import textwrap
-from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Protocol
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any
 
-from finbench.backends.base import Kernel
+from finbench.backends.context import Context, Program, Stopwatch
 from finbench.backends.source import assemble, build_options, expand, kernel_text, stated_shape
-from finbench.benchmarks.base import Problem, Shape
+from finbench.backends.stopwatch import EventStopwatch
 from finbench.errors import DeviceError
 from finbench.hardware.device import Device
+from finbench.kernels import KERNELS
+from finbench.spec import Implementation, KernelText, Launch, Problem, Shape
 
 
-class TextKernel(Kernel, Protocol):
-    @property
-    def work_group_limit(self) -> int:
-        """The largest work-group of this kernel that the device can launch."""
+class TextContext(Context):
+    language: str
 
-
-class TextBackend(ABC):
-    def __init__(self, device: Device) -> None:
-        self.device = device
-        self._kernels: dict[tuple[str, str, tuple[str, ...]], Kernel] = {}
+    def __init__(self, device: Device, threads: int | None = None) -> None:
+        super().__init__(device, threads)
+        self._built = functools.cache(self._build)
 
     @abstractmethod
-    def _build(self, text: str, name: str, shape: Shape, options: tuple[str, ...]) -> TextKernel: ...
+    def _build(self, text: str, shape: Shape, options: tuple[str, ...]) -> Program: ...
 
-    def compile(self, problem: Problem, edited_text: str | None, shape: Shape | None = None) -> Kernel:
-        benchmark = problem.benchmark
-        text = edited_text or kernel_text(benchmark, self.device.backend, problem.precision)
-        # An edit may hold scalar-only code, so it keeps its own shape on a CPU too.
-        shape = stated_shape(text) if edited_text else shape or benchmark.shape_on(self.device)
-        return self.compile_text(text, benchmark.kernel_name, shape, benchmark.variant(problem.params))
+    @abstractmethod
+    def _work_group_limit(self, kernel: Any) -> int:
+        """The largest work-group of this kernel that the device can launch."""
 
-    def compile_tool(self, file: str, name: str, precision: str, shape: Shape) -> Kernel:
-        return self.compile_text(assemble(expand(f"{file}.h"), self.device.backend, precision, shape), name, shape)
+    def compile(
+        self, problem: Problem, implementation: Implementation, shape: Shape | None = None, text: str | None = None
+    ) -> Program:
+        assert isinstance(implementation, KernelText)
+        default = implementation.default_shape(self.device.type == "cpu", self.device.wavefront_size)
 
-    def compile_text(self, text: str, name: str, shape: Shape, variant: Mapping[str, int] | None = None) -> Kernel:
-        """The named kernel, with the work-group halved until both the device and that kernel allow it."""
-        key = (text, name, build_options(shape, variant))
+        def kernels(shape: Shape) -> set[str]:
+            return {step.kernel for step in implementation.steps(Launch(problem, 0, 1, shape.tile, shape))}
+
+        return self.compile_text(
+            text or kernel_text(problem.benchmark, implementation, self.language, problem.precision),
+            kernels,
+            # An edit may hold scalar-only code, so it keeps its own shape on a CPU too.
+            stated_shape(text, implementation) if text else shape or default,
+            implementation.variant(problem.params),
+        )
+
+    def compile_tool(self, file: str, kernel: str, precision: str, shape: Shape) -> Program:
+        text = assemble(expand(KERNELS / f"{file}.h"), self.language, precision, shape)
+        return self.compile_text(text, lambda _: {kernel}, shape)
+
+    def compile_text(
+        self, text: str, kernels: Callable[[Shape], set[str]], shape: Shape, variant: Mapping[str, int] | None = None
+    ) -> Program:
+        """The work-group is halved until both the device and each of the kernels allow it."""
         limit = self.device.max_work_group_size or 1
-        while key not in self._kernels:
+        while True:
             while shape.work_group_size > max(limit, 1):
-                shape = dataclasses.replace(shape, work_group_size=shape.work_group_size // 2)
-            kernel = self._build(text, name, shape, build_options(shape, variant))
-            limit = kernel.work_group_limit
+                shape = shape.with_values(work_group_size=shape.work_group_size // 2)
+            program = self._built(text, shape, build_options(shape, variant))
+            limit = min(self._work_group_limit(program.kernel(name)) for name in kernels(shape))
             if shape.work_group_size <= max(limit, 1):
-                self._kernels[key] = kernel
-        return self._kernels[key]
+                return program
+
+    @functools.cached_property
+    def stopwatch(self) -> Stopwatch:
+        return EventStopwatch(self)
 
     def _build_failure(self, options: tuple[str, ...], log: str) -> DeviceError:
         return DeviceError(

@@ -1,7 +1,8 @@
 """The black-scholes benchmark."""
 
 from finbench.benchmarks import options
-from finbench.benchmarks.base import CPU_VECTOR_WIDTH, Array, Benchmark, Columns, Problem, Shape
+from finbench.benchmarks.built_in import text_and_numba
+from finbench.spec import CPU_VECTOR_WIDTH, Array, Benchmark, Columns, Problem, Shape
 
 TOLERANCE = {"fp32": 1e-6, "fp64": 1e-14}
 
@@ -31,8 +32,10 @@ BLACK_SCHOLES = Benchmark(
     tolerances=_tolerances,
     tolerance_text={name: f"{tolerance:g} × scale" for name, tolerance in TOLERANCE.items()},
     memory_bound=True,
-    work_unit="options",
     reference_s_per_item=lambda params: 150e-9,
-    gpu_shape=Shape(work_group_size=512, items_per_thread=1),
-    cpu_shape=Shape(work_group_size=1, items_per_thread=256, vector_width=CPU_VECTOR_WIDTH),
+    implementations=text_and_numba(
+        "black_scholes",
+        gpu_shape=Shape(work_group_size=512, items_per_thread=1),
+        cpu_shape=Shape(work_group_size=1, items_per_thread=256, vector_width=CPU_VECTOR_WIDTH),
+    ),
 )

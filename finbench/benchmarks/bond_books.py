@@ -5,11 +5,11 @@ from __future__ import annotations
 import operator
 from typing import TYPE_CHECKING
 
-from finbench.benchmarks.base import DATE, Array, Column, Columns, Problem
-from finbench.benchmarks.draws import to_step, uniforms
-from finbench.benchmarks.entries import COUPON, Entry, Rule
-from finbench.benchmarks.late import np
-from finbench.benchmarks.parameters import Choice
+from finbench.spec import DATE, Array, Column, Columns, Problem
+from finbench.spec.draws import to_step, uniforms
+from finbench.spec.entries import COUPON, Entry, Rule
+from finbench.spec.late import np
+from finbench.spec.parameters import Choice
 
 if TYPE_CHECKING:
     from finbench.reference.bonds import Bonds

@@ -1,9 +1,10 @@
 """The bonds benchmark."""
 
 from finbench.benchmarks import bond_books
-from finbench.benchmarks.base import Array, Benchmark, Column, Columns, Problem, Shape
-from finbench.benchmarks.late import np
-from finbench.benchmarks.parameters import Params
+from finbench.benchmarks.built_in import text_and_numba
+from finbench.spec import Array, Benchmark, Column, Columns, Problem, Shape
+from finbench.spec.late import np
+from finbench.spec.parameters import Params
 
 OUTCOMES = ("ok", "no-yield", "not-converged")
 OUTPUTS = (
@@ -13,6 +14,7 @@ OUTPUTS = (
     Column("model_clean_price", "dirty_price less accrued"),
     Column("outcome", ", ".join(OUTCOMES), labels=OUTCOMES),
 )
+GPU_SHAPE, CPU_SHAPE = Shape(work_group_size=128, items_per_thread=1), Shape(work_group_size=1, items_per_thread=256)
 FP64_TOLERANCE, FP32_RATE_TOLERANCE, FP32_MONEY_TOLERANCE = 1e-10, 1e-6, 2e-6
 
 
@@ -55,7 +57,5 @@ BONDS = Benchmark(
         "fp32": f"{FP32_RATE_TOLERANCE:g} on rates (more under a year) and {FP32_MONEY_TOLERANCE:g} × price on money",
         "fp64": f"{FP64_TOLERANCE:g}, relative above 1",
     },
-    work_unit="bonds",
-    gpu_shape=Shape(work_group_size=128, items_per_thread=1),
-    cpu_shape=Shape(work_group_size=1, items_per_thread=256),
+    implementations=text_and_numba("bonds", GPU_SHAPE, CPU_SHAPE),
 )

@@ -1,9 +1,10 @@
 """The greeks benchmark."""
 
 from finbench.benchmarks import options
-from finbench.benchmarks.base import CPU_VECTOR_WIDTH, Array, Benchmark, Column, Columns, Problem, Shape
 from finbench.benchmarks.black_scholes import TOLERANCE
-from finbench.benchmarks.late import np
+from finbench.benchmarks.built_in import text_and_numba
+from finbench.spec import CPU_VECTOR_WIDTH, Array, Benchmark, Column, Columns, Problem, Shape
+from finbench.spec.late import np
 
 # A density below this may underflow on its way to a result.
 _FAINT = {"fp32": 1e-20, "fp64": 1e-250}
@@ -71,7 +72,9 @@ GREEKS = Benchmark(
     reference_s_per_item=lambda params: 700e-9,
     tolerance_text={name: f"{tolerance:g}, carried through each formula" for name, tolerance in TOLERANCE.items()},
     memory_bound=True,
-    work_unit="options",
-    gpu_shape=Shape(work_group_size=256, items_per_thread=1),
-    cpu_shape=Shape(work_group_size=1, items_per_thread=256, vector_width=CPU_VECTOR_WIDTH),
+    implementations=text_and_numba(
+        "greeks",
+        gpu_shape=Shape(work_group_size=256, items_per_thread=1),
+        cpu_shape=Shape(work_group_size=1, items_per_thread=256, vector_width=CPU_VECTOR_WIDTH),
+    ),
 )

@@ -1,9 +1,10 @@
 """The implied-vol benchmark."""
 
 from finbench.benchmarks import options
-from finbench.benchmarks.base import CPU_VECTOR_WIDTH, Array, Benchmark, Column, Columns, Problem, Shape
-from finbench.benchmarks.draws import to_step
-from finbench.benchmarks.late import np
+from finbench.benchmarks.built_in import text_and_numba
+from finbench.spec import CPU_VECTOR_WIDTH, Array, Benchmark, Column, Columns, Problem, Shape
+from finbench.spec.draws import to_step
+from finbench.spec.late import np
 
 OUTCOMES = ("ok", "below-intrinsic", "above-maximum", "no-time-value")
 _OK = OUTCOMES.index("ok")
@@ -91,7 +92,9 @@ IMPLIED_VOL = Benchmark(
     tolerances=_tolerances,
     reference_s_per_item=lambda params: 7e-6,
     tolerance_text=dict.fromkeys(("fp32", "fp64"), f"{PRICE_ERROR} machine epsilons × scale / vega"),
-    work_unit="options",
-    gpu_shape=Shape(work_group_size=128, items_per_thread=1),
-    cpu_shape=Shape(work_group_size=1, items_per_thread=64, vector_width=CPU_VECTOR_WIDTH),
+    implementations=text_and_numba(
+        "implied_vol",
+        gpu_shape=Shape(work_group_size=128, items_per_thread=1),
+        cpu_shape=Shape(work_group_size=1, items_per_thread=64, vector_width=CPU_VECTOR_WIDTH),
+    ),
 )

@@ -5,20 +5,22 @@ from __future__ import annotations
 import math
 
 from finbench.benchmarks import options
-from finbench.benchmarks.base import (
+from finbench.benchmarks.built_in import text_and_numba
+from finbench.errors import InputError
+from finbench.spec import (
     CPU_VECTOR_WIDTH,
     Array,
     Benchmark,
     ClosedForm,
     Column,
     Columns,
-    Estimator,
+    Mean,
     Problem,
     Shape,
+    single_step,
 )
-from finbench.benchmarks.late import np
-from finbench.benchmarks.parameters import Choice, Count, Number, Params
-from finbench.errors import InputError
+from finbench.spec.late import np
+from finbench.spec.parameters import Choice, Count, Number, Params
 
 # The defaults are FinanceBench's. The order is the kernels'.
 _TERMS = (
@@ -63,7 +65,7 @@ def _check(params: Params) -> None:
             )
 
 
-def _arguments(problem: Problem) -> tuple[np.generic, ...]:
+def _scalars(problem: Problem) -> tuple[np.generic, ...]:
     reals = (-1.0 if _is_put(problem) else 1.0, *_terms(problem).values())
     return np.uint64(problem.seed), np.uint32(_steps(problem.params)), *map(problem.real, reals)
 
@@ -118,12 +120,10 @@ MONTE_CARLO = Benchmark(
     ),
     inputs=(),
     outputs=(Column("payoff", "discounted, in the spot's currency", nonnegative=True),),
-    arguments=_arguments,
-    variant=lambda params: {"PAYOFF": PAYOFFS.index(str(params["payoff"]))},
-    check=_check,
+    check_params=_check,
     reference=_reference,
     tolerances=_tolerances,
-    estimator=Estimator("payoff", _scale, _closed_form),
+    means=(Mean("payoff", "price", _scale, _closed_form),),
     tolerance_text={
         "fp32": "about 1e-05 × (scale + payoff) on each path",
         "fp64": "1e-12 × (scale + payoff) on each path",
@@ -131,6 +131,13 @@ MONTE_CARLO = Benchmark(
     work_unit="steps",
     work_per_item=_steps,
     reference_s_per_item=lambda params: (50e-9 if params["payoff"] == "european" else 65e-9) * (_steps(params) + 5),
-    gpu_shape=Shape(work_group_size=128, items_per_thread=1),
-    cpu_shape=Shape(work_group_size=1, items_per_thread=8, vector_width=CPU_VECTOR_WIDTH),
+    implementations=text_and_numba(
+        "monte_carlo",
+        gpu_shape=Shape(work_group_size=128, items_per_thread=1),
+        cpu_shape=Shape(work_group_size=1, items_per_thread=8, vector_width=CPU_VECTOR_WIDTH),
+        steps=lambda launch: single_step(launch, *_scalars(launch.problem)),
+        variant=lambda params: {"PAYOFF": PAYOFFS.index(str(params["payoff"]))},
+        # Longer running sums would outgrow the reduction's tolerance.
+        cpu_tunable={"items_per_thread": (1, 4, 16)},
+    ),
 )

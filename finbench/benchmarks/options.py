@@ -3,11 +3,11 @@
 import itertools
 from collections.abc import Mapping
 
-from finbench.benchmarks.base import Array, Column, Columns, Problem
-from finbench.benchmarks.draws import to_step, uniforms
-from finbench.benchmarks.entries import RATE, VOLATILITY, YEARS, Entry, Rule
-from finbench.benchmarks.late import np
-from finbench.benchmarks.parameters import Choice
+from finbench.spec import Array, Column, Columns, Problem
+from finbench.spec.draws import to_step, uniforms
+from finbench.spec.entries import RATE, VOLATILITY, YEARS, Entry, Rule
+from finbench.spec.late import np
+from finbench.spec.parameters import Choice
 
 TYPES = ("call", "put")
 CALL, PUT = 0, 1

@@ -3,11 +3,12 @@
 import operator
 
 from finbench.benchmarks import bond_books, bonds
-from finbench.benchmarks.base import DATE, Array, Benchmark, Column, Columns, Problem
 from finbench.benchmarks.bond_books import as_bonds, as_dates, early_date, whole
-from finbench.benchmarks.draws import to_step, uniforms
-from finbench.benchmarks.entries import RATE, Entry, Rule
-from finbench.benchmarks.late import np
+from finbench.benchmarks.built_in import text_and_numba
+from finbench.spec import DATE, Array, Benchmark, Column, Columns, Problem
+from finbench.spec.draws import to_step, uniforms
+from finbench.spec.entries import RATE, Entry, Rule
+from finbench.spec.late import np
 
 FINANCEBENCH_STRIKE = 91.5745
 _DELIVERY = Entry(("forward_date", "repurchase_date", "termination"))
@@ -90,7 +91,5 @@ REPO = Benchmark(
     tolerances=_tolerances,
     reference_s_per_item=bonds.reference_s_per_item,
     tolerance_text=bonds.BONDS.tolerance_text,
-    work_unit="repos",
-    gpu_shape=bonds.BONDS.gpu_shape,
-    cpu_shape=bonds.BONDS.cpu_shape,
+    implementations=text_and_numba("repo", bonds.GPU_SHAPE, bonds.CPU_SHAPE),
 )

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from finbench.benchmarks.base import DATE, Benchmark, Column
 from finbench.books.columns import ColumnReader, Context, DateReader, ExpiryDateReader, LabelReader, Parsed
 from finbench.books.conventions import Convention
 from finbench.books.dates import ORDERS
@@ -17,6 +16,7 @@ from finbench.books.reading import MARKS, Reading
 from finbench.books.reals import RealReader
 from finbench.books.rows import ParsedRows, Place
 from finbench.errors import InputError
+from finbench.spec import DATE, Benchmark, Column
 from finbench.tables.cells import parts_of
 from finbench.tables.opening import open_sheet, reading
 from finbench.tables.sheet import Batch, Sheet

@@ -11,18 +11,18 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from finbench.benchmarks.base import Array, Column
-from finbench.benchmarks.entries import Entry
 from finbench.books import dates
 from finbench.books.conventions import Convention
 from finbench.books.numbers import PLAIN_LETTERS
 from finbench.books.reading import Reading
+from finbench.spec import Array, Column
+from finbench.spec.entries import Entry
 from finbench.tables.cells import Cells, Part, as_text, distinct
 
 EMPTY = "is empty"
 
 
-class Fault(NamedTuple):
+class BadCells(NamedTuple):
     """What is wrong with a cell, in words that follow its value."""
 
     reason: str
@@ -36,9 +36,9 @@ class Parsed:
 
     values: Array
     codes: Array | None = None
-    faults: list[Fault] = field(default_factory=list)
+    faults: list[BadCells] = field(default_factory=list)
 
-    def mark(self, where: Array | slice, fault: Fault) -> None:
+    def mark(self, where: Array | slice, fault: BadCells) -> None:
         """A cell keeps its first fault."""
         if isinstance(where, np.ndarray) and not (where.any() if where.dtype == bool else len(where)):
             return
@@ -47,14 +47,16 @@ class Parsed:
         self.faults.append(fault)
         self.codes[where] = np.where(self.codes[where] == 0, len(self.faults), self.codes[where])
 
-    def fill(self, positions: Array | slice, each: list[float | Fault], indices: Array) -> None:
+    def fill(self, positions: Array | slice, each: list[float | BadCells], indices: Array) -> None:
         """Set the cells at these positions, from the result for each distinct one and their indices among those."""
-        self.values[positions] = np.array([0 if isinstance(one, Fault) else one for one in each])[indices]
-        if faults := list(dict.fromkeys(one for one in each if isinstance(one, Fault))):
+        self.values[positions] = np.array([0 if isinstance(one, BadCells) else one for one in each])[indices]
+        if faults := list(dict.fromkeys(one for one in each if isinstance(one, BadCells))):
             numbers = {fault: len(self.faults) + number for number, fault in enumerate(faults, 1)}
             self.faults += faults
             self.codes = np.zeros(len(self.values), np.int32) if self.codes is None else self.codes
-            self.codes[positions] = np.array([numbers[one] if isinstance(one, Fault) else 0 for one in each])[indices]
+            self.codes[positions] = np.array([numbers[one] if isinstance(one, BadCells) else 0 for one in each])[
+                indices
+            ]
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ class ColumnReader:
     def restart(self) -> None:
         """Forget what earlier batches' values showed."""
 
-    def conclude(self, header: str) -> Iterator[Fault]:
+    def conclude(self, header: str) -> Iterator[BadCells]:
         """Doubts and remarks about the whole column, once all of it is read."""
         return iter(())
 
@@ -108,11 +110,11 @@ def code_of(entry: Entry, text: str) -> int | None:
 class LabelReader(ColumnReader):
     """A column with a few possible values."""
 
-    def _code(self, text: str) -> float | Fault:
+    def _code(self, text: str) -> float | BadCells:
         if (code := code_of(self.column.entry, text)) is not None:
             return code
         *first, last = (words[0] for words in self.column.entry.spellings.values())
-        return Fault(f"isn't {', '.join(first)} or {last}" if text.strip() else EMPTY)
+        return BadCells(f"isn't {', '.join(first)} or {last}" if text.strip() else EMPTY)
 
     def read(self, parts: list[Part], count: int) -> Parsed:
         parsed = Parsed(np.zeros(count, np.uint8))
@@ -132,7 +134,7 @@ def _iso_days(text: Cells) -> Array | None:
 
 
 class DateReader(ColumnReader):
-    _NOT_A_DATE = Fault("isn't a date")
+    _NOT_A_DATE = BadCells("isn't a date")
     _short_year: tuple[str, int] | None = None
 
     def observe(self, parts: list[Part]) -> None:
@@ -141,17 +143,17 @@ class DateReader(ColumnReader):
                 for text in distinct(part.values)[0]:
                     self._context.orders.observe(text, dates.readings_of(text, self._context.epoch))
 
-    def _day(self, text: str) -> float | Fault:
+    def _day(self, text: str) -> float | BadCells:
         orders, flag = self._context.orders, self._context.reading.flag
         readings = dates.readings_of(text, self._context.epoch, self._context.reading.date_order == "ymd")
         days = orders.candidates(readings)
         if len(days) > 1:
             settings = " or ".join(flag("date_order", order) for order in days.values())
             could_be = " or ".join(map(dates.iso, days))
-            return Fault(f"could be {could_be}, and {orders.why_open()}. Say which with {settings}", is_doubt=True)
+            return BadCells(f"could be {could_be}, and {orders.why_open()}. Say which with {settings}", is_doubt=True)
         if not days:
-            wrong_order = Fault(f"isn't a date in the order {self._context.reading.date_order}")
-            return wrong_order if readings else self._NOT_A_DATE if text.strip() else Fault(EMPTY)
+            wrong_order = BadCells(f"isn't a date in the order {self._context.reading.date_order}")
+            return wrong_order if readings else self._NOT_A_DATE if text.strip() else BadCells(EMPTY)
         (day,) = days
         if not self._short_year and dates.has_short_year(text):
             self._short_year = (text, day)
@@ -171,18 +173,18 @@ class DateReader(ColumnReader):
                 each = (dates.day_of_number(number, self._context.epoch) for number in numbers.tolist())
                 parsed.fill(part.positions, [self._NOT_A_DATE if day is None else day for day in each], indices)
         outside = (parsed.values < dates.FIRST_DAY) | (parsed.values > dates.LAST_DAY)
-        parsed.mark(outside, Fault(f"isn't in the years {dates.FIRST_YEAR} to {dates.LAST_YEAR}"))
+        parsed.mark(outside, BadCells(f"isn't in the years {dates.FIRST_YEAR} to {dates.LAST_YEAR}"))
         parsed.values = parsed.values.astype(np.int32)
         return parsed
 
     def restart(self) -> None:
         self._short_year = None
 
-    def conclude(self, header: str) -> Iterator[Fault]:
+    def conclude(self, header: str) -> Iterator[BadCells]:
         if self._short_year:
             text, day = self._short_year
             years = f"{dates.PIVOT_YEAR} to {dates.PIVOT_YEAR + 99}"
-            yield Fault(f"In {header}, years of two digits are read as {years}: {text!r} is {dates.iso(day)}.")
+            yield BadCells(f"In {header}, years of two digits are read as {years}: {text!r} is {dates.iso(day)}.")
 
 
 class ExpiryDateReader(DateReader):
@@ -192,7 +194,7 @@ class ExpiryDateReader(DateReader):
         parsed = super().read(parts, count)
         today = self._context.reading.valuation_date or 0
         parsed.values = (parsed.values - today) / 365
-        parsed.mark(parsed.values < 0, Fault(f"is before the valuation date, {dates.iso(today)}"))
+        parsed.mark(parsed.values < 0, BadCells(f"is before the valuation date, {dates.iso(today)}"))
         high = self.column.entry.high
-        parsed.mark(parsed.values > high, Fault(f"is over {high:g} years after the valuation date"))
+        parsed.mark(parsed.values > high, BadCells(f"is over {high:g} years after the valuation date"))
         return parsed

@@ -6,10 +6,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from finbench.benchmarks.base import DATE, Benchmark, Column
 from finbench.books.numbers import CURRENCIES, UNIT_OF_SUFFIX
 from finbench.books.reading import Reading
 from finbench.errors import InputError
+from finbench.spec import DATE, Benchmark, Column
 
 _WORD = re.compile(r"[%$€£¥]|[^\W_]+")
 _BRACKETS = re.compile(r"[(\[]([^)\]]*)[)\]]")

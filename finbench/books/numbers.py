@@ -39,7 +39,7 @@ def _digits_pattern(mark: str) -> re.Pattern[str]:
 _DIGITS = {name: _digits_pattern(mark) for name, mark in MARK_OF.items()}
 
 
-class Number(NamedTuple):
+class WrittenNumber(NamedTuple):
     # By the name of each decimal mark that the text is valid under.
     values: Mapping[str, float]
     unit: str | None = None
@@ -47,14 +47,14 @@ class Number(NamedTuple):
 
 
 @functools.lru_cache(2**16)
-def number_of(text: str) -> Number:
+def number_of(text: str) -> WrittenNumber:
     # A leading apostrophe and ="..." are how spreadsheets keep a number as text.
     plain = " ".join(text.translate(PLAIN_LETTERS).casefold().split()).lstrip("'=").strip('"')
     if plain.lstrip("+-") in ("inf", "infinity", "∞"):
-        return Number(dict.fromkeys(MARK_OF, float("inf")))
+        return WrittenNumber(dict.fromkeys(MARK_OF, float("inf")))
     found = _NUMBER.fullmatch(plain) if len(plain) <= _LONGEST else None
     if not found or bool(found["open"] or found["inner_open"]) != bool(found["close"]):
-        return Number({})
+        return WrittenNumber({})
     signs = [sign for sign in found.group("open", "sign", "inner_sign", "last_sign") if sign]
     unit, values = UNIT_OF_SUFFIX.get(found["suffix"]), {}
     for name, pattern in _DIGITS.items():
@@ -64,4 +64,4 @@ def number_of(text: str) -> Number:
         if digits and len(signs) <= 1 and (whole == digits[1] or not (unit == "percent" or found["exponent"])):
             sign = "" if signs in ([], ["+"]) else "-"
             values[name] = float(f"{sign}0{whole}.{digits[2] or ''}e{found['exponent'] or 0}")
-    return Number(values, unit, bool(found["currency"] or found["last_currency"]))
+    return WrittenNumber(values, unit, bool(found["currency"] or found["last_currency"]))

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from finbench.benchmarks import BENCHMARKS
-from finbench.benchmarks.base import Array, Benchmark, Column, Columns
 from finbench.books.columns import code_of
 from finbench.books.dates import FIRST_DAY, LAST_DAY
 from finbench.books.header import match_header
 from finbench.books.reading import Reading
+from finbench.spec import Array, Benchmark, Column, Columns
 from finbench.tables.cells import distinct
 
 # With more rows than this, a Book's fixed costs don't show.
@@ -67,10 +66,10 @@ def _numbers(column: Column, given: Any) -> Array | None:
 
 
 @functools.cache
-def _bounds(name: str) -> tuple[Array, Array]:
+def _bounds(benchmark: Benchmark) -> tuple[Array, Array]:
     """For each column, the least and the greatest value that raises no question."""
     bounds = []
-    for column in BENCHMARKS[name].inputs:
+    for column in benchmark.inputs:
         entry = column.entry
         high = min(entry.high, math.nextafter(entry.scale.doubtful, 0)) if entry.scale else entry.high
         low = max(entry.low, math.nextafter(-entry.scale.doubtful, 0)) if entry.scale else entry.low
@@ -80,9 +79,8 @@ def _bounds(name: str) -> tuple[Array, Array]:
 
 
 @functools.lru_cache(64)
-def _positions(name: str, headers: tuple[str, ...]) -> list[int | None] | None:
+def _positions(benchmark: Benchmark, headers: tuple[str, ...]) -> list[int | None] | None:
     """Where each input is, if every header is an input's and none states a unit."""
-    benchmark = BENCHMARKS[name]
     matches = match_header(benchmark, headers, Reading(from_python=True), "The input")
     used = [match for match in matches.values() if match.position is not None]
     if len(used) < len(headers) or any(match.unit for match in used):
@@ -92,7 +90,7 @@ def _positions(name: str, headers: tuple[str, ...]) -> list[int | None] | None:
 
 def plain_inputs(benchmark: Benchmark, columns: Sequence[tuple[str, Any]]) -> tuple[Columns, tuple[int, ...]] | None:
     """The flattened inputs and their shape, just as a Book with no settings would give them."""
-    positions = _positions(benchmark.name, tuple(name for name, _ in columns))
+    positions = _positions(benchmark, tuple(name for name, _ in columns))
     if positions is None:
         return None
     try:
@@ -110,7 +108,7 @@ def plain_inputs(benchmark: Benchmark, columns: Sequence[tuple[str, Any]]) -> tu
         table[row] = values
     # Adding 0 turns -0.0 into 0.0.
     table = table.reshape(len(arrays), -1) + 0.0
-    lows, highs = _bounds(benchmark.name)
+    lows, highs = _bounds(benchmark)
     if not ((table.min(1) >= lows) & (table.max(1) <= highs)).all():
         return None
     inputs = {column.name: row for column, row in zip(benchmark.inputs, table, strict=True)}

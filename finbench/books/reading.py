@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from finbench.benchmarks.base import Benchmark
 from finbench.books.dates import ORDERS, day_number, readings_of
 from finbench.errors import InputError
 from finbench.names import choose
+from finbench.spec import Benchmark
 
 MARKS = ("point", "comma")
 
@@ -52,9 +52,14 @@ def _valuation_date(value: object, benchmark: Benchmark) -> int:
 
 def check_takes_rows(benchmark: Benchmark) -> None:
     if not benchmark.inputs:
+        example = " --set spot=42 --set strike=40" * ({"spot", "strike"} <= benchmark.defaults.keys())
         raise InputError(
-            f"{benchmark.name} takes no rows: it prices the one option that its parameters describe. For example:\n"
-            f"    finbench run {benchmark.name} --set spot=42 --set strike=40"
+            f"{benchmark.name} takes no rows: it prices what its parameters describe. For example:\n"
+            f"    finbench run {benchmark.name}{example}"
+        )
+    if shaped := [column.name for column in benchmark.inputs if column.shape]:
+        raise InputError(
+            f"{benchmark.name} can't take a table's rows, because {shaped[0]} has several values for each."
         )
 
 

@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from finbench.benchmarks.base import Array, Column
 from finbench.books import dates
-from finbench.books.columns import EMPTY, ColumnReader, Context, Fault, Parsed
+from finbench.books.columns import EMPTY, BadCells, ColumnReader, Context, Parsed
 from finbench.books.numbers import MARK_OF, number_of
+from finbench.spec import Array, Column
 from finbench.tables.cells import Cells, Part, bytes_of, distinct
 
-_NOT_A_NUMBER = Fault("isn't a number")
+_NOT_A_NUMBER = BadCells("isn't a number")
 _OTHER = {"point": "comma", "comma": "point"}
 # Such as 1.234 and 1,234.
 _EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -72,31 +72,33 @@ class RealReader(ColumnReader):
         except pa.ArrowInvalid:
             return None
 
-    def _date_fault(self) -> Fault:
+    def _date_fault(self) -> BadCells:
         if self.column.name != "expiry":
             return _NOT_A_NUMBER
         setting = self._context.reading.flag("valuation_date", "YYYY-MM-DD")
-        return Fault(f"is a date, and expiry is a time in years. Give the day to count from: {setting}", is_doubt=True)
+        return BadCells(
+            f"is a date, and expiry is a time in years. Give the day to count from: {setting}", is_doubt=True
+        )
 
-    def _one(self, text: str) -> tuple[float | Fault, int]:
+    def _one(self, text: str) -> tuple[float | BadCells, int]:
         """A cell's number, and what to divide it by if it has a unit of its own, or else 0."""
         marks, reading = self._context.marks, self._context.reading
         number = number_of(text)
         if not number.values:
             is_date = dates.readings_of(text, self._context.epoch)
-            return self._date_fault() if is_date else _NOT_A_NUMBER if text.strip() else Fault(EMPTY), 0
+            return self._date_fault() if is_date else _NOT_A_NUMBER if text.strip() else BadCells(EMPTY), 0
         units = self._scale.units if self._scale else {"percent": 1} if self.column.entry.per_hundred else {}
         if (number.unit and number.unit not in units) or (number.is_money and self._scale):
-            return Fault(f"has a unit that {self.column.name} can't have"), 0
+            return BadCells(f"has a unit that {self.column.name} can't have"), 0
         values = marks.candidates(number.values)
         if not values and not reading.decimal:
             values = {value: mark for mark, value in number.values.items()}
         if len(values) > 1:
             could_be = " or ".join(f"{value:g}" for value in values)
             settings = " or ".join(reading.flag("decimal", mark) for mark in values.values())
-            return Fault(f"could be {could_be}, and {marks.why_open()}. Say which with {settings}", is_doubt=True), 0
+            return BadCells(f"could be {could_be}, and {marks.why_open()}. Say which with {settings}", is_doubt=True), 0
         if not values:
-            return Fault(f"isn't a number with a decimal {reading.decimal}"), 0
+            return BadCells(f"isn't a number with a decimal {reading.decimal}"), 0
         return next(iter(values)), units[number.unit] if number.unit else 0
 
     def read(self, parts: list[Part], count: int) -> Parsed:
@@ -115,7 +117,7 @@ class RealReader(ColumnReader):
             elif part.kind == "percent" and self.column.entry.per_hundred:
                 parsed.values[part.positions] = [float(f"{100 * value:.15g}") for value in values.tolist()]
             elif part.kind == "percent" and not (self._scale and "percent" in self._scale.units):
-                parsed.mark(part.positions, Fault("is formatted as a percentage"))
+                parsed.mark(part.positions, BadCells("is formatted as a percentage"))
             else:
                 parsed.values[part.positions] = values
                 divisors[part.positions] = part.kind == "percent"
@@ -137,7 +139,7 @@ class RealReader(ColumnReader):
         if not self.unit and largest >= self._scale.doubtful:
             setting = self._context.reading.flag("unit", next(iter(self._scale.units)), self.column.name)
             advice = f"is too large to be {self._base_unit()}, unless {setting} says that it is"
-            parsed.mark((sizes >= self._scale.doubtful) & (values > 0), Fault(advice))
+            parsed.mark((sizes >= self._scale.doubtful) & (values > 0), BadCells(advice))
         parsed.values = _divided(values, self._scale.units[self.unit] if self.unit else 1)
         for divisor in np.unique(divisors[divisors > 0]).tolist() if some_have_units else ():
             parsed.values = np.where(divisors == divisor, _divided(values, divisor), parsed.values)
@@ -149,14 +151,14 @@ class RealReader(ColumnReader):
         values, low, high = parsed.values, self.column.entry.low, self.column.entry.high
         if len(values) and not low <= values.min() <= values.max() <= high:
             parsed.mark(np.isnan(values), _NOT_A_NUMBER)
-            parsed.mark(np.isinf(values), Fault("is infinite"))
+            parsed.mark(np.isinf(values), BadCells("is infinite"))
             if low >= 0:
-                parsed.mark(values <= 0 if low else values < 0, Fault("isn't above 0" if low else "is negative"))
-            parsed.mark((values < low) | (values > high), Fault(f"is outside the range {low:g} to {high:g}"))
+                parsed.mark(values <= 0 if low else values < 0, BadCells("isn't above 0" if low else "is negative"))
+            parsed.mark((values < low) | (values > high), BadCells(f"is outside the range {low:g} to {high:g}"))
         # -0.0 becomes 0.0.
         parsed.values += 0.0
 
-    def conclude(self, header: str) -> Iterator[Fault]:
+    def conclude(self, header: str) -> Iterator[BadCells]:
         if not self._scale or self._stated_unit or not self._bare:
             return
         flag, name = self._context.reading.flag, self.column.name
@@ -164,25 +166,25 @@ class RealReader(ColumnReader):
         largest = f"{self._largest:.10g}"
         settings = ", or ".join(flag("unit", unit, name) for unit in (*others[:: -1 if base == "years" else 1], base))
         if self.unit in ("percent", "bp") and self._largest < min(1, 2 * self._scale.unusual):
-            yield Fault(
+            yield BadCells(
                 f"The header of {header} says {self.unit}, but its numbers look like decimals: the largest is "
                 f"{largest}. Say which with {flag('unit', self.unit, name)} or {flag('unit', base, name)}",
                 is_doubt=True,
             )
         elif self.unit == "days":
-            yield Fault(f"The header of {header} says days, and 365 of them are taken as a year.")
+            yield BadCells(f"The header of {header} says days, and 365 of them are taken as a year.")
         elif self.unit or 2 * self._unusual < self._bare:
             return
         elif name == "expiry" and dates.day_of_number(self._largest, self._context.epoch) is not None:
-            yield Fault(f"In {header}, {largest} {self._date_fault().reason}", is_doubt=True)
+            yield BadCells(f"In {header}, {largest} {self._date_fault().reason}", is_doubt=True)
         elif self._largest >= self._scale.doubtful:
-            yield Fault(
+            yield BadCells(
                 f"The numbers in {header} go up to {largest}, which is too large to be {self._base_unit()}: they look "
                 f"like {'days' if base == 'years' else 'percentages'}. Give their unit with {settings}",
                 is_doubt=True,
             )
         else:
-            yield Fault(
+            yield BadCells(
                 f"The numbers in {header} go up to {largest}, and each is taken to be {self._base_unit()}. "
                 f"To change that, or to confirm it, give {settings}"
             )

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from finbench.benchmarks.base import Array, Columns
-from finbench.benchmarks.entries import Rule
-from finbench.books.columns import EMPTY, Fault, Parsed
+from finbench.books.columns import EMPTY, BadCells, Parsed
 from finbench.books.numbers import number_of
+from finbench.spec import Array, Columns
+from finbench.spec.entries import Rule
 from finbench.tables.cells import as_text, distinct, text_at
 from finbench.tables.sheet import Batch
 
@@ -91,7 +91,7 @@ class ParsedRows:
     def reason(self, row: int) -> str:
         return "; ".join(self._reasons(row))
 
-    def first_doubt(self) -> tuple[int, Fault] | None:
+    def first_doubt(self) -> tuple[int, BadCells] | None:
         """The first row with a cell that could mean several things, unless the row's cells have shifted."""
         doubts = []
         for name, column in self._parsed.items():
@@ -99,5 +99,7 @@ class ParsedRows:
                 in_doubt = np.array([False, *(fault.is_doubt for fault in column.faults)])[column.codes]
                 in_doubt[list(self.shifted)] = False
                 for row in np.flatnonzero(in_doubt)[:1].tolist():
-                    doubts.append((row, Fault(self._describe(name, row, column.faults[column.codes[row] - 1].reason))))
+                    doubts.append(
+                        (row, BadCells(self._describe(name, row, column.faults[column.codes[row] - 1].reason)))
+                    )
         return min(doubts, default=None)

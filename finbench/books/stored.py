@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from finbench.benchmarks.base import Array, Columns
 from finbench.books.book import Book
+from finbench.spec import Array, Columns
 from finbench.tables.files import write_error
 from finbench.tables.opening import reading
 

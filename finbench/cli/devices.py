@@ -27,9 +27,9 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False, debug: console.Debug = False
 ) -> None:
     """List the devices, best first, with the flags that pick each."""
-    from finbench.hardware.discovery import devices_in, discover
-    from finbench.hardware.refusal import warnings_for
-    from finbench.hardware.selection import Selector, best, flags_for, ranked
+    from finbench.selection.discovery import devices_in, discover
+    from finbench.selection.refusal import warnings_for
+    from finbench.selection.selector import Selector, best, flags_for, ranked
 
     probes = discover()
     devices = ranked(devices_in(probes))

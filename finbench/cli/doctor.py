@@ -26,16 +26,17 @@ def command(
     debug: console.Debug = False,
 ) -> None:
     """Test every device, and say why one is missing or broken and how to fix it."""
-    from finbench.hardware.diagnosis import diagnose, gather
-    from finbench.hardware.discovery import discover
-    from finbench.hardware.failures import explain_failure
-    from finbench.harness.proof import prove
+    from finbench.benchmarks.registry import registry
+    from finbench.jobs.doctor import prove
     from finbench.reporting import findings
+    from finbench.selection.diagnosis import diagnose, gather
+    from finbench.selection.discovery import discover
+    from finbench.selection.failures import explain_failure
 
     timeout_s = parse_seconds(timeout, "timeout")
     evidence = gather(discover())
     _show(findings.machine_lines(evidence.system))
-    problems = [str(fault) for fault in diagnose(evidence)]
+    problems = [*map(str, diagnose(evidence)), *registry().warnings]
     codes = {DeviceError.exit_code for probe in evidence.probes if probe.faults or probe.unusable}
     for probe in evidence.probes:
         _show(findings.backend_lines(probe, evidence))

@@ -1,11 +1,16 @@
 """The flags that several commands share."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from finbench.cli import console
 from finbench.errors import InputError
 from finbench.names import fold
+from finbench.tables.files import as_path
+
+if TYPE_CHECKING:
+    from finbench.benchmarks.registry import Registry
 
 
 def option(metavar: str, text: str, *names: str) -> Any:
@@ -18,6 +23,9 @@ Platform = Annotated[
 Device = Annotated[str | None, option("D", "An id from `finbench devices`, or part of a name.")]
 Threads = Annotated[str | None, option("N", "Threads on a CPU. Default: all cores.")]
 Validate = Annotated[str, option("MODE", "auto checks a sample of a large case; full checks every item.")]
+Plugins = Annotated[
+    list[str] | None, option("FILE", "A Python file that adds benchmarks. May be repeated.", "--plugin")
+]
 
 Sheet = Annotated[str | None, option("NAME", "The input workbook's sheet, if several have the columns.")]
 Column = Annotated[list[str] | None, option("NAME=HEADER", "Read an input from the column with this header.")]
@@ -61,3 +69,12 @@ def refuse_repeats(words: list[str], advice: str = "") -> None:
     for flag in ("--platform", "--device", "--seed", "--threads", "--kernel", "--input"):
         if flags.count(flag) > 1:
             raise InputError(f"{flag} takes one value. {advice}".strip())
+
+
+def registry_for(plugins: list[str] | None) -> "Registry":
+    """For a command that reads no request. It warns of any plugin that failed to load."""
+    from finbench.benchmarks.registry import registry
+
+    known = registry(path for name in plugins or () if (path := as_path(name, "A plugin")))
+    console.announce(known.warnings, (), console.err)
+    return known

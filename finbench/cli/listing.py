@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from finbench.cli import console
+from finbench.cli import console, flags
 from finbench.counts import format_count
 from finbench.reporting.text import aligned, wrapped
 
 if TYPE_CHECKING:
-    from finbench.benchmarks.base import Benchmark, Column
+    from finbench.spec import Benchmark, Column
 
 
 def _default(benchmark: "Benchmark") -> str:
@@ -32,30 +32,37 @@ def _meaning(column: "Column") -> str:
 
 
 def _details(benchmark: "Benchmark") -> Iterator[str]:
-    from finbench.benchmarks.parameters import format_value
+    from finbench.spec.parameters import format_value
 
     yield f"{benchmark.name}: {benchmark.summary}"
-    yield f"Default: {_default(benchmark)}. Throughput is in {benchmark.work_unit}/s."
+    yield f"Default: {_default(benchmark)}. Throughput is in {benchmark.work_unit or benchmark.items}/s."
     parameters = [(f"{p.name}={format_value(p.default)}", p.allowed, p.meaning) for p in benchmark.parameters]
     yield from _section("Parameters, for --set, with their defaults and ranges", parameters)
     yield from _section("Input columns", [(column.name, _meaning(column)) for column in benchmark.inputs])
     yield from _section("Output columns", [(column.name, column.meaning) for column in benchmark.outputs])
-    if benchmark.inputs:
+    yield from _section(
+        "Outputs of all the items together", [(each.name, each.meaning) for each in benchmark.aggregates]
+    )
+    yield from _section("Constant tables", [(table.name, table.meaning) for table in benchmark.tables])
+    yield from _section(
+        "Implementations", [(each.name, ", ".join(each.languages)) for each in benchmark.implementations]
+    )
+    if aliased := [column for column in benchmark.inputs if column.entry.aliases]:
         yield from ("", "Other headers that your own file may use")
-        for column in benchmark.inputs:
+        for column in aliased:
             yield from wrapped(f"{column.name}: {', '.join(column.entry.aliases)}", console.width(), "  ", "    ")
 
 
 def command(
     benchmark: Annotated[str | None, typer.Argument(metavar="[BENCHMARK]", help="The one to describe.")] = None,
+    plugins: flags.Plugins = None,
     debug: console.Debug = False,
 ) -> None:
     """List the benchmarks, or one's parameters and columns."""
-    from finbench.benchmarks import BENCHMARKS, find_benchmark
-
+    known = flags.registry_for(plugins)
     if benchmark:
-        console.out(*_details(find_benchmark(benchmark)))
+        console.out(*_details(known.find(benchmark)))
         return
-    rows = [(each.name, _default(each), each.summary) for each in BENCHMARKS.values()]
+    rows = [(each.name, _default(each), each.summary) for each in known.benchmarks.values()]
     console.out(*aligned([("benchmark", "default", "computes"), *rows], console.width()))
     console.err("", "`finbench list BENCHMARK` shows its parameters, datasets and columns.")

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from finbench.backends import BACKENDS, driver_settings
 from finbench.cli import console, flags
 from finbench.cli.flags import option
 
 if TYPE_CHECKING:
     from finbench.books.book import Book
-    from finbench.pricing.job import Job
+    from finbench.jobs.price.job import Job
 
 _PRINTED_BYTES = 2**20
 
@@ -29,7 +30,7 @@ def _write(job: "Job", book: "Book", output: Path | None) -> None:
     import tempfile
 
     from finbench.cli.progress import stage_bar
-    from finbench.pricing.to_file import write_priced
+    from finbench.jobs.price.to_file import write_priced
     from finbench.tables.files import replacing, write_error
 
     try:
@@ -55,11 +56,15 @@ def command(
     ] = "-",
     platform: flags.Platform = None,
     device: flags.Device = None,
-    backend: Annotated[str | None, option("NAME", "cuda, opencl, numba or numpy.")] = None,
+    backend: Annotated[str | None, option("NAME", f"One of {', '.join(BACKENDS)}.")] = None,
     precision: Annotated[str, option("P", "fp32 or fp64.")] = "fp64",
     settings: Annotated[list[str] | None, option("NAME=VALUE", "Set a parameter. May be repeated.", "--set")] = None,
     validate: flags.Validate = "auto",
     threads: flags.Threads = None,
+    plugins: flags.Plugins = None,
+    implementation: Annotated[
+        str | None, option("NAME", "One that a plugin adds. Default: the benchmark's own.")
+    ] = None,
     sheet: flags.Sheet = None,
     column: flags.Column = None,
     unit: flags.Unit = None,
@@ -80,19 +85,26 @@ def command(
     from finbench.isolation.pool import start_spare
 
     # These load no driver, so the device is still untouched until every row is known to be good.
-    start_spare("finbench.pricing.worker", "scipy.special", *["finbench.backends.numba"] * (backend in (None, "numba")))
+    numba = [BACKENDS["numba"].module] * (backend in (None, "numba"))
+    start_spare(driver_settings(), "finbench.jobs.price.worker", "scipy.special", *numba)
 
     sys.meta_path.insert(0, _WithoutPandas())
 
     from finbench.books.book import open_book
     from finbench.books.reading import make_reading
-    from finbench.harness.runner import check_output
-    from finbench.pricing.job import Job, read_price_request
+    from finbench.jobs.price.job import Job, read_price_request
+    from finbench.jobs.run.runner import check_output
     from finbench.tables.files import as_path
     from finbench.tables.writer import check_row_count, output_path
 
     flags.refuse_repeats(sys.argv[1:])
-    selectors = {"platform": platform, "device": device, "backend": backend}
+    selectors = {
+        "platform": platform,
+        "device": device,
+        "backend": backend,
+        "plugins": plugins,
+        "implementation": implementation,
+    }
     request = read_price_request(
         benchmark, flags.settings(settings), precision, validate=validate, threads=threads, **selectors
     )

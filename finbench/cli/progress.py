@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from finbench.cli import console
 from finbench.counts import format_count
-from finbench.harness.case import Case
-from finbench.harness.runner import OnProgress
 from finbench.isolation.child import OnStage
+from finbench.jobs.case import Case
+from finbench.jobs.run.runner import OnProgress
 
 
 @contextlib.contextmanager

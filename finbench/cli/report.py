@@ -15,8 +15,8 @@ def command(
     debug: console.Debug = False,
 ) -> None:
     """Turn records into tables, figures and a web page."""
+    from finbench.backends import BACKENDS
     from finbench.errors import InputError
-    from finbench.hardware.device import BACKENDS
     from finbench.records.reading import read_records
     from finbench.reporting.report import write_report
     from finbench.reporting.study import make_study

@@ -7,23 +7,24 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from finbench.backends import BACKENDS
 from finbench.cli import console, flags
 from finbench.cli.flags import option
 from finbench.errors import FinbenchError
 
 if TYPE_CHECKING:
-    from finbench.harness.plan import Plan
-    from finbench.harness.runner import Runner
+    from finbench.jobs.planning.plan import Plan
+    from finbench.jobs.run.runner import Runner
 
 
 def _announce(plan: "Plan", show: Callable[..., None]) -> None:
-    from finbench.hardware.selection import flags_for, ranked
+    from finbench.selection.selector import flags_for, ranked
 
     console.announce(plan.warnings, plan.chosen, show)
     if plan.left_out:
         console.err(f"  left out of --backend all, with no matching device: {', '.join(plan.left_out)}")
     for device in ranked(plan.found):
-        if device not in plan.chosen and device.backend != "numpy":
+        if device not in plan.chosen and not BACKENDS[device.backend].only_when_named:
             console.err(f"  also {device.id} ({device.name}): {flags_for(device, plan.found)}")
 
 
@@ -66,7 +67,7 @@ def command(
     platform: flags.Platform = None,
     device: flags.Device = None,
     backend: Annotated[
-        list[str] | None, option("LIST", "cuda, opencl, numba, numpy, or all (the first three).")
+        list[str] | None, option("LIST", f"{', '.join(BACKENDS)}; or all, which leaves the reference out.")
     ] = None,
     precision: Annotated[list[str] | None, option("LIST", "fp32 or fp64. Default: the benchmark's.")] = None,
     size: Annotated[list[str] | None, option("LIST", "Items: 5M, 400k, 1e6, 2^20, or 1k..100M in tens.")] = None,
@@ -88,6 +89,10 @@ def command(
     scaling: Annotated[
         str | None, option("KIND", "With --mpi: strong splits --size, and weak gives it to each rank.")
     ] = None,
+    plugins: flags.Plugins = None,
+    implementation: Annotated[
+        list[str] | None, option("LIST", "default, or those that plugins add. Default: all.")
+    ] = None,
     sheet: flags.Sheet = None,
     column: flags.Column = None,
     unit: flags.Unit = None,
@@ -108,9 +113,9 @@ def command(
       finbench run bonds --input book.xlsx --size 1M
       mpirun -n 4 finbench run monte-carlo --mpi --platform nvidia --size 1e9
     """
-    from finbench.harness.request import read_request
-    from finbench.harness.start import starting
-    from finbench.mpi.launcher import without_mpi_warning
+    from finbench.jobs.mpi.launcher import without_mpi_warning
+    from finbench.jobs.planning.request import read_request
+    from finbench.jobs.start import starting
 
     flags.refuse_repeats(sys.argv[1:], "Run once for each, with --csv FILE to collect the rows.")
     read = functools.partial(
@@ -142,6 +147,8 @@ def command(
         repeat=repeat,
         energy=energy,
         tuned=tuned,
+        plugins=plugins,
+        implementation=implementation or None,
     )
     if not mpi and (warning := without_mpi_warning()):
         console.announce([warning], (), console.err)

@@ -1,75 +1,81 @@
 """finbench tune"""
 
+import contextlib
 import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from finbench.backends import TEXT_BACKENDS
 from finbench.cli import console, flags
 from finbench.cli.flags import option
 from finbench.errors import DeviceError, InputError, NoDeviceError, ValidationError
 from finbench.reporting.text import aligned, seconds
 
 if TYPE_CHECKING:
-    from finbench.benchmarks.base import Shape
-    from finbench.harness.case import Case
-    from finbench.harness.request import Request
-    from finbench.tuning.search import Result
-    from finbench.tuning.trial import Trial
+    from finbench.jobs.case import Case
+    from finbench.jobs.planning.request import Request
+    from finbench.jobs.tune.search import Findings
+    from finbench.jobs.tune.trial import Trial
+    from finbench.spec import Shape
 
 _HEADER = ("benchmark", "device", "prec", "default", "time", "tuned", "time", "gain", "tried")
 
 
 def _words(shape: "Shape") -> str:
-    return f"{shape.work_group_size}×{shape.items_per_thread}×{shape.vector_width}"
+    return f"{shape.work_group_size}×{shape.items_per_thread}×{shape.vector_width}" + "".join(
+        f" {name}={value}" for name, value in shape.own.items()
+    )
 
 
 def _title(case: "Case") -> str:
     problem = case.problem
     changed = [str(value) for name, value in problem.params.items() if value != problem.benchmark.defaults[name]]
-    return " ".join([problem.benchmark.name, *changed])
+    return " ".join([problem.benchmark.name, *{case.implementation_name} - {"default"}, *changed])
 
 
 def _cases(request: "Request") -> list["Case"]:
     """Numba and NumPy have no launch shape, so only CUDA and OpenCL devices are looked at."""
     import dataclasses
 
-    from finbench.backends.source import LANGUAGES
-    from finbench.hardware.selection import ranked
-    from finbench.harness.plan import cases_for, choose_devices, why_not
-    from finbench.tuning.cache import key_of
+    from finbench.jobs.planning.plan import cases_for, choose_devices, why_not
+    from finbench.jobs.planning.tuned_shapes import key_of
+    from finbench.selection.selector import ranked
 
     selector = (*request.selectors, *request.optional_selectors)[0]
-    if any(not any(map(each.may_use, LANGUAGES)) for each in request.selectors):
+    if any(not any(map(each.may_use, TEXT_BACKENDS)) for each in request.selectors):
         raise InputError("Numba and NumPy have no launch shape to tune. Name a CUDA or OpenCL device.")
     if selector.backend is None:
-        either = [dataclasses.replace(selector, backend=name) for name in LANGUAGES]
+        either = [dataclasses.replace(selector, backend=name) for name in TEXT_BACKENDS]
         devices = ranked(choose_devices([], either)[0])[:1]
     else:
-        optional = [each for each in request.optional_selectors if each.backend in LANGUAGES]
+        optional = [each for each in request.optional_selectors if each.backend in TEXT_BACKENDS]
         devices = choose_devices(request.selectors, optional)[0]
-    console.announce((), devices, console.out)
+    console.announce(request.warnings, devices, console.out)
     cases = cases_for(request, devices)
     reasons = dict.fromkeys(filter(None, map(why_not, cases)))
     if not (cases := [case for case in cases if not why_not(case)]):
         raise NoDeviceError("\n".join(reasons))
-    if len({str(key_of(case.problem, case.device, case.threads)) for case in cases}) < len(cases):
+    if len({str(key_of(case)) for case in cases}) < len(cases):
         raise InputError(
-            "One shape is kept for all these sizes or values, so give one. Only payoff and exercise get their own."
+            "One shape is kept for all these sizes or values, so give one. "
+            "Only those that pick the code, such as payoff, get their own."
         )
     console.announce(reasons, (), console.out)
     return cases
 
 
-def _search(case: "Case", timeout_s: float | None) -> "Result":
+def _search(case: "Case", timeout_s: float | None) -> "Findings":
     from finbench.cli.progress import stage_bar
-    from finbench.tuning.search import attempt_on_device, search
-    from finbench.tuning.space import axes_of
+    from finbench.jobs.planning.tuned_shapes import axes_of, default_shape
+    from finbench.jobs.run.reference_folders import with_reference_folders
+    from finbench.jobs.tune.search import attempt_on_device, search
 
-    benchmark = case.problem.benchmark
-    axes = axes_of(benchmark, case.device)
+    axes = axes_of(case)
     tried = []
-    with stage_bar() as show:
+    # Listing the case twice gets it a folder, in which the first shape leaves the reference for the others.
+    with stage_bar() as show, contextlib.closing(with_reference_folders([case, case])) as cases:
+        case = next(cases)
 
         def attempt(shape: "Shape") -> "Trial":
             tried.append(shape)
@@ -77,10 +83,10 @@ def _search(case: "Case", timeout_s: float | None) -> "Result":
             label = f"{_title(case)} {case.problem.precision} {_words(shape)}"
             return attempt_on_device(case, shape, timeout_s, lambda stage, _: show(f"{label}: {stage}", done))
 
-        return search(benchmark.shape_on(case.device), axes, attempt)
+        return search(default_shape(case), axes, attempt)
 
 
-def _row(case: "Case", result: "Result") -> list[str]:
+def _row(case: "Case", result: "Findings") -> list[str]:
     old, new = result.default.seconds, result.winner.seconds
     return [
         *(_title(case), case.device.id, case.problem.precision),
@@ -91,9 +97,9 @@ def _row(case: "Case", result: "Result") -> list[str]:
     ]
 
 
-def _finish(case: "Case", result: "Result", verbose: bool) -> int:
+def _finish(case: "Case", result: "Findings", verbose: bool) -> int:
     """Say what was rejected, and keep the winner. Returns an exit code."""
-    from finbench.tuning import cache
+    from finbench.jobs.planning import tuned_shapes
 
     for trial in result.trials:
         label = f"{_title(case)} {case.problem.precision} at {_words(trial.shape)} on {case.device.id}"
@@ -104,11 +110,13 @@ def _finish(case: "Case", result: "Result", verbose: bool) -> int:
     if result.winner.seconds is None:
         return (ValidationError if any(trial.is_wrong for trial in result.trials) else DeviceError).exit_code
     try:
-        cache.keep(case.problem, case.device, case.threads, result.winner.shape)
+        tuned_shapes.keep(case, result.winner.shape)
     except OSError as error:
         advice = "FINBENCH_TUNING_DIR names another folder."
         console.err(
-            *console.prose(f"warning: Not kept, since {cache.folder()} can't be written: {error.strerror}. {advice}")
+            *console.prose(
+                f"warning: Not kept, since {tuned_shapes.folder()} can't be written: {error.strerror}. {advice}"
+            )
         )
     return 0
 
@@ -123,6 +131,10 @@ def command(
     settings: Annotated[list[str] | None, option("NAME=LIST", "Set a parameter. May be repeated.", "--set")] = None,
     threads: flags.Threads = None,
     timeout: Annotated[str | None, option("SECONDS", "The most that one shape may take, compiling included.")] = None,
+    plugins: flags.Plugins = None,
+    implementation: Annotated[
+        list[str] | None, option("LIST", "default, or those that plugins add. Default: all.")
+    ] = None,
     verbose: Annotated[bool, typer.Option("--verbose", help="Show every shape's time.")] = False,
     debug: console.Debug = False,
 ) -> None:
@@ -131,7 +143,7 @@ def command(
     A shape is work-group size × items per thread × vector width. Each is validated.
     `finbench run --no-tuned` ignores what is kept.
     """
-    from finbench.harness.request import read_request
+    from finbench.jobs.planning.request import read_request
 
     flags.refuse_repeats(sys.argv[1:])
     request = read_request(
@@ -145,6 +157,8 @@ def command(
         threads=threads,
         timeout=timeout,
         tuned=False,
+        plugins=plugins,
+        implementation=implementation or None,
     )
     rows, codes = [], {0}
     try:

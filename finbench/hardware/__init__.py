@@ -1,1 +1,1 @@
-"""Finding devices, choosing among them, and saying why one is missing."""
+"""What the operating system tells about this machine. Nothing here loads a compute driver."""

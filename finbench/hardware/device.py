@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-BACKENDS = ("cuda", "opencl", "numba", "numpy")
-
 
 @dataclass(frozen=True)
 class Device:
@@ -68,3 +66,8 @@ class Probe:
     notes: tuple[str, ...] = ()
     installed: bool = True
     platform_count: int = 0
+
+
+def failed_probe(backend: str, error: Exception) -> Probe:
+    advice = "The other backends still work, and --backend leaves this one out."
+    return Probe(backend, faults=(Fault(backend, f"Looking for {backend} devices failed. {error}\n", advice),))

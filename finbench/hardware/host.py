@@ -10,6 +10,7 @@ import subprocess
 import sys
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -119,22 +120,9 @@ def available_memory_bytes() -> int:
     return max(available, 0)
 
 
-def probe_host(backend: str) -> Probe:
-    """The numba or numpy device. Neither has a driver to load."""
-    version = package_version(backend)
-    if version is None:
-        return Probe(backend, installed=False)
-    platform_name = {"numba": "Numba", "numpy": "NumPy"}[backend]
-    device = Device(
-        id=backend,
-        backend=backend,
-        name=cpu_name(),
-        type="cpu",
-        vendor=_cpuinfo("vendor_id"),
-        platform=platform_name,
-        driver=version,
-        precisions=("fp64",) if backend == "numpy" else ("fp32", "fp64"),
-        compute_units=1 if backend == "numpy" else usable_cores(),
-        memory_bytes=psutil.virtual_memory().total,
-    )
-    return Probe(backend, (device,), notes=(f"{platform_name} {version}",))
+def probe_cpu(backend: str, title: str, **fields: Any) -> Probe:
+    """The one device of a backend that has no driver to load, and is named after its package."""
+    version = package_version(backend) or ""
+    facts = {"compute_units": usable_cores(), "memory_bytes": psutil.virtual_memory().total, **fields}
+    device = Device(backend, backend, cpu_name(), "cpu", _cpuinfo("vendor_id"), title, version, **facts)
+    return Probe(backend, (device,), notes=(f"{title} {version}",))

@@ -6,14 +6,13 @@ import shutil
 import stat
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from finbench.hardware.device import Probe
 from finbench.hardware.host import read_text
-from finbench.hardware.icd import Icd, UnregisteredDriver, limiting_variable, registered_drivers, unregistered_drivers
-from finbench.hardware.pci import maker_at
-from finbench.isolation.environment import driver_settings
+from finbench.hardware.makers import OWN_RUNTIME, PCI_VENDORS, runtime_of
 
 # PCI classes: display controllers, and processing accelerators such as AMD's Instinct.
 _GPU_CLASSES = ("0x03", "0x12")
@@ -42,12 +41,45 @@ class System:
     is_linux: bool = True
     gpus: tuple[PciGpu, ...] = ()
     device_files: tuple[DeviceFile, ...] = ()
-    icds: tuple[Icd, ...] = ()
-    unregistered: tuple[UnregisteredDriver, ...] = ()
-    # Where the loader was told to look, if there is nothing there.
-    missing_icd_folder: str | None = None
     nvidia_driver: str | None = None
     environment: Mapping[str, str] = field(default_factory=dict)
+    root: Path = Path("/")
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """One look at the machine: the system, and what the backends that were asked report."""
+
+    system: System
+    probes: Sequence[Probe]
+
+    def was_asked(self, backend: str) -> bool:
+        return any(probe.backend == backend for probe in self.probes)
+
+    def probe(self, backend: str) -> Probe:
+        return next(probe for probe in self.probes if probe.backend == backend)
+
+    def offers(self, maker: str, backend: str | None = None) -> bool:
+        probes = (probe for probe in self.probes if backend in (None, probe.backend))
+        return any(device.maker == maker for probe in probes for device in probe.devices)
+
+    @property
+    def empty_runtimes(self) -> dict[str | None, str]:
+        return {runtime_of(name): name for probe in self.probes for name in probe.empty_platforms}
+
+    def shows(self, maker: str) -> bool:
+        """Whether anything suggests that one of this maker's GPUs is installed."""
+        return (
+            any(gpu.maker == maker for gpu in self.system.gpus)
+            or any(file.maker == maker for file in self.system.device_files)
+            or any(fault.maker == maker for probe in self.probes for fault in probe.unusable)
+            or (maker == "nvidia" and self.system.nvidia_driver is not None)
+            or (maker in ("amd", "nvidia") and OWN_RUNTIME[maker] in self.empty_runtimes)
+        )
+
+
+def maker_at(pci_folder: Path) -> str | None:
+    return PCI_VENDORS.get(int(read_text(pci_folder / "vendor") or "0", 16))
 
 
 def _pci_gpus(root: Path) -> tuple[PciGpu, ...]:
@@ -97,17 +129,7 @@ def _nvidia_driver(root: Path) -> str | None:
     return version[0] if version else None
 
 
-def inspect_system(root: Path = Path("/")) -> System:
+def inspect_system(environment: Mapping[str, str], root: Path = Path("/")) -> System:
     """Reads files only, and loads no driver."""
-    environment = dict(driver_settings())
-    chosen = environment.get(limiting_variable(environment) or "")
-    return System(
-        is_linux=sys.platform == "linux",
-        gpus=_pci_gpus(root),
-        device_files=_device_files(root),
-        icds=tuple(registered_drivers(environment, root)),
-        unregistered=tuple(unregistered_drivers(os.environ, root)),
-        missing_icd_folder=chosen if chosen and not Path(chosen).exists() else None,
-        nvidia_driver=_nvidia_driver(root),
-        environment=environment,
-    )
+    is_linux = sys.platform == "linux"
+    return System(is_linux, _pci_gpus(root), _device_files(root), _nvidia_driver(root), environment, root)

@@ -4,29 +4,28 @@ import atexit
 import contextlib
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 
 from finbench.isolation.child import Child
-from finbench.isolation.environment import Settings, driver_settings
 
 # Keyed by the owner's process id too: after a fork, the parent's children are not ours to use or close.
-_idle: dict[tuple[int, str], tuple[Settings, Child]] = {}
+_idle: dict[tuple[int, str], tuple[Hashable, Child]] = {}
 _lock = threading.Lock()
 _SPARE = "spare"
 
 
-def start_spare(*modules: str) -> None:
+def start_spare(settings: Hashable, *modules: str) -> None:
     """Start the next device's child now, so that it imports these modules while this process does other work."""
     child = Child(preload=modules)
     with _lock:
-        _idle[os.getpid(), _SPARE] = (driver_settings(), child)
+        _idle[os.getpid(), _SPARE] = ((settings, ()), child)
 
 
 @contextlib.contextmanager
-def borrow(device_id: str, environment: Mapping[str, str]) -> Iterator[Child]:
-    """This device's child, for the caller alone. One that was started under other settings is replaced."""
-    key = (os.getpid(), device_id)
-    settings = (*driver_settings(), *environment.items())
+def borrow(name: str, settings: Hashable, environment: Mapping[str, str]) -> Iterator[Child]:
+    """The child of this name, for the caller alone. One that was started under other settings is replaced."""
+    key = (os.getpid(), name)
+    settings = (settings, tuple(environment.items()))
     with _lock:
         earlier, child = _idle.pop(key if key in _idle else (os.getpid(), _SPARE), ((), None))
     if child and not (child.alive and earlier == settings):

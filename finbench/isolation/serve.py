@@ -23,11 +23,14 @@ _PR_SET_PDEATHSIG = 1
 class _Replies:
     def __init__(self) -> None:
         self.channel: Any = None
-        self.last_progress = ("", 0.0)
+        self.stage = ("starting", 0.0)
+        self.reported_at = 0.0
+        self._sending = threading.Lock()
 
     def send(self, kind: str, value: Any) -> None:
         if self.channel:
-            self.channel.send_bytes(pickle.dumps((kind, value), pickle.HIGHEST_PROTOCOL))
+            with self._sending:
+                self.channel.send_bytes(pickle.dumps((kind, value), pickle.HIGHEST_PROTOCOL))
 
 
 _replies = _Replies()
@@ -35,10 +38,15 @@ _replies = _Replies()
 
 def report_progress(stage: str, fraction: float) -> None:
     """Tell the parent that the work goes on. Outside a child this does nothing."""
-    last_stage, last_time = _replies.last_progress
-    if stage != last_stage or time.monotonic() - last_time > _PROGRESS_INTERVAL_S:
-        _replies.last_progress = (stage, time.monotonic())
+    (last_stage, _), _replies.stage = _replies.stage, (stage, fraction)
+    if stage != last_stage or time.monotonic() - _replies.reported_at > _PROGRESS_INTERVAL_S:
+        _replies.reported_at = time.monotonic()
         _replies.send("progress", (stage, fraction))
+
+
+def still_working() -> None:
+    """Repeat the last report, so that long work isn't taken for a hung driver."""
+    report_progress(*_replies.stage)
 
 
 def ask_parent(question: Any) -> Any:
@@ -94,6 +102,7 @@ def serve(channel: int, preload: list[str]) -> None:
     for request in _requests():
         try:
             function, arguments = pickle.loads(request)
+            _replies.stage = ("starting", 0.0)
             _replies.send("result", function(*arguments))
         except Exception as error:
             failure = (type(error) if isinstance(error, FinbenchError) else DeviceError)(describe(error))

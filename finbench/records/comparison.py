@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from finbench.errors import InputError
+from finbench.records.benchmark_facts import with_added_params
 from finbench.records.pooling import kernel_time
 from finbench.records.result import CaseResult
 from finbench.records.traits import trait
@@ -26,6 +27,7 @@ _CIRCUMSTANCES = {
     "threads": "threads",
     "seed": "seed",
     "inputs": "input_hash",
+    "implementation": "implementation",
     "kernel": "kernel_hash",
     "ranks sharing": "shared",
     "launch shape": "launch_shape",
@@ -35,19 +37,32 @@ _CIRCUMSTANCES = {
 }
 _WORKLOAD = ("benchmark", "precision", "size", "params", "ranks")
 # Runs that agree in these are repeats of each other. A run that didn't pass may lack the second kind.
-_ALWAYS_KNOWN = ("backend", "device_name", "platform", "kernel_source", "device_id", "label", "driver")
+_ALWAYS_KNOWN = (
+    "backend",
+    "device_name",
+    "platform",
+    "kernel_source",
+    "implementation",
+    "device_id",
+    "label",
+    "driver",
+)
 _KNOWN_IF_RUN = ("threads", "kernel_hash", "compiler", "compiler_settings", "launch_shape")
 # Ever looser ways to pair the devices that ran a workload. Each pairs only where it leaves no choice.
+_DEVICE = ("backend", "device_name", "platform")
 _PAIRINGS = (
     (*_ALWAYS_KNOWN, *_KNOWN_IF_RUN),
-    ("backend", "device_name", "platform", "threads", "kernel_source", "device_id", "label", "compiler_settings"),
-    ("backend", "device_name", "platform", "threads", "kernel_source", "device_id", "label"),
-    ("backend", "device_name", "platform", "threads", "kernel_source", "device_id"),
-    ("backend", "device_name", "platform", "threads"),
-    ("backend", "device_name", "platform"),
+    (*_DEVICE, "implementation", "threads", "kernel_source", "device_id", "label", "compiler_settings"),
+    (*_DEVICE, "implementation", "threads", "kernel_source", "device_id", "label"),
+    (*_DEVICE, "implementation", "threads", "kernel_source", "device_id"),
+    (*_DEVICE, "implementation", "threads"),
+    (*_DEVICE, "implementation"),
+    (*_DEVICE, "threads"),
+    _DEVICE,
     ("backend", "device_name"),
     ("backend", "chip", "device_id"),
     ("backend", "chip"),
+    ("backend", "implementation"),
     ("backend",),
     (),
 )
@@ -129,8 +144,8 @@ def _by_first_run(side: Iterable[Runs], columns: Sequence[str]) -> dict[Hashable
     return grouped(side, lambda runs: key(runs[0]))
 
 
-def compare(old: Iterable[CaseResult], new: Iterable[CaseResult], threshold: float) -> Comparison:
-    sides = [list(_repeats(side)) for side in (old, new)]
+def compare(old: Sequence[CaseResult], new: Sequence[CaseResult], threshold: float) -> Comparison:
+    sides = [list(_repeats(with_added_params(side, [*old, *new]))) for side in (old, new)]
     order = {id(runs): position for position, runs in enumerate(sides[0])}
     pairs = []
     for columns in _PAIRINGS:

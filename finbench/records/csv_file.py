@@ -56,7 +56,7 @@ def _columns_of(file: IO[bytes], path: Path) -> Sequence[str] | None:
     if not (start := file.read(_LONGEST_HEADER_BYTES)):
         return None
     first_line = start.splitlines()[0].decode("utf-8-sig", errors="replace")
-    columns = [name.strip('"') for name in first_line.split(",")]
+    columns = next(csv.reader([first_line.replace("\0", "")]), [])
     if not set(_FIRST_COLUMNS) <= set(columns):
         raise InputError(
             f"{path} isn't a finbench CSV, so it was left as it is: its first line isn't finbench's header, in UTF-8 "

@@ -1,7 +1,6 @@
 """The record's JSON form: a pytest-benchmark file, with finbench's fields in `extra_info` and `machine_info`."""
 
 import dataclasses
-import json
 import math
 import platform
 import statistics
@@ -11,12 +10,10 @@ from typing import Any
 import numpy as np
 import psutil
 
-from finbench.benchmarks import BENCHMARKS
-from finbench.benchmarks.parameters import format_params
+from finbench.backends import driver_settings
 from finbench.counts import format_count
 from finbench.hardware.device import Device
 from finbench.hardware.host import cpu_name, package_versions, usable_cores
-from finbench.isolation.environment import driver_settings
 from finbench.records.privacy import public_command, public_row, without_paths
 from finbench.records.result import SCHEMA_VERSION, CaseResult
 
@@ -89,7 +86,7 @@ def _strict(value: Any) -> Any:
 
 def group_of(case: CaseResult) -> str:
     """Cases that differ only in their device share a table."""
-    defaults = format_params(BENCHMARKS[case.benchmark].defaults).split(";")
+    defaults = str(case.details.get("default_params", "")).split(";")
     changed = (setting for setting in case.params.split(";") if setting not in defaults)
     return " ".join(
         [case.benchmark, case.precision, format_count(case.size), *changed, *[f"{case.ranks}-ranks"] * (case.ranks > 1)]
@@ -100,11 +97,11 @@ def extra_info(case: CaseResult) -> dict[str, Any]:
     return {name: _strict(value) for name, value in (public_row(case) | _public(case.details)).items()}
 
 
-def entry_text(case: CaseResult) -> str:
+def entry_of(case: CaseResult) -> dict[str, Any]:
     """One case, as an element of `benchmarks` if it has samples, or else of `untimed`."""
     param = f"{case.device_id}-{case.precision}-{format_count(case.size)}" + (f"-run{case.repeat}" * (case.repeat > 1))
-    param += f"-{case.ranks}-ranks" * (case.ranks > 1)
-    entry = {
+    param += f"-{case.ranks}-ranks" * (case.ranks > 1) + f"-{case.implementation}" * bool(case.implementation)
+    entry: dict[str, Any] = {
         "group": group_of(case),
         "name": f"{case.benchmark}[{param}]",
         "fullname": f"finbench::{case.benchmark}[{param}-{case.params}]",
@@ -114,7 +111,7 @@ def entry_text(case: CaseResult) -> str:
     }
     if case.samples_s:
         entry |= {"options": {"timer": case.details["timer"], "warmup": True}, "stats": _stats(case.samples_s)}
-    return json.dumps(entry, indent=1, allow_nan=False)
+    return entry
 
 
 def head_fields(run_id: str, started: str, command: Sequence[str] | None, devices: Sequence[Device]) -> dict[str, Any]:
@@ -125,9 +122,3 @@ def head_fields(run_id: str, started: str, command: Sequence[str] | None, device
         "commit_info": {},
         "machine_info": {"schema_version": SCHEMA_VERSION, "run_id": run_id, "command": public} | machine_info(devices),
     }
-
-
-def record_text(head: Mapping[str, Any], timed: Sequence[str], untimed: Sequence[str]) -> str:
-    """The whole record. Entries come as text, so that a long sweep doesn't encode each again after every case."""
-    opening = json.dumps(head, indent=1).removesuffix("\n}")
-    return f'{opening},\n "benchmarks": [{",".join(timed)}],\n "untimed": [{",".join(untimed)}]\n}}\n'

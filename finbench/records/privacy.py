@@ -8,7 +8,7 @@ from typing import Any
 from finbench.names import fold
 from finbench.records.result import COLUMNS, CaseResult
 
-_PATH_FLAGS = ("--results", "--csv", "--input", "--output", "--kernel")
+_PATH_FLAGS = ("--results", "--csv", "--input", "--output", "--kernel", "--plugin")
 _FOLDERS = re.compile(r"""(?<![\w.)\]/*-])(?:-I)?(?:[A-Za-z]:|~)?[\\/](?:[^\\/\s"'<>:]+[\\/])+""")
 
 

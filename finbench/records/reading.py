@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from finbench.backends import compiler_settings
 from finbench.errors import InputError
-from finbench.hardware.compiler_settings import compiler_settings
 from finbench.hardware.makers import runtime_of
+from finbench.records.benchmark_facts import unstated_facts
 from finbench.records.result import COLUMNS, SCHEMA_VERSION, CaseResult
 from finbench.tables.files import as_path
 
@@ -45,7 +46,7 @@ def _case(entry: Mapping[str, Any], machine: Mapping[str, Any]) -> CaseResult:
     for name in _TIMES if columns["status"] == "passed" else ():
         if not 0 < (columns[name] or 0) < math.inf:
             raise ValueError(f"a case that passed has {name} {columns[name]}")
-    details = {name: value for name, value in fields.items() if name not in COLUMNS}
+    details = unstated_facts(columns) | {name: value for name, value in fields.items() if name not in COLUMNS}
     details["host"] = machine.get("cpu", {}).get("brand_raw")
     if "compiler" in details and "compiler_settings" not in details:
         # An older record has them only among the machine's variables.

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from finbench.errors import DeviceError, NoDeviceError, ValidationError
 
@@ -65,6 +65,17 @@ class CaseResult:
     # These two are in the JSON record alone.
     samples_s: tuple[float, ...] = field(default=(), repr=False)
     details: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def estimates(self) -> Mapping[str, Mapping[str, float | None]]:
+        """Each one's `value` and `standard_error`, by its name. The columns of those names hold the first."""
+        return cast(Mapping[str, Mapping[str, float | None]], self.details.get("estimates", {}))
+
+    @property
+    def implementation(self) -> str:
+        """Its name, unless it is the benchmark's own."""
+        name = str(self.details.get("implementation", ""))
+        return "" if name == "default" else name
 
 
 def ranks_of(case: CaseResult) -> str:

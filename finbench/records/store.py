@@ -2,17 +2,18 @@
 
 import contextlib
 import secrets
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from finbench.errors import InputError
 from finbench.hardware.device import Device
 from finbench.records import csv_file, json_record
+from finbench.records.growing import GrowingRecord
 from finbench.records.result import CaseResult
-from finbench.tables.files import check_writable, replace_text, write_error
+from finbench.tables.files import check_writable, write_error
 
 
 def new_run_id() -> str:
@@ -32,11 +33,10 @@ class Store:
         self.run_id = new_run_id()
         self._path = None if folder is None else Path(folder) / f"{self.run_id}.json"
         self.record: Path | None = None
-        self._head: dict[str, Any] = {}
-        self._timed: list[str] = []
-        self._untimed: list[str] = []
-        self._rows: list[str] = []
-        self._appended = 0
+        self._json: GrowingRecord | None = None
+        self._cases: Sequence[CaseResult] = ()
+        # How many of the cases each CSV has.
+        self._appended: Counter[Path] = Counter()
         self._errors: dict[Path, str] = {}
 
         if self._path:
@@ -65,19 +65,33 @@ class Store:
     def save(self, cases: Sequence[CaseResult], devices: Sequence[Device]) -> None:
         """`cases` is all that have finished so far."""
         if self._path:
-            self._head = self._head or json_record.head_fields(
-                self.run_id, self._started.isoformat(), self._command, devices
-            )
-            for case in cases[len(self._rows) :]:
-                (self._timed if case.samples_s else self._untimed).append(json_record.entry_text(case))
-                self._rows.append(csv_file.csv_row(case))
+            if not self._json:
+                head = json_record.head_fields(self.run_id, self._started.isoformat(), self._command, devices)
+                self._json = GrowingRecord(self._path, head)
+            for case in cases[len(self._cases) :]:
+                self._json.add("benchmarks" if case.samples_s else "untimed", json_record.entry_of(case))
+        self._cases = cases
+        self._write(GrowingRecord.save)
+
+    def close(self) -> None:
+        """Try any failed write once more, and leave the files in their final form."""
+        if self._cases:
+            self._write(GrowingRecord.close)
+
+    def _write(self, write_json: Callable[[GrowingRecord], None]) -> None:
+        if self._path and self._json:
             with self._writing(self._path):
-                replace_text(self._path, json_record.record_text(self._head, self._timed, self._untimed))
+                write_json(self._json)
                 self.record = self._path
-                replace_text(self._path.with_suffix(".csv"), csv_file.HEADER + "".join(self._rows))
+                self._append(self._path.with_suffix(".csv"), is_own=True)
         if self._shared_csv:
             with self._writing(self._shared_csv):
-                self._shared_csv.parent.mkdir(parents=True, exist_ok=True)
-                for case in cases[self._appended :]:
-                    csv_file.append_row(self._shared_csv, case)
-                    self._appended += 1
+                self._append(self._shared_csv, is_own=False)
+
+    def _append(self, path: Path, is_own: bool) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if is_own and not path.exists():
+            self._appended[path] = 0
+        for case in self._cases[self._appended[path] :]:
+            csv_file.append_row(path, case)
+            self._appended[path] += 1

@@ -21,7 +21,9 @@ def _ranks(runs: Runs) -> str:
 
 
 def _devices(pair: Pair) -> str:
-    return " -> ".join(dict.fromkeys(side[0].device_id for side in (pair.old, pair.new))) + _ranks(pair.old)
+    return " -> ".join(
+        dict.fromkeys(f"{side[0].device_id} {side[0].implementation}".rstrip() for side in (pair.old, pair.new))
+    ) + _ranks(pair.old)
 
 
 def _row(pair: Pair) -> list[str]:

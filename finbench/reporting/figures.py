@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
-from finbench.records.pooling import Estimate, end_to_end_time
+from finbench.records.pooling import Measured, end_to_end_time
 from finbench.reporting.drawing import COLOURS, Picture, add_legend, canvas, fold_text, log_axis, look, render, styled
 from finbench.reporting.scaling import SCALING_MEANING, lines_of
 from finbench.reporting.study import Point, Study, lookup
@@ -34,7 +34,7 @@ def _round(value: float, unit: str = "") -> str:
     return f"{float(number):g} {prefix}".strip()
 
 
-def _bars(estimates: Sequence[Estimate]) -> list[list[float]]:
+def _bars(estimates: Sequence[Measured]) -> list[list[float]]:
     return [[e.value - e.interval[0] for e in estimates], [e.interval[1] - e.value for e in estimates]]
 
 

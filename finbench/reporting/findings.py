@@ -3,11 +3,11 @@
 import platform
 from collections.abc import Iterator
 
+from finbench.backends import BACKENDS
 from finbench.hardware.device import Device, Probe
-from finbench.hardware.diagnosis import Evidence
 from finbench.hardware.host import cpu_name, package_versions, usable_cores
 from finbench.hardware.makers import MAKERS
-from finbench.hardware.system import System
+from finbench.hardware.system import Evidence, System
 
 
 def _section(title: str, entries: list[str]) -> Iterator[str]:
@@ -34,18 +34,7 @@ def machine_lines(system: System) -> Iterator[str]:
 
 
 def backend_lines(probe: Probe, evidence: Evidence) -> Iterator[str]:
-    system = evidence.system
-    entries = list(probe.notes) if probe.installed else ["not installed"]
-    if probe.backend == "cuda":
-        entries.append(f"NVIDIA kernel driver: {system.nvidia_driver or 'none'}")
-    if probe.backend == "opencl":
-        for icd in system.icds:
-            state = "does not load" if evidence.libraries.get(icd.library) else "loads"
-            entries += [f"{icd.source} names", f"  {icd.library}, which {state}"]
-        for driver in system.unregistered:
-            state = "does not load" if evidence.libraries.get(driver.library) else "loads"
-            entries += [f"not registered, found {driver.place}:", f"  {driver.library}, which {state}"]
-        entries += [f"{name} offers no device" for name in probe.empty_platforms]
+    entries = [*(probe.notes if probe.installed else ["not installed"]), *BACKENDS[probe.backend].findings(evidence)]
     yield from _section(f"Backend {probe.backend}", [*entries, *([] if probe.devices else ["no device"])])
 
 

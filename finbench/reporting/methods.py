@@ -4,13 +4,13 @@ import functools
 import shlex
 from collections.abc import Iterable, Iterator
 
-from finbench.benchmarks import BENCHMARKS
+from finbench.backends import TEXT_BACKENDS, title_of
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
 from finbench.records.pooling import ASSUMED_DRIFT, ENOUGH_RUNS
 from finbench.records.reading import Record
 from finbench.records.result import CaseResult
-from finbench.reporting.study import BACKEND_NAMES, Point, Study, lookup, threads_of
+from finbench.reporting.study import Point, Study, lookup, threads_of
 
 _TIMERS = {"monotonic clock": "a monotonic clock", "wall clock": "the wall clock"}
 _DRIFTS = f"{ASSUMED_DRIFT['gpu']:.0%} on a GPU and {ASSUMED_DRIFT['other']:.0%} on a CPU"
@@ -28,12 +28,10 @@ def _span(numbers: Iterable[int]) -> str:
 
 def _device(point: Point) -> str:
     case = point.case
-    facts = [f"driver {case.driver}"] if case.backend in ("cuda", "opencl") else []
+    facts = [f"driver {case.driver}"] if case.backend in TEXT_BACKENDS else []
     facts += [" ".join(str(case.details.get("compiler", "")).split()[:4]).rstrip(",")]
     facts += [threads_of(case), *map(str, case.details.get("compiler_settings") or ())]
-    return (
-        f"{case.device_name} through {BACKEND_NAMES.get(case.backend, case.backend)} ({', '.join(filter(None, facts))})"
-    )
+    return f"{case.device_name} through {title_of(case.backend)} ({', '.join(filter(None, facts))})"
 
 
 def _host(record: Record) -> str:
@@ -70,11 +68,7 @@ def _validation(runs: list[CaseResult]) -> Iterator[str]:
     yield "Outputs were checked, element by element, against a float64 reference."
     if shares := [100 * (run.checked or 0) / run.size for run in runs if run.checked != run.size]:
         yield f"In {len(shares)} of {len(runs)} cases that was on a seeded sample, of {min(shares):.2g}% or more."
-    stated = [
-        f"{run.benchmark} in {run.precision}, {text}"
-        for run in runs
-        if run.benchmark in BENCHMARKS and (text := BENCHMARKS[run.benchmark].tolerance_text.get(run.precision))
-    ]
+    stated = [f"{run.benchmark} in {run.precision}, {text}" for run in runs if (text := run.details.get("tolerance"))]
     if stated:
         yield f"The tolerances were: {_listed(stated, '; ')}."
     if any("scale" in text for text in stated):
@@ -120,6 +114,7 @@ def _rebuilt(cases: list[CaseResult]) -> str:
         settings = [setting for setting in settings if not setting.startswith("dataset=")]
     words += [word for setting in settings for word in ("--set", setting)]
     words += ["--threads", str(case.threads)] if case.threads else []
+    words += ["--implementation", case.implementation] if case.implementation else []
     words += ["--validate", "full"] if case.details.get("validate") == "full" else []
     words += ["--mpi", "--scaling", case.scaling] if case.scaling else []
     return _launcher(case) + shlex.join(words + (["--kernel", "FILE"] if case.kernel_source == "file" else []))

@@ -2,9 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from finbench.benchmarks import BENCHMARKS
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
 from finbench.records.result import CaseResult, ranks_of
@@ -12,15 +11,20 @@ from finbench.records.statistics import TARGET_NOISE
 from finbench.reporting.text import aligned, seconds, with_prefix, wrapped
 
 _NUMERIC_COLUMNS = (2, 4, 6, 7, 8, 9)
+_LEADING_ESTIMATES = 6
 
 
 def _settings(case: CaseResult) -> list[str]:
-    return case.params.split(";")
+    return case.params.split(";") if case.params else []
 
 
 def _shared_settings(cases: Sequence[CaseResult]) -> list[str]:
     everywhere = set(_settings(cases[0])).intersection(*map(_settings, cases))
     return [setting for setting in _settings(cases[0]) if setting in everywhere]
+
+
+def _where(case: CaseResult) -> str:
+    return f"{case.device_id} {case.implementation}".rstrip()
 
 
 def _row(case: CaseResult) -> list[str]:
@@ -32,23 +36,33 @@ def _row(case: CaseResult) -> list[str]:
     if case.checked:
         share = 100 * case.checked / case.size
         checked = "all" if case.checked == case.size else f"{min(share, 99):.2g}%" if share >= 0.01 else "<0.01%"
-    return [case.device_id, case.precision, format_count(case.size), case.status, *timing, checked]
+    return [_where(case), case.precision, format_count(case.size), case.status, *timing, checked]
 
 
-def _estimates(cases: Sequence[CaseResult], items: str) -> Iterator[str]:
-    """One line for each size, since every device draws the same paths."""
-    for size, case in {case.size: case for case in cases if case.estimate is not None}.items():
-        if case.standard_error and (digits := 1 - math.floor(math.log10(case.standard_error))) in range(13):
-            figures = f"{case.estimate:.{digits}f}, standard error {case.standard_error:.{digits}f}"
-        else:
-            error = "" if case.standard_error is None else f", standard error {case.standard_error:.2g}"
-            figures = f"{case.estimate:.7g}{error}"
-        yield f"Estimate from {format_count(size)} {items}: {figures}"
+def _figures(estimate: Mapping[str, float | None]) -> str:
+    """With as many digits as the standard error supports."""
+    value, error = estimate["value"], estimate["standard_error"]
+    if error and math.isfinite(error) and (digits := 1 - math.floor(math.log10(error))) in range(13):
+        return f"{value:.{digits}f}, standard error {error:.{digits}f}"
+    return f"{value:.7g}" + ("" if error is None else f", standard error {error:.2g}")
+
+
+def _estimates(cases: Sequence[CaseResult]) -> Iterator[str]:
+    """Once for each size, since every device works on the same items."""
+    for size, case in {case.size: case for case in cases if case.estimates}.items():
+        source, estimates = f"from {format_count(size)} {case.details['items']}", list(case.estimates.items())
+        if len(estimates) == 1:
+            yield f"Estimate {source}: {_figures(estimates[0][1])}"
+            continue
+        more = len(estimates) - _LEADING_ESTIMATES
+        yield f"Estimates {source}" + (f", with {more} more in the record:" if more > 0 else ":")
+        rows = [(name, _figures(estimate)) for name, estimate in estimates[:_LEADING_ESTIMATES]]
+        yield from (f"  {line}" for line in aligned(rows, 120))
 
 
 def _remarks(cases: Sequence[CaseResult]) -> Iterator[str]:
     for case in cases:
-        which = f"{case.device_id} {case.precision} {format_count(case.size)}"
+        which = f"{_where(case)} {case.precision} {format_count(case.size)}"
         if case.energy_j_per_item:
             load = "at {power_w:.0f} W, {busy_share:.0%} busy".format_map(case.details["energy"])
             yield f"Energy on {which}: {with_prefix(case.energy_j_per_item, 'J')} an item, {load}"
@@ -65,7 +79,6 @@ def _remarks(cases: Sequence[CaseResult]) -> Iterator[str]:
 
 
 def _table(name: str, cases: Sequence[CaseResult], width: int) -> Iterator[str]:
-    benchmark = BENCHMARKS[name]
     shared = _shared_settings(cases)
     edited = " (edited kernel)" if cases[0].kernel_source == "file" else ""
     ranks = f" ({ranks_of(cases[0])})" if cases[0].scaling else ""
@@ -77,7 +90,7 @@ def _table(name: str, cases: Sequence[CaseResult], width: int) -> Iterator[str]:
         "status",
         "kernel",
         "noise",
-        f"{benchmark.work_unit}/s",
+        f"{cases[0].details['work_unit']}/s",
         "end-to-end",
         "checked",
     ]
@@ -92,13 +105,13 @@ def _table(name: str, cases: Sequence[CaseResult], width: int) -> Iterator[str]:
         if varying := [setting for setting in _settings(group[0]) if setting not in shared]:
             yield from wrapped(f"with {' '.join(varying)}:", width, hang="  ")
         yield from itertools.islice(lines, len(group))
-        yield from _estimates(group, benchmark.items)
+        yield from _estimates(group)
         yield from _remarks(group)
 
 
 def result_lines(cases: Sequence[CaseResult], width: int) -> Iterator[str]:
     # A case's repeats stand together.
-    repeats = grouped(cases, lambda case: (case.benchmark, case.params, case.device_id, case.precision, case.size))
+    repeats = grouped(cases, lambda case: (case.benchmark, case.params, _where(case), case.precision, case.size))
     for name, group in grouped(itertools.chain(*repeats.values()), lambda case: case.benchmark).items():
         yield ""
         yield from _table(name, group, width)
@@ -119,5 +132,5 @@ def reason_lines(cases: Sequence[CaseResult], statuses: Iterable[str], width: in
             which = " ".join([case.benchmark, case.precision, format_count(case.size), *varying])
             more = f", and {len(others)} more" if others else ""
             yield ""
-            yield from wrapped(f"{status}: {which} on {case.device_id}{more}", width, hang="  ")
+            yield from wrapped(f"{status}: {which} on {_where(case)}{more}", width, hang="  ")
             yield from wrapped(reason, width, indent="  ")

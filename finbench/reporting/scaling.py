@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
-from finbench.records.pooling import Estimate, kernel_time, wall_time
+from finbench.records.pooling import Measured, kernel_time, wall_time
 from finbench.reporting.study import Point, device_name
 
 SCALING_MEANING = (
@@ -15,15 +15,15 @@ SCALING_MEANING = (
 
 
 @dataclass(frozen=True)
-class Step:
+class Rung:
     point: Point
     # Over the line's first point: the throughput, and the hardware, counted in GPUs or in CPU threads.
-    speed_up: Estimate
+    speed_up: Measured
     ideal: float
 
     @property
-    def efficiency(self) -> Estimate:
-        return self.speed_up / Estimate(self.ideal, 0)
+    def efficiency(self) -> Measured:
+        return self.speed_up / Measured(self.ideal, 0)
 
     @property
     def ranks(self) -> int:
@@ -38,7 +38,7 @@ class Step:
 class Line:
     name: str
     precision: str
-    steps: Sequence[Step]
+    steps: Sequence[Rung]
 
 
 def _family(point: Point) -> tuple[Hashable, ...]:
@@ -59,21 +59,21 @@ def _is_shared(point: Point) -> bool:
     return any(run.details.get("shared") for run in point.runs)
 
 
-def _wall_time(point: Point) -> Estimate:
+def _wall_time(point: Point) -> Measured:
     """A run without MPI has only its kernel's time."""
     return wall_time(point.runs) if point.case.wall_s else kernel_time(point.runs)
 
 
-def _step(point: Point, first: Point) -> Step:
+def _step(point: Point, first: Point) -> Rung:
     if point is first:
-        return Step(point, Estimate(1, 0), 1)
+        return Rung(point, Measured(1, 0), 1)
     # Ranks that share may take turns, and each times only its own.
     if _is_shared(point) or _is_shared(first):
         faster = _wall_time(first) / _wall_time(point)
     else:
         faster = kernel_time(first.runs) / kernel_time(point.runs)
     new, old = (each.case.ranks * (each.case.threads or 1) for each in (point, first))
-    return Step(point, faster / Estimate(first.case.size / point.case.size, 0), new / old)
+    return Rung(point, faster / Measured(first.case.size / point.case.size, 0), new / old)
 
 
 def lines_of(points: Sequence[Point]) -> list[Line]:

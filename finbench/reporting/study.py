@@ -6,13 +6,13 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from finbench.backends import title_of
+from finbench.records.benchmark_facts import with_added_params
 from finbench.records.comparison import grouped
-from finbench.records.pooling import Estimate, end_to_end_time, kernel_time
+from finbench.records.pooling import Measured, end_to_end_time, kernel_time
 from finbench.records.reading import Record
 from finbench.records.result import CaseResult, ranks_of
 from finbench.records.traits import trait
-
-BACKEND_NAMES = {"cuda": "CUDA", "opencl": "OpenCL", "numba": "Numba", "numpy": "NumPy", "python": "Python"}
 
 
 def lookup(value: Any, *keys: str) -> Any:
@@ -70,20 +70,20 @@ class Point:
         return [row.case for row in self.rows]
 
     @property
-    def time(self) -> Estimate:
+    def time(self) -> Measured:
         return kernel_time(self.runs, allow_for_drift=False)
 
     @property
-    def throughput(self) -> Estimate:
-        return Estimate((self.case.throughput or 0) * (self.case.kernel_median_s or 0), 0) / self.time
+    def throughput(self) -> Measured:
+        return Measured((self.case.throughput or 0) * (self.case.kernel_median_s or 0), 0) / self.time
 
     @property
-    def speed_ups(self) -> tuple[Estimate, Estimate] | None:
+    def speed_ups(self) -> tuple[Measured, Measured] | None:
         """Of the kernel alone, and with transfers."""
         if not self.baseline:
             return None
         if self.baseline.rows is self.rows:
-            return Estimate(1, 0), Estimate(1, 0)
+            return Measured(1, 0), Measured(1, 0)
         theirs, ours = self.baseline.runs, self.runs
         return kernel_time(theirs) / kernel_time(ours), end_to_end_time(theirs) / end_to_end_time(ours)
 
@@ -112,12 +112,12 @@ def device_name(case: CaseResult) -> str:
     names = [str(lookup(rank, "device_name")) for rank in ranks] if isinstance(ranks, list) else [case.device_name]
     clutter = r"\((R|TM)\)|^(pthread|cpu-[a-z0-9]+(-avx\w+)?)-| Processor$"
     name = " + ".join(re.sub(clutter, "", each) for each in sorted(set(names)))
-    return f"{' '.join(name.split())}, {BACKEND_NAMES.get(case.backend, case.backend)}"
+    return f"{' '.join(name.split())}, {title_of(case.backend)}"
 
 
 def _base_name(row: Row) -> str:
     sharing = "sharing" if row.case.details.get("shared") else ""
-    return ", ".join(filter(None, (device_name(row.case), ranks_of(row.case), sharing)))
+    return ", ".join(filter(None, (device_name(row.case), row.case.implementation, ranks_of(row.case), sharing)))
 
 
 def _name_series(rows: Sequence[Row]) -> dict[str, list[Row]]:
@@ -170,7 +170,9 @@ def _baseline_of(point: Point, candidates: Sequence[Point]) -> Point | None:
 
 
 def make_study(records: Sequence[Record], baseline: str) -> Study:
-    series = _name_series([Row(case, record) for record in records for case in record.cases])
+    everything = [case for record in records for case in record.cases]
+    owners = (record for record in records for _ in record.cases)
+    series = _name_series(list(map(Row, with_added_params(everything, everything), owners)))
     points, others = [], []
     for name, rows in series.items():
         good = [row for row in rows if row.case.status == "passed"]

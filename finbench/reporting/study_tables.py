@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
-from finbench.records.pooling import Estimate
-from finbench.reporting.scaling import SCALING_MEANING, Step, lines_of
+from finbench.records.pooling import Measured
+from finbench.reporting.scaling import SCALING_MEANING, Rung, lines_of
 from finbench.reporting.study import Point, Study, lookup, threads_of
 from finbench.reporting.text import seconds, with_prefix
 
@@ -16,7 +16,7 @@ _MOST_ROWS = 24
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -28,7 +28,7 @@ def three_digits(value: float) -> str:
     return f"{float(f'{value:.3g}'):,.0f}" if value >= 99.95 else f"{value:#.3g}"
 
 
-def _margin(estimate: Estimate) -> str:
+def _margin(estimate: Measured) -> str:
     low, high = estimate.interval
     share = (high - low) / 2 / estimate.value
     return f"±{share:.{1 if share < 0.1 else 0}%}"
@@ -74,9 +74,9 @@ def _caption(title: str, points: Sequence[Point], cells: Sequence[dict[str, str]
     return " ".join(filter(None, sentences))
 
 
-def _paged(table: Table) -> list[Table]:
+def _paged(table: ReportTable) -> list[ReportTable]:
     return [
-        Table(
+        ReportTable(
             table.caption + (" Continued." if start else ""),
             table.header,
             table.rows[start : start + _MOST_ROWS],
@@ -90,7 +90,7 @@ def workload_title(benchmark: str, params: str) -> str:
     return f"{benchmark} ({params.replace(';', ', ')})"
 
 
-def result_tables(study: Study) -> list[Table]:
+def result_tables(study: Study) -> list[ReportTable]:
     good = grouped(study.points, lambda point: (point.case.benchmark, point.case.params))
     bad = grouped(study.others, lambda other: (other[1].benchmark, other[1].params))
     tables = []
@@ -110,16 +110,18 @@ def result_tables(study: Study) -> list[Table]:
         entries.sort(key=lambda entry: (entry[0].precision, entry[0].size))
         rows = [[series, case.precision, format_count(case.size), *figures] for case, series, figures in entries]
         caption = _caption(workload_title(*workload), points, cells)
-        tables += _paged(Table(caption, ["Device", "Precision", "Size", *shown], rows, "pl" + "r" * (1 + len(shown))))
+        tables += _paged(
+            ReportTable(caption, ["Device", "Precision", "Size", *shown], rows, "pl" + "r" * (1 + len(shown)))
+        )
     return tables
 
 
-def _ranks_cell(step: Step) -> str:
+def _ranks_cell(step: Rung) -> str:
     threads = f" × {threads_of(step.point.case)}" if step.point.case.threads else ""
     return f"{step.ranks}{threads}{'‡' * step.is_shared}"
 
 
-def scaling_tables(study: Study) -> list[Table]:
+def scaling_tables(study: Study) -> list[ReportTable]:
     tables = []
     for workload, points in grouped(study.points, lambda point: (point.case.benchmark, point.case.params)).items():
         rows = [
@@ -134,11 +136,11 @@ def scaling_tables(study: Study) -> list[Table]:
         caption = f"{workload_title(*workload)}, across MPI ranks. {SCALING_MEANING}"
         caption += " ‡ Ranks shared a device or cores." * any("‡" in row[2] for row in rows)
         header = ["Device", "Precision", "Ranks", "Kernel time", "Wall time", "Speed-up", "Efficiency"]
-        tables += _paged(Table(caption, header, rows, "plrrrrr"))
+        tables += _paged(ReportTable(caption, header, rows, "plrrrrr"))
     return tables
 
 
-def limits_tables(study: Study) -> list[Table]:
+def limits_tables(study: Study) -> list[ReportTable]:
     rows = []
     for series, points in grouped(study.points, lambda point: point.series).items():
         cells = []
@@ -151,10 +153,10 @@ def limits_tables(study: Study) -> list[Table]:
     caption = (
         "Limits, measured by small kernels. A copy counts bytes read and written, and a multiply-add two operations."
     )
-    return _paged(Table(caption, ["Device", "Copy", "Peak fp32", "Peak fp64"], rows, "prrr"))
+    return _paged(ReportTable(caption, ["Device", "Copy", "Peak fp32", "Peak fp64"], rows, "prrr"))
 
 
-def trouble_tables(study: Study) -> list[Table]:
+def trouble_tables(study: Study) -> list[ReportTable]:
     rows = [
         [
             series,
@@ -165,5 +167,7 @@ def trouble_tables(study: Study) -> list[Table]:
         for series, case in study.others
     ]
     return _paged(
-        Table("Cases that did not pass. None is in a figure.", ["Device", "Case", "Status", "Reason"], rows, "pllp")
+        ReportTable(
+            "Cases that did not pass. None is in a figure.", ["Device", "Case", "Status", "Reason"], rows, "pllp"
+        )
     )

@@ -1,5 +1,6 @@
 """Numbers and tables as plain text, the same in a terminal and in a pipe."""
 
+import itertools
 import textwrap
 from collections.abc import Container, Sequence
 
@@ -20,12 +21,16 @@ def seconds(value: float) -> str:
 
 def aligned(rows: Sequence[Sequence[str]], width: int, right: Container[int] = ()) -> list[str]:
     """Rows with their columns lined up. No cell is ever cut: a tight fit narrows the gaps."""
-    widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
+    from rich.cells import cell_len
+
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     gap = "  " if sum(widths) + 2 * (len(widths) - 1) <= width else " "
-    return [
-        gap.join(cell.rjust(widths[n]) if n in right else cell.ljust(widths[n]) for n, cell in enumerate(row)).rstrip()
-        for row in rows
-    ]
+
+    def padded(position: int, cell: str) -> str:
+        spaces = " " * (widths[position] - cell_len(cell))
+        return spaces + cell if position in right else cell + spaces
+
+    return [gap.join(itertools.starmap(padded, enumerate(row))).rstrip() for row in rows]
 
 
 def wrapped(text: str, width: int, indent: str = "", hang: str = "") -> list[str]:

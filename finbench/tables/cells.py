@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from finbench.benchmarks.base import Array
+from finbench.spec import Array
 
 # An Arrow array; a NumPy array of numbers; or a list of Python values of any types, as a spreadsheet's column is.
 Cells: TypeAlias = Any

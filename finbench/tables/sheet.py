@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from finbench.benchmarks.base import Array
+from finbench.spec import Array
 from finbench.tables.cells import Cells, text_of
 
 # The header is looked for in this many rows, below any title.

@@ -2,12 +2,13 @@
 
 import contextlib
 import importlib
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from finbench.benchmarks.base import DATE, Array, Column
 from finbench.errors import InputError
+from finbench.spec import DATE, Array, Column
 from finbench.tables.files import as_path
 
 if TYPE_CHECKING:
@@ -39,8 +40,7 @@ def check_row_count(path: Path, rows: int) -> None:
         raise InputError(f"An .xlsx holds {MOST_XLSX_ROWS:,} rows, and there are {rows:,}. Write .csv or .parquet.")
 
 
-def cells_of(column: Column, values: Array, empty: Array | None = None) -> "Cells":
-    """A kernel's column as cells. NaN becomes an empty one, as does any where `empty` is true."""
+def _cells(column: Column, values: Array, empty: Array | None) -> "Cells":
     import pyarrow as pa
 
     if column.labels:
@@ -48,6 +48,11 @@ def cells_of(column: Column, values: Array, empty: Array | None = None) -> "Cell
     if column.integer:
         return pa.array(values, pa.date32() if column.integer == DATE else None, mask=empty)
     return pa.array(values, mask=values != values if empty is None else empty | (values != values))
+
+
+def cells_of(column: Column, values: Array, empty: Array | None = None) -> "list[Cells]":
+    """A kernel's column as cells, for each of its headers. NaN becomes an empty one, as does any where `empty` is."""
+    return [_cells(column, each, empty) for each in values.reshape(len(values), math.prod(values.shape[1:])).T]
 
 
 @contextlib.contextmanager

@@ -2,15 +2,20 @@ from types import SimpleNamespace
 
 import pytest
 
-from finbench.backends.text import TextBackend
+from finbench.backends.text import TextContext
 from support import cli, gpu, problem
 
 
-class Limited(TextBackend):
+class Limited(TextContext):
     """A driver whose limit for a kernel is below its limit for the device."""
 
-    def _build(self, text, name, shape, options):
-        return SimpleNamespace(shape=shape, work_group_limit=self.kernel_limit)
+    language, allocate = "opencl", None
+
+    def _build(self, text, shape, options):
+        return SimpleNamespace(shape=shape, kernel=str)
+
+    def _work_group_limit(self, kernel):
+        return self.kernel_limit
 
 
 @pytest.mark.parametrize(
@@ -19,7 +24,12 @@ class Limited(TextBackend):
 def test_the_work_group_fits_the_kernels_own_limit(device_limit, kernel_limit, fitted):
     backend = Limited(gpu("opencl:0:0", max_work_group_size=device_limit))
     backend.kernel_limit = kernel_limit
-    assert backend.compile(problem("black-scholes"), None).shape.work_group_size == fitted
+    assert (
+        backend.compile(
+            problem("black-scholes"), problem("black-scholes").benchmark.implementations[0]
+        ).shape.work_group_size
+        == fitted
+    )
 
 
 def test_a_damaged_numba_cache_is_harmless(tmp_path):

@@ -4,12 +4,12 @@ from pathlib import Path
 import pytest
 
 from finbench import InputError
-from finbench.benchmarks import BENCHMARKS
 from finbench.books import book as book_module
 from finbench.books.book import open_book
 from finbench.books.reading import make_reading
 from finbench.tables import delimited
 from saved_forms import clean_rows, typed, workbook
+from support import BENCHMARKS
 
 OPTIONS = "type,spot,strike,expiry,rate,volatility\n"
 GOOD = "call,100,90,0.5,0.05,0.2\n"

@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 import finbench
-from finbench.benchmarks import BENCHMARKS
-from support import cli, rows_of, saved_rows
+from support import BENCHMARKS, cli, rows_of, saved_rows
 
 
 def test_a_run_prints_a_plain_table_that_fits_80_columns_and_saves_its_record(tmp_path):
@@ -48,10 +47,9 @@ def test_an_ascii_terminal_gets_ascii():
         ("run monte-carlo --device cuda:99", 3, "--backend numba"),
         ("run monte-carlo --seed 1 --Seed=2", 2, "takes one value"),
         ("run monte-carlo --output same.csv --csv same.csv", 2, "would replace"),
-        ("run monte-carlo --platform opencl", 3, "Did you mean --backend opencl?"),
         ("run monte-carlo --device rocm", 3, "Did you mean --platform rocm?"),
         ("list bond-math", 2, "Choose from"),
-        ("source black-scholes --backend numba", 2, "opencl, cuda"),
+        ("source black-scholes --backend numba", 2, "cuda, opencl"),
     ],
 )
 def test_a_refusal_has_its_exit_code_and_saves_nothing(line, code, message):
@@ -103,3 +101,9 @@ def test_a_terminal_gets_a_progress_bar():
     in_terminal = [sys.executable, "-c", "import pty, sys; pty.spawn(sys.argv[1:])"]
     result = cli("run black-scholes --backend numpy --size 1M", before=in_terminal, env={"TERM": "xterm"})
     assert "1/1 black-scholes fp64 1M numpy: " in result.stdout
+
+
+def test_a_backend_given_as_a_platform_gets_a_hint(tmp_path):
+    # Intel's platform has OpenCL in its name, so the loader is limited to PoCL's wheel.
+    result = cli("run monte-carlo --platform opencl", env={"OCL_ICD_VENDORS": str(tmp_path), "OCL_ICD_FILENAMES": ""})
+    assert (result.returncode, "Did you mean --backend opencl?" in result.words) == (3, True)

@@ -141,8 +141,10 @@ def test_a_stream_that_cannot_be_written_does_not_stop_the_run(redirect, code):
 
 def test_corrupt_reads_fail_a_case_even_where_the_sample_misses_them():
     script = (
-        "from finbench import devices; from finbench.harness import case, measure, validation; import support\n"
-        "validation.REFERENCE_BUDGET_S = 1e-6\n"
+        "from finbench import devices; import support\n"
+        "from finbench.engine import references; from finbench.jobs import case\n"
+        "from finbench.jobs.run import measure\n"
+        "references.REFERENCE_BUDGET_S = 1e-6\n"
         "print(measure.measure(case.Case(support.problem('black-scholes', size=20_000), devices()[0])).reason)"
     )
     command = [*simulated("small-intel-gpu", "--fault", "corrupt"), sys.executable, "-c", script]

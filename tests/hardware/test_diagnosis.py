@@ -3,15 +3,17 @@
 import os
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
-from finbench.hardware.cuda_toolchain import Toolchain
+from finbench.backends.cuda.toolchain import Toolchain
+from finbench.backends.opencl import diagnosis
+from finbench.backends.opencl.icd import Icd, UnregisteredDriver, registered_drivers
 from finbench.hardware.device import Probe
-from finbench.hardware.diagnosis import Evidence, diagnose
-from finbench.hardware.failures import explain_failure
-from finbench.hardware.icd import Icd, UnregisteredDriver
-from finbench.hardware.system import DeviceFile, PciGpu, System, inspect_system
+from finbench.hardware.system import DeviceFile, Evidence, PciGpu, System, inspect_system
+from finbench.selection.diagnosis import diagnose
+from finbench.selection.failures import explain_failure
 from support import gpu
 
 ROCM = "AMD Accelerated Parallel Processing"
@@ -23,9 +25,12 @@ NVIDIA_CARD = PciGpu("0000:01:00.0", "nvidia", "10de:2330", None)
 CUDA_13 = (75, 80, 86, 89, 90, 100, 120)
 
 
-def said(system, cuda=NO_CUDA, devices=(POCL,), empty=(), libraries=None):
+def said(system, cuda=NO_CUDA, devices=(POCL,), empty=(), libraries=None, drivers=([], [])):
     probes = [cuda, Probe("opencl", devices, empty)]
-    return "\n".join(map(str, diagnose(Evidence(system, probes, libraries or {}))))
+    with mock.patch.multiple(
+        diagnosis, _drivers=lambda _: drivers, _load_error=lambda name, _: (libraries or {}).get(name)
+    ):
+        return "\n".join(map(str, diagnose(Evidence(system, probes))))
 
 
 def kfd(group="render", mode=0o660, accessible=False):
@@ -69,18 +74,21 @@ def test_nobody_is_told_to_join_the_root_group():
             ["DRIVER_MISMATCH", "reboot"],
         ),
         (
-            System(unregistered=(UNREGISTERED,), environment={"OCL_ICD_VENDORS": "mine"}),
-            {},
+            System(environment={"OCL_ICD_VENDORS": "."}),
+            {"drivers": ([], [UNREGISTERED])},
             ["libamdocl64.so is installed, but OCL_ICD_VENDORS limits", "unset OCL_ICD_VENDORS"],
         ),
         (
-            System(unregistered=(UNREGISTERED,)),
-            {"libraries": {"libamdocl64.so": "libhsa-runtime64.so.1: no such file"}},
+            System(),
+            {"drivers": ([], [UNREGISTERED]), "libraries": {"libamdocl64.so": "libhsa-runtime64.so.1: no such file"}},
             ["libamdocl64.so is installed, but doesn't load: libhsa-runtime64"],
         ),
         (
-            System(icds=(Icd("/etc/OpenCL/vendors/amd.icd", "libamdocl64.so"),)),
-            {"libraries": {"libamdocl64.so": "no such file"}},
+            System(),
+            {
+                "drivers": ([Icd("/etc/OpenCL/vendors/amd.icd", "libamdocl64.so")], []),
+                "libraries": {"libamdocl64.so": "no such file"},
+            },
             ["amd.icd names the library 'libamdocl64.so'", "sudo mv /etc/OpenCL/vendors/amd.icd"],
         ),
         (System(), {"devices": ()}, ["No OpenCL driver is registered", "pip install pocl-binary-distribution"]),
@@ -119,9 +127,7 @@ def test_an_old_pocl_on_a_new_cpu_is_recognised():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads a Linux file tree")
-def test_the_system_is_read_from_its_files(tmp_path, monkeypatch):
-    for name in ("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH"):
-        monkeypatch.delenv(name, raising=False)
+def test_the_system_is_read_from_its_files(tmp_path):
     files = {
         "dev/kfd": "",
         "dev/dri/renderD128": "",
@@ -141,10 +147,10 @@ def test_the_system_is_read_from_its_files(tmp_path, monkeypatch):
         Path(name).write_text(text)
     Path("dev/kfd").chmod(0o060)
 
-    system = inspect_system(tmp_path)
+    system = inspect_system({}, tmp_path)
     assert system.gpus == (PciGpu("a", "amd", "1002:67df", None),)
     assert [(file.path, file.maker, file.accessible) for file in system.device_files] == [
         ("/dev/dri/renderD128", "intel", True),
         ("/dev/kfd", "amd", os.geteuid() == 0),
     ]
-    assert (system.nvidia_driver, system.icds[0].library) == ("550.54.15", "libamdocl64.so")
+    assert (system.nvidia_driver, registered_drivers({}, tmp_path)[0].library) == ("550.54.15", "libamdocl64.so")

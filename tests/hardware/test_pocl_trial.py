@@ -2,11 +2,11 @@ import dataclasses
 
 import pytest
 
-from finbench.backends import open_backend
+from finbench.backends.opencl import pocl_trial
 from finbench.errors import DeviceError
-from finbench.hardware import pocl_trial
 from finbench.hardware.device import Fault
-from finbench.hardware.selection import ranked
+from finbench.jobs.case import Case
+from finbench.selection.selector import ranked
 from support import edited, gpu, problem
 
 WHEEL = gpu("opencl:0:0", type="cpu", runtime="pocl", library="libpocl.so", memory_bytes=2**40)
@@ -56,4 +56,4 @@ def test_a_build_log_keeps_the_files_line_numbers_after_finbenchs_builtins(pocl)
     text = edited("black-scholes", "opencl", ("real density = f.asset", "real density = assset"))
     line = text.partition("assset")[0].count("\n") + 1
     with pytest.raises(DeviceError, match=f":{line}:"):
-        open_backend(dataclasses.replace(pocl, own_builtins=True)).compile(problem("black-scholes"), text)
+        Case(problem("black-scholes"), dataclasses.replace(pocl, own_builtins=True), edited_text=text).executor()

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from finbench.hardware.host import probe_host
-from finbench.hardware.opencl_probe import read_platforms
-from finbench.hardware.selection import Selector, best, flags_for, ranked
+from finbench.backends import BACKENDS
+from finbench.backends.opencl.probe import read_platforms
+from finbench.selection.selector import Selector, best, flags_for, ranked
 from support import gpu
 
 CPU, GPU, EVERY_TYPE = 2, 4, 15
@@ -33,7 +33,7 @@ FIELD = [
     ("Oclgrind", "Oclgrind Simulator", "Oclgrind", 0x42, EVERY_TYPE, "oclgrind"),
 ]
 WORDS = ["amd", "nvidia", "intel", "apple", "gpu", "cpu", "pocl", "rocm", "rusticl", "clover", "oclgrind"]
-HOST = [*probe_host("numba").devices, *probe_host("numpy").devices]
+HOST = [*BACKENDS["numba"].probe().devices, *BACKENDS["numpy"].probe().devices]
 _pointers = itertools.count()
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import finbench
-from finbench.hardware import pci
-from finbench.hardware.icd import unregistered_drivers
+from finbench.backends.opencl import pci
+from finbench.backends.opencl.icd import unregistered_drivers
 from support import TESTS, cli, needs_c_compiler
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these are Linux's folders")
@@ -44,6 +44,7 @@ def found(environment=()):
 )
 def test_each_driver_is_found_where_its_installer_puts_it(library, environment, monkeypatch):
     path = touch(library)
+    monkeypatch.setenv("LD_LIBRARY_PATH", environment.get("LD_LIBRARY_PATH", ""))
     monkeypatch.setattr(sys, "prefix", "nowhere")
     monkeypatch.syspath_prepend(Path("site").absolute())
     assert found(environment) == [path]

@@ -4,9 +4,9 @@ import time
 import pytest
 
 from finbench.errors import DeviceError
-from finbench.hardware import discovery
 from finbench.isolation import child as child_module
 from finbench.isolation.child import Child
+from finbench.selection import discovery
 
 
 @pytest.fixture
@@ -43,7 +43,8 @@ def test_silence_is_a_hang_but_slow_progress_is_not(child, monkeypatch):
 
 def test_a_crash_in_discovery_loses_only_that_backend(monkeypatch):
     monkeypatch.setenv("OCL_ICD_UNSEEN", "so that nothing is remembered")
-    monkeypatch.setitem(discovery._DRIVERS, "opencl", ("numpy", os.abort))
+    monkeypatch.setattr("finbench.backends.opencl.probe.probe_registered", os.abort)
+    monkeypatch.setenv("OCL_ICD_VENDORS", ".")
     opencl, numba = discovery.discover(["opencl", "numba"])
     assert (opencl.devices, len(numba.devices)) == ((), 1)
     assert "Looking for opencl devices failed" in str(opencl.faults[0])

@@ -10,13 +10,12 @@ import numba
 import numpy as np
 import pytest
 
-from finbench.backends import open_backend
-from finbench.backends.source import assemble, expand, kernel_text
-from finbench.benchmarks import BENCHMARKS
-from finbench.benchmarks.base import Shape
-from finbench.hardware.cuda_probe import checked
+from finbench.backends.cuda.probe import checked
+from finbench.backends.source import assemble, build_options, expand
+from finbench.kernels import KERNELS
 from finbench.kernels.numba.primitives import OPTIONS
-from support import edited, missing, problem
+from finbench.spec import Shape
+from support import BENCHMARKS, edited, missing
 
 pytestmark = pytest.mark.toolchain
 AMD_LIBRARIES = Path("/usr/lib/x86_64-linux-gnu/amdgcn/bitcode")
@@ -27,8 +26,12 @@ VARIANTS = dict.fromkeys(BENCHMARKS, "") | {
 }
 
 
+def kernel_name(benchmark):
+    return benchmark.replace("-", "_")
+
+
 def text_of(variant, language, precision):
-    return VARIANTS[variant] + kernel_text(BENCHMARKS[variant.split()[0]], language, precision)
+    return VARIANTS[variant] + edited(variant.split()[0], language, precision=precision)
 
 
 def nvrtc(text, architecture, kind):
@@ -56,7 +59,7 @@ def nvrtc(text, architecture, kind):
 def test_nvrtc_compiles_every_kernel(name, precision, architecture):
     cubin = nvrtc(text_of(name, "cuda", precision), architecture, "cubin")
     assert cubin.startswith(b"\x7fELF")
-    assert f".text.{BENCHMARKS[name.split()[0]].kernel_name}".encode() in cubin
+    assert f".text.{kernel_name(name.split()[0])}".encode() in cubin
 
 
 @pytest.mark.parametrize("name", VARIANTS)
@@ -79,7 +82,7 @@ def amd_assembly(text, architecture):
 @pytest.mark.parametrize("name", VARIANTS)
 def test_every_kernel_compiles_for_amd_and_only_fp64_holds_fp64_instructions(name, precision, architecture):
     assembly = amd_assembly(text_of(name, "opencl", precision), architecture)
-    assert f".amdhsa_kernel {BENCHMARKS[name.split()[0]].kernel_name}" in assembly
+    assert f".amdhsa_kernel {kernel_name(name.split()[0])}" in assembly
     assert bool(re.search(r"\bv_\w*f64", assembly)) == (precision == "fp64")
 
 
@@ -97,7 +100,7 @@ def test_every_kernel_compiles_for_intels_gpus(name, device_name, precision):
     command = f"ocloc compile -file kernel.cl -device {device_name} -output kernel -output_no_suffix"
     result = subprocess.run(command.split(), capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert BENCHMARKS[name.split()[0]].kernel_name.encode() in Path("kernel").read_bytes()
+    assert kernel_name(name.split()[0]).encode() in Path("kernel").read_bytes()
 
 
 def test_one_unsuffixed_literal_would_be_caught():
@@ -107,19 +110,26 @@ def test_one_unsuffixed_literal_would_be_caught():
 
 
 def test_the_timing_kernels_compile_for_amd_and_nvidia():
-    opencl, cuda = (assemble(expand("timing.h"), language, "fp32", Shape(256, 8)) for language in ("opencl", "cuda"))
+    opencl, cuda = (
+        assemble(expand(KERNELS / "timing.h"), language, "fp32", Shape(256, 8)) for language in ("opencl", "cuda")
+    )
     assert ".amdhsa_kernel evict" in amd_assembly(opencl, "gfx803")
     assert b".text.spin" in nvrtc(cuda, 75, "cubin")
 
 
 @pytest.mark.parametrize("name", BENCHMARKS)
 def test_no_kernel_calls_a_function_of_unspecified_accuracy(name):
-    assert not re.search(r"\b(native|half)_\w+\(", kernel_text(BENCHMARKS[name], "opencl", "fp32"))
+    assert not re.search(r"\b(native|half)_\w+\(", edited(name, "opencl", precision="fp32"))
 
 
 @pytest.mark.parametrize("name", [name for name in BENCHMARKS if name not in ("bonds", "repo")])
-def test_opencl_on_a_cpu_uses_vector_types(pocl, name):
-    assert open_backend(pocl).compile(problem(name), None).build.shape.vector_width == 16
+def test_in_the_cpus_shape_the_arithmetic_is_on_vectors(name):
+    if not shutil.which("clang-15"):
+        missing("this needs clang-15")
+    options = build_options(BENCHMARKS[name].implementations[0].cpu_shape, None)
+    command = ["clang-15", *["-x", "cl", "-cl-std=CL1.2", "-w", "-S", "-emit-llvm", "-O0", "-o", "-", "-"], *options]
+    result = subprocess.run(command, input=edited(name, "opencl"), capture_output=True, text=True, check=True)
+    assert "fmul <16 x float>" in result.stdout
 
 
 def vector_code(module, function, *arguments):

@@ -1,8 +1,6 @@
 import pytest
 
-from finbench.benchmarks import BENCHMARKS
-from finbench.harness.validation import validate_chunk
-from support import launch, problem
+from support import BENCHMARKS, launch, problem, validate_chunk
 
 
 @pytest.mark.parametrize("dataset", ["market", "financebench"])

@@ -5,13 +5,12 @@ import numpy as np
 import pytest
 
 from finbench.benchmarks.implied_vol import OUTCOMES
-from finbench.harness.validation import validate_chunk
 from finbench.reference.black_scholes import price
 from finbench.reference.greeks import greeks
 from known_values import BELOW_INTRINSIC, CALL, PUT
 from oracles import exact_price, scale
 from strategies import wide_book
-from support import columns_of, problem, reference, validated
+from support import columns_of, problem, reference, validate_chunk, validated
 
 EACH_OUTCOME = [
     ((CALL, 100, 100, 1, 0.05, 0, 10), "ok"),

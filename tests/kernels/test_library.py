@@ -7,10 +7,11 @@ import mpmath
 import numpy as np
 import pytest
 
-from finbench.backends import open_backend
+from finbench.backends import open_device
+from finbench.backends.context import Call
 from finbench.backends.source import assemble, expand
-from finbench.benchmarks.base import PRECISIONS, Shape
 from finbench.kernels.numba import elementary, normal
+from finbench.spec import PRECISIONS, Shape
 from support import ROOT
 
 POINTS = 2048
@@ -52,16 +53,18 @@ def evaluate_text(device, precision, x):
     )
     body = f"KERNEL probe(INPUT(real) x, OUTPUT(real) y) {{ uint32 i = item_index(0); real sine; {stores} }}"
     shape = Shape(1, 1, 16) if device.type == "cpu" else Shape(64, 1)
-    backend = open_backend(device)
-    text = assemble(expand("lib/items.h", "lib/normal.h") + body, device.backend, precision, shape)
-    kernel = backend.compile_text(text, "probe", shape)
+    context = open_device(device)
+    text = assemble(
+        expand(f'#include "lib/items.h"\n#include "lib/normal.h"\n{body}'), device.backend, precision, shape
+    )
+    program, stream = context.compile_text(text, lambda _: {"probe"}, shape), context.streams[0]
     with contextlib.ExitStack() as stack:
-        given, made = (stack.enter_context(contextlib.closing(backend.allocate(x.dtype, x.size))) for _ in range(2))
-        given.host[:] = x.ravel()
-        given.upload()
-        kernel.launch(POINTS // kernel.tile, [given, made])()
-        made.download()
-        return made.host.reshape(x.shape).copy()
+        given, made = (stack.enter_context(contextlib.closing(context.allocate(x.dtype, x.shape))) for _ in range(2))
+        stream.upload(given, x)
+        stream.prepare(program, [Call("probe", POINTS // program.tile, [given, made])])()
+        stream.download(made, made.host)
+        stream.finish()
+        return made.host.copy()
 
 
 def test_each_function_is_within_a_few_roundings(device, precision):

@@ -4,15 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from finbench.benchmarks.monte_carlo import PAYOFFS
-from finbench.harness import sampling
-from finbench.harness.case import Case
-from finbench.harness.estimate import from_tiles
-from finbench.harness.measure import measure
-from finbench.harness.validation import validate_chunk
+from finbench.engine import sampling
+from finbench.engine.estimates import from_tiles
+from finbench.jobs.case import Case
+from finbench.jobs.run.measure import measure
 from finbench.reference.philox import philox
 from known_values import DEFAULT_MONTE_CARLO_PRICE, OPTION_COLUMNS
 from strategies import options
-from support import launch, problem
+from support import launch, problem, validate_chunk
 
 
 @pytest.fixture(autouse=True)
@@ -93,7 +92,7 @@ def test_a_small_spread_about_a_large_mean_keeps_its_digits(device):
 def test_a_great_many_tiles_merge_to_their_values_moments():
     values = np.random.default_rng(0).exponential(size=150_001)
     zeros = np.zeros_like(values)
-    moments = from_tiles(np.column_stack([zeros + 1, values, zeros, zeros]))
-    assert (moments.count, moments.mean, moments.deviation) == pytest.approx(
+    moments = from_tiles(np.column_stack([zeros + 1, values, zeros, zeros])[:, None])
+    assert (*moments.count, *moments.mean, *moments.deviation) == pytest.approx(
         (150_001, values.mean(), values.std(ddof=1)), 1e-12
     )

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from finbench.benchmarks import BENCHMARKS
-from support import cli, edited, missing, saved_rows
+from support import BENCHMARKS, cli, edited, missing, saved_rows
 
 pytestmark = pytest.mark.toolchain
 LIBRARY = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")

@@ -12,9 +12,8 @@ import psutil
 import pytest
 
 import finbench
-from finbench.benchmarks import BENCHMARKS
 from finbench.hardware.host import usable_cores
-from support import FINBENCH, cli, failing, missing, saved_rows, simulated
+from support import BENCHMARKS, COUNTING, FINBENCH, SHARES, cli, failing, missing, saved_rows, simulated
 
 pytestmark = pytest.mark.toolchain
 SMALL = "run black-scholes --mpi --platform amd --size 40k"
@@ -118,7 +117,7 @@ def test_a_bad_argument_is_reported_once():
 @pytest.mark.parametrize(("signal", "message"), [("kill", "rank 1"), ("suspend", "rank 1 has been silent")])
 def test_a_rank_that_dies_or_freezes_ends_the_job(signal, message):
     script = (
-        "import os, pathlib, finbench, finbench.mpi.world as world\n"
+        "import os, pathlib, finbench, finbench.jobs.mpi.world as world\n"
         "from mpi4py import MPI\n"
         "world.SILENCE_S = 3\n"
         "meet = world.World.look_for_trouble\n"
@@ -167,7 +166,7 @@ def test_a_start_that_never_ends_is_given_up(monkeypatch):
     Path("mpi4py.py").write_text("import ctypes\nctypes.PyDLL(None).sleep(60)")
     monkeypatch.setenv("PMI_RANK", "1")
     monkeypatch.setenv("PMI_SIZE", "2")
-    script = "from finbench.mpi import loading; loading.START_S = 0.2; loading.load_mpi()"
+    script = "from finbench.jobs.mpi import loading; loading.START_S = 0.2; loading.load_mpi()"
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=50, check=False)
     assert result.returncode != 0
     assert "rank 1 waited 0.2 s for the others" in result.stderr
@@ -178,3 +177,10 @@ def test_four_ranks_take_a_card_each_on_a_node_whose_cards_have_one_address():
     assert result.returncode == 0, result.stderr
     ranks = entry()["extra_info"]["per_rank"]
     assert [(rank["device_id"], rank["shares"]) for rank in ranks] == [(f"opencl:0:{n}", None) for n in range(4)]
+
+
+def test_ranks_see_a_plugin_and_merge_its_aggregates_but_refuse_what_cannot_be_shared(pocl):
+    line = f"run top shares --mpi --device {pocl.id} --size 1100 --plugin {COUNTING} --plugin {SHARES}"
+    result = cli(line, before=mpirun(2))
+    assert [(row["status"], row["estimate"]) for row in saved_rows()] == [("passed", "999.0"), ("skipped", "")]
+    assert "1,100 positions of shares depend on one another, so ranks can't take 550 each" in result.words

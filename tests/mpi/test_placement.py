@@ -4,8 +4,8 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from finbench.hardware.selection import Selector, best
-from finbench.mpi.placement import Launcher, device_for, free_to_pin, identity, own_cores, share_cores
+from finbench.jobs.mpi.placement import Launcher, device_for, free_to_pin, identity, own_cores, share_cores
+from finbench.selection.selector import Selector, best
 from support import gpu
 
 EIGHT = frozenset(range(8))

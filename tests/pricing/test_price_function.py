@@ -9,14 +9,13 @@ from hypothesis import strategies as st
 from pyarrow import csv
 
 import finbench
-from finbench.benchmarks import BENCHMARKS
 from finbench.books.book import Book
 from finbench.books.plain import plain_inputs
 from finbench.books.reading import Reading
 from finbench.tables import arrays
 from oracles import exact_price
 from saved_forms import EXAMPLES
-from support import ROOT
+from support import BENCHMARKS, ROOT
 
 TERMS = {"type": "call", "spot": 42, "strike": 40, "expiry": 0.75, "rate": 0.04, "dividend": 0.08, "volatility": 0.35}
 
@@ -134,9 +133,3 @@ def test_the_shortcut_takes_only_what_a_book_reads_the_same_way(name, values):
 def test_the_examples_run(script, line, capsys):
     runpy.run_path(str(ROOT / "examples" / script))
     assert line in capsys.readouterr().out
-
-
-def test_a_wrong_answer_in_this_process_is_an_error_too(monkeypatch):
-    monkeypatch.setattr("finbench.reference.black_scholes.price", lambda **terms: terms["spot"])
-    with pytest.raises(finbench.ValidationError, match="The worst is index 1 "):
-        finbench.price("black-scholes", **TERMS | {"spot": [1e-9, 42]}, backend="numba")

@@ -8,12 +8,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
 import pytest
 from pytest_benchmark.stats import Stats
 
 from finbench.errors import InputError
-from finbench.harness.case import Case, Outcome
-from finbench.harness.rows import make_row
+from finbench.jobs.case import Case, Outcome
+from finbench.jobs.run.rows import make_row
 from finbench.records import csv_file
 from finbench.records.privacy import public_command, without_paths
 from finbench.records.store import Store
@@ -130,3 +131,21 @@ def test_a_foreign_csv_is_refused_and_left_alone(content):
         Store("results", "mine.csv", None)
     assert Path("mine.csv").read_bytes() == content
     assert [path.name for path in Path().iterdir()] == ["mine.csv"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux counts the bytes written")
+def test_a_long_sweep_is_whole_after_every_case_and_writes_little_more_than_its_size():
+    def written():
+        return psutil.Process().io_counters().write_chars
+
+    store, cases, before = Store("results", None, None), [], written()
+    for number in range(200):
+        cases.append(FAILED if number % 3 else PASSED)
+        store.save(tuple(cases), [CASE.device])
+        record = json.loads(store.record.read_text())
+        assert len(record["benchmarks"]) + len(record["untimed"]) == len(saved_rows()) == number + 1
+    store.close()
+    assert len(record["benchmarks"]) == 67
+    assert json.loads(store.record.read_text()) == record
+    assert " " * 100 not in store.record.read_text()
+    assert written() - before < 12 * store.record.stat().st_size

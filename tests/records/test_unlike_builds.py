@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from finbench.backends import compiler_settings
 from finbench.errors import InputError
-from finbench.hardware.compiler_settings import compiler_settings
+from finbench.jobs.case import Case
+from finbench.jobs.planning.tuned_shapes import key_of
 from finbench.records.comparison import compare
 from finbench.records.reading import read_records
 from finbench.reporting.study import make_study
-from finbench.tuning.cache import key_of
 from made_up import row, saved
 from support import TESTS, cli, gpu, problem, saved_details
 
@@ -54,9 +55,9 @@ def test_a_setting_counts_only_for_the_compiler_that_reads_it():
 
 
 def test_a_shape_tuned_under_a_setting_is_not_used_without_it(monkeypatch):
-    plain = key_of(problem("black-scholes"), gpu("opencl:0:0"), None)
+    plain = key_of(Case(problem("black-scholes"), gpu("opencl:0:0")))
     monkeypatch.setenv("PYOPENCL_BUILD_OPTIONS", "-cl-opt-disable")
-    assert key_of(problem("black-scholes"), gpu("opencl:0:0"), None) != plain
+    assert key_of(Case(problem("black-scholes"), gpu("opencl:0:0"))) != plain
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,8 @@ from pathlib import Path
 import pytest
 
 import finbench
-from finbench.benchmarks import BENCHMARKS
-from finbench.hardware.icd import unregistered_drivers
-from support import cli, edited, missing, saved_details
+from finbench.backends.opencl.icd import unregistered_drivers
+from support import BENCHMARKS, cli, edited, missing, saved_details
 
 pytestmark = [pytest.mark.toolchain, pytest.mark.skipif(sys.platform != "linux", reason="these runtimes are Linux's")]
 DEBIAN = Path("/usr/lib/x86_64-linux-gnu")
@@ -54,7 +53,7 @@ def test_every_kernel_passes_in_the_gpus_shape(runtime, precision):
         params = {"steps": 70} if "steps" in benchmark.defaults else {}
         (case,) = finbench.run(name, kernel="gpu.cl", device=runtime.id, size=1001, params=params).cases
         assert (name, case.status, case.reason) == (name, "passed", None)
-        assert case.details["launch_shape"]["work_group_size"] == benchmark.gpu_shape.work_group_size
+        assert case.details["launch_shape"]["work_group_size"] == benchmark.implementations[0].gpu_shape.work_group_size
 
 
 def test_every_benchmark_passes_on_rusticl_at_a_small_size(monkeypatch):

@@ -5,13 +5,12 @@ from pathlib import Path
 import pytest
 
 import finbench
-from finbench.benchmarks import BENCHMARKS
-from finbench.benchmarks.base import Shape
-from finbench.harness.case import Case
-from finbench.tuning import cache, trial
-from finbench.tuning.search import search
-from finbench.tuning.space import axes_of
-from finbench.tuning.trial import Trial
+from finbench.jobs.case import Case
+from finbench.jobs.planning import tuned_shapes as cache
+from finbench.jobs.tune import trial
+from finbench.jobs.tune.search import search
+from finbench.jobs.tune.trial import Trial
+from finbench.spec import Shape
 from support import cli, edited, gpu, problem, saved_rows
 
 AXES = {"work_group_size": (32, 64, 128), "items_per_thread": (1, 2, 4)}
@@ -35,15 +34,15 @@ def test_one_lucky_time_does_not_displace_the_default():
 
 
 def test_a_kept_shape_is_only_for_its_device_driver_and_kernel(monkeypatch):
-    cache.keep(CASE, GPU, None, Shape(64, 2))
+    cache.keep(Case(CASE, GPU), Shape(64, 2))
     assert cache.tuned_shape(
-        dataclasses.replace(CASE, size=7000), dataclasses.replace(GPU, id="cuda:1"), None
+        Case(dataclasses.replace(CASE, size=7000), dataclasses.replace(GPU, id="cuda:1"))
     ) == Shape(64, 2)
     for change in ({"name": "Another"}, {"driver": "2"}, {"backend": "opencl"}):
-        assert cache.tuned_shape(CASE, dataclasses.replace(GPU, **change), None) is None
-    assert cache.tuned_shape(problem("black-scholes", "fp64"), GPU, None) is None
+        assert cache.tuned_shape(Case(CASE, dataclasses.replace(GPU, **change))) is None
+    assert cache.tuned_shape(Case(problem("black-scholes", "fp64"), GPU)) is None
     monkeypatch.setattr(cache, "kernel_text", lambda *_: "another text")
-    assert cache.tuned_shape(CASE, GPU, None) is None
+    assert cache.tuned_shape(Case(CASE, GPU)) is None
 
 
 @pytest.mark.parametrize(
@@ -57,16 +56,16 @@ def test_a_kept_shape_is_only_for_its_device_driver_and_kernel(monkeypatch):
     ],
 )
 def test_a_damaged_entry_is_not_used(damage):
-    cache.keep(CASE, GPU, None, Shape(64, 2))
+    cache.keep(Case(CASE, GPU), Shape(64, 2))
     (path,) = cache.folder().iterdir()
     path.write_text(damage(path.read_text()))
-    assert cache.tuned_shape(CASE, GPU, None) is None
+    assert cache.tuned_shape(Case(CASE, GPU)) is None
 
 
 def test_a_run_uses_and_records_the_kept_shape_unless_told_not_to(text_device):
-    default = BENCHMARKS["black-scholes"].shape_on(text_device.type)
+    default = cache.default_shape(Case(CASE, text_device))
     shape = dataclasses.replace(default, items_per_thread=4)
-    cache.keep(CASE, text_device, None, shape)
+    cache.keep(Case(CASE, text_device), shape)
     for tuned, expected in ((True, shape), (False, default)):
         (case,) = finbench.run("black-scholes", device=text_device.id, size=1000, tuned=tuned).cases
         assert (case.status, case.details["tuned"]) == ("passed", tuned)
@@ -78,8 +77,8 @@ def test_a_shape_that_gives_wrong_answers_gets_no_time(text_device, monkeypatch)
         "black-scholes", text_device.backend, ("turn < ITEMS_PER_THREAD", "turn < ITEMS_PER_THREAD && turn != 3")
     )
     monkeypatch.setattr("finbench.backends.text.kernel_text", lambda *_: text)
-    monkeypatch.setattr(trial, "_current", {})
-    default = BENCHMARKS["black-scholes"].shape_on(text_device.type)
+    monkeypatch.setattr(trial, "_work", {})
+    default = cache.default_shape(Case(CASE, text_device))
     right, wrong = (
         trial.try_shape(
             Case(
@@ -97,7 +96,7 @@ def test_tune_keeps_a_shape_that_a_run_then_uses_and_an_unwritable_cache_is_harm
     tune = f"tune black-scholes --device {text_device.id} --size 5k"
     assert cli(tune).returncode == 0
     (entry,) = (json.loads(path.read_text()) for path in cache.folder().iterdir())
-    assert all(entry["shape"][name] in values for name, values in axes_of(CASE.benchmark, text_device).items())
+    assert all(entry["shape"][name] in values for name, values in cache.axes_of(Case(CASE, text_device)).items())
     assert "Tuned launch shape" in cli(f"run black-scholes --device {text_device.id} --size 5k").stdout
     assert saved_rows()[0]["status"] == "passed"
 
@@ -108,11 +107,11 @@ def test_tune_keeps_a_shape_that_a_run_then_uses_and_an_unwritable_cache_is_harm
 
 def test_a_small_sizes_shape_is_not_used_for_a_large_run():
     large = problem("black-scholes", size=10**7)
-    cache.keep(CASE, GPU, None, Shape(32, 1))
-    assert cache.tuned_shape(large, GPU, None) is None
-    cache.keep(large, GPU, None, Shape(64, 2))
+    cache.keep(Case(CASE, GPU), Shape(32, 1))
+    assert cache.tuned_shape(Case(large, GPU)) is None
+    cache.keep(Case(large, GPU), Shape(64, 2))
     sizes = (10, 1000, 10**6)
-    found = [cache.tuned_shape(problem("black-scholes", size=size), GPU, None).work_group_size for size in sizes]
+    found = [cache.tuned_shape(Case(problem("black-scholes", size=size), GPU)).work_group_size for size in sizes]
     assert found == [64, 32, 64]
 
 

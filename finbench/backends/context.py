@@ -1,0 +1,122 @@
+"""What an open device does: compile, move bytes and launch. It never judges an answer or summarises a time."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from finbench.hardware.device import Device
+from finbench.hardware.nvml import Sensors
+from finbench.spec import Array, Implementation, Problem, Shape
+
+# One each for an upload, a kernel and a download.
+GPU_STREAMS = 3
+
+
+class Buffer(Protocol):
+    """An array on the device, and its twin on the host."""
+
+    @property
+    def host(self) -> Array: ...
+    def close(self) -> None: ...
+
+
+class Call(NamedTuple):
+    """A step, with its buffers."""
+
+    kernel: str
+    groups: int
+    arguments: Sequence[np.generic | Buffer]
+
+
+# Waits for a span to end, and returns its seconds on the device.
+Pending = Callable[[], float]
+# Queues a list of calls, as one timed span.
+Span = Callable[[], Pending]
+
+
+@dataclass(frozen=True)
+class Build:
+    """How a program was made, for the record."""
+
+    kernel_hash: str
+    compiler: str
+    options: tuple[str, ...] = ()
+    shape: Shape | None = None
+    # The environment's settings that changed the code, as NAME=value.
+    settings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Program:
+    """An implementation, compiled."""
+
+    build: Build
+    # Columns are padded to a multiple of this many items, and moments are stored once for each.
+    tile: int
+    # The backend's own handle for a kernel, by its name.
+    kernel: Callable[[str], Any]
+
+
+class Stream(Protocol):
+    """A queue of work that runs in order, beside the device's other streams. Only `finish` and a Pending wait.
+
+    It takes its own context's buffers, and parts of their host arrays.
+    """
+
+    def upload(self, buffer: Any, source: Array) -> None: ...
+    def download(self, buffer: Any, target: Array) -> None: ...
+    def fill(self, buffer: Any, byte: int) -> None: ...
+    def prepare(self, program: Program, calls: Sequence[Call]) -> Span: ...
+    def finish(self) -> None: ...
+
+
+class Stopwatch:
+    """Times a span. This one is for spans that read the host's clock themselves."""
+
+    timer = "monotonic clock"
+    evicted_bytes = 0
+
+    def time(self, span: Span, steps: int = 1) -> float:
+        return span()()
+
+
+class Context(ABC):
+    """One open device."""
+
+    streams: Sequence[Stream]
+    # False if kernels work on the host's arrays, in place.
+    copies_data = True
+
+    def __init__(self, device: Device, threads: int | None = None) -> None:
+        self.device = device
+        # The CPU threads that a launch uses; None on other devices.
+        self.threads = threads
+
+    @abstractmethod
+    def compile(
+        self, problem: Problem, implementation: Implementation, shape: Shape | None = None, text: str | None = None
+    ) -> Program:
+        """For a kernel text, `shape` takes the place of the default one, and `text` is an edited copy."""
+
+    def compile_tool(self, file: str, kernel: str, precision: str, shape: Shape) -> Program | None:
+        """A kernel in finbench.kernels that is no benchmark's. None if this backend compiles nothing."""
+        return None
+
+    @abstractmethod
+    def allocate(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Buffer: ...
+
+    def free_memory_bytes(self) -> int | None:
+        """Room on the device, if it has memory of its own."""
+        return None
+
+    @functools.cached_property
+    def stopwatch(self) -> Stopwatch:
+        return Stopwatch()
+
+    @functools.cached_property
+    def sensors(self) -> Sensors:
+        return Sensors(self.device)

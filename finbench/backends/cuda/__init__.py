@@ -1,0 +1,45 @@
+"""CUDA, through cuda-core. NVRTC compiles straight to machine code, so no toolkit is needed."""
+
+from collections.abc import Iterator
+
+from finbench.backends.base import Backend
+from finbench.backends.cuda.probe import probe_cuda
+from finbench.hardware.device import Device, Fault
+from finbench.hardware.install import OLDEST_DRIVER, install_cuda
+from finbench.hardware.system import Evidence
+from finbench.isolation.child import call_once
+
+
+def _diagnose(evidence: Evidence) -> Iterator[Fault]:
+    if evidence.probe("cuda").installed or not (version := evidence.system.nvidia_driver):
+        return
+    problem = f"NVIDIA driver {version} is loaded, but finbench's CUDA packages aren't installed."
+    if majors := [major for major, oldest in OLDEST_DRIVER.items() if int(version.split(".")[0]) >= oldest]:
+        advice, major = f"Add those of the cuda{max(majors)} extra:", max(majors)
+    else:
+        advice, major = f"They need driver {min(OLDEST_DRIVER.values())} or later. Update it, then:", min(OLDEST_DRIVER)
+    yield Fault("cuda", problem, advice, (install_cuda(major),), "nvidia")
+
+
+def _explain(device: Device, message: str) -> Fault | None:
+    if "UNSUPPORTED_PTX_VERSION" not in message:
+        return None
+    problem = "NVRTC doesn't know this GPU, and its PTX is too new for the driver."
+    return Fault("cuda", problem, "Update the driver, or use --backend opencl.")
+
+
+BACKEND = Backend(
+    name="cuda",
+    title="CUDA",
+    language="cuda",
+    package="cuda-core",
+    probe=lambda: call_once(probe_cuda),
+    module="finbench.backends.cuda.context",
+    id_suffix=r":\d+",
+    reaches_gpus=True,
+    text_marker="__global__",
+    variables=("CUDA_*", "NVIDIA_VISIBLE_DEVICES"),
+    findings=lambda evidence: [f"NVIDIA kernel driver: {evidence.system.nvidia_driver or 'none'}"],
+    diagnose=_diagnose,
+    explain=_explain,
+)

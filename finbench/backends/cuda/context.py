@@ -1,0 +1,152 @@
+"""An open CUDA device."""
+
+import ctypes
+import functools
+import math
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from cuda import core
+from cuda.bindings import driver
+
+from finbench.backends.context import GPU_STREAMS, Build, Call, Context, Pending, Program, Span
+from finbench.backends.cuda.probe import checked, toolchain
+from finbench.backends.source import text_hash
+from finbench.backends.text import TextContext
+from finbench.errors import DeviceError
+from finbench.hardware.device import Device
+from finbench.isolation.serve import still_working
+from finbench.spec import Array, Shape
+
+# A span is replayed in graphs of this many steps, and reports its progress between them.
+_STEPS_PER_GRAPH = 1024
+
+
+class CudaBuffer:
+    """Plain allocations: cuda-core's pool would keep freed memory from other processes on the same GPU."""
+
+    def __init__(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> None:
+        self._dtype, self._shape = dtype, shape
+        self.size_bytes = math.prod(shape) * dtype.itemsize
+        self._pinned = 0
+        self.pointer = int(checked(driver.cuMemAlloc(self.size_bytes)))
+
+    @functools.cached_property
+    def host(self) -> Array:
+        self._pinned = int(checked(driver.cuMemAllocHost(self.size_bytes)))
+        memory = memoryview((ctypes.c_ubyte * self.size_bytes).from_address(self._pinned))
+        return np.frombuffer(memory, self._dtype).reshape(self._shape)
+
+    def close(self) -> None:
+        # Unchecked: after a fault these fail too, and would hide the first error.
+        driver.cuMemFree(self.pointer)
+        if self._pinned:
+            driver.cuMemFreeHost(self._pinned)
+
+
+class CudaStream:
+    def __init__(self, stream: Any) -> None:
+        self._stream, self._handle = stream, stream.handle
+
+    def upload(self, buffer: CudaBuffer, source: Array) -> None:
+        checked(driver.cuMemcpyHtoDAsync(buffer.pointer, source.ctypes.data, source.nbytes, self._handle))
+
+    def download(self, buffer: CudaBuffer, target: Array) -> None:
+        checked(driver.cuMemcpyDtoHAsync(target.ctypes.data, buffer.pointer, target.nbytes, self._handle))
+
+    def fill(self, buffer: CudaBuffer, byte: int) -> None:
+        checked(driver.cuMemsetD8Async(buffer.pointer, byte, buffer.size_bytes, self._handle))
+
+    def _launcher(self, program: Program, call: Call) -> Callable[[], object]:
+        assert program.build.shape
+        config = core.LaunchConfig(grid=call.groups, block=program.build.shape.work_group_size)
+        values = [each.pointer if isinstance(each, CudaBuffer) else each for each in call.arguments]
+        return functools.partial(core.launch, self._stream, config, program.kernel(call.kernel), *values)
+
+    def _graph(self, launchers: Sequence[Callable[[], object]]) -> Callable[[], object]:
+        """Replayed, it costs the host one call, and leaves the GPU the shortest gaps between kernels."""
+        checked(driver.cuStreamBeginCapture(self._handle, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED))
+        try:
+            for launch in launchers:
+                launch()
+        finally:
+            ended = driver.cuStreamEndCapture(self._handle)
+        graph = checked(driver.cuGraphInstantiate(checked(ended), 0))
+        driver.cuGraphDestroy(checked(ended))
+
+        def replay() -> None:
+            checked(driver.cuGraphLaunch(graph, self._handle))
+
+        weakref.finalize(replay, driver.cuGraphExecDestroy, graph).atexit = False
+        return replay
+
+    def prepare(self, program: Program, calls: Sequence[Call]) -> Span:
+        parts = [self._launcher(program, call) for call in calls]
+        if len(parts) > 1:
+            parts = [self._graph(parts[n : n + _STEPS_PER_GRAPH]) for n in range(0, len(parts), _STEPS_PER_GRAPH)]
+        timed = core.EventOptions(timing_enabled=True)
+
+        def span() -> Pending:
+            events = [self._stream.record(options=timed)]
+            for launch in parts:
+                launch()
+                events.append(self._stream.record(options=timed))
+
+            def wait() -> float:
+                for event in events[1:]:
+                    event.sync()
+                    still_working()
+                return float(events[-1] - events[0]) / 1000
+
+            return wait
+
+        return span
+
+    def finish(self) -> None:
+        self._stream.sync()
+
+
+class CudaContext(TextContext):
+    language = "cuda"
+
+    def __init__(self, device: Device) -> None:
+        super().__init__(device)
+        self._gpu = core.Device(int(device.id.removeprefix("cuda:")))
+        self._gpu.set_current()
+        self.streams = [CudaStream(self._gpu.create_stream()) for _ in range(GPU_STREAMS)]
+
+    def _build(self, text: str, shape: Shape, options: tuple[str, ...]) -> Program:
+        tools = toolchain()
+        architecture, kind = tools.target(int(self._gpu.arch))
+        macros = [option.removeprefix("-D") for option in options]
+        settings = core.ProgramOptions(name="kernel.cu", arch=architecture, define_macro=macros)
+        try:
+            code = core.Program(text, "c++", settings).compile(kind)
+        except Exception as error:
+            raise self._build_failure(options, str(error)) from error
+
+        @functools.cache
+        def kernel(name: str) -> Any:
+            try:
+                return code.get_kernel(name)
+            except Exception as error:
+                raise DeviceError(f"The kernel {name} did not load: {error}") from error
+
+        return Program(
+            Build(text_hash(text), tools.compiler, (f"-arch={architecture}", *options), shape), shape.tile, kernel
+        )
+
+    def _work_group_limit(self, kernel: Any) -> int:
+        return int(kernel.attributes.max_threads_per_block)
+
+    def allocate(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> CudaBuffer:
+        return CudaBuffer(dtype, shape)
+
+    def free_memory_bytes(self) -> int:
+        return int(checked(driver.cuMemGetInfo()))
+
+
+def open_device(device: Device, threads: int | None) -> Context:
+    return CudaContext(device)

@@ -1,0 +1,111 @@
+"""A Python function over arrays as a program: the reference itself, or a user's pricer."""
+
+import inspect
+import platform
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from finbench.backends.context import Build, Program
+from finbench.backends.host import HostContext
+from finbench.backends.source import text_hash
+from finbench.errors import InputError
+from finbench.hardware.device import Device
+from finbench.hardware.host import cpu_name
+from finbench.spec import Array, Columns, Implementation, Problem, Shape
+
+# From some items' indices and inputs to their outputs; and the seconds that count, unless all of the launch's do.
+Compute = Callable[[Array, Columns], tuple[Columns, float | None]]
+_PRICER_TILE = 4096
+
+
+def _store_moments(values: Array, tile: int, moments: Array) -> None:
+    """What kernels/lib/moments.h stores, for each tile of `values` and each of an item's values."""
+    for number, start in enumerate(range(0, len(values), tile)):
+        part = values[start : start + tile].astype(np.float64)
+        part = part.reshape(len(part), -1)
+        centre = part.mean(0).astype(moments.dtype)
+        figures = (
+            np.full_like(centre, len(part)),
+            centre,
+            (part - centre).sum(0),
+            np.linalg.norm(part - centre, axis=0),
+        )
+        moments.reshape(-1, len(centre), 4)[number] = np.column_stack(figures)
+
+
+def function_program(problem: Problem, build: Build, compute: Compute, tile: int, in_tiles: bool) -> Program:
+    """It takes `single_step`'s arguments. Unless `in_tiles`, the function gets all the items at once."""
+    benchmark = problem.benchmark
+    names = [*(array.name for array in benchmark.arrays), *(mean.buffer for mean in benchmark.means)]
+
+    def kernel(_: int, first: np.uint64, count: np.uint32, *buffers: Array) -> float:
+        arrays, end, began = dict(zip(names, buffers, strict=True)), int(count), time.perf_counter()
+        for start in range(0, end, tile if in_tiles else end):
+            rows = slice(start, min(start + tile, end) if in_tiles else end)
+            indices = np.arange(int(first) + rows.start, int(first) + rows.stop)
+            answers, seconds = compute(indices, {c.name: arrays[c.name][rows] for c in benchmark.inputs})
+            targets = {c.name: arrays[c.name][rows] for c in benchmark.outputs}
+            for name, target in (targets | {c.name: arrays[c.name] for c in benchmark.aggregates}).items():
+                if name not in answers or (np.shape(answers[name]) or (1,)) != target.shape:
+                    raise InputError(
+                        f"The pricer must return {name}, with one value for each item: shape {target.shape}."
+                    )
+                target[...] = answers[name]
+        for mean in benchmark.means:
+            _store_moments(arrays[mean.column][:end], tile, arrays[mean.buffer])
+        return time.perf_counter() - began if seconds is None else seconds
+
+    return Program(build, tile, lambda _: kernel)
+
+
+def _source_of(function: Callable[..., Any]) -> str:
+    try:
+        return inspect.getsource(inspect.unwrap(function))
+    except (OSError, TypeError):
+        return _name_of(function)
+
+
+def _name_of(function: Callable[..., Any]) -> str:
+    return getattr(function, "__name__", type(function).__name__)
+
+
+class PricerContext(HostContext):
+    """A user's function as a device, so that it meets the same inputs and validation as the kernels."""
+
+    implementation = Implementation(languages=("python",), name="pricer")
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        name = _name_of(function)
+        super().__init__(
+            Device(name, "python", f"{name} on {cpu_name()}", "cpu", "", "Python", platform.python_version())
+        )
+        self._function = function
+
+    def _keywords(self, offered: Mapping[str, Any]) -> dict[str, Any]:
+        """Those that the function names."""
+        parameters = inspect.signature(self._function).parameters
+        if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+            return dict(offered)
+        if unknown := [name for name, p in parameters.items() if name not in offered and p.default is p.empty]:
+            raise InputError(f"The pricer takes {', '.join(unknown)}, but can be given only {', '.join(offered)}.")
+        return {name: value for name, value in offered.items() if name in parameters}
+
+    def compile(
+        self, problem: Problem, implementation: Implementation, shape: Shape | None = None, text: str | None = None
+    ) -> Program:
+        def compute(indices: Array, inputs: Columns) -> tuple[Columns, float]:
+            for values in inputs.values():
+                values.flags.writeable = False
+            tables = {name: values.copy() for name, values in problem.tables.items()}
+            keywords = self._keywords({**inputs, **tables, **problem.params, "seed": problem.seed, "indices": indices})
+            start = time.perf_counter()
+            answer = self._function(**keywords)
+            # Converting waits for a library that computes in the background, so it is timed too.
+            named = answer if isinstance(answer, Mapping) else {problem.benchmark.outputs[0].name: answer}
+            return {name: np.asarray(values) for name, values in named.items()}, time.perf_counter() - start
+
+        build = Build(text_hash(_source_of(self._function)), f"Python {platform.python_version()}")
+        return function_program(problem, build, compute, _PRICER_TILE if problem.benchmark.means else 1, False)

@@ -1,0 +1,27 @@
+"""Numba: every core of the CPU, and SIMD on each."""
+
+from collections.abc import Iterator
+
+from finbench.backends.base import Backend
+from finbench.hardware.device import Fault
+from finbench.hardware.host import probe_cpu
+from finbench.hardware.install import pip
+from finbench.hardware.system import Evidence
+
+
+def _diagnose(evidence: Evidence) -> Iterator[Fault]:
+    if not evidence.probe("numba").installed:
+        yield Fault("numba", "Numba isn't installed.", "Install it:", (pip("install", "numba"),))
+
+
+BACKEND = Backend(
+    name="numba",
+    title="Numba",
+    language="numba",
+    package="numba",
+    probe=lambda: probe_cpu("numba", "Numba"),
+    module="finbench.backends.numba.context",
+    variables=("NUMBA_*",),
+    compiler_variables={None: ("NUMBA_*",)},
+    diagnose=_diagnose,
+)

@@ -1,0 +1,112 @@
+"""Compiling and calling Numba kernels."""
+
+import functools
+import importlib
+import os
+import pickle
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import llvmlite
+import numba
+import numpy as np
+import platformdirs
+
+from finbench.backends.context import Build, Context, Program
+from finbench.backends.host import HostContext, package_hash
+from finbench.backends.numba import BACKEND
+from finbench.backends.source import text_hash
+from finbench.errors import DeviceError, NoDeviceError
+from finbench.hardware.device import Device
+from finbench.hardware.host import usable_cores
+from finbench.kernels.numba.primitives import OPTIONS
+from finbench.modules import file_stamp, import_file
+from finbench.spec import Implementation, NumbaKernels, Problem, Shape
+
+_PACKAGE = "finbench.kernels.numba"
+
+
+class _Cached:
+    """A kernel, compiled at its first call and cached on disk. A full disk or a damaged cache costs only the time."""
+
+    def __init__(self, compile: Callable[..., Callable[..., None]], build: Build) -> None:
+        self._compile = compile
+        chosen = numba.config.CACHE_DIR
+        # Numba's own key has neither its settings nor the files that a kernel calls, so the folder is named for them.
+        # A program can change a setting with no variable, so these are the values in force.
+        in_force = {f"NUMBA_{name}": repr(value) for name, value in vars(numba.config).items() if name.isupper()}
+        key = text_hash(repr((build, BACKEND.compiler_settings(None, in_force))))
+        self._folder = Path(chosen or platformdirs.user_cache_dir("finbench"), f"numba-{key}")
+        numba.config.CACHE_DIR = str(self._folder)
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            self._dispatcher = compile(cache=os.access(self._folder, os.W_OK))
+        except (OSError, RuntimeError):
+            self._dispatcher = compile()
+        finally:
+            numba.config.CACHE_DIR = chosen
+
+    def __call__(self, *arguments: Any) -> None:
+        try:
+            self._dispatcher(*arguments)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            shutil.rmtree(self._folder, ignore_errors=True)
+            self._dispatcher = self._compile()
+            self._dispatcher(*arguments)
+
+
+@functools.cache
+def _build(module: ModuleType) -> Build:
+    is_ours = module.__name__.startswith(_PACKAGE)
+    source_hash = package_hash(_PACKAGE) if is_ours else file_stamp(Path(str(module.__file__)))
+    compiler = f"Numba {numba.__version__}, llvmlite {llvmlite.__version__}"
+    options = ("parallel=True", *(f"{key}={value}" for key, value in OPTIONS.items()))
+    # Numba's own reading has the variables, and the settings in any .numba_config.yaml too.
+    settings = BACKEND.compiler_settings(None, numba.config._env_reloader.old_environ)
+    return Build(source_hash, compiler, options, settings=settings)
+
+
+@functools.cache
+def _compiled(module: ModuleType, name: str) -> Callable[..., None]:
+    """A plugin's kernel isn't cached on disk, since there is no telling which files it calls."""
+    if not (function := getattr(module, name, None)):
+        raise DeviceError(f"{module.__file__} has no function named {name}.")
+    compile = functools.partial(numba.njit, getattr(function, "py_func", function), parallel=True, **OPTIONS)
+    return _Cached(compile, _build(module)) if module.__name__.startswith(_PACKAGE) else compile()
+
+
+class NumbaContext(HostContext):
+    def _program(self, source: Path | str, variant: tuple[np.uint32, ...] = ()) -> Program:
+        module = import_file(source) if isinstance(source, Path) else importlib.import_module(source)
+
+        def call(function: Callable[..., None], groups: int, *arguments: Any) -> float:
+            # A thread with no work-group would only be woken and waited for.
+            numba.set_num_threads(min(self.threads or 1, groups))
+            start = time.perf_counter()
+            function(*arguments, *variant)
+            return time.perf_counter() - start
+
+        tile = getattr(module, "TILE", 1)
+        return Program(_build(module), tile, lambda name: functools.partial(call, _compiled(module, name)))
+
+    def compile(
+        self, problem: Problem, implementation: Implementation, shape: Shape | None = None, text: str | None = None
+    ) -> Program:
+        assert isinstance(implementation, NumbaKernels)
+        return self._program(
+            implementation.source, tuple(map(np.uint32, implementation.variant(problem.params).values()))
+        )
+
+    def compile_tool(self, file: str, kernel: str, precision: str, shape: Shape) -> Program:
+        return self._program(f"{_PACKAGE}.{file}")
+
+
+def open_device(device: Device, threads: int | None) -> Context:
+    most = numba.config.NUMBA_NUM_THREADS
+    if threads and threads > most:
+        raise NoDeviceError(f"Numba can't use {threads} threads, because NUMBA_NUM_THREADS is {most}.")
+    return NumbaContext(device, threads or min(most, usable_cores()))

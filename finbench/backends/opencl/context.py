@@ -1,0 +1,189 @@
+"""An open OpenCL device."""
+
+import contextlib
+import functools
+import math
+import os
+import re
+import warnings
+from collections.abc import Sequence
+from typing import Any, cast
+
+import numpy as np
+import pyopencl as cl
+
+from finbench.backends.context import GPU_STREAMS, Build, Call, Context, Pending, Program, Span
+from finbench.backends.opencl import BACKEND
+from finbench.backends.opencl.pocl_trial import with_own_builtins
+from finbench.backends.opencl.probe import find_handle
+from finbench.backends.source import text_hash
+from finbench.backends.text import TextContext
+from finbench.errors import DeviceError, NoDeviceError
+from finbench.hardware.device import Device
+from finbench.isolation.serve import still_working
+from finbench.spec import Array, Shape
+
+# A long span reports its progress after every so many steps.
+_STEPS_PER_REPORT = 16
+
+
+class OpenClBuffer:
+    def __init__(self, queue: cl.CommandQueue, dtype: np.dtype[Any], shape: tuple[int, ...], pinned: bool) -> None:
+        self._queue, self._dtype, self._shape, self._pinned = queue, dtype, shape, pinned
+        self._releases = contextlib.ExitStack()
+        self.memory = self._allocate(cl.mem_flags.READ_WRITE)
+
+    def _allocate(self, flags: int) -> cl.Buffer:
+        memory = cl.Buffer(self._queue.context, flags, math.prod(self._shape) * self._dtype.itemsize)
+        self._releases.callback(memory.release)
+        return memory
+
+    @functools.cached_property
+    def host(self) -> Array:
+        if not self._pinned:
+            return np.empty(self._shape, self._dtype)
+        # Mapping a host-allocated buffer is OpenCL's only way to ask for pinned memory.
+        staging = self._allocate(cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR)
+        flags: Any = cl.map_flags.READ | cl.map_flags.WRITE
+        mapped: Any = cl.enqueue_map_buffer(self._queue, staging, flags, 0, (math.prod(self._shape),), self._dtype)[0]
+        self._releases.callback(lambda: mapped.base.release(self._queue).wait())
+        return np.asarray(mapped).reshape(self._shape)
+
+    def close(self) -> None:
+        # After a fault these fail too, and would hide the first error.
+        with contextlib.suppress(cl.Error):
+            self._releases.close()
+
+
+@functools.cache
+def _block_of(byte: int) -> Array:
+    return np.full(2**18, byte, np.uint8)
+
+
+class OpenClStream:
+    def __init__(self, context: cl.Context) -> None:
+        self.queue = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+        # pyopencl waits for a transfer when its event is dropped, so they are kept until the end.
+        self._transfers: list[cl.Event] = []
+
+    def upload(self, buffer: OpenClBuffer, source: Array) -> None:
+        self._transfers.append(cl.enqueue_copy(self.queue, buffer.memory, source, is_blocking=False))
+
+    def download(self, buffer: OpenClBuffer, target: Array) -> None:
+        self._transfers.append(cl.enqueue_copy(self.queue, target, buffer.memory, is_blocking=False))
+        # A driver may hold a queue's work back until it is flushed.
+        self.queue.flush()
+
+    def fill(self, buffer: OpenClBuffer, byte: int) -> None:
+        """Writes a block, and doubles it by copies. On Apple's GPUs the driver's fill is reported to leave garbage."""
+        memory = buffer.memory
+        block = _block_of(byte)[: memory.size]
+        self.upload(buffer, block)
+        filled = len(block)
+        while filled < memory.size:
+            count = min(filled, memory.size - filled)
+            cl.enqueue_copy(self.queue, memory, memory, byte_count=count, dst_offset=filled)
+            filled += count
+
+    def prepare(self, program: Program, calls: Sequence[Call]) -> Span:
+        assert program.build.shape
+        group = program.build.shape.work_group_size
+        bound = [
+            (
+                program.kernel(name),
+                groups,
+                [each.memory if isinstance(each, OpenClBuffer) else each for each in arguments],
+            )
+            for name, groups, arguments in calls
+        ]
+        for kernel, _, values in bound:
+            if kernel.num_args != len(values):
+                raise DeviceError(
+                    f"{kernel.function_name} takes {kernel.num_args} arguments, and is given {len(values)}."
+                )
+
+        def span() -> Pending:
+            events = []
+            for kernel, groups, values in bound:
+                for position, value in enumerate(values):
+                    kernel.set_arg(position, value)
+                events.append(cl.enqueue_nd_range_kernel(self.queue, kernel, (groups * group,), (group,)))
+
+            def wait() -> float:
+                for event in [*events[_STEPS_PER_REPORT::_STEPS_PER_REPORT], events[-1]]:
+                    event.wait()
+                    still_working()
+                return (events[-1].profile.end - events[0].profile.start) / 1e9
+
+            return wait
+
+        return span
+
+    def finish(self) -> None:
+        self.queue.finish()
+        # Only an event tells that its command failed.
+        while self._transfers:
+            self._transfers.pop().wait()
+
+
+class OpenClContext(TextContext):
+    language = "opencl"
+    streams: Sequence[OpenClStream]
+
+    def __init__(self, device: Device, threads: int | None) -> None:
+        super().__init__(device)
+        self._handle = find_handle(device)
+        if self._handle is None:
+            raise DeviceError(f"{device.id} is no longer {device.name}: the drivers have changed. Run finbench again.")
+        if threads and device.type == "cpu" and self._handle.max_compute_units != threads:
+            self._handle = self._part(threads)
+        self.threads = self._handle.max_compute_units if device.type == "cpu" else None
+        self._context = cl.Context([self._handle])
+        self.streams = [OpenClStream(self._context) for _ in range(GPU_STREAMS if device.type == "gpu" else 1)]
+
+    def _part(self, threads: int) -> cl.Device:
+        equal_parts: list[Any] = [cl.device_partition_property.EQUALLY, threads]
+        try:
+            return cast(cl.Device, self._handle.create_sub_devices(equal_parts)[0])
+        except cl.Error as error:
+            raise NoDeviceError(f"{self.device.platform} can't be limited to {threads} threads: {error}") from error
+
+    def _build(self, text: str, shape: Shape, options: tuple[str, ...]) -> Program:
+        asked, source = list(options), with_own_builtins(text) if self.device.own_builtins else text
+        # pyopencl adds these by itself.
+        options += tuple(os.environ.get("PYOPENCL_BUILD_OPTIONS", "").split())
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                # Drivers cache their own builds, and pyopencl's cache adds a lock that a killed process leaves behind.
+                built = cl.Program(self._context, source).build(asked, cache_dir=False)  # type: ignore[arg-type]
+        except cl.Error as error:
+            # pyopencl wraps the driver's log in lines of its own.
+            log = re.sub(r"\A.*?^Build on <.*?$|^\(options: .*", "", str(error), flags=re.DOTALL | re.MULTILINE)
+            raise self._build_failure(options, log.strip() or str(error)) from error
+
+        @functools.cache
+        def kernel(name: str) -> cl.Kernel:
+            try:
+                return cl.Kernel(built, name)
+            except cl.Error as error:
+                raise DeviceError(f"The kernel {name} did not load: {error}") from error
+
+        settings = BACKEND.compiler_settings(self.device.runtime, os.environ)
+        settings += ("builtins=finbench",) * self.device.own_builtins
+        build = Build(text_hash(text), self._handle.platform.version.strip(), options, shape, settings)
+        return Program(build, shape.tile, kernel)
+
+    def _work_group_limit(self, kernel: Any) -> int:
+        return int(kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self._handle))
+
+    def allocate(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> OpenClBuffer:
+        return OpenClBuffer(self.streams[0].queue, dtype, shape, pinned=self.device.type == "gpu")
+
+    def free_memory_bytes(self) -> int | None:
+        """OpenCL tells only the total. Under MIG, NVML may tell what is free on the whole card, not in this part."""
+        return min(filter(None, [self.sensors.free_memory_bytes(), self.device.memory_bytes]), default=None)
+
+
+def open_device(device: Device, threads: int | None) -> Context:
+    return OpenClContext(device, threads)

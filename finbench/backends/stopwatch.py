@@ -1,0 +1,82 @@
+"""Timing a span by the device's events, so that neither Python's delay nor a warm cache is in the figure."""
+
+import time
+
+import numpy as np
+
+from finbench.backends.context import Call, Context, Program, Span, Stopwatch
+from finbench.spec import Shape
+
+# Drivers misreport their caches (NVIDIA's OpenCL calls a 50 MB one 4 MB), so the size comes from the memory's.
+_MOST_EVICTION_BYTES = 512 * 2**20
+_MEMORY_PER_EVICTION_BYTE = 32
+_LEAST_HEAD_START_S, _MOST_HEAD_START_S = 400e-6, 0.25
+_CLOCK_CHECK_S = 0.01
+_NEVER = np.uint32(0)
+
+
+def _wall_time(span: Span) -> tuple[float, float]:
+    """A span's seconds by the wall clock, and by the device's."""
+    start = time.perf_counter()
+    device_s = span()()
+    return time.perf_counter() - start, device_s
+
+
+class EventStopwatch(Stopwatch):
+    def __init__(self, context: Context) -> None:
+        device = context.device
+        self._context, self._stream = context, context.streams[0]
+        self._sink = context.allocate(np.dtype(np.uint32), (1,))
+        self._spinner = self._tool("spin", Shape(1, 1))
+        turns, seconds, agrees = self._check_clock()
+        self.timer = "device events" if agrees else "wall clock"
+        self._turns_per_s = turns / seconds
+        # How long the host took to queue the last span.
+        self._queueing_s = 0.0
+
+        if device.type == "gpu":
+            evictor = self._tool("evict", Shape(work_group_size=256, items_per_thread=8))
+            memory_share = (device.memory_bytes or 0) // _MEMORY_PER_EVICTION_BYTE
+            room = min(_MOST_EVICTION_BYTES, memory_share, device.max_buffer_bytes or memory_share)
+            tiles = max(1, room // (4 * evictor.tile))
+            junk = context.allocate(np.dtype(np.uint32), (tiles * evictor.tile,))
+            self._stream.fill(junk, 0x5A)
+            self._evict = self._stream.prepare(evictor, [Call("evict", tiles, [junk, _NEVER, self._sink])])
+            self.evicted_bytes = 4 * tiles * evictor.tile
+
+    def _tool(self, kernel: str, shape: Shape) -> Program:
+        program = self._context.compile_tool("timing", kernel, "fp32", shape)
+        assert program
+        return program
+
+    def _spin(self, turns: int) -> Span:
+        return self._stream.prepare(self._spinner, [Call("spin", 1, [np.uint32(turns), _NEVER, self._sink])])
+
+    def _check_clock(self) -> tuple[int, float, bool]:
+        """A long spin's turns and seconds, and whether events agreed. Some drivers' events aren't in nanoseconds."""
+        self._spin(1)()()
+        turns, tries = 2**12, 0
+        while True:
+            wall_s, device_s = _wall_time(self._spin(turns))
+            if wall_s >= _CLOCK_CHECK_S and 0.7 < device_s / wall_s < 1.1:
+                return turns, device_s, True
+            # A busy host can delay any one launch, but hardly eight.
+            tries += wall_s >= _CLOCK_CHECK_S
+            if tries == 8 or turns >= 2**30:
+                return turns, wall_s, False
+            turns *= 2 if wall_s < 4 * _CLOCK_CHECK_S else 1
+
+    def time(self, span: Span, steps: int = 1) -> float:
+        if self.evicted_bytes:
+            self._evict()
+        if self.timer == "wall clock":
+            self._stream.finish()
+            return _wall_time(span)[0]
+        if self.evicted_bytes or steps > 1:
+            # The device spins while the host queues the steps, so it never waits for Python between them.
+            head_start_s = min(max(_LEAST_HEAD_START_S, 2 * self._queueing_s * (steps > 1)), _MOST_HEAD_START_S)
+            self._spin(min(max(1, int(head_start_s * self._turns_per_s)), 2**31))()
+        start = time.perf_counter()
+        pending = span()
+        self._queueing_s = time.perf_counter() - start
+        return pending()

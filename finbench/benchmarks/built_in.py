@@ -1,0 +1,29 @@
+"""Where the built-in benchmarks' kernels are."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from finbench.kernels import KERNELS
+from finbench.spec import Implementation, KernelText, NumbaKernels, Shape
+
+_NOTHING: Mapping[str, tuple[int, ...]] = {}
+
+
+def text_and_numba(
+    file: str,
+    gpu_shape: Shape,
+    cpu_shape: Shape,
+    gpu_tunable: Mapping[str, tuple[int, ...]] = _NOTHING,
+    cpu_tunable: Mapping[str, tuple[int, ...]] = _NOTHING,
+    **shared: Any,
+) -> tuple[Implementation, ...]:
+    """kernels/FILE.h and kernels/numba/FILE.py, which share their steps, scratch and variant."""
+    text = KernelText(
+        source=KERNELS / f"{file}.h",
+        gpu_shape=gpu_shape,
+        cpu_shape=cpu_shape,
+        gpu_tunable=gpu_tunable,
+        cpu_tunable=cpu_tunable,
+        **shared,
+    )
+    return text, NumbaKernels(source=f"finbench.kernels.numba.{file}", **shared)

@@ -1,0 +1,50 @@
+"""Host work on long arrays, in blocks that fit the cache, on several threads. NumPy releases the lock meanwhile."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import TypeVar
+
+import numpy as np
+
+from finbench.hardware.host import usable_cores
+from finbench.isolation.serve import still_working
+
+Result = TypeVar("Result")
+
+BLOCK_ITEMS = 65_536
+# More threads than this mostly wait for the interpreter's lock.
+_MOST_THREADS = 8
+
+# Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise each of NumPy's temporaries is
+# mapped and faulted in afresh, which doubles a reference's time.
+np.empty(30 * 2**20, np.uint8)
+
+
+def map_blocks(
+    function: Callable[[slice], Result], stop: int, block: int = BLOCK_ITEMS, start: int = 0, threads: int = 0
+) -> Iterator[Result]:
+    """`function` of each block of range(start, stop), in order. Little work is wasted if the caller stops early.
+
+    Blocks end at multiples of `block`, wherever the range starts.
+    """
+    ends = [start, *range(start - start % block + block, stop, block), stop]
+    blocks = [slice(low, high) for low, high in itertools.pairwise(ends) if low < high]
+    if len(blocks) < 2:
+        yield from map(function, blocks)
+        return
+    threads = threads or min(usable_cores(), _MOST_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        for first in range(0, len(blocks), 16 * threads):
+            for result in pool.map(function, blocks[first : first + 16 * threads]):
+                still_working()
+                yield result
+
+
+def patiently(function: Callable[[], Result]) -> Result:
+    """Host work that can't be cut into blocks. However long it takes, it isn't taken for a hung driver."""
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(function)
+        while not wait([future], timeout=1).done:
+            still_working()
+        return future.result()

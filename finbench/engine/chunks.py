@@ -1,0 +1,111 @@
+"""Cutting a case into chunks that fit the device's buffers and memory, the host's memory, and a display's watchdog."""
+
+import bisect
+import dataclasses
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from finbench.backends.context import Context
+from finbench.counts import ceil_div
+from finbench.engine.workspace import layout
+from finbench.errors import NoDeviceError
+from finbench.hardware.host import available_memory_bytes
+from finbench.spec import Implementation, Launch
+
+# Kernels index a launch's items with 32 bits.
+MOST_ITEMS = 2**30
+# Past these sizes a larger chunk runs no faster.
+MOST_BYTES_ON_CPU = 384 * 2**20
+MOST_BYTES_ON_GPU = 8 * 2**30
+# Windows resets a GPU after 2 s.
+LONGEST_STEP_S = 0.5
+# A CPU has no watchdog, and need only report its progress now and then.
+LONGEST_CPU_STEP_S = 5.0
+
+
+class Sharing(NamedTuple):
+    """How many processes, this one among them, are taking the host's memory and the device's at the same time."""
+
+    on_host: int = 1
+    on_device: int = 1
+
+
+UNSHARED = Sharing()
+
+
+def items_that_fit(context: Context, implementation: Implementation, whole: Launch, sharing: Sharing = UNSHARED) -> int:
+    """The most of the launch's items that memory allows in a chunk: all of them, or some whole tiles."""
+    device, benchmark = context.device, whole.problem.benchmark
+    rooms = {
+        "largest buffer": device.max_buffer_bytes,
+        "free memory": context.free_memory_bytes(),
+        "host's available memory": available_memory_bytes(),
+    }
+
+    def sizes(count: int) -> dict[str, float]:
+        slots = layout(implementation, dataclasses.replace(whole, count=count)).values()
+        total, scratch = sum(s.size_bytes for s in slots), sum(s.size_bytes for s in slots if s.role == "scratch")
+        # The factors leave room for the driver and for other programs, and on the host for a second copy. A CPU's or
+        # an integrated GPU's scratch is in the host's memory too.
+        on_host = 3 * (total - scratch) + 1.25 * scratch * (device.type != "gpu" or device.integrated)
+        return {
+            "all": total,
+            "largest buffer": max(slot.size_bytes for slot in slots),
+            "free memory": 1.25 * total * sharing.on_device,
+            "host's available memory": on_host * sharing.on_host,
+        }
+
+    def lack(needs: dict[str, float]) -> str | None:
+        short = ((name, room) for name, room in rooms.items() if room is not None and needs[name] > room)
+        return next(
+            (f"needs {needs[n]:,.0f} bytes, and on {device.id} the {n} is {room:,}." for n, room in short), None
+        )
+
+    def is_too_many(count: int) -> bool:
+        needs = sizes(count)
+        most_bytes = MOST_BYTES_ON_GPU if device.type == "gpu" else MOST_BYTES_ON_CPU
+        return count > MOST_ITEMS or needs["all"] > most_bytes or bool(lack(needs))
+
+    if not benchmark.splittable:
+        subject = f"{benchmark.name} can't be split, and one launch of {whole.count:,} {benchmark.items}"
+        too_many = f"is over the limit of {MOST_ITEMS:,}." if whole.count > MOST_ITEMS else None
+        if why := lack(sizes(whole.count)) or too_many:
+            raise NoDeviceError(f"{subject} {why}")
+        return whole.count
+    if not is_too_many(whole.count):
+        return whole.count
+    if why := lack(sizes(whole.tile)):
+        raise NoDeviceError(f"The smallest launch, {whole.tile:,} {benchmark.items}, {why}")
+    counts = range(whole.tile, whole.count, whole.tile)
+    return whole.tile * max(1, bisect.bisect_left(counts, True, key=is_too_many))
+
+
+def items_that_finish(
+    most: int, smallest: int, longest_step: Callable[[int], float], allowed_s: float = LONGEST_STEP_S
+) -> int:
+    """The most items, up to `most`, for which every step ends in time. Trial launches grow from `smallest`.
+
+    Time grows no faster than the number of items, so a trial never overruns, unless the first does.
+    """
+    count = smallest
+    while count < most:
+        headroom = allowed_s / max(longest_step(count), 1e-9)
+        if count * headroom >= most:
+            break
+        if headroom < 2:
+            return count
+        count *= 8 if headroom >= 8 else 4 if headroom >= 4 else 2
+    return most
+
+
+def cut(size: int, most: int, tile: int) -> Iterator[tuple[int, int]]:
+    """Each chunk's start and length. They are whole tiles, bar the last, and near equal, so the first is typical."""
+    tiles = ceil_div(size, tile)
+    length = ceil_div(tiles, ceil_div(tiles, ceil_div(most, tile))) * tile
+    return ((start, min(length, size - start)) for start in range(0, size, length))
+
+
+def even_parts(start: int, count: int, parts: int) -> list[tuple[int, int]]:
+    """Each part's start and length. The lengths differ by one at most, and the longer come first."""
+    length, longer = divmod(count, parts)
+    return [(start + part * length + min(part, longer), length + (part < longer)) for part in range(parts)]

@@ -1,0 +1,297 @@
+"""An implementation on a device: load, run, verify. Every launch of a benchmark's kernels goes through here."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from typing import Self
+
+import numpy as np
+
+from finbench.backends.context import Context, Pending, Stream
+from finbench.engine import chunks, estimates
+from finbench.engine.blocks import map_blocks, patiently
+from finbench.engine.communicator import ALONE, Communicator
+from finbench.engine.overlap import SlicedTrip, slice_count
+from finbench.engine.references import References
+from finbench.engine.validation import Verdict, validate, widened
+from finbench.engine.workspace import GIVEN, WRITTEN, Workspace
+from finbench.isolation.serve import report_progress, still_working
+from finbench.spec import Columns, Implementation, Launch, Problem, Shape
+
+_READ_BACK_PATTERN = 0xA5
+
+
+def is_built_in(problem: Problem, implementation: Implementation, text: str | None) -> bool:
+    return not (text or problem.benchmark.is_plugin or implementation.name != Implementation.name)
+
+
+class Executor:
+    """Making one compiles. For a kernel text, `shape` replaces the default one, and `text` is an edited copy."""
+
+    def __init__(
+        self,
+        context: Context,
+        problem: Problem,
+        implementation: Implementation,
+        shape: Shape | None = None,
+        text: str | None = None,
+        references: References | None = None,
+    ) -> None:
+        report_progress("compiling", 0)
+        self.context, self.problem, self._implementation = context, problem, implementation
+        self._references = references or References(problem, "auto")
+        self._is_built_in = is_built_in(problem, implementation, text)
+        start = time.perf_counter()
+        self.program = context.compile(problem, implementation, shape, text)
+        self._built_s = time.perf_counter() - start
+        self._stack = contextlib.ExitStack()
+        # The items that are loaded.
+        self.launch = self._launch_of(0, 0)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+    def release(self) -> None:
+        """Free the buffers. The next `load` makes new ones."""
+        self._stack.close()
+        self.launch = self._launch_of(0, 0)
+
+    def _launch_of(self, first: int, count: int) -> Launch:
+        return Launch(self.problem, first, count, self.program.tile, self.program.build.shape)
+
+    def _allocate(self, stream: Stream, launch: Launch) -> Workspace:
+        workspace = Workspace(self.context, stream, self.program, self._implementation, launch)
+        self._stack.callback(workspace.close)
+        return workspace
+
+    # Sizing
+
+    def compile_seconds(self) -> float:
+        """Numba and PoCL finish compiling in the first launch, so this makes two, as small as the problem allows."""
+        self.load(0, 1 if self.problem.benchmark.splittable else self.most_items(self.problem.size))
+        marks = [time.perf_counter()]
+        for _ in range(2):
+            report_progress("launching", 0)
+            self.start()()
+            marks.append(time.perf_counter())
+        return self._built_s + max(2 * marks[1] - marks[0] - marks[2], 0)
+
+    def _longest_step_s(self, count: int) -> float:
+        """By the wall clock, and the better of two tries."""
+        self.load(0, count)
+        spans = [self._workspace.prepare([call]) for call in self._calls]
+
+        def seconds(span: Callable[[], Pending]) -> float:
+            start = time.perf_counter()
+            span()()
+            return time.perf_counter() - start
+
+        report_progress("launching", 0)
+        return min(max(map(seconds, spans)) for _ in range(2))
+
+    def most_items(self, count: int, sharing: chunks.Sharing = chunks.UNSHARED) -> int:
+        """The most of `count` items that one launch can take. Raises NoDeviceError if no launch can fit."""
+        if not self.problem.benchmark.splittable and self.launch.count == count:
+            return count
+        most = chunks.items_that_fit(self.context, self._implementation, self._launch_of(0, count), sharing)
+        if not self.problem.benchmark.splittable:
+            return most
+        device = self.context.device
+        # A tile for each compute unit takes no longer than one tile does.
+        smallest = self.program.tile * (self.context.threads or device.compute_units)
+        allowed_s = chunks.LONGEST_CPU_STEP_S if device.type == "cpu" else chunks.LONGEST_STEP_S
+        return chunks.items_that_finish(most, smallest, self._longest_step_s, allowed_s)
+
+    # Loading
+
+    def load(self, first: int, count: int, inputs: Columns | None = None, upload: bool = True) -> None:
+        """Take these inputs, or make the problem's own, for `count` items from number `first` on."""
+        launch = self._launch_of(first, count)
+        if count != self.launch.count:
+            self.release()
+            self._workspace = self._allocate(self.context.streams[0], launch)
+            self.slices = slice_count(self.context, self._workspace, launch)
+            self._sliced: SlicedTrip | None = None
+        if launch != self.launch:
+            self._calls = self._workspace.calls(launch)
+            self._span = self._workspace.prepare(self._calls)
+            self._trip: Callable[[bool], None] | None = None
+            self.launch = launch
+        columns = self._workspace.arrays("input")
+
+        def fill(block: slice) -> None:
+            made = inputs or self.problem.inputs(first + block.start, block.stop - block.start)
+            for name, column in columns.items():
+                column[block] = made[name][block] if inputs else made[name]
+
+        for _ in map_blocks(fill, count if columns else 0):
+            pass
+        # Kernels compute the padding too, so it holds a real item and not whatever the memory held.
+        for column in columns.values():
+            column[count:] = column[count - 1]
+        self._given_checksums = {} if self._is_built_in else self._workspace.checksums(*GIVEN)
+        self._trip_checksums: dict[str, int] | None = None
+        self._is_uploaded = self._is_downloaded = False
+        if upload:
+            self.upload()
+
+    @property
+    def size_bytes(self) -> int:
+        return sum(slot.size_bytes for slot in self._workspace.slots.values())
+
+    @property
+    def inputs(self) -> Columns:
+        """The host's copies, without padding. They are valid only until the next `load` or `release`."""
+        return self._workspace.arrays("input", self.launch.count)
+
+    @property
+    def outputs(self) -> Columns:
+        """The same, with the aggregates."""
+        return {**self._workspace.arrays("output", self.launch.count), **self._aggregates()}
+
+    def _aggregates(self) -> Columns:
+        arrays = self._workspace.arrays("aggregate")
+        return {c.name: arrays[c.name].reshape(c.shape_in(self.problem)) for c in self.problem.benchmark.aggregates}
+
+    # Running
+
+    def upload(self) -> None:
+        self._workspace.upload("input")
+        self._is_uploaded = True
+
+    def poison(self) -> None:
+        """Spoil all that the kernels write on the device, so that nothing is left of an earlier launch."""
+        self._workspace.poison()
+        self._workspace.stream.finish()
+
+    def start(self) -> Pending:
+        """Queue the steps."""
+        self._is_downloaded = False
+        return self._span()
+
+    def run(self, before: Callable[[], object] = lambda: None) -> float:
+        """One sample: poison, call `before`, and time the steps."""
+        still_working()
+        self.poison()
+        before()
+        return self.context.stopwatch.time(self.start, len(self._calls))
+
+    def download(self, only_reductions: bool = False) -> None:
+        self._workspace.download(*(("aggregate", "moments") if only_reductions else WRITTEN))
+        self._is_downloaded = not only_reductions
+
+    def round_trip(self, poisoned: bool = False) -> None:
+        """From the host's inputs to the host's outputs. On a GPU, the slices' transfers and kernels overlap."""
+        if self.slices == 1:
+            self.upload()
+            if poisoned:
+                self._workspace.poison()
+            self.start()
+            self.download()
+            return
+        self._sliced = self._sliced or SlicedTrip(self.context, self.launch, self.slices, self._allocate)
+        self._trip = self._trip or self._sliced.prepare(self._workspace, self.launch)
+        self._trip(poisoned)
+        self._is_downloaded = True
+
+    def poison_host(self) -> None:
+        self._workspace.poison_host()
+
+    def keep_trip(self) -> None:
+        """Note the host's outputs, which a timed trip has just written, so that `verify` answers for them too."""
+        self._trip_checksums = self._workspace.checksums(*WRITTEN)
+
+    def part(self) -> estimates.Part:
+        """What this launch adds to the estimates, from the host's copies."""
+        stored = self._workspace.arrays("moments")
+        moments = {
+            mean.column: estimates.from_tiles(stored[mean.buffer].reshape(self.launch.tiles, -1, 4))
+            for mean in self.problem.benchmark.means
+        }
+        return estimates.Part(moments, {name: values.copy() for name, values in self._aggregates().items()})
+
+    # Verifying
+
+    def verify(self, so_far: Verdict | None = None, is_last: bool = True, ranks: Communicator = ALONE) -> Verdict:
+        """Every check on the last launch, added to the verdict on earlier chunks, up to the first that fails.
+
+        After the problem's last chunk, the verdict has its estimates, which are those of all the ranks.
+        """
+        if not self._is_downloaded:
+            self.download()
+        verdict = so_far or Verdict()
+        for found in self._findings():
+            still_working()
+            if (verdict := verdict + found).failure:
+                return verdict
+        return verdict + self._conclusion(verdict, ranks) if is_last else verdict
+
+    def _findings(self) -> Iterator[Verdict]:
+        # This comes first, because the reference would be computed from what the kernels left.
+        if altered := self._altered_inputs():
+            fault = (
+                f"The kernel wrote to its inputs ({', '.join(altered)}), so it could reuse an earlier launch's work."
+            )
+            yield Verdict(fault=fault)
+        yield (compared := self._compared())
+        yield from self._figures()
+        if self._trip_checksums and self._trip_checksums != self._workspace.checksums(*WRITTEN):
+            yield Verdict(fault=self._trip_fault())
+        if compared.checked < self.launch.count and self.context.copies_data and not self._reads_back_faithfully():
+            yield Verdict(fault="The device changes data as it is read back: a known pattern came back altered.")
+
+    def _compared(self) -> Verdict:
+        return validate(self.problem, self.launch.first, self.inputs, self.outputs, self._references)
+
+    def _figures(self) -> Iterator[Verdict]:
+        """The device's reductions, and the benchmark's own checks."""
+        problem, benchmark = self.problem, self.problem.benchmark
+        if benchmark.means or benchmark.aggregates:
+            part = self.part()
+            yield Verdict(parts=(part,))
+            for mean in benchmark.means:
+                checks = estimates.reduction_checks(problem, mean, part.moments[mean.column], self.outputs[mean.column])
+                yield from map(Verdict.of, checks)
+        if own_checks := benchmark.checks:
+            yield from map(Verdict.of, patiently(lambda: [*own_checks(problem, widened(self.inputs), self.outputs)]))
+
+    def _altered_inputs(self) -> list[str]:
+        if not self._given_checksums:
+            return []
+        self._workspace.download(*(GIVEN if self._is_uploaded else ("table",)))
+        now = self._workspace.checksums(*GIVEN)
+        return [name for name, before in self._given_checksums.items() if now[name] != before]
+
+    def _trip_fault(self) -> str:
+        """Why outputs that differ from those of a timed trip are wrong, if they are."""
+        if self._is_built_in:
+            return "With transfers and kernels overlapped, the outputs differ from those of one launch."
+        # Other code's rounding may differ from one launch to the next.
+        self.round_trip(poisoned=True)
+        failure = sum(self._figures(), self._compared()).failure
+        return f"With transfers and kernels overlapped, {failure}" if failure else ""
+
+    def _reads_back_faithfully(self) -> bool:
+        """Whether a known pattern comes back from the outputs' buffers. A sample could miss a copy's corruption."""
+        stream = self._workspace.stream
+        for buffer in self._workspace.buffers(*WRITTEN).values():
+            kept = buffer.host.copy()
+            stream.fill(buffer, _READ_BACK_PATTERN)
+            stream.download(buffer, buffer.host)
+            stream.finish()
+            returned = buffer.host.view(np.uint8)
+            if not returned.min() == returned.max() == _READ_BACK_PATTERN:
+                return False
+            buffer.host[...] = kept
+        return True
+
+    def _conclusion(self, verdict: Verdict, ranks: Communicator) -> Verdict:
+        if not verdict.parts:
+            return Verdict()
+        found = estimates.estimates_from(self.problem, [part for own in ranks.exchange(verdict.parts) for part in own])
+        checks = estimates.closed_form_checks(self.problem, found)
+        verdicts = (Verdict(left_out=check) if isinstance(check, str) else Verdict.of(check) for check in checks)
+        return sum(verdicts, Verdict(estimates=found))

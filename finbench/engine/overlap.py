@@ -1,0 +1,65 @@
+"""A round trip in slices, so that one uploads while the one before computes and downloads."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable
+
+from finbench.backends.context import Context, Stream
+from finbench.counts import ceil_div
+from finbench.engine.workspace import WRITTEN, Workspace
+from finbench.spec import Launch
+
+# A shorter copy spends a noticeable share of its time starting.
+LEAST_COPY_BYTES = 4_000_000
+# Each slice costs a start for each column. With this many, the last one's download, which nothing hides, is as small.
+MOST_SLICES = 8
+
+
+def slice_count(context: Context, whole: Workspace, launch: Launch) -> int:
+    """1 where there is nothing to overlap, or no room for the streams' own buffers."""
+    benchmark = launch.problem.benchmark
+    widest = max(slot.size_bytes for slot in whole.slots.values() if slot.role in ("input", "output"))
+    slices = min(widest // LEAST_COPY_BYTES, MOST_SLICES, launch.tiles)
+    if len(context.streams) < 2 or slices < 2 or benchmark.aggregates or not benchmark.splittable:
+        return 1
+    needed = (1 + 2 * len(context.streams) / slices) * sum(slot.size_bytes for slot in whole.slots.values())
+    fits = needed <= (context.free_memory_bytes() or needed)
+    return ceil_div(launch.tiles, ceil_div(launch.tiles, slices)) if fits else 1
+
+
+class SlicedTrip:
+    """Each stream has its own buffers, so that none waits for another, and OpenCL never sees two queues share one."""
+
+    def __init__(
+        self, context: Context, launch: Launch, slices: int, allocate: Callable[[Stream, Launch], Workspace]
+    ) -> None:
+        self._items = ceil_div(launch.tiles, slices) * launch.tile
+        one_slice = dataclasses.replace(launch, count=self._items)
+        self.workspaces = [allocate(stream, one_slice) for stream in context.streams[:slices]]
+
+    def prepare(self, whole: Workspace, launch: Launch) -> Callable[[bool], None]:
+        """A trip from the whole's host inputs to its host outputs. It is told whether to poison each slice first."""
+        slices = []
+        for start, own in zip(range(0, launch.count, self._items), itertools.cycle(self.workspaces)):
+            part = dataclasses.replace(launch, first=launch.first + start, count=min(self._items, launch.count - start))
+            first_tile = start // launch.tile
+            # Every buffer that is copied has the same length for each tile.
+            hosts = {
+                name: buffer.host.reshape(launch.tiles, -1)[first_tile : first_tile + part.tiles]
+                for name, buffer in whole.buffers("input", *WRITTEN).items()
+            }
+            slices.append((own, own.prepare(own.calls(part)), hosts))
+
+        def trip(poisoned: bool) -> None:
+            for own, span, hosts in slices:
+                for name, buffer in own.buffers("input").items():
+                    own.stream.upload(buffer, hosts[name])
+                if poisoned:
+                    own.poison()
+                span()
+                for name, buffer in own.buffers(*WRITTEN).items():
+                    own.stream.download(buffer, hosts[name])
+            for own in self.workspaces:
+                own.stream.finish()
+
+        return trip

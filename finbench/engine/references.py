@@ -1,0 +1,119 @@
+"""Which items are checked, and their reference outputs, computed on every core and kept for the next case."""
+
+import bisect
+import contextlib
+import dataclasses
+import math
+import pickle
+import queue
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from finbench.engine.blocks import BLOCK_ITEMS
+from finbench.hardware.host import available_memory_bytes, usable_cores
+from finbench.isolation.pool import borrow
+from finbench.spec import Array, Columns, Problem, uniforms
+
+# `auto` checks everything if the reference needs no longer than this on one core, or else a sample that needs half.
+# The estimate is the benchmark's and not a measurement, so every machine checks the same items.
+REFERENCE_BUDGET_S = 6.0
+# At most this many items at each end of a problem, and of each chunk, are always checked.
+EDGE_ITEMS = 32
+# Threads would mostly wait for each other over shorter blocks.
+_BLOCK_S = 0.02
+# Threads share the interpreter's lock, so a reference that spends longer than this on an item gets processes: one for
+# each so much of its work, and of the available memory.
+_SLOW_ITEM_S, _PROCESS_S, _PROCESS_BYTES = 1e-6, 0.4, 2**29
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_MOST_KEPT_BYTES = 2**29
+
+
+def item_cost_s(problem: Problem) -> float:
+    return problem.benchmark.reference_s_per_item(problem.params)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The `count` items that are compared: those at both ends, and one from each of equal stretches between.
+
+    They are numbered from 0, and don't depend on how the problem is cut into chunks.
+    """
+
+    size: int
+    count: int
+    seed: int
+
+    @staticmethod
+    def of(problem: Problem, mode: str) -> "Sample":
+        affordable = REFERENCE_BUDGET_S / item_cost_s(problem)
+        is_full = mode == "full" or problem.size <= affordable or not problem.benchmark.splittable
+        count = problem.size if is_full else min(max(math.ceil(affordable / 2), 3), problem.size)
+        return Sample(problem.size, count, problem.seed)
+
+    def indices(self, start: int, stop: int) -> Array:
+        """The items with these numbers in the sample."""
+        numbers = np.arange(start, stop)
+        if self.count == self.size:
+            return numbers
+        edge = min(EDGE_ITEMS, max(1, self.count // 4))
+        stretches = self.count - 2 * edge
+        length, rest = divmod(self.size - 2 * edge, stretches)
+        low, high = (edge + n * length + n * rest // stretches for n in (numbers - edge, numbers - edge + 1))
+        drawn = low + (uniforms(self.seed, "validation", start, stop - start) * (high - low)).astype(np.int64)
+        ends = np.where(numbers < edge, numbers, numbers + self.size - self.count)
+        return np.where((edge <= numbers) & (numbers < self.count - edge), drawn, ends)
+
+    def count_below(self, index: int) -> int:
+        if self.count == self.size:
+            return index
+        return bisect.bisect_left(range(self.count), index, key=lambda number: self.indices(number, number + 1)[0])
+
+
+def _compute(problem: Problem, indices: Array, inputs: Columns) -> Columns:
+    return problem.benchmark.reference(problem, indices, inputs)
+
+
+class References:
+    """The reference's outputs for blocks of one problem's sample. With a `folder`, each is computed only once."""
+
+    def __init__(self, problem: Problem, mode: str, folder: Path | None = None, use_processes: bool = True) -> None:
+        self.sample = Sample.of(problem, mode)
+        self._problem, self._folder = dataclasses.replace(problem, rows=None), folder
+        cost_s = item_cost_s(problem)
+        # A slow reference loops in Python, and needs a few items at once to make each turn worth its while.
+        self.block = max(1, min(BLOCK_ITEMS, int(_BLOCK_S / cost_s)), min(24, int(10 * _BLOCK_S / cost_s)))
+        self.processes = 0
+        wanted = int(cost_s * self.sample.count / _PROCESS_S)
+        if use_processes and wanted > 1 and cost_s >= _SLOW_ITEM_S and problem.benchmark.splittable:
+            most = min(wanted, usable_cores(), available_memory_bytes() // _PROCESS_BYTES)
+            # Only a benchmark that the registry knows can be found again in another process.
+            self.processes = most if most > 1 and problem.benchmark.locator else 0
+        self._idle: queue.SimpleQueue[int] = queue.SimpleQueue()
+        for number in range(self.processes):
+            self._idle.put(number)
+
+    def _computed(self, indices: Array, inputs: Columns) -> Columns:
+        if not self.processes:
+            return _compute(self._problem, indices, inputs)
+        number = self._idle.get()
+        try:
+            with borrow(f"reference {number}", (), _ONE_THREAD) as child:
+                return child.call(_compute, self._problem, indices, inputs)
+        finally:
+            self._idle.put(number)
+
+    def outputs(self, numbers: slice, indices: Array, inputs: Columns) -> Columns:
+        """For a block of the sample. A file that can't be written or read costs only the time."""
+        if not self._folder:
+            return self._computed(indices, inputs)
+        path = self._folder / f"{numbers.start}-{numbers.stop}"
+        with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
+            return dict(pickle.loads(path.read_bytes()))
+        expected = self._computed(indices, inputs)
+        data = pickle.dumps(dict(expected), pickle.HIGHEST_PROTOCOL)
+        if len(data) * numbers.stop / len(indices) <= _MOST_KEPT_BYTES:
+            with contextlib.suppress(OSError):
+                path.write_bytes(data)
+        return expected

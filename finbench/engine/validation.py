@@ -1,0 +1,196 @@
+"""Comparing a launch's outputs with the reference, element by element."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from finbench.engine.blocks import map_blocks, patiently
+from finbench.engine.estimates import Part
+from finbench.engine.references import EDGE_ITEMS, References
+from finbench.engine.workspace import POISON
+from finbench.errors import InputError
+from finbench.spec import DATE, Array, Check, Column, Columns, Estimate, Problem
+
+_SCAN_ITEMS = 2**20
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What the checks have found so far. Verdicts on a problem's chunks add up."""
+
+    checked: int = 0
+    wrong: int = 0
+    max_abs_error: float = 0.0
+    error_ratio: float = 0.0
+    # The worst wrong item's index, and its inputs and error in words.
+    worst_item: int = 0
+    worst: str = ""
+    # Anything wrong other than an item's outputs.
+    fault: str = ""
+    # The worst of each check on a single figure, and why any comparison with a closed form was left out.
+    checks: Mapping[str, Check] = field(default_factory=dict)
+    left_out: str | None = None
+    parts: tuple[Part, ...] = ()
+    estimates: Mapping[str, Estimate] = field(default_factory=dict)
+
+    def __add__(self, other: "Verdict") -> "Verdict":
+        worse = other if other.error_ratio > self.error_ratio else self
+        checks = sorted([*self.checks.values(), *other.checks.values()], key=lambda check: check.error_ratio)
+        return dataclasses.replace(
+            worse,
+            checked=self.checked + other.checked,
+            wrong=self.wrong + other.wrong,
+            max_abs_error=max(self.max_abs_error, other.max_abs_error),
+            fault=self.fault or other.fault,
+            checks={**self.checks, **other.checks} | {check.name: check for check in checks},
+            left_out=self.left_out or other.left_out,
+            parts=self.parts + other.parts,
+            estimates={**self.estimates, **other.estimates},
+        )
+
+    @staticmethod
+    def of(check: Check) -> "Verdict":
+        checks = {check.name: check}
+        return (
+            Verdict(error_ratio=check.error_ratio, fault=str(check), checks=checks)
+            if check.error_ratio > 1
+            else Verdict(checks=checks)
+        )
+
+    def failure_at(self, place: Callable[[int], str]) -> str | None:
+        """`place` names an item, given its index."""
+        if not self.wrong:
+            return self.fault or None
+        count = f"{self.wrong:,} of {self.checked:,} checked {'is' if self.wrong == 1 else 'are'} wrong"
+        return f"{count}. The worst is {place(self.worst_item)}{self.worst}"
+
+    @property
+    def failure(self) -> str | None:
+        return self.failure_at("item {:,}".format)
+
+
+def _is_suspect(column: Column, values: Array) -> Array:
+    """Values that are wrong whatever the inputs, unless the reference gives NaN as well."""
+    if column.labels:
+        return values >= len(column.labels)
+    return ~np.isfinite(values) | (values < 0) if column.nonnegative else ~np.isfinite(values)
+
+
+def _by_item(mask: Array) -> Array:
+    return mask if mask.ndim == 1 else np.asarray(mask.reshape(len(mask), -1).any(1))
+
+
+def _show(column: Column, value: np.generic) -> str:
+    if column.labels and (code := int(value.item())) < len(column.labels):
+        return column.labels[code]
+    return str(np.datetime64(int(value.item()), "D") if column.integer == DATE else value)
+
+
+def _judge(column: Column, got: Array, want: Array, allowed: Array | float | None) -> tuple[Array, Verdict]:
+    """Which of the first axis's entries are wrong, and a verdict whose `worst_item` is a position along that axis."""
+    if np.shape(want) != got.shape:
+        raise InputError(f"The reference gives {column.name} the shape {np.shape(want)}, where it has {got.shape}.")
+    if allowed is None and got.dtype.kind == "f":
+        raise InputError(f"The benchmark gives no tolerance for {column.name}.")
+    tolerance = np.asarray(0 if allowed is None or column.labels else allowed)
+    # A tolerance with fewer axes is for the leading ones, so that one for each item serves all its values.
+    tolerance = np.broadcast_to(tolerance.reshape(tolerance.shape + (1,) * (got.ndim - tolerance.ndim)), got.shape)
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+        errors = np.where(_is_suspect(column, got) | np.isnan(want), np.inf, np.abs(got.astype(np.float64) - want))
+        errors[np.isnan(got) & np.isnan(want)] = 0
+        ratios = np.where(errors == 0, 0, errors / tolerance)
+        ratios[~(ratios >= 0)] = np.inf
+    at = np.unravel_index(ratios.argmax(), ratios.shape)
+    worst = ""
+    if ratios[at] > 1:
+        worst = (
+            f"{column.name}{list(map(int, at[1:])) or ''} is {_show(column, got[at])}"
+            f"{' (never written)' if set(got[at].tobytes()) == {POISON} else ''}, "
+            f"expected {_show(column, want[at])} within {tolerance[at]:.2g}"
+            f"{' and never negative' if column.nonnegative and got[at] < 0 else ''}."
+        )
+    return _by_item(ratios > 1), Verdict(0, 0, float(errors.max()), float(ratios[at]), int(at[0]), worst)
+
+
+def widened(inputs: Columns) -> Columns:
+    """Real numbers as the reference takes them."""
+    return {name: v.astype(np.float64, copy=False) if v.dtype.kind == "f" else v for name, v in inputs.items()}
+
+
+def _compare(
+    problem: Problem, first: int, inputs: Columns, outputs: Columns, indices: Array, reference: Callable[..., Columns]
+) -> Verdict:
+    """The items with these indices, of a launch that starts at `first`."""
+    benchmark, positions = problem.benchmark, indices - first
+    is_run = positions[-1] - positions[0] == len(positions) - 1
+    rows = slice(positions[0], positions[-1] + 1) if is_run else positions
+    given = {name: values[rows] for name, values in inputs.items()}
+    exact = widened(given)
+    aggregates = () if benchmark.splittable else benchmark.aggregates
+    answers = {c.name: outputs[c.name][rows] for c in benchmark.outputs} | {c.name: outputs[c.name] for c in aggregates}
+    expected = benchmark.reconcile(problem, exact, reference(indices, exact), answers)
+    tolerances = benchmark.tolerances(problem, exact, expected)
+    needed = benchmark.outputs if benchmark.checks else benchmark.outputs + aggregates
+    if lacking := [column.name for column in needed if column.name not in expected]:
+        raise InputError(f"The reference of {benchmark.name} doesn't give {' or '.join(lacking)}.")
+
+    wrong, verdict = np.zeros(len(positions), dtype=bool), Verdict()
+    for column in benchmark.outputs:
+        mask, own = _judge(column, answers[column.name], expected[column.name], tolerances.get(column.name))
+        wrong |= mask
+        terms = own.worst and ", ".join(
+            f"{c.name} {_show(c, given[c.name][own.worst_item])}" for c in benchmark.inputs if not c.shape
+        )
+        worst = own.worst and f"{f' ({terms})' if terms else ''}: {own.worst}"
+        verdict += dataclasses.replace(own, worst_item=int(indices[own.worst_item]), worst=worst)
+    for column in (column for column in aggregates if column.name in expected):
+        allowed = tolerances.get(column.name)
+        want, allowed = np.asarray(expected[column.name])[None], None if allowed is None else np.asarray(allowed)[None]
+        _, own = _judge(column, answers[column.name][None], want, allowed)
+        # Wrong items make a better message.
+        verdict += (
+            Verdict() if wrong.any() else dataclasses.replace(own, fault=own.worst and f"The aggregate {own.worst}")
+        )
+    return verdict + Verdict(len(positions), int(wrong.sum()))
+
+
+def validate(problem: Problem, first: int, inputs: Columns, outputs: Columns, references: References) -> Verdict:
+    """Compare a launch's items, from number `first` on. Those outside a sample are still scanned for NaN."""
+    benchmark, sample = problem.benchmark, references.sample
+    count = len(outputs[benchmark.outputs[0].name])
+    compare = functools.partial(_compare, problem, first, inputs, outputs)
+
+    def of_block(numbers: slice) -> Verdict:
+        return compare(sample.indices(numbers.start, numbers.stop), functools.partial(references.outputs, numbers))
+
+    if not benchmark.splittable:
+        return patiently(lambda: of_block(slice(0, count)))
+    start, stop = sample.count_below(first), sample.count_below(first + count)
+    total = sum(map_blocks(of_block, stop, references.block, start, references.processes), Verdict())
+    if stop - start == count or total.wrong:
+        return total
+
+    def more_to_check(block: slice) -> Array:
+        """The chunk's ends, and any value that can't be right."""
+        masks = [_by_item(_is_suspect(column, outputs[column.name][block])) for column in benchmark.outputs]
+        edge = np.arange(min(EDGE_ITEMS, max(1, (stop - start) // 4)))
+        ends = np.concatenate([edge, count - 1 - edge])
+        ends = ends[(block.start <= ends) & (ends < block.stop)]
+        indices = first + np.union1d(block.start + np.flatnonzero(np.logical_or.reduce(masks)), ends)
+        if not len(indices):
+            return np.asarray(indices)
+        return np.setdiff1d(indices, sample.indices(*map(sample.count_below, (indices[0], indices[-1] + 1))), True)
+
+    for indices in map_blocks(more_to_check, count, _SCAN_ITEMS):
+        for verdict in map_blocks(
+            lambda block, some=indices: compare(some[block], functools.partial(benchmark.reference, problem)),  # type: ignore[misc]
+            len(indices),
+            references.block,
+        ):
+            total += verdict
+            if total.wrong:
+                return total
+    return total

@@ -1,0 +1,119 @@
+"""The buffers of one launch, by name."""
+
+import contextlib
+import math
+import zlib
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from finbench.backends.context import Buffer, Call, Context, Program, Span, Stream
+from finbench.errors import InputError
+from finbench.spec import Columns, Implementation, Launch
+
+# As every byte of a value, this is NaN in both precisions and an invalid code.
+POISON = 0xFF
+# See store_moments in kernels/lib/moments.h.
+_MOMENTS = 4
+# Buffers' roles: those that kernels only read, and those that come back to the host.
+GIVEN = ("table", "input")
+WRITTEN = ("output", "aggregate", "moments")
+
+
+class Slot(NamedTuple):
+    """What a buffer is for, and how large it is."""
+
+    role: str
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+
+    @property
+    def size_bytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+
+def layout(implementation: Implementation, launch: Launch) -> dict[str, Slot]:
+    """Columns are padded to whole tiles."""
+    problem, benchmark = launch.problem, launch.problem.benchmark
+    real, padded = np.dtype(problem.real), (launch.tiles * launch.tile,)
+    slots = {name: Slot("table", values.dtype, values.shape) for name, values in problem.tables.items()}
+    for role, columns, items in (
+        ("input", benchmark.inputs, padded),
+        ("output", benchmark.outputs, padded),
+        ("aggregate", benchmark.aggregates, ()),
+    ):
+        slots |= {c.name: Slot(role, c.dtype(problem.precision), items + c.shape_in(problem) or (1,)) for c in columns}
+    for mean in benchmark.means:
+        slots[mean.buffer] = Slot("moments", real, (launch.tiles * math.prod(slots[mean.column].shape[1:]) * _MOMENTS,))
+    for name, scratch in implementation.scratch(launch).items():
+        if name in slots:
+            raise InputError(f"{benchmark.name} has an array called {name}, so its scratch needs another name.")
+        slots[name] = Slot("scratch", np.dtype(scratch.dtype or real), (max(scratch.length, 1),))
+    return slots
+
+
+class Workspace:
+    """Buffers for up to `launch.count` items, and the stream that works on them."""
+
+    def __init__(
+        self, context: Context, stream: Stream, program: Program, implementation: Implementation, launch: Launch
+    ) -> None:
+        self.stream = stream
+        self._program, self._implementation = program, implementation
+        self.slots = layout(implementation, launch)
+        with contextlib.ExitStack() as stack:
+            self._buffers = {
+                name: stack.enter_context(contextlib.closing(context.allocate(slot.dtype, slot.shape)))
+                for name, slot in self.slots.items()
+            }
+            for name, buffer in self.buffers("table").items():
+                buffer.host[...] = launch.problem.tables[name]
+            self.upload("table")
+            self.close = stack.pop_all().close
+
+    def buffers(self, *roles: str) -> dict[str, Buffer]:
+        return {name: buffer for name, buffer in self._buffers.items() if self.slots[name].role in roles}
+
+    def arrays(self, role: str, count: int | None = None) -> Columns:
+        """The host's copies, of the first `count` items. They are valid only until the workspace closes."""
+        return {name: buffer.host[:count] for name, buffer in self.buffers(role).items()}
+
+    def upload(self, *roles: str) -> None:
+        for buffer in self.buffers(*roles).values():
+            self.stream.upload(buffer, buffer.host)
+        self.stream.finish()
+
+    def download(self, *roles: str) -> None:
+        for buffer in self.buffers(*roles).values():
+            self.stream.download(buffer, buffer.host)
+        self.stream.finish()
+
+    def poison(self) -> None:
+        """Queue the spoiling of all that kernels write on the device."""
+        for buffer in self.buffers(*WRITTEN, "scratch").values():
+            self.stream.fill(buffer, POISON)
+
+    def poison_host(self) -> None:
+        for buffer in self.buffers(*WRITTEN).values():
+            buffer.host.view(np.uint8).fill(POISON)
+
+    def checksums(self, *roles: str) -> dict[str, int]:
+        """Of the host's copies."""
+        return {name: zlib.crc32(buffer.host.data) for name, buffer in self.buffers(*roles).items()}
+
+    def calls(self, launch: Launch) -> list[Call]:
+        calls = []
+        for step in self._implementation.steps(launch):
+            for each in step.arguments:
+                if not (each in self._buffers if isinstance(each, str) else isinstance(each, np.generic)):
+                    raise InputError(
+                        f"The step {step.kernel} is given {each!r}, which is neither a NumPy scalar, such as "
+                        f"np.uint32(1), nor one of these buffers: {', '.join(self._buffers)}."
+                    )
+            arguments = [self._buffers[each] if isinstance(each, str) else each for each in step.arguments]
+            calls.append(Call(step.kernel, step.groups or launch.tiles, arguments))
+        return calls
+
+    def prepare(self, calls: Iterable[Call]) -> Span:
+        return self.stream.prepare(self._program, list(calls))

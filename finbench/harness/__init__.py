@@ -1,1 +1,0 @@
-"""Planning cases, and running each one: inputs, launches, validation and timing."""

@@ -1,0 +1,75 @@
+"""One problem on one device, and what measuring it gives."""
+
+import contextlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from finbench.backends import BACKENDS, driver_settings, open_device
+from finbench.backends.function import PricerContext
+from finbench.engine.chunks import UNSHARED, Sharing
+from finbench.engine.executor import Executor
+from finbench.engine.references import References
+from finbench.hardware.device import Device
+from finbench.isolation.child import Child
+from finbench.isolation.pool import borrow
+from finbench.isolation.serve import report_progress
+from finbench.spec import Implementation, Problem, Shape
+
+
+@dataclass(frozen=True)
+class Case:
+    problem: Problem
+    device: Device
+    validate: str = "auto"
+    threads: int | None = None
+    # A kernel text to run in place of the implementation's own.
+    edited_text: str | None = None
+    energy: bool = False
+    repeat: int = 1
+    # A tuned launch shape.
+    shape: Shape | None = None
+    implementation_name: str = Implementation.name
+    # The first item and the number of them that this process measures, if MPI ranks share the problem.
+    span: tuple[int, int] | None = None
+    sharing: Sharing = UNSHARED
+    # Where the worker writes each item's inputs and outputs, and the suffix that names the format.
+    output: tuple[Path, str] | None = None
+    # Where this problem's reference outputs are kept for other cases.
+    reference_folder: Path | None = None
+
+    @property
+    def implementation(self) -> Implementation | None:
+        """None if the benchmark has none of that name for the device's backend."""
+        if self.device.backend not in BACKENDS:
+            return PricerContext.implementation
+        known = BACKENDS[self.device.backend].implementations(self.problem.benchmark)
+        return next((each for each in known if each.name == self.implementation_name), None)
+
+    def worker(self) -> contextlib.AbstractContextManager[Child]:
+        """The device's child process."""
+        variables = BACKENDS[self.device.backend].thread_variables(self.device, self.threads) if self.threads else {}
+        return borrow(self.device.id, driver_settings(), variables)
+
+    def executor(self, pricer: PricerContext | None = None, use_processes: bool = True) -> Executor:
+        """This opens the device, so it belongs in the worker. `use_processes` is for computing the reference."""
+        report_progress("opening the device", 0)
+        context = pricer or open_device(self.device, self.threads)
+        references = References(self.problem, self.validate, self.reference_folder, use_processes)
+        assert self.implementation
+        return Executor(context, self.problem, self.implementation, self.shape, self.edited_text, references)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A case's row, less what was known before it ran. Only a case that passed has samples."""
+
+    status: str
+    reason: str | None = None
+    # Values for the record's columns, by name.
+    columns: Mapping[str, Any] = field(default_factory=dict)
+    samples_s: tuple[float, ...] = ()
+    details: Mapping[str, Any] = field(default_factory=dict)
+    # Why the case's output file is incomplete, if it is.
+    output_error: OSError | None = None

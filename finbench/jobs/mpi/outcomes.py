@@ -1,0 +1,79 @@
+"""One outcome for a case, from every rank's."""
+
+import statistics
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from finbench.engine.chunks import even_parts
+from finbench.errors import FinbenchError, NoDeviceError
+from finbench.jobs.case import Outcome
+from finbench.jobs.mpi.plan import Placement
+from finbench.jobs.mpi.world import name_ranks
+
+_SLOWEST = ("compile_s", "upload_s", "download_s", "end_to_end_s", "wall_s")
+_WORST = ("max_abs_error", "error_ratio")
+_OWN_DETAILS = ("launch_shape", "tuned", "timer", "throttled", "clocks_mhz")
+
+
+def _places(placements: Sequence[Placement], size: int) -> list[dict[str, Any]]:
+    return [
+        {
+            "rank": rank,
+            "node": place.node,
+            "local_rank": place.local_rank,
+            "device_id": place.device.id,
+            "device_name": place.device.name,
+            "driver": place.device.driver,
+            "pci_address": place.device.pci_address,
+            "threads": place.threads,
+            "shares": place.shares,
+            "first_item": first,
+            "items": count,
+        }
+        for rank, (place, (first, count)) in enumerate(
+            zip(placements, even_parts(0, size, len(placements)), strict=True)
+        )
+    ]
+
+
+def _details(placements: Sequence[Placement], per_rank: list[dict[str, Any]]) -> dict[str, Any]:
+    return {"per_rank": per_rank, "shared": any(place.shares for place in placements)}
+
+
+def all_passed(outcomes: Sequence[Outcome], placements: Sequence[Placement], size: int) -> Outcome:
+    """Each time is the slowest rank's. The estimate is already the whole job's on every rank."""
+    per_rank = _places(placements, size)
+    for entry, outcome in zip(per_rank, outcomes, strict=True):
+        entry |= {name: outcome.columns[name] for name in ("checked", *_WORST, *_SLOWEST)}
+        entry |= {name: outcome.details.get(name) for name in _OWN_DETAILS}
+        entry |= {"kernel_median_s": statistics.median(outcome.samples_s), "samples_s": outcome.samples_s}
+    columns = {**outcomes[0].columns, **{name: max(entry[name] for entry in per_rank) for name in (*_SLOWEST, *_WORST)}}
+    columns["checked"] = sum(entry["checked"] for entry in per_rank)
+    joules = [outcome.columns["energy_j_per_item"] for outcome in outcomes]
+    # A board that two ranks share would be counted twice.
+    is_sound = None not in joules and not any(place.shares for place in placements)
+    columns["energy_j_per_item"] = statistics.fmean(joules) if is_sound else None
+    throttled = sorted({reason for entry in per_rank for reason in entry["throttled"]})
+    details = {**outcomes[0].details, "throttled": throttled, **_details(placements, per_rank)}
+    samples = tuple(map(max, zip(*(outcome.samples_s for outcome in outcomes), strict=True)))
+    return Outcome("passed", None, columns, samples, details)
+
+
+def not_passed(causes: Mapping[int, Outcome | FinbenchError], placements: Sequence[Placement], size: int) -> Outcome:
+    """From the ranks that didn't pass. A wrong answer comes before an error, and that before a skip."""
+    outcomes = {
+        rank: Outcome("skipped" if isinstance(cause, NoDeviceError) else "error", str(cause))
+        if isinstance(cause, FinbenchError)
+        else cause
+        for rank, cause in causes.items()
+    }
+    rank = min(outcomes, key=lambda rank: (("failed", "error", "skipped").index(outcomes[rank].status), rank))
+    worst, others = outcomes[rank], sorted(outcomes.keys() - {rank})
+    reason = f"On rank {rank} ({placements[rank].device.id} of node {placements[rank].node}): {worst.reason}"
+    reason += f"\nIt didn't pass on {name_ranks(others)} either." if others else ""
+    return Outcome(
+        worst.status,
+        reason,
+        worst.columns,
+        details={**worst.details, **_details(placements, _places(placements, size))},
+    )

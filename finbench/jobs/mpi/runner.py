@@ -1,0 +1,116 @@
+"""Running a plan on every rank. Rank 0 alone saves."""
+
+import contextlib
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+from finbench.errors import DeviceError
+from finbench.isolation.child import OnStage
+from finbench.jobs.case import Case, Outcome
+from finbench.jobs.mpi import outcomes
+from finbench.jobs.mpi.plan import plan_for_rank
+from finbench.jobs.mpi.world import Stopping, World
+from finbench.jobs.planning.plan import Plan, why_not
+from finbench.jobs.planning.request import PathName, Request
+from finbench.jobs.run.runner import OnProgress, Runner, outcome_in_child
+from finbench.records.result import CaseResult
+from finbench.records.store import Store
+from finbench.tables.files import draft_of, replacing, write_error
+from finbench.tables.writer import check_row_count, table_writer
+
+
+def _join_parts(parts: Sequence[Path], output: Path) -> OSError | None:
+    """Each rank wrote its own rows beside the output, so they reach rank 0 only through a file system."""
+    from pyarrow import parquet
+
+    if unseen := [rank for rank, part in enumerate(parts) if not part.exists()]:
+        return OSError(f"rank 0 can't see rank {unseen[0]}'s rows, so name a folder that all nodes share")
+    try:
+        names = parquet.read_schema(parts[0]).names
+        with replacing(output) as draft, table_writer(draft, output.suffix.lower(), names) as sink:
+            for part in parts:
+                for batch in parquet.ParquetFile(part).iter_batches():
+                    sink.write(batch.columns)
+    except OSError as error:
+        return error
+    return None
+
+
+class MpiRunner(Runner):
+    """Every rank makes one and calls `execute`. Their runs end the same."""
+
+    def __init__(
+        self,
+        world: World,
+        scaling: str,
+        request: Request,
+        results: PathName | None,
+        csv: PathName | None,
+        command: Sequence[str] | None = None,
+    ) -> None:
+        self._world = world
+        self._scaling = scaling
+        super().__init__(request, results, csv, command)
+
+    def _open_store(self, results: PathName | None, csv: PathName | None, command: Sequence[str] | None) -> Store:
+        opening = super()._open_store
+        return self._world.agree(
+            lambda: Store(None, None, None) if self._world.rank else opening(results, csv, command)
+        )
+
+    def _make_plan(self) -> Plan:
+        plan, self._placements = plan_for_rank(self._request, self._world, self._scaling)
+        if self._request.output:
+            check_row_count(self._request.output, plan.cases[0].problem.size)
+        return plan
+
+    def execute(self, on_progress: OnProgress = lambda *_: None) -> None:
+        super().execute(on_progress)
+        self.run = self._world.exchange(self.run)[0]
+
+    def _own_outcome(
+        self, case: Case, on_progress: OnStage, drafts: contextlib.ExitStack
+    ) -> tuple[Outcome, Path | None]:
+        def watch(stage: str, fraction: float) -> None:
+            self._world.stop_if_a_rank_failed()
+            on_progress(stage, fraction)
+
+        part = None
+        if output := self._request.output:
+            try:
+                part = drafts.enter_context(draft_of(output.resolve()))
+            except OSError as error:
+                raise DeviceError(str(write_error(output, error))) from error
+            case = dataclasses.replace(case, output=(part, ".parquet"))
+        outcome, cause = outcome_in_child(case, self._request.timeout_s, watch, self._world.exchange)
+        self.errors += filter(None, [cause])
+        return outcome, part
+
+    def _outcome(self, case: Case, on_progress: OnStage) -> Outcome:
+        placements, size = self._placements[case.device.id], case.problem.size
+        if reasons := {
+            rank: Outcome("skipped", why) for rank, why in enumerate(self._world.exchange(why_not(case))) if why
+        }:
+            return outcomes.not_passed(reasons, placements, size)
+        with contextlib.ExitStack() as drafts:
+            try:
+                found = self._world.together(
+                    lambda: self._own_outcome(case, on_progress, drafts), lambda own: own[0].status != "passed"
+                )
+            except Stopping as stopping:
+                causes = {rank: c[0] if isinstance(c, tuple) else c for rank, c in (stopping.causes or {}).items()}
+                return outcomes.not_passed(causes, placements, size)
+            outcome = outcomes.all_passed([each for each, _ in found], placements, size)
+            error = next((each.output_error for each, _ in found if each.output_error), None)
+            if self._request.output and not error and not self._world.rank:
+                error = _join_parts([part for _, part in found if part], self._request.output)
+            # No rank removes its part before rank 0 has read it.
+            return dataclasses.replace(outcome, output_error=self._world.exchange(error)[0])
+
+    def _row(self, case: Case, outcome: Outcome) -> CaseResult:
+        return dataclasses.replace(super()._row(case, outcome), ranks=self._world.size, scaling=self._scaling)
+
+    def _ends_the_run(self, row: CaseResult) -> bool:
+        """A cluster's time is dear, and a job with a faulty rank has no use."""
+        return row.status in ("failed", "error")

@@ -1,0 +1,1 @@
+"""From a command's arguments to its cases, each on a chosen device."""

@@ -1,0 +1,93 @@
+"""Reading an edited copy of `finbench source`'s text."""
+
+import re
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from finbench.backends import BACKENDS, TEXT_BACKENDS
+from finbench.backends.source import kernel_text, stated_shape, text_implementation
+from finbench.errors import InputError
+from finbench.spec import Benchmark, Shape
+
+MOST_BYTES = 4 * 2**20
+MOST_TILE = 2**20
+_START_AGAIN = "Start from what `finbench source` prints."
+
+
+@dataclass(frozen=True)
+class EditedKernel:
+    text: str
+    backend: str
+    precision: str
+    implementation: str
+
+
+def _decode(data: bytes) -> str:
+    """Windows PowerShell's `>` writes UTF-16. Only comments can be other than ASCII, so a wrong guess there is safe."""
+    from charset_normalizer import from_bytes
+
+    text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if text is None or "\0" in str(text):
+        raise InputError(f"It isn't text. {_START_AGAIN}")
+    return re.sub(r"\r+\n|\r", "\n", str(text).removeprefix("\ufeff"))
+
+
+def _without_comments(text: str) -> str:
+    return re.sub(r"//[^\n]*|/\*.*?(?:\*/|\Z)", " ", text, flags=re.DOTALL)
+
+
+def _parameter_count(code: str, kernel: str) -> int | None:
+    signature = re.search(rf"\b{kernel}\s*\(([^;{{]{{0,4000}})\{{", code)
+    return signature[1].count(",") + 1 if signature else None
+
+
+def _check_kernels(code: str, original: str) -> None:
+    """A kernel with more parameters than its step gives it would read garbage, or crash the driver."""
+    for kernel in re.findall(r"^KERNEL\s+(\w+)", original, re.MULTILINE):
+        if (taken := _parameter_count(code, kernel)) is None:
+            raise InputError(f"It has no kernel named {kernel}. {_START_AGAIN}")
+        if taken != (needed := _parameter_count(original, kernel)):
+            raise InputError(f"{kernel} takes {taken} arguments, and must keep the {needed} that it had.")
+
+
+def _check_shape(shape: Shape, language: str) -> None:
+    widths = (1, 2, 4, 8, 16) if BACKENDS[language].has_vectors else (1,)
+    if shape.vector_width not in widths:
+        raise InputError(f"In {language}, VECTOR_WIDTH can be {', '.join(map(str, widths))}, not {shape.vector_width}.")
+    if shape.work_group_size.bit_count() != 1:
+        raise InputError(f"WORK_GROUP_SIZE must be a power of two, not {shape.work_group_size}.")
+    if not 1 <= shape.tile <= MOST_TILE:
+        raise InputError(f"A work-group must handle from 1 to {MOST_TILE:,} items, not {shape.tile:,}.")
+
+
+def _parse(text: str, benchmark: Benchmark, name: str | None) -> EditedKernel:
+    code = _without_comments(text)
+    backends = [backend for backend in TEXT_BACKENDS if str(BACKENDS[backend].text_marker) in code]
+    language = BACKENDS[backends[0]].language if len(backends) == 1 else None
+    implementation = text_implementation(benchmark, language, name)
+    _check_kernels(code, _without_comments(kernel_text(benchmark, implementation, implementation.languages[0], "fp32")))
+    if re.search(r'^[ \t]*#[ \t]*include[ \t]*"', code, re.MULTILINE):
+        raise InputError("It includes another file, which the record's hash would miss. Paste that file in.")
+    if not (fp64 := re.search(r"^[ \t]*#[ \t]*define[ \t]+FP64[ \t]+([01])\b", code, re.MULTILINE)):
+        raise InputError(f"It needs its line `#define FP64 0` or 1, which gives the precision. {_START_AGAIN}")
+    if not language:
+        markers = " or ".join(f"{BACKENDS[each].title}'s {BACKENDS[each].text_marker}" for each in TEXT_BACKENDS)
+        raise InputError(f"It must have either {markers}. {_START_AGAIN}")
+    _check_shape(stated_shape(text, implementation), backends[0])
+    return EditedKernel(text, backends[0], "fp64" if fp64[1] == "1" else "fp32", implementation.name)
+
+
+def read_edited_kernel(
+    path: str | PathLike[str], benchmark: Benchmark, implementation: str | None = None
+) -> EditedKernel:
+    try:
+        with Path(path).open("rb") as file:
+            data = file.read(MOST_BYTES + 1)
+        if len(data) > MOST_BYTES:
+            raise InputError(f"It is over the limit of {MOST_BYTES // 2**20} MiB.")
+        return _parse(_decode(data), benchmark, implementation)
+    except OSError as error:
+        raise InputError(f"Can't read the kernel file {path}: {error.strerror}.") from error
+    except InputError as error:
+        raise InputError(f"Can't use the kernel file {path}. {error}") from None

@@ -1,0 +1,266 @@
+"""Reading a run's arguments. Everything that can be refused without a device is refused here."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from finbench.backends import BACKENDS
+from finbench.benchmarks.registry import Registry, registry
+from finbench.counts import parse_count, parse_counts, parse_seconds
+from finbench.errors import InputError
+from finbench.hardware.host import usable_cores
+from finbench.jobs.planning.edited_kernel import EditedKernel, read_edited_kernel
+from finbench.names import choose, fold
+from finbench.selection.selector import Selector
+from finbench.spec import PRECISIONS, Benchmark, Implementation
+from finbench.spec.parameters import Params, Value
+from finbench.tables.files import as_path
+from finbench.tables.writer import check_row_count, output_path
+
+if TYPE_CHECKING:
+    from finbench.books.stored import StoredBook
+
+MOST_SIZE = 10**12
+MOST_CASES = 10_000
+MOST_LABEL_CHARACTERS = 1_000
+
+Item = TypeVar("Item")
+PathName = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class Request:
+    # Each benchmark with each combination of its parameters.
+    workloads: Sequence[tuple[Benchmark, Params]]
+    # Each picks one device. An optional one may match nothing, so long as another matches.
+    selectors: Sequence[Selector]
+    optional_selectors: Sequence[Selector]
+    # None stands for the benchmark's default.
+    precisions: Sequence[str | None]
+    sizes: Sequence[int | None]
+    seed: int
+    validate: str
+    threads: int | None
+    timeout_s: float | None
+    input: Path | None
+    book: "StoredBook | None"
+    output: Path | None
+    edited_text: str | None
+    label: str
+    repeats: int
+    energy: bool
+    # Whether to use the shapes that `finbench tune` has kept.
+    tuned: bool
+    # The names of those to run. With none, each that a device's backend has is run.
+    implementations: Sequence[str]
+    # About plugins that failed to load.
+    warnings: Sequence[str]
+
+
+def _unique(items: Iterable[Item]) -> list[Item]:
+    return list(dict.fromkeys(items))
+
+
+def _listed(value: object, name: str) -> list[object]:
+    """The values in a comma list or a sequence, or a lone value."""
+    if isinstance(value, str):
+        parts = [part.strip() for part in value.split(",")]
+        if any(len(part) > 1 and part[0] == "0" and part.isdigit() for part in parts[1:]):
+            raise InputError(f"In {name}, a comma separates values: write 5_000_000 or 0.05, not {value!r}.")
+        values: list[object] = list(parts)
+    elif isinstance(value, Iterable) and getattr(value, "ndim", 1) != 0:
+        values = [part for item in itertools.islice(value, MOST_CASES + 1) for part in _listed(item, name)]
+    else:
+        values = [value]
+    if not values or "" in values:
+        raise InputError(f"{name} has an empty value.")
+    return values
+
+
+def registry_with(plugins: object) -> Registry:
+    """`plugins` is a file's path, several, or None."""
+    names = plugins if isinstance(plugins, Iterable) and not isinstance(plugins, str) else [plugins]
+    return registry(path for name in names if (path := as_path(name, "A plugin")))
+
+
+def _benchmarks(names: object, known: Registry) -> list[Benchmark]:
+    chosen = [known.choose(name, "all") for name in _listed(names, "The benchmark list")]
+    return _unique(each for name in chosen for each in known.benchmarks.values() if name in ("all", each.name))
+
+
+def _implementations(names: object, benchmarks: Sequence[Benchmark]) -> list[str]:
+    known = _unique(
+        [Implementation.name, *(each.name for benchmark in benchmarks for each in benchmark.implementations)]
+    )
+    return (
+        [] if names is None else _unique(choose(n, known, "implementation") for n in _listed(names, "implementation"))
+    )
+
+
+def check_case_count(count: int) -> None:
+    if count > MOST_CASES:
+        raise InputError(f"This sweep has {count:,} cases or more, and the limit is {MOST_CASES:,}. Split it up.")
+
+
+def check_one_case(count: int) -> None:
+    if count > 1:
+        raise InputError("An output file holds one case. Name one benchmark, backend, precision, size and so on.")
+
+
+def _workloads(benchmarks: Sequence[Benchmark], settings: Mapping[str, object]) -> list[tuple[Benchmark, Params]]:
+    known = _unique(parameter.name for benchmark in benchmarks for parameter in benchmark.parameters)
+    owners = " or ".join(benchmark.name for benchmark in benchmarks)
+    given = {choose(name, known, f"{owners} parameter"): _listed(value, name) for name, value in settings.items()}
+    if len(given) < len(settings):
+        raise InputError(f"A parameter is set twice among {', '.join(settings)}. To try several values, list them.")
+    workloads: list[tuple[Benchmark, Params]] = []
+    for benchmark in benchmarks:
+        values: dict[str, list[Value]] = {
+            p.name: _unique(p.parse(value) for value in given.get(p.name, [p.default])) for p in benchmark.parameters
+        }
+        check_case_count(len(workloads) + math.prod(map(len, values.values())))
+        for combination in itertools.product(*values.values()):
+            params = dict(zip(values, combination, strict=True))
+            benchmark.check_params(params)
+            workloads.append((benchmark, params))
+    return workloads
+
+
+def _selectors(platform: str | None, device: str | None, backend: object) -> tuple[list[Selector], list[Selector]]:
+    for flag, word in (("platform", platform), ("device", device)):
+        if word is not None and not (isinstance(word, str) and fold(word)):
+            raise InputError(f"{flag} must be a name, not {word!r}. `finbench devices` lists them.")
+    if backend is None:
+        return [Selector(platform, device)], []
+    named = _unique(choose(name, [*BACKENDS, "all"], "backend") for name in _listed(backend, "backend"))
+    optional = [
+        name for name, each in BACKENDS.items() if "all" in named and name not in named and not each.only_when_named
+    ]
+    return (
+        [Selector(platform, device, name) for name in named if name != "all"],
+        [Selector(platform, device, name) for name in optional],
+    )
+
+
+def _edited_kernel(
+    path: PathName, benchmarks: Sequence[Benchmark], implementations: Sequence[str], backend: object, precision: object
+) -> EditedKernel:
+    """The file says what its backend and precision are. Flags may repeat that, but not contradict it."""
+    if len(benchmarks) > 1 or len(implementations) > 1:
+        raise InputError("A kernel file is for one benchmark and one implementation. Name only that one.")
+    edited = read_edited_kernel(path, benchmarks[0], *implementations)
+    for flag, given, own in (("backend", backend, edited.backend), ("precision", precision, edited.precision)):
+        if given is not None and {fold(str(word)) for word in _listed(given, flag)} != {own}:
+            raise InputError(f"The kernel in {path} is {own}, so --{flag} can only be {own}.")
+    return edited
+
+
+def refuse_dataset(params: Mapping[str, object] | None) -> None:
+    if any(fold(str(name)) == "dataset" for name in params or ()):
+        raise InputError("Your own rows take the place of a dataset, so dataset can't be set as well.")
+
+
+def _book(path: Path | None, benchmarks: Sequence[Benchmark], reading: Mapping[str, object]) -> "StoredBook | None":
+    if path is None:
+        if given := [name for name, value in reading.items() if value and name != "from_python"]:
+            raise InputError(f"--{given[0].replace('_', '-')} says how to read a file, so it needs --input FILE.")
+        return None
+    from finbench.books.book import open_book
+    from finbench.books.reading import make_reading
+    from finbench.books.stored import store_book
+
+    if len(benchmarks) > 1:
+        raise InputError("An input file is for one benchmark. Name only that one.")
+    return store_book(open_book(benchmarks[0], path, make_reading(benchmarks[0], **reading)), path)
+
+
+def _label(text: object) -> str:
+    # Bytes that aren't valid in the locale reach Python as lone surrogates, which no file could hold.
+    label = str(text or "").encode(errors="backslashreplace").decode()
+    if len(label) > MOST_LABEL_CHARACTERS:
+        raise InputError(f"The label has {len(label):,} characters, and the limit is {MOST_LABEL_CHARACTERS:,}.")
+    return label
+
+
+def read_request(
+    benchmarks: object,
+    *,
+    params: Mapping[str, object] | None = None,
+    platform: str | None = None,
+    device: str | None = None,
+    backend: object = None,
+    precision: object = None,
+    size: object = None,
+    seed: object = 0,
+    validate: str = "auto",
+    threads: object = None,
+    timeout: object = None,
+    input: PathName | None = None,
+    reading: Mapping[str, object] | None = None,
+    output: PathName | None = None,
+    kernel: PathName | None = None,
+    label: str | None = None,
+    repeat: object = 1,
+    energy: bool = False,
+    tuned: bool = True,
+    plugins: object = None,
+    implementation: object = None,
+) -> Request:
+    if not isinstance(params, Mapping | None):
+        raise InputError(f"params must map names to values, as {{'steps': 100}} does, not {params!r}.")
+    known = registry_with(plugins)
+    named = _benchmarks(benchmarks, known)
+    implementations = _implementations(implementation, named)
+    workloads = _workloads(named, params or {})
+    kernel = as_path(kernel, "kernel")
+    edited = _edited_kernel(kernel, named, implementations, backend, precision) if kernel else None
+    if edited:
+        backend, precision, implementations = edited.backend, edited.precision, [edited.implementation]
+    selectors, optional = _selectors(platform, device, backend)
+    precisions: Sequence[str | None] = [None]
+    if precision is not None:
+        precisions = _unique(choose(name, PRECISIONS, "precision") for name in _listed(precision, "precision"))
+    sizes: Sequence[int | None] = [None]
+    if size is not None:
+        sizes = _unique(n for part in _listed(size, "size") for n in parse_counts(part, "size", 1, MOST_SIZE))
+
+    repeats = parse_count(repeat, "repeat", 1, MOST_CASES)
+    cases = repeats * len(workloads) * len(precisions) * len(sizes) * (len(selectors) + len(optional))
+    check_case_count(cases)
+    if output is not None:
+        check_one_case(cases)
+    request = Request(
+        workloads=workloads,
+        selectors=selectors,
+        optional_selectors=optional,
+        precisions=precisions,
+        sizes=sizes,
+        seed=parse_count(seed, "seed", 0, 2**64 - 1),
+        validate=choose(validate, ("auto", "full"), "validation mode"),
+        threads=None if threads is None else parse_count(threads, "threads, on this machine,", 1, usable_cores()),
+        timeout_s=None if timeout is None else parse_seconds(timeout, "timeout"),
+        input=as_path(input, "input"),
+        book=None,
+        output=output_path(output),
+        edited_text=edited.text if edited else None,
+        label=_label(label),
+        repeats=repeats,
+        energy=bool(energy),
+        tuned=bool(tuned),
+        implementations=implementations,
+        warnings=known.warnings,
+    )
+    # Reading a file is slow, so it comes after every other check.
+    if request.input:
+        refuse_dataset(params)
+    if book := _book(request.input, named, reading or {}):
+        workloads = [(benchmark, {**values, "dataset": book.dataset}) for benchmark, values in workloads]
+        request = dataclasses.replace(request, book=book, workloads=workloads)
+    if request.output:
+        check_row_count(request.output, sizes[0] or (book.count if book else named[0].default_size))
+    return request

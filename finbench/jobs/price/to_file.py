@@ -1,0 +1,70 @@
+"""Writing a priced book: the user's rows and columns as they were, and then the outputs."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from finbench.books.book import Book
+from finbench.books.rows import ParsedRows
+from finbench.jobs.price.ahead import one_ahead
+from finbench.jobs.price.job import Job, PricedRows
+from finbench.spec import Array, Problem
+from finbench.tables.cells import Cells
+from finbench.tables.writer import cells_of, has_types, table_writer
+
+REASON_COLUMN = "invalid_reason"
+
+
+def added_names(book: Book, problem: Problem) -> list[str]:
+    """The outputs' headers. One that the user already has, in any letter case, gets a prefix."""
+    taken = {name.strip().casefold() for name in book.sheet.names}
+    names = []
+    for name in [
+        *(h for column in book.benchmark.outputs for h in column.headers(problem)),
+        *[REASON_COLUMN] * book.how.skip_invalid,
+    ]:
+        choices = (name, f"finbench_{name}", *(f"finbench_{name}_{n}" for n in range(2, len(taken) + 3)))
+        names.append(next(choice for choice in choices if choice not in taken))
+    return names
+
+
+def reasons_of(rows: ParsedRows) -> list[str]:
+    reasons = [""] * len(rows.bad)
+    for row in np.flatnonzero(rows.bad).tolist():
+        reasons[row] = rows.reason(row)
+    return reasons
+
+
+def _with_points(text: Cells, bad: Array) -> Cells:
+    """The outputs have decimal points, and beside them 1.250 would be misread."""
+    return pc.if_else(bad, text, pc.replace_substring(pc.replace_substring(text, ".", ""), ",", "."))
+
+
+def _cells(book: Book, priced: PricedRows, typed: bool) -> Sequence[Cells]:
+    rows = priced.rows
+    columns = list(rows.batch.columns)
+    for column in book.benchmark.inputs if book.sheet.is_text else ():
+        if not (place := book.places.get(column.name)):
+            continue
+        if typed and book.is_as_written(column.name):
+            columns[place.position] = cells_of(column, rows.values[column.name])[0]
+        elif book.has_decimal_commas and book.is_real(column.name):
+            columns[place.position] = _with_points(columns[place.position], rows.bad)
+    columns += [cells for c in book.benchmark.outputs for cells in cells_of(c, priced.outputs[c.name], rows.bad)]
+    return [*columns, pa.array(reasons_of(rows), pa.string())] if book.how.skip_invalid else columns
+
+
+def write_priced(job: Job, book: Book, path: Path, suffix: str, on_progress: Callable[[str, float], None]) -> None:
+    done = 0
+
+    def tell(stage: str, _: float = 0) -> None:
+        on_progress(stage, done / book.rows)
+
+    with table_writer(path, suffix, [*book.sheet.names, *added_names(book, job.problem)]) as sink:
+        for priced in one_ahead(job.priced(book.sheet, one_ahead(book.batches()), tell)):
+            tell("writing")
+            sink.write(_cells(book, priced, has_types(suffix)))
+            done += len(priced.rows.bad)

@@ -1,0 +1,125 @@
+"""Running one case in this process: compile, then for each chunk make inputs, time and verify."""
+
+import contextlib
+import dataclasses
+import hashlib
+from collections.abc import Iterable
+from typing import Any
+
+from finbench.backends.function import PricerContext
+from finbench.counts import ceil_div
+from finbench.engine import chunks
+from finbench.engine.communicator import ALONE, Communicator
+from finbench.engine.energy import measure_energy
+from finbench.engine.executor import Executor
+from finbench.engine.limits import is_worth_measuring, limits_of
+from finbench.engine.timing import Timing
+from finbench.engine.validation import Verdict
+from finbench.errors import DeviceError
+from finbench.isolation.serve import ask_parent, report_progress
+from finbench.jobs.case import Case, Outcome
+from finbench.jobs.run.item_file import ItemFile
+from finbench.spec import Problem
+from finbench.spec.parameters import format_params
+
+_HASHED_ITEMS = 1024
+
+
+def input_hash(problem: Problem) -> str:
+    """Of the user's file; or of all that the inputs depend on, and the first items, which show a changed dataset."""
+    if problem.rows:
+        return str(problem.rows.record["sha256"])[:16]
+    benchmark = problem.benchmark
+    recipe = (benchmark.name, problem.precision, problem.size, format_params(problem.params), problem.seed)
+    digest = hashlib.sha256(repr(recipe).encode())
+    made = benchmark.generate(problem, 0, min(problem.size, _HASHED_ITEMS))
+    for column in benchmark.inputs:
+        digest.update(made[column.name].astype(column.dtype(problem.precision).newbyteorder("<")).tobytes())
+    return digest.hexdigest()[:16]
+
+
+def _spans(executor: Executor, case: Case, ranks: Communicator) -> Iterable[tuple[int, int]]:
+    """Each chunk's start and length. Ranks sample together, so all take as many chunks as the neediest."""
+    first, count = case.span or (0, case.problem.size)
+    most = executor.most_items(count, case.sharing)
+    if not case.span:
+        return chunks.cut(count, most, executor.program.tile)
+    needed, counts = zip(*ranks.exchange((ceil_div(count, most), count)), strict=True)
+    return chunks.even_parts(first, count, min(max(needed), *counts))
+
+
+def measure(case: Case, pricer: PricerContext | None = None) -> Outcome:
+    """A wrong answer is an outcome. Any other trouble is an exception."""
+    with case.executor(pricer) as executor:
+        if not case.output:
+            return _measure(case, executor, None)
+        with contextlib.closing(ItemFile(*case.output, case.problem)) as writer:
+            outcome = _measure(case, executor, writer)
+    return dataclasses.replace(outcome, output_error=writer.error)
+
+
+def _measure(case: Case, executor: Executor, writer: ItemFile | None) -> Outcome:
+    problem, context, build = case.problem, executor.context, executor.program.build
+    first, count = case.span or (0, problem.size)
+    ranks = Communicator(ask_parent) if case.span else ALONE
+    compile_s = executor.compile_seconds()
+    details: dict[str, Any] = {
+        "compiler": build.compiler,
+        "build_options": list(build.options),
+        "compiler_settings": list(build.settings),
+        "launch_shape": build.shape and build.shape.values,
+        "tuned": case.shape is not None,
+        "timer": context.stopwatch.timer,
+        "evicted_bytes": context.stopwatch.evicted_bytes,
+        "chunks": 0,
+    }
+    timing, verdict, joules_per_item = Timing(executor, ranks), Verdict(), None
+    for start, length in _spans(executor, case, ranks):
+
+        def enter(stage: str, share_of_chunk: float, start: int = start, length: int = length) -> None:
+            report_progress(stage, (start - first + share_of_chunk * length) / count)
+
+        details["chunks"] += 1
+        enter("making inputs", 0)
+        executor.load(start, length)
+        enter("timing", 0.2)
+        timing.add_chunk()
+        if start == first:
+            details |= {"chunk_items": length, "slices": executor.slices, "clocks_mhz": context.sensors.clocks_mhz()}
+        enter("validating", 0.6)
+        if (verdict := executor.verify(verdict, start + length == first + count, ranks)).failure:
+            break
+        if writer:
+            enter("writing", 0.8)
+            writer.write({**executor.inputs, **executor.outputs})
+        if start == first and case.energy:
+            enter("measuring energy", 0.9)
+            if energy := measure_energy(executor.start, context.sensors.energy_j):
+                joules_per_item = energy.launch_j / length
+                details["energy"] = dataclasses.asdict(energy)
+    executor.release()
+
+    columns: dict[str, Any] = {
+        "input_hash": input_hash(problem),
+        "kernel_hash": build.kernel_hash,
+        "threads": context.threads,
+        "checked": verdict.checked,
+        "max_abs_error": verdict.max_abs_error,
+        "error_ratio": verdict.error_ratio,
+    }
+    if verdict.checks:
+        made = [dataclasses.asdict(check) for check in verdict.checks.values()]
+        details["estimate_checks"] = {"made": made, "closed_form_left_out": verdict.left_out}
+    if verdict.failure:
+        return Outcome("failed", verdict.failure, columns, details=details)
+    if (least_s := min(timing.samples_s)) <= 0:
+        raise DeviceError(f"The answers are right, but the {context.stopwatch.timer} timed a launch at {least_s} s.")
+    details["estimates"] = {name: dataclasses.asdict(estimate) for name, estimate in verdict.estimates.items()}
+    if leading := next(iter(verdict.estimates.values()), None):
+        columns |= {"estimate": leading.value, "standard_error": leading.standard_error}
+    details["throttled"] = sorted(timing.throttles)
+    # One device's limits say nothing of a whole job's rate.
+    if is_worth_measuring(problem) and not case.span:
+        details["limits"] = limits_of(context)
+    columns |= {"compile_s": compile_s, "energy_j_per_item": joules_per_item, **timing.transfers}
+    return Outcome("passed", None, columns, tuple(timing.samples_s), details)

@@ -1,0 +1,86 @@
+"""A case's row: what was asked, what was measured, and the rates that follow."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from finbench.backends import BACKENDS
+from finbench.jobs.case import Case, Outcome
+from finbench.records.result import SCHEMA_VERSION, CaseResult
+from finbench.records.statistics import TARGET_NOISE, summarise
+from finbench.spec import Implementation
+from finbench.spec.parameters import format_params
+from finbench.version import VERSION
+
+
+def _timing_columns(case: Case, outcome: Outcome) -> dict[str, Any]:
+    problem, benchmark = case.problem, case.problem.benchmark
+    summary = summarise(outcome.samples_s)
+    bandwidth = problem.size * problem.bytes_per_item / summary.median
+    copy = outcome.details.get("limits", {}).get("copy_bytes_s")
+    return {
+        "samples": len(outcome.samples_s),
+        "kernel_median_s": summary.median,
+        "kernel_ci_low_s": summary.low,
+        "kernel_ci_high_s": summary.high,
+        "kernel_min_s": min(outcome.samples_s),
+        "noise": summary.noise,
+        "throughput": problem.size * benchmark.work_per_item(problem.params) / summary.median,
+        "throughput_unit": f"{benchmark.work_unit or benchmark.items}/s",
+        "bandwidth_bytes_s": bandwidth,
+        "share_of_limit": bandwidth / copy if copy and benchmark.memory_bound else None,
+    }
+
+
+def _kernel_source(case: Case) -> str:
+    if case.edited_text or case.device.backend not in BACKENDS:
+        return "file"
+    return (
+        "plugin" if case.problem.benchmark.is_plugin or case.implementation_name != Implementation.name else "builtin"
+    )
+
+
+def _description(case: Case) -> dict[str, Any]:
+    """What a reader needs to know of the benchmark, which may not be installed where the record is read."""
+    benchmark = case.problem.benchmark
+    return {
+        "implementation": case.implementation_name,
+        "items": benchmark.items,
+        "work_unit": benchmark.work_unit or benchmark.items,
+        "default_params": format_params(benchmark.defaults),
+        "tolerance": benchmark.tolerance_text.get(case.problem.precision, ""),
+        "estimates": {},
+    }
+
+
+def make_row(run_id: str, label: str, case: Case, outcome: Outcome) -> CaseResult:
+    problem, device = case.problem, case.device
+    timing = _timing_columns(case, outcome) if outcome.samples_s else {}
+    noisy = {"noisy": timing["noise"] > TARGET_NOISE} if timing else {}
+    source = {"input": dict(problem.rows.record)} if problem.rows else {}
+    return CaseResult(
+        schema_version=SCHEMA_VERSION,
+        run_id=run_id,
+        timestamp=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        label=label or None,
+        finbench_version=VERSION,
+        benchmark=problem.benchmark.name,
+        precision=problem.precision,
+        size=problem.size,
+        params=format_params(problem.params),
+        seed=problem.seed,
+        kernel_source=_kernel_source(case),
+        repeat=case.repeat,
+        backend=device.backend,
+        device_id=device.id,
+        device_name=device.name,
+        device_type=device.type,
+        vendor=device.vendor or None,
+        platform=device.platform,
+        driver=device.driver,
+        status=outcome.status,
+        reason=outcome.reason,
+        samples_s=outcome.samples_s,
+        details={"validate": case.validate, **_description(case), **source, **noisy, **outcome.details},
+        **outcome.columns,
+        **timing,
+    )

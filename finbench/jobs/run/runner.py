@@ -1,0 +1,145 @@
+"""Running a plan: each case in its device's child process, each row saved as soon as it is known."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from finbench.errors import FinbenchError, InputError, NoDeviceError
+from finbench.isolation.child import OnStage
+from finbench.isolation.pool import close_all
+from finbench.jobs.case import Case, Outcome
+from finbench.jobs.planning.plan import Plan, make_plan, why_not
+from finbench.jobs.planning.request import PathName, Request
+from finbench.jobs.run.measure import measure
+from finbench.jobs.run.reference_folders import with_reference_folders
+from finbench.jobs.run.rows import make_row
+from finbench.records.csv_file import is_record
+from finbench.records.result import CaseResult, Run
+from finbench.records.store import Store
+from finbench.selection.failures import explain_failure
+from finbench.tables.files import as_path, check_writable, draft_of, write_error
+
+# Told the case's number, the case, its stage, and the share of it that is done.
+OnProgress = Callable[[int, Case, str, float], None]
+# A case's outcome, whatever happens, and the error behind it if there was one.
+Answer = tuple[Outcome, FinbenchError | None]
+
+
+def outcome_in_child(
+    case: Case, timeout_s: float | None, on_progress: OnStage, on_question: Callable[[Any], Any] | None = None
+) -> Answer:
+    try:
+        with case.worker() as child:
+            outcome = child.call(measure, case, timeout_s=timeout_s, on_progress=on_progress, on_question=on_question)
+            if outcome.status != "passed":
+                # A kernel that gives wrong answers may have written anywhere.
+                child.close()
+            return outcome, None
+    except NoDeviceError as error:
+        return Outcome("skipped", str(error)), None
+    except FinbenchError as error:
+        advice = explain_failure(case.device, str(error))
+        return Outcome("error", f"{error}\n{advice}" if advice else str(error)), error
+
+
+def _measure_into(output: Path, case: Case, run: Callable[[Case], Answer]) -> Answer:
+    """The output file appears only if the case passes and all of it was written. A link is written through."""
+    answer = None
+    try:
+        with draft_of(output.resolve()) as draft:
+            answer = run(dataclasses.replace(case, output=(draft, output.suffix.lower())))
+            if answer[0].status == "passed" and not answer[0].output_error:
+                draft.replace(output.resolve())
+            return answer
+    except OSError as error:
+        outcome, cause = answer or run(case)
+        return dataclasses.replace(outcome, output_error=error), cause
+
+
+def outcome_of(case: Case, request: Request, on_progress: OnStage = lambda *_: None) -> Answer:
+    if reason := why_not(case):
+        return Outcome("skipped", reason), None
+    run = functools.partial(outcome_in_child, timeout_s=request.timeout_s, on_progress=on_progress)
+    return _measure_into(request.output, case, run) if request.output else run(case)
+
+
+def check_output(output: Path, source: Path | None, shared_csv: Path | None = None) -> None:
+    with contextlib.suppress(OSError):
+        if source and output.samefile(source):
+            raise InputError(f"{output} is the input file, which finbench never replaces. Name another for --output.")
+    check_writable(output)
+    if (shared_csv and shared_csv.resolve() == output.resolve()) or is_record(output):
+        raise InputError(f"{output} is for finbench's result rows, which --output would replace. Name another file.")
+
+
+def _uninterrupted(function: Callable[..., None], *arguments: object) -> None:
+    """Ctrl-C interrupts only the main thread, and leaving this block waits, so a save is never cut short."""
+    with ThreadPoolExecutor(1) as saver:
+        saver.submit(function, *arguments).result()
+
+
+class Runner:
+    """Making one finds every trouble that can be found before the first case: destinations first, then devices."""
+
+    def __init__(
+        self, request: Request, results: PathName | None, csv: PathName | None, command: Sequence[str] | None = None
+    ) -> None:
+        self._request = request
+        self._store = self._open_store(results, csv, command)
+        self.plan = self._make_plan()
+        self.run = Run(self._store.run_id, warnings=tuple(self.plan.warnings))
+        # The errors behind `error` rows, with their tracebacks.
+        self.errors: list[FinbenchError] = []
+        self._output_errors: tuple[str, ...] = ()
+
+    def _open_store(self, results: PathName | None, csv: PathName | None, command: Sequence[str] | None) -> Store:
+        shared_csv = as_path(csv, "csv")
+        store = Store(as_path(results, "results"), shared_csv, command)
+        if self._request.output:
+            check_output(self._request.output, self._request.input, shared_csv)
+        return store
+
+    def _make_plan(self) -> Plan:
+        return make_plan(self._request)
+
+    def _outcome(self, case: Case, on_progress: OnStage) -> Outcome:
+        outcome, error = outcome_of(case, self._request, on_progress)
+        self.errors += filter(None, [error])
+        return outcome
+
+    def _row(self, case: Case, outcome: Outcome) -> CaseResult:
+        return make_row(self.run.run_id, self._request.label, case, outcome)
+
+    def _ends_the_run(self, row: CaseResult) -> bool:
+        return False
+
+    def execute(self, on_progress: OnProgress = lambda *_: None) -> None:
+        """Run every case. If this is interrupted, `run` holds those that finished."""
+        try:
+            with contextlib.closing(with_reference_folders(self.plan.cases)) as cases:
+                for number, case in enumerate(cases):
+                    on_progress(number, case, "starting", 0)
+                    if self._request.repeats > 1 and (number == 0 or case.repeat != self.plan.cases[number - 1].repeat):
+                        close_all()
+                    outcome = self._outcome(case, functools.partial(on_progress, number, case))
+                    row = self._row(case, outcome)
+                    _uninterrupted(self._keep, row, outcome.output_error)
+                    if self._ends_the_run(row):
+                        return
+        finally:
+            _uninterrupted(self._close)
+
+    def _keep(self, row: CaseResult, output_error: OSError | None) -> None:
+        self.run = dataclasses.replace(self.run, cases=(*self.run.cases, row))
+        self._store.save(self.run.cases, self.plan.chosen)
+        if output_error and self._request.output:
+            self._output_errors = (str(write_error(self._request.output, output_error)),)
+
+    def _close(self) -> None:
+        self._store.close()
+        errors = self._store.errors + self._output_errors
+        self.run = dataclasses.replace(self.run, record=self._store.record, write_errors=errors)

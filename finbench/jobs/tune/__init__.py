@@ -1,0 +1,1 @@
+"""Finding a device's fastest launch shape for a kernel."""

@@ -1,0 +1,1 @@
+"""Finding devices, choosing among them, and saying why one is missing."""

@@ -1,0 +1,36 @@
+"""Finding every device, without loading a driver into this process."""
+
+from collections.abc import Iterable
+
+from finbench.backends import BACKENDS, Settings, driver_settings
+from finbench.errors import DeviceError
+from finbench.hardware.device import Device, Probe, failed_probe
+from finbench.hardware.host import package_version
+from finbench.isolation.child import in_parallel
+
+_found: dict[tuple[str, Settings], Probe] = {}
+
+
+def _probe(name: str) -> Probe:
+    backend, key = BACKENDS[name], (name, driver_settings())
+    if key in _found:
+        return _found[key]
+    if not package_version(backend.package):
+        return Probe(name, installed=False)
+    try:
+        probe = backend.probe()
+    except DeviceError as error:
+        return failed_probe(name, error)
+    # Asking about the CPU is quick, and its answer changes when this process is bound to other cores.
+    if backend.reaches_gpus and not probe.faults:
+        _found[key] = probe
+    return probe
+
+
+def discover(backends: Iterable[str] = BACKENDS) -> list[Probe]:
+    """What each backend offers. A sound answer is remembered until the drivers' environment variables change."""
+    return in_parallel(_probe, backends)
+
+
+def devices_in(probes: Iterable[Probe]) -> list[Device]:
+    return [device for probe in probes for device in probe.devices]

@@ -1,0 +1,52 @@
+"""What a benchmark and an implementation declare. This is the API for plugins: see docs/adding-a-benchmark.md."""
+
+from finbench.spec.arrays import DATE, PRECISIONS, Aggregate, Column, Columns, Table
+from finbench.spec.benchmark import Benchmark, Problem
+from finbench.spec.draws import uniforms
+from finbench.spec.entries import Entry, Rule
+from finbench.spec.estimates import Check, ClosedForm, Estimate, Mean
+from finbench.spec.implementation import (
+    CPU_VECTOR_WIDTH,
+    Implementation,
+    KernelText,
+    Launch,
+    NumbaKernels,
+    Scratch,
+    Shape,
+    Step,
+    single_step,
+)
+from finbench.spec.late import Array
+from finbench.spec.parameters import Choice, Count, Number, Params
+
+__all__ = [
+    "CPU_VECTOR_WIDTH",
+    "DATE",
+    "PRECISIONS",
+    "Aggregate",
+    "Array",
+    "Benchmark",
+    "Check",
+    "Choice",
+    "ClosedForm",
+    "Column",
+    "Columns",
+    "Count",
+    "Entry",
+    "Estimate",
+    "Implementation",
+    "KernelText",
+    "Launch",
+    "Mean",
+    "NumbaKernels",
+    "Number",
+    "Params",
+    "Problem",
+    "Rule",
+    "Scratch",
+    "Shape",
+    "Step",
+    "Table",
+    "single_step",
+    "uniforms",
+]

@@ -1,0 +1,66 @@
+"""The arrays that a benchmark's kernels read and write."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from finbench.spec.entries import Entry
+from finbench.spec.late import Array, np
+
+if TYPE_CHECKING:
+    from finbench.spec.benchmark import Problem
+
+PRECISIONS = {"fp32": "float32", "fp64": "float64"}
+# A date column counts days from 1970-01-01.
+DATE = "int32"
+
+Columns = Mapping[str, Array]
+
+
+@dataclass(frozen=True)
+class Column:
+    """Values for each item: real numbers, one-byte indices into `labels`, or of an `integer` type."""
+
+    name: str
+    meaning: str
+    labels: tuple[str, ...] = ()
+    nonnegative: bool = False
+    integer: str | None = None
+    # How a user's own table gives it.
+    entry: Entry = field(default_factory=lambda: Entry(low=-1e30, high=1e30))
+    # Of one item's values, which lie together in memory. The default is a single value.
+    shape: tuple[int, ...] | Callable[[Problem], tuple[int, ...]] = ()
+
+    @property
+    def default_text(self) -> str | None:
+        """The value if a user's table lacks the whole column, as the user would write it."""
+        if (default := self.entry.default) is None:
+            return None
+        return self.labels[int(default)] if self.labels else f"{default:g}"
+
+    def dtype(self, precision: str) -> np.dtype[Any]:
+        return np.dtype("uint8" if self.labels else self.integer or PRECISIONS[precision])
+
+    def shape_in(self, problem: Problem) -> tuple[int, ...]:
+        return self.shape(problem) if callable(self.shape) else self.shape
+
+    def headers(self, problem: Problem) -> list[str]:
+        """In a table. Several values for each item are headed name_0, name_1 and so on."""
+        return ["_".join([self.name, *map(str, at)]) for at in np.ndindex(self.shape_in(problem))]
+
+
+@dataclass(frozen=True)
+class Aggregate(Column):
+    """An output of all a launch's items together, such as a histogram. `shape` is the whole array's."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """A small constant array that depends only on the parameters. It is made and uploaded outside the timed span."""
+
+    name: str
+    meaning: str
+    # Real numbers are rounded to the problem's precision. Integers keep their type.
+    make: Callable[[Problem], Array]

@@ -1,0 +1,145 @@
+"""A benchmark's mathematics. The engine and the backends know a benchmark only through these records."""
+
+from __future__ import annotations
+
+import functools
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from finbench.errors import InputError
+from finbench.spec.arrays import PRECISIONS, Aggregate, Column, Columns, Table
+from finbench.spec.entries import Rule
+from finbench.spec.estimates import Check, Estimate, Mean
+from finbench.spec.implementation import Implementation
+from finbench.spec.late import Array, np
+from finbench.spec.parameters import Parameter, Params
+
+
+class Rows(Protocol):
+    """A user's rows, which stand in for a dataset."""
+
+    @property
+    def record(self) -> Mapping[str, Any]:
+        """Where they came from, with the file's `sha256`."""
+
+    def take(self, first: int, count: int, /) -> Columns: ...
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All that a case's answers depend on."""
+
+    benchmark: Benchmark
+    precision: str
+    size: int
+    params: Params
+    seed: int
+    rows: Rows | None = None
+
+    def inputs(self, first: int, count: int) -> Columns:
+        return self.rows.take(first, count) if self.rows else self.benchmark.generate(self, first, count)
+
+    @property
+    def real(self) -> type[np.floating[Any]]:
+        return np.float32 if self.precision == "fp32" else np.float64
+
+    def rounded(self, name: str) -> float:
+        """A real parameter as the kernels see it."""
+        return float(self.real(self.params[name]))
+
+    @functools.cached_property
+    def tables(self) -> Columns:
+        """As the kernels see them."""
+        made = {table.name: np.asarray(table.make(self)) for table in self.benchmark.tables}
+        return {name: values.astype(self.real) if values.dtype.kind == "f" else values for name, values in made.items()}
+
+    @property
+    def bytes_per_item(self) -> int:
+        """Each input read once and each output written once."""
+        columns = self.benchmark.inputs + self.benchmark.outputs
+        return sum(column.dtype(self.precision).itemsize * math.prod(column.shape_in(self)) for column in columns)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Benchmark:
+    """A workload: what to compute, and how close is close enough."""
+
+    name: str
+    summary: str
+    implementations: tuple[Implementation, ...] = ()
+    # What the size counts, in the plural.
+    items: str = "items"
+    default_size: int = 1_000_000
+    default_precision: str = "fp32"
+    parameters: tuple[Parameter, ...] = ()
+    # Raises InputError for parameters that are each in range but can't go together.
+    check_params: Callable[[Params], None] = lambda params: None
+
+    tables: tuple[Table, ...] = ()
+    inputs: tuple[Column, ...] = ()
+    outputs: tuple[Column, ...]
+    aggregates: tuple[Aggregate, ...] = ()
+    # The inputs of `count` items from number `first` on.
+    generate: Callable[[Problem, int, int], Columns] = lambda problem, first, count: {}
+    # What a user's row must meet, besides each column's range.
+    rules: tuple[Rule, ...] = ()
+    # False if an item's outputs depend on other items. There is then one launch, and the reference sees all the items.
+    splittable: bool = True
+
+    # The float64 outputs for the items with these indices and inputs, and anything more that `tolerances` needs.
+    # If it sees all the items, it may give the aggregates too.
+    reference: Callable[[Problem, Array, Columns], Columns]
+    # The largest error allowed in each real output, from the inputs and the reference's outputs.
+    tolerances: Callable[[Problem, Columns, Columns], Mapping[str, Array | float]]
+    # Where there are several right answers: the reference's outputs, changed to those that the device chose.
+    reconcile: Callable[[Problem, Columns, Columns, Columns], Columns] = lambda problem, inputs, expected, got: expected
+    # Further checks on all of a launch's inputs, outputs and aggregates. They answer for any aggregate that the
+    # reference doesn't give.
+    checks: Callable[[Problem, Columns, Columns], Iterable[Check]] | None = None
+    # About how long the reference takes over one item, on one core.
+    reference_s_per_item: Callable[[Params], float] = lambda params: 1e-6
+    # The tolerances in each precision, in words, for a report.
+    tolerance_text: Mapping[str, str] = field(default_factory=dict)
+
+    means: tuple[Mean, ...] = ()
+    # Named figures, from the aggregates of each of the problem's launches. They follow those of `means`.
+    estimates: Callable[[Problem, Sequence[Columns]], Mapping[str, Estimate]] = lambda problem, aggregates: {}
+
+    # What throughput counts, if not the items. An item is `work_per_item` of them.
+    work_unit: str = ""
+    work_per_item: Callable[[Params], int] = lambda params: 1
+    # Whether a large GPU is held back by its memory, so that the copy bandwidth is the limit to measure against.
+    memory_bound: bool = False
+
+    # The registry sets these: whether this came from a plugin, and a call that finds it again in a worker process.
+    is_plugin: bool = field(default=False, repr=False)
+    locator: tuple[Callable[..., Benchmark], tuple[Any, ...]] | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        outputs = [column.name for column in self.outputs]
+        names = [*(array.name for array in self.arrays), *(mean.buffer for mean in self.means)]
+        for is_wrong, why in (
+            (not re.fullmatch(r"[a-z][a-z0-9-]*", self.name), "its name must be in small letters, digits and hyphens"),
+            (self.name == "all", "that name stands for every benchmark"),
+            (self.default_precision not in PRECISIONS, "its default precision must be fp32 or fp64"),
+            (not outputs, "it needs an output for each item"),
+            (len(set(names)) < len(names), "two of its arrays have one name"),
+            (any(mean.column not in outputs for mean in self.means), "a Mean must name one of its outputs"),
+            (self.aggregates and self.splittable and not self.checks, "it needs `checks` for its aggregates"),
+        ):
+            if is_wrong:
+                raise InputError(f"The benchmark {self.name!r} is declared wrongly: {why}.")
+
+    @property
+    def arrays(self) -> tuple[Table | Column, ...]:
+        return *self.tables, *self.inputs, *self.outputs, *self.aggregates
+
+    @property
+    def defaults(self) -> Params:
+        return {parameter.name: parameter.default for parameter in self.parameters}
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self.locator or super().__reduce_ex__(protocol)

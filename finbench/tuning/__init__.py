@@ -1,1 +1,0 @@
-"""Finding a device's fastest launch shape for a kernel, and remembering it."""

@@ -1,0 +1,67 @@
+import time
+
+import psutil
+import pytest
+
+import finbench
+from finbench.engine import energy, sampling
+from finbench.hardware import nvml
+from finbench.jobs.case import Case
+from finbench.jobs.planning.request import read_request
+from finbench.jobs.run.measure import measure
+from finbench.jobs.run.rows import make_row
+from finbench.jobs.run.runner import Runner
+from finbench.reporting.run_table import result_lines
+from support import problem
+
+
+def test_a_memory_bound_case_is_a_share_of_the_measured_copy(device):
+    prices, paths = finbench.run("black-scholes,monte-carlo", device=device.id, size="500k", params={"steps": 1}).cases
+    limits = prices.details["limits"]
+    assert set(limits) == {"copy_bytes_s", *(f"{precision}_flop_s" for precision in device.precisions)}
+    assert prices.share_of_limit == pytest.approx(29 * prices.throughput / limits["copy_bytes_s"])
+    assert (paths.share_of_limit, paths.details["limits"]) == (None, limits)
+    assert "of copy" in "".join(result_lines([prices], 80))
+
+
+def test_energy_is_measured_on_nvidia_and_refused_with_a_warning_elsewhere(device):
+    run = finbench.run("monte-carlo", device=device.id, size=2000, energy=True)
+    has_sensor = nvml.Sensors(device).energy_j() is not None
+    assert (run.cases[0].energy_j_per_item is not None, bool(run.warnings)) == (has_sensor, not has_sensor)
+
+
+def test_a_launchs_energy_is_the_power_times_its_share_of_the_time(monkeypatch):
+    """A simulated board that draws 300 W, and whose counter moves every 50 ms of a clock that launches advance."""
+    now = [0.0]
+    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
+
+    def launch():
+        time.sleep(0.02)
+        now[0] += 0.05
+        return lambda: 0.04
+
+    measured = energy.measure_energy(launch, lambda: 300 * now[0])
+    assert (measured.power_w, measured.launch_j, measured.busy_share) == pytest.approx((300, 15, 0.8), rel=0.1)
+
+
+def test_throttling_during_a_case_is_flagged(monkeypatch):
+    monkeypatch.setattr(sampling, "WARM_UP_S", 0)
+    readings = iter([0, 0x1, 0x4, 0x20])
+    monkeypatch.setattr(nvml.Sensors, "_ask", lambda _, query, *__: next(readings, 0) if "Event" in query else None)
+    case = Case(problem("black-scholes", "fp64", 10), finbench.devices()[-1])
+    row = make_row("run", "", case, measure(case))
+    assert row.details["throttled"] == ["heat", "power cap"]
+    assert "Clocks were throttled on numpy fp64 10: heat, power cap" in list(result_lines([row], 80))
+
+
+def test_each_repeat_of_the_sweep_gets_a_fresh_process():
+    workers = {}
+
+    def note(number, case, stage, fraction):
+        if stage == "timing":
+            workers[number] = frozenset(child.pid for child in psutil.Process().children())
+
+    runner = Runner(read_request("black-scholes", backend="numpy", size=[5, 6], repeat=2), None, None)
+    runner.execute(note)
+    assert [(case.repeat, case.size) for case in runner.run.cases] == [(1, 5), (1, 6), (2, 5), (2, 6)]
+    assert workers[0] == workers[1] != workers[2] == workers[3]

@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+
+from finbench.backends import open_device
+from finbench.engine import overlap
+from finbench.jobs.case import Case
+from finbench.jobs.run.measure import measure
+from support import launch, problem
+
+
+@pytest.fixture
+def streams(text_device, monkeypatch):
+    """A CPU has one stream, so it is given a GPU's three. The least slice is a tile."""
+    context = open_device(text_device, None)
+    if len(context.streams) == 1:
+        stream = context.streams[0]
+        monkeypatch.setattr(context, "streams", [stream, *(type(stream)(stream.queue.context) for _ in range(2))])
+    monkeypatch.setattr(overlap, "LEAST_COPY_BYTES", 1)
+    monkeypatch.setattr(overlap, "MOST_SLICES", 7)
+    return context.streams
+
+
+@pytest.mark.parametrize(
+    "case",
+    [problem("black-scholes", size=30_011), problem("monte-carlo", size=3001), problem("binomial", size=101, steps=9)],
+    ids=lambda case: case.benchmark.name,
+)
+def test_an_overlapped_trip_gives_one_launchs_outputs(text_device, streams, case, monkeypatch):
+    with Case(case, text_device).executor() as executor:
+        executor.load(5, case.size)
+        executor.poison_host()
+        executor.round_trip(poisoned=True)
+        assert executor.slices > len(streams)
+        monkeypatch.setattr(overlap, "MOST_SLICES", 1)
+        np.testing.assert_equal(dict(executor.outputs), launch(text_device, case, start=5)[1])
+
+
+def test_a_stream_that_loses_its_downloads_fails_the_case(text_device, streams, monkeypatch):
+    case = Case(problem("black-scholes", size=30_011), text_device)
+    assert measure(case).status == "passed"
+    monkeypatch.setattr(streams[2], "download", lambda *_: None)
+    assert "overlapped, the outputs differ" in measure(case).reason

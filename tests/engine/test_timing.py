@@ -1,0 +1,124 @@
+import itertools
+import time
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import finbench
+from finbench.backends import open_device
+from finbench.backends.stopwatch import EventStopwatch
+from finbench.engine import sampling
+from finbench.engine.timing import Timing
+from finbench.jobs.case import Case
+from finbench.records.statistics import summarise
+from support import gpu, problem
+
+
+@pytest.fixture(autouse=True)
+def _the_usual_budget(monkeypatch):
+    monkeypatch.delenv(sampling.PATIENCE_VARIABLE)
+
+
+def sampled(times, slow=False, share=1.0):
+    """Sampling against a clock that only the samples advance."""
+    now = [0.0]
+    times = iter(times)
+
+    def take():
+        now[0] += (seconds := next(times))
+        return seconds
+
+    return sampling.sample_until_steady(take, share, slow, lambda: now[0])
+
+
+def test_a_steady_case_takes_ten_samples_and_a_slow_one_six():
+    assert len(sampled(itertools.repeat(0.001))) == 10
+    assert len(sampled(itertools.cycle([1.0, 2.0]), slow=True)) == 6
+
+
+def test_sampling_goes_on_until_the_interval_is_within_one_percent():
+    samples = sampled(np.random.default_rng(0).normal(1e-4, 1e-5, 5000))
+    assert 100 < len(samples) < 5000
+    assert summarise(samples).noise <= 0.01
+
+
+@pytest.mark.parametrize("share", [1, 0.25])
+def test_a_noisy_case_stops_at_its_share_of_the_budget(share):
+    assert sum(sampled(itertools.cycle([0.01, 0.02]), share=share)) == pytest.approx(2 * share, abs=0.021)
+
+
+@pytest.mark.parametrize("count", [6, 7, 10, 15, 33, 100, 5000])
+def test_the_interval_is_the_narrowest_with_95_percent_coverage(count):
+    summary = summarise(range(count))
+    assert summary.low + summary.high == count - 1
+    assert 2 * stats.binom.cdf(summary.low, count, 0.5) <= 0.05 < 2 * stats.binom.cdf(summary.low + 1, count, 0.5)
+
+
+def test_a_sample_is_the_sum_over_chunks_and_outputs_are_poisoned_before_each(monkeypatch):
+    monkeypatch.setattr(sampling, "WARM_UP_S", 0)
+    with Case(problem("black-scholes", "fp64", size=3), finbench.devices()[-1]).executor() as executor:
+        timing = Timing(executor)
+        for first, seconds in enumerate((0.001, 0.002, 0.004)):
+
+            def time_it(span, steps, seconds=seconds):
+                assert np.isnan(executor.outputs["price"]).all()
+                span()
+                return seconds
+
+            monkeypatch.setattr(executor.context.stopwatch, "time", time_it)
+            executor.load(first, 1)
+            timing.add_chunk()
+    assert timing.samples_s == pytest.approx([0.007] * 10)
+
+
+def test_a_gpu_is_timed_by_events_after_an_eviction(text_device):
+    stopwatch = open_device(text_device).stopwatch
+    assert (stopwatch.evicted_bytes > 0) == (text_device.type == "gpu")
+    assert text_device.type != "gpu" or stopwatch.timer == "device events"
+
+
+def simulated_stopwatch(monkeypatch, factor=1, **fields):
+    """On a device whose clock runs `factor` times too fast. Also the kernels launched, and a maker of timed spans."""
+    now, launched = [0.0], []
+    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
+
+    def span_of(name, seconds):
+        def span():
+            now[0] += seconds
+            launched.append((name, seconds))
+            return lambda: seconds * factor
+
+        return span
+
+    def prepare(program, calls):
+        return span_of(calls[0].kernel, int(calls[0].arguments[0]) * 1e-8 if calls[0].kernel == "spin" else 0)
+
+    stream = SimpleNamespace(prepare=prepare, fill=lambda *_: None, finish=lambda: None)
+    context = SimpleNamespace(device=gpu("cuda:0", memory_bytes=2**30, **fields), streams=[stream])
+    context.allocate, context.compile_tool = lambda *_: None, lambda *_: SimpleNamespace(tile=256)
+    stopwatch = EventStopwatch(context)
+    launched.clear()
+    return stopwatch, launched, span_of
+
+
+@pytest.mark.parametrize(("factor", "timer"), [(1, "device events"), (0.024, "wall clock"), (1000, "wall clock")])
+def test_events_in_other_units_are_not_believed(monkeypatch, factor, timer):
+    stopwatch, _, span_of = simulated_stopwatch(monkeypatch, factor, type="cpu")
+    assert stopwatch.timer == timer
+    assert stopwatch.time(span_of("sample", 0.5)) == pytest.approx(0.5)
+
+
+def test_on_a_gpu_an_eviction_and_a_head_start_go_before_each_sample(monkeypatch):
+    stopwatch, launched, span_of = simulated_stopwatch(monkeypatch)
+    stopwatch.time(span_of("sample", 1e-5))
+    assert launched == [("evict", 0), ("spin", pytest.approx(400e-6, rel=0.01)), ("sample", 1e-5)]
+
+
+@pytest.mark.parametrize("kind", ["gpu", "cpu"])
+def test_the_head_start_outlasts_the_queueing_of_many_steps(monkeypatch, kind):
+    stopwatch, launched, span_of = simulated_stopwatch(monkeypatch, type=kind)
+    for _ in range(2):
+        stopwatch.time(span_of("sample", 0.02), steps=500)
+    assert launched[-2] == ("spin", pytest.approx(0.04, rel=0.01))

@@ -1,0 +1,106 @@
+"""Validation can fail: each of these kernels is wrong in one small way."""
+
+import pytest
+
+from finbench.engine import references
+from finbench.jobs.case import Case
+from finbench.jobs.run.measure import measure
+from finbench.jobs.run.rows import make_row
+from support import edited, problem
+
+STORE = "price[i] = option_price("
+WRONG = {
+    "d1 and d2 swapped": (
+        "black-scholes",
+        [("density, side * s.d1)", "density, side*s.d2)"), ("density, side * s.d2)", "density, side*s.d1)")],
+        "price is",
+    ),
+    "one element unwritten": ("black-scholes", [(STORE, f"if (i != 12345) {STORE}")], "item 12,345 (type"),
+    "a NaN": ("black-scholes", [(STORE, "price[i] = i == 7 ? sqrt(-spot[i]) : option_price(")], "price is nan"),
+    "a part in 100,000": ("black-scholes", [(STORE, "price[i] = 1.00001f * option_price(")], "price is"),
+    "a hair below zero": ("black-scholes", [(STORE, "price[i] = -1e-20f + option_price(")], "never negative"),
+    "249 steps for 250": (
+        "monte-carlo",
+        [("item_position(i), steps)", "item_position(i), steps - 1)")],
+        "payoff is",
+    ),
+    "nine rounds of Philox": ("monte-carlo", [("round < 10", "round < 9")], "payoff is"),
+    "padding in the mean": ("monte-carlo", [("moments(payoffs, count,", "moments(payoffs, count + 1,")], "count in"),
+    "a biased mean": ("monte-carlo", [("mine[1] = centre;", "mine[1] = centre * 1.0001f;")], "mean of its own"),
+    "a low standard error": (
+        "monte-carlo",
+        [("sqrt(sum_of_squares)", "0.999f * sqrt(sum_of_squares)")],
+        "standard error",
+    ),
+    "no reduction": ("monte-carlo", [("store_moments(payoffs,", "if (!steps) store_moments(payoffs,")], "count in"),
+    "an Asian mean a step early": (
+        "monte-carlo payoff=asian steps=8",
+        [("4 * block + 4,", "4 * block + 3,")],
+        "payoff is",
+    ),
+    "a continuous geometric mean": (
+        "monte-carlo payoff=geometric-asian",
+        [("(m.steps + 1) / 2", "m.steps / 2")],
+        "payoff is",
+    ),
+    "30E/360 for Bond Basis": ("bonds", [("first == 30 ? min(to.day, 30) : to.day", "min(to.day, 30)")], "wrong"),
+    "settlement's coupon to the buyer": ("bonds", [(".serial > date.serial", ".serial >= date.serial")], "wrong"),
+    "a stub taken for a whole period": (
+        "bonds",
+        [("p.end.serial - whole_start", "p.end.serial - p.start.serial")],
+        "wrong",
+    ),
+    "a solve cut short": ("bonds", [("MOST_EVALUATIONS 32", "MOST_EVALUATIONS 3")], "is nan"),
+    "delivery's coupon left out": ("repo", [("p.end.serial <= end.serial", "p.end.serial < end.serial")], "wrong"),
+    "theta without the dividend": ("greeks", [("dividend[i] * asset_term - rate", "-rate")], "theta is"),
+    "gamma a part in 10,000 high": ("greeks", [("gamma[i] = ", "gamma[i] = 1.0001f * ")], "gamma is"),
+    "too few iterations": ("implied-vol", [("(FP64 ? 3 : 2)", "0")], "implied_volatility is"),
+    "no room for rounding": ("implied-vol", [("4 * EPSILON", "40 * EPSILON")], "wrong"),
+    "6 steps for 8": ("binomial steps=8", [("step = steps - steps % 2;", "step = steps - 2;")], "price is"),
+    "exercise at every other step": (
+        "binomial steps=8",
+        [("n.after, half_above[j])", "n.after, (real)0)"), ("v[0], half_below)", "v[0], (real)0)")],
+        "price is",
+    ),
+    "February taken for a whole period": ("bonds", [("b.coupon_day > 28", "b.coupon_day > 30")], "wrong"),
+}
+
+
+def row_for(device, workload, replacements):
+    name, *settings = workload.split()
+    params = dict(setting.split("=") for setting in settings)
+    case = Case(
+        problem(name, size=501 if name == "binomial" else 20_001, **params),
+        device,
+        edited_text=edited(name, device.backend, *replacements),
+    )
+    return make_row("run", "", case, measure(case))
+
+
+@pytest.mark.parametrize("name", sorted({workload for workload, *_ in WRONG.values()}))
+def test_the_unedited_text_passes(text_device, name):
+    assert row_for(text_device, name, []).status == "passed"
+
+
+@pytest.mark.parametrize("fault", WRONG)
+def test_a_wrong_kernel_fails_and_has_no_time(text_device, fault):
+    name, replacements, message = WRONG[fault]
+    row = row_for(text_device, name, replacements)
+    assert row.status == "failed"
+    assert message in row.reason
+    assert row.error_ratio > 1
+    assert (row.throughput, row.kernel_median_s, row.estimate, row.samples_s) == (None, None, None, ())
+
+
+def test_a_sampled_check_still_finds_one_unwritten_element(text_device, monkeypatch):
+    monkeypatch.setattr(references, "REFERENCE_BUDGET_S", 1e-5)
+    row = row_for(text_device, *WRONG["one element unwritten"][:2])
+    assert row.checked < 200
+    assert "item 12,345" in row.reason
+    assert "never written" in row.reason
+
+
+def test_a_kernel_that_reuses_an_earlier_launchs_answer_fails(text_device):
+    # This one writes only where the output isn't poison, so it would pass if samples didn't poison it.
+    row = row_for(text_device, "black-scholes", [(STORE, f"if (price[i] == price[i]) {STORE}")])
+    assert "never written" in row.reason

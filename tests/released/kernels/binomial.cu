@@ -1,0 +1,572 @@
+// binomial, for cuda in fp32. `finbench run --kernel` runs an edited copy.
+#define FP64 0
+#ifndef WORK_GROUP_SIZE
+#define WORK_GROUP_SIZE 32
+#endif
+#ifndef ITEMS_PER_THREAD
+#define ITEMS_PER_THREAD 1
+#endif
+#ifndef VECTOR_WIDTH
+#define VECTOR_WIDTH 1
+#endif
+#ifndef SHARED_ITEMS
+#define SHARED_ITEMS 1
+#endif
+#ifndef AMERICAN
+#define AMERICAN 1
+#endif
+
+// ---- dialect/cuda.h ----
+// CUDA C++, under the names that the OpenCL dialect defines. Every type holds one item.
+#if FP64
+typedef double scalar;
+typedef long long scalar_bits;
+#define REAL(literal) literal
+#define as_real(x) __longlong_as_double(x)
+#define as_real_bits(x) __double_as_longlong(x)
+#else
+typedef float scalar;
+typedef int scalar_bits;
+#define REAL(literal) literal##f
+#define as_real(x) __int_as_float(x)
+#define as_real_bits(x) __float_as_int(x)
+#endif
+
+typedef unsigned int uint32;
+typedef unsigned long long uint64;
+typedef scalar real;
+typedef scalar_bits real_bits;
+typedef uint32 word;
+typedef int signed_word;
+typedef unsigned char code;
+
+// Work-groups that share their items are few and long, so each may have all the registers that it can use.
+#define KERNEL extern "C" __global__ void __launch_bounds__(WORK_GROUP_SIZE, SHARED_ITEMS)
+#define FUNCTION __device__ __forceinline__
+#define GLOBAL
+#define LOCAL
+#define LOCAL_ARRAY __shared__
+#define RESTRICT __restrict__
+#define UNROLL_ITEMS _Pragma("unroll")
+#define HAS_PTX 1
+
+#define group_index() blockIdx.x
+#define thread_index() threadIdx.x
+#define group_barrier() __syncthreads()
+
+#define to_real(x) ((real)(x))
+#define to_code(x) ((code)to_signed_word(x))
+#define to_signed_word(x) ((signed_word)(x))
+#define as_signed_word(x) ((signed_word)(x))
+
+FUNCTION word lane_indices(void) { return 0; }
+FUNCTION scalar sum_lanes(real x) { return x; }
+FUNCTION word carry(word sum, word addend) { return sum < addend; }
+
+// ---- lib/arithmetic.h ----
+// Arithmetic whose fastest form depends on the device.
+
+#if HAS_PTX
+FUNCTION real fused(real a, real b, real c) { return fma(a, b, c); }
+
+// The 64-bit product's low word, and its high word. Written in C, NVRTC adds a zero to each high word.
+FUNCTION word multiply_wide(uint32 a, word b, word *high) {
+    word low, upper;
+    asm("{ .reg .u64 p; mul.wide.u32 p, %2, %3; mov.b64 {%0, %1}, p; }" : "=r"(low), "=r"(upper) : "r"(b), "r"(a));
+    *high = upper;
+    return low;
+}
+#else
+// Fused where the device can do so quickly. OpenCL's fma() is emulated on the others.
+FUNCTION real fused(real a, real b, real c) { return a * b + c; }
+
+FUNCTION word multiply_wide(uint32 a, word b, word *high) {
+    long_word product = to_long_word(b) * (uint64)a;
+    *high = to_word(product >> 32);
+    return to_word(product);
+}
+#endif
+
+// The larger of two numbers. fmax's rule for NaN is free only in a GPU's fp32.
+#if VECTOR_WIDTH == 1 && !FP64
+FUNCTION real larger(real a, real b) { return fmax(a, b); }
+#else
+FUNCTION real larger(real a, real b) { return a > b ? a : b; }
+#endif
+FUNCTION real smaller(real a, real b) { return a < b ? a : b; }
+
+// total + addend. Kahan's method: the caller adds what rounding `lost` to its next addend.
+FUNCTION real add_keeping(real total, real addend, real *lost) {
+    real sum = total + addend;
+    *lost = addend - (sum - total);
+    return sum;
+}
+
+// Reciprocal, square root and inverse square root of positive, normal numbers.
+// NVIDIA's IEEE versions branch to a slow path for other inputs, which stops loads being issued ahead of them.
+#if HAS_PTX && FP64
+// The hardware gives about 20 bits, and one third-order step triples that.
+FUNCTION real reciprocal(real x) {
+    real y;
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(y) : "d"(x));
+    real error = 1 - x * y;
+    return y + y * (error + error * error);
+}
+FUNCTION real inverse_root(real x) {
+    real y;
+    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(y) : "d"(x));
+    real error = 1 - x * y * y;
+    return y + y * error * (REAL(0.5) + REAL(0.375) * error);
+}
+FUNCTION real root(real x) { return x * inverse_root(x); }
+#elif HAS_PTX
+// Each is within two units in the last place.
+FUNCTION real reciprocal(real x) { real y; asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x)); return y; }
+FUNCTION real inverse_root(real x) { real y; asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x)); return y; }
+FUNCTION real root(real x) { real y; asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x)); return y; }
+#else
+FUNCTION real reciprocal(real x) { return 1 / x; }
+FUNCTION real inverse_root(real x) { return rsqrt(x); }
+FUNCTION real root(real x) { return sqrt(x); }
+#endif
+
+// ---- lib/polynomials.h ----
+// Written by tools/fit_polynomials.py: edit that script, not this file.
+#if FP64
+// (e^x - 1) / x, for x in [-0.35, 0.35]; absolute error 3.6e-17
+FUNCTION real exp_polynomial(real x) {
+    real p = 2.5106262550879078e-08;
+    p = p * x + 2.762773069846965e-07;
+    p = p * x + 2.755725286336732e-06;
+    p = p * x + 2.4801501014878055e-05;
+    p = p * x + 1.9841269876840357e-04;
+    p = p * x + 1.388888893514123e-03;
+    p = p * x + 8.333333333325551e-03;
+    p = p * x + 4.166666666656548e-02;
+    p = p * x + 1.666666666666667e-01;
+    p = p * x + 5.000000000000007e-01;
+    p = p * x + 1.0e+00;
+    return p;
+}
+// ln((1 + s) / (1 - s)) / s, with x = s^2, for x in [0, 0.0405]; absolute error 6.1e-17
+FUNCTION real log_polynomial(real x) {
+    real p = 1.5414996019010888e-01;
+    p = p * x + 1.5243693657565766e-01;
+    p = p * x + 1.8186713855809228e-01;
+    p = p * x + 2.222212855686877e-01;
+    p = p * x + 2.857142954158218e-01;
+    p = p * x + 3.9999999995074775e-01;
+    p = p * x + 6.666666666667618e-01;
+    p = p * x + 2.0e+00;
+    return p;
+}
+// sin(2 pi t) / t, with x = t^2, for x in [0, 0.0625]; absolute error 1.1e-15
+FUNCTION real sine_polynomial(real x) {
+    real p = -6.925067010720717e-01;
+    p = p * x + 3.817365633469135e+00;
+    p = p * x - 1.509450614073429e+01;
+    p = p * x + 4.205868995395094e+01;
+    p = p * x - 7.670585968962867e+01;
+    p = p * x + 8.160524927557977e+01;
+    p = p * x - 4.1341702240398284e+01;
+    p = p * x + 6.283185307179585e+00;
+    return p;
+}
+// cos(2 pi t), with x = t^2, for x in [0, 0.0625]; absolute error 9.8e-17
+FUNCTION real cosine_polynomial(real x) {
+    real p = 2.719458494999813e-01;
+    p = p * x - 1.7132184107005932e+00;
+    p = p * x + 7.903462492085097e+00;
+    p = p * x - 2.6426254066690255e+01;
+    p = p * x + 6.024464131316041e+01;
+    p = p * x - 8.545681720598061e+01;
+    p = p * x + 6.493939402266395e+01;
+    p = p * x - 1.9739208802178705e+01;
+    p = p * x + 1.0e+00;
+    return p;
+}
+// N(-d) e^(d^2/2) (4 + d), with x = (4 - d) / (4 + d), for x in [-0.82, 1]; absolute error 1.1e-16
+FUNCTION real tail_polynomial(real x) {
+    real p = -2.1109251171464097e-09;
+    p = p * x + 1.1562997972745353e-08;
+    p = p * x - 7.387611153180709e-09;
+    p = p * x - 7.484346352292081e-08;
+    p = p * x + 1.4337341225864483e-07;
+    p = p * x + 2.6463915919518295e-07;
+    p = p * x - 1.0105531916209806e-06;
+    p = p * x - 6.272046695935478e-07;
+    p = p * x + 5.914056870622099e-06;
+    p = p * x + 7.164022028512249e-07;
+    p = p * x - 3.514257718421017e-05;
+    p = p * x - 1.9083672241279354e-06;
+    p = p * x + 2.3109448260711144e-04;
+    p = p * x + 1.3334435663403744e-04;
+    p = p * x - 1.6308183992745414e-03;
+    p = p * x - 3.4796923739264084e-03;
+    p = p * x + 7.54018896258533e-03;
+    p = p * x + 6.039657489136119e-02;
+    p = p * x + 1.8652185795979287e-01;
+    p = p * x + 3.8713740074220454e-01;
+    p = p * x + 6.078966419718907e-01;
+    p = p * x + 7.552851304157515e-01;
+    return p;
+}
+#else
+// (e^x - 1) / x, for x in [-0.35, 0.35]; absolute error 2.4e-08
+FUNCTION real exp_polynomial(real x) {
+    real p = 1.3934532e-03f;
+    p = p * x + 8.369861e-03f;
+    p = p * x + 4.1666456e-02f;
+    p = p * x + 1.6666499e-01f;
+    p = p * x + 5.0e-01f;
+    p = p * x + 1.0e+00f;
+    return p;
+}
+// ln((1 + s) / (1 - s)) / s, with x = s^2, for x in [0, 0.0405]; absolute error 1.1e-08
+FUNCTION real log_polynomial(real x) {
+    real p = 3.0456895e-01f;
+    p = p * x + 3.9951593e-01f;
+    p = p * x + 6.666706e-01f;
+    p = p * x + 2.0e+00f;
+    return p;
+}
+// sin(2 pi t) / t, with x = t^2, for x in [0, 0.0625]; absolute error 2.2e-07
+FUNCTION real sine_polynomial(real x) {
+    real p = 3.9759827e+01f;
+    p = p * x - 7.658117e+01f;
+    p = p * x + 8.160248e+01f;
+    p = p * x - 4.1341682e+01f;
+    p = p * x + 6.2831855e+00f;
+    return p;
+}
+// cos(2 pi t), with x = t^2, for x in [0, 0.0625]; absolute error 1.1e-07
+FUNCTION real cosine_polynomial(real x) {
+    real p = 5.62387e+01f;
+    p = p * x - 8.523987e+01f;
+    p = p * x + 6.493457e+01f;
+    p = p * x - 1.9739172e+01f;
+    p = p * x + 9.9999994e-01f;
+    return p;
+}
+// N(-d) e^(d^2/2) (4 + d), with x = (4 - d) / (4 + d), for x in [-0.56, 1]; absolute error 1.7e-08
+FUNCTION real tail_polynomial(real x) {
+    real p = 1.2122947e-04f;
+    p = p * x + 1.9883156e-04f;
+    p = p * x - 1.5711525e-03f;
+    p = p * x - 3.5252364e-03f;
+    p = p * x + 7.528482e-03f;
+    p = p * x + 6.0406618e-02f;
+    p = p * x + 1.865228e-01f;
+    p = p * x + 3.8713667e-01f;
+    p = p * x + 6.078966e-01f;
+    p = p * x + 7.5528514e-01f;
+    return p;
+}
+#endif
+
+// ---- lib/elementary.h ----
+// Exponential, logarithm, sine and cosine in plain arithmetic, with no branch.
+// A driver's own versions may not vectorise, and its native_* ones may have any accuracy.
+
+#if FP64
+#define FRACTION_BITS 52
+#define EXPONENT_BIAS 1023
+#define ROUNDER 6755399441055744.0
+#define LN2_HIGH 6.93147180369123816490e-01
+#define LN2_LOW 1.90821492927058770002e-10
+#define EXP_LOWEST -708.0
+#define EXP_HIGHEST 709.0
+#define TINY 1e-280
+#define EPSILON 2.220446049250313e-16
+#else
+#define FRACTION_BITS 23
+#define EXPONENT_BIAS 127
+#define ROUNDER 12582912.0f
+#define LN2_HIGH 0.693359375f
+#define LN2_LOW -2.12194440e-4f
+#define EXP_LOWEST -87.0f
+#define EXP_HIGHEST 88.0f
+#define TINY 1e-30f
+#define EPSILON 1.1920929e-7f
+#endif
+#define EXPONENT_ONE ((scalar_bits)1 << FRACTION_BITS)
+#define NOT_A_NUMBER as_real((real_bits)(EXPONENT_ONE * (2 * EXPONENT_BIAS + 1) + EXPONENT_ONE / 2))
+
+// e^(a b): 0 below EXP_LOWEST and infinite above EXP_HIGHEST.
+// Taking the factors apart lets a fused multiply-add keep the digits that rounding a b would lose.
+FUNCTION real exp_of_product(real a, real b) {
+    real x = a * b;
+    // Adding ROUNDER, 1.5 * 2^FRACTION_BITS, leaves the nearest integer in the low bits.
+    real shifted = x * REAL(1.4426950408889634) + (ROUNDER + EXPONENT_BIAS);
+    real doublings = shifted - (ROUNDER + EXPONENT_BIAS);
+    real whole = doublings * -LN2_HIGH;
+    real rest = fused(a, b, whole) - doublings * LN2_LOW;
+    real power = as_real(as_real_bits(shifted) << FRACTION_BITS);
+    real value = (1 + rest * exp_polynomial(rest)) * power;
+    value = x > EXP_HIGHEST ? as_real((real_bits)(EXPONENT_ONE * (2 * EXPONENT_BIAS + 1))) : value;
+    return x < EXP_LOWEST ? (real)0 : value;
+}
+
+// e^x - 1, with all its digits near 0.
+FUNCTION real exp_less_one(real x) {
+    return fabs(x) < REAL(0.35) ? x * exp_polynomial(x) : exp_of_product(x, (real)1) - 1;
+}
+
+// ln(a / b), for positive, normal a and b. The quotient is never formed, so a near b loses no digits.
+FUNCTION real log_of_ratio(real a, real b) {
+    // Bit patterns are logarithms to within 0.09 of a doubling, so `near` is within a factor 1.51 of a.
+    real_bits gap = (as_real_bits(a) - as_real_bits(b) + EXPONENT_ONE / 2) & -EXPONENT_ONE;
+    real near = as_real(as_real_bits(b) + gap);
+    real doublings = to_real(to_signed_word(gap >> FRACTION_BITS));
+    real s = (a - near) * reciprocal(a + near);
+    return doublings * REAL(0.6931471805599453) + s * log_polynomial(s * s);
+}
+
+// The cosine and sine of 2 pi turns, for turns in [-1/2, 1/2].
+FUNCTION real cos_sin_of_turns(real turns, real *sine) {
+    real complement = REAL(0.25) - fabs(turns);
+    real square = complement * complement;
+    *sine = copysign(cosine_polynomial(square), turns);
+    return complement * sine_polynomial(square);
+}
+
+// ---- lib/items.h ----
+// How a kernel meets its items. A work-group owns one tile of WORK_GROUP_SIZE * ITEMS_PER_THREAD * VECTOR_WIDTH
+// items. The harness pads every column to whole tiles, so no load or store needs a bounds check.
+// With SHARED_ITEMS, a work-group's threads all work on the same items, and its tile is that much smaller.
+#define INPUT(type) GLOBAL const type *RESTRICT
+#define OUTPUT(type) GLOBAL type *RESTRICT
+
+// The index, in a column of `real`, of this thread's item number `turn`. Neighbouring threads get neighbours.
+FUNCTION uint32 item_index(uint32 turn) {
+    uint32 row = group_index() * ITEMS_PER_THREAD + turn;
+    return SHARED_ITEMS ? row : row * WORK_GROUP_SIZE + thread_index();
+}
+
+// Each lane's position in the launch. Positions of `count` and more are padding.
+FUNCTION word item_position(uint32 index) { return index * VECTOR_WIDTH + lane_indices(); }
+
+// ---- lib/lattice.h ----
+// How a work-group holds a row of a binomial tree. Each thread keeps a run of neighbouring nodes in registers: WIDEST
+// of them at first, and NARROWING fewer each time that the row has shrunk enough.
+#if HAS_PTX && WORK_GROUP_SIZE == 32
+#define WIDEST (FP64 ? 33 : 65)
+#define NARROWING 8
+#define UNROLL_NODES _Pragma("unroll")
+#elif VECTOR_WIDTH == 1
+#define WIDEST 17
+#define NARROWING 12
+#define UNROLL_NODES _Pragma("unroll")
+#else
+// A CPU has few registers, so its run is an array in the cache.
+#define WIDEST 257
+#define NARROWING 32
+#define UNROLL_NODES
+#endif
+
+// The last node of the thread before, and the first of the thread after. Past the row's ends they are some other node.
+typedef struct { real before, after; } Neighbours;
+
+#if HAS_PTX && WORK_GROUP_SIZE == 32
+#define LATTICE_SCRATCH (WIDEST * WORK_GROUP_SIZE)
+
+// Runs pass through local memory, so that neighbouring threads touch neighbouring addresses of the row.
+// A run's width is odd, so no two threads meet in a bank.
+FUNCTION void load_run(real *run, uint32 width, GLOBAL real *row, uint32 last, LOCAL real *scratch) {
+    UNROLL_NODES
+    for (uint32 j = 0; j < width; j++) run[j] = row[min(32 * j + thread_index(), last)];
+    UNROLL_NODES
+    for (uint32 j = 0; j < width; j++) scratch[32 * j + thread_index()] = run[j];
+    group_barrier();
+    UNROLL_NODES
+    for (uint32 j = 0; j < width; j++) run[j] = scratch[thread_index() * width + j];
+    group_barrier();
+}
+
+FUNCTION void store_run(const real *run, uint32 width, GLOBAL real *row, uint32 skip, uint32 count, LOCAL real *scratch) {
+    UNROLL_NODES
+    for (uint32 j = 0; j < width; j++) scratch[thread_index() * width + j] = run[j];
+    group_barrier();
+#pragma unroll 8
+    for (uint32 node = thread_index(); node < count; node += 32) row[node] = scratch[skip + node];
+    group_barrier();
+}
+
+FUNCTION real of_thread(real x, uint32 thread) {
+#if FP64
+    asm volatile("{ .reg .b32 a, b; mov.b64 {a, b}, %0; shfl.sync.idx.b32 a, a, %1, 31, -1;"
+                 "shfl.sync.idx.b32 b, b, %1, 31, -1; mov.b64 %0, {a, b}; }" : "+d"(x) : "r"(thread));
+#else
+    asm volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;" : "+f"(x) : "r"(thread));
+#endif
+    return x;
+}
+
+FUNCTION Neighbours neighbours_of(real first, real last, LOCAL real *scratch) {
+    Neighbours n = {of_thread(last, thread_index() - 1), of_thread(first, thread_index() + 1)};
+    return n;
+}
+#else
+#define LATTICE_SCRATCH (2 * WORK_GROUP_SIZE)
+
+// This thread's run of the window that starts at `row`. Nodes past number `last` repeat that one.
+FUNCTION void load_run(real *run, uint32 width, GLOBAL real *row, uint32 last, LOCAL real *scratch) {
+    UNROLL_NODES
+    for (uint32 j = 0; j < width; j++) run[j] = row[min(thread_index() * width + j, last)];
+    group_barrier();
+}
+
+// Writes `count` nodes of the window, after its first `skip`.
+FUNCTION void store_run(const real *run, uint32 width, GLOBAL real *row, uint32 skip, uint32 count, LOCAL real *scratch) {
+    UNROLL_NODES
+    for (uint32 j = 0; j < width; j++) {
+        uint32 node = thread_index() * width + j - skip;
+        if (node < count) row[node] = run[j];
+    }
+    group_barrier();
+}
+
+FUNCTION Neighbours neighbours_of(real first, real last, LOCAL real *scratch) {
+    Neighbours n = {last, first};
+#if WORK_GROUP_SIZE > 1
+    scratch[thread_index()] = last;
+    scratch[WORK_GROUP_SIZE + thread_index()] = first;
+    group_barrier();
+    n.before = scratch[(thread_index() - 1) % WORK_GROUP_SIZE];
+    n.after = scratch[WORK_GROUP_SIZE + (thread_index() + 1) % WORK_GROUP_SIZE];
+    group_barrier();
+#endif
+    return n;
+}
+#endif
+
+// ---- lib/option.h ----
+// The terms that every Black-Scholes-Merton formula starts from.
+
+// 1 for a call and -1 for a put.
+FUNCTION real side_of(code type) { return 1 - 2 * to_real(to_signed_word(type)); }
+
+// Today's values of the asset and of the strike at expiry, the option's value with no volatility, and ln(asset / cash).
+typedef struct { real dividend_discount, asset, cash, intrinsic, moneyness; } Forward;
+
+FUNCTION Forward forward_of(real side, real spot, real strike, real expiry, real rate, real dividend) {
+    Forward f;
+    f.dividend_discount = exp_of_product(-dividend, expiry);
+    f.asset = spot * f.dividend_discount;
+    f.cash = strike * exp_of_product(-rate, expiry);
+    f.intrinsic = larger(side * (f.asset - f.cash), (real)0);
+    f.moneyness = log_of_ratio(spot, strike) + (rate - dividend) * expiry;
+    return f;
+}
+
+// A variance of TINY stands for none.
+typedef struct { real variance, per_deviation, d1, d2; } Spread;
+
+FUNCTION Spread spread_of(real moneyness, real variance) {
+    Spread s;
+    s.variance = larger(variance, (real)TINY);
+    s.per_deviation = inverse_root(s.variance);
+    s.d1 = (moneyness + REAL(0.5) * s.variance) * s.per_deviation;
+    s.d2 = (moneyness - REAL(0.5) * s.variance) * s.per_deviation;
+    return s;
+}
+
+// ---- binomial.h ----
+// American and European options on a Cox-Ross-Rubinstein tree, by backward induction through every node.
+// A work-group shares each tree. Its row is in registers while it is stepped back, and between times in scratch memory.
+
+// A put. `up` and `down` are the discounted probabilities, and `move` is the log of a rise.
+typedef struct { real asset, cash, move, up, down; } Tree;
+
+// What exercise pays after so many more rises than falls.
+// The floor keeps worthless nodes from decaying into denormals, which are slow on some CPUs.
+FUNCTION real payoff(Tree t, int net_rises) {
+    return larger(t.cash - t.asset * exp_of_product((real)(scalar)net_rises, t.move), (real)TINY);
+}
+
+FUNCTION real step_back(Tree t, real after_fall, real after_rise, real exercised) {
+    real held = t.down * after_fall + t.up * after_rise;
+    return AMERICAN ? larger(held, exercised) : held;
+}
+
+// Takes the row from step `step` back an even number of `levels`, for the window of nodes that starts at `base`.
+// Two steps bring each register back to the same spot price, so what exercise pays there is worked out only once.
+// They also spoil one node at each end of the window.
+FUNCTION void induct(Tree t, GLOBAL real *row, uint32 step, uint32 levels, uint32 base, uint32 width,
+                     LOCAL real *scratch) {
+    int lowest = 2 * (int)(base + thread_index() * width) - (int)step;
+    real v[WIDEST], level[WIDEST], half_above[WIDEST], half_below = payoff(t, lowest - 1);
+    load_run(v, width, row + base, step - base, scratch);
+    UNROLL_NODES
+    for (uint32 j = 0; j < width; j++) {
+        level[j] = AMERICAN ? payoff(t, lowest + 2 * (int)j) : (real)0;
+        half_above[j] = AMERICAN ? payoff(t, lowest + 2 * (int)j + 1) : (real)0;
+    }
+    for (uint32 done = 0; done < levels; done += 2) {
+        Neighbours n = neighbours_of(v[0], v[width - 1], scratch);
+        real below = step_back(t, n.before, v[0], half_below);
+        UNROLL_NODES
+        for (uint32 j = 0; j < width; j++) {
+            real above = step_back(t, v[j], j + 1 < width ? v[j + 1] : n.after, half_above[j]);
+            v[j] = step_back(t, below, above, level[j]);
+            below = above;
+        }
+    }
+    store_run(v, width, row + base, levels / 2, min(WORK_GROUP_SIZE * width, step + 1 - base) - levels, scratch);
+}
+
+// The row at an even step gives way to the one node at time 0.
+FUNCTION void induct_all(Tree t, GLOBAL real *row, uint32 step, LOCAL real *scratch) {
+    UNROLL_NODES
+    for (int width = WIDEST; width > 0; width -= NARROWING) {
+        uint32 window = WORK_GROUP_SIZE * width, narrower = max(WORK_GROUP_SIZE * (width - NARROWING), 1);
+        while (step >= narrower) {
+            // A row that is too long for one window takes several, which overlap by what they spoil.
+            uint32 levels = step < window ? step + 1 - narrower : min(step + 1 - window, window / 8);
+            levels += levels % 2;
+            for (uint32 base = 0; base + levels <= step; base += window - levels) {
+                induct(t, row, step, levels, base, width, scratch);
+            }
+            step -= levels;
+        }
+    }
+}
+
+// `scratch` has 3 (steps + 32) numbers for each option.
+KERNEL binomial(uint64 first, uint32 count, uint32 steps, INPUT(code) type, INPUT(real) spot,
+                INPUT(real) strike, INPUT(real) expiry, INPUT(real) rate, INPUT(real) dividend,
+                INPUT(real) volatility, OUTPUT(real) price, GLOBAL real *scratch) {
+    LOCAL_ARRAY real shared[LATTICE_SCRATCH];
+    for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
+        uint32 i = item_index(turn);
+        // A call's top nodes would overflow. It is worth the put with spot and strike, and the two rates, exchanged.
+        real side = side_of(type[i]);
+        Tree t;
+        t.asset = side > 0 ? strike[i] : spot[i];
+        t.cash = side > 0 ? spot[i] : strike[i];
+        real dt = expiry[i] / (scalar)steps;
+        real growth = side * (dividend[i] - rate[i]) * dt;
+        real discount_less_one = exp_less_one(-(side > 0 ? dividend[i] : rate[i]) * dt);
+
+        // A move is never less than the drift, so that the probability stays in [0, 1].
+        t.move = larger(larger(volatility[i] * sqrt(dt), fabs(growth)), (real)TINY);
+        real fall = exp_less_one(-t.move);
+        t.up = (1 + discount_less_one) * (exp_less_one(growth) - fall) / (exp_less_one(t.move) - fall);
+        // Any error in up + down compounds with each step, so each is rounded to fit the other.
+        t.down = (1 - t.up) + discount_less_one;
+        t.up = (1 - t.down) + discount_less_one;
+
+        // Steps are undone in pairs, so an odd last one is undone here.
+        GLOBAL real *row = scratch + (uint64)i * 3 * (steps + 32);
+        uint32 step = steps - steps % 2;
+        for (uint32 j = thread_index(); j <= step; j += WORK_GROUP_SIZE) {
+            int rises = 2 * (int)j - (int)step;
+            real exercised = payoff(t, rises);
+            row[j] = steps % 2 ? step_back(t, payoff(t, rises - 1), payoff(t, rises + 1), exercised) : exercised;
+        }
+        group_barrier();
+
+        induct_all(t, row, step, shared);
+        if (thread_index() == 0) price[i] = row[0] < REAL(1e6) * TINY ? (real)0 : row[0];
+    }
+}

@@ -1,0 +1,540 @@
+// monte-carlo, for cuda in fp32. `finbench run --kernel` runs an edited copy.
+#define FP64 0
+#ifndef WORK_GROUP_SIZE
+#define WORK_GROUP_SIZE 128
+#endif
+#ifndef ITEMS_PER_THREAD
+#define ITEMS_PER_THREAD 1
+#endif
+#ifndef VECTOR_WIDTH
+#define VECTOR_WIDTH 1
+#endif
+#ifndef SHARED_ITEMS
+#define SHARED_ITEMS 0
+#endif
+#ifndef PAYOFF
+#define PAYOFF 0
+#endif
+
+// ---- dialect/cuda.h ----
+// CUDA C++, under the names that the OpenCL dialect defines. Every type holds one item.
+#if FP64
+typedef double scalar;
+typedef long long scalar_bits;
+#define REAL(literal) literal
+#define as_real(x) __longlong_as_double(x)
+#define as_real_bits(x) __double_as_longlong(x)
+#else
+typedef float scalar;
+typedef int scalar_bits;
+#define REAL(literal) literal##f
+#define as_real(x) __int_as_float(x)
+#define as_real_bits(x) __float_as_int(x)
+#endif
+
+typedef unsigned int uint32;
+typedef unsigned long long uint64;
+typedef scalar real;
+typedef scalar_bits real_bits;
+typedef uint32 word;
+typedef int signed_word;
+typedef unsigned char code;
+
+// Work-groups that share their items are few and long, so each may have all the registers that it can use.
+#define KERNEL extern "C" __global__ void __launch_bounds__(WORK_GROUP_SIZE, SHARED_ITEMS)
+#define FUNCTION __device__ __forceinline__
+#define GLOBAL
+#define LOCAL
+#define LOCAL_ARRAY __shared__
+#define RESTRICT __restrict__
+#define UNROLL_ITEMS _Pragma("unroll")
+#define HAS_PTX 1
+
+#define group_index() blockIdx.x
+#define thread_index() threadIdx.x
+#define group_barrier() __syncthreads()
+
+#define to_real(x) ((real)(x))
+#define to_code(x) ((code)to_signed_word(x))
+#define to_signed_word(x) ((signed_word)(x))
+#define as_signed_word(x) ((signed_word)(x))
+
+FUNCTION word lane_indices(void) { return 0; }
+FUNCTION scalar sum_lanes(real x) { return x; }
+FUNCTION word carry(word sum, word addend) { return sum < addend; }
+
+// ---- lib/items.h ----
+// How a kernel meets its items. A work-group owns one tile of WORK_GROUP_SIZE * ITEMS_PER_THREAD * VECTOR_WIDTH
+// items. The harness pads every column to whole tiles, so no load or store needs a bounds check.
+// With SHARED_ITEMS, a work-group's threads all work on the same items, and its tile is that much smaller.
+#define INPUT(type) GLOBAL const type *RESTRICT
+#define OUTPUT(type) GLOBAL type *RESTRICT
+
+// The index, in a column of `real`, of this thread's item number `turn`. Neighbouring threads get neighbours.
+FUNCTION uint32 item_index(uint32 turn) {
+    uint32 row = group_index() * ITEMS_PER_THREAD + turn;
+    return SHARED_ITEMS ? row : row * WORK_GROUP_SIZE + thread_index();
+}
+
+// Each lane's position in the launch. Positions of `count` and more are padding.
+FUNCTION word item_position(uint32 index) { return index * VECTOR_WIDTH + lane_indices(); }
+
+// ---- lib/moments.h ----
+// A tile's share of a mean and its standard error, summed in a fixed order. The host merges the tiles in float64.
+
+#define MOMENTS_SCRATCH (2 * WORK_GROUP_SIZE)
+
+// Sums `a` and `b` over the work-group, as a tree. Every thread gets both sums.
+FUNCTION void sum_over_group(scalar *a, scalar *b, LOCAL scalar *scratch) {
+    LOCAL scalar *mine = scratch + thread_index();
+    mine[0] = *a;
+    mine[WORK_GROUP_SIZE] = *b;
+    group_barrier();
+#pragma unroll
+    for (uint32 stride = WORK_GROUP_SIZE / 2; stride > 0; stride /= 2) {
+        if (thread_index() < stride) {
+            mine[0] += mine[stride];
+            mine[WORK_GROUP_SIZE] += mine[WORK_GROUP_SIZE + stride];
+        }
+        group_barrier();
+    }
+    *a = scratch[0];
+    *b = scratch[WORK_GROUP_SIZE];
+    group_barrier();
+}
+
+// Writes four numbers for this tile: how many values it holds, a centre near their mean, the sum of value - centre,
+// and the root of the sum of its squares. `values` are this thread's; `unit`, their rough size, keeps squares in range.
+FUNCTION void store_moments(const real *values, uint32 count, scalar unit, LOCAL scalar *scratch,
+                            GLOBAL scalar *moments) {
+    real weights[ITEMS_PER_THREAD], sums = 0, squares = 0, present = 0;
+    for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
+        signed_word remaining = as_signed_word(count - item_position(item_index(turn)));
+        weights[turn] = to_real(remaining) > 0 ? (real)1 : (real)0;
+        present += weights[turn];
+        sums += weights[turn] * values[turn];
+    }
+    scalar total = sum_lanes(sums), number = sum_lanes(present);
+    sum_over_group(&total, &number, scratch);
+
+    scalar centre = total / number, per_unit = 1 / unit;
+    sums = 0;
+    for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
+        real deviation = weights[turn] * (values[turn] - centre) * per_unit;
+        sums += deviation;
+        squares += deviation * deviation;
+    }
+    scalar sum = sum_lanes(sums), sum_of_squares = sum_lanes(squares);
+    sum_over_group(&sum, &sum_of_squares, scratch);
+
+    if (thread_index() == 0) {
+        GLOBAL scalar *mine = moments + 4 * group_index();
+        mine[0] = number;
+        mine[1] = centre;
+        mine[2] = sum * unit;
+        mine[3] = sqrt(sum_of_squares) * unit;
+    }
+}
+
+// ---- lib/arithmetic.h ----
+// Arithmetic whose fastest form depends on the device.
+
+#if HAS_PTX
+FUNCTION real fused(real a, real b, real c) { return fma(a, b, c); }
+
+// The 64-bit product's low word, and its high word. Written in C, NVRTC adds a zero to each high word.
+FUNCTION word multiply_wide(uint32 a, word b, word *high) {
+    word low, upper;
+    asm("{ .reg .u64 p; mul.wide.u32 p, %2, %3; mov.b64 {%0, %1}, p; }" : "=r"(low), "=r"(upper) : "r"(b), "r"(a));
+    *high = upper;
+    return low;
+}
+#else
+// Fused where the device can do so quickly. OpenCL's fma() is emulated on the others.
+FUNCTION real fused(real a, real b, real c) { return a * b + c; }
+
+FUNCTION word multiply_wide(uint32 a, word b, word *high) {
+    long_word product = to_long_word(b) * (uint64)a;
+    *high = to_word(product >> 32);
+    return to_word(product);
+}
+#endif
+
+// The larger of two numbers. fmax's rule for NaN is free only in a GPU's fp32.
+#if VECTOR_WIDTH == 1 && !FP64
+FUNCTION real larger(real a, real b) { return fmax(a, b); }
+#else
+FUNCTION real larger(real a, real b) { return a > b ? a : b; }
+#endif
+FUNCTION real smaller(real a, real b) { return a < b ? a : b; }
+
+// total + addend. Kahan's method: the caller adds what rounding `lost` to its next addend.
+FUNCTION real add_keeping(real total, real addend, real *lost) {
+    real sum = total + addend;
+    *lost = addend - (sum - total);
+    return sum;
+}
+
+// Reciprocal, square root and inverse square root of positive, normal numbers.
+// NVIDIA's IEEE versions branch to a slow path for other inputs, which stops loads being issued ahead of them.
+#if HAS_PTX && FP64
+// The hardware gives about 20 bits, and one third-order step triples that.
+FUNCTION real reciprocal(real x) {
+    real y;
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(y) : "d"(x));
+    real error = 1 - x * y;
+    return y + y * (error + error * error);
+}
+FUNCTION real inverse_root(real x) {
+    real y;
+    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(y) : "d"(x));
+    real error = 1 - x * y * y;
+    return y + y * error * (REAL(0.5) + REAL(0.375) * error);
+}
+FUNCTION real root(real x) { return x * inverse_root(x); }
+#elif HAS_PTX
+// Each is within two units in the last place.
+FUNCTION real reciprocal(real x) { real y; asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x)); return y; }
+FUNCTION real inverse_root(real x) { real y; asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x)); return y; }
+FUNCTION real root(real x) { real y; asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x)); return y; }
+#else
+FUNCTION real reciprocal(real x) { return 1 / x; }
+FUNCTION real inverse_root(real x) { return rsqrt(x); }
+FUNCTION real root(real x) { return sqrt(x); }
+#endif
+
+// ---- lib/polynomials.h ----
+// Written by tools/fit_polynomials.py: edit that script, not this file.
+#if FP64
+// (e^x - 1) / x, for x in [-0.35, 0.35]; absolute error 3.6e-17
+FUNCTION real exp_polynomial(real x) {
+    real p = 2.5106262550879078e-08;
+    p = p * x + 2.762773069846965e-07;
+    p = p * x + 2.755725286336732e-06;
+    p = p * x + 2.4801501014878055e-05;
+    p = p * x + 1.9841269876840357e-04;
+    p = p * x + 1.388888893514123e-03;
+    p = p * x + 8.333333333325551e-03;
+    p = p * x + 4.166666666656548e-02;
+    p = p * x + 1.666666666666667e-01;
+    p = p * x + 5.000000000000007e-01;
+    p = p * x + 1.0e+00;
+    return p;
+}
+// ln((1 + s) / (1 - s)) / s, with x = s^2, for x in [0, 0.0405]; absolute error 6.1e-17
+FUNCTION real log_polynomial(real x) {
+    real p = 1.5414996019010888e-01;
+    p = p * x + 1.5243693657565766e-01;
+    p = p * x + 1.8186713855809228e-01;
+    p = p * x + 2.222212855686877e-01;
+    p = p * x + 2.857142954158218e-01;
+    p = p * x + 3.9999999995074775e-01;
+    p = p * x + 6.666666666667618e-01;
+    p = p * x + 2.0e+00;
+    return p;
+}
+// sin(2 pi t) / t, with x = t^2, for x in [0, 0.0625]; absolute error 1.1e-15
+FUNCTION real sine_polynomial(real x) {
+    real p = -6.925067010720717e-01;
+    p = p * x + 3.817365633469135e+00;
+    p = p * x - 1.509450614073429e+01;
+    p = p * x + 4.205868995395094e+01;
+    p = p * x - 7.670585968962867e+01;
+    p = p * x + 8.160524927557977e+01;
+    p = p * x - 4.1341702240398284e+01;
+    p = p * x + 6.283185307179585e+00;
+    return p;
+}
+// cos(2 pi t), with x = t^2, for x in [0, 0.0625]; absolute error 9.8e-17
+FUNCTION real cosine_polynomial(real x) {
+    real p = 2.719458494999813e-01;
+    p = p * x - 1.7132184107005932e+00;
+    p = p * x + 7.903462492085097e+00;
+    p = p * x - 2.6426254066690255e+01;
+    p = p * x + 6.024464131316041e+01;
+    p = p * x - 8.545681720598061e+01;
+    p = p * x + 6.493939402266395e+01;
+    p = p * x - 1.9739208802178705e+01;
+    p = p * x + 1.0e+00;
+    return p;
+}
+// N(-d) e^(d^2/2) (4 + d), with x = (4 - d) / (4 + d), for x in [-0.82, 1]; absolute error 1.1e-16
+FUNCTION real tail_polynomial(real x) {
+    real p = -2.1109251171464097e-09;
+    p = p * x + 1.1562997972745353e-08;
+    p = p * x - 7.387611153180709e-09;
+    p = p * x - 7.484346352292081e-08;
+    p = p * x + 1.4337341225864483e-07;
+    p = p * x + 2.6463915919518295e-07;
+    p = p * x - 1.0105531916209806e-06;
+    p = p * x - 6.272046695935478e-07;
+    p = p * x + 5.914056870622099e-06;
+    p = p * x + 7.164022028512249e-07;
+    p = p * x - 3.514257718421017e-05;
+    p = p * x - 1.9083672241279354e-06;
+    p = p * x + 2.3109448260711144e-04;
+    p = p * x + 1.3334435663403744e-04;
+    p = p * x - 1.6308183992745414e-03;
+    p = p * x - 3.4796923739264084e-03;
+    p = p * x + 7.54018896258533e-03;
+    p = p * x + 6.039657489136119e-02;
+    p = p * x + 1.8652185795979287e-01;
+    p = p * x + 3.8713740074220454e-01;
+    p = p * x + 6.078966419718907e-01;
+    p = p * x + 7.552851304157515e-01;
+    return p;
+}
+#else
+// (e^x - 1) / x, for x in [-0.35, 0.35]; absolute error 2.4e-08
+FUNCTION real exp_polynomial(real x) {
+    real p = 1.3934532e-03f;
+    p = p * x + 8.369861e-03f;
+    p = p * x + 4.1666456e-02f;
+    p = p * x + 1.6666499e-01f;
+    p = p * x + 5.0e-01f;
+    p = p * x + 1.0e+00f;
+    return p;
+}
+// ln((1 + s) / (1 - s)) / s, with x = s^2, for x in [0, 0.0405]; absolute error 1.1e-08
+FUNCTION real log_polynomial(real x) {
+    real p = 3.0456895e-01f;
+    p = p * x + 3.9951593e-01f;
+    p = p * x + 6.666706e-01f;
+    p = p * x + 2.0e+00f;
+    return p;
+}
+// sin(2 pi t) / t, with x = t^2, for x in [0, 0.0625]; absolute error 2.2e-07
+FUNCTION real sine_polynomial(real x) {
+    real p = 3.9759827e+01f;
+    p = p * x - 7.658117e+01f;
+    p = p * x + 8.160248e+01f;
+    p = p * x - 4.1341682e+01f;
+    p = p * x + 6.2831855e+00f;
+    return p;
+}
+// cos(2 pi t), with x = t^2, for x in [0, 0.0625]; absolute error 1.1e-07
+FUNCTION real cosine_polynomial(real x) {
+    real p = 5.62387e+01f;
+    p = p * x - 8.523987e+01f;
+    p = p * x + 6.493457e+01f;
+    p = p * x - 1.9739172e+01f;
+    p = p * x + 9.9999994e-01f;
+    return p;
+}
+// N(-d) e^(d^2/2) (4 + d), with x = (4 - d) / (4 + d), for x in [-0.56, 1]; absolute error 1.7e-08
+FUNCTION real tail_polynomial(real x) {
+    real p = 1.2122947e-04f;
+    p = p * x + 1.9883156e-04f;
+    p = p * x - 1.5711525e-03f;
+    p = p * x - 3.5252364e-03f;
+    p = p * x + 7.528482e-03f;
+    p = p * x + 6.0406618e-02f;
+    p = p * x + 1.865228e-01f;
+    p = p * x + 3.8713667e-01f;
+    p = p * x + 6.078966e-01f;
+    p = p * x + 7.5528514e-01f;
+    return p;
+}
+#endif
+
+// ---- lib/elementary.h ----
+// Exponential, logarithm, sine and cosine in plain arithmetic, with no branch.
+// A driver's own versions may not vectorise, and its native_* ones may have any accuracy.
+
+#if FP64
+#define FRACTION_BITS 52
+#define EXPONENT_BIAS 1023
+#define ROUNDER 6755399441055744.0
+#define LN2_HIGH 6.93147180369123816490e-01
+#define LN2_LOW 1.90821492927058770002e-10
+#define EXP_LOWEST -708.0
+#define EXP_HIGHEST 709.0
+#define TINY 1e-280
+#define EPSILON 2.220446049250313e-16
+#else
+#define FRACTION_BITS 23
+#define EXPONENT_BIAS 127
+#define ROUNDER 12582912.0f
+#define LN2_HIGH 0.693359375f
+#define LN2_LOW -2.12194440e-4f
+#define EXP_LOWEST -87.0f
+#define EXP_HIGHEST 88.0f
+#define TINY 1e-30f
+#define EPSILON 1.1920929e-7f
+#endif
+#define EXPONENT_ONE ((scalar_bits)1 << FRACTION_BITS)
+#define NOT_A_NUMBER as_real((real_bits)(EXPONENT_ONE * (2 * EXPONENT_BIAS + 1) + EXPONENT_ONE / 2))
+
+// e^(a b): 0 below EXP_LOWEST and infinite above EXP_HIGHEST.
+// Taking the factors apart lets a fused multiply-add keep the digits that rounding a b would lose.
+FUNCTION real exp_of_product(real a, real b) {
+    real x = a * b;
+    // Adding ROUNDER, 1.5 * 2^FRACTION_BITS, leaves the nearest integer in the low bits.
+    real shifted = x * REAL(1.4426950408889634) + (ROUNDER + EXPONENT_BIAS);
+    real doublings = shifted - (ROUNDER + EXPONENT_BIAS);
+    real whole = doublings * -LN2_HIGH;
+    real rest = fused(a, b, whole) - doublings * LN2_LOW;
+    real power = as_real(as_real_bits(shifted) << FRACTION_BITS);
+    real value = (1 + rest * exp_polynomial(rest)) * power;
+    value = x > EXP_HIGHEST ? as_real((real_bits)(EXPONENT_ONE * (2 * EXPONENT_BIAS + 1))) : value;
+    return x < EXP_LOWEST ? (real)0 : value;
+}
+
+// e^x - 1, with all its digits near 0.
+FUNCTION real exp_less_one(real x) {
+    return fabs(x) < REAL(0.35) ? x * exp_polynomial(x) : exp_of_product(x, (real)1) - 1;
+}
+
+// ln(a / b), for positive, normal a and b. The quotient is never formed, so a near b loses no digits.
+FUNCTION real log_of_ratio(real a, real b) {
+    // Bit patterns are logarithms to within 0.09 of a doubling, so `near` is within a factor 1.51 of a.
+    real_bits gap = (as_real_bits(a) - as_real_bits(b) + EXPONENT_ONE / 2) & -EXPONENT_ONE;
+    real near = as_real(as_real_bits(b) + gap);
+    real doublings = to_real(to_signed_word(gap >> FRACTION_BITS));
+    real s = (a - near) * reciprocal(a + near);
+    return doublings * REAL(0.6931471805599453) + s * log_polynomial(s * s);
+}
+
+// The cosine and sine of 2 pi turns, for turns in [-1/2, 1/2].
+FUNCTION real cos_sin_of_turns(real turns, real *sine) {
+    real complement = REAL(0.25) - fabs(turns);
+    real square = complement * complement;
+    *sine = copysign(cosine_polynomial(square), turns);
+    return complement * sine_polynomial(square);
+}
+
+// ---- lib/random.h ----
+// Normal draws that depend only on the seed, the path and the step.
+
+// For a loop over draw_normals. In fp64 unrolling also shares the loading of the polynomials' coefficients.
+#if !HAS_PTX
+#define UNROLL_DRAWS
+#elif FP64
+#define UNROLL_DRAWS _Pragma("unroll 4")
+#else
+#define UNROLL_DRAWS _Pragma("unroll 2")
+#endif
+
+typedef struct { word x0, x1, x2, x3; } Words;
+typedef struct { real z0, z1, z2, z3; } Normals;
+
+// Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011).
+FUNCTION Words philox(Words c, uint32 key0, uint32 key1) {
+#pragma unroll
+    for (int round = 0; round < 10; round++) {
+        word high0, high2;
+        word low0 = multiply_wide(0xD2511F53u, c.x0, &high0);
+        word low2 = multiply_wide(0xCD9E8D57u, c.x2, &high2);
+        c.x0 = high2 ^ c.x1 ^ key0;
+        c.x1 = low2;
+        c.x2 = high0 ^ c.x3 ^ key1;
+        c.x3 = low0;
+        key0 += 0x9E3779B9u;
+        key1 += 0xBB67AE85u;
+    }
+    return c;
+}
+
+// (x + 1/2) / 2^32: never 0, and small values keep their digits.
+#define UNIFORM(x) (to_real(x) * REAL(2.3283064365386963e-10) + REAL(1.1641532182693481e-10))
+
+// Box and Muller's pair, R(u0) cos(2 pi u1) and R(u0) sin(2 pi u1). Read as signed, x1 gives the same angle less a
+// whole turn, in the range where sine and cosine are most accurate.
+#if HAS_PTX && !FP64
+FUNCTION real box_muller(word x0, word x1, real *second) {
+    real log2_u, cosine, sine;
+    real angle = to_real(as_signed_word(x1)) * REAL(1.4629180792671596e-9) + REAL(7.314590396335798e-10);
+    asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(log2_u) : "f"(UNIFORM(x0)));
+    asm("cos.approx.ftz.f32 %0, %1;" : "=f"(cosine) : "f"(angle));
+    asm("sin.approx.ftz.f32 %0, %1;" : "=f"(sine) : "f"(angle));
+    // The hardware's logarithm can be positive just below 1.
+    real radius = root(larger(REAL(-1.3862943611198906) * log2_u, 0));
+    *second = radius * sine;
+    return radius * cosine;
+}
+#else
+FUNCTION real box_muller(word x0, word x1, real *second) {
+    // fp32 can round u to 1, where the logarithm is exactly 0; it is never positive.
+    real radius = root(-2 * log_of_ratio(UNIFORM(x0), (real)1));
+    real sine, cosine = cos_sin_of_turns(UNIFORM(as_signed_word(x1)), &sine);
+    *second = radius * sine;
+    return radius * cosine;
+}
+#endif
+
+// The draws for steps 4 block to 4 block + 3 of path number first + position.
+FUNCTION Normals draw_normals(uint64 seed, uint64 first, word position, uint32 block) {
+    Words counter;
+    counter.x0 = (uint32)first + position;
+    counter.x1 = (uint32)(first >> 32) + carry(counter.x0, position);
+    counter.x2 = block;
+    counter.x3 = 0;
+    Words x = philox(counter, (uint32)seed, (uint32)(seed >> 32));
+    Normals z;
+    z.z0 = box_muller(x.x0, x.x1, &z.z1);
+    z.z2 = box_muller(x.x2, x.x3, &z.z3);
+    return z;
+}
+
+// ---- monte_carlo.h ----
+// Monte Carlo price of an option under geometric Brownian motion, one path an item.
+
+// The values of PAYOFF.
+enum { EUROPEAN, ASIAN, GEOMETRIC_ASIAN };
+
+// After step k, the log of the spot over its first value, discounted from expiry, is
+// growth k + discount (steps - k) + diffusion (the sum of the draws so far).
+// The drifts are multiplied out because, added one at a time, their roundings would all lean one way.
+typedef struct { scalar steps, growth, discount, diffusion; } Model;
+
+FUNCTION real discounted_return(Model m, scalar step, real draws) {
+    return exp_of_product(m.growth * step + m.discount * (m.steps - step) + m.diffusion * draws, (real)1);
+}
+
+// What step number `step` adds to the average that an Asian option pays on.
+FUNCTION real observe(Model m, uint32 step, real draws) {
+    return PAYOFF == EUROPEAN ? (real)0 : PAYOFF == ASIAN ? discounted_return(m, step, draws) : draws;
+}
+
+// What the option pays on, discounted, over the first spot. Each step has its own draw.
+FUNCTION real walk(Model m, uint64 seed, uint64 first, word position, uint32 steps) {
+    real draws = 0, total = 0, lost = 0;
+    UNROLL_DRAWS
+    for (uint32 block = 0; block < steps / 4; block++) {
+        Normals z = draw_normals(seed, first, position, block);
+        real seen = lost + observe(m, 4 * block + 1, draws += z.z0);
+        seen += observe(m, 4 * block + 2, draws += z.z1);
+        seen += observe(m, 4 * block + 3, draws += z.z2);
+        seen += observe(m, 4 * block + 4, draws += z.z3);
+        total = add_keeping(total, seen, &lost);
+    }
+    if (steps % 4 > 0) {
+        Normals z = draw_normals(seed, first, position, steps / 4);
+        total += observe(m, steps / 4 * 4 + 1, draws += z.z0);
+        if (steps % 4 > 1) total += observe(m, steps / 4 * 4 + 2, draws += z.z1);
+        if (steps % 4 > 2) total += observe(m, steps / 4 * 4 + 3, draws += z.z2);
+    }
+    if (PAYOFF == ASIAN) return total / m.steps;
+    // The log is linear in the step and the draws, so its mean is its value at their means.
+    if (PAYOFF == GEOMETRIC_ASIAN) return discounted_return(m, (m.steps + 1) / 2, total / m.steps);
+    return discounted_return(m, m.steps, draws);
+}
+
+// `side` is 1 for a call and -1 for a put.
+KERNEL monte_carlo(uint64 first, uint32 count, uint64 seed, uint32 steps, scalar side, scalar spot, scalar strike,
+                   scalar expiry, scalar rate, scalar dividend, scalar volatility, OUTPUT(real) payoff,
+                   OUTPUT(scalar) moments) {
+    LOCAL_ARRAY scalar scratch[MOMENTS_SCRATCH];
+    scalar dt = expiry / steps;
+    scalar drag = dividend + REAL(0.5) * volatility * volatility;
+    Model m = {(scalar)steps, -drag * dt, -rate * dt, volatility * sqrt(dt)};
+    real cash = strike * exp_of_product((real)-rate, (real)expiry);
+
+    real payoffs[ITEMS_PER_THREAD];
+    for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
+        uint32 i = item_index(turn);
+        real growth = walk(m, seed, first, item_position(i), steps);
+        payoff[i] = payoffs[turn] = larger(side * (spot * growth - cash), (real)0);
+    }
+    store_moments(payoffs, count, spot + strike, scratch, moments);
+}
