@@ -44,7 +44,7 @@ def test_the_table_has_the_leading_estimates_and_the_record_all_and_needs_no_plu
     assert "Estimates from 1k positions, with 75 more in the record: share_0 0.0010000" in result.words
     assert len(saved_details()[0]["estimates"]) == 81
     assert cli("compare results results").returncode == cli("report results --out report").returncode == 0
-    assert "positions/s" in Path("report/report.md").read_text()
+    assert "shares (scenarios=80)" in Path("report/report.md").read_text()
 
 
 @pytest.mark.parametrize(
@@ -184,11 +184,10 @@ def test_the_example_passes_and_gives_the_published_value(device, precision):
 @pytest.mark.parametrize("command", ["price", "tune"])
 def test_a_corrupting_device_gives_no_price_and_no_shape_even_where_the_sample_misses_it(command):
     # So slow a reference is computed for only a few items.
-    slow = "import dataclasses\nSLOW = dataclasses.replace(DIGITAL, name='slow', reference_s_per_item=lambda params: 1)"
     shutil.copy(DIGITAL.with_name("digital.h"), ".")
-    Path("slow.py").write_text(DIGITAL.read_text() + slow)
+    Path("slow.py").write_text(DIGITAL.read_text().replace("200e-9", "1"))
     Path("book.csv").write_text("type,spot,strike,expiry,rate,volatility\n" + "call,42,40,1,0.04,0.3\n" * 5000)
-    line = {"price": "price slow book.csv -o out.csv", "tune": "tune slow --size 5000"}[command]
+    line = {"price": "price digital book.csv -o out.csv", "tune": "tune digital --size 5000"}[command]
     result = cli(f"{line} --precision fp32 --plugin slow.py", before=simulated("small-intel-gpu", "--fault", "corrupt"))
     assert result.returncode == 1
     assert "a known pattern came back altered" in result.words

@@ -23,7 +23,7 @@ def test_a_saved_kernel_file_still_passes(text_device, name):
 
 
 def test_a_released_record_has_its_estimates_and_its_own_tolerances():
-    (record,) = read_records([str(TESTS / "records/schema-1")])
+    (record,) = read_records([str(TESTS / "released/records")])
     paths = next(case for case in record.cases if case.benchmark == "monte-carlo")
     assert paths.estimates == {"price": {"value": paths.estimate, "standard_error": paths.standard_error}}
     assert "(scale + payoff)" in paths.details["tolerance"]

@@ -10,6 +10,7 @@ import numpy as np
 
 from finbench.hardware.device import Device
 from finbench.hardware.nvml import Sensors
+from finbench.isolation.serve import still_working
 from finbench.spec import Array, Implementation, Problem, Shape
 
 # One each for an upload, a kernel and a download.
@@ -74,14 +75,27 @@ class Stream(Protocol):
     def finish(self) -> None: ...
 
 
+def total(pending: Sequence[Pending]) -> float:
+    """The spans' seconds. However long they take, the wait isn't taken for a hung driver while some end."""
+    seconds = 0.0
+    for wait in pending:
+        seconds += wait()
+        still_working()
+    return seconds
+
+
+def queued(spans: Sequence[Span]) -> Pending:
+    return functools.partial(total, [span() for span in spans])
+
+
 class Stopwatch:
-    """Times a span. This one is for spans that read the host's clock themselves."""
+    """Times a launch, which is one span or several in a row. This one is for spans that read the host's clock."""
 
     timer = "monotonic clock"
     evicted_bytes = 0
 
-    def time(self, span: Span, steps: int = 1) -> float:
-        return span()()
+    def time(self, spans: Sequence[Span], steps: int = 1) -> float:
+        return queued(spans)()
 
 
 class Context(ABC):
@@ -90,6 +104,8 @@ class Context(ABC):
     streams: Sequence[Stream]
     # False if kernels work on the host's arrays, in place.
     copies_data = True
+    # A driver's queue holds only so many steps, and the host has to wait if a span has more.
+    steps_per_span = 1024
 
     def __init__(self, device: Device, threads: int | None = None) -> None:
         self.device = device

@@ -1,10 +1,11 @@
 """Timing a span by the device's events, so that neither Python's delay nor a warm cache is in the figure."""
 
 import time
+from collections.abc import Sequence
 
 import numpy as np
 
-from finbench.backends.context import Call, Context, Program, Span, Stopwatch
+from finbench.backends.context import Call, Context, Program, Span, Stopwatch, queued, total
 from finbench.spec import Shape
 
 # Drivers misreport their caches (NVIDIA's OpenCL calls a 50 MB one 4 MB), so the size comes from the memory's.
@@ -31,7 +32,7 @@ class EventStopwatch(Stopwatch):
         turns, seconds, agrees = self._check_clock()
         self.timer = "device events" if agrees else "wall clock"
         self._turns_per_s = turns / seconds
-        # How long the host took to queue the last span.
+        # How long the host took to queue a span of the last launch.
         self._queueing_s = 0.0
 
         if device.type == "gpu":
@@ -66,17 +67,22 @@ class EventStopwatch(Stopwatch):
                 return turns, wall_s, False
             turns *= 2 if wall_s < 4 * _CLOCK_CHECK_S else 1
 
-    def time(self, span: Span, steps: int = 1) -> float:
+    def time(self, spans: Sequence[Span], steps: int = 1) -> float:
         if self.evicted_bytes:
             self._evict()
         if self.timer == "wall clock":
             self._stream.finish()
-            return _wall_time(span)[0]
-        if self.evicted_bytes or steps > 1:
-            # The device spins while the host queues the steps, so it never waits for Python between them.
-            head_start_s = min(max(_LEAST_HEAD_START_S, 2 * self._queueing_s * (steps > 1)), _MOST_HEAD_START_S)
-            self._spin(min(max(1, int(head_start_s * self._turns_per_s)), 2**31))()
-        start = time.perf_counter()
-        pending = span()
-        self._queueing_s = time.perf_counter() - start
-        return pending()
+            return _wall_time(lambda: queued(spans))[0]
+        head_start_s = min(max(_LEAST_HEAD_START_S, 2 * self._queueing_s * (steps > 1)), _MOST_HEAD_START_S)
+        head_start = self._spin(min(max(1, int(head_start_s * self._turns_per_s)), 2**31))
+        pending, queueing_s = [], []
+        for span in spans:
+            if self.evicted_bytes or steps > 1:
+                # The device spins while the host queues the steps, so it never waits for Python between them.
+                head_start()
+            start = time.perf_counter()
+            pending.append(span())
+            queueing_s.append(time.perf_counter() - start)
+        # The first span found the queue empty, and is as long as any.
+        self._queueing_s = queueing_s[0]
+        return total(pending)

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from finbench.backends.context import Context, Pending, Stream
+from finbench.backends.context import Context, Pending, Span, Stream, queued
 from finbench.engine import chunks, estimates
 from finbench.engine.blocks import map_blocks, patiently
 from finbench.engine.communicator import ALONE, Communicator
@@ -82,9 +82,9 @@ class Executor:
     def _longest_step_s(self, count: int) -> float:
         """By the wall clock, and the better of two tries."""
         self.load(0, count)
-        spans = [self._workspace.prepare([call]) for call in self._calls]
+        spans = [self._workspace.prepare([call])[0] for call in self._calls]
 
-        def seconds(span: Callable[[], Pending]) -> float:
+        def seconds(span: Span) -> float:
             start = time.perf_counter()
             span()()
             return time.perf_counter() - start
@@ -117,7 +117,7 @@ class Executor:
             self._sliced: SlicedTrip | None = None
         if launch != self.launch:
             self._calls = self._workspace.calls(launch)
-            self._span = self._workspace.prepare(self._calls)
+            self._spans = self._workspace.prepare(self._calls)
             self._trip: Callable[[bool], None] | None = None
             self.launch = launch
         columns = self._workspace.arrays("input")
@@ -170,14 +170,15 @@ class Executor:
     def start(self) -> Pending:
         """Queue the steps."""
         self._is_downloaded = False
-        return self._span()
+        return queued(self._spans)
 
     def run(self, before: Callable[[], object] = lambda: None) -> float:
         """One sample: poison, call `before`, and time the steps."""
         still_working()
         self.poison()
         before()
-        return self.context.stopwatch.time(self.start, len(self._calls))
+        self._is_downloaded = False
+        return self.context.stopwatch.time(self._spans, len(self._calls))
 
     def download(self, only_reductions: bool = False) -> None:
         self._workspace.download(*(("aggregate", "moments") if only_reductions else WRITTEN))
@@ -232,6 +233,7 @@ class Executor:
     def _findings(self) -> Iterator[Verdict]:
         # This comes first, because the reference would be computed from what the kernels left.
         if altered := self._altered_inputs():
+            yield self._read_back()
             fault = (
                 f"The kernel wrote to its inputs ({', '.join(altered)}), so it could reuse an earlier launch's work."
             )
@@ -240,8 +242,8 @@ class Executor:
         yield from self._figures()
         if self._trip_checksums and self._trip_checksums != self._workspace.checksums(*WRITTEN):
             yield Verdict(fault=self._trip_fault())
-        if compared.checked < self.launch.count and self.context.copies_data and not self._reads_back_faithfully():
-            yield Verdict(fault="The device changes data as it is read back: a known pattern came back altered.")
+        if compared.checked < self.launch.count:
+            yield self._read_back()
 
     def _compared(self) -> Verdict:
         return validate(self.problem, self.launch.first, self.inputs, self.outputs, self._references)
@@ -274,19 +276,19 @@ class Executor:
         failure = sum(self._figures(), self._compared()).failure
         return f"With transfers and kernels overlapped, {failure}" if failure else ""
 
-    def _reads_back_faithfully(self) -> bool:
+    def _read_back(self) -> Verdict:
         """Whether a known pattern comes back from the outputs' buffers. A sample could miss a copy's corruption."""
         stream = self._workspace.stream
-        for buffer in self._workspace.buffers(*WRITTEN).values():
+        for buffer in self._workspace.buffers(*WRITTEN).values() if self.context.copies_data else ():
             kept = buffer.host.copy()
             stream.fill(buffer, _READ_BACK_PATTERN)
             stream.download(buffer, buffer.host)
             stream.finish()
             returned = buffer.host.view(np.uint8)
             if not returned.min() == returned.max() == _READ_BACK_PATTERN:
-                return False
+                return Verdict(fault="The device changes data as it is read back: a known pattern came back altered.")
             buffer.host[...] = kept
-        return True
+        return Verdict()
 
     def _conclusion(self, verdict: Verdict, ranks: Communicator) -> Verdict:
         if not verdict.parts:

@@ -49,7 +49,7 @@ def _timer(
         stream.fill(target, POISON)
         stream.finish()
         span = stream.prepare(program, [Call(kernel, tiles, [*scalars, source, target])])
-        seconds = [context.stopwatch.time(span) for _ in range(1 + _SAMPLES)]
+        seconds = [context.stopwatch.time([span]) for _ in range(1 + _SAMPLES)]
         if expected is not None:
             stream.download(target, target.host)
             stream.finish()

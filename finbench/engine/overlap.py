@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 from collections.abc import Callable
 
-from finbench.backends.context import Context, Stream
+from finbench.backends.context import Context, Stream, queued
 from finbench.counts import ceil_div
 from finbench.engine.workspace import WRITTEN, Workspace
 from finbench.spec import Launch
@@ -51,12 +51,12 @@ class SlicedTrip:
             slices.append((own, own.prepare(own.calls(part)), hosts))
 
         def trip(poisoned: bool) -> None:
-            for own, span, hosts in slices:
+            for own, spans, hosts in slices:
                 for name, buffer in own.buffers("input").items():
                     own.stream.upload(buffer, hosts[name])
                 if poisoned:
                     own.poison()
-                span()
+                queued(spans)
                 for name, buffer in own.buffers(*WRITTEN).items():
                     own.stream.download(buffer, hosts[name])
             for own in self.workspaces:

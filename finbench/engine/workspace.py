@@ -3,7 +3,7 @@
 import contextlib
 import math
 import zlib
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,7 +60,7 @@ class Workspace:
         self, context: Context, stream: Stream, program: Program, implementation: Implementation, launch: Launch
     ) -> None:
         self.stream = stream
-        self._program, self._implementation = program, implementation
+        self._program, self._implementation, self._steps_per_span = program, implementation, context.steps_per_span
         self.slots = layout(implementation, launch)
         with contextlib.ExitStack() as stack:
             self._buffers = {
@@ -115,5 +115,6 @@ class Workspace:
             calls.append(Call(step.kernel, step.groups or launch.tiles, arguments))
         return calls
 
-    def prepare(self, calls: Iterable[Call]) -> Span:
-        return self.stream.prepare(self._program, list(calls))
+    def prepare(self, calls: Sequence[Call]) -> list[Span]:
+        each = self._steps_per_span
+        return [self.stream.prepare(self._program, calls[first : first + each]) for first in range(0, len(calls), each)]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support import cli, edited, saved_details, saved_rows, simulated
+from support import COUNTING, cli, edited, saved_details, saved_rows, simulated
 
 RUN = "run black-scholes --size 20k"
 
@@ -85,8 +85,10 @@ def test_khronoss_query_gives_a_whole_address():
 
 
 def test_a_broken_fill_neither_fails_right_answers_nor_loses_the_poison():
-    # At this size the check is of a sample, so a pattern is read back too; and the device's limits are measured.
-    assert cli("run implied-vol --size 900k --precision fp32", before=simulated("broken-fill")).returncode == 0
+    # So slow a reference is computed for only a sample, and then a pattern is read back too.
+    line = "run counting --size 70k --set log=1 --set turns=1 --plugin counting.py"
+    Path("counting.py").write_text(COUNTING.read_text().replace("1e-4", "1e-2"))
+    assert cli(line, before=simulated("broken-fill")).returncode == 0
     Path("lazy.cl").write_text(edited("black-scholes", "opencl", ("price[i] = option_", "if (i) price[i] = option_")))
     assert "never written" in cli(f"{RUN} --kernel lazy.cl", before=simulated("broken-fill")).words
 

@@ -62,9 +62,9 @@ def test_a_sample_is_the_sum_over_chunks_and_outputs_are_poisoned_before_each(mo
         timing = Timing(executor)
         for first, seconds in enumerate((0.001, 0.002, 0.004)):
 
-            def time_it(span, steps, seconds=seconds):
+            def time_it(spans, steps, seconds=seconds):
                 assert np.isnan(executor.outputs["price"]).all()
-                span()
+                spans[0]()
                 return seconds
 
             monkeypatch.setattr(executor.context.stopwatch, "time", time_it)
@@ -107,12 +107,12 @@ def simulated_stopwatch(monkeypatch, factor=1, **fields):
 def test_events_in_other_units_are_not_believed(monkeypatch, factor, timer):
     stopwatch, _, span_of = simulated_stopwatch(monkeypatch, factor, type="cpu")
     assert stopwatch.timer == timer
-    assert stopwatch.time(span_of("sample", 0.5)) == pytest.approx(0.5)
+    assert stopwatch.time([span_of("sample", 0.5)]) == pytest.approx(0.5)
 
 
 def test_on_a_gpu_an_eviction_and_a_head_start_go_before_each_sample(monkeypatch):
     stopwatch, launched, span_of = simulated_stopwatch(monkeypatch)
-    stopwatch.time(span_of("sample", 1e-5))
+    stopwatch.time([span_of("sample", 1e-5)])
     assert launched == [("evict", 0), ("spin", pytest.approx(400e-6, rel=0.01)), ("sample", 1e-5)]
 
 
@@ -120,5 +120,5 @@ def test_on_a_gpu_an_eviction_and_a_head_start_go_before_each_sample(monkeypatch
 def test_the_head_start_outlasts_the_queueing_of_many_steps(monkeypatch, kind):
     stopwatch, launched, span_of = simulated_stopwatch(monkeypatch, type=kind)
     for _ in range(2):
-        stopwatch.time(span_of("sample", 0.02), steps=500)
-    assert launched[-2] == ("spin", pytest.approx(0.04, rel=0.01))
+        stopwatch.time([span_of("sample", 0.02)] * 3, steps=500)
+    assert launched[-6:] == 3 * [("spin", pytest.approx(0.04, rel=0.01)), ("sample", 0.02)]

@@ -49,4 +49,8 @@ def test_every_package_that_finbench_imports_is_pinned_or_an_extra():
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 imported.add(node.module.split(".")[0])
     pinned = {line.split("==")[0] for line in subprocess.check_output([sys.executable, TOOL], text=True).splitlines()}
-    assert imported - pinned - sys.stdlib_module_names == {"finbench", "cuda", "pynvml"}
+    assert imported - {name.replace("-", "_") for name in pinned} - sys.stdlib_module_names == {
+        "finbench",
+        "cuda",
+        "pynvml",
+    }

@@ -17,11 +17,7 @@ from finbench.backends.source import text_hash
 from finbench.backends.text import TextContext
 from finbench.errors import DeviceError
 from finbench.hardware.device import Device
-from finbench.isolation.serve import still_working
 from finbench.spec import Array, Shape
-
-# A span is replayed in graphs of this many steps, and reports its progress between them.
-_STEPS_PER_GRAPH = 1024
 
 
 class CudaBuffer:
@@ -83,22 +79,18 @@ class CudaStream:
         return replay
 
     def prepare(self, program: Program, calls: Sequence[Call]) -> Span:
-        parts = [self._launcher(program, call) for call in calls]
-        if len(parts) > 1:
-            parts = [self._graph(parts[n : n + _STEPS_PER_GRAPH]) for n in range(0, len(parts), _STEPS_PER_GRAPH)]
+        launchers = [self._launcher(program, call) for call in calls]
+        launch = self._graph(launchers) if launchers[1:] else launchers[0]
         timed = core.EventOptions(timing_enabled=True)
 
         def span() -> Pending:
-            events = [self._stream.record(options=timed)]
-            for launch in parts:
-                launch()
-                events.append(self._stream.record(options=timed))
+            start = self._stream.record(options=timed)
+            launch()
+            end = self._stream.record(options=timed)
 
             def wait() -> float:
-                for event in events[1:]:
-                    event.sync()
-                    still_working()
-                return float(events[-1] - events[0]) / 1000
+                end.sync()
+                return float(end - start) / 1000
 
             return wait
 

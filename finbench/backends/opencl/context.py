@@ -20,11 +20,7 @@ from finbench.backends.source import text_hash
 from finbench.backends.text import TextContext
 from finbench.errors import DeviceError, NoDeviceError
 from finbench.hardware.device import Device
-from finbench.isolation.serve import still_working
 from finbench.spec import Array, Shape
-
-# A long span reports its progress after every so many steps.
-_STEPS_PER_REPORT = 16
 
 
 class OpenClBuffer:
@@ -110,9 +106,7 @@ class OpenClStream:
                 events.append(cl.enqueue_nd_range_kernel(self.queue, kernel, (groups * group,), (group,)))
 
             def wait() -> float:
-                for event in [*events[_STEPS_PER_REPORT::_STEPS_PER_REPORT], events[-1]]:
-                    event.wait()
-                    still_working()
+                events[-1].wait()
                 return (events[-1].profile.end - events[0].profile.start) / 1e9
 
             return wait
@@ -129,6 +123,7 @@ class OpenClStream:
 class OpenClContext(TextContext):
     language = "opencl"
     streams: Sequence[OpenClStream]
+    steps_per_span = 128
 
     def __init__(self, device: Device, threads: int | None) -> None:
         super().__init__(device)
