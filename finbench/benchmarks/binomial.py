@@ -47,6 +47,7 @@ BINOMIAL = Benchmark(
     generate=options.generate,
     rules=options.RULES,
     reference=_reference,
+    probes=tuple({"steps": steps} for steps in (1, 2, 9, 32, 131)),
     tolerances=_tolerances,
     reference_s_per_item=lambda params: 2e-9 * (int(params["steps"]) + 20) ** 2,
     tolerance_text={name: f"({once:g} + {step:g} × steps) × scale" for name, (once, step) in TOLERANCE.items()},

@@ -31,6 +31,15 @@ _TERMS = (
     Number("dividend", 0.0, -1, 1, "a year; 0.02 is 2%"),
     Number("volatility", 0.2, 0, 10, "a year; 0.2 is 20%"),
 )
+_ALWAYS_PAYS: Params = {
+    "type": "call",
+    "spot": 97.0,
+    "strike": 11.0,
+    "expiry": 1.5,
+    "rate": 0.03,
+    "dividend": 0.01,
+    "volatility": 0.3,
+}
 PAYOFFS = ("european", "asian", "geometric-asian")
 # With fewer paying paths, or a heavier tail, the sample's standard error is no guide to the true one.
 FEWEST_PAYING_PATHS = 10_000
@@ -122,6 +131,8 @@ MONTE_CARLO = Benchmark(
     outputs=(Column("payoff", "discounted, in the spot's currency", nonnegative=True),),
     check_params=_check,
     reference=_reference,
+    # Each remainder of Philox's four words, on a call that is deep in the money so that every path shows its draws.
+    probes=tuple({**_ALWAYS_PAYS, "steps": steps} for steps in (1, 2, 7, 32)),
     tolerances=_tolerances,
     means=(Mean("payoff", "price", _scale, _closed_form),),
     tolerance_text={

@@ -99,6 +99,9 @@ class Benchmark:
     # Further checks on all of a launch's inputs, outputs and aggregates. They answer for any aggregate that the
     # reference doesn't give.
     checks: Callable[[Problem, Columns, Columns], Iterable[Check]] | None = None
+    # Changes to the parameters under which a shortcut can't hide, such as a few steps. Code that isn't built in is also
+    # checked under each, on a few items and untimed.
+    probes: tuple[Params, ...] = ()
     # About how long the reference takes over one item, on one core.
     reference_s_per_item: Callable[[Params], float] = lambda params: 1e-6
     # The tolerances in each precision, in words, for a report.
