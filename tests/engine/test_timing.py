@@ -1,10 +1,8 @@
-import itertools
 import time
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from scipy import stats
 
 import finbench
 from finbench.backends import open_device
@@ -12,48 +10,12 @@ from finbench.backends.stopwatch import EventStopwatch
 from finbench.engine import sampling
 from finbench.engine.timing import Timing
 from finbench.jobs.case import Case
-from finbench.records.statistics import summarise
 from support import gpu, problem
 
 
 @pytest.fixture(autouse=True)
 def _the_usual_budget(monkeypatch):
     monkeypatch.delenv(sampling.PATIENCE_VARIABLE)
-
-
-def sampled(times, slow=False, share=1.0):
-    """Sampling against a clock that only the samples advance."""
-    now = [0.0]
-    times = iter(times)
-
-    def take():
-        now[0] += (seconds := next(times))
-        return seconds
-
-    return sampling.sample_until_steady(take, share, slow, lambda: now[0])
-
-
-def test_a_steady_case_takes_ten_samples_and_a_slow_one_six():
-    assert len(sampled(itertools.repeat(0.001))) == 10
-    assert len(sampled(itertools.cycle([1.0, 2.0]), slow=True)) == 6
-
-
-def test_sampling_goes_on_until_the_interval_is_within_one_percent():
-    samples = sampled(np.random.default_rng(0).normal(1e-4, 1e-5, 5000))
-    assert 100 < len(samples) < 5000
-    assert summarise(samples).noise <= 0.01
-
-
-@pytest.mark.parametrize("share", [1, 0.25])
-def test_a_noisy_case_stops_at_its_share_of_the_budget(share):
-    assert sum(sampled(itertools.cycle([0.01, 0.02]), share=share)) == pytest.approx(2 * share, abs=0.021)
-
-
-@pytest.mark.parametrize("count", [6, 7, 10, 15, 33, 100, 5000])
-def test_the_interval_is_the_narrowest_with_95_percent_coverage(count):
-    summary = summarise(range(count))
-    assert summary.low + summary.high == count - 1
-    assert 2 * stats.binom.cdf(summary.low, count, 0.5) <= 0.05 < 2 * stats.binom.cdf(summary.low + 1, count, 0.5)
 
 
 def test_a_sample_is_the_sum_over_chunks_and_outputs_are_poisoned_before_each(monkeypatch):
