@@ -145,7 +145,7 @@ def test_an_added_implementation_runs_beside_the_built_in_one_and_stays_apart(po
 )
 def test_a_plugin_that_fails_to_load_is_a_warning_that_names_it(text, cause):
     Path("mine.py").write_text(text)
-    (warning,) = finbench.run("black-scholes", backend="numpy", size=5, plugins="mine.py").warnings
+    warning, *_ = finbench.run("black-scholes", backend="numpy", size=5, plugins="mine.py").warnings
     assert ("mine.py" in warning, cause in warning) == (True, True)
     with pytest.raises(finbench.InputError, match=r"(?s)Unknown benchmark.*mine\.py failed to load"):
         finbench.run("mine", plugins="mine.py")

@@ -1,7 +1,7 @@
 """What backends that work on the host's arrays share. They work in place, and are timed by the monotonic clock."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from importlib import resources
 from typing import Any
 
@@ -13,22 +13,32 @@ from finbench.isolation.serve import still_working
 from finbench.spec import Array
 
 
-@dataclass(frozen=True)
 class HostBuffer:
-    host: Array
+    def __init__(self, dtype: np.dtype[Any], shape: tuple[int, ...], margin: int) -> None:
+        size_bytes, self._margin = math.prod(shape) * dtype.itemsize, margin
+        self._bytes = np.empty(size_bytes + 2 * margin, np.uint8)
+        self.host: Array = self.part(0, size_bytes).view(dtype).reshape(shape)
+
+    def part(self, offset: int, size_bytes: int) -> Array:
+        return self._bytes[self._margin + offset :][:size_bytes]
 
     def close(self) -> None:
         """NumPy frees the array."""
 
 
 class HostStream:
-    """A host program's kernel takes the number of work-groups and then its arguments, and returns its seconds."""
+    """Kernels work on the host's arrays themselves, so only a margin is ever copied.
 
-    def upload(self, buffer: HostBuffer, source: Array) -> None:
-        """Nothing is copied: kernels read the host's array itself."""
+    A program's kernel takes the number of work-groups and then its arguments, and returns its seconds.
+    """
 
-    def download(self, buffer: HostBuffer, target: Array) -> None:
-        """Nothing is copied: kernels write the host's array itself."""
+    def upload(self, buffer: HostBuffer, source: Array, offset: int = 0) -> None:
+        if offset:
+            buffer.part(offset, source.nbytes)[:] = source
+
+    def download(self, buffer: HostBuffer, target: Array, offset: int = 0) -> None:
+        if offset:
+            target[:] = buffer.part(offset, target.nbytes)
 
     def fill(self, buffer: HostBuffer, byte: int) -> None:
         buffer.host.reshape(-1).view(np.uint8).fill(byte)
@@ -56,8 +66,8 @@ class HostContext(Context):
     streams = (HostStream(),)
     copies_data = False
 
-    def allocate(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> HostBuffer:
-        return HostBuffer(np.empty(shape, dtype))
+    def allocate(self, dtype: np.dtype[Any], shape: tuple[int, ...], margin: int = 0) -> HostBuffer:
+        return HostBuffer(dtype, shape, margin)
 
 
 def package_hash(package: str) -> str:

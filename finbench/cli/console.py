@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import errno
 import io
 import os
 import re
@@ -9,12 +10,14 @@ import shutil
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Annotated, TextIO
 
 import typer
 
 from finbench.errors import FinbenchError, describe
 from finbench.hardware.device import Device
+from finbench.isolation.child import open_standard_descriptors
 from finbench.reporting.text import wrapped
 
 _STYLES = {"passed": "green", "ok": "green", "failed": "red", "error": "red", "skipped": "yellow", "warning": "yellow"}
@@ -24,6 +27,7 @@ _STATUS = re.compile(rf"^({'|'.join(_STYLES)})(?=:)|(?<= )(passed|failed|skipped
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _ASCII = {"µ": "u", "±": "+/-", "×": "x"}
 _debug = False
+_output_is_closed = False
 # True on every MPI rank but the first.
 is_silent = False
 # Why standard output is incomplete, if it is.
@@ -52,6 +56,10 @@ def _plain(error: UnicodeError) -> tuple[str, int]:
 
 
 def set_up_streams() -> None:
+    global _output_is_closed
+    open_standard_descriptors()
+    _output_is_closed = sys.stdout is None
+    sys.stdout, sys.stderr = (stream or Path(os.devnull).open("w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
     codecs.register_error("finbench", _plain)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -97,6 +105,9 @@ def out(*lines: str) -> None:
 def out_bytes(data: bytes) -> None:
     """Data goes out as it is, whatever the terminal's encoding and the system's line ends."""
     with _writing(sys.stdout):
+        # Whoever closes the stream doesn't want the table, but data that was asked for would be lost.
+        if _output_is_closed:
+            raise OSError(errno.EBADF, "it is closed")
         sys.stdout.buffer.write(b"" if is_silent else data)
         sys.stdout.buffer.flush()
 

@@ -36,6 +36,7 @@ def _report(runner: "Runner", show: Callable[..., None], print_csv: bool) -> Non
     show(*result_lines(run.cases, console.width()), *reason_lines(run.cases, ("skipped", "failed"), console.width()))
     if print_csv:
         console.out_bytes("".join([HEADER, *map(csv_row, run.cases)]).encode())
+    console.announce(run.warnings[len(runner.plan.warnings) :], (), console.err)
     for error in runner.errors:
         console.show_traceback(error)
     console.err(*reason_lines(run.cases, ("error",), console.width()))

@@ -33,7 +33,9 @@ class Sharing(NamedTuple):
 UNSHARED = Sharing()
 
 
-def items_that_fit(context: Context, implementation: Implementation, whole: Launch, sharing: Sharing = UNSHARED) -> int:
+def items_that_fit(
+    context: Context, implementation: Implementation, whole: Launch, sharing: Sharing = UNSHARED, guard_bytes: int = 0
+) -> int:
     """The most of the launch's items that memory allows in a chunk: all of them, or some whole tiles."""
     device, benchmark = context.device, whole.problem.benchmark
     rooms = {
@@ -50,7 +52,7 @@ def items_that_fit(context: Context, implementation: Implementation, whole: Laun
         on_host = 3 * (total - scratch) + 1.25 * scratch * (device.type != "gpu" or device.integrated)
         return {
             "all": total,
-            "largest buffer": max(slot.size_bytes for slot in slots),
+            "largest buffer": max(slot.size_bytes for slot in slots) + 2 * guard_bytes,
             "free memory": 1.25 * total * sharing.on_device,
             "host's available memory": on_host * sharing.on_host,
         }

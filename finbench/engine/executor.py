@@ -19,10 +19,16 @@ from finbench.isolation.serve import report_progress, still_working
 from finbench.spec import Columns, Implementation, Launch, Problem, Shape
 
 _READ_BACK_PATTERN = 0xA5
+# At each end of every buffer of code that isn't built in. OpenCL needs it to be a multiple of the device's alignment.
+_GUARD_BYTES = 4096
+Checksums = tuple[int, ...]
 
 
-def is_built_in(problem: Problem, implementation: Implementation, text: str | None) -> bool:
-    return not (text or problem.benchmark.is_plugin or implementation.name != Implementation.name)
+def _is_built_in(problem: Problem, implementation: Implementation, text: str | None) -> bool:
+    """A backend's own implementation is built in for any benchmark."""
+    benchmark = problem.benchmark
+    is_a_plugins = benchmark.is_plugin and implementation in benchmark.implementations
+    return not (text or is_a_plugins or implementation.name != Implementation.name)
 
 
 class Executor:
@@ -38,15 +44,20 @@ class Executor:
         references: References | None = None,
     ) -> None:
         report_progress("compiling", 0)
-        self.context, self.problem, self._implementation = context, problem, implementation
-        self._references = references or References(problem, "auto")
-        self._is_built_in = is_built_in(problem, implementation, text)
-        start = time.perf_counter()
-        self.program = context.compile(problem, implementation, shape, text)
-        self._built_s = time.perf_counter() - start
+        self.context, self._implementation, self._shape, self._text = context, implementation, shape, text
+        self.is_built_in = _is_built_in(problem, implementation, text)
+        self._guard_bytes = 0 if self.is_built_in else _GUARD_BYTES
         self._stack = contextlib.ExitStack()
+        start = time.perf_counter()
+        self.switch(problem, references or References(problem, "auto"))
+        self._built_s = time.perf_counter() - start
         # The items that are loaded.
         self.launch = self._launch_of(0, 0)
+
+    def switch(self, problem: Problem, references: References) -> None:
+        """The next `load` is for this problem. Unless only the seed differs, `release` must come first."""
+        self.problem, self.references = problem, references
+        self.program = self.context.compile(problem, self._implementation, self._shape, self._text)
 
     def __enter__(self) -> Self:
         return self
@@ -63,7 +74,7 @@ class Executor:
         return Launch(self.problem, first, count, self.program.tile, self.program.build.shape)
 
     def _allocate(self, stream: Stream, launch: Launch) -> Workspace:
-        workspace = Workspace(self.context, stream, self.program, self._implementation, launch)
+        workspace = Workspace(self.context, stream, self._implementation, launch, self._guard_bytes)
         self._stack.callback(workspace.close)
         return workspace
 
@@ -72,31 +83,39 @@ class Executor:
     def compile_seconds(self) -> float:
         """Numba and PoCL finish compiling in the first launch, so this makes two, as small as the problem allows."""
         self.load(0, 1 if self.problem.benchmark.splittable else self.most_items(self.problem.size))
-        marks = [time.perf_counter()]
+        seconds = []
         for _ in range(2):
             report_progress("launching", 0)
+            self.poison()
+            start = time.perf_counter()
             self.start()()
-            marks.append(time.perf_counter())
-        return self._built_s + max(2 * marks[1] - marks[0] - marks[2], 0)
+            seconds.append(time.perf_counter() - start)
+        return self._built_s + max(seconds[0] - seconds[1], 0)
 
     def _longest_step_s(self, count: int) -> float:
         """By the wall clock, and the better of two tries."""
         self.load(0, count)
-        spans = [self._workspace.prepare([call])[0] for call in self._calls]
+        spans = [self._workspace.prepare(self.program, [call])[0] for call in self._calls]
 
         def seconds(span: Span) -> float:
             start = time.perf_counter()
             span()()
             return time.perf_counter() - start
 
+        def longest() -> float:
+            self.poison()
+            return max(map(seconds, spans))
+
         report_progress("launching", 0)
-        return min(max(map(seconds, spans)) for _ in range(2))
+        return min(longest(), longest())
 
     def most_items(self, count: int, sharing: chunks.Sharing = chunks.UNSHARED) -> int:
         """The most of `count` items that one launch can take. Raises NoDeviceError if no launch can fit."""
         if not self.problem.benchmark.splittable and self.launch.count == count:
             return count
-        most = chunks.items_that_fit(self.context, self._implementation, self._launch_of(0, count), sharing)
+        most = chunks.items_that_fit(
+            self.context, self._implementation, self._launch_of(0, count), sharing, self._guard_bytes
+        )
         if not self.problem.benchmark.splittable:
             return most
         device = self.context.device
@@ -115,9 +134,12 @@ class Executor:
             self._workspace = self._allocate(self.context.streams[0], launch)
             self.slices = slice_count(self.context, self._workspace, launch)
             self._sliced: SlicedTrip | None = None
+        elif launch.problem is not self.launch.problem:
+            for workspace in self._workspaces:
+                workspace.set_tables(self.problem)
         if launch != self.launch:
             self._calls = self._workspace.calls(launch)
-            self._spans = self._workspace.prepare(self._calls)
+            self._spans = self._workspace.prepare(self.program, self._calls)
             self._trip: Callable[[bool], None] | None = None
             self.launch = launch
         columns = self._workspace.arrays("input")
@@ -132,11 +154,17 @@ class Executor:
         # Kernels compute the padding too, so it holds a real item and not whatever the memory held.
         for column in columns.values():
             column[count:] = column[count - 1]
-        self._given_checksums = {} if self._is_built_in else self._workspace.checksums(*GIVEN)
-        self._trip_checksums: dict[str, int] | None = None
+        self._given_checksums = {} if self.is_built_in else self._workspace.checksums(*GIVEN)
+        # By the checksums of outputs: their comparison with the reference, and what was wrong with a timed trip's.
+        self._comparisons: dict[Checksums, Verdict] = {}
+        self._trips: dict[Checksums, str | None] = {}
         self._is_uploaded = self._is_downloaded = False
         if upload:
             self.upload()
+
+    @property
+    def _workspaces(self) -> list[Workspace]:
+        return [self._workspace, *(self._sliced.workspaces if self._sliced else ())]
 
     @property
     def size_bytes(self) -> int:
@@ -162,13 +190,16 @@ class Executor:
         self._workspace.upload("input")
         self._is_uploaded = True
 
-    def poison(self) -> None:
+    def poison(self, slices_too: bool = False) -> None:
         """Spoil all that the kernels write on the device, so that nothing is left of an earlier launch."""
-        self._workspace.poison()
-        self._workspace.stream.finish()
+        for workspace in self._workspaces if slices_too else [self._workspace]:
+            workspace.poison()
+            workspace.stream.finish()
 
-    def start(self) -> Pending:
-        """Queue the steps."""
+    def start(self, poisoned: bool = False) -> Pending:
+        """Queue the steps, and if so told the poisoning before them."""
+        if poisoned:
+            self._workspace.poison()
         self._is_downloaded = False
         return queued(self._spans)
 
@@ -188,13 +219,11 @@ class Executor:
         """From the host's inputs to the host's outputs. On a GPU, the slices' transfers and kernels overlap."""
         if self.slices == 1:
             self.upload()
-            if poisoned:
-                self._workspace.poison()
-            self.start()
+            self.start(poisoned)
             self.download()
             return
         self._sliced = self._sliced or SlicedTrip(self.context, self.launch, self.slices, self._allocate)
-        self._trip = self._trip or self._sliced.prepare(self._workspace, self.launch)
+        self._trip = self._trip or self._sliced.prepare(self.program, self._workspace, self.launch)
         self._trip(poisoned)
         self._is_downloaded = True
 
@@ -203,7 +232,12 @@ class Executor:
 
     def keep_trip(self) -> None:
         """Note the host's outputs, which a timed trip has just written, so that `verify` answers for them too."""
-        self._trip_checksums = self._workspace.checksums(*WRITTEN)
+        if not self.is_built_in:
+            # Its rounding may differ from one launch to the next, so each trip must be right by itself.
+            if (checksums := self._checksums()) not in self._trips:
+                self._trips[checksums] = next(filter(None, (found.failure for found in self._on_outputs())), None)
+        elif self.slices > 1 and not self._trips:
+            self._trips[self._checksums()] = None
 
     def part(self) -> estimates.Part:
         """What this launch adds to the estimates, from the host's copies."""
@@ -231,22 +265,35 @@ class Executor:
         return verdict + self._conclusion(verdict, ranks) if is_last else verdict
 
     def _findings(self) -> Iterator[Verdict]:
-        # This comes first, because the reference would be computed from what the kernels left.
-        if altered := self._altered_inputs():
-            yield self._read_back()
-            fault = (
-                f"The kernel wrote to its inputs ({', '.join(altered)}), so it could reuse an earlier launch's work."
-            )
-            yield Verdict(fault=fault)
-        yield (compared := self._compared())
-        yield from self._figures()
-        if self._trip_checksums and self._trip_checksums != self._workspace.checksums(*WRITTEN):
-            yield Verdict(fault=self._trip_fault())
-        if compared.checked < self.launch.count:
+        yield from self._on_outputs()
+        for checksums, failure in self._trips.items():
+            if failure:
+                yield Verdict(fault=f"In an end-to-end trip: {failure}")
+            if self.is_built_in and checksums != self._checksums():
+                yield Verdict(
+                    fault="With transfers and kernels overlapped, the outputs differ from those of one launch."
+                )
+        if self.references.sample.count < self.problem.size:
             yield self._read_back()
 
-    def _compared(self) -> Verdict:
-        return validate(self.problem, self.launch.first, self.inputs, self.outputs, self._references)
+    def _checksums(self) -> Checksums:
+        return tuple(self._workspace.checksums(*WRITTEN).values())
+
+    def _on_outputs(self) -> Iterator[Verdict]:
+        """The caller stops at the first failure. Altered inputs come first, since the reference would take them."""
+        if altered := self._altered_inputs():
+            yield self._read_back()
+            fault = f"The kernel wrote to its inputs ({', '.join(altered)}), so its answers are to another question."
+            yield Verdict(fault=fault)
+        if strays := [where for own in self._workspaces if self._guard_bytes for where in own.broken_guards()]:
+            yield Verdict(fault=f"The kernel wrote {strays[0]}.")
+        key = () if self.is_built_in else self._checksums()
+        if self.is_built_in or key not in self._comparisons:
+            self._comparisons[key] = validate(
+                self.problem, self.launch.first, self.inputs, self.outputs, self.references
+            )
+        yield self._comparisons[key]
+        yield from self._figures()
 
     def _figures(self) -> Iterator[Verdict]:
         """The device's reductions, and the benchmark's own checks."""
@@ -266,15 +313,6 @@ class Executor:
         self._workspace.download(*(GIVEN if self._is_uploaded else ("table",)))
         now = self._workspace.checksums(*GIVEN)
         return [name for name, before in self._given_checksums.items() if now[name] != before]
-
-    def _trip_fault(self) -> str:
-        """Why outputs that differ from those of a timed trip are wrong, if they are."""
-        if self._is_built_in:
-            return "With transfers and kernels overlapped, the outputs differ from those of one launch."
-        # Other code's rounding may differ from one launch to the next.
-        self.round_trip(poisoned=True)
-        failure = sum(self._figures(), self._compared()).failure
-        return f"With transfers and kernels overlapped, {failure}" if failure else ""
 
     def _read_back(self) -> Verdict:
         """Whether a known pattern comes back from the outputs' buffers. A sample could miss a copy's corruption."""

@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 from collections.abc import Callable
 
-from finbench.backends.context import Context, Stream, queued
+from finbench.backends.context import Context, Program, Stream, queued
 from finbench.counts import ceil_div
 from finbench.engine.workspace import WRITTEN, Workspace
 from finbench.spec import Launch
@@ -37,7 +37,7 @@ class SlicedTrip:
         one_slice = dataclasses.replace(launch, count=self._items)
         self.workspaces = [allocate(stream, one_slice) for stream in context.streams[:slices]]
 
-    def prepare(self, whole: Workspace, launch: Launch) -> Callable[[bool], None]:
+    def prepare(self, program: Program, whole: Workspace, launch: Launch) -> Callable[[bool], None]:
         """A trip from the whole's host inputs to its host outputs. It is told whether to poison each slice first."""
         slices = []
         for start, own in zip(range(0, launch.count, self._items), itertools.cycle(self.workspaces)):
@@ -48,7 +48,7 @@ class SlicedTrip:
                 name: buffer.host.reshape(launch.tiles, -1)[first_tile : first_tile + part.tiles]
                 for name, buffer in whole.buffers("input", *WRITTEN).items()
             }
-            slices.append((own, own.prepare(own.calls(part)), hosts))
+            slices.append((own, own.prepare(program, own.calls(part)), hosts))
 
         def trip(poisoned: bool) -> None:
             for own, spans, hosts in slices:

@@ -46,8 +46,8 @@ class Sample:
     seed: int
 
     @staticmethod
-    def of(problem: Problem, mode: str) -> "Sample":
-        affordable = REFERENCE_BUDGET_S / item_cost_s(problem)
+    def of(problem: Problem, mode: str, budget_s: float | None = None) -> "Sample":
+        affordable = (budget_s or REFERENCE_BUDGET_S) / item_cost_s(problem)
         is_full = mode == "full" or problem.size <= affordable or not problem.benchmark.splittable
         count = problem.size if is_full else min(max(math.ceil(affordable / 2), 3), problem.size)
         return Sample(problem.size, count, problem.seed)
@@ -78,8 +78,15 @@ def _compute(problem: Problem, indices: Array, inputs: Columns) -> Columns:
 class References:
     """The reference's outputs for blocks of one problem's sample. With a `folder`, each is computed only once."""
 
-    def __init__(self, problem: Problem, mode: str, folder: Path | None = None, use_processes: bool = True) -> None:
-        self.sample = Sample.of(problem, mode)
+    def __init__(
+        self,
+        problem: Problem,
+        mode: str,
+        folder: Path | None = None,
+        use_processes: bool = True,
+        budget_s: float | None = None,
+    ) -> None:
+        self.sample = Sample.of(problem, mode, budget_s)
         self._problem, self._folder = dataclasses.replace(problem, rows=None), folder
         cost_s = item_cost_s(problem)
         # A slow reference loops in Python, and needs a few items at once to make each turn worth its while.

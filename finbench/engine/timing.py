@@ -10,6 +10,7 @@ from finbench.engine import sampling
 from finbench.engine.communicator import ALONE, Communicator
 from finbench.engine.estimates import estimates_from
 from finbench.engine.executor import Executor
+from finbench.hardware.load import LoadWatch
 from finbench.isolation.serve import still_working
 
 
@@ -19,6 +20,7 @@ def _wall_times(executor: Executor, ranks: Communicator) -> dict[str, float]:
 
     def timed(*stages: Callable[[], object]) -> list[float]:
         still_working()
+        executor.poison(slices_too=True)
         ranks.barrier()
         marks = [time.perf_counter()]
         for stage in stages:
@@ -42,10 +44,13 @@ def _wall_times(executor: Executor, ranks: Communicator) -> dict[str, float]:
     in_turn = timed(executor.upload, launch, executor.download, finish)
     times |= {"upload_s": in_turn[0], "download_s": in_turn[2], "end_to_end_s": sum(in_turn)}
     if executor.slices > 1:
+        if not executor.is_built_in:
+            executor.keep_trip()
         # This wipes the host's outputs, so the trip must write them all.
         executor.poison()
         executor.download()
         times["end_to_end_s"] = sum(timed(executor.round_trip, finish))
+    executor.keep_trip()
     return times
 
 
@@ -60,6 +65,8 @@ class Timing:
         self._slow = False
         self.throttles: set[str] = set()
         self.samples_s: list[float] = []
+        self.chunk_median_s = 0.0
+        self.load = LoadWatch(executor.context.sensors)
         self._trips: list[Counter[str]] = []
 
     def add_chunk(self) -> None:
@@ -74,7 +81,8 @@ class Timing:
         is_first = not self.samples_s
         share = sum(ranks.exchange(executor.launch.count)) / executor.problem.size
         if is_first:
-            self._slow = sampling.is_slow(sampling.warm_up(take, ranks.clock), share)
+            with self.load:
+                self._slow = sampling.is_slow(sampling.warm_up(take, ranks.clock), share)
             self._trips = [Counter() for _ in range(1 if self._slow else 5)]
 
         # The trips warm a later chunk up. Touching the host's pages first keeps page faults out of them.
@@ -84,15 +92,15 @@ class Timing:
             executor.round_trip()
         for trip in self._trips:
             trip.update(_wall_times(executor, ranks))
-        if executor.slices > 1:
-            executor.keep_trip()
         executor.poison_host()
 
         own.clear()
-        if is_first:
-            sampling.sample_until_steady(take, share, self._slow, ranks.clock)
-        for _ in self.samples_s:
-            take()
+        with self.load:
+            if is_first:
+                sampling.sample_until_steady(take, share, self._slow, ranks.clock)
+            for _ in self.samples_s:
+                take()
+        self.chunk_median_s = statistics.median(own)
         self.samples_s = own if is_first else [before + now for before, now in zip(self.samples_s, own, strict=True)]
 
     @property

@@ -2,15 +2,16 @@
 
 import contextlib
 import math
+import os
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from finbench.backends.context import Buffer, Call, Context, Program, Span, Stream
 from finbench.errors import InputError
-from finbench.spec import Columns, Implementation, Launch
+from finbench.spec import Columns, Implementation, Launch, Problem
 
 # As every byte of a value, this is NaN in both precisions and an invalid code.
 POISON = 0xFF
@@ -54,23 +55,44 @@ def layout(implementation: Implementation, launch: Launch) -> dict[str, Slot]:
 
 
 class Workspace:
-    """Buffers for up to `launch.count` items, and the stream that works on them."""
+    """Buffers for up to `launch.count` items, each between two guards of so many bytes, and the stream for them."""
 
     def __init__(
-        self, context: Context, stream: Stream, program: Program, implementation: Implementation, launch: Launch
+        self, context: Context, stream: Stream, implementation: Implementation, launch: Launch, guard_bytes: int = 0
     ) -> None:
         self.stream = stream
-        self._program, self._implementation, self._steps_per_span = program, implementation, context.steps_per_span
+        self._implementation, self._steps_per_span = implementation, context.steps_per_span
         self.slots = layout(implementation, launch)
+        # Random, so that a kernel can't write what is there.
+        self._guard = np.frombuffer(os.urandom(guard_bytes), np.uint8)
         with contextlib.ExitStack() as stack:
             self._buffers = {
-                name: stack.enter_context(contextlib.closing(context.allocate(slot.dtype, slot.shape)))
+                name: stack.enter_context(contextlib.closing(context.allocate(slot.dtype, slot.shape, guard_bytes)))
                 for name, slot in self.slots.items()
             }
-            for name, buffer in self.buffers("table").items():
-                buffer.host[...] = launch.problem.tables[name]
-            self.upload("table")
+            for _, buffer, offset in self._guards():
+                stream.upload(buffer, self._guard, offset)
+            self.set_tables(launch.problem)
             self.close = stack.pop_all().close
+
+    def set_tables(self, problem: Problem) -> None:
+        for name, buffer in self.buffers("table").items():
+            buffer.host[...] = problem.tables[name]
+        self.upload("table")
+
+    def _guards(self) -> Iterator[tuple[str, Buffer, int]]:
+        for name, buffer in self._buffers.items() if len(self._guard) else ():
+            yield f"before the start of {name}", buffer, -len(self._guard)
+            yield f"past the end of {name}", buffer, self.slots[name].size_bytes
+
+    def broken_guards(self) -> list[str]:
+        """Where, just outside a buffer, a kernel has written."""
+        found = {}
+        for where, buffer, offset in self._guards():
+            found[where] = np.empty_like(self._guard)
+            self.stream.download(buffer, found[where], offset)
+        self.stream.finish()
+        return [where for where, guard in found.items() if not np.array_equal(guard, self._guard)]
 
     def buffers(self, *roles: str) -> dict[str, Buffer]:
         return {name: buffer for name, buffer in self._buffers.items() if self.slots[name].role in roles}
@@ -115,6 +137,6 @@ class Workspace:
             calls.append(Call(step.kernel, step.groups or launch.tiles, arguments))
         return calls
 
-    def prepare(self, calls: Sequence[Call]) -> list[Span]:
+    def prepare(self, program: Program, calls: Sequence[Call]) -> list[Span]:
         each = self._steps_per_span
-        return [self.stream.prepare(self._program, calls[first : first + each]) for first in range(0, len(calls), each)]
+        return [self.stream.prepare(program, calls[first : first + each]) for first in range(0, len(calls), each)]

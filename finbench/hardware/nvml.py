@@ -64,6 +64,11 @@ class Sensors:
             bits = self._ask("nvmlDeviceGetCurrentClocksThrottleReasons") or 0
         return {reason for bit, reason in _THROTTLES.items() if bits & bit}
 
+    def processes_at_work(self, since_s: float) -> int:
+        """How many have run kernels since that time of day. In a container, their ids don't say which is this one."""
+        samples = self._ask("nvmlDeviceGetProcessUtilization", int(since_s * 1e6)) or ()
+        return len({sample.pid for sample in samples if sample.smUtil >= 5 and sample.timeStamp >= since_s * 1e6})
+
     def energy_j(self) -> float | None:
         """The whole board's, since the driver loaded."""
         millijoules = self._ask("nvmlDeviceGetTotalEnergyConsumption")

@@ -53,6 +53,13 @@ def _spawn(channel: int, environment: Mapping[str, str], preload: Sequence[str])
     )
 
 
+def open_standard_descriptors() -> None:
+    """If 0, 1 or 2 is closed, the next file or pipe takes its number, and gets whatever is printed there."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+
+
 def _how_it_ended(code: int) -> str:
     if code >= 0:
         return f"exited with code {code:#x}" if code > 255 else f"exited with code {code}"
@@ -64,6 +71,7 @@ class Child:
     """A Python process that runs this one's functions. After any error it is closed, since a driver may be damaged."""
 
     def __init__(self, environment: Mapping[str, str] | None = None, preload: Sequence[str] = ()) -> None:
+        open_standard_descriptors()
         self._output: deque[str] = deque(maxlen=_OUTPUT_LINES)
         started: Future[subprocess.Popen[bytes]] = Future()
         threading.Thread(target=self._host, args=(environment or {}, preload, started), daemon=True).start()

@@ -17,12 +17,16 @@ LISTS = ("benchmarks", "untimed")
 
 
 class GrowingRecord:
-    def __init__(self, path: Path, head: Mapping[str, Any]) -> None:
+    def __init__(self, path: Path) -> None:
         self._path = path
-        self._opening = json.dumps(head, indent=1).removesuffix("\n}").encode()
         self._lists = {name: bytearray() for name in LISTS}
         # For each list in the file: where it starts, the bytes of it that are written, and its room.
         self._places: dict[str, tuple[int, int, int]] = {}
+
+    def set_head(self, head: Mapping[str, Any]) -> None:
+        """The fields that come before the lists. The next save replaces the file."""
+        self._opening = json.dumps(head, indent=1).removesuffix("\n}").encode()
+        self._places = {}
 
     def add(self, name: str, entry: Mapping[str, Any]) -> None:
         self._lists[name] += b"," * bool(self._lists[name]) + json.dumps(entry, indent=1, allow_nan=False).encode()

@@ -62,12 +62,15 @@ class Store:
         except InputError as error:
             self._errors[path] = str(error)
 
-    def save(self, cases: Sequence[CaseResult], devices: Sequence[Device]) -> None:
-        """`cases` is all that have finished so far."""
+    def save(self, cases: Sequence[CaseResult], devices: Sequence[Device], planned: int | None = None) -> None:
+        """`cases` is all that have finished so far. Until there are as many as `planned`, the record is cut short."""
         if self._path:
-            if not self._json:
+            self._json = self._json or GrowingRecord(self._path)
+            planned = planned or len(cases)
+            if not self._cases or len(cases) == planned:
                 head = json_record.head_fields(self.run_id, self._started.isoformat(), self._command, devices)
-                self._json = GrowingRecord(self._path, head)
+                head["machine_info"] |= {"planned_cases": planned, "cut_short": len(cases) < planned}
+                self._json.set_head(head)
             for case in cases[len(self._cases) :]:
                 self._json.add("benchmarks" if case.samples_s else "untimed", json_record.entry_of(case))
         self._cases = cases

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from support import FINBENCH, TESTS, cli, failing, saved_rows, simulated
+from support import COUNTING, FINBENCH, TESTS, cli, failing, saved_details, saved_rows, simulated
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these faults are staged with Linux's tools")
 
@@ -93,7 +93,8 @@ def test_stopping_a_hung_run_keeps_finished_cases_and_leaves_no_child(stop, code
     assert (run.returncode, len(children)) == (code, 2)
     until(lambda: all(map(has_ended, children)), "a child was left behind")
     assert [row["status"] for row in saved_rows()] == ["passed"]
-    assert len(json.loads(next(Path("results").glob("*.json")).read_text())["benchmarks"]) == 1
+    record = json.loads(next(Path("results").glob("*.json")).read_text())
+    assert (len(record["benchmarks"]), *map(record["machine_info"].get, ("planned_cases", "cut_short"))) == (1, 2, True)
     assert "Traceback" not in output
     assert ("passed" in output) == (stop != signal.SIGKILL)
 
@@ -149,3 +150,43 @@ def test_corrupt_reads_fail_a_case_even_where_the_sample_misses_them():
     )
     command = [*simulated("small-intel-gpu", "--fault", "corrupt"), sys.executable, "-c", script]
     assert "known pattern" in subprocess.run(command, cwd=TESTS, capture_output=True, text=True, check=True).stdout
+
+
+@pytest.mark.parametrize(
+    ("closing", "flags", "code"), [(">&-", "", 0), ("2>&-", "", 0), ("<&- >&- 2>&-", "", 0), (">&-", "--csv -", 4)]
+)
+def test_a_closed_stream_loses_no_result(closing, flags, code):
+    result = cli(f"run black-scholes --backend numpy --size 10 {flags}", before=["bash", "-c", f'"$@" {closing}', "-"])
+    assert (result.returncode, saved_rows()[0]["status"]) == (code, "passed")
+
+
+def test_python_with_no_standard_streams_can_run_a_case():
+    script = "import finbench; finbench.run('black-scholes', backend='numpy', size=10, results='results')"
+    subprocess.run(["bash", "-c", '"$@" <&- >&- 2>&-', "-", sys.executable, "-c", script], check=True)
+    assert saved_rows()[0]["status"] == "passed"
+
+
+@pytest.mark.parametrize("trouble", ["raise MemoryError", "__import__('os').abort()"])
+def test_a_case_is_kept_though_measuring_the_devices_limits_fails(trouble):
+    sabotage = f"import finbench.engine.limits as limits\ndef fail(*_): {trouble}\nlimits._copy_bytes_s = fail\n"
+    Path("plugin.py").write_text(COUNTING.read_text() + sabotage)
+    result = cli("run black-scholes --backend numba --size 500k --plugin plugin.py")
+    (row,) = saved_rows()
+    assert (result.returncode, row["status"], row["share_of_limit"]) == (0, "passed", "")
+    assert "warning: The limits of numba could not be measured" in result.words
+
+
+def test_a_busy_machine_is_recorded_and_warned_of():
+    hogs = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(2)]
+    try:
+        core = {min(os.sched_getaffinity(0))}
+        for hog in hogs:
+            os.sched_setaffinity(hog.pid, core)
+        result = cli("run black-scholes --backend numpy --size 200k", before=["taskset", "-c", str(*core)])
+    finally:
+        for hog in hogs:
+            hog.kill()
+            hog.wait()
+    (details,) = saved_details()
+    assert (details["busy"], details["other_load"] > 0.4) == (True, True)
+    assert "warning: The machine was busy in 1 of 1 cases" in result.words

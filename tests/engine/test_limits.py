@@ -27,7 +27,10 @@ def test_a_memory_bound_case_is_a_share_of_the_measured_copy(device):
 def test_energy_is_measured_on_nvidia_and_refused_with_a_warning_elsewhere(device):
     run = finbench.run("monte-carlo", device=device.id, size=2000, energy=True)
     has_sensor = nvml.Sensors(device).energy_j() is not None
-    assert (run.cases[0].energy_j_per_item is not None, bool(run.warnings)) == (has_sensor, not has_sensor)
+    assert (run.cases[0].energy_j_per_item is not None, any("nergy" in warning for warning in run.warnings)) == (
+        has_sensor,
+        not has_sensor,
+    )
 
 
 def test_a_launchs_energy_is_the_power_times_its_share_of_the_time(monkeypatch):

@@ -39,7 +39,7 @@ def test_no_kernel_races_or_strays(workload):
     ("fault", "finding"),
     [
         (("= *b;\n    group_barrier();", "= *b;"), "data race"),
-        (("payoff[i] = payoffs", "payoff[i + 1] = payoffs"), "Invalid write"),
+        (("payoff[i] = payoffs", "payoff[i + 5000] = payoffs"), "Invalid write"),
     ],
 )
 def test_oclgrind_would_notice(fault, finding):

@@ -141,7 +141,8 @@ def test_a_long_sweep_is_whole_after_every_case_and_writes_little_more_than_its_
     store, cases, before = Store("results", None, None), [], written()
     for number in range(200):
         cases.append(FAILED if number % 3 else PASSED)
-        store.save(tuple(cases), [CASE.device])
+        store.save(tuple(cases), [CASE.device], planned=200)
+        assert json.loads(store.record.read_text())["machine_info"]["cut_short"] == (number < 199)
         record = json.loads(store.record.read_text())
         assert len(record["benchmarks"]) + len(record["untimed"]) == len(saved_rows()) == number + 1
     store.close()

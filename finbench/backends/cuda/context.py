@@ -23,11 +23,11 @@ from finbench.spec import Array, Shape
 class CudaBuffer:
     """Plain allocations: cuda-core's pool would keep freed memory from other processes on the same GPU."""
 
-    def __init__(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> None:
-        self._dtype, self._shape = dtype, shape
+    def __init__(self, dtype: np.dtype[Any], shape: tuple[int, ...], margin: int) -> None:
+        self._dtype, self._shape, self._margin = dtype, shape, margin
         self.size_bytes = math.prod(shape) * dtype.itemsize
         self._pinned = 0
-        self.pointer = int(checked(driver.cuMemAlloc(self.size_bytes)))
+        self.pointer = int(checked(driver.cuMemAlloc(self.size_bytes + 2 * margin))) + margin
 
     @functools.cached_property
     def host(self) -> Array:
@@ -37,7 +37,7 @@ class CudaBuffer:
 
     def close(self) -> None:
         # Unchecked: after a fault these fail too, and would hide the first error.
-        driver.cuMemFree(self.pointer)
+        driver.cuMemFree(self.pointer - self._margin)
         if self._pinned:
             driver.cuMemFreeHost(self._pinned)
 
@@ -46,11 +46,11 @@ class CudaStream:
     def __init__(self, stream: Any) -> None:
         self._stream, self._handle = stream, stream.handle
 
-    def upload(self, buffer: CudaBuffer, source: Array) -> None:
-        checked(driver.cuMemcpyHtoDAsync(buffer.pointer, source.ctypes.data, source.nbytes, self._handle))
+    def upload(self, buffer: CudaBuffer, source: Array, offset: int = 0) -> None:
+        checked(driver.cuMemcpyHtoDAsync(buffer.pointer + offset, source.ctypes.data, source.nbytes, self._handle))
 
-    def download(self, buffer: CudaBuffer, target: Array) -> None:
-        checked(driver.cuMemcpyDtoHAsync(target.ctypes.data, buffer.pointer, target.nbytes, self._handle))
+    def download(self, buffer: CudaBuffer, target: Array, offset: int = 0) -> None:
+        checked(driver.cuMemcpyDtoHAsync(target.ctypes.data, buffer.pointer + offset, target.nbytes, self._handle))
 
     def fill(self, buffer: CudaBuffer, byte: int) -> None:
         checked(driver.cuMemsetD8Async(buffer.pointer, byte, buffer.size_bytes, self._handle))
@@ -133,8 +133,8 @@ class CudaContext(TextContext):
     def _work_group_limit(self, kernel: Any) -> int:
         return int(kernel.attributes.max_threads_per_block)
 
-    def allocate(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> CudaBuffer:
-        return CudaBuffer(dtype, shape)
+    def allocate(self, dtype: np.dtype[Any], shape: tuple[int, ...], margin: int = 0) -> CudaBuffer:
+        return CudaBuffer(dtype, shape, margin)
 
     def free_memory_bytes(self) -> int:
         return int(checked(driver.cuMemGetInfo()))

@@ -24,13 +24,19 @@ from finbench.spec import Array, Shape
 
 
 class OpenClBuffer:
-    def __init__(self, queue: cl.CommandQueue, dtype: np.dtype[Any], shape: tuple[int, ...], pinned: bool) -> None:
+    def __init__(
+        self, queue: cl.CommandQueue, dtype: np.dtype[Any], shape: tuple[int, ...], margin: int, pinned: bool
+    ) -> None:
         self._queue, self._dtype, self._shape, self._pinned = queue, dtype, shape, pinned
         self._releases = contextlib.ExitStack()
-        self.memory = self._allocate(cl.mem_flags.READ_WRITE)
+        self._size_bytes, self.margin = math.prod(shape) * dtype.itemsize, margin
+        self.memory = self.with_margins = self._allocate(cl.mem_flags.READ_WRITE, 2 * margin)
+        if margin:
+            self.memory = self.with_margins.get_sub_region(margin, self._size_bytes)
+            self._releases.callback(self.memory.release)
 
-    def _allocate(self, flags: int) -> cl.Buffer:
-        memory = cl.Buffer(self._queue.context, flags, math.prod(self._shape) * self._dtype.itemsize)
+    def _allocate(self, flags: int, more_bytes: int = 0) -> cl.Buffer:
+        memory = cl.Buffer(self._queue.context, flags, self._size_bytes + more_bytes)
         self._releases.callback(memory.release)
         return memory
 
@@ -44,6 +50,10 @@ class OpenClBuffer:
         mapped: Any = cl.enqueue_map_buffer(self._queue, staging, flags, 0, (math.prod(self._shape),), self._dtype)[0]
         self._releases.callback(lambda: mapped.base.release(self._queue).wait())
         return np.asarray(mapped).reshape(self._shape)
+
+    def place(self, offset: int) -> tuple[cl.Buffer, int]:
+        """The memory object, and the offset in that, for an offset from the buffer's start."""
+        return (self.with_margins, self.margin + offset) if offset else (self.memory, 0)
 
     def close(self) -> None:
         # After a fault these fail too, and would hide the first error.
@@ -62,11 +72,13 @@ class OpenClStream:
         # pyopencl waits for a transfer when its event is dropped, so they are kept until the end.
         self._transfers: list[cl.Event] = []
 
-    def upload(self, buffer: OpenClBuffer, source: Array) -> None:
-        self._transfers.append(cl.enqueue_copy(self.queue, buffer.memory, source, is_blocking=False))
+    def upload(self, buffer: OpenClBuffer, source: Array, offset: int = 0) -> None:
+        memory, start = buffer.place(offset)
+        self._transfers.append(cl.enqueue_copy(self.queue, memory, source, dst_offset=start, is_blocking=False))
 
-    def download(self, buffer: OpenClBuffer, target: Array) -> None:
-        self._transfers.append(cl.enqueue_copy(self.queue, target, buffer.memory, is_blocking=False))
+    def download(self, buffer: OpenClBuffer, target: Array, offset: int = 0) -> None:
+        memory, start = buffer.place(offset)
+        self._transfers.append(cl.enqueue_copy(self.queue, target, memory, src_offset=start, is_blocking=False))
         # A driver may hold a queue's work back until it is flushed.
         self.queue.flush()
 
@@ -172,8 +184,8 @@ class OpenClContext(TextContext):
     def _work_group_limit(self, kernel: Any) -> int:
         return int(kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self._handle))
 
-    def allocate(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> OpenClBuffer:
-        return OpenClBuffer(self.streams[0].queue, dtype, shape, pinned=self.device.type == "gpu")
+    def allocate(self, dtype: np.dtype[Any], shape: tuple[int, ...], margin: int = 0) -> OpenClBuffer:
+        return OpenClBuffer(self.streams[0].queue, dtype, shape, margin, pinned=self.device.type == "gpu")
 
     def free_memory_bytes(self) -> int | None:
         """OpenCL tells only the total. Under MIG, NVML may tell what is free on the whole card, not in this part."""

@@ -54,7 +54,8 @@ def all_passed(outcomes: Sequence[Outcome], placements: Sequence[Placement], siz
     is_sound = None not in joules and not any(place.shares for place in placements)
     columns["energy_j_per_item"] = statistics.fmean(joules) if is_sound else None
     throttled = sorted({reason for entry in per_rank for reason in entry["throttled"]})
-    details = {**outcomes[0].details, "throttled": throttled, **_details(placements, per_rank)}
+    load = {name: max(outcome.details[name] for outcome in outcomes) for name in ("busy", "other_load")}
+    details = {**outcomes[0].details, "throttled": throttled, **load, **_details(placements, per_rank)}
     samples = tuple(map(max, zip(*(outcome.samples_s for outcome in outcomes), strict=True)))
     return Outcome("passed", None, columns, samples, details)
 

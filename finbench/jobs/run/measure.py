@@ -2,17 +2,20 @@
 
 import contextlib
 import dataclasses
+import functools
 import hashlib
 from collections.abc import Iterable
 from typing import Any
 
+from finbench.backends import open_device
 from finbench.backends.function import PricerContext
 from finbench.counts import ceil_div
 from finbench.engine import chunks
+from finbench.engine.audit import audit
 from finbench.engine.communicator import ALONE, Communicator
 from finbench.engine.energy import measure_energy
 from finbench.engine.executor import Executor
-from finbench.engine.limits import is_worth_measuring, limits_of
+from finbench.engine.limits import limits_of
 from finbench.engine.timing import Timing
 from finbench.engine.validation import Verdict
 from finbench.errors import DeviceError
@@ -50,12 +53,22 @@ def _spans(executor: Executor, case: Case, ranks: Communicator) -> Iterable[tupl
 
 def measure(case: Case, pricer: PricerContext | None = None) -> Outcome:
     """A wrong answer is an outcome. Any other trouble is an exception."""
+    outcome = _measure_once(case, pricer)
+    # A time that can't be had again is no time to report, whether the machine has slowed or the code has.
+    return _measure_once(case, pricer) if outcome.details.get("audit", {}).get("in_doubt") else outcome
+
+
+def _measure_once(case: Case, pricer: PricerContext | None) -> Outcome:
     with case.executor(pricer) as executor:
         if not case.output:
             return _measure(case, executor, None)
         with contextlib.closing(ItemFile(*case.output, case.problem)) as writer:
             outcome = _measure(case, executor, writer)
     return dataclasses.replace(outcome, output_error=writer.error)
+
+
+def measure_limits(case: Case) -> dict[str, float]:
+    return limits_of(open_device(case.device, case.threads))
 
 
 def _measure(case: Case, executor: Executor, writer: ItemFile | None) -> Outcome:
@@ -94,10 +107,16 @@ def _measure(case: Case, executor: Executor, writer: ItemFile | None) -> Outcome
             writer.write({**executor.inputs, **executor.outputs})
         if start == first and case.energy:
             enter("measuring energy", 0.9)
-            if energy := measure_energy(executor.start, context.sensors.energy_j):
+            if energy := measure_energy(
+                functools.partial(executor.start, not executor.is_built_in), context.sensors.energy_j
+            ):
                 joules_per_item = energy.launch_j / length
                 details["energy"] = dataclasses.asdict(energy)
-    executor.release()
+    if not verdict.failure and not executor.is_built_in:
+        report_progress("checking on new inputs", 1)
+        audited = audit(executor, timing.chunk_median_s, case.validate)
+        if not (verdict := verdict + audited.verdict).failure:
+            details["audit"] = {**audited.record, "in_doubt": any(ranks.exchange(audited.rounds.is_in_doubt))}
 
     columns: dict[str, Any] = {
         "input_hash": input_hash(problem),
@@ -118,8 +137,6 @@ def _measure(case: Case, executor: Executor, writer: ItemFile | None) -> Outcome
     if leading := next(iter(verdict.estimates.values()), None):
         columns |= {"estimate": leading.value, "standard_error": leading.standard_error}
     details["throttled"] = sorted(timing.throttles)
-    # One device's limits say nothing of a whole job's rate.
-    if is_worth_measuring(problem) and not case.span:
-        details["limits"] = limits_of(context)
+    details |= {"busy": timing.load.is_busy, "other_load": round(timing.load.share, 3)}
     columns |= {"compile_s": compile_s, "energy_j_per_item": joules_per_item, **timing.transfers}
     return Outcome("passed", None, columns, tuple(timing.samples_s), details)

@@ -80,7 +80,14 @@ def make_row(run_id: str, label: str, case: Case, outcome: Outcome) -> CaseResul
         status=outcome.status,
         reason=outcome.reason,
         samples_s=outcome.samples_s,
-        details={"validate": case.validate, **_description(case), **source, **noisy, **outcome.details},
+        details={
+            "validate": case.validate,
+            "integrated": device.integrated,
+            **_description(case),
+            **source,
+            **noisy,
+            **outcome.details,
+        },
         **outcome.columns,
         **timing,
     )

@@ -3,18 +3,20 @@
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from finbench.engine.limits import is_worth_measuring
 from finbench.errors import FinbenchError, InputError, NoDeviceError
+from finbench.hardware.load import BUSY_SHARE
 from finbench.isolation.child import OnStage
 from finbench.isolation.pool import close_all
 from finbench.jobs.case import Case, Outcome
 from finbench.jobs.planning.plan import Plan, make_plan, why_not
 from finbench.jobs.planning.request import PathName, Request
-from finbench.jobs.run.measure import measure
+from finbench.jobs.run.measure import measure, measure_limits
 from finbench.jobs.run.reference_folders import with_reference_folders
 from finbench.jobs.run.rows import make_row
 from finbench.records.csv_file import is_record
@@ -29,6 +31,20 @@ OnProgress = Callable[[int, Case, str, float], None]
 Answer = tuple[Outcome, FinbenchError | None]
 
 
+def _with_limits(case: Case, outcome: Outcome, timeout_s: float | None, on_progress: OnStage) -> Outcome:
+    """They are optional, and are asked for once the case is safe, since the driver may crash for want of memory."""
+    # One device's limits say nothing of a whole job's rate.
+    if outcome.status != "passed" or case.span or not is_worth_measuring(case.problem):
+        return outcome
+    more: dict[str, Any]
+    try:
+        with case.worker() as child:
+            more = {"limits": child.call(measure_limits, case, timeout_s=timeout_s, on_progress=on_progress)}
+    except FinbenchError as error:
+        more = {"limits": {}, "limits_error": str(error)}
+    return dataclasses.replace(outcome, details={**outcome.details, **more})
+
+
 def outcome_in_child(
     case: Case, timeout_s: float | None, on_progress: OnStage, on_question: Callable[[Any], Any] | None = None
 ) -> Answer:
@@ -38,7 +54,7 @@ def outcome_in_child(
             if outcome.status != "passed":
                 # A kernel that gives wrong answers may have written anywhere.
                 child.close()
-            return outcome, None
+        return _with_limits(case, outcome, timeout_s, on_progress), None
     except NoDeviceError as error:
         return Outcome("skipped", str(error)), None
     except FinbenchError as error:
@@ -74,6 +90,16 @@ def check_output(output: Path, source: Path | None, shared_csv: Path | None = No
     check_writable(output)
     if (shared_csv and shared_csv.resolve() == output.resolve()) or is_record(output):
         raise InputError(f"{output} is for finbench's result rows, which --output would replace. Name another file.")
+
+
+def _timing_warnings(cases: Sequence[CaseResult]) -> Iterator[str]:
+    if busy := [case for case in cases if case.details.get("busy")]:
+        most = max(case.details["other_load"] for case in busy)
+        what = f"up to {most:.0%} of the cores' time" if most >= BUSY_SHARE else "time on the GPU"
+        which = f"{len(busy)} of {len(cases)} cases"
+        yield f"The machine was busy in {which}, so their times may be too long: other work took {what}."
+    for device, why in {c.device_id: c.details["limits_error"] for c in cases if "limits_error" in c.details}.items():
+        yield f"The limits of {device} could not be measured, which leaves the results as they are. {why}"
 
 
 def _uninterrupted(function: Callable[..., None], *arguments: object) -> None:
@@ -135,7 +161,7 @@ class Runner:
 
     def _keep(self, row: CaseResult, output_error: OSError | None) -> None:
         self.run = dataclasses.replace(self.run, cases=(*self.run.cases, row))
-        self._store.save(self.run.cases, self.plan.chosen)
+        self._store.save(self.run.cases, self.plan.chosen, len(self.plan.cases))
         if output_error and self._request.output:
             self._output_errors = (str(write_error(self._request.output, output_error)),)
 
@@ -143,3 +169,4 @@ class Runner:
         self._store.close()
         errors = self._store.errors + self._output_errors
         self.run = dataclasses.replace(self.run, record=self._store.record, write_errors=errors)
+        self.run = dataclasses.replace(self.run, warnings=(*self.run.warnings, *_timing_warnings(self.run.cases)))
