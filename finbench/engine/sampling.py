@@ -1,5 +1,6 @@
 """Deciding how many samples to take."""
 
+import importlib
 import os
 import time
 from collections.abc import Callable
@@ -12,13 +13,15 @@ BUDGET_S = 2.0
 PATIENCE_VARIABLE = "FINBENCH_SAMPLING_SECONDS"
 WARM_UP_S = 0.05
 FEWEST_SAMPLES = 10
-# The fewest whose range is a 95% interval for the median.
+# The fewest whose range is a 95% interval for the median, if they are independent.
 FEWEST_SLOW_SAMPLES = 6
 MOST_SAMPLES = 5_000
 
 
 def warm_up(take: Callable[[], float], clock: Callable[[], float] = time.perf_counter) -> float:
     """Launch until clocks have risen and pages are mapped. Returns the last launch's seconds."""
+    # The interval needs it. Loading it between samples would use up their time, and let the device go idle.
+    importlib.import_module("scipy.special")
     end = clock() + WARM_UP_S
     while True:
         seconds = take()

@@ -1,12 +1,19 @@
-"""A median and its confidence interval, with no assumption about the shape of the samples' distribution."""
+"""A median and its 95% interval, from samples that may depend on those before them. docs/intervals.md explains it."""
 
 import functools
-import statistics
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 # Sampling aims for this noise, and a case that ends above it is flagged.
 TARGET_NOISE = 0.01
+# Few samples can hide a strong autocorrelation, so its estimate is raised by this many standard errors.
+_CAUTION = 1.5
+_BATCHES = 8
+_SHORTEST_BATCH = 4
 
 
 @dataclass(frozen=True)
@@ -22,21 +29,47 @@ class Summary:
 
 
 @functools.cache
-def _outside_each_end(count: int) -> int:
-    """How many of `count` sorted samples to drop from each end and still hold the median with 95% confidence.
+def outside_each_end(count: int) -> int:
+    """How many of `count` independent samples lie beyond each end of the median's 95% interval.
 
-    The number of samples below the true median is binomial with p = 1/2, and each tail gets 1/40.
+    The number of samples below the true median is binomial with p = 1/2, and each tail gets 2.5%.
     """
-    dropped, ways, tail = 0, 1, 1
-    while True:
-        ways = ways * (count - dropped) // (dropped + 1)
-        tail += ways
-        if 40 * tail > 2**count:
-            return dropped
-        dropped += 1
+    # scipy.stats.binom gives the same, and takes a second longer to import.
+    from scipy.special import bdtr
+
+    return max(int(np.count_nonzero(bdtr(np.arange(count // 2), count, 0.5) <= 0.025)) - 1, 0)
+
+
+def _effective_count(ranks: NDArray[np.float64]) -> float:
+    """How many independent samples a series is worth. It is given as ranks, so that an outlier can't sway it."""
+    count, centred = len(ranks), ranks - ranks.mean()
+    if not (variance := float(np.mean(centred**2))):
+        return count
+    correlation = float(np.sum(centred[1:] * centred[:-1])) / count / variance
+    # The second term is the estimate's bias in an autoregressive series.
+    correlation += (1 + 4 * correlation) / count + _CAUTION * math.sqrt((1 - correlation**2) / count)
+    correlation = max(correlation, 0.0)
+    effective = count * (1 - correlation) / (1 + correlation)
+    # Slow drift barely shows between neighbours, but it moves the means of long batches apart.
+    if count >= _BATCHES * _SHORTEST_BATCH:
+        means = [batch.mean() for batch in np.array_split(centred, _BATCHES)]
+        if variance_of_mean := float(np.var(means, ddof=1)) / _BATCHES:
+            effective = min(effective, variance / variance_of_mean)
+    # The floor bounds the interval of a series that only climbs. It is lower under 10 samples, which show less.
+    return max(effective, min(count / 10, 1.0))
 
 
 def summarise(samples: Sequence[float]) -> Summary:
-    ordered = sorted(samples)
-    dropped = _outside_each_end(len(ordered))
-    return Summary(statistics.median(ordered), ordered[dropped], ordered[-1 - dropped])
+    """The samples must be in the order in which they were taken."""
+    series = np.asarray(samples, float)
+    ordered, count = np.sort(series), len(series)
+    median = float(np.median(ordered))
+    # Equal samples share a rank.
+    ranks = (np.searchsorted(ordered, series, "left") + np.searchsorted(ordered, series, "right")) / 2
+    # The share of the samples that the interval must span. Over 1, even their whole range is too little.
+    span = 1.96 / math.sqrt(_effective_count(ranks))
+    dropped = max(min(math.floor(count * (1 - span) / 2), outside_each_end(count)), 0)
+    low, high = float(ordered[dropped]), float(ordered[-1 - dropped])
+    if span > 1 and low > 0:
+        low, high = (median * (end / median) ** span for end in (low, high))
+    return Summary(median, low, high)

@@ -38,3 +38,10 @@ def test_sampling_goes_on_until_the_interval_is_within_one_percent():
 @pytest.mark.parametrize("share", [1, 0.25])
 def test_a_noisy_case_stops_at_its_share_of_the_budget(share):
     assert sum(sampled(itertools.cycle([0.01, 0.02]), share=share)) == pytest.approx(2 * share, abs=0.021)
+
+
+def test_a_steady_case_with_one_stray_sample_takes_a_few_tens_at_most():
+    for seed in range(20):
+        times = np.random.default_rng(seed).normal(1e-4, 3e-7, 5000)
+        times[seed % 10] *= 1.5
+        assert len(sampled(times)) <= 33

@@ -45,7 +45,7 @@ def test_the_csv_has_the_published_columns_and_si_values():
         "dividend=0;expiry=1;payoff=european;rate=0.06;spot=30;steps=250;strike=40;type=put;volatility=0.2"
     )
     figures = [float(passed[name]) for name in ("kernel_median_s", "throughput", "bandwidth_bytes_s", "noise")]
-    assert figures == pytest.approx([0.002, 1000 * 250 / 0.002, 1000 * 4 / 0.002, 0.00015 / 0.002])
+    assert figures == pytest.approx([0.002, 1000 * 250 / 0.002, 1000 * 4 / 0.002, 0.0036 / 0.002])
     assert (passed["throughput_unit"], failed["throughput"], failed["error_ratio"]) == ("steps/s", "", "inf")
 
 
