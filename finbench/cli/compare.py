@@ -32,10 +32,14 @@ def command(
     """Compare two runs or two devices. Exits with 1 on a regression."""
     from finbench.records.comparison import REGRESSIONS, compare
     from finbench.records.reading import read_records
+    from finbench.reporting.caveats import record_caveats
     from finbench.reporting.comparison_table import comparison_lines
 
     limit = _fraction(threshold)
-    before, after = ([case for record in read_records([name]) for case in record.cases] for name in (old, new))
+    olds, news = read_records([old]), read_records([new])
+    for caveat in record_caveats([*olds, *news]):
+        console.err(*console.prose(f"warning: {caveat}"))
+    before, after = ([case for record in side for case in record.cases] for side in (olds, news))
     comparison = compare(before, after, limit)
     if not comparison.pairs:
         raise InputError(

@@ -18,6 +18,7 @@ def command(
     from finbench.backends import BACKENDS
     from finbench.errors import InputError
     from finbench.records.reading import read_records
+    from finbench.reporting.caveats import record_caveats
     from finbench.reporting.report import write_report
     from finbench.reporting.study import make_study
     from finbench.tables.files import as_path
@@ -25,6 +26,8 @@ def command(
     folder = as_path(out, "--out")
     assert folder is not None
     study = make_study(read_records(records), choose(baseline or "numba", (*BACKENDS, "python"), "baseline"))
+    for caveat in record_caveats(study.records):
+        console.err(*console.prose(f"warning: {caveat}"))
     if baseline and not any(point.baseline for point in study.points):
         raise InputError(
             f"No case passed on the {study.baseline} backend in these records, so it can't be the baseline."

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from finbench.errors import InputError
 from finbench.records.benchmark_facts import with_added_params
-from finbench.records.pooling import kernel_time
+from finbench.records.pooling import Measured, assumed_drift, kernel_time, kernel_time_with
 from finbench.records.result import CaseResult
 from finbench.records.traits import trait
 
@@ -96,12 +96,17 @@ class Pair:
                 yield f"{name}: {' and '.join(sorted(old))} -> {' and '.join(sorted(new))}"
 
 
+def _fastest_and_slowest(runs: Runs) -> tuple[Measured, Measured]:
+    """Each as a single run's time, with the drift that is assumed of them all."""
+    ordered, (drift, _) = sorted(runs, key=lambda run: run.kernel_median_s or 0), assumed_drift(runs)
+    return kernel_time_with(ordered[:1], drift), kernel_time_with(ordered[-1:], drift)
+
+
 def _ratio(old: Runs, new: Runs) -> tuple[float, tuple[float, float]]:
     """A few scattered runs give a very wide interval, so it is cut to what their most extreme single pairs allow."""
-    olds, news = (sorted(side, key=lambda run: run.kernel_median_s or 0) for side in (old, new))
+    (old_fastest, old_slowest), (new_fastest, new_slowest) = map(_fastest_and_slowest, (old, new))
     ratio = kernel_time(new) / kernel_time(old)
-    lowest = (kernel_time(news[:1]) / kernel_time(olds[-1:])).interval[0]
-    highest = (kernel_time(news[-1:]) / kernel_time(olds[:1])).interval[1]
+    lowest, highest = (new_fastest / old_slowest).interval[0], (new_slowest / old_fastest).interval[1]
     return ratio.value, (max(ratio.interval[0], lowest), min(ratio.interval[1], highest))
 
 

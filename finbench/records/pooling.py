@@ -2,15 +2,16 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from finbench.records.result import CaseResult
 
 # The fewest runs whose own spread is trusted.
 ENOUGH_RUNS = 3
-# With fewer, the standard deviation between runs is taken to be at least this.
-ASSUMED_DRIFT = {"gpu": 0.01, "other": 0.13}
+# With fewer, the standard deviation between runs is taken to be at least one of these.
+QUIET_GPU_DRIFT = 0.01
+OTHER_DRIFT = 0.13
 _NORMAL_95 = 1.96
 
 
@@ -37,29 +38,58 @@ class Measured:
         return Measured(self.value / other.value, math.sqrt(variance), variance**2 / spread if spread else math.inf)
 
 
-def _pool(times: Sequence[float], within_run: float, assumed_drift: float | None) -> Measured:
+def _by_wall_clock(run: CaseResult) -> bool:
+    return any(part.get("timer") == "wall clock" for part in (run.details, *run.details.get("per_rank", ())))
+
+
+# Each way in which a run can fall short of a quiet discrete GPU's.
+_UNSTEADY: dict[str, Callable[[CaseResult], object]] = {
+    "not a GPU": lambda run: run.device_type != "gpu",
+    "integrated": lambda run: run.details.get("integrated"),
+    "not known to be discrete": lambda run: run.details.get("integrated", False) is None,
+    "throttled": lambda run: run.details.get("throttled"),
+    "on a busy machine": lambda run: run.details.get("busy"),
+    "shared by ranks": lambda run: run.details.get("shared"),
+    "timed by the wall clock": _by_wall_clock,
+    "noisy": lambda run: run.details.get("noisy"),
+}
+
+
+def assumed_drift(runs: Sequence[CaseResult]) -> tuple[float, str]:
+    """The standard deviation to assume between runs like these, and why."""
+    for reason, applies in _UNSTEADY.items():
+        if any(map(applies, runs)):
+            return OTHER_DRIFT, reason
+    return QUIET_GPU_DRIFT, "a quiet discrete GPU"
+
+
+def _pool(times: Sequence[float], within_run: float, drift: float | None) -> Measured:
     logs = [math.log(time) for time in times]
     spread = max(statistics.stdev(logs) if len(logs) > 1 else 0.0, within_run)
     value = times[0] if len(times) == 1 else math.exp(statistics.fmean(logs))
     enough = len(logs) >= ENOUGH_RUNS
     freedom = len(logs) - 1 if enough else math.inf
-    if assumed_drift is None:
+    if drift is None:
         return Measured(value, spread / math.sqrt(len(logs)), freedom)
     # Runs that follow one another drift together, so against another occasion their number averages nothing out.
-    return Measured(value, spread if enough else max(spread, assumed_drift), freedom)
+    return Measured(value, spread if enough else max(spread, drift), freedom)
+
+
+def kernel_time_with(runs: Sequence[CaseResult], drift: float | None) -> Measured:
+    """The geometric mean of the medians of runs that passed, with `drift` assumed between them if they are few."""
+    widths = [math.log((run.kernel_ci_high_s or 1) / (run.kernel_ci_low_s or 1)) for run in runs]
+    return _pool([run.kernel_median_s or 0 for run in runs], statistics.median(widths) / 2 / _NORMAL_95, drift)
 
 
 def kernel_time(runs: Sequence[CaseResult], allow_for_drift: bool = True) -> Measured:
-    """The geometric mean of the medians of runs that passed. Allow for drift to set it against other runs."""
-    widths = [math.log((run.kernel_ci_high_s or 1) / (run.kernel_ci_low_s or 1)) for run in runs]
-    drift = ASSUMED_DRIFT.get(runs[0].device_type, ASSUMED_DRIFT["other"]) if allow_for_drift else None
-    return _pool([run.kernel_median_s or 0 for run in runs], statistics.median(widths) / 2 / _NORMAL_95, drift)
+    """The pooled time of runs that passed. Allow for drift to set it against other runs."""
+    return kernel_time_with(runs, assumed_drift(runs)[0] if allow_for_drift else None)
 
 
 def end_to_end_time(runs: Sequence[CaseResult]) -> Measured:
     """The host takes part in it, so it drifts as a CPU's time does."""
-    return _pool([run.end_to_end_s or 0 for run in runs], 0, ASSUMED_DRIFT["other"])
+    return _pool([run.end_to_end_s or 0 for run in runs], 0, OTHER_DRIFT)
 
 
 def wall_time(runs: Sequence[CaseResult]) -> Measured:
-    return _pool([run.wall_s or run.kernel_median_s or 0 for run in runs], 0, ASSUMED_DRIFT["other"])
+    return _pool([run.wall_s or run.kernel_median_s or 0 for run in runs], 0, OTHER_DRIFT)

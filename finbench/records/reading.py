@@ -1,9 +1,6 @@
 """Reading records: finbench's own, and pytest-benchmark's files of finbench cases."""
 
-import dataclasses
 import json
-import math
-import typing
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,13 +10,12 @@ from finbench.backends import compiler_settings
 from finbench.errors import InputError
 from finbench.hardware.makers import runtime_of
 from finbench.records.benchmark_facts import unstated_facts
+from finbench.records.field_checks import COLUMN_TYPES, check_case, check_file
 from finbench.records.result import COLUMNS, SCHEMA_VERSION, CaseResult
 from finbench.tables.files import as_path
 
 MOST_BYTES = 2**30
 _APART_MARKER = ".finbench-apart"
-_TYPES = {field.name: typing.get_args(field.type) or (field.type,) for field in dataclasses.fields(CaseResult)}
-_TIMES = ("kernel_median_s", "kernel_ci_low_s", "kernel_ci_high_s", "throughput", "end_to_end_s", "size")
 
 
 @dataclass(frozen=True)
@@ -28,48 +24,70 @@ class Record:
     machine: Mapping[str, Any]
     cases: tuple[CaseResult, ...]
 
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether the run ended before its last case."""
+        return bool(self.machine.get("cut_short")) or len(self.cases) < (self.machine.get("planned_cases") or 0)
+
+
+def _integer(text: str) -> int | float:
+    """One too long for `int` or `float` to convert is read as a float, for its field's check to refuse by name."""
+    return int(text) if len(text) < 300 else float(text)
+
 
 def _value(name: str, value: Any) -> Any:
-    allowed = _TYPES[name]
-    if float in allowed and (type(value) is int or value in ("inf", "-inf", "nan")):
-        value = float(value)
-    if type(value) not in allowed:
-        raise ValueError(f"{name} is {value!r:.40}")
+    if value is not None and float in COLUMN_TYPES[name]:
+        return float(value)
     return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
 
 def _case(entry: Mapping[str, Any], machine: Mapping[str, Any]) -> CaseResult:
     fields = entry["extra_info"]
     columns = {name: _value(name, fields.get(name)) for name in COLUMNS}
-    if columns["status"] not in ("passed", "failed", "skipped", "error"):
-        raise ValueError(f"status is {columns['status']!r:.40}")
-    for name in _TIMES if columns["status"] == "passed" else ():
-        if not 0 < (columns[name] or 0) < math.inf:
-            raise ValueError(f"a case that passed has {name} {columns[name]}")
-    details = unstated_facts(columns) | {name: value for name, value in fields.items() if name not in COLUMNS}
-    details["host"] = machine.get("cpu", {}).get("brand_raw")
+    stated = {name: value for name, value in fields.items() if name not in COLUMN_TYPES and value is not None}
+    details = unstated_facts(columns) | stated
+    details["host"] = (machine.get("cpu") or {}).get("brand_raw")
     if "compiler" in details and "compiler_settings" not in details:
         # An older record has them only among the machine's variables.
-        runtime, environment = runtime_of(columns["platform"]), machine.get("environment", {})
+        runtime, environment = runtime_of(columns["platform"]), machine.get("environment") or {}
         details["compiler_settings"] = list(compiler_settings(columns["backend"], runtime, environment))
-    return CaseResult(**columns, samples_s=tuple(entry.get("stats", {}).get("data", ())), details=details)
+    if "integrated" not in details:
+        # An older record has it only in its list of devices. It is None if that doesn't say.
+        integrated = {device.get("id"): device.get("integrated") for device in machine.get("devices") or ()}
+        details["integrated"] = integrated.get(columns["device_id"])
+    return CaseResult(**columns, samples_s=tuple((entry.get("stats") or {}).get("data") or ()), details=details)
 
 
 def _parse(path: Path, content: Any) -> Record:
-    is_benchmark_file = isinstance(content, dict) and isinstance(content.get("benchmarks"), list)
-    if not is_benchmark_file or not isinstance(machine := content.get("machine_info"), dict):
-        raise InputError(f"{path} isn't a finbench record.")
-    entries = [
-        e for e in (*content["benchmarks"], *content.get("untimed", ())) if "schema_version" in e.get("extra_info", ())
-    ]
-    versions = [machine.get("schema_version", 1), *(entry["extra_info"]["schema_version"] for entry in entries)]
-    if max(versions) > SCHEMA_VERSION:
-        raise InputError(
-            f"{path} has schema {max(versions)}, and this finbench reads up to {SCHEMA_VERSION}. Update it."
-        )
+    if not isinstance(content, dict) or None in (content.get("benchmarks"), content.get("machine_info")):
+        raise InputError(f"{path} isn't a finbench record: it lacks `benchmarks` or `machine_info`.")
+    machine = content["machine_info"]
+    # A newer schema may have other shapes, so it isn't held to today's.
+    _refuse_newer(path, machine.get("schema_version") if isinstance(machine, dict) else None)
+    check_file(content)
+    entries = {
+        f"{key}[{position}]": entry
+        for key in ("benchmarks", "untimed")
+        for position, entry in enumerate(content.get(key) or ())
+        if "schema_version" in (entry.get("extra_info") or ())
+    }
+    if not entries and Record(path, machine, ()).is_cut_short:
+        raise InputError(f"{path} has no benchmarks: its run was cut short before the first case ended.")
     if not entries:
-        raise InputError(f"{path} isn't a finbench record: none of its benchmarks was run by finbench.")
-    return Record(path, machine, tuple(_case(entry, machine) for entry in entries))
+        raise InputError(
+            f"{path} isn't a finbench record: none of its benchmarks has finbench's extra_info, with a schema_version."
+        )
+    for name, entry in entries.items():
+        _refuse_newer(path, entry["extra_info"]["schema_version"])
+        check_case(entry, name)
+    return Record(path, machine, tuple(_case(entry, machine) for entry in entries.values()))
+
+
+def _refuse_newer(path: Path, version: object) -> None:
+    if isinstance(version, int) and version > SCHEMA_VERSION:
+        raise InputError(
+            f"{path} has schema_version {version}, and this finbench reads up to {SCHEMA_VERSION}. Update it."
+        )
 
 
 def read_record(path: Path) -> Record:
@@ -83,12 +101,12 @@ def read_record(path: Path) -> Record:
             data = file.read(MOST_BYTES + 1) if path.stat().st_size <= MOST_BYTES else None
         if data is None or len(data) > MOST_BYTES:
             raise InputError(f"{path} is over the limit of {MOST_BYTES // 2**30} GiB for a record.")
-        return _parse(path, json.loads(data))
+        return _parse(path, json.loads(data, parse_int=_integer))
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror}.") from error
     except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{path} isn't whole JSON, so it is cut short or isn't a record: {error}.") from error
-    except (ValueError, TypeError, KeyError, AttributeError, OverflowError) as error:
+    except ValueError as error:
         raise InputError(f"{path} is a damaged record: {error}.") from error
 
 

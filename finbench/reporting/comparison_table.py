@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from finbench.counts import format_count
 from finbench.records.comparison import Comparison, Pair, Runs, grouped, passed
 from finbench.records.pooling import ENOUGH_RUNS, kernel_time
+from finbench.reporting.caveats import drifts_assumed
 from finbench.reporting.text import aligned, seconds, wrapped
 
 
@@ -70,6 +71,7 @@ def comparison_lines(comparison: Comparison, width: int) -> Iterator[str]:
     counts = Counter(pair.verdict for pair in pairs)
     counts += Counter({"only in OLD": len(comparison.only_old), "only in NEW": len(comparison.only_new)})
     yield ", ".join(f"{count} {verdict}" for verdict, count in counts.items()) + "."
-    if any(pair.ratio and min(len(passed(pair.old)), len(passed(pair.new))) < ENOUGH_RUNS for pair in pairs):
-        note = f"With under {ENOUGH_RUNS} runs a side, drift between runs is assumed. `run --repeat 5` measures it."
-        yield from wrapped(note, width)
+    sides = (passed(side) for pair in pairs if pair.ratio for side in (pair.old, pair.new))
+    if few := [runs for runs in sides if len(runs) < ENOUGH_RUNS]:
+        note = f"With under {ENOUGH_RUNS} runs a side, drift between runs is assumed: {drifts_assumed(few)}."
+        yield from wrapped(f"{note} `run --repeat 5` measures it.", width)

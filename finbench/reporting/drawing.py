@@ -1,6 +1,7 @@
 """The look of every figure: one column wide, and readable in greyscale and to colour-blind readers."""
 
 import io
+import math
 import textwrap
 import warnings
 from collections.abc import Iterable, Sequence
@@ -18,6 +19,8 @@ COLUMN_INCHES = 3.4
 # Okabe and Ito's colours. No series is told apart by colour alone: each has a marker too.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9")
 MARKERS = "os^DvP<X>ph"
+# How many series get a colour and marker of their own.
+LOOKS = math.lcm(len(COLOURS), len(MARKERS))
 STYLE: Any = {
     "font.size": 7.5,
     "legend.fontsize": 7,

@@ -11,13 +11,29 @@ from matplotlib.lines import Line2D
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
 from finbench.records.pooling import Measured, end_to_end_time
-from finbench.reporting.drawing import COLOURS, Picture, add_legend, canvas, fold_text, log_axis, look, render, styled
+from finbench.records.result import CaseResult
+from finbench.reporting.drawing import (
+    COLOURS,
+    LOOKS,
+    Picture,
+    add_legend,
+    canvas,
+    fold_text,
+    log_axis,
+    look,
+    render,
+    styled,
+)
 from finbench.reporting.scaling import SCALING_MEANING, lines_of
-from finbench.reporting.study import Point, Study, lookup
+from finbench.reporting.study import Point, Study, device_name, lookup
 from finbench.reporting.study_tables import workload_title
-from finbench.reporting.text import seconds, with_prefix
+from finbench.reporting.text import first_few, seconds, with_prefix
 
 Drawn = tuple[Figure, str] | None
+# Nobody can tell more apart in one figure.
+MOST_SERIES = 10
+# A benchmark's errors and estimates may be any number, and Matplotlib's arithmetic overflows far beyond this.
+_LARGEST_DRAWN = 1e100
 _ROW_INCHES = 0.36
 _IDEAL: dict[str, Any] = {"color": "0.5", "linestyle": ":"}
 _SHARED: dict[str, Any] = {"marker": "o", "markersize": 9, "markerfacecolor": "none", "color": "0.3", "linestyle": ""}
@@ -46,11 +62,31 @@ def _at_common_size(points: Sequence[Point]) -> list[Point]:
 
 def _left_out(shown: Sequence[Point], points: Sequence[Point]) -> str:
     names = sorted({point.series for point in points} - {point.series for point in shown})
-    return f" Not run at this size: {'; '.join(names)}." if names else ""
+    return f" Not run at this size: {first_few(names)}." if names else ""
+
+
+def _shown_of(shown: int, total: int, things: str, which: str) -> str:
+    if shown == total:
+        return ""
+    return f" Only {shown} of {total:,} {things} are drawn: {which}. The tables have the other {total - shown:,} too."
+
+
+def _few_series(points: Sequence[Point]) -> tuple[Sequence[Point], str]:
+    """The points of as many series as a figure can show, and a sentence for its caption if that leaves any out."""
+    series = list(grouped(points, lambda point: point.series).values())
+    if len(series) <= MOST_SERIES:
+        return points, ""
+    series.sort(key=lambda own: (-len(own), -max(point.throughput.value for point in own)))
+    by_device = grouped(series, lambda own: device_name(own[0].case)).values()
+    # Every device gets one series before any gets a second.
+    places = {own[0].series: place for ranked in by_device for place, own in enumerate(ranked)}
+    kept = set(sorted(places, key=places.__getitem__)[:MOST_SERIES])
+    note = _shown_of(len(kept), len(series), "series", "each device's fastest, of those with the most cases")
+    return [point for point in points if point.series in kept], note
 
 
 def _series_legend(figure: Figure, points: Sequence[Point], order: Sequence[str], lines: bool) -> None:
-    names = list(dict.fromkeys(point.series for point in points))
+    names = _series_names(points)
     precisions = sorted({point.case.precision for point in points})
     styles = [look(order.index(name), precisions[0]) for name in names]
     styles += [
@@ -82,8 +118,9 @@ def throughput(title: str, points: Sequence[Point], order: Sequence[str]) -> Dra
         axes.errorbar(
             [p.case.size for p in line], [r.value for r in rates], _bars(rates), **look(order.index(series), precision)
         )
+    unit = fold_text(points[0].case.throughput_unit or "", 36)
     log_axis(axes.xaxis, "size", (point.case.size for point in points), _round)
-    log_axis(axes.yaxis, points[0].case.throughput_unit or "", (point.throughput.value for point in points), _round)
+    log_axis(axes.yaxis, unit, (point.throughput.value for point in points), _round)
     _series_legend(figure, points, order, lines=True)
     return figure, "Throughput of the kernel alone against size, with 95% intervals."
 
@@ -140,7 +177,7 @@ def end_to_end(title: str, points: Sequence[Point], order: Sequence[str]) -> Dra
             for n, (_, colour, hatch) in enumerate(_STAGES)
         ]
         axes.text(0.87, row + 0.05, seconds(total), va="center", fontsize=7, transform=axes.get_yaxis_transform())
-    ticks = range(0, int(longest) + 1, 25 * int(longest // 125 + 1))
+    ticks = [float(tick) for tick in range(0, int(longest) + 1, 25 * int(longest // 125 + 1))]
     axes.set(xlim=(0, longest / 0.85), xticks=ticks, xlabel="share of end-to-end time, %")
     axes.spines["bottom"].set_bounds(0, longest)
     _name_rows(axes, shown)
@@ -154,7 +191,7 @@ def end_to_end(title: str, points: Sequence[Point], order: Sequence[str]) -> Dra
 def accuracy(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn:
     errors = {id(point): max(run.max_abs_error or 0 for run in point.runs) for point in points}
     # The reference has no error against itself, and a logarithmic axis no place for that.
-    inexact = [point for point in points if errors[id(point)] > 0]
+    inexact = [point for point in points if 1 / _LARGEST_DRAWN < errors[id(point)] < _LARGEST_DRAWN]
     sizes = grouped(inexact, lambda point: point.case.size).values()
     both = [point for size in sizes if len({point.case.precision for point in size}) > 1 for point in size]
     if not both:
@@ -162,7 +199,7 @@ def accuracy(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn
     shown = _at_common_size(both)
     figure, axes = canvas(f"{title}, size {format_count(shown[0].case.size)}", 2.2)
     # Later markers are smaller, so that one at the same place doesn't hide another.
-    names = list(dict.fromkeys(point.series for point in shown))
+    names = _series_names(shown)
     for point in shown:
         axes.errorbar(
             [point.time.value],
@@ -188,12 +225,17 @@ def accuracy(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn
 
 def _exact_value(points: Sequence[Point]) -> float | None:
     checks = (check for point in points for check in lookup(point.case.details, "estimate_checks", "made") or ())
-    return next((float(check["expected"]) for check in checks if "closed form" in str(lookup(check, "name"))), None)
+    values = (check.get("expected") for check in checks if "closed form" in str(check.get("name")))
+    return next((float(value) for value in values if value is not None and abs(float(value)) < _LARGEST_DRAWN), None)
+
+
+def _has_estimate(case: CaseResult) -> bool:
+    return abs(case.estimate or 0) < _LARGEST_DRAWN and 0 < (case.standard_error or 0) < _LARGEST_DRAWN
 
 
 def convergence(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn:
     # Every device draws the same paths, so one point stands for each size, in fp64 if there is one.
-    estimated = sorted((p.case for p in points if p.case.standard_error), key=lambda case: (case.size, case.precision))
+    estimated = sorted((p.case for p in points if _has_estimate(p.case)), key=lambda case: (case.size, case.precision))
     cases = list({case.size: case for case in estimated}.values())
     if len(cases) < 2:
         return None
@@ -211,8 +253,11 @@ def convergence(title: str, points: Sequence[Point], order: Sequence[str]) -> Dr
 
 
 def scaling(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn:
-    if not (lines := lines_of(points)):
+    if not (every_line := lines_of(points)):
         return None
+    lines = every_line
+    if lines[MOST_SERIES:]:
+        lines = sorted(lines, key=lambda line: -len(line.steps))[:MOST_SERIES]
     figure, _ = canvas(title, 3.4)
     figure.axes[0].remove()
     top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 2))
@@ -237,7 +282,8 @@ def scaling(title: str, points: Sequence[Point], order: Sequence[str]) -> Drawn:
     keys = {"ideal": _IDEAL} | ({"ranks shared a device or cores": _SHARED} if any(s.is_shared for s in steps) else {})
     handles += [Line2D([], [], **style) for style in keys.values()]
     add_legend(figure, handles, [*(f"{line.precision}  {line.name}" for line in lines), *keys])
-    return figure, f"{SCALING_MEANING} Bars are 95% intervals."
+    note = _shown_of(len(lines), len(every_line), "lines", "those with the most numbers of ranks")
+    return figure, f"{SCALING_MEANING} Bars are 95% intervals.{note}"
 
 
 # Each figure, and what the records need for it.
@@ -251,16 +297,26 @@ KINDS: dict[str, tuple[Callable[[str, Sequence[Point], Sequence[str]], Drawn], s
 }
 
 
-def _panels(kind: str, points: Sequence[Point]) -> list[Sequence[Point]]:
-    """Speed-ups over different baselines can't be read off one axis, so each gets a figure."""
+def _panels(kind: str, points: Sequence[Point]) -> list[tuple[Sequence[Point], str]]:
+    """The points of each figure of one kind, and what its caption must say was left out."""
+    if kind in ("convergence", "scaling"):
+        # Neither draws a line for each series.
+        return [(points, "")]
     if kind != "speed-up":
-        return [points]
+        return [_few_series(points)]
+    # Speed-ups over different baselines can't be read off one axis, so each gets a figure.
     compared = (point for point in points if point.baseline and point.baseline.rows is not point.rows)
-    return list(grouped(compared, lambda point: point.baseline and point.baseline.series).values())
+    groups = list(grouped(compared, lambda point: point.baseline and point.baseline.series).values())
+    others = _shown_of(len(groups[:MOST_SERIES]), len(groups), "baselines", "the first in the records, a figure each")
+    return [(panel, note + others) for panel, note in map(_few_series, groups[:MOST_SERIES])]
+
+
+def _series_names(points: Sequence[Point]) -> list[str]:
+    return list(dict.fromkeys(point.series for point in points))
 
 
 def pictures(study: Study) -> Iterator[Picture]:
-    order = list(dict.fromkeys(point.series for point in study.points))
+    every_series = _series_names(study.points)
     for benchmark, points in grouped(study.points, lambda point: point.case.benchmark).items():
         workloads = grouped(points, lambda point: point.case.params)
         shared = set.intersection(*(set(params.split(";")) for params in workloads))
@@ -269,9 +325,11 @@ def pictures(study: Study) -> Iterator[Picture]:
             title = " ".join([benchmark, *(setting for setting in params.split(";") if setting not in shared)])
             for kind, (draw, _) in KINDS.items():
                 panels = _panels(kind, chosen)
-                for part, panel in enumerate(panels, 1):
+                for part, (panel, note) in enumerate(panels, 1):
+                    # A series looks the same in every figure, while there are looks enough.
+                    order = every_series if len(every_series) <= LOOKS else _series_names(panel)
                     numbers = [str(n) for n, among in ((number, workloads), (part, panels)) if len(among) > 1]
                     with styled():
                         if drawn := draw(title, panel, order):
-                            caption = f"{workload_title(benchmark, params)}. {drawn[1]}"
+                            caption = f"{workload_title(benchmark, params)}. {drawn[1]}{note}"
                             yield render(drawn[0], "-".join([kind, stem, *numbers]), caption)

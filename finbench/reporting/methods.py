@@ -2,18 +2,18 @@
 
 import functools
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from finbench.backends import TEXT_BACKENDS, title_of
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
-from finbench.records.pooling import ASSUMED_DRIFT, ENOUGH_RUNS
+from finbench.records.pooling import ENOUGH_RUNS, OTHER_DRIFT
 from finbench.records.reading import Record
 from finbench.records.result import CaseResult
+from finbench.reporting.caveats import drifts_assumed, record_caveats
 from finbench.reporting.study import Point, Study, lookup, threads_of
 
 _TIMERS = {"monotonic clock": "a monotonic clock", "wall clock": "the wall clock"}
-_DRIFTS = f"{ASSUMED_DRIFT['gpu']:.0%} on a GPU and {ASSUMED_DRIFT['other']:.0%} on a CPU"
 
 
 def _listed(items: Iterable[object], joiner: str = ", ") -> str:
@@ -40,7 +40,8 @@ def _host(record: Record) -> str:
     return f"{fact('cpu', 'brand_raw')} with {fact('system')} {fact('release')}, {software}"
 
 
-def _timing(runs: list[CaseResult], repeats: list[int]) -> Iterator[str]:
+def _timing(runs: list[CaseResult], points: Sequence[Point]) -> Iterator[str]:
+    repeats = [len(point.rows) for point in points]
     timers = _listed(_TIMERS.get(str(run.details.get("timer")), "device events") for run in runs)
     yield f"Each time is the median of {_span(run.samples or 0 for run in runs)} samples after a warm-up, by {timers}."
     if any(run.details.get("evicted_bytes") for run in runs):
@@ -59,9 +60,10 @@ def _timing(runs: list[CaseResult], repeats: list[int]) -> Iterator[str]:
         yield f"Each case ran {_span(repeats)} times, in separate processes, and we give the geometric mean."
     if max(repeats) >= ENOUGH_RUNS:
         yield f"Where a case ran {ENOUGH_RUNS} times or more, its 95% interval comes from the spread between runs."
-    if min(repeats) < ENOUGH_RUNS:
+    if few := [point.runs for point in points if len(point.rows) < ENOUGH_RUNS]:
         yield f"With under {ENOUGH_RUNS} runs, a time's 95% interval is from the noise seen, and understates drift."
-        yield f"A speed-up's then assumes a standard deviation between runs of {_DRIFTS}."
+        yield f"A speed-up's then assumes a standard deviation between runs of {drifts_assumed(few)}."
+        yield f"With transfers, it assumes {OTHER_DRIFT:.0%} on any device."
 
 
 def _validation(runs: list[CaseResult]) -> Iterator[str]:
@@ -79,17 +81,17 @@ def _validation(runs: list[CaseResult]) -> Iterator[str]:
 def methods_paragraph(study: Study) -> str:
     runs = [run for point in study.points for run in point.runs]
     if not runs:
-        return "No case in these records passed, so there is no result."
+        return " ".join(["No case in these records passed, so there is no result.", *record_caveats(study.records)])
     versions, devices = _listed(run.finbench_version for run in runs), _listed(map(_device, study.points), "; ")
     sentences = [
         f"We ran finbench {versions} on {devices}.",
         f"The hosts were: {_listed(map(_host, study.records), '; ')}.",
-        *_timing(runs, [len(point.rows) for point in study.points]),
+        *_timing(runs, study.points),
         *_validation(runs),
     ]
     if count := len(study.others):
         sentences.append(f"{count} further case{'s' * (count > 1)} did not pass, and gave no result.")
-    return " ".join(sentences)
+    return " ".join([*sentences, *record_caveats(study.records)])
 
 
 def _launcher(case: CaseResult) -> str:

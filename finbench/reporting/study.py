@@ -4,6 +4,7 @@ import dataclasses
 import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from finbench.backends import title_of
@@ -31,7 +32,7 @@ class Row:
     case: CaseResult
     record: Record
 
-    @property
+    @cached_property
     def machine(self) -> str:
         """Records hold no host name, so a machine is known by its CPU and its system."""
         facts = (("cpu", "brand_raw"), ("cpu", "count"), ("system",), ("machine",))
@@ -69,7 +70,7 @@ class Point:
     def runs(self) -> list[CaseResult]:
         return [row.case for row in self.rows]
 
-    @property
+    @cached_property
     def time(self) -> Measured:
         return kernel_time(self.runs, allow_for_drift=False)
 
@@ -77,7 +78,7 @@ class Point:
     def throughput(self) -> Measured:
         return Measured((self.case.throughput or 0) * (self.case.kernel_median_s or 0), 0) / self.time
 
-    @property
+    @cached_property
     def speed_ups(self) -> tuple[Measured, Measured] | None:
         """Of the kernel alone, and with transfers."""
         if not self.baseline:
@@ -157,16 +158,27 @@ def _workload(case: CaseResult) -> tuple[Hashable, ...]:
     return case.benchmark, case.params, case.size
 
 
-def _baseline_of(point: Point, candidates: Sequence[Point]) -> Point | None:
-    """The backend on the fewest ranks and most threads, on the point's own machine or the only one that ran it."""
-    same = [c for c in candidates if c.case.precision == point.case.precision or c.case.backend == "numpy"]
-    local = [c for c in same if c.rows[0].machine == point.rows[0].machine]
-    choices = local or (same if len({c.rows[0].machine for c in same}) == 1 else [])
-    return max(
-        choices,
-        key=lambda c: (-c.case.ranks, c.case.threads or 0, c.case.kernel_source == "builtin", -c.time.value),
-        default=None,
-    )
+def _preference(point: Point) -> tuple[float, ...]:
+    return -point.case.ranks, point.case.threads or 0, point.case.kernel_source == "builtin", -point.time.value
+
+
+def _with_baselines(points: Sequence[Point], backend: str) -> list[Point]:
+    """A baseline is the backend on the fewest ranks and most threads, on the same machine or the only one with it."""
+
+    def task(point: Point) -> tuple[Hashable, ...]:
+        # NumPy computes in fp64 whatever the precision.
+        return *_workload(point.case), backend == "numpy" or point.case.precision
+
+    best: dict[Hashable, dict[str, Point]] = {}
+    for key, candidates in grouped((point for point in points if point.case.backend == backend), task).items():
+        by_machine = grouped(candidates, lambda point: point.rows[0].machine)
+        best[key] = {machine: max(local, key=_preference) for machine, local in by_machine.items()}
+
+    def baseline_of(point: Point) -> Point | None:
+        choices = best.get(task(point), {})
+        return next(iter(choices.values())) if len(choices) == 1 else choices.get(point.rows[0].machine)
+
+    return [dataclasses.replace(point, baseline=baseline_of(point)) for point in points]
 
 
 def make_study(records: Sequence[Record], baseline: str) -> Study:
@@ -180,8 +192,4 @@ def make_study(records: Sequence[Record], baseline: str) -> Study:
             Point(name, runs) for runs in grouped(good, lambda row: (*_workload(row.case), row.case.precision)).values()
         ]
         others += [(name, row.case) for row in rows if row.case.status != "passed"]
-    baselines = grouped(
-        (point for point in points if point.case.backend == baseline), lambda point: _workload(point.case)
-    )
-    points = [dataclasses.replace(p, baseline=_baseline_of(p, baselines.get(_workload(p.case), ()))) for p in points]
-    return Study(records, baseline, points, others)
+    return Study(records, baseline, _with_baselines(points, baseline), others)

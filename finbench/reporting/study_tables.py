@@ -1,12 +1,13 @@
 """A study's tables, as plain cells. Each format escapes them for itself."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
 from finbench.records.pooling import Measured
+from finbench.records.result import CaseResult
 from finbench.reporting.scaling import SCALING_MEANING, Rung, lines_of
 from finbench.reporting.study import Point, Study, lookup, threads_of
 from finbench.reporting.text import seconds, with_prefix
@@ -39,11 +40,13 @@ def _mean(point: Point, column: str) -> float | None:
     return statistics.fmean(values) if values else None
 
 
-def _baselines(points: Sequence[Point]) -> list[str]:
-    return sorted({point.baseline_name for point in points if point.baseline})
+def _baselines(points: Sequence[Point]) -> dict[str, int]:
+    """Each baseline's name, and its number in the table."""
+    names = sorted({point.baseline_name for point in points if point.baseline})
+    return {name: number for number, name in enumerate(names, 1)}
 
 
-def _cells(point: Point, baselines: Sequence[str]) -> dict[str, str]:
+def _cells(point: Point, baselines: Mapping[str, int]) -> dict[str, str]:
     share, energy, speed_ups = _mean(point, "share_of_limit"), _mean(point, "energy_j_per_item"), point.speed_ups
     marks = "".join(
         mark for mark, flag in (("*", "noisy"), ("†", "throttled")) if any(r.details.get(flag) for r in point.runs)
@@ -54,15 +57,16 @@ def _cells(point: Point, baselines: Sequence[str]) -> dict[str, str]:
         "Of copy": "" if share is None else f"{share:.0%}",
         "Speed-up": three_digits(speed_ups[0].value) if speed_ups else "",
         "With transfers": three_digits(speed_ups[1].value) if speed_ups else "",
-        "Over": f"({baselines.index(point.baseline_name) + 1})" if speed_ups and len(baselines) > 1 else "",
+        "Over": f"({baselines[point.baseline_name]})" if speed_ups and len(baselines) > 1 else "",
         "Energy": "" if energy is None else with_prefix(energy, "J"),
     }
 
 
-def _caption(title: str, points: Sequence[Point], cells: Sequence[dict[str, str]]) -> str:
+def _caption(title: str, points: Sequence[Point], baselines: Mapping[str, int]) -> str:
+    cells = [_cells(point, baselines) for point in points]
     sentences = [f"{title}.", "Kernel times have 95% intervals." if points else ""]
     if names := _baselines(points):
-        which = names[0] if len(names) == 1 else "; ".join(f"({n}) {name}" for n, name in enumerate(names, 1))
+        which = "; ".join(f"({baselines[name]}) {name}" if len(baselines) > 1 else name for name in names)
         sentences.append(f"Speed-ups are over {which}. The first is of kernel time; the second has transfers in it.")
     times = "".join(row["Kernel time"] for row in cells)
     sentences += [
@@ -103,16 +107,19 @@ def result_tables(study: Study) -> list[ReportTable]:
             for name in (cells[0] if cells else ["Kernel time"])
             if not cells or any(row.get(name) for row in cells)
         ]
-        entries = [
-            (p.case, p.series, [row.get(name, "") for name in shown]) for p, row in zip(points, cells, strict=True)
+        entries: list[tuple[CaseResult, str, list[str], Point | None]] = [
+            (p.case, p.series, [row.get(name, "") for name in shown], p) for p, row in zip(points, cells, strict=True)
         ]
-        entries += [(case, series, [case.status, *[""] * (len(shown) - 1)]) for series, case in bad.get(workload, [])]
+        blanks = [""] * (len(shown) - 1)
+        entries += [(case, series, [case.status, *blanks], None) for series, case in bad.get(workload, [])]
         entries.sort(key=lambda entry: (entry[0].precision, entry[0].size))
-        rows = [[series, case.precision, format_count(case.size), *figures] for case, series, figures in entries]
-        caption = _caption(workload_title(*workload), points, cells)
-        tables += _paged(
-            ReportTable(caption, ["Device", "Precision", "Size", *shown], rows, "pl" + "r" * (1 + len(shown)))
-        )
+        # Each page's caption explains its own rows, since the whole table may have hundreds of baselines.
+        for start in range(0, len(entries), _MOST_ROWS):
+            page = entries[start : start + _MOST_ROWS]
+            rows = [[series, case.precision, format_count(case.size), *figures] for case, series, figures, _ in page]
+            caption = _caption(workload_title(*workload), [point for *_, point in page if point], baselines)
+            caption += " Continued." if start else ""
+            tables.append(ReportTable(caption, ["Device", "Precision", "Size", *shown], rows, "plr" + "r" * len(shown)))
     return tables
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import textwrap
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 _PREFIXES = {-3: "n", -2: "µ", -1: "m", 0: "", 1: "k", 2: "M", 3: "G", 4: "T", 5: "P"}
 
@@ -17,6 +17,12 @@ def with_prefix(value: float, unit: str = "", largest: int = 5) -> str:
 
 def seconds(value: float) -> str:
     return with_prefix(value, "s", largest=0)
+
+
+def first_few(names: Iterable[str], most: int = 6) -> str:
+    """The distinct names, with a count in place of those past the first `most`."""
+    distinct = list(dict.fromkeys(names))
+    return "; ".join(distinct[:most]) + (f"; and {len(distinct) - most:,} more" if distinct[most:] else "")
 
 
 def aligned(rows: Sequence[Sequence[str]], width: int, right: Container[int] = ()) -> list[str]:

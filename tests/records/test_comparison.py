@@ -1,9 +1,15 @@
+import dataclasses
+import json
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from finbench.errors import InputError
 from finbench.records.comparison import compare, judge
+from finbench.records.pooling import assumed_drift
+from finbench.records.reading import read_record
+from finbench.reporting.comparison_table import comparison_lines
 from made_up import CPU, GPU, row, saved
 from support import cli, gpu
 
@@ -88,3 +94,44 @@ def test_the_command_gates_a_release(new, flags, code, message):
     result = cli(f"compare old new {flags}")
     assert result.returncode == code
     assert message in result.words
+
+
+def with_details(seconds, **details):
+    case = row(seconds)
+    return dataclasses.replace(case, details={**case.details, **details})
+
+
+@pytest.mark.parametrize(
+    ("details", "verdict", "assumed"),
+    [
+        ({}, "slower", "1% on Big GPU (a quiet discrete GPU)."),
+        ({"integrated": True}, "unclear", "13% on Big GPU (integrated)"),
+        ({"throttled": ["heat"]}, "unclear", "13% on Big GPU (throttled)"),
+        ({"busy": True}, "unclear", "13% on Big GPU (on a busy machine)"),
+        ({"shared": True}, "unclear", "13% on Big GPU (shared by ranks)"),
+        ({"noisy": True}, "unclear", "13% on Big GPU (noisy)"),
+        ({"timer": "wall clock"}, "unclear", "13% on Big GPU (timed by the wall clock)"),
+        ({"per_rank": [{}, {"timer": "wall clock"}]}, "unclear", "13% on Big GPU (timed by the wall clock)"),
+    ],
+)
+def test_the_small_drift_is_assumed_only_if_every_run_was_on_a_quiet_discrete_gpu(details, verdict, assumed):
+    comparison = compare([row(1.0)], [row(1.2), with_details(1.21, **details)], 0.05)
+    assert comparison.pairs[0].verdict == verdict
+    assert assumed in " ".join(comparison_lines(comparison, 80))
+
+
+@pytest.mark.parametrize(
+    ("devices", "expected"),
+    [
+        ([{"id": "cuda:1", "integrated": True}, {"id": "cuda:0", "integrated": False}], (0.01, "a quiet discrete GPU")),
+        ([{"id": "cuda:0", "integrated": True}], (0.13, "integrated")),
+        ([], (0.13, "not known to be discrete")),
+    ],
+)
+def test_an_older_record_says_in_its_devices_whether_a_gpu_is_integrated(devices, expected):
+    path = saved("old", row())
+    content = json.loads(path.read_text())
+    content["benchmarks"][0]["extra_info"].pop("integrated", None)
+    content["machine_info"]["devices"] = devices
+    path.write_text(json.dumps(content))
+    assert assumed_drift(read_record(path).cases) == expected

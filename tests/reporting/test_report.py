@@ -172,3 +172,32 @@ def test_a_report_replaces_only_an_earlier_report():
     shutil.rmtree("runs")
     write_report(study_of(row(status="failed")), Path("out"))
     assert [path.name for path in Path("out/figures").iterdir()] == ["mine.png"]
+
+
+def test_the_methods_say_which_drift_was_assumed_of_each_device():
+    text = methods.methods_paragraph(study_of(row(), row(device=CPU)))
+    assert "of 1% on Big GPU (a quiet discrete GPU), and 13% on Some CPU (not a GPU)." in text
+
+
+def test_figures_show_a_few_of_many_series_and_tables_show_all(monkeypatch):
+    monkeypatch.setattr(figures, "render", lambda figure, name, caption: (name, figure, caption))
+    builds = [row(1e-3 + n * 1e-5, label=f"build {n}") for n in reversed(range(100))]
+    study = study_of(*builds, row(1.0, CPU))
+    drawn = {name: (figure, caption) for name, figure, caption in figures.pictures(study)}
+    figure, caption = drawn["end-to-end-black-scholes"]
+    names = [text.get_text() for text in figure.axes[0].texts if "fp32" in text.get_text()]
+    assert names == [*(f"fp32 Big GPU, CUDA, build {n}" for n in range(9)), "fp32 Some CPU, Numba"]
+    assert "Only 10 of 101 series are drawn" in caption
+    assert "Only 10 of 100 series are drawn" in drawn["speed-up-black-scholes"][1]
+    assert sum(len(table.rows) for table in study_tables.result_tables(study)) == 101
+
+
+def test_many_machines_get_a_few_speed_up_figures_and_each_page_names_its_own_baselines(monkeypatch):
+    monkeypatch.setattr(figures, "render", lambda figure, name, caption: caption)
+    monkeypatch.setattr(figures, "KINDS", {"speed-up": figures.KINDS["speed-up"]})
+    for n in range(13):
+        path = saved("runs", row(), row(0.1, CPU))
+        path.write_text(path.read_text().replace('"brand_raw": "', f'"brand_raw": "Host {n} '))
+    study = make_study(read_records(["runs"]), "numba")
+    assert ["Only 10 of 13 baselines" in caption for caption in figures.pictures(study)] == [True] * 10
+    assert [table.caption.count("Some CPU") for table in study_tables.result_tables(study)] == [13, 2]

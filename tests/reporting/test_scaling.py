@@ -4,6 +4,7 @@ import pytest
 
 from finbench.records.comparison import compare
 from finbench.records.reading import read_records
+from finbench.reporting import figures
 from finbench.reporting.report import write_report
 from finbench.reporting.scaling import lines_of
 from finbench.reporting.study import make_study
@@ -47,3 +48,10 @@ def test_compare_keeps_rank_counts_apart():
     comparison = compare([on(1, 8e-3), on(2, 4e-3)], [on(2, 4e-3), on(4, 2e-3)], 0.05)
     assert [(pair.new[0].ranks, pair.verdict) for pair in comparison.pairs] == [(2, "same")]
     assert (comparison.only_old[0][0].ranks, comparison.only_new[0][0].ranks) == (1, 4)
+
+
+def test_the_figure_shows_a_few_of_many_lines():
+    saved("results", *(on(ranks, 1e-3 / ranks, size=1000 + n) for n in range(12) for ranks in (1, 2)))
+    figure, caption = figures.scaling("", make_study(read_records(["results"]), "numba").points, [])
+    assert len(figure.axes[0].containers) == 10
+    assert "Only 10 of 12 lines are drawn" in caption
