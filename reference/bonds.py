@@ -62,34 +62,37 @@ def coupons_after(bonds: Bonds, dates: Dates) -> Integers:
     return np.asarray(whole_periods + (_periods_before(bonds, bonds.maturity, whole_periods) > dates))
 
 
-def year_fraction(bonds: Bonds, remaining: Integers, until: Dates | None = None) -> tuple[Dates, Reals]:
-    """For the period in which so many coupons remain: its end, and the years from its start to that, or to `until`."""
+def count_days(bonds: Bonds, remaining: Integers, until: Dates | None = None) -> tuple[Dates, Integers, Integers]:
+    """The end of the period in which so many coupons remain, the days from its start to that or to `until`, and the
+    days in a whole period."""
     scheduled_start = _periods_before(bonds, bonds.maturity, remaining)
     end = _periods_before(bonds, bonds.maturity, remaining - 1)
     start = np.maximum(scheduled_start, bonds.issue)
     until = end if until is None else until
 
     whole_start = np.where(start > scheduled_start, _periods_before(bonds, end, 1), start)
-    act_act = days_between(start, until) / (bonds.frequency * days_between(whole_start, end))
     d1, d2 = np.minimum(day_of(start), 30), day_of(until)
     d2 = np.where((d2 == 31) & (d1 == 30), 30, d2)
-    thirty_360 = (30 * (month_of(until) - month_of(start)) + d2 - d1) / 360
-    return end, np.where(bonds.is_act_act, act_act, thirty_360)
+    thirty_360 = 30 * (month_of(until) - month_of(start)) + d2 - d1
+    days = np.where(bonds.is_act_act, days_between(start, until), thirty_360)
+    return end, days, np.where(bonds.is_act_act, days_between(whole_start, end), 360 // bonds.frequency)
 
 
 def accrued(bonds: Bonds, dates: Dates) -> Reals:
-    return 100 * bonds.coupon * year_fraction(bonds, coupons_after(bonds, dates), dates)[1]
+    _, days, whole = count_days(bonds, coupons_after(bonds, dates), dates)
+    return 100 * bonds.coupon * (days / (bonds.frequency * whole))
 
 
 @dataclass(frozen=True)
 class Flows:
-    """Every bond's coupons after settlement, end to end. `owner` is the index of each one's bond."""
+    """Every bond's coupons after settlement, end to end. `owner` is the index of each one's bond, and `periods` its
+    time from settlement."""
 
     owner: Integers
     date: Dates
     coupon: Reals
     principal: Reals
-    years: Reals
+    periods: Reals
 
     def total(self, values: Reals) -> Reals:
         """The sum for each bond."""
@@ -100,22 +103,23 @@ def flows_after(bonds: Bonds, settlement: Dates) -> Flows:
     counts = coupons_after(bonds, settlement)
     owner = np.repeat(np.arange(len(counts)), counts)
     remaining = counts.cumsum()[owner] - np.arange(len(owner))
-    date, lengths = year_fraction(bonds[owner], remaining)
+    date, days, whole = count_days(bonds[owner], remaining)
 
-    # A row for each bond, so that its running sum of years starts afresh.
+    # A row for each bond, so that its running sum of periods starts afresh.
     place = counts[owner] - remaining
     table = np.zeros((len(counts), counts.max()))
-    table[owner, place] = lengths
-    table[:, 0] -= year_fraction(bonds, counts, settlement)[1]
-    years = table.cumsum(axis=1)[owner, place]
-    return Flows(owner, date, 100 * bonds.coupon[owner] * lengths, 100.0 * (remaining == 1), years)
+    days_gone = np.where(place == 0, count_days(bonds, counts, settlement)[1][owner], 0)
+    table[owner, place] = (days - days_gone) / whole
+    periods = table.cumsum(axis=1)[owner, place]
+    coupons = 100 * bonds.coupon[owner] * days / (bonds.frequency[owner] * whole)
+    return Flows(owner, date, coupons, 100.0 * (remaining == 1), periods)
 
 
 def solve(bonds: Bonds, settlement: Dates, clean_price: Reals) -> tuple[dict[str, NDArray[Any]], Flows]:
     """The yield and what follows from it, by Newton's method on ln(value / price) in x = ln(1 + yield / frequency)."""
     flows = flows_after(bonds, settlement)
     interest = accrued(bonds, settlement)
-    periods = flows.years * bonds.frequency[flows.owner]
+    periods = flows.periods
     x = np.zeros(len(clean_price))
     with np.errstate(all="ignore"):
         for _ in range(50):
@@ -130,17 +134,26 @@ def solve(bonds: Bonds, settlement: Dates, clean_price: Reals) -> tuple[dict[str
             x[unsolved] += (residual / duration)[unsolved]
         x += residual / duration
         yields = bonds.frequency * np.expm1(x)
-        modified_duration = duration / bonds.frequency / np.exp(x)
+        convexity = flows.total(discounted * periods**2) / value
+        after_next = periods - periods[np.searchsorted(flows.owner, flows.owner)]
+        slopes = (flows.coupon + flows.principal) * after_next * np.exp(-x[flows.owner] * (periods - 1))
+        per_discount_factor = flows.total(np.where(after_next > 0, slopes, 0)) / value
 
     has_none = (flows.total(periods) == 0) | (clean_price <= 0)
     outcome = np.select([has_none, np.isfinite(yields) & (np.abs(residual) <= 1e-13)], [NO_YIELD, OK], NOT_CONVERGED)
-    dirty_price = np.where(outcome == OK, value, np.nan)
+    # The exact yield gives the price back exactly.
+    dirty_price = np.where(outcome == OK, clean_price + interest, np.nan)
     results = {
         "yield": np.where(outcome == OK, yields, np.nan),
         "accrued": interest,
         "dirty_price": dirty_price,
         "model_clean_price": dirty_price - interest,
         "outcome": outcome.astype(np.uint8),
-        "modified_duration": modified_duration,
+        # For the tolerances: x; the mean of the flows' times in periods, and of their squares, weighted by value; and
+        # the slope of ln(value) in the discount factor of the periods after the next coupon.
+        "log_growth": x,
+        "duration": duration,
+        "convexity": convexity,
+        "per_discount_factor": per_discount_factor,
     }
     return results, flows

@@ -81,3 +81,39 @@ def awkward_repos(count, seed=0):
             )
             rows.append((issue, maturity, settlement, *terms))
     return rows
+
+
+def _spread(u, low, high):
+    """Even in the logarithm, with a twentieth at each end."""
+    return np.clip(low * (high / low) ** (1.1 * u - 0.05), low, high)
+
+
+def extreme_options(count, seed=0):
+    """Rows from all of the range that a book may hold."""
+    draw = np.random.default_rng(seed)
+    u = draw.random((9, count))
+    spot = _spread(u[1], 1e-9, 1e12)
+    near = np.clip(spot * np.exp(3 * (2 * u[2] - 1) ** 7), 1e-9, 1e12)
+    strike = np.where(u[7] < 0.7, near, _spread(u[2], 1e-9, 1e12))
+    expiry = np.where(u[8] < 0.02, 0, np.minimum(100, 110 * u[3] ** 4))
+    rates = (3 * u[4:6] - 1) * draw.choice([0, 0.01, 0.1, 0.1, 1], (2, count))
+    rate, dividend = np.maximum(rates, -9.999 / np.maximum(expiry, 1))
+    volatility = np.where(u[8] > 0.98, 0, np.minimum(10, 11 * u[6] ** 4))
+    return np.array([u[0] < 0.5, spot, strike, expiry, rate, dividend, volatility]).T
+
+
+def extreme_repos(count, seed=0):
+    """Awkward schedules of up to a century, with any price, coupon, rate, strike and term that a book may hold."""
+    draw, rows = np.random.default_rng(seed), []
+    for issue, maturity, settlement, _, _, frequency, day_count, delivery, *_ in awkward_repos(count, seed):
+        u = draw.random(9).tolist()
+        if u[0] < 0.1:
+            maturity = _months_on(maturity, 12 * int(700 * u[0]), maturity.day)
+        if u[1] < 0.3:
+            delivery = settlement + datetime.timedelta(1 + int(u[2] * ((maturity - settlement).days - 1)))
+        price = _spread(u[3], 0.01, 10_000)
+        strike = price if u[4] < 0.3 else _spread(u[5], 0.01, 10_000)
+        rate = max((3 * u[6] - 1) * draw.choice([0, 0.05, 1]), -179.9 / (delivery - settlement).days)
+        coupon = u[7] * draw.choice([0, 0.01, 0.1, 0.1, 1])
+        rows.append((issue, maturity, settlement, coupon, price, frequency, day_count, delivery, rate, strike))
+    return rows

@@ -8,8 +8,10 @@ from finbench.spec import CPU_VECTOR_WIDTH, Array, Benchmark, Columns, Problem, 
 from finbench.spec.late import np
 from finbench.spec.parameters import Choice, Count, Params
 
-# Times the option's scale: the error of setting the tree up, and the error that each step can add.
-TOLERANCE = {"fp32": (1e-6, 1e-7), "fp64": (1e-14, 5e-16)}
+# The relative error of setting the tree up, and that which each step can add to a value or to a probability.
+TOLERANCE = {"fp32": (1e-6, 1.8e-7), "fp64": (4e-15, 7e-16)}
+# Twice the price below which the kernels give 0.
+_FLOOR = {"fp32": 2e-24, "fp64": 2e-274}
 
 
 def _steps(problem: Problem) -> int:
@@ -26,9 +28,29 @@ def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
     return {"price": price(**options.terms(inputs), steps=_steps(problem), american=_is_american(problem.params))}
 
 
+def _chance_of_paying(distance: Array, drift: Array, deviation: Array) -> Array:
+    """Hoeffding's bound on the chance that the log of the spot ever falls by `distance`, anywhere in the tree."""
+    beyond_drift = distance + np.minimum(0, drift - deviation**2 / 2)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return np.where(beyond_drift > 0, np.exp(-((beyond_drift / deviation) ** 2) / 2), 1)
+
+
 def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
+    """docs/workloads/binomial.md derives each term. A call is taken as the put that it is worth."""
     once, each_step = TOLERANCE[problem.precision]
-    return {"price": (once + each_step * _steps(problem)) * options.scale(inputs)}
+    steps, expiry, is_put = _steps(problem), inputs["expiry"], inputs["type"] == options.PUT
+    prices, rates = [inputs["spot"], inputs["strike"]], [inputs["rate"], inputs["dividend"]]
+    spot, strike = np.where(is_put, prices, prices[::-1])
+    rate, dividend = np.where(is_put, rates, rates[::-1])
+    distance, drift = np.log(spot / strike), (rate - dividend) * expiry
+    move = np.maximum(inputs["volatility"] * np.sqrt(expiry / steps), np.abs(drift) / steps)
+
+    in_payoffs = once * (1 + np.abs(distance))
+    in_probability = 2 * each_step * steps * move
+    chance = _chance_of_paying(distance - in_payoffs, drift, move * np.sqrt(steps))
+    at_stake = strike * np.maximum(1, np.exp(-rate * expiry)) * chance
+    in_discounting = each_step * steps * expected["price"]
+    return {"price": in_discounting + (in_payoffs + in_probability) * at_stake + _FLOOR[problem.precision]}
 
 
 BINOMIAL = Benchmark(
@@ -50,7 +72,10 @@ BINOMIAL = Benchmark(
     probes=tuple({"steps": steps} for steps in (1, 2, 9, 32, 131)),
     tolerances=_tolerances,
     reference_s_per_item=lambda params: 2e-9 * (int(params["steps"]) + 20) ** 2,
-    tolerance_text={name: f"({once:g} + {step:g} × steps) × scale" for name, (once, step) in TOLERANCE.items()},
+    tolerance_text={
+        name: f"{each_step:g} × steps × price, plus about {once:g} × the most it pays × the chance that it does"
+        for name, (once, each_step) in TOLERANCE.items()
+    },
     implementations=text_and_numba(
         "binomial",
         gpu_shape=Shape(work_group_size=32, items_per_thread=1, shared_items=1),

@@ -15,7 +15,12 @@ OUTPUTS = (
     Column("outcome", ", ".join(OUTCOMES), labels=OUTCOMES),
 )
 GPU_SHAPE, CPU_SHAPE = Shape(work_group_size=128, items_per_thread=1), Shape(work_group_size=1, items_per_thread=256)
-FP64_TOLERANCE, FP32_RATE_TOLERANCE, FP32_MONEY_TOLERANCE = 1e-10, 1e-6, 2e-6
+# The relative error of a short formula, and that which each period of discounting can add.
+# In fp32 a kernel must keep the second from adding up, or a long bond's yield would lose two digits.
+TOLERANCE = {"fp32": (1.5e-6, 0.0), "fp64": (4e-15, 4e-16)}
+# The relative error in a bond's value from which one more Newton step ends the solve.
+_CLOSE = {"fp32": 1e-4, "fp64": 1e-9}
+_NEED_A_YIELD = ("yield", "dirty_price", "model_clean_price")
 
 
 def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
@@ -28,15 +33,40 @@ def reference_s_per_item(params: Params) -> float:
     return 4e-6 if params["dataset"] == "financebench" else 25e-6
 
 
-def tolerances(problem: Problem, inputs: Columns, expected: Columns, years: Columns | None = None) -> Columns:
-    """Outputs are money, bar the yield and those in `years`, which gives the time that each rate is earned over."""
-    if problem.precision == "fp64":
-        return {name: FP64_TOLERANCE * np.maximum(1, np.abs(values)) for name, values in expected.items()}
-    money = FP32_MONEY_TOLERANCE * (inputs["clean_price"] + expected["accrued"] + inputs.get("strike", 0))
-    with np.errstate(divide="ignore", over="ignore"):
-        times = {"yield": expected["modified_duration"], **(years or {})}
-        rates = {name: FP32_RATE_TOLERANCE * np.maximum(1, 1 / time) for name, time in times.items()}
-    return dict.fromkeys(expected, money) | rates
+def _error_in_value(problem: Problem, expected: Columns) -> Array:
+    """The relative error in a bond's value at its yield. docs/workloads/bonds.md derives each term."""
+    rounding, each_period = TOLERANCE[problem.precision]
+    log_growth, duration = expected["log_growth"], expected["duration"]
+    with np.errstate(all="ignore"):
+        in_exponents = (rounding * np.abs(log_growth) + each_period) * duration
+        in_discount_factor = 2 * float(np.finfo(problem.real).eps) * -np.expm1(-np.maximum(log_growth, 0))
+        after_last_step = (_CLOSE[problem.precision] / duration) ** 2 * expected["convexity"]
+        error = in_exponents + in_discount_factor * expected["per_discount_factor"] + after_last_step
+    return rounding + np.where(np.isfinite(expected["yield"]), error, 0)
+
+
+def reconcile(
+    problem: Problem, inputs: Columns, expected: Columns, got: Columns, need_a_yield: tuple[str, ...] = ()
+) -> Columns:
+    """A yield that is too large for the precision to hold, or to solve for, may be `not-converged`."""
+    is_huge = expected["yield"] > float(np.finfo(problem.real).max) / 4
+    may_give_up = is_huge | (_error_in_value(problem, expected) > _CLOSE[problem.precision])
+    gave_up = may_give_up & (got["outcome"] == OUTCOMES.index("not-converged"))
+    blanked = {name: np.where(gave_up, np.nan, expected[name]) for name in (*_NEED_A_YIELD, *need_a_yield)}
+    return {**expected, **blanked, "outcome": np.where(gave_up, got["outcome"], expected["outcome"])}
+
+
+def tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
+    rounding, _ = TOLERANCE[problem.precision]
+    in_value, dirty_price = _error_in_value(problem, expected), inputs["clean_price"] + expected["accrued"]
+    with np.errstate(all="ignore"):
+        in_yield = in_value / expected["duration"] * (inputs["frequency"] + expected["yield"])
+    return {
+        "yield": in_yield + rounding * np.abs(expected["yield"]),
+        "accrued": rounding * dirty_price,
+        "dirty_price": in_value * dirty_price,
+        "model_clean_price": in_value * dirty_price,
+    }
 
 
 BONDS = Benchmark(
@@ -51,11 +81,12 @@ BONDS = Benchmark(
     generate=bond_books.generate,
     rules=bond_books.RULES,
     reference=_reference,
+    reconcile=reconcile,
     tolerances=tolerances,
     reference_s_per_item=reference_s_per_item,
     tolerance_text={
-        "fp32": f"{FP32_RATE_TOLERANCE:g} on rates (more under a year) and {FP32_MONEY_TOLERANCE:g} × price on money",
-        "fp64": f"{FP64_TOLERANCE:g}, relative above 1",
+        name: f"{rounding:g} × price, more if long or deeply discounted, carried through each formula"
+        for name, (rounding, _) in TOLERANCE.items()
     },
     implementations=text_and_numba("bonds", GPU_SHAPE, CPU_SHAPE),
 )

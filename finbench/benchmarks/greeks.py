@@ -16,12 +16,12 @@ def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
     return greeks(**options.terms(inputs))
 
 
-def _errors(distance: Array, deviation: Array, rounding: float) -> tuple[Array, Array]:
-    """The errors in N(d) and N'(d), at d = distance / deviation, that an error of `rounding` in the distance makes."""
+def _errors(distance: Array, slack: Array, deviation: Array, rounding: float) -> tuple[Array, Array]:
+    """The errors in N(d) and N'(d), at d = distance / deviation, where the distance may be out by `slack`."""
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         # The nearest to 0 that d could be. With no deviation, that is 0 at the kink and infinite elsewhere.
-        d = np.where(np.abs(distance) > rounding, (np.abs(distance) - rounding) / deviation, 0)
-        shift, bell = rounding / deviation, np.exp(-(d**2) / 2)
+        d = np.where(np.abs(distance) > slack, (np.abs(distance) - slack) / deviation, 0)
+        shift, bell = slack / deviation, np.exp(-(d**2) / 2)
         in_cdf = np.where(bell > 0, np.minimum(1, shift * bell), 0)
         in_density = np.where(bell > 0, bell * np.minimum(1, rounding * (2 + d**2) + shift * (1 + d + shift)), 0)
     return rounding + in_cdf, in_density
@@ -32,9 +32,11 @@ def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns
     spot, strike, expiry, rate, dividend, volatility = (inputs[column.name] for column in options.COLUMNS[1:])
     growth, cash = np.maximum(1, np.exp(-dividend * expiry)), strike * np.maximum(1, np.exp(-rate * expiry))
     asset, deviation = spot * growth, volatility * np.sqrt(expiry)
-    moneyness = np.log(spot / strike) + (rate - dividend) * expiry
-    in_cdf_1, in_density = _errors(moneyness + deviation**2 / 2, deviation, rounding)
-    in_cdf_2, _ = _errors(moneyness - deviation**2 / 2, deviation, rounding)
+    log_ratio, drift = np.log(spot / strike), (rate - dividend) * expiry
+    # The two terms can be large and cancel.
+    moneyness, slack = log_ratio + drift, rounding * np.maximum(1, (np.abs(log_ratio) + np.abs(drift)) / 4)
+    in_cdf_1, in_density = _errors(moneyness + deviation**2 / 2, slack, deviation, rounding)
+    in_cdf_2, _ = _errors(moneyness - deviation**2 / 2, slack, deviation, rounding)
     with np.errstate(divide="ignore", over="ignore"):
         in_curvature = np.where(deviation > 0, (in_density + _FAINT[problem.precision]) / deviation, 0)
     bounds = {

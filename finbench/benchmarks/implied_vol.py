@@ -25,6 +25,17 @@ def _rounding(problem: Problem, inputs: Columns) -> Array:
     return float(np.finfo(problem.real).eps) * options.scale(inputs)
 
 
+def _error_in_discounting(problem: Problem, inputs: Columns) -> Array:
+    """What rounding rate × expiry and dividend × expiry does to the discounted strike and spot."""
+    rate, dividend = inputs["rate"] * inputs["expiry"], inputs["dividend"] * inputs["expiry"]
+    slope = inputs["strike"] * np.abs(rate) * np.exp(-rate) + inputs["spot"] * np.abs(dividend) * np.exp(-dividend)
+    return np.asarray(float(np.finfo(problem.real).eps) * slope)
+
+
+def _error_in_price(problem: Problem, inputs: Columns) -> Array:
+    return np.asarray(PRICE_ERROR * _rounding(problem, inputs) + _error_in_discounting(problem, inputs))
+
+
 def _contract(inputs: Columns) -> dict[str, Array]:
     return {name: values for name, values in options.terms(inputs).items() if name != "price"}
 
@@ -42,21 +53,27 @@ def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
 def _reconcile(problem: Problem, inputs: Columns, expected: Columns, got: Columns) -> Columns:
     """Near the ends of a price's range, either outcome is right, and so is any volatility that gives the price back."""
     from finbench.reference.black_scholes import price
-    from finbench.reference.implied_vol import outcome_of, price_range
+    from finbench.reference.implied_vol import price_range
 
-    quoted, rounding = inputs["price"], _rounding(problem, inputs)
+    quoted, threshold = inputs["price"], THRESHOLD * _rounding(problem, inputs)
     intrinsic, maximum = price_range(**_contract(inputs))
-    nudged = (quoted + nudge * THRESHOLD * rounding for nudge in (-1, -0.5, 0, 0.5, 1))
-    possible = np.any(
-        [got["outcome"] == outcome_of(p, intrinsic, maximum, THRESHOLD * rounding) for p in nudged], axis=0
-    )
+    time_value, headroom = quoted - intrinsic, maximum - quoted
+    margin = threshold + _error_in_discounting(problem, inputs)
+    # Each outcome's range of prices, widened by the margin at both ends.
+    passes = {
+        "ok": (time_value > threshold - margin) & (headroom > -margin) & (maximum > intrinsic),
+        "below-intrinsic": time_value < margin - threshold,
+        "above-maximum": (time_value > threshold - margin) & (headroom <= margin),
+        "no-time-value": np.abs(time_value) <= threshold + margin,
+    }
+    possible = np.any([(got["outcome"] == OUTCOMES.index(name)) & where for name, where in passes.items()], axis=0)
     outcome = np.where(possible, got["outcome"], expected["outcome"])
 
-    found = got["implied_volatility"].astype(np.float64)
+    found, price_error = got["implied_volatility"].astype(np.float64), _error_in_price(problem, inputs)
     with np.errstate(all="ignore"):
-        gives_price = np.abs(price(**_contract(inputs), volatility=found) - quoted) <= PRICE_ERROR * rounding
+        gives_price = np.abs(price(**_contract(inputs), volatility=found) - quoted) <= price_error
     # Here the price is so flat in the volatility that vega, at one point, doesn't bound the error.
-    near_an_end = np.minimum(quoted - intrinsic, maximum - quoted) <= 2 * PRICE_ERROR * rounding
+    near_an_end = np.minimum(time_value, headroom) <= 2 * price_error
     volatility = np.where(near_an_end & gives_price & (found > 0), found, expected["implied_volatility"])
     # An `ok` whose volatility is NaN must not match the reference's NaN.
     volatility = np.where(outcome == _OK, np.nan_to_num(volatility), np.nan)
@@ -69,8 +86,8 @@ def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns
     volatility = expected["implied_volatility"]
     with np.errstate(all="ignore"):
         vega = greeks(**_contract(inputs), volatility=volatility)["vega"]
-        from_price = np.where(vega > 0, _rounding(problem, inputs) / vega, 0)
-    return {"implied_volatility": PRICE_ERROR * (from_price + float(np.finfo(problem.real).eps) * volatility)}
+        from_price = np.where(vega > 0, _error_in_price(problem, inputs) / vega, 0)
+    return {"implied_volatility": from_price + PRICE_ERROR * float(np.finfo(problem.real).eps) * volatility}
 
 
 IMPLIED_VOL = Benchmark(

@@ -44,6 +44,9 @@ PAYOFFS = ("european", "asian", "geometric-asian")
 # With fewer paying paths, or a heavier tail, the sample's standard error is no guide to the true one.
 FEWEST_PAYING_PATHS = 10_000
 MOST_DEVIATION = 1
+# The error in a sum of 250 draws, and in one draw whose u is rounded near 1, where the root magnifies the logarithm's
+# error. fp64 holds every u exactly.
+TOLERANCE = {"fp32": (1e-5, 1e-3), "fp64": (4e-14, 0.0)}
 
 
 def _terms(problem: Problem) -> dict[str, float]:
@@ -87,11 +90,9 @@ def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
 
 
 def _relative_tolerance(problem: Problem) -> float:
-    if problem.precision == "fp64":
-        return 1e-12
+    in_sum, in_one_draw = TOLERANCE[problem.precision]
     steps, deviation = _steps(problem.params), _deviation(problem)
-    # The last term is one draw with u near 1, where the root magnifies the logarithm's error.
-    return 1e-5 * max(1, math.sqrt(steps / 250)) * max(1, deviation) + 1e-3 * deviation / math.sqrt(steps)
+    return in_sum * max(1, math.sqrt(steps / 250)) * max(1, deviation) + in_one_draw * deviation / math.sqrt(steps)
 
 
 def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
@@ -136,8 +137,7 @@ MONTE_CARLO = Benchmark(
     tolerances=_tolerances,
     means=(Mean("payoff", "price", _scale, _closed_form),),
     tolerance_text={
-        "fp32": "about 1e-05 × (scale + payoff) on each path",
-        "fp64": "1e-12 × (scale + payoff) on each path",
+        name: f"about {in_sum:g} × (scale + payoff) on each path" for name, (in_sum, _) in TOLERANCE.items()
     },
     work_unit="steps",
     work_per_item=_steps,

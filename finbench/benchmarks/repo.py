@@ -1,5 +1,6 @@
 """The repo benchmark."""
 
+import functools
 import operator
 
 from finbench.benchmarks import bond_books, bonds
@@ -14,6 +15,7 @@ FINANCEBENCH_STRIKE = 91.5745
 _DELIVERY = Entry(("forward_date", "repurchase_date", "termination"))
 _REPO_RATE = Entry(("repo",), -1, 2, scale=RATE)
 _STRIKE = Entry(("K", "strike_price", "delivery_price", "repurchase_price"), 0.01, 10_000, per_hundred=True)
+_NEED_A_YIELD = ("dirty_forward", "clean_forward", "npv", "implied_repo")
 _RULES = (
     *bond_books.RULES,
     Rule(("delivery", "settlement"), operator.le, "isn't after settlement, {settlement}"),
@@ -57,8 +59,29 @@ def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
 
 
 def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
+    """docs/workloads/repo.md derives each term."""
+    rounding, _ = bonds.TOLERANCE[problem.precision]
+    of_bond = bonds.tolerances(problem, inputs, expected)
     term = (inputs["delivery"] - inputs["settlement"]) / 360
-    return bonds.tolerances(problem, inputs, expected, {"implied_repo": term, "market_repo": term})
+    growth, coupons = 1 + inputs["repo_rate"] * term, inputs["frequency"] * term
+    # The sum that is funded is the dirty price less the income, and the two can cancel.
+    in_income = (rounding + float(np.finfo(problem.real).eps) / 2 * coupons) * expected["income"]
+    in_funded = of_bond["dirty_price"] + in_income
+    in_accrued = of_bond["accrued"] + rounding * expected["accrued_at_delivery"]
+    funded = np.abs(expected["dirty_price"] - expected["income"])
+    with np.errstate(divide="ignore"):
+        in_ratio = inputs["strike"] / funded * in_funded / np.maximum(funded - in_funded, 0)
+    return {
+        **of_bond,
+        "accrued_at_delivery": in_accrued,
+        "income": in_funded,
+        "income_at_delivery": in_funded * growth,
+        "dirty_forward": in_funded * growth,
+        "clean_forward": in_funded * growth + rounding * expected["accrued_at_delivery"],
+        "npv": in_funded + rounding * inputs["strike"] / growth,
+        "implied_repo": in_ratio / term + rounding * np.abs(expected["implied_repo"]),
+        "market_repo": rounding * np.maximum(1, growth) / term,
+    }
 
 
 REPO = Benchmark(
@@ -88,6 +111,7 @@ REPO = Benchmark(
     generate=_generate,
     rules=_RULES,
     reference=_reference,
+    reconcile=functools.partial(bonds.reconcile, need_a_yield=_NEED_A_YIELD),
     tolerances=_tolerances,
     reference_s_per_item=bonds.reference_s_per_item,
     tolerance_text=bonds.BONDS.tolerance_text,
