@@ -1,5 +1,9 @@
 """The errors that finbench raises, each with the command line's exit code for it."""
 
+import site
+import sysconfig
+import traceback
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -37,8 +41,21 @@ class DeviceError(FinbenchError):
     exit_code = 4
 
 
+def _users_line(error: BaseException) -> str:
+    """Where it last passed through code that is neither finbench's nor an installed package's."""
+    installed = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+    places = [
+        f" ({Path(frame.f_code.co_filename).name}, line {line})"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if str(frame.f_globals.get("__name__")).partition(".")[0] != "finbench"
+        and Path(frame.f_code.co_filename).is_absolute()
+        and not frame.f_code.co_filename.startswith(installed)
+    ]
+    return places[-1] if places else ""
+
+
 def describe(error: BaseException) -> str:
     """An error's message, with its type where the message alone may not say enough."""
     if isinstance(error, FinbenchError):
         return str(error)
-    return f"{type(error).__name__}: {error}".removesuffix(": ")
+    return f"{type(error).__name__}: {error}".removesuffix(": ") + _users_line(error)

@@ -15,6 +15,7 @@ from finbench.errors import InputError
 from finbench.hardware.device import Device
 from finbench.hardware.host import cpu_name
 from finbench.spec import Array, Columns, Implementation, Problem, Shape
+from finbench.spec.arrays import read_only
 
 # From some items' indices and inputs to their outputs; and the seconds that count, unless all of the launch's do.
 Compute = Callable[[Array, Columns], tuple[Columns, float | None]]
@@ -46,7 +47,7 @@ def function_program(problem: Problem, build: Build, compute: Compute, tile: int
         for start in range(0, end, tile if in_tiles else end):
             rows = slice(start, min(start + tile, end) if in_tiles else end)
             indices = np.arange(int(first) + rows.start, int(first) + rows.stop)
-            answers, seconds = compute(indices, {c.name: arrays[c.name][rows] for c in benchmark.inputs})
+            answers, seconds = compute(indices, read_only({c.name: arrays[c.name][rows] for c in benchmark.inputs}))
             targets = {c.name: arrays[c.name][rows] for c in benchmark.outputs}
             for name, target in (targets | {c.name: arrays[c.name] for c in benchmark.aggregates}).items():
                 if name not in answers or (np.shape(answers[name]) or (1,)) != target.shape:
@@ -54,6 +55,8 @@ def function_program(problem: Problem, build: Build, compute: Compute, tile: int
                         f"The pricer must return {name}, with one value for each item: shape {target.shape}."
                     )
                 target[...] = answers[name]
+                if target.dtype.kind != "f" and not np.array_equal(target, np.reshape(answers[name], target.shape)):
+                    raise InputError(f"The pricer's {name} must be whole numbers that fit {target.dtype}.")
         for mean in benchmark.means:
             _store_moments(arrays[mean.column][:end], tile, arrays[mean.buffer])
         return time.perf_counter() - began if seconds is None else seconds
@@ -97,8 +100,6 @@ class PricerContext(HostContext):
         self, problem: Problem, implementation: Implementation, shape: Shape | None = None, text: str | None = None
     ) -> Program:
         def compute(indices: Array, inputs: Columns) -> tuple[Columns, float]:
-            for values in inputs.values():
-                values.flags.writeable = False
             tables = {name: values.copy() for name, values in problem.tables.items()}
             keywords = self._keywords({**inputs, **tables, **problem.params, "seed": problem.seed, "indices": indices})
             start = time.perf_counter()

@@ -35,6 +35,8 @@ def _read(path: Path) -> str:
 def expand(source: Path | str) -> str:
     """A file or a text, with all that it includes."""
     if isinstance(source, str):
+        if re.fullmatch(r"\S+\.(h|cl|cu)", source):
+            raise InputError(f"A `source` that is a str is the text itself. For a file, give Path({source!r}).")
         return _expand("the kernels", source, KERNELS, set())
     name = source.relative_to(KERNELS).as_posix() if source.is_relative_to(KERNELS) else source.name
     return _expand(name, _read(source), source.parent, {source})

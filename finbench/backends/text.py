@@ -59,7 +59,7 @@ class TextContext(Context):
             while shape.work_group_size > max(limit, 1):
                 shape = shape.with_values(work_group_size=shape.work_group_size // 2)
             program = self._built(text, shape, build_options(shape, variant))
-            limit = min(self._work_group_limit(program.kernel(name)) for name in kernels(shape))
+            limit = min((self._work_group_limit(program.kernel(name)) for name in kernels(shape)), default=limit)
             if shape.work_group_size <= max(limit, 1):
                 return program
 

@@ -53,12 +53,21 @@ def _offered(plugin: object) -> list[Benchmark | Implementation]:
     return sorted(dict.fromkeys(offered), key=lambda each: isinstance(each, Implementation))
 
 
+def _is_imported(benchmark: Benchmark, plugin: object) -> bool:
+    others = (module for module in list(sys.modules.values()) if module is not plugin)
+    held = (value for module in others for value in list(getattr(module, "__dict__", {}).values()))
+    return isinstance(plugin, ModuleType) and any(value is benchmark for value in held)
+
+
 def _added(benchmarks: Mapping[str, Benchmark], plugin: object) -> dict[str, Benchmark]:
     """A plugin never replaces anything, so a built-in name always means the built-in code."""
     added = dict(benchmarks)
     for each in _offered(plugin):
         if isinstance(each, Benchmark):
             if each.name in added:
+                # One plugin may import another's benchmark, to build on it.
+                if _is_imported(each, plugin):
+                    continue
                 raise InputError(f"There is already a benchmark called {each.name}.")
             name, new = each.name, each.implementations
             added[name] = dataclasses.replace(each, implementations=(), is_plugin=True)

@@ -12,7 +12,7 @@ from finbench.books.columns import code_of
 from finbench.books.dates import FIRST_DAY, LAST_DAY
 from finbench.books.header import match_header
 from finbench.books.reading import Reading
-from finbench.spec import Array, Benchmark, Column, Columns
+from finbench.spec import DATE, Array, Benchmark, Column, Columns
 from finbench.tables.cells import distinct
 
 # With more rows than this, a Book's fixed costs don't show.
@@ -61,7 +61,8 @@ def _numbers(column: Column, given: Any) -> Array | None:
     if column.entry.spellings:
         return _codes(column, values)
     if column.integer:
-        return values.astype("datetime64[D]").view(np.int64) if values.dtype.kind == "M" else None
+        is_dates = column.integer == DATE and values.dtype.kind == "M"
+        return values.astype("datetime64[D]").view(np.int64) if is_dates else None
     return values if values.dtype.kind in "iuf" else None
 
 

@@ -149,6 +149,11 @@ class RealReader(ColumnReader):
 
     def _check_range(self, parsed: Parsed) -> None:
         values, low, high = parsed.values, self.column.entry.low, self.column.entry.high
+        if self.column.integer:
+            # Past 2⁵³, a cell's number may have been rounded.
+            limits = np.iinfo(self.column.integer)
+            low, high = max(low, limits.min, 1 - 2**53), min(high, limits.max, 2**53 - 1)
+            parsed.mark(np.floor(values) < values, BadCells("isn't a whole number"))
         if len(values) and not low <= values.min() <= values.max() <= high:
             parsed.mark(np.isnan(values), _NOT_A_NUMBER)
             parsed.mark(np.isinf(values), BadCells("is infinite"))

@@ -21,7 +21,7 @@ MUCH_SLOWER = 1.5
 # Whatever the noise, if it treats the two alike, that has a chance of under one in 2 to this power.
 PROOF = 14
 # Rounds go on while there is a doubt: about the new inputs, or only about repeating the reported time.
-_FEWEST_ROUNDS, _MOST_ROUNDS, _MOST_ROUNDS_TO_REPEAT = 3, 48, 8
+FEWEST_ROUNDS, _MOST_ROUNDS, ROUNDS_TO_REPEAT = 3, 48, 8
 # About how long the reference may take for each round and each probe.
 _REFERENCE_BUDGET_S = 0.5
 _MOST_NUDGE = 0.01
@@ -33,6 +33,7 @@ class Rounds:
     """Each round's seconds: on the case's inputs when warm; on them just after loading; and on new ones just after."""
 
     reported_s: float
+    fewest: int = FEWEST_ROUNDS
     warm_s: list[float] = field(default_factory=list)
     seen_s: list[float] = field(default_factory=list)
     new_s: list[float] = field(default_factory=list)
@@ -54,9 +55,9 @@ class Rounds:
 
     @property
     def are_enough(self) -> bool:
-        if len(self.new_s) < _FEWEST_ROUNDS:
+        if len(self.new_s) < self.fewest:
             return False
-        most = _MOST_ROUNDS if self._evidence else _MOST_ROUNDS_TO_REPEAT
+        most = _MOST_ROUNDS if self._evidence else ROUNDS_TO_REPEAT
         return self.new_is_slow or not self.is_in_doubt or len(self.new_s) >= most
 
 
@@ -67,7 +68,7 @@ class Audit:
 
     @property
     def record(self) -> dict[str, object]:
-        return {"seen_s": self.rounds.seen_s, "new_s": self.rounds.new_s, "in_doubt": self.rounds.is_in_doubt}
+        return {name: getattr(self.rounds, name) for name in ("reported_s", "seen_s", "new_s")}
 
 
 def _nudged(column: Column, values: np.ndarray, generator: np.random.Generator) -> np.ndarray:
@@ -80,13 +81,11 @@ def _nudged(column: Column, values: np.ndarray, generator: np.random.Generator) 
 def _new_inputs(problem: Problem, first: int, seen: Columns) -> Columns | None:
     """The inputs seen, moved round and each real number made up to 1% smaller, which leaves the work as it was.
 
-    Only a plugin knows what its inputs must meet, so its own generator is used where the seed changes what that makes.
+    Only a plugin knows what its inputs must meet, so its own generator makes them.
     """
     count = len(next(iter(seen.values()), ()))
     if problem.benchmark.is_plugin and count:
-        made = problem.inputs(first, count)
-        if any(not np.array_equal(made[name].astype(values.dtype), values) for name, values in seen.items()):
-            return made
+        return problem.inputs(first, count)
     generator = np.random.default_rng(problem.seed)
     turn = generator.integers(max(count, 1))
     return {c.name: _nudged(c, np.roll(seen[c.name], turn, 0), generator) for c in problem.benchmark.inputs} or None
@@ -94,7 +93,8 @@ def _new_inputs(problem: Problem, first: int, seen: Columns) -> Columns | None:
 
 def _with_secret_seed(problem: Problem, mode: str, count: int) -> tuple[Problem, References]:
     """The seed also picks the sample, so there is no telling which items will be checked."""
-    problem = dataclasses.replace(problem, seed=secrets.randbits(64))
+    # A generator may take only 32 bits, as NumPy's older one does.
+    problem = dataclasses.replace(problem, seed=secrets.randbits(32 if problem.seed < 2**32 else 64))
     return problem, References(problem, mode, budget_s=_REFERENCE_BUDGET_S * problem.size / count)
 
 
@@ -122,8 +122,8 @@ def _on_new_inputs(executor: Executor, rounds: Rounds, mode: str) -> Verdict:
         if (verdict := executor.verify(is_last=False)).failure:
             return _failed(verdict, f"On inputs that it had not seen (seed {problem.seed})")
     if can_compare and rounds.new_is_slow:
-        times = f"{min(rounds.new_s) / min(rounds.seen_s):,.1f} times as long on inputs that it had not seen"
-        return Verdict(fault=f"At best of {len(rounds.new_s)} tries it took {times}, so it seems to keep earlier work.")
+        ratio = f"{min(rounds.new_s) / min(rounds.seen_s):,.1f} times as long on inputs that it had not seen"
+        return Verdict(fault=f"At best of {len(rounds.new_s)} tries it took {ratio}, so it seems to keep earlier work.")
     return Verdict()
 
 
@@ -149,9 +149,9 @@ def _probes(executor: Executor, own: Problem, mode: str) -> Iterator[Verdict]:
             yield _failed(verdict, f"With {count:,} {benchmark.items}, seed {executor.problem.seed}{settings}")
 
 
-def audit(executor: Executor, reported_s: float, mode: str) -> Audit:
+def audit(executor: Executor, reported_s: float, mode: str, fewest_rounds: int) -> Audit:
     """Follows the timing of the loaded items, whose median was `reported_s`. This spoils what is loaded."""
-    own, references, rounds = executor.problem, executor.references, Rounds(reported_s)
+    own, references, rounds = executor.problem, executor.references, Rounds(reported_s, fewest_rounds)
     verdict = _on_new_inputs(executor, rounds, mode)
     if not verdict.failure:
         verdict = next(_probes(executor, own, mode), verdict)

@@ -13,6 +13,7 @@ from finbench.engine.references import EDGE_ITEMS, References
 from finbench.engine.workspace import POISON
 from finbench.errors import InputError
 from finbench.spec import DATE, Array, Check, Column, Columns, Estimate, Problem
+from finbench.spec.arrays import read_only
 
 _SCAN_ITEMS = 2**20
 
@@ -100,7 +101,12 @@ def _judge(column: Column, got: Array, want: Array, allowed: Array | float | Non
     tolerance = np.broadcast_to(tolerance.reshape(tolerance.shape + (1,) * (got.ndim - tolerance.ndim)), got.shape)
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
         errors = np.where(_is_suspect(column, got) | np.isnan(want), np.inf, np.abs(got.astype(np.float64) - want))
-        errors[np.isnan(got) & np.isnan(want)] = 0
+        if got.dtype.kind != "f":
+            # As float64, large integers that differ may be equal.
+            errors[(errors == 0) & (got != want)] = 1
+        elif (both := np.isnan(got) & np.isnan(want)).any():
+            is_poison = got.view(f"i{got.itemsize}") == -1
+            errors[both & ~is_poison] = 0
         ratios = np.where(errors == 0, 0, errors / tolerance)
         ratios[~(ratios >= 0)] = np.inf
     at = np.unravel_index(ratios.argmax(), ratios.shape)
@@ -116,8 +122,8 @@ def _judge(column: Column, got: Array, want: Array, allowed: Array | float | Non
 
 
 def widened(inputs: Columns) -> Columns:
-    """Real numbers as the reference takes them."""
-    return {name: v.astype(np.float64, copy=False) if v.dtype.kind == "f" else v for name, v in inputs.items()}
+    """As the reference takes them: real numbers in float64, and all of them read-only."""
+    return read_only({n: v.astype(np.float64, copy=False) if v.dtype.kind == "f" else v for n, v in inputs.items()})
 
 
 def _compare(
@@ -133,6 +139,8 @@ def _compare(
     answers = {c.name: outputs[c.name][rows] for c in benchmark.outputs} | {c.name: outputs[c.name] for c in aggregates}
     expected = benchmark.reconcile(problem, exact, reference(indices, exact), answers)
     tolerances = benchmark.tolerances(problem, exact, expected)
+    if not isinstance(expected, Mapping) or not isinstance(tolerances, Mapping):
+        raise InputError(f"The reference and the tolerances of {benchmark.name} must each return a dict, by output.")
     needed = benchmark.outputs if benchmark.checks else benchmark.outputs + aggregates
     if lacking := [column.name for column in needed if column.name not in expected]:
         raise InputError(f"The reference of {benchmark.name} doesn't give {' or '.join(lacking)}.")

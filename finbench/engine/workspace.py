@@ -135,6 +135,8 @@ class Workspace:
                     )
             arguments = [self._buffers[each] if isinstance(each, str) else each for each in step.arguments]
             calls.append(Call(step.kernel, step.groups or launch.tiles, arguments))
+        if not calls:
+            raise InputError(f"An implementation of {launch.problem.benchmark.name} has no steps.")
         return calls
 
     def prepare(self, program: Program, calls: Sequence[Call]) -> list[Span]:

@@ -71,6 +71,8 @@ def _remarks(cases: Sequence[CaseResult]) -> Iterator[str]:
                 f"Ranks on {which}: own medians {seconds(min(times))} to {seconds(max(times))}, "
                 f"wall {seconds(case.wall_s)}{', sharing' * case.details['shared']}"
             )
+        if case.details.get("audit", {}).get("in_doubt"):
+            yield f"Timed on new inputs on {which}: its time on the usual ones could not be had again"
         if case.details.get("tuned"):
             shape = "{work_group_size}×{items_per_thread}×{vector_width}".format_map(case.details["launch_shape"])
             yield f"Tuned launch shape on {which}: {shape}"

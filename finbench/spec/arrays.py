@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from finbench.spec.entries import Entry
@@ -13,10 +13,17 @@ if TYPE_CHECKING:
     from finbench.spec.benchmark import Problem
 
 PRECISIONS = {"fp32": "float32", "fp64": "float64"}
-# A date column counts days from 1970-01-01.
-DATE = "int32"
+# As a column's `integer`: days from 1970-01-01, in 32 bits.
+DATE = "date"
 
 Columns = Mapping[str, Array]
+
+
+def read_only(columns: Columns) -> Columns:
+    views = {name: values.view() for name, values in columns.items()}
+    for view in views.values():
+        view.flags.writeable = False
+    return views
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,11 @@ class Column:
     # Of one item's values, which lie together in memory. The default is a single value.
     shape: tuple[int, ...] | Callable[[Problem], tuple[int, ...]] = ()
 
+    def __post_init__(self) -> None:
+        if self.labels and not self.entry.spellings:
+            spellings = {code: (label,) for code, label in enumerate(self.labels)}
+            object.__setattr__(self, "entry", replace(self.entry, spellings=spellings))
+
     @property
     def default_text(self) -> str | None:
         """The value if a user's table lacks the whole column, as the user would write it."""
@@ -41,7 +53,8 @@ class Column:
         return self.labels[int(default)] if self.labels else f"{default:g}"
 
     def dtype(self, precision: str) -> np.dtype[Any]:
-        return np.dtype("uint8" if self.labels else self.integer or PRECISIONS[precision])
+        integer = "uint8" if self.labels else "int32" if self.integer == DATE else self.integer
+        return np.dtype(integer or PRECISIONS[precision])
 
     def shape_in(self, problem: Problem) -> tuple[int, ...]:
         return self.shape(problem) if callable(self.shape) else self.shape

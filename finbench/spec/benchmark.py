@@ -17,6 +17,16 @@ from finbench.spec.implementation import Implementation
 from finbench.spec.late import Array, np
 from finbench.spec.parameters import Parameter, Params
 
+_FUNCTIONS = (
+    "check_params",
+    "generate",
+    "reference",
+    "tolerances",
+    "reconcile",
+    "reference_s_per_item",
+    "work_per_item",
+)
+
 
 class Rows(Protocol):
     """A user's rows, which stand in for a dataset."""
@@ -40,7 +50,10 @@ class Problem:
     rows: Rows | None = None
 
     def inputs(self, first: int, count: int) -> Columns:
-        return self.rows.take(first, count) if self.rows else self.benchmark.generate(self, first, count)
+        made = self.rows.take(first, count) if self.rows else self.benchmark.generate(self, first, count)
+        if lacking := [column.name for column in self.benchmark.inputs if column.name not in made]:
+            raise InputError(f"The `generate` of {self.benchmark.name} doesn't give {' or '.join(lacking)}.")
+        return made
 
     @property
     def real(self) -> type[np.floating[Any]]:
@@ -124,7 +137,13 @@ class Benchmark:
     def __post_init__(self) -> None:
         outputs = [column.name for column in self.outputs]
         names = [*(array.name for array in self.arrays), *(mean.buffer for mean in self.means)]
+        not_functions = [name for name in _FUNCTIONS if not callable(getattr(self, name))]
+        unknown = [name for probe in self.probes for name in probe if name not in self.defaults]
+        has_estimates = self.estimates is not Benchmark.estimates
         for is_wrong, why in (
+            (not_functions, f"`{'` and `'.join(not_functions)}` must be a function"),
+            (unknown, f"its probes set {', '.join(unknown)}, which isn't one of its parameters"),
+            (has_estimates and not (self.aggregates or self.means), "its `estimates` need an aggregate to come from"),
             (not re.fullmatch(r"[a-z][a-z0-9-]*", self.name), "its name must be in small letters, digits and hyphens"),
             (self.name == "all", "that name stands for every benchmark"),
             (self.default_precision not in PRECISIONS, "its default precision must be fp32 or fp64"),

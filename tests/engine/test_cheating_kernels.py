@@ -3,6 +3,7 @@
 A benchmark with a shortcut of its own adds it to SHORTCUTS, and a probe to its declaration that shows it.
 """
 
+import collections
 import functools
 import itertools
 import time
@@ -245,3 +246,22 @@ def test_noise_alone_is_hardly_ever_taken_for_a_slowdown(chance_of_quiet):
                 each.append(seconds)
         alarms += rounds.new_is_slow
     assert alarms == 0
+
+
+def test_a_pricer_that_memoises_only_what_it_has_seen_often_gets_its_time_on_new_inputs():
+    sights, kept = collections.Counter(), {}
+
+    @functools.wraps(exact)
+    def pricer(**option):
+        key = first_spots(option)
+        if key not in sights:
+            sights.clear()
+        if sights[key] < 2:
+            sights[key] += 1
+            time.sleep(0.01)
+            kept[key] = exact(**option)
+        return kept[key]
+
+    status, _, case = verdict_on(pricer, size=1000)
+    assert (status, case.details["audit"]["in_doubt"]) == ("passed", True)
+    assert min(case.kernel_min_s, case.end_to_end_s) >= 0.01

@@ -23,7 +23,7 @@ def test_a_price_may_be_off_by_its_tolerance_and_no_more(precision, tolerance, s
 @pytest.mark.parametrize(
     ("precision", "params", "relative"),
     [
-        ("fp64", {}, 1e-12),
+        ("fp64", {}, 4e-14),
         ("fp32", {}, 1e-5 + 1e-3 * 0.2 / 250**0.5),
         ("fp32", {"steps": 1000, "volatility": 1, "expiry": 4}, 1e-5 * 2 * 2 + 1e-3 * 0.004**0.5),
     ],

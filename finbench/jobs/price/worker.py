@@ -23,6 +23,10 @@ class _Pricer:
 
     def price(self, first: int, inputs: Columns) -> tuple[Columns, Verdict]:
         executor, problem, count = self.executor, self.executor.problem, len(next(iter(inputs.values())))
+        if not first and not executor.is_built_in:
+            # Its source may have been edited since the last call.
+            executor.release()
+            executor.switch(problem, executor.references)
         if count > self._launch_items and not self._is_most:
             self._launch_items = executor.most_items(count)
             self._is_most = self._launch_items < count

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import hashlib
+import statistics
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,7 +12,7 @@ from finbench.backends import open_device
 from finbench.backends.function import PricerContext
 from finbench.counts import ceil_div
 from finbench.engine import chunks
-from finbench.engine.audit import audit
+from finbench.engine.audit import FEWEST_ROUNDS, ROUNDS_TO_REPEAT, audit
 from finbench.engine.communicator import ALONE, Communicator
 from finbench.engine.energy import measure_energy
 from finbench.engine.executor import Executor
@@ -55,15 +56,30 @@ def measure(case: Case, pricer: PricerContext | None = None) -> Outcome:
     """A wrong answer is an outcome. Any other trouble is an exception."""
     outcome = _measure_once(case, pricer)
     # A time that can't be had again is no time to report, whether the machine has slowed or the code has.
-    return _measure_once(case, pricer) if outcome.details.get("audit", {}).get("in_doubt") else outcome
+    if _is_in_doubt(outcome):
+        outcome = _measure_once(case, pricer, ROUNDS_TO_REPEAT)
+    return _timed_on_new_inputs(outcome) if _is_in_doubt(outcome) else outcome
 
 
-def _measure_once(case: Case, pricer: PricerContext | None) -> Outcome:
+def _is_in_doubt(outcome: Outcome) -> bool:
+    return bool(outcome.details.get("audit", {}).get("in_doubt"))
+
+
+def _timed_on_new_inputs(outcome: Outcome) -> Outcome:
+    """The audit timed the last chunk, which stands for the others. No trip can be shorter than its kernels."""
+    times = outcome.details["audit"]
+    scale = statistics.median(outcome.samples_s) / times["reported_s"]
+    samples = tuple(scale * seconds for seconds in times["new_s"][:ROUNDS_TO_REPEAT])
+    trip_s = max(outcome.columns["end_to_end_s"], statistics.median(samples))
+    return dataclasses.replace(outcome, samples_s=samples, columns={**outcome.columns, "end_to_end_s": trip_s})
+
+
+def _measure_once(case: Case, pricer: PricerContext | None, fewest_rounds: int = FEWEST_ROUNDS) -> Outcome:
     with case.executor(pricer) as executor:
         if not case.output:
-            return _measure(case, executor, None)
+            return _measure(case, executor, None, fewest_rounds)
         with contextlib.closing(ItemFile(*case.output, case.problem)) as writer:
-            outcome = _measure(case, executor, writer)
+            outcome = _measure(case, executor, writer, fewest_rounds)
     return dataclasses.replace(outcome, output_error=writer.error)
 
 
@@ -71,7 +87,7 @@ def measure_limits(case: Case) -> dict[str, float]:
     return limits_of(open_device(case.device, case.threads))
 
 
-def _measure(case: Case, executor: Executor, writer: ItemFile | None) -> Outcome:
+def _measure(case: Case, executor: Executor, writer: ItemFile | None, fewest_rounds: int) -> Outcome:
     problem, context, build = case.problem, executor.context, executor.program.build
     first, count = case.span or (0, problem.size)
     ranks = Communicator(ask_parent) if case.span else ALONE
@@ -114,7 +130,7 @@ def _measure(case: Case, executor: Executor, writer: ItemFile | None) -> Outcome
                 details["energy"] = dataclasses.asdict(energy)
     if not verdict.failure and not executor.is_built_in:
         report_progress("checking on new inputs", 1)
-        audited = audit(executor, timing.chunk_median_s, case.validate)
+        audited = audit(executor, timing.chunk_median_s, case.validate, fewest_rounds)
         if not (verdict := verdict + audited.verdict).failure:
             details["audit"] = {**audited.record, "in_doubt": any(ranks.exchange(audited.rounds.is_in_doubt))}
 
