@@ -6,11 +6,10 @@ from numpy.typing import ArrayLike, NDArray
 from .philox import philox
 
 
-def normals(seed: int, paths: ArrayLike, steps: int) -> NDArray[np.float64]:
-    """The standard normal draws of the numbered paths: a row for each path, a column for each step."""
-    path_high, path_low = np.divmod(np.asarray(paths, dtype=np.uint64)[:, np.newaxis], np.uint64(2**32))
-    blocks = np.arange((steps + 3) // 4)
-    words = philox((path_low, path_high, blocks, 0), key=(seed % 2**32, seed // 2**32))
+def four_normals(seed: int, path: ArrayLike, block: ArrayLike, stream: ArrayLike = 0) -> list[NDArray[np.float64]]:
+    """A path's standard normal draws for steps 4·block to 4·block + 3. The last three arguments broadcast."""
+    path_high, path_low = np.divmod(np.asarray(path, dtype=np.uint64), np.uint64(2**32))
+    words = philox((path_low, path_high, block, stream), key=(seed % 2**32, seed // 2**32))
     u0, u1, u2, u3 = ((word + 0.5) / 2**32 for word in words)
 
     draws = []
@@ -18,7 +17,13 @@ def normals(seed: int, paths: ArrayLike, steps: int) -> NDArray[np.float64]:
         radius = np.sqrt(-2 * np.log(u_radius))
         angle = 2 * np.pi * u_angle
         draws += [radius * np.cos(angle), radius * np.sin(angle)]
-    return np.stack(draws, axis=-1).reshape(len(path_low), 4 * len(blocks))[:, :steps]
+    return draws
+
+
+def normals(seed: int, paths: ArrayLike, steps: int) -> NDArray[np.float64]:
+    """The draws of the numbered paths: a row for each path, a column for each step."""
+    numbers, blocks = np.asarray(paths, dtype=np.uint64)[:, np.newaxis], np.arange((steps + 3) // 4)
+    return np.stack(four_normals(seed, numbers, blocks), axis=-1).reshape(len(numbers), 4 * len(blocks))[:, :steps]
 
 
 def payoffs(

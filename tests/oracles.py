@@ -76,3 +76,18 @@ def quantlib_option(is_put, spot, strike, days, rate, dividend, volatility):
     surface = ql.BlackVolTermStructureHandle(ql.BlackConstantVol(today, ql.NullCalendar(), volatility, basis))
     process = ql.BlackScholesMertonProcess(ql.QuoteHandle(ql.SimpleQuote(spot)), *curves, surface)
     return ql, ql.PlainVanillaPayoff(ql.Option.Put if is_put else ql.Option.Call, strike), today + days, process
+
+
+def quantlib_heston(
+    is_put, days, spot, strike, rate, dividend, variance, reversion, long_variance, vol_of_vol, leverage
+):
+    """A European option, by AnalyticHestonEngine. A year has 360 days."""
+    ql = pytest.importorskip("QuantLib")
+    ql.Settings.instance().evaluationDate = today = ql.Date(1, 1, 2020)
+    curves = (ql.YieldTermStructureHandle(ql.FlatForward(today, level, ql.Actual360())) for level in (rate, dividend))
+    quote = ql.QuoteHandle(ql.SimpleQuote(spot))
+    process = ql.HestonProcess(*curves, quote, variance, reversion, long_variance, vol_of_vol, leverage)
+    payoff = ql.PlainVanillaPayoff(ql.Option.Put if is_put else ql.Option.Call, strike)
+    option = ql.VanillaOption(payoff, ql.EuropeanExercise(today + days))
+    option.setPricingEngine(ql.AnalyticHestonEngine(ql.HestonModel(process)))
+    return option.NPV()

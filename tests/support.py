@@ -19,6 +19,7 @@ from finbench.backends.opencl.pocl_trial import with_own_builtins
 from finbench.backends.source import kernel_text, text_implementation
 from finbench.benchmarks import BUILT_IN
 from finbench.benchmarks.registry import registry
+from finbench.engine.estimates import estimates_from
 from finbench.engine.references import References
 from finbench.engine.validation import validate
 from finbench.hardware.device import Device
@@ -31,6 +32,9 @@ ROOT = TESTS.parent
 FINBENCH = [sys.executable, "-m", "finbench"]
 SHARES, COUNTING = TESTS / "plugins/shares.py", TESTS / "plugins/counting.py"
 BENCHMARKS = {benchmark.name: registry().find(benchmark.name) for benchmark in BUILT_IN}
+# With these, a run of every benchmark is quick.
+SMALL = {"steps": 35, "assets": 2}
+SET_SMALL = " ".join(f"--set {name}={value}" for name, value in SMALL.items())
 
 
 def missing(reason):
@@ -60,6 +64,10 @@ def pocl_device():
     return missing("no PoCL, or no `ld` for it")
 
 
+def small(name):
+    return {key: value for key, value in SMALL.items() if key in BENCHMARKS[name].defaults}
+
+
 def problem(name, precision="fp32", size=1000, seed=0, **params):
     return Problem(BENCHMARKS[name], precision, size, {**BENCHMARKS[name].defaults, **params}, seed)
 
@@ -72,6 +80,26 @@ def launch(device, problem, inputs=None, start=0):
         executor.load(start, problem.size, inputs)
         executor.round_trip(poisoned=True)
         return tuple({name: v.copy() for name, v in side.items()} for side in (executor.inputs, executor.outputs))
+
+
+def estimates(device, problem):
+    """A kernel's estimates, from one launch in this process. They aren't validated, so a large problem is quick."""
+    if problem.precision not in device.precisions:
+        pytest.skip(f"{device.name} has no {problem.precision}")
+    with Case(problem, device).executor() as executor:
+        executor.load(0, problem.size)
+        executor.round_trip(poisoned=True)
+        return estimates_from(problem, [executor.part()])
+
+
+def verdict_of(device, problem, mode="full"):
+    """Of one launch in this process."""
+    if problem.precision not in device.precisions:
+        pytest.skip(f"{device.name} has no {problem.precision}")
+    with Case(problem, device, mode).executor() as executor:
+        executor.load(0, problem.size)
+        executor.round_trip(poisoned=True)
+        return executor.verify()
 
 
 def validate_chunk(problem, first, inputs, outputs, mode):

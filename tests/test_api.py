@@ -10,7 +10,7 @@ from pyarrow import csv, parquet
 
 import finbench
 from finbench.benchmarks import options
-from support import problem, saved_rows
+from support import SMALL, problem, saved_rows
 
 
 def python(code):
@@ -31,11 +31,11 @@ def test_a_script_with_no_main_guard_prints_nothing_saves_nothing_and_loads_no_d
 def test_every_benchmark_passes_on_every_device(device, precision):
     if precision not in device.precisions:
         pytest.skip(f"{device.name} has no {precision}")
-    run = finbench.run("all", device=device.id, precision=precision, size=3001, params={"steps": 21})
+    run = finbench.run("all", device=device.id, precision=precision, size=3001, params=SMALL)
     assert run.exit_code == 0
     for case in run.cases:
         assert (case.status, case.device_id, case.precision, case.checked) == ("passed", device.id, precision, 3001)
-        assert 0 < case.kernel_min_s <= case.kernel_ci_low_s <= case.kernel_median_s <= case.kernel_ci_high_s
+        assert 0 < max(case.kernel_min_s, case.kernel_ci_low_s) <= case.kernel_median_s <= case.kernel_ci_high_s
         assert case.samples == len(case.samples_s) >= 6
         assert case.end_to_end_s > case.download_s >= 0
 

@@ -4,9 +4,22 @@ from finbench.benchmarks.binomial import BINOMIAL
 from finbench.benchmarks.black_scholes import BLACK_SCHOLES
 from finbench.benchmarks.bonds import BONDS
 from finbench.benchmarks.greeks import GREEKS
+from finbench.benchmarks.heston_greeks import HESTON_GREEKS
 from finbench.benchmarks.implied_vol import IMPLIED_VOL
+from finbench.benchmarks.longstaff_schwartz import LONGSTAFF_SCHWARTZ
 from finbench.benchmarks.monte_carlo import MONTE_CARLO
 from finbench.benchmarks.repo import REPO
 
-BUILT_IN = (BLACK_SCHOLES, MONTE_CARLO, BONDS, REPO, GREEKS, IMPLIED_VOL, BINOMIAL)
-__all__ = ["BINOMIAL", "BLACK_SCHOLES", "BONDS", "BUILT_IN", "GREEKS", "IMPLIED_VOL", "MONTE_CARLO", "REPO"]
+BUILT_IN = (BLACK_SCHOLES, MONTE_CARLO, BONDS, REPO, GREEKS, IMPLIED_VOL, BINOMIAL, LONGSTAFF_SCHWARTZ, HESTON_GREEKS)
+__all__ = [
+    "BINOMIAL",
+    "BLACK_SCHOLES",
+    "BONDS",
+    "BUILT_IN",
+    "GREEKS",
+    "HESTON_GREEKS",
+    "IMPLIED_VOL",
+    "LONGSTAFF_SCHWARTZ",
+    "MONTE_CARLO",
+    "REPO",
+]

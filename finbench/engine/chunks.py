@@ -2,6 +2,7 @@
 
 import bisect
 import dataclasses
+import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ MOST_ITEMS = 2**30
 # Past these sizes a larger chunk runs no faster.
 MOST_BYTES_ON_CPU = 384 * 2**20
 MOST_BYTES_ON_GPU = 8 * 2**30
+MOST_BATCH_BYTES_ON_HOST = 2**30
 # Windows resets a GPU after 2 s.
 LONGEST_STEP_S = 0.5
 # A CPU has no watchdog, and need only report its progress now and then.
@@ -31,6 +33,14 @@ class Sharing(NamedTuple):
 
 
 UNSHARED = Sharing()
+
+
+def room_for_scratch(context: Context, sharing: Sharing) -> int:
+    """What an implementation that works in batches is told that it may take."""
+    on_device = (context.free_memory_bytes() or math.inf) * 0.7 / sharing.on_device
+    if context.device.type == "gpu" and not context.device.integrated:
+        return int(min(on_device, 2**62))
+    return int(min(on_device, available_memory_bytes() / 2 / sharing.on_host, MOST_BATCH_BYTES_ON_HOST))
 
 
 def items_that_fit(
@@ -50,6 +60,7 @@ def items_that_fit(
         # The factors leave room for the driver and for other programs, and on the host for a second copy. A CPU's or
         # an integrated GPU's scratch is in the host's memory too.
         on_host = 3 * (total - scratch) + 1.25 * scratch * (device.type != "gpu" or device.integrated)
+        on_host += benchmark.reference_bytes(whole.problem)
         return {
             "all": total,
             "largest buffer": max(slot.size_bytes for slot in slots) + 2 * guard_bytes,

@@ -1,5 +1,6 @@
 """A problem's estimates: finishing the device's reductions in float64, and checking them."""
 
+import dataclasses
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from finbench.engine.blocks import map_blocks
+from finbench.engine.communicator import Communicator
 from finbench.spec import Array, Check, Columns, Estimate, Mean, Problem
 
 # No value passes through more roundings than this on its way through a tile's sums.
@@ -94,6 +96,15 @@ def estimates_from(problem: Problem, parts: Sequence[Part]) -> dict[str, Estimat
         for name, value, error in zip(mean.names(problem), moments.mean.tolist(), errors, strict=True):
             estimates[name] = Estimate(value, error if moments.count[0] > 1 else None)
     return estimates | dict(problem.benchmark.estimates(problem, [part.aggregates for part in parts]))
+
+
+def estimates_across(ranks: Communicator, problem: Problem, parts: Sequence[Part]) -> dict[str, Estimate]:
+    """From this rank's parts and the others'. Ranks share either the items or the estimates."""
+    if problem.share[1] == 1:
+        return estimates_from(problem, [part for own in ranks.exchange(parts) for part in own])
+    found = {name: each for own in ranks.exchange(estimates_from(problem, parts)) for name, each in own.items()}
+    whole = dataclasses.replace(problem, share=(0, 1))
+    return {name: found[name] for mean in problem.benchmark.means for name in mean.names(whole)} | found
 
 
 def closed_form_checks(problem: Problem, estimates: Mapping[str, Estimate]) -> Iterator[Check | str]:

@@ -1,6 +1,7 @@
 """An implementation on a device: load, run, verify. Every launch of a benchmark's kernels goes through here."""
 
 import contextlib
+import dataclasses
 import time
 from collections.abc import Callable, Iterator
 from typing import Self
@@ -42,12 +43,14 @@ class Executor:
         shape: Shape | None = None,
         text: str | None = None,
         references: References | None = None,
+        sharing: chunks.Sharing = chunks.UNSHARED,
     ) -> None:
         report_progress("compiling", 0)
         self.context, self._implementation, self._shape, self._text = context, implementation, shape, text
         self.is_built_in = _is_built_in(problem, implementation, text)
         self._guard_bytes = 0 if self.is_built_in else _GUARD_BYTES
         self._stack = contextlib.ExitStack()
+        self._sharing, self._room_bytes = sharing, chunks.room_for_scratch(context, sharing)
         start = time.perf_counter()
         self.switch(problem, references or References(problem, "auto"))
         self._built_s = time.perf_counter() - start
@@ -71,7 +74,9 @@ class Executor:
         self.launch = self._launch_of(0, 0)
 
     def _launch_of(self, first: int, count: int) -> Launch:
-        return Launch(self.problem, first, count, self.program.tile, self.program.build.shape)
+        buffer_bytes = (self.context.device.max_buffer_bytes or self._room_bytes) - 2 * self._guard_bytes
+        shape = self.program.build.shape
+        return Launch(self.problem, first, count, self.program.tile, shape, self._room_bytes, buffer_bytes)
 
     def _allocate(self, stream: Stream, launch: Launch) -> Workspace:
         workspace = Workspace(self.context, stream, self._implementation, launch, self._guard_bytes)
@@ -81,8 +86,13 @@ class Executor:
     # Sizing
 
     def compile_seconds(self) -> float:
-        """Numba and PoCL finish compiling in the first launch, so this makes two, as small as the problem allows."""
-        self.load(0, 1 if self.problem.benchmark.splittable else self.most_items(self.problem.size))
+        """Numba and PoCL finish compiling in the first launch, so this makes two, of one item."""
+        problem = self.problem
+        if not problem.benchmark.splittable:
+            # One that can't fit is refused first. Its steps may count on having all of its items.
+            self.most_items(problem.size)
+            self.switch(dataclasses.replace(problem, size=1), self.references)
+        self.load(0, 1)
         seconds = []
         for _ in range(2):
             report_progress("launching", 0)
@@ -90,6 +100,8 @@ class Executor:
             start = time.perf_counter()
             self.start()()
             seconds.append(time.perf_counter() - start)
+        self.release()
+        self.switch(problem, self.references)
         return self._built_s + max(seconds[0] - seconds[1], 0)
 
     def _longest_step_s(self, count: int) -> float:
@@ -109,12 +121,12 @@ class Executor:
         report_progress("launching", 0)
         return min(longest(), longest())
 
-    def most_items(self, count: int, sharing: chunks.Sharing = chunks.UNSHARED) -> int:
+    def most_items(self, count: int) -> int:
         """The most of `count` items that one launch can take. Raises NoDeviceError if no launch can fit."""
         if not self.problem.benchmark.splittable and self.launch.count == count:
             return count
         most = chunks.items_that_fit(
-            self.context, self._implementation, self._launch_of(0, count), sharing, self._guard_bytes
+            self.context, self._implementation, self._launch_of(0, count), self._sharing, self._guard_bytes
         )
         if not self.problem.benchmark.splittable:
             return most
@@ -273,7 +285,7 @@ class Executor:
                 yield Verdict(
                     fault="With transfers and kernels overlapped, the outputs differ from those of one launch."
                 )
-        if self.references.sample.count < self.problem.size:
+        if self.references.sample.count < self.problem.size or self.problem.benchmark.certify:
             yield self._read_back()
 
     def _checksums(self) -> Checksums:
@@ -331,7 +343,7 @@ class Executor:
     def _conclusion(self, verdict: Verdict, ranks: Communicator) -> Verdict:
         if not verdict.parts:
             return Verdict()
-        found = estimates.estimates_from(self.problem, [part for own in ranks.exchange(verdict.parts) for part in own])
+        found = estimates.estimates_across(ranks, self.problem, verdict.parts)
         checks = estimates.closed_form_checks(self.problem, found)
         verdicts = (Verdict(left_out=check) if isinstance(check, str) else Verdict.of(check) for check in checks)
         return sum(verdicts, Verdict(estimates=found))

@@ -87,6 +87,7 @@ class References:
         budget_s: float | None = None,
     ) -> None:
         self.sample = Sample.of(problem, mode, budget_s)
+        self.in_full = mode == "full"
         self._problem, self._folder = dataclasses.replace(problem, rows=None), folder
         cost_s = item_cost_s(problem)
         # A slow reference loops in Python, and needs a few items at once to make each turn worth its while.

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from finbench.engine import sampling
 from finbench.engine.communicator import ALONE, Communicator
-from finbench.engine.estimates import estimates_from
+from finbench.engine.estimates import estimates_across
 from finbench.engine.executor import Executor
 from finbench.hardware.load import LoadWatch
 from finbench.isolation.serve import still_working
@@ -34,7 +34,7 @@ def _wall_times(executor: Executor, ranks: Communicator) -> dict[str, float]:
     def finish() -> None:
         """Make the estimates across the ranks. With none to make, wait until every rank has its results."""
         if benchmark.means:
-            estimates_from(executor.problem, ranks.exchange(executor.part()))
+            estimates_across(ranks, executor.problem, [executor.part()])
         else:
             ranks.barrier()
 
@@ -79,7 +79,7 @@ class Timing:
             return max(ranks.exchange(own[-1]))
 
         is_first = not self.samples_s
-        share = sum(ranks.exchange(executor.launch.count)) / executor.problem.size
+        share = min(sum(ranks.exchange(executor.launch.count)) / executor.problem.size, 1)
         if is_first:
             with self.load:
                 self._slow = sampling.is_slow(sampling.warm_up(take, ranks.clock), share)

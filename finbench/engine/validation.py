@@ -12,7 +12,8 @@ from finbench.engine.estimates import Part
 from finbench.engine.references import EDGE_ITEMS, References
 from finbench.engine.workspace import POISON
 from finbench.errors import InputError
-from finbench.spec import DATE, Array, Check, Column, Columns, Estimate, Problem
+from finbench.hardware.host import usable_cores
+from finbench.spec import DATE, Array, Certificate, Check, Column, Columns, Estimate, Problem
 from finbench.spec.arrays import read_only
 
 _SCAN_ITEMS = 2**20
@@ -34,6 +35,8 @@ class Verdict:
     # The worst of each check on a single figure, and why any comparison with a closed form was left out.
     checks: Mapping[str, Check] = field(default_factory=dict)
     left_out: str | None = None
+    # What a certificate looked at, if not everything.
+    sample: str = ""
     parts: tuple[Part, ...] = ()
     estimates: Mapping[str, Estimate] = field(default_factory=dict)
 
@@ -48,6 +51,7 @@ class Verdict:
             fault=self.fault or other.fault,
             checks={**self.checks, **other.checks} | {check.name: check for check in checks},
             left_out=self.left_out or other.left_out,
+            sample=self.sample or other.sample,
             parts=self.parts + other.parts,
             estimates={**self.estimates, **other.estimates},
         )
@@ -127,7 +131,13 @@ def widened(inputs: Columns) -> Columns:
 
 
 def _compare(
-    problem: Problem, first: int, inputs: Columns, outputs: Columns, indices: Array, reference: Callable[..., Columns]
+    problem: Problem,
+    first: int,
+    inputs: Columns,
+    outputs: Columns,
+    indices: Array,
+    reference: Callable[..., Columns],
+    certificate: Certificate | None = None,
 ) -> Verdict:
     """The items with these indices, of a launch that starts at `first`."""
     benchmark, positions = problem.benchmark, indices - first
@@ -137,11 +147,14 @@ def _compare(
     exact = widened(given)
     aggregates = () if benchmark.splittable else benchmark.aggregates
     answers = {c.name: outputs[c.name][rows] for c in benchmark.outputs} | {c.name: outputs[c.name] for c in aggregates}
-    expected = benchmark.reconcile(problem, exact, reference(indices, exact), answers)
-    tolerances = benchmark.tolerances(problem, exact, expected)
+    if certificate:
+        expected, tolerances = certificate.expected, certificate.tolerances
+    else:
+        expected = benchmark.reconcile(problem, exact, reference(indices, exact), answers)
+        tolerances = benchmark.tolerances(problem, exact, expected)
+    needed = benchmark.outputs if benchmark.checks or certificate else benchmark.outputs + aggregates
     if not isinstance(expected, Mapping) or not isinstance(tolerances, Mapping):
         raise InputError(f"The reference and the tolerances of {benchmark.name} must each return a dict, by output.")
-    needed = benchmark.outputs if benchmark.checks else benchmark.outputs + aggregates
     if lacking := [column.name for column in needed if column.name not in expected]:
         raise InputError(f"The reference of {benchmark.name} doesn't give {' or '.join(lacking)}.")
 
@@ -174,6 +187,10 @@ def validate(problem: Problem, first: int, inputs: Columns, outputs: Columns, re
     def of_block(numbers: slice) -> Verdict:
         return compare(sample.indices(numbers.start, numbers.stop), functools.partial(references.outputs, numbers))
 
+    if certify := benchmark.certify:
+        found = patiently(lambda: certify(problem, widened(inputs), outputs, references.in_full, usable_cores()))
+        checks = map(Verdict.of, found.checks)
+        return sum(checks, compare(np.arange(count), benchmark.reference, found) + Verdict(sample=found.sample))
     if not benchmark.splittable:
         return patiently(lambda: of_block(slice(0, count)))
     start, stop = sample.count_below(first), sample.count_below(first + count)

@@ -37,7 +37,7 @@ class LoadWatch:
         (began, before), (now, cores) = self._start, _others_s()
         self._others_s += max(now - before, 0)
         self._cores_s += cores * (time.time() - began)
-        self._gpu_was_shared |= self._sensors.processes_at_work(since_s=began) > 1
+        self._gpu_was_shared |= self._sensors.is_shared()
 
     @property
     def share(self) -> float:

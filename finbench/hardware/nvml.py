@@ -1,8 +1,12 @@
 """Optional readings from NVIDIA's management library. Each is empty where the library or the reading is missing."""
 
 import functools
+import os
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar
+
+import psutil
 
 from finbench.hardware.device import Device
 
@@ -64,10 +68,17 @@ class Sensors:
             bits = self._ask("nvmlDeviceGetCurrentClocksThrottleReasons") or 0
         return {reason for bit, reason in _THROTTLES.items() if bits & bit}
 
-    def processes_at_work(self, since_s: float) -> int:
-        """How many have run kernels since that time of day. In a container, their ids don't say which is this one."""
-        samples = self._ask("nvmlDeviceGetProcessUtilization", int(since_s * 1e6)) or ()
-        return len({sample.pid for sample in samples if sample.smUtil >= 5 and sample.timeStamp >= since_s * 1e6})
+    def is_shared(self) -> bool:
+        """Whether a program that is still on the GPU, and isn't one of this run's, ran kernels in the last second."""
+        running = {process.pid for process in self._ask("nvmlDeviceGetComputeRunningProcesses") or ()}
+        if len(running) < 2:
+            return False
+        since_us = int((time.time() - 1) * 1e6)
+        samples = self._ask("nvmlDeviceGetProcessUtilization", since_us) or ()
+        at_work = running & {sample.pid for sample in samples if sample.smUtil >= 5 and sample.timeStamp >= since_us}
+        ours = {os.getppid(), *(process.pid for process in psutil.Process(os.getppid()).children())}
+        # In some containers the driver's ids aren't the container's, and there is no telling whose they are.
+        return os.getpid() in running and bool(at_work - ours)
 
     def energy_j(self) -> float | None:
         """The whole board's, since the driver loaded."""

@@ -58,7 +58,9 @@ class Case:
         context = pricer or open_device(self.device, self.threads)
         references = References(self.problem, self.validate, self.reference_folder, use_processes)
         assert self.implementation
-        return Executor(context, self.problem, self.implementation, self.shape, self.edited_text, references)
+        return Executor(
+            context, self.problem, self.implementation, self.shape, self.edited_text, references, self.sharing
+        )
 
 
 @dataclass(frozen=True)

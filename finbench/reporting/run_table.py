@@ -73,6 +73,8 @@ def _remarks(cases: Sequence[CaseResult]) -> Iterator[str]:
             )
         if case.details.get("audit", {}).get("in_doubt"):
             yield f"Timed on new inputs on {which}: its time on the usual ones could not be had again"
+        if case.details.get("certified"):
+            yield f"Certified on {which}: {case.details['certified']}"
         if case.details.get("tuned"):
             shape = "{work_group_size}×{items_per_thread}×{vector_width}".format_map(case.details["launch_shape"])
             yield f"Tuned launch shape on {which}: {shape}"

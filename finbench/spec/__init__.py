@@ -4,7 +4,7 @@ from finbench.spec.arrays import DATE, PRECISIONS, Aggregate, Column, Columns, T
 from finbench.spec.benchmark import Benchmark, Problem
 from finbench.spec.draws import uniforms
 from finbench.spec.entries import Entry, Rule
-from finbench.spec.estimates import Check, ClosedForm, Estimate, Mean
+from finbench.spec.estimates import Certificate, Check, ClosedForm, Estimate, Mean
 from finbench.spec.implementation import (
     CPU_VECTOR_WIDTH,
     Implementation,
@@ -26,6 +26,7 @@ __all__ = [
     "Aggregate",
     "Array",
     "Benchmark",
+    "Certificate",
     "Check",
     "Choice",
     "ClosedForm",

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 from finbench.errors import InputError
 from finbench.spec.arrays import PRECISIONS, Aggregate, Column, Columns, Table
 from finbench.spec.entries import Rule
-from finbench.spec.estimates import Check, Estimate, Mean
+from finbench.spec.estimates import Certificate, Check, Estimate, Mean
 from finbench.spec.implementation import Implementation
 from finbench.spec.late import Array, np
 from finbench.spec.parameters import Parameter, Params
@@ -48,6 +48,8 @@ class Problem:
     params: Params
     seed: int
     rows: Rows | None = None
+    # If ranks share its estimates and not its items: this one's number, and how many there are.
+    share: tuple[int, int] = (0, 1)
 
     def inputs(self, first: int, count: int) -> Columns:
         made = self.rows.take(first, count) if self.rows else self.benchmark.generate(self, first, count)
@@ -101,17 +103,24 @@ class Benchmark:
     rules: tuple[Rule, ...] = ()
     # False if an item's outputs depend on other items. There is then one launch, and the reference sees all the items.
     splittable: bool = True
+    # If it isn't splittable: how many ranks can share it by each working out some of the estimates, on all the items.
+    most_ranks: Callable[[Params], int] = lambda params: 1
 
     # The float64 outputs for the items with these indices and inputs, and anything more that `tolerances` needs.
     # If it sees all the items, it may give the aggregates too.
     reference: Callable[[Problem, Array, Columns], Columns]
     # The largest error allowed in each real output, from the inputs and the reference's outputs.
-    tolerances: Callable[[Problem, Columns, Columns], Mapping[str, Array | float]]
+    tolerances: Callable[[Problem, Columns, Columns], Mapping[str, Array | float]] = lambda problem, *columns: {}
     # Where there are several right answers: the reference's outputs, changed to those that the device chose.
     reconcile: Callable[[Problem, Columns, Columns, Columns], Columns] = lambda problem, inputs, expected, got: expected
     # Further checks on all of a launch's inputs, outputs and aggregates. They answer for any aggregate that the
     # reference doesn't give.
     checks: Callable[[Problem, Columns, Columns], Iterable[Check]] | None = None
+    # In place of the four above, where one rounding changes all that follows: it is given the inputs, the outputs and
+    # aggregates, whether to check them in full, and the threads that it may use. The items can't then be split.
+    certify: Callable[[Problem, Columns, Columns, bool, int], Certificate] | None = None
+    # The host memory that checking all the items at once takes, if that is much.
+    reference_bytes: Callable[[Problem], int] = lambda problem: 0
     # Changes to the parameters under which a shortcut can't hide, such as a few steps. Code that isn't built in is also
     # checked under each, on a few items and untimed.
     probes: tuple[Params, ...] = ()
@@ -150,6 +159,7 @@ class Benchmark:
             (not outputs, "it needs an output for each item"),
             (len(set(names)) < len(names), "two of its arrays have one name"),
             (any(mean.column not in outputs for mean in self.means), "a Mean must name one of its outputs"),
+            (self.certify and self.splittable, "with `certify` it must have splittable=False"),
             (self.aggregates and self.splittable and not self.checks, "it needs `checks` for its aggregates"),
         ):
             if is_wrong:

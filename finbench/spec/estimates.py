@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from finbench.spec.arrays import Columns
+from finbench.spec.late import Array
 
 if TYPE_CHECKING:
     from finbench.spec.benchmark import Problem
@@ -79,3 +82,15 @@ class Check:
 
     def __str__(self) -> str:
         return f"The {self.name} is {self.value:.10g}, expected {self.expected:.10g} within {self.tolerance:.2g}."
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """What a benchmark makes of outputs that can be judged only in the light of one another."""
+
+    # What each item's outputs should be, and how far from that they may be.
+    expected: Columns
+    tolerances: Mapping[str, Array | float]
+    checks: Sequence[Check]
+    # What was looked at, if not everything, such as "3 of 115 scenarios".
+    sample: str = ""

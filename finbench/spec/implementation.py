@@ -56,6 +56,9 @@ class Launch:
     tile: int
     # None, unless the implementation is a KernelText.
     shape: Shape | None = None
+    # For an implementation that can work in batches: about how much scratch it may take, and how much in one buffer.
+    room_bytes: int = 2**62
+    buffer_bytes: int = 2**62
 
     @property
     def tiles(self) -> int:
@@ -146,7 +149,7 @@ class KernelText(Implementation):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class NumbaKernels(Implementation):
-    """Plain Python functions, which the backend compiles with `parallel=True`. They get buffers as NumPy arrays."""
+    """Plain Python functions, which the backend compiles, in parallel if they use `prange`. Buffers are arrays."""
 
     languages: tuple[str, ...] = ("numba",)
     # The module that holds them, by name or as a file. Its TILE, if it has one, is the items in each set of moments.

@@ -1,11 +1,11 @@
 """The kinds of parameter that `--set` can change."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from finbench.counts import parse_count
 from finbench.errors import InputError
-from finbench.names import choose
+from finbench.names import choose, fold
 
 Value = int | float | str
 Params = Mapping[str, Value]
@@ -18,6 +18,8 @@ class Choice:
     name: str
     choices: tuple[str, ...]
     meaning: str
+    # Other words, each for one of the choices.
+    synonyms: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     @property
     def default(self) -> str:
@@ -28,7 +30,7 @@ class Choice:
         return ", ".join(self.choices)
 
     def parse(self, value: object) -> str:
-        return choose(value, self.choices, self.name)
+        return self.synonyms.get(fold(str(value))) or choose(value, self.choices, self.name)
 
 
 @dataclass(frozen=True)

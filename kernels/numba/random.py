@@ -28,14 +28,14 @@ def philox(x0: Any, x1: Any, x2: Any, x3: Any, key0: Any, key1: Any) -> tuple[An
 
 
 @compiled
-def draw_words(seed: Any, first: Any, block: Any, x0: Any, x1: Any, x2: Any, x3: Any) -> None:
+def draw_words(seed: Any, first: Any, block: Any, x0: Any, x1: Any, x2: Any, x3: Any, stream: Any = 0) -> None:
     """Fill x0 to x3 with the words for steps 4·block to 4·block + 3 of the paths from `first` on.
 
     This is a loop of its own because 64-bit lanes would halve the width of the fp32 arithmetic that follows.
     """
     for i in range(x0.size):
         path = first + np.uint64(i)
-        x0[i], x1[i], x2[i], x3[i] = philox(path, path >> HALF, np.uint64(block), np.uint64(0), seed, seed >> HALF)
+        x0[i], x1[i], x2[i], x3[i] = philox(path, path >> HALF, np.uint64(block), np.uint64(stream), seed, seed >> HALF)
 
 
 @inlined
@@ -49,3 +49,13 @@ def box_muller(model: Any, x0: Any, x1: Any) -> tuple[Any, Any]:
     radius = math.sqrt(like(model, -2) * log_of_ratio(uniform(model, x0), like(model, 1)))
     cosine, sine = cos_sin_of_turns(uniform(model, np.int32(x1)))
     return radius * cosine, radius * sine
+
+
+@compiled
+def draw_tile(seed: Any, first: Any, block: Any, stream: Any, words: Any, four: Any) -> None:
+    """Fill the rows of `four` with a stream's draws for that block of steps. `words` is scratch of the same shape."""
+    draw_words(seed, np.uint64(first), block, words[0], words[1], words[2], words[3], stream)
+    for k in (0, 2):
+        x0, x1, z0, z1 = words[k], words[k + 1], four[k], four[k + 1]
+        for i in range(z0.size):
+            z0[i], z1[i] = box_muller(z0[i], x0[i], x1[i])

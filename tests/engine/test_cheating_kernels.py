@@ -51,6 +51,11 @@ SHORTCUTS = {
         [("if (steps % 4 > 0)", "if (0)")],
         "steps=1",
     ),
+    "paths drawn only in whole blocks of four dates": (
+        problem("longstaff-schwartz", size=300, steps=8),
+        [("done < steps; done += 4", "done + 3 < steps; done += 4")],
+        "steps=1",
+    ),
     "an odd last step of a tree dropped": (
         problem("binomial", size=3, steps=8),
         [(TREE, f"{TREE} if (steps > 1) steps -= steps % 2;")],

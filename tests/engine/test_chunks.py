@@ -58,7 +58,7 @@ def test_no_launch_outlasts_a_watchdog(per_second):
     assert count == 10**9 or time_launch(count) > 0.24
 
 
-@pytest.mark.parametrize("name", BENCHMARKS)
+@pytest.mark.parametrize("name", [name for name, benchmark in BENCHMARKS.items() if benchmark.splittable])
 def test_every_answer_is_the_same_however_the_case_is_cut(device, name, tmp_path, monkeypatch):
     case = Case(problem(name, size=20_011, seed=3, steps=9), device)
     whole = measure(dataclasses.replace(case, output=(tmp_path / "whole", ".parquet")))

@@ -6,9 +6,14 @@ from finbench.engine import references
 from finbench.jobs.case import Case
 from finbench.jobs.run.measure import measure
 from finbench.jobs.run.rows import make_row
-from support import edited, problem
+from support import BENCHMARKS, edited, problem
 
 STORE = "price[i] = option_price("
+LSM, HESTON = "longstaff-schwartz steps=12", "heston-greeks steps=6 assets=2"
+HALF = ("paid[turn], counts(s,", "paid[turn], (scalar)(turn % 2) * counts(s,")
+ALL = ("s.x > 0 && is_path > 0", "is_path > 0")
+DATE_LEFT_OUT = ("paid[turn] = s.x >", "paid[turn] = date != 4 && s.x >")
+SIZES = {"binomial": 501, "heston-greeks": 2001}
 WRONG = {
     "d1 and d2 swapped": (
         "black-scholes",
@@ -63,14 +68,40 @@ WRONG = {
         "price is",
     ),
     "February taken for a whole period": ("bonds", [("b.coupon_day > 28", "b.coupon_day > 30")], "wrong"),
+    "a regression on half of the paths": (LSM, [HALF], "least squares"),
+    "a regression on all the paths": (LSM, [ALL], "least squares"),
+    "a regression without its cube": (
+        LSM,
+        [("a[j][j] > least[j] ?", "j < 3 && a[j][j] > least[j] ?")],
+        "least squares",
+    ),
+    "a date left out": (LSM, [DATE_LEFT_OUT], "payoff is"),
+    "cash flows not discounted": (LSM, [("scalar_exp(discount * date)", "scalar_exp(0)")], "payoff is"),
+    "Heston's regression on half of the paths": (HESTON, [HALF], "least squares"),
+    "Heston's regression on all the paths": (HESTON, [ALL], "least squares"),
+    "one of Heston's dates left out": (HESTON, [DATE_LEFT_OUT], "payoff["),
+    "the base case's policy for every scenario": (
+        HESTON,
+        [("FIT_OF(scenario, date)[k];", "FIT_OF(0, date)[k];")],
+        "payoff[",
+    ),
+    "an Euler step for QE": (
+        HESTON,
+        [("return larger(next,", "return larger(mean + root(t.slope * v + TINY) * z,")],
+        "payoff[",
+    ),
+    "QE without its exponential branch": (HESTON, [("next = psi > REAL(1.5) ?", "next = psi < 0 ?")], "payoff["),
+    "the first asset's variance for the leader's": (HESTON, [("value > first ? its_variance : v", "v")], "wrong"),
+    "a one-sided difference": (HESTON, [("n < 8; n += 2", "n < 2; n += 2")], "effect["),
 }
 
 
 def row_for(device, workload, replacements):
     name, *settings = workload.split()
-    params = dict(setting.split("=") for setting in settings)
+    kinds = {parameter.name: parameter for parameter in BENCHMARKS[name].parameters}
+    params = {key: kinds[key].parse(value) for key, value in (setting.split("=") for setting in settings)}
     case = Case(
-        problem(name, size=501 if name == "binomial" else 20_001, **params),
+        problem(name, size=SIZES.get(name, 20_001), **params),
         device,
         edited_text=edited(name, device.backend, *replacements),
     )

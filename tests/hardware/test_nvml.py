@@ -1,3 +1,5 @@
+import os
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -30,3 +32,27 @@ def test_throttling_is_read_under_whichever_name_there_is(monkeypatch, functions
     library = SimpleNamespace(NVMLError=NVMLError, nvmlDeviceGetHandleByPciBusId=lambda _: "card", **functions)
     monkeypatch.setattr(nvml, "_library", lambda: library)
     assert nvml.Sensors(gpu("cuda:0", maker="nvidia", pci_address="0000:01:00.0")).throttles() == reasons
+
+
+@pytest.mark.parametrize(
+    ("running", "at_work", "age_s", "is_shared"),
+    [
+        (["own", "other"], "other", 0.1, True),
+        (["own", "other"], "other", 5, False),
+        (["own", "other"], "own", 0.1, False),
+        (["own", "parent"], "parent", 0.1, False),
+        (["own"], "other", 0.1, False),
+        (["other", "another"], "other", 0.1, False),
+    ],
+)
+def test_a_gpu_is_shared_if_another_program_is_at_work_on_it(monkeypatch, running, at_work, age_s, is_shared):
+    pids = {"own": os.getpid(), "parent": os.getppid(), "other": -1, "another": -2}
+    sample = SimpleNamespace(pid=pids[at_work], smUtil=80, timeStamp=(time.time() - age_s) * 1e6)
+    library = SimpleNamespace(
+        NVMLError=NVMLError,
+        nvmlDeviceGetHandleByPciBusId=lambda _: "card",
+        nvmlDeviceGetComputeRunningProcesses=lambda _: [SimpleNamespace(pid=pids[name]) for name in running],
+        nvmlDeviceGetProcessUtilization=lambda *_: [sample],
+    )
+    monkeypatch.setattr(nvml, "_library", lambda: library)
+    assert nvml.Sensors(gpu("cuda:0", maker="nvidia", pci_address="0000:01:00.0")).is_shared() == is_shared

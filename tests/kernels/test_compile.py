@@ -14,8 +14,8 @@ from finbench.backends.cuda.probe import checked
 from finbench.backends.source import assemble, build_options, expand
 from finbench.kernels import KERNELS
 from finbench.kernels.numba.primitives import OPTIONS
-from finbench.spec import Shape
-from support import BENCHMARKS, edited, missing
+from finbench.spec import Launch, Shape
+from support import BENCHMARKS, edited, missing, problem
 
 pytestmark = pytest.mark.toolchain
 AMD_LIBRARIES = Path("/usr/lib/x86_64-linux-gnu/amdgcn/bitcode")
@@ -26,8 +26,10 @@ VARIANTS = dict.fromkeys(BENCHMARKS, "") | {
 }
 
 
-def kernel_name(benchmark):
-    return benchmark.replace("-", "_")
+def kernel_names(variant):
+    case = problem(variant.split()[0])
+    text = case.benchmark.implementations[0]
+    return {step.kernel for step in text.steps(Launch(case, 0, case.size, text.gpu_shape.tile, text.gpu_shape))}
 
 
 def text_of(variant, language, precision):
@@ -59,7 +61,7 @@ def nvrtc(text, architecture, kind):
 def test_nvrtc_compiles_every_kernel(name, precision, architecture):
     cubin = nvrtc(text_of(name, "cuda", precision), architecture, "cubin")
     assert cubin.startswith(b"\x7fELF")
-    assert f".text.{kernel_name(name.split()[0])}".encode() in cubin
+    assert all(f".text.{kernel}".encode() in cubin for kernel in kernel_names(name))
 
 
 @pytest.mark.parametrize("name", VARIANTS)
@@ -82,7 +84,7 @@ def amd_assembly(text, architecture):
 @pytest.mark.parametrize("name", VARIANTS)
 def test_every_kernel_compiles_for_amd_and_only_fp64_holds_fp64_instructions(name, precision, architecture):
     assembly = amd_assembly(text_of(name, "opencl", precision), architecture)
-    assert f".amdhsa_kernel {kernel_name(name.split()[0])}" in assembly
+    assert all(f".amdhsa_kernel {kernel}" in assembly for kernel in kernel_names(name))
     assert bool(re.search(r"\bv_\w*f64", assembly)) == (precision == "fp64")
 
 
@@ -100,7 +102,7 @@ def test_every_kernel_compiles_for_intels_gpus(name, device_name, precision):
     command = f"ocloc compile -file kernel.cl -device {device_name} -output kernel -output_no_suffix"
     result = subprocess.run(command.split(), capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert kernel_name(name.split()[0]).encode() in Path("kernel").read_bytes()
+    assert all(kernel.encode() in Path("kernel").read_bytes() for kernel in kernel_names(name))
 
 
 def test_one_unsuffixed_literal_would_be_caught():
@@ -147,6 +149,17 @@ def test_numba_loops_vectorise(real, word):
     columns = (np.zeros(8, np.uint8), *(ones.copy() for _ in range(7)))
     assert division.search(vector_code("black_scholes", "black_scholes", np.uint64(0), np.uint32(8), *columns))
     assert division.search(vector_code("monte_carlo", "add_pair", words, words, ones, ones.copy()))
+
+
+@pytest.mark.parametrize(("real", "word"), [(np.float32, "float"), (np.float64, "double")])
+def test_numbas_early_exercise_vectorises(real, word):
+    a, b, c, d, e = np.ones((5, 24), real)
+    for operation, *call in (
+        ("fdiv", "heston_greeks", "quadratic_step", a, b, c, d),
+        ("fcmp", "heston_greeks", "rank_asset", real(1), a, b, c, d, e),
+        ("fcmp", "regression", "exercise", a, b, c, d, real(1), e),
+    ):
+        assert re.search(rf"{operation} [a-z ]*<(vscale x )?\d+ x {word}>", vector_code(*call))
 
 
 def test_numba_philox_vectorises():

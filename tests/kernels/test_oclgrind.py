@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BENCHMARKS, cli, edited, missing, saved_rows
+from support import cli, edited, missing, saved_rows
 
 pytestmark = pytest.mark.toolchain
 LIBRARY = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
@@ -24,9 +24,11 @@ def simulate(line):
 @pytest.mark.parametrize(
     "workload",
     [
-        f"{','.join(name for name in BENCHMARKS if name not in ('binomial', 'monte-carlo'))} --size 3",
+        "black-scholes bonds repo greeks implied-vol --size 3",
         "monte-carlo --size 130 --set steps=5 --set payoff=european,asian",
         "binomial --size 2 --set steps=35",
+        "longstaff-schwartz --size 1100 --set steps=2",
+        "heston-greeks --size 40 --set steps=2 --set assets=2 --set greeks=none",
     ],
 )
 def test_no_kernel_races_or_strays(workload):

@@ -13,7 +13,7 @@ import pytest
 
 import finbench
 from finbench.hardware.host import usable_cores
-from support import BENCHMARKS, COUNTING, FINBENCH, SHARES, cli, failing, missing, saved_rows, simulated
+from support import BENCHMARKS, COUNTING, FINBENCH, SHARES, cli, failing, missing, saved_rows, simulated, small
 
 pytestmark = pytest.mark.toolchain
 SMALL = "run black-scholes --mpi --platform amd --size 40k"
@@ -75,11 +75,8 @@ def test_any_number_of_ranks_gives_one_processs_answers(device, ranks):
 
 def test_every_benchmark_scales_weakly_from_python_with_the_same_answers():
     def runs(**more):
-        names = [name for name in BENCHMARKS if name != "monte-carlo"]
-        return [
-            {"benchmarks": name, "backend": "numpy", "params": {"steps": 9} if name == "binomial" else {}, **more}
-            for name in names
-        ]
+        names = [name for name, benchmark in BENCHMARKS.items() if benchmark.splittable]
+        return [{"benchmarks": name, "backend": "numpy", "params": small(name), **more} for name in names]
 
     script = (
         "import finbench\n"
@@ -91,6 +88,21 @@ def test_every_benchmark_scales_weakly_from_python_with_the_same_answers():
     for settings in runs(size=14):
         finbench.run(**settings, output="alone.csv")
         assert Path(f"{settings['benchmarks']}.csv").read_text() == Path("alone.csv").read_text()
+
+
+def test_ranks_share_hestons_scenarios_and_give_one_processs_greeks(device):
+    line = f"run heston-greeks --mpi --device {device.id} --size 1500 --set steps=6 --set assets=2"
+    assert cli(line, before=mpirun(3)).returncode == 0
+    (alone,) = finbench.run("heston-greeks", device=device.id, size=1500, params={"steps": 6, "assets": 2}).cases
+    row = entry()["extra_info"]
+    assert list(row["estimates"].items()) == list(alone.estimates.items())
+    assert (row["size"], row["checked"], row["ranks"]) == (1500, 1500, 3)
+
+
+@pytest.mark.parametrize("workload", ["longstaff-schwartz", "heston-greeks --set greeks=none"])
+def test_one_regression_is_not_shared_among_ranks(workload):
+    result = cli(f"run {workload} --mpi --backend numpy --size 1000", before=mpirun(2))
+    assert (result.returncode, "ranks can't take 500 each" in result.words) == (3, True)
 
 
 @pytest.mark.parametrize(("fault", "code", "status"), [("corrupt", 1, "failed"), ("crash", 4, "error")])

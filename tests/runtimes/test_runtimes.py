@@ -11,11 +11,11 @@ import pytest
 
 import finbench
 from finbench.backends.opencl.icd import unregistered_drivers
-from support import BENCHMARKS, cli, edited, missing, saved_details
+from support import BENCHMARKS, SET_SMALL, cli, edited, missing, saved_details, small
 
 pytestmark = [pytest.mark.toolchain, pytest.mark.skipif(sys.platform != "linux", reason="these runtimes are Linux's")]
 DEBIAN = Path("/usr/lib/x86_64-linux-gnu")
-EVERY_VARIANT = "all --set payoff=european,asian,geometric-asian --set exercise=american,european"
+EVERY_VARIANT = f"all --set payoff=european,asian,geometric-asian --set exercise=american,european {SET_SMALL}"
 
 
 def only(library, monkeypatch):
@@ -42,7 +42,7 @@ def runtime(request, monkeypatch):
 
 
 def test_every_kernel_passes_in_the_cpus_shape(runtime):
-    result = cli(f"run {EVERY_VARIANT} --device {runtime.id} --precision fp32,fp64 --size 3001 --set steps=70")
+    result = cli(f"run {EVERY_VARIANT} --device {runtime.id} --precision fp32,fp64 --size 3001")
     assert result.returncode == 0, result.words
     assert {(case["status"], case["driver"]) for case in saved_details()} == {("passed", runtime.driver)}
 
@@ -50,15 +50,14 @@ def test_every_kernel_passes_in_the_cpus_shape(runtime):
 def test_every_kernel_passes_in_the_gpus_shape(runtime, precision):
     for name, benchmark in BENCHMARKS.items():
         Path("gpu.cl").write_text(edited(name, "opencl", precision=precision))
-        params = {"steps": 70} if "steps" in benchmark.defaults else {}
-        (case,) = finbench.run(name, kernel="gpu.cl", device=runtime.id, size=1001, params=params).cases
+        (case,) = finbench.run(name, kernel="gpu.cl", device=runtime.id, size=1001, params=small(name)).cases
         assert (name, case.status, case.reason) == (name, "passed", None)
         assert case.details["launch_shape"]["work_group_size"] == benchmark.implementations[0].gpu_shape.work_group_size
 
 
 def test_every_benchmark_passes_on_rusticl_at_a_small_size(monkeypatch):
     device = only(DEBIAN / "libRusticlOpenCL.so.1", monkeypatch)
-    result = cli(f"run all --device {device.id} --precision fp32 --size 300 --set steps=9")
+    result = cli(f"run all --device {device.id} --precision fp32 --size 300 {SET_SMALL}")
     assert [case["status"] for case in saved_details()] == ["passed"] * len(BENCHMARKS), result.words
 
 
@@ -89,7 +88,7 @@ def mismatched_wheel(pocl):
 
 
 def test_a_mismatched_wheel_passes_with_finbenchs_builtins_and_doctor_says_why(mismatched_wheel):
-    line = f"run {EVERY_VARIANT} --platform pocl --precision fp32,fp64 --size 3001 --set steps=70 --timeout 60"
+    line = f"run {EVERY_VARIANT} --platform pocl --precision fp32,fp64 --size 3001 --timeout 60"
     result = cli(line, env=mismatched_wheel)
     assert result.returncode == 0, result.words
     assert {(case["status"], *case["compiler_settings"]) for case in saved_details()} == {

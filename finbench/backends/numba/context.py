@@ -75,7 +75,9 @@ def _compiled(module: ModuleType, name: str) -> Callable[..., None]:
     """A plugin's kernel isn't cached on disk, since there is no telling which files it calls."""
     if not (function := getattr(module, name, None)):
         raise DeviceError(f"{module.__file__} has no function named {name}.")
-    compile = functools.partial(numba.njit, getattr(function, "py_func", function), parallel=True, **OPTIONS)
+    plain = getattr(function, "py_func", function)
+    # A step with no parallel loop, such as a small solve, would draw a warning, and takes longer to compile.
+    compile = functools.partial(numba.njit, plain, parallel="prange" in plain.__code__.co_names, **OPTIONS)
     return _Cached(compile, _build(module)) if module.__name__.startswith(_PACKAGE) else compile()
 
 

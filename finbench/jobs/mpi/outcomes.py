@@ -9,13 +9,16 @@ from finbench.errors import FinbenchError, NoDeviceError
 from finbench.jobs.case import Outcome
 from finbench.jobs.mpi.plan import Placement
 from finbench.jobs.mpi.world import name_ranks
+from finbench.spec import Problem
 
 _SLOWEST = ("compile_s", "upload_s", "download_s", "end_to_end_s", "wall_s")
 _WORST = ("max_abs_error", "error_ratio")
 _OWN_DETAILS = ("launch_shape", "tuned", "timer", "throttled", "clocks_mhz")
 
 
-def _places(placements: Sequence[Placement], size: int) -> list[dict[str, Any]]:
+def _places(placements: Sequence[Placement], problem: Problem) -> list[dict[str, Any]]:
+    ranks = len(placements)
+    spans = [(0, problem.size)] * ranks if problem.share[1] > 1 else even_parts(0, problem.size, ranks)
     return [
         {
             "rank": rank,
@@ -30,9 +33,7 @@ def _places(placements: Sequence[Placement], size: int) -> list[dict[str, Any]]:
             "first_item": first,
             "items": count,
         }
-        for rank, (place, (first, count)) in enumerate(
-            zip(placements, even_parts(0, size, len(placements)), strict=True)
-        )
+        for rank, (place, (first, count)) in enumerate(zip(placements, spans, strict=True))
     ]
 
 
@@ -40,19 +41,19 @@ def _details(placements: Sequence[Placement], per_rank: list[dict[str, Any]]) ->
     return {"per_rank": per_rank, "shared": any(place.shares for place in placements)}
 
 
-def all_passed(outcomes: Sequence[Outcome], placements: Sequence[Placement], size: int) -> Outcome:
+def all_passed(outcomes: Sequence[Outcome], placements: Sequence[Placement], problem: Problem) -> Outcome:
     """Each time is the slowest rank's. The estimate is already the whole job's on every rank."""
-    per_rank = _places(placements, size)
+    per_rank = _places(placements, problem)
     for entry, outcome in zip(per_rank, outcomes, strict=True):
         entry |= {name: outcome.columns[name] for name in ("checked", *_WORST, *_SLOWEST)}
         entry |= {name: outcome.details.get(name) for name in _OWN_DETAILS}
         entry |= {"kernel_median_s": statistics.median(outcome.samples_s), "samples_s": outcome.samples_s}
     columns = {**outcomes[0].columns, **{name: max(entry[name] for entry in per_rank) for name in (*_SLOWEST, *_WORST)}}
-    columns["checked"] = sum(entry["checked"] for entry in per_rank)
+    columns["checked"] = min(sum(entry["checked"] for entry in per_rank), problem.size)
     joules = [outcome.columns["energy_j_per_item"] for outcome in outcomes]
     # A board that two ranks share would be counted twice.
     is_sound = None not in joules and not any(place.shares for place in placements)
-    columns["energy_j_per_item"] = statistics.fmean(joules) if is_sound else None
+    columns["energy_j_per_item"] = statistics.fmean(joules) * problem.share[1] if is_sound else None
     throttled = sorted({reason for entry in per_rank for reason in entry["throttled"]})
     load = {name: max(outcome.details[name] for outcome in outcomes) for name in ("busy", "other_load")}
     details = {**outcomes[0].details, "throttled": throttled, **load, **_details(placements, per_rank)}
@@ -60,7 +61,9 @@ def all_passed(outcomes: Sequence[Outcome], placements: Sequence[Placement], siz
     return Outcome("passed", None, columns, samples, details)
 
 
-def not_passed(causes: Mapping[int, Outcome | FinbenchError], placements: Sequence[Placement], size: int) -> Outcome:
+def not_passed(
+    causes: Mapping[int, Outcome | FinbenchError], placements: Sequence[Placement], problem: Problem
+) -> Outcome:
     """From the ranks that didn't pass. A wrong answer comes before an error, and that before a skip."""
     outcomes = {
         rank: Outcome("skipped" if isinstance(cause, NoDeviceError) else "error", str(cause))
@@ -76,5 +79,5 @@ def not_passed(causes: Mapping[int, Outcome | FinbenchError], placements: Sequen
         worst.status,
         reason,
         worst.columns,
-        details={**worst.details, **_details(placements, _places(placements, size))},
+        details={**worst.details, **_details(placements, _places(placements, problem))},
     )

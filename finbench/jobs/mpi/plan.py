@@ -74,10 +74,12 @@ def _own_case(case: Case, world: World, scaling: str, threads: int | None, on_de
     if not world.size <= size <= MOST_SIZE:
         items = problem.benchmark.items
         raise InputError(f"{world.size} ranks need from {world.size} to {MOST_SIZE:,} {items} in all, not {size:,}.")
-    span = even_parts(0, size, world.size)[world.rank]
+    span, share = even_parts(0, size, world.size)[world.rank], problem.share
+    if not problem.benchmark.splittable and world.size <= problem.benchmark.most_ranks(problem.params):
+        span, share = (0, size), (world.rank, world.size)
     return dataclasses.replace(
         case,
-        problem=dataclasses.replace(problem, size=size),
+        problem=dataclasses.replace(problem, size=size, share=share),
         threads=threads,
         span=span,
         sharing=Sharing(len(world.neighbours), on_device),
@@ -130,6 +132,8 @@ def plan_for_rank(request: Request, world: World, scaling: str) -> tuple[Plan, d
     threads = share.threads if any(device.type == "cpu" for device in chosen) else request.threads
     cases = cases_for(dataclasses.replace(request, threads=threads), chosen)
     cases = world.agree(lambda: [_own_case(case, world, scaling, threads, on_device[case.device.id]) for case in cases])
+    if request.output and cases[0].problem.share[1] > 1:
+        raise InputError("Each rank has only its own scenarios' columns, so --output needs a run on one rank.")
     world.agree(lambda: refuse_if_none_can_run(cases))
     warnings = [
         *dict.fromkeys(w for each in world.exchange(alone.warnings) for w in each),

@@ -88,11 +88,11 @@ class MpiRunner(Runner):
         return outcome, part
 
     def _outcome(self, case: Case, on_progress: OnStage) -> Outcome:
-        placements, size = self._placements[case.device.id], case.problem.size
+        placements, problem = self._placements[case.device.id], case.problem
         if reasons := {
             rank: Outcome("skipped", why) for rank, why in enumerate(self._world.exchange(why_not(case))) if why
         }:
-            return outcomes.not_passed(reasons, placements, size)
+            return outcomes.not_passed(reasons, placements, problem)
         with contextlib.ExitStack() as drafts:
             try:
                 found = self._world.together(
@@ -100,8 +100,8 @@ class MpiRunner(Runner):
                 )
             except Stopping as stopping:
                 causes = {rank: c[0] if isinstance(c, tuple) else c for rank, c in (stopping.causes or {}).items()}
-                return outcomes.not_passed(causes, placements, size)
-            outcome = outcomes.all_passed([each for each, _ in found], placements, size)
+                return outcomes.not_passed(causes, placements, problem)
+            outcome = outcomes.all_passed([each for each, _ in found], placements, problem)
             error = next((each.output_error for each, _ in found if each.output_error), None)
             if self._request.output and not error and not self._world.rank:
                 error = _join_parts([part for _, part in found if part], self._request.output)

@@ -47,9 +47,10 @@ def why_not(case: Case) -> str | None:
         subject = backend.precision_limit or device.name
         return f"{subject} has no {problem.precision}. Use --precision {device.precisions[0]}."
     if case.span and case.span[1] < problem.size and not benchmark.splittable:
+        most = benchmark.most_ranks(problem.params)
         return (
             f"The {problem.size:,} {benchmark.items} of {benchmark.name} depend on one another, so ranks can't take "
-            f"{case.span[1]:,} each. Run it on one rank."
+            f"{case.span[1]:,} each. With these parameters it runs on {most} rank{'s at most' * (most > 1)}."
         )
     return None
 

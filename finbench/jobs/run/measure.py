@@ -45,7 +45,7 @@ def input_hash(problem: Problem) -> str:
 def _spans(executor: Executor, case: Case, ranks: Communicator) -> Iterable[tuple[int, int]]:
     """Each chunk's start and length. Ranks sample together, so all take as many chunks as the neediest."""
     first, count = case.span or (0, case.problem.size)
-    most = executor.most_items(count, case.sharing)
+    most = executor.most_items(count)
     if not case.span:
         return chunks.cut(count, most, executor.program.tile)
     needed, counts = zip(*ranks.exchange((ceil_div(count, most), count)), strict=True)
@@ -142,6 +142,8 @@ def _measure(case: Case, executor: Executor, writer: ItemFile | None, fewest_rou
         "max_abs_error": verdict.max_abs_error,
         "error_ratio": verdict.error_ratio,
     }
+    if verdict.sample:
+        details["certified"] = verdict.sample
     if verdict.checks:
         made = [dataclasses.asdict(check) for check in verdict.checks.values()]
         details["estimate_checks"] = {"made": made, "closed_form_left_out": verdict.left_out}

@@ -1,0 +1,100 @@
+"""What the benchmarks that walk back with kernels/lib/regression.h share: its steps, and the checks of its results."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from finbench.counts import ceil_div
+from finbench.errors import InputError
+from finbench.spec import CPU_VECTOR_WIDTH, Array, Check, Launch, Params, Problem, Shape, Step
+from finbench.spec.late import np
+
+# As in the kernels: a term is dropped if those before it leave no more than this share of its sum of squares.
+DEPENDENT = {"fp32": 1e-4, "fp64": 1e-10}
+MOST_STEPS = 50_000
+CPU_SHAPE = Shape(work_group_size=1, items_per_thread=64, vector_width=CPU_VECTOR_WIDTH)
+# A thread's sums must stay short, and a work-group's must fit the least local memory that OpenCL allows.
+CPU_TUNABLE = {"items_per_thread": (16, 64), "work_group_size": (1,)}
+GPU_TUNABLE = {"work_group_size": (32, 64, 128), "items_per_thread": (2, 4, 8, 16), "vector_width": (1,)}
+TOLERANCE_TEXT = (
+    "by certificate: each date's fit is least squares, and each payoff follows from the fits, up to rounding"
+)
+# The regression sums x⁶, which must not overflow fp32.
+_MOST_MONEYNESS = 1e5
+_MOST_DISCOUNTING = 10
+_BLOCK_PATHS = 4096
+
+
+def side_of(params: Params) -> int:
+    return -1 if params["type"] == "put" else 1
+
+
+def check_range(params: Params, volatility: float, may_overflow: bool) -> None:
+    spot, strike, expiry, rate, dividend = (float(params[n]) for n in ("spot", "strike", "expiry", "rate", "dividend"))
+    if abs(rate * expiry) > _MOST_DISCOUNTING:
+        raise InputError(
+            f"rate × expiry must be within ±{_MOST_DISCOUNTING} for early exercise, not {rate * expiry:g}."
+        )
+    reach = math.log(spot / strike) + max(rate - dividend, 0) * expiry + 5 * volatility * math.sqrt(expiry)
+    if may_overflow and reach > math.log(_MOST_MONEYNESS):
+        raise InputError(
+            f"With these parameters the spot could pass {_MOST_MONEYNESS:,.0f} times the strike, where the regression "
+            "would overflow. Lower the spot, the volatility or the expiry."
+        )
+
+
+def row_length(launch: Launch) -> np.uint32:
+    """Of a date's row of paths, in the kernels' own elements, which may be vectors."""
+    return np.uint32(launch.tiles * launch.tile // (launch.shape.vector_width if launch.shape else 1))
+
+
+def walker_groups(launch: Launch) -> int:
+    """The work-groups that simulate one track. See WALKERS in kernels/lib/paths.h."""
+    shape = launch.shape
+    return launch.tiles * (shape.items_per_thread if shape and shape.vector_width == 1 else 1)
+
+
+def walk_back(
+    launch: Launch, first_date: int, scenarios: range, model: Sequence[Any], payoffs: str, teams: int = 1
+) -> Iterator[Step]:
+    """`model` are the kernels' MODEL arguments. A work-group is so many `teams`."""
+    steps, tiles, batch = int(launch.problem.params["steps"]), launch.tiles * teams, len(scenarios)
+    shared = [*map(np.uint32, (launch.count, steps, first_date, scenarios.start, batch)), *model]
+    yield Step("find_centres", [*shared, "fits"], batch * (steps + 1 - first_date))
+    for date in range(steps, first_date - 1, -1):
+        today = [*shared, np.uint32(date), np.uint32(tiles)]
+        if date < steps:
+            yield Step("solve", [*today, "tile_sums", "fits"], batch)
+        yield Step("step_back", [*today, "fits", payoffs, "tile_sums"], ceil_div(batch, teams) * tiles)
+
+
+def in_blocks(size: int, function: Callable[[slice], object], threads: int) -> None:
+    """Simulate paths a block at a time, which keeps NumPy's temporaries in the cache."""
+    blocks = [slice(start, min(start + _BLOCK_PATHS, size)) for start in range(0, size, _BLOCK_PATHS)]
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(function, blocks))
+
+
+def certified(
+    problem: Problem, states: Array, errors: Array, worths: Array, fits: Array, payoffs: Array, where: str = ""
+) -> tuple[Array, Array, list[Check]]:
+    """From the device's fits and payoffs in one scenario: the payoffs expected, their tolerances, and other checks."""
+    from finbench.reference.certificate import Rounding, walk_back
+
+    limits = np.finfo(problem.real)
+    # A thread adds up to 64 paths in a row, and then one in every 512 or more of the tiles' sums.
+    rounding = Rounding(float(limits.eps), (64 + problem.size / 512) * float(limits.eps), DEPENDENT[problem.precision])
+    with np.errstate(all="ignore"):
+        walk = walk_back(states, errors, worths, fits.astype(np.float64), rounding)
+    slack = walk.slack + 32 * float(limits.eps) * walk.high + float(limits.tiny)
+    date = int(walk.misfits.argmax())
+    misfit = f"distance from least squares of the fit{where} on date {date + 1}, over rounding's,"
+    flipped = (abs(payoffs - walk.payoffs) > 2 * slack).sum()
+    checks = [
+        Check(misfit, walk.misfits[date], 0, 1),
+        Check(f"number of paths{where} that took the other side of a tie", flipped, 0, 5 + problem.size / 100),
+    ]
+    return np.clip(np.nan_to_num(payoffs.astype(np.float64)), walk.low, walk.high), slack, checks

@@ -1,0 +1,239 @@
+"""The heston-greeks benchmark."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+
+from finbench.benchmarks import early_exercise
+from finbench.benchmarks.built_in import text_and_numba
+from finbench.benchmarks.early_exercise import DEPENDENT, side_of
+from finbench.benchmarks.heston_scenarios import Scenario, check_correlation, greek_groups, market_of, plan_of
+from finbench.counts import ceil_div
+from finbench.spec import (
+    Aggregate,
+    Array,
+    Benchmark,
+    Certificate,
+    Choice,
+    Column,
+    Columns,
+    Count,
+    Launch,
+    Mean,
+    Number,
+    Params,
+    Problem,
+    Scratch,
+    Shape,
+    Step,
+    Table,
+)
+from finbench.spec.late import np
+
+_SUMS, _FIT_LENGTH = 24, 9
+# `auto` certifies the base case, one other scenario, and as many more as take about this long on one core.
+_CERTIFYING_S = 20.0
+
+
+def _step_count(params: Params) -> int:
+    return int(params["steps"])
+
+
+def _first_date(params: Params) -> int:
+    return _step_count(params) if params["exercise"] == "european" else 1
+
+
+def _check(params: Params) -> None:
+    early_exercise.check_range(params, math.sqrt(max(float(params["variance"]), float(params["long_variance"]))), True)
+    check_correlation(params)
+
+
+def _paths(problem: Problem, scenario: Scenario, epsilon: float, threads: int) -> tuple[Array, Array, Array]:
+    """On the dates that allow exercise: the states, their errors, and the strike discounted from each."""
+    from finbench.reference import heston
+
+    params, market = problem.params, market_of(problem.params, scenario)
+    steps, strike = _step_count(params), float(params["strike"])
+    dates = np.arange(_first_date(params), steps + 1)
+    states, errors = (np.empty((3, len(dates), problem.size), kind) for kind in (np.float64, np.float32))
+
+    def simulate(block: slice) -> None:
+        paths = np.arange(block.start, block.stop)
+        made = heston.states(
+            market, paths, seed=problem.seed, steps=steps, side=side_of(params), strike=strike, epsilon=epsilon
+        )
+        for n, (state, error) in enumerate(itertools.islice(made, dates[0] - 1, None)):
+            states[:, n, block], errors[:, n, block] = state, error
+
+    early_exercise.in_blocks(problem.size, simulate, threads)
+    return states, errors, strike * np.exp(-market.rate * market.expiry * dates / steps)
+
+
+def _effects(problem: Problem, payoffs: Array) -> tuple[Array, Array]:
+    """Each path's differences between its scenarios' payoffs, and the sizes of their terms."""
+    table = plan_of(problem).tables["differences"]
+    weights = np.zeros((payoffs.shape[1], len(table)))
+    np.add.at(weights, (table[:, 0::2].astype(int), np.arange(len(table))[:, np.newaxis]), table[:, 1::2])
+    return payoffs @ weights, payoffs @ np.abs(weights)
+
+
+def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
+    from finbench.reference.regression import exercise
+
+    paths = (_paths(problem, scenario, 0, 1) for scenario in plan_of(problem).scenarios)
+    payoffs, fits = zip(*(exercise(states, worths, DEPENDENT["fp64"]) for states, _, worths in paths), strict=True)
+    payoff = np.column_stack(payoffs)
+    return {"payoff": payoff, "effect": _effects(problem, payoff)[0], "fits": np.array(fits)}
+
+
+def _scenario_s(params: Params, size: int) -> float:
+    return _step_count(params) * (1e-3 + size * (int(params["assets"]) + 1) * 250e-9)
+
+
+def _certify(problem: Problem, inputs: Columns, outputs: Columns, in_full: bool, threads: int) -> Certificate:
+    """Other scenarios' payoffs need only be numbers. Every path's effects must follow from its payoffs."""
+    scenarios, epsilon = plan_of(problem).scenarios, float(np.finfo(problem.real).eps)
+    most = len(scenarios) if in_full else max(1, int(_CERTIFYING_S / _scenario_s(problem.params, problem.size)))
+    others = 1 + np.random.default_rng([problem.seed, *problem.share]).permutation(len(scenarios) - 1)[:most]
+    payoffs = np.nan_to_num(outputs["payoff"].astype(np.float64), posinf=0, neginf=0)
+    effects, sizes = _effects(problem, payoffs)
+    tolerances, checks = np.zeros_like(payoffs), []
+    for k in [0, *sorted(others.tolist())]:
+        paths, where = _paths(problem, scenarios[k], epsilon, threads), f" in scenario {k}"
+        payoffs[:, k], tolerances[:, k], found = early_exercise.certified(
+            problem, *paths, outputs["fits"][k], outputs["payoff"][:, k], where
+        )
+        checks += found
+        del paths
+    worst = [max(checks[kind::2], key=lambda check: check.error_ratio) for kind in range(2)]
+    allowed = {"payoff": tolerances, "effect": 4 * epsilon * sizes + float(np.finfo(problem.real).tiny)}
+    note = f"{len(others) + 1} of {len(scenarios)} scenarios" if len(others) + 1 < len(scenarios) else ""
+    return Certificate({"payoff": payoffs, "effect": effects}, allowed, worst, note)
+
+
+def _planes(launch: Launch) -> tuple[int, tuple[int, int]]:
+    """The length of a plane, and how many the two pools get. The draws have two more for each asset."""
+    plan, length = plan_of(launch.problem), _step_count(launch.problem.params) * launch.tiles * launch.tile
+    size_bytes = length * launch.problem.real().itemsize
+    return length, plan.planes(launch.room_bytes // size_bytes - 2 * plan.assets, launch.buffer_bytes // size_bytes)
+
+
+def _teams(launch: Launch) -> int:
+    """In a work-group. See TEAM in kernels/lib/best_asset.h."""
+    return ceil_div(launch.shape.work_group_size, 32) if launch.shape else 1
+
+
+def _scratch(launch: Launch) -> Mapping[str, Scratch]:
+    plan, (length, (variances, spots)) = plan_of(launch.problem), _planes(launch)
+    return {
+        "variance_draws": Scratch(plan.assets * length),
+        "spot_draws": Scratch(plan.assets * length),
+        "variances": Scratch(variances * length),
+        "spots": Scratch(spots * length),
+        "payoffs": Scratch(len(plan.scenarios) * launch.tiles * launch.tile),
+        "tile_sums": Scratch(len(plan.scenarios) * launch.tiles * _teams(launch) * _SUMS),
+    }
+
+
+def _steps(launch: Launch) -> Iterator[Step]:
+    problem, plan, (_, planes) = launch.problem, plan_of(launch.problem), _planes(launch)
+    steps, first_date = np.uint32(_step_count(problem.params)), _first_date(problem.params)
+    row, groups = early_exercise.row_length(launch), early_exercise.walker_groups(launch)
+    side, strike = problem.real(side_of(problem.params)), problem.real(problem.params["strike"])
+    yield Step("draw", [np.uint64(problem.seed), steps, row, "variance_draws", "spot_draws"], 2 * plan.assets * groups)
+    for batch in plan.batches(planes):
+        pools = [row, *map(np.uint32, (batch.kept, *batch.shifts))]
+        for kernel, tracks, buffers in (
+            ("step_variances", batch.variance_tracks, ["variance_tracks", "variance_draws", "variances"]),
+            ("step_spots", batch.spot_tracks, ["spot_tracks", "spot_draws", "variances", "spots"]),
+        ):
+            which = map(np.uint32, (tracks.start, len(tracks)))
+            if tracks:
+                yield Step(kernel, [steps, *which, *pools, *buffers], len(tracks) * groups)
+        model = [*pools, side, strike, "scenarios", "variances", "spots"]
+        yield from early_exercise.walk_back(launch, first_date, batch.scenarios, model, "payoffs", _teams(launch))
+    counts = [np.uint32(launch.count), row, np.uint32(len(plan.scenarios)), np.uint32(len(plan.estimates))]
+    buffers = ["differences", "payoffs", "payoff", "effect", "effect_moments"]
+    yield Step("take_differences", [*counts, strike, *buffers], launch.tiles * len(plan.estimates))
+
+
+def _table(name: str, problem: Problem) -> Array:
+    return plan_of(problem).tables[name]
+
+
+def _fits_shape(problem: Problem) -> tuple[int, ...]:
+    return len(plan_of(problem).scenarios), _step_count(problem.params) + 1 - _first_date(problem.params), _FIT_LENGTH
+
+
+def _scenario_count(params: Params) -> int:
+    return len({each for group in greek_groups(params) for weights in group.values() for each in weights} | {()})
+
+
+HESTON_GREEKS = Benchmark(
+    name="heston-greeks",
+    summary="Greeks of a Bermudan option on Heston assets",
+    items="paths",
+    default_size=25_000,
+    default_precision="fp64",
+    parameters=(
+        Choice("type", ("call", "put"), "on the highest spot, or on the lowest"),
+        Count("assets", 5, 1, 10, "underlyings, all with these parameters"),
+        Number("spot", 100.0, 1e-6, 1e12, "each underlying's price"),
+        Number("strike", 100.0, 1e-6, 1e12, "in the spot's currency"),
+        Number("expiry", 1.0, 1e-4, 100, "years"),
+        Number("rate", 0.03, -1, 1, "a year; 0.05 is 5%"),
+        Number("dividend", 0.05, -1, 1, "a year; 0.02 is 2%"),
+        Number("variance", 0.04, 1e-4, 4, "at first; 0.04 is a volatility of 20%"),
+        Number("reversion", 1.5, 1e-2, 50, "the variance's speed, a year"),
+        Number("long_variance", 0.05, 1e-4, 4, "what the variance reverts to"),
+        Number("vol_of_vol", 0.5, 1e-4, 5, "the variance's volatility"),
+        Number("leverage", -0.7, -1, 1, "an asset's correlation with its variance"),
+        Number("correlation", 0.4, -1, 1, "between the assets' own draws"),
+        Count("steps", 252, 1, early_exercise.MOST_STEPS, "time steps in a path"),
+        Choice("exercise", ("bermudan", "european"), "after any step, or only at expiry", {"american": "bermudan"}),
+        Choice("greeks", ("all", "none"), "with none, only the price"),
+    ),
+    check_params=_check,
+    tables=tuple(
+        Table(name, meaning, functools.partial(_table, name))
+        for name, meaning in (
+            ("scenarios", "each one's rate, spots and tracks"),
+            ("variance_tracks", "the constants of each variance's steps"),
+            ("spot_tracks", "those of each spot's, with its row of the Cholesky factor"),
+            ("differences", "each estimate's scenarios and weights"),
+        )
+    ),
+    outputs=(
+        Column(
+            "payoff", "discounted, in each scenario", nonnegative=True, shape=lambda p: (len(plan_of(p).scenarios),)
+        ),
+        Column("effect", "the path's part in each estimate", shape=lambda p: (len(plan_of(p).estimates),)),
+    ),
+    aggregates=(Aggregate("fits", "each scenario's and date's centres and coefficients", shape=_fits_shape),),
+    splittable=False,
+    most_ranks=lambda params: max(1, len(list(greek_groups(params)))),
+    reference=_reference,
+    certify=_certify,
+    reference_bytes=lambda problem: (
+        (36 * _fits_shape(problem)[1] + 48 * len(plan_of(problem).scenarios)) * problem.size
+    ),
+    probes=tuple({"steps": steps} for steps in (1, 2, 7)),
+    reference_s_per_item=lambda params: _scenario_count(params) * _scenario_s(params, 1000) / 1000,
+    tolerance_text=dict.fromkeys(("fp32", "fp64"), early_exercise.TOLERANCE_TEXT),
+    means=(Mean("effect", lambda problem: plan_of(problem).estimates, lambda problem: problem.rounded("strike")),),
+    work_unit="steps",
+    work_per_item=lambda params: _scenario_count(params) * int(params["assets"]) * _step_count(params),
+    implementations=text_and_numba(
+        "heston_greeks",
+        Shape(work_group_size=128, items_per_thread=8),
+        early_exercise.CPU_SHAPE,
+        early_exercise.GPU_TUNABLE,
+        early_exercise.CPU_TUNABLE,
+        steps=_steps,
+        scratch=_scratch,
+        variant=lambda params: {"ASSETS": int(params["assets"])},
+    ),
+)

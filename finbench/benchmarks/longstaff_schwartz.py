@@ -1,0 +1,141 @@
+"""The longstaff-schwartz benchmark."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from finbench.benchmarks import early_exercise
+from finbench.benchmarks.built_in import text_and_numba
+from finbench.benchmarks.early_exercise import DEPENDENT, side_of
+from finbench.spec import (
+    Aggregate,
+    Array,
+    Benchmark,
+    Certificate,
+    Choice,
+    Column,
+    Columns,
+    Count,
+    Launch,
+    Mean,
+    Number,
+    Params,
+    Problem,
+    Scratch,
+    Shape,
+    Step,
+)
+from finbench.spec.late import np
+
+# The defaults are the first row of Longstaff and Schwartz's Table 1. The order is the kernels'.
+_TERMS = (
+    Number("spot", 36.0, 1e-12, 1e12, "price of the underlying"),
+    Number("strike", 40.0, 1e-12, 1e12, "in the spot's currency"),
+    Number("expiry", 1.0, 0, 100, "years"),
+    Number("rate", 0.06, -1, 1, "a year; 0.05 is 5%"),
+    Number("dividend", 0.0, -1, 1, "a year; 0.02 is 2%"),
+    Number("volatility", 0.2, 0, 10, "a year; 0.2 is 20%"),
+)
+_SUMS, _FIT_LENGTH = 11, 5
+
+
+def _dates(params: Params) -> int:
+    return int(params["steps"])
+
+
+def _paths(problem: Problem, threads: int) -> tuple[Array, Array]:
+    """The states, and the strike discounted from each date."""
+    from finbench.reference.longstaff_schwartz import exercise_values
+
+    terms, steps = {term.name: problem.rounded(term.name) for term in _TERMS}, _dates(problem.params)
+    states = np.empty((1, steps, problem.size))
+
+    def simulate(block: slice) -> None:
+        paths, is_put = np.arange(block.start, block.stop), side_of(problem.params) < 0
+        states[0, :, block] = exercise_values(paths, seed=problem.seed, steps=steps, is_put=is_put, **terms)
+
+    early_exercise.in_blocks(problem.size, simulate, threads)
+    return states, terms["strike"] * np.exp(-terms["rate"] * terms["expiry"] * np.arange(1, steps + 1) / steps)
+
+
+def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
+    from finbench.reference.regression import exercise
+
+    return dict(zip(("payoff", "fits"), exercise(*_paths(problem, 1), DEPENDENT["fp64"]), strict=True))
+
+
+def _path_error(problem: Problem) -> float:
+    """Relative to the spot plus the strike: from the draws' sum, the drifts, and one draw whose uniform is near 1."""
+    _, _, expiry, rate, dividend, volatility = (problem.rounded(term.name) for term in _TERMS)
+    root_steps, deviation = math.sqrt(_dates(problem.params)), volatility * math.sqrt(expiry)
+    epsilon = float(np.finfo(problem.real).eps)
+    exponents = 1 + (abs(rate) + abs(dividend)) * expiry + deviation**2 + deviation * root_steps / 2
+    rounded_uniform = 3 * math.sqrt(epsilon) * deviation / root_steps if problem.precision == "fp32" else 0
+    return 32 * epsilon * exponents + rounded_uniform
+
+
+def _certify(problem: Problem, inputs: Columns, outputs: Columns, in_full: bool, threads: int) -> Certificate:
+    states, worths = _paths(problem, threads)
+    errors = np.empty(states.shape, np.float32)
+    for x, error in zip(states[0], errors[0], strict=True):
+        error[:] = _path_error(problem) * np.minimum(2 + side_of(problem.params) * x, 1e30)
+    expected, tolerance, checks = early_exercise.certified(
+        problem, states, errors, worths, outputs["fits"], outputs["payoff"]
+    )
+    return Certificate({"payoff": expected}, {"payoff": tolerance}, checks)
+
+
+def _steps(launch: Launch) -> Iterator[Step]:
+    problem, row = launch.problem, early_exercise.row_length(launch)
+    real, steps, terms = problem.real, _dates(problem.params), {t.name: problem.rounded(t.name) for t in _TERMS}
+    reals = map(real, (side_of(problem.params), *terms.values()))
+    yield Step(
+        "simulate",
+        [np.uint64(problem.seed), np.uint32(steps), row, *reals, "values"],
+        early_exercise.walker_groups(launch),
+    )
+    strike, discount = real(terms["strike"]), real(-terms["rate"] * terms["expiry"] / steps)
+    yield from early_exercise.walk_back(launch, 1, range(1), [row, strike, discount, "values"], "payoff")
+    yield Step("average", [np.uint32(launch.count), strike, "payoff", "payoff_moments"])
+
+
+LONGSTAFF_SCHWARTZ = Benchmark(
+    name="longstaff-schwartz",
+    summary="A Bermudan option, by regression on paths",
+    items="paths",
+    default_size=200_000,
+    default_precision="fp64",
+    parameters=(
+        Choice("type", ("put", "call"), "the option's side"),
+        *_TERMS,
+        Count("steps", 50, 1, early_exercise.MOST_STEPS, "dates on which it may be exercised"),
+    ),
+    check_params=lambda params: early_exercise.check_range(params, float(params["volatility"]), side_of(params) > 0),
+    outputs=(Column("payoff", "discounted, in the spot's currency", nonnegative=True),),
+    aggregates=(
+        Aggregate("fits", "each date's centre and coefficients", shape=lambda p: (_dates(p.params), _FIT_LENGTH)),
+    ),
+    splittable=False,
+    reference=_reference,
+    certify=_certify,
+    reference_bytes=lambda problem: (12 * _dates(problem.params) + 300) * problem.size,
+    probes=tuple({"steps": steps} for steps in (1, 2, 7)),
+    reference_s_per_item=lambda params: 200e-9 * _dates(params),
+    tolerance_text=dict.fromkeys(("fp32", "fp64"), early_exercise.TOLERANCE_TEXT),
+    means=(Mean("payoff", "price", lambda problem: problem.rounded("strike")),),
+    work_unit="steps",
+    work_per_item=_dates,
+    implementations=text_and_numba(
+        "longstaff_schwartz",
+        Shape(work_group_size=256, items_per_thread=4),
+        early_exercise.CPU_SHAPE,
+        {**early_exercise.GPU_TUNABLE, "work_group_size": (64, 128, 256)},
+        early_exercise.CPU_TUNABLE,
+        steps=_steps,
+        scratch=lambda launch: {
+            "values": Scratch(_dates(launch.problem.params) * launch.tiles * launch.tile),
+            "tile_sums": Scratch(_SUMS * launch.tiles),
+        },
+    ),
+)
