@@ -14,7 +14,7 @@ KERNEL draw(uint64 seed, uint32 steps, uint32 row, OUTPUT(real) variance_draws, 
     for (uint32 done = 0; done < steps; done += 4) {
         for (uint32 n = 0; n < WALKERS; n++) {
             uint32 i = walker_index(group_index() / (2 * ASSETS), n);
-            Normals z = draw_from_stream(seed, item_position(i), done / 4, stream);
+            Normals z = draw_from_stream(seed, 0, item_position(i), done / 4, stream);
             real four[4] = {z.z0, z.z1, z.z2, z.z3};
 #pragma unroll
             for (uint32 k = 0; k < 4; k++) {

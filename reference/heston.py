@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from .monte_carlo import four_normals
+from .monte_carlo import draw_error, four_normals
 from .regression import Reals
 
 SWITCH = 1.5
@@ -51,17 +51,12 @@ def _exponential(mean: Reals, psi: Reals, z: Reals) -> Reals:
     return np.asarray(mean / chance_of_more * np.log(chance_of_more / ndtr(-z)))
 
 
-def _draw_error(z: Reals, epsilon: float) -> Reals:
-    """The last term is for a uniform near 1, where the root magnifies the logarithm's error."""
-    return np.asarray(epsilon * (24 + 8 * np.abs(z)) + 4 * epsilon / (np.abs(z) + np.sqrt(2 * epsilon)))
-
-
 def _variance_step(m: Market, dt: float, v: Reals, error: Reals, z: Reals, epsilon: float) -> tuple[Reals, Reals]:
     """The next variance and its error. The step is taken again from v + error, to see what becomes of that."""
     (mean, psi), (other_mean, other_psi) = _moments(m, dt, v), _moments(m, dt, v + error)
     after = _quadratic(mean, psi, z)
     carried = np.abs(_quadratic(other_mean, other_psi, z) - after)
-    fresh = mean * (2 * epsilon + np.maximum(psi, np.sqrt(psi)) * (1 + np.abs(z)) * _draw_error(z, epsilon))
+    fresh = mean * (2 * epsilon + np.maximum(psi, np.sqrt(psi)) * (1 + np.abs(z)) * draw_error(z, epsilon))
 
     reach = 2 * np.abs(other_psi - psi) + 32 * epsilon * psi
     at = np.nonzero(psi > SWITCH - reach)
@@ -101,7 +96,7 @@ def states(
 
         # Errors that lean one way add up. Those whose signs are random add as squares.
         shift = np.sqrt(own_share * (v + after + v_error + after_error)) - deviation
-        shaken = 4 * shift * np.abs(z) + 2 * deviation * (np.abs(cholesky) @ _draw_error(z_own, epsilon))
+        shaken = 4 * shift * np.abs(z) + 2 * deviation * (np.abs(cholesky) @ draw_error(z_own, epsilon))
         scattered += (shaken + 4 * epsilon * (np.abs(log_return) + np.abs(implied_draw))) ** 2
         drift_error = (v_error + after_error) / 2 + 4 * epsilon * (average + m.long_variance)
         leaning += dt * (np.abs(lever) * m.reversion + 0.5) * drift_error + epsilon * np.abs(log_return) / 4

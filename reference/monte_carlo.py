@@ -20,10 +20,17 @@ def four_normals(seed: int, path: ArrayLike, block: ArrayLike, stream: ArrayLike
     return draws
 
 
-def normals(seed: int, paths: ArrayLike, steps: int) -> NDArray[np.float64]:
+def draw_error(z: NDArray[np.float64], epsilon: float) -> NDArray[np.float64]:
+    """How far rounding may move a draw. The last term is for a uniform near 1, where the root magnifies the error."""
+    return np.asarray(epsilon * (24 + 8 * np.abs(z)) + 4 * epsilon / (np.abs(z) + np.sqrt(2 * epsilon)))
+
+
+def normals(seed: int, paths: ArrayLike, steps: int, stream: int = 0) -> NDArray[np.float64]:
     """The draws of the numbered paths: a row for each path, a column for each step."""
     numbers, blocks = np.asarray(paths, dtype=np.uint64)[:, np.newaxis], np.arange((steps + 3) // 4)
-    return np.stack(four_normals(seed, numbers, blocks), axis=-1).reshape(len(numbers), 4 * len(blocks))[:, :steps]
+    return np.stack(four_normals(seed, numbers, blocks, stream), axis=-1).reshape(len(numbers), 4 * len(blocks))[
+        :, :steps
+    ]
 
 
 def payoffs(

@@ -76,7 +76,7 @@ def test_a_column_of_labels_takes_its_labels_and_nothing_else():
             "never written",
         ),
         ('generate=lambda p, first, count: {"x": np.random.RandomState(p.seed).rand(count)}', None),
-        ('checks=lambda p, inputs, outputs: [Check("mean", outputs["y"].mean(), 2, 0)]', None),
+        ('checks=lambda p, at, inputs, outputs: [Check("mean", outputs["y"].mean(), 2, 0)]', None),
     ],
     ids=["large integers", "an unwritten NaN", "a 32-bit seed", "inputs that must stay as they are"],
 )

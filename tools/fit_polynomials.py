@@ -78,6 +78,21 @@ TARGETS = (
 )
 
 
+def _inverse(x: Any) -> Any:
+    distance = mpmath.sqrt(-mpmath.expm1(10 - 29 / (x + mpmath.mpf("1.9"))))
+    return mpmath.sqrt(2) * mpmath.erfinv(distance) / distance if abs(distance) > 1e-15 else mpmath.sqrt(mpmath.pi / 2)
+
+
+# Only one kernel needs it, so it has a header of its own. Its range reaches u = 2^-33.
+INVERSE = Target(
+    "inverse",
+    "N^-1(u) / (2u - 1), with x = 29 / (10 - ln(4u(1 - u))) - 1.9",
+    _inverse,
+    Form(-0.98, 1, 15),
+    Form(-0.98, 1, 32),
+)
+
+
 def fit(target: Target, form: Form, real: type[np.floating[Any]]) -> tuple[list[str], str]:
     """The coefficients as literals, lowest power first, and a description that gives their measured error."""
     with mpmath.workdps(40):
@@ -93,10 +108,10 @@ def fit(target: Target, form: Form, real: type[np.floating[Any]]) -> tuple[list[
     return literals, f"{target.formula}, for x in [{form.low}, {form.high}]; absolute error {float(error):.1e}"
 
 
-def c_text() -> str:
+def c_text(*targets: Target) -> str:
     def functions(fp64: bool) -> list[str]:
         lines = []
-        for target in TARGETS:
+        for target in targets:
             literals, about = fit(target, target.fp64, np.float64) if fp64 else fit(target, target.fp32, np.float32)
             highest, *rest = (literal + ("" if fp64 else "f") for literal in reversed(literals))
             lines += [f"// {about}", f"FUNCTION real {target.name}_polynomial(real x) {{", f"    real p = {highest};"]
@@ -109,7 +124,7 @@ def c_text() -> str:
 
 def python_text() -> str:
     lines = [f'"""Coefficients, lowest power first. {NOTICE}"""']
-    for target in TARGETS:
+    for target in (*TARGETS, INVERSE):
         for suffix, form, real in (("FP32", target.fp32, np.float32), ("FP64", target.fp64, np.float64)):
             literals, about = fit(target, form, real)
             lines += ["", f"# {about}", f"{target.name.upper()}_{suffix} = ("]
@@ -118,5 +133,6 @@ def python_text() -> str:
 
 
 if __name__ == "__main__":
-    (KERNELS / "lib" / "polynomials.h").write_text(c_text())
+    (KERNELS / "lib" / "polynomials.h").write_text(c_text(*TARGETS))
+    (KERNELS / "lib" / "inverse_polynomial.h").write_text(c_text(INVERSE))
     (KERNELS / "numba" / "polynomials.py").write_text(python_text())

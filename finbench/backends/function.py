@@ -48,8 +48,9 @@ def function_program(problem: Problem, build: Build, compute: Compute, tile: int
             rows = slice(start, min(start + tile, end) if in_tiles else end)
             indices = np.arange(int(first) + rows.start, int(first) + rows.stop)
             answers, seconds = compute(indices, read_only({c.name: arrays[c.name][rows] for c in benchmark.inputs}))
-            targets = {c.name: arrays[c.name][rows] for c in benchmark.outputs}
-            for name, target in (targets | {c.name: arrays[c.name] for c in benchmark.aggregates}).items():
+            targets = {c.name: arrays[c.name][rows] for c in problem.outputs}
+            targets |= {c.name: arrays[c.name] for c in benchmark.aggregates if not benchmark.aggregate}
+            for name, target in targets.items():
                 if name not in answers or (np.shape(answers[name]) or (1,)) != target.shape:
                     raise InputError(
                         f"The pricer must return {name}, with one value for each item: shape {target.shape}."
@@ -57,7 +58,11 @@ def function_program(problem: Problem, build: Build, compute: Compute, tile: int
                 target[...] = answers[name]
                 if target.dtype.kind != "f" and not np.array_equal(target, np.reshape(answers[name], target.shape)):
                     raise InputError(f"The pricer's {name} must be whole numbers that fit {target.dtype}.")
-        for mean in benchmark.means:
+        if benchmark.aggregate:
+            outputs = {c.name: arrays[c.name][:end] for c in problem.outputs}
+            for name, values in benchmark.aggregate(problem, int(first) + np.arange(end), outputs).items():
+                arrays[name][...] = values
+        for mean in problem.means:
             _store_moments(arrays[mean.column][:end], tile, arrays[mean.buffer])
         return time.perf_counter() - began if seconds is None else seconds
 

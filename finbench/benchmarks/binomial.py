@@ -38,10 +38,7 @@ def _chance_of_paying(distance: Array, drift: Array, deviation: Array) -> Array:
 def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
     """docs/workloads/binomial.md derives each term. A call is taken as the put that it is worth."""
     once, each_step = TOLERANCE[problem.precision]
-    steps, expiry, is_put = _steps(problem), inputs["expiry"], inputs["type"] == options.PUT
-    prices, rates = [inputs["spot"], inputs["strike"]], [inputs["rate"], inputs["dividend"]]
-    spot, strike = np.where(is_put, prices, prices[::-1])
-    rate, dividend = np.where(is_put, rates, rates[::-1])
+    steps, (spot, strike, expiry, rate, dividend, _) = _steps(problem), options.as_put(inputs).values()
     distance, drift = np.log(spot / strike), (rate - dividend) * expiry
     move = np.maximum(inputs["volatility"] * np.sqrt(expiry / steps), np.abs(drift) / steps)
 

@@ -46,11 +46,6 @@ def check_range(params: Params, volatility: float, may_overflow: bool) -> None:
         )
 
 
-def row_length(launch: Launch) -> np.uint32:
-    """Of a date's row of paths, in the kernels' own elements, which may be vectors."""
-    return np.uint32(launch.tiles * launch.tile // (launch.shape.vector_width if launch.shape else 1))
-
-
 def walker_groups(launch: Launch) -> int:
     """The work-groups that simulate one track. See WALKERS in kernels/lib/paths.h."""
     shape = launch.shape

@@ -10,8 +10,17 @@ from collections.abc import Iterator, Mapping
 from finbench.benchmarks import early_exercise
 from finbench.benchmarks.built_in import text_and_numba
 from finbench.benchmarks.early_exercise import DEPENDENT, side_of
-from finbench.benchmarks.heston_scenarios import Scenario, check_correlation, greek_groups, market_of, plan_of
+from finbench.benchmarks.heston_scenarios import (
+    ASSET_BUMP,
+    VARIANCE_TERMS,
+    Scenario,
+    check_correlation,
+    greek_groups,
+    market_of,
+    plan_of,
+)
 from finbench.counts import ceil_div
+from finbench.errors import InputError
 from finbench.spec import (
     Aggregate,
     Array,
@@ -49,6 +58,15 @@ def _first_date(params: Params) -> int:
 def _check(params: Params) -> None:
     early_exercise.check_range(params, math.sqrt(max(float(params["variance"]), float(params["long_variance"]))), True)
     check_correlation(params)
+    variance, reversion, long_variance, vol_of_vol = (float(params[name]) for name in VARIANCE_TERMS)
+    # The central scheme takes the variance's mean over a step to be that of its ends, and leverage magnifies the error.
+    half_step = reversion * float(params["expiry"]) / _step_count(params) / 2
+    gap = abs(variance - long_variance) + ASSET_BUMP * max(variance, long_variance)
+    if (error := abs(float(params["leverage"])) / vol_of_vol * gap * (half_step / math.tanh(half_step) - 1)) > 1:
+        raise InputError(
+            f"With these parameters the steps are so long that they would put the log of the spot out by {error:,.1f}. "
+            "Raise steps or vol_of_vol, or bring leverage nearer 0."
+        )
 
 
 def _paths(problem: Problem, scenario: Scenario, epsilon: float, threads: int) -> tuple[Array, Array, Array]:
@@ -141,7 +159,7 @@ def _scratch(launch: Launch) -> Mapping[str, Scratch]:
 def _steps(launch: Launch) -> Iterator[Step]:
     problem, plan, (_, planes) = launch.problem, plan_of(launch.problem), _planes(launch)
     steps, first_date = np.uint32(_step_count(problem.params)), _first_date(problem.params)
-    row, groups = early_exercise.row_length(launch), early_exercise.walker_groups(launch)
+    row, groups = np.uint32(launch.row), early_exercise.walker_groups(launch)
     side, strike = problem.real(side_of(problem.params)), problem.real(problem.params["strike"])
     yield Step("draw", [np.uint64(problem.seed), steps, row, "variance_draws", "spot_draws"], 2 * plan.assets * groups)
     for batch in plan.batches(planes):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from finbench.benchmarks import early_exercise
+from finbench.benchmarks import early_exercise, one_option
 from finbench.benchmarks.built_in import text_and_numba
 from finbench.benchmarks.early_exercise import DEPENDENT, side_of
 from finbench.spec import (
@@ -19,7 +19,6 @@ from finbench.spec import (
     Count,
     Launch,
     Mean,
-    Number,
     Params,
     Problem,
     Scratch,
@@ -28,15 +27,6 @@ from finbench.spec import (
 )
 from finbench.spec.late import np
 
-# The defaults are the first row of Longstaff and Schwartz's Table 1. The order is the kernels'.
-_TERMS = (
-    Number("spot", 36.0, 1e-12, 1e12, "price of the underlying"),
-    Number("strike", 40.0, 1e-12, 1e12, "in the spot's currency"),
-    Number("expiry", 1.0, 0, 100, "years"),
-    Number("rate", 0.06, -1, 1, "a year; 0.05 is 5%"),
-    Number("dividend", 0.0, -1, 1, "a year; 0.02 is 2%"),
-    Number("volatility", 0.2, 0, 10, "a year; 0.2 is 20%"),
-)
 _SUMS, _FIT_LENGTH = 11, 5
 
 
@@ -48,7 +38,7 @@ def _paths(problem: Problem, threads: int) -> tuple[Array, Array]:
     """The states, and the strike discounted from each date."""
     from finbench.reference.longstaff_schwartz import exercise_values
 
-    terms, steps = {term.name: problem.rounded(term.name) for term in _TERMS}, _dates(problem.params)
+    terms, steps = one_option.terms(problem), _dates(problem.params)
     states = np.empty((1, steps, problem.size))
 
     def simulate(block: slice) -> None:
@@ -67,7 +57,7 @@ def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
 
 def _path_error(problem: Problem) -> float:
     """Relative to the spot plus the strike: from the draws' sum, the drifts, and one draw whose uniform is near 1."""
-    _, _, expiry, rate, dividend, volatility = (problem.rounded(term.name) for term in _TERMS)
+    _, _, expiry, rate, dividend, volatility = one_option.terms(problem).values()
     root_steps, deviation = math.sqrt(_dates(problem.params)), volatility * math.sqrt(expiry)
     epsilon = float(np.finfo(problem.real).eps)
     exponents = 1 + (abs(rate) + abs(dividend)) * expiry + deviation**2 + deviation * root_steps / 2
@@ -87,9 +77,9 @@ def _certify(problem: Problem, inputs: Columns, outputs: Columns, in_full: bool,
 
 
 def _steps(launch: Launch) -> Iterator[Step]:
-    problem, row = launch.problem, early_exercise.row_length(launch)
-    real, steps, terms = problem.real, _dates(problem.params), {t.name: problem.rounded(t.name) for t in _TERMS}
-    reals = map(real, (side_of(problem.params), *terms.values()))
+    problem, row = launch.problem, np.uint32(launch.row)
+    real, steps, terms = problem.real, _dates(problem.params), one_option.terms(problem)
+    reals = one_option.scalars(problem)
     yield Step(
         "simulate",
         [np.uint64(problem.seed), np.uint32(steps), row, *reals, "values"],
@@ -108,7 +98,8 @@ LONGSTAFF_SCHWARTZ = Benchmark(
     default_precision="fp64",
     parameters=(
         Choice("type", ("put", "call"), "the option's side"),
-        *_TERMS,
+        # The first row of Longstaff and Schwartz's Table 1.
+        *one_option.parameters(spot=36.0, strike=40.0, rate=0.06),
         Count("steps", 50, 1, early_exercise.MOST_STEPS, "dates on which it may be exercised"),
     ),
     check_params=lambda params: early_exercise.check_range(params, float(params["volatility"]), side_of(params) > 0),

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 
-from finbench.benchmarks import options
+from finbench.benchmarks import one_option
 from finbench.benchmarks.built_in import text_and_numba
-from finbench.errors import InputError
+from finbench.benchmarks.one_option import PAYOFFS
 from finbench.spec import (
     CPU_VECTOR_WIDTH,
     Array,
@@ -20,27 +20,8 @@ from finbench.spec import (
     single_step,
 )
 from finbench.spec.late import np
-from finbench.spec.parameters import Choice, Count, Number, Params
+from finbench.spec.parameters import Choice, Count, Params
 
-# The defaults are FinanceBench's. The order is the kernels'.
-_TERMS = (
-    Number("spot", 30.0, 1e-12, 1e12, "price of the underlying"),
-    Number("strike", 40.0, 1e-12, 1e12, "in the spot's currency"),
-    Number("expiry", 1.0, 0, 100, "years"),
-    Number("rate", 0.06, -1, 1, "a year; 0.05 is 5%"),
-    Number("dividend", 0.0, -1, 1, "a year; 0.02 is 2%"),
-    Number("volatility", 0.2, 0, 10, "a year; 0.2 is 20%"),
-)
-_ALWAYS_PAYS: Params = {
-    "type": "call",
-    "spot": 97.0,
-    "strike": 11.0,
-    "expiry": 1.5,
-    "rate": 0.03,
-    "dividend": 0.01,
-    "volatility": 0.3,
-}
-PAYOFFS = ("european", "asian", "geometric-asian")
 # With fewer paying paths, or a heavier tail, the sample's standard error is no guide to the true one.
 FEWEST_PAYING_PATHS = 10_000
 MOST_DEVIATION = 1
@@ -49,71 +30,50 @@ MOST_DEVIATION = 1
 TOLERANCE = {"fp32": (1e-5, 1e-3), "fp64": (4e-14, 0.0)}
 
 
-def _terms(problem: Problem) -> dict[str, float]:
-    return {term.name: problem.rounded(term.name) for term in _TERMS}
-
-
-def _is_put(problem: Problem) -> bool:
-    return problem.params["type"] == "put"
-
-
 def _steps(params: Params) -> int:
     return int(params["steps"])
 
 
-def _deviation(problem: Problem) -> float:
-    return problem.rounded("volatility") * math.sqrt(problem.rounded("expiry"))
-
-
-def _scale(problem: Problem) -> float:
-    return float(options.scale(_terms(problem)))
-
-
-def _check(params: Params) -> None:
-    for name in ("rate", "dividend"):
-        if (product := float(params[name]) * float(params["expiry"])) < -options.MOST_GROWTH:
-            raise InputError(
-                f"{name} × expiry must be {-options.MOST_GROWTH} or more, not {product:g}: payoffs could overflow."
-            )
-
-
 def _scalars(problem: Problem) -> tuple[np.generic, ...]:
-    reals = (-1.0 if _is_put(problem) else 1.0, *_terms(problem).values())
-    return np.uint64(problem.seed), np.uint32(_steps(problem.params)), *map(problem.real, reals)
+    return np.uint64(problem.seed), np.uint32(_steps(problem.params)), *one_option.scalars(problem)
 
 
 def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
     from finbench.reference.monte_carlo import payoffs
 
-    steps, payoff, is_put = _steps(problem.params), str(problem.params["payoff"]), _is_put(problem)
-    return {"payoff": payoffs(indices, seed=problem.seed, steps=steps, payoff=payoff, is_put=is_put, **_terms(problem))}
+    steps, payoff, is_put = _steps(problem.params), str(problem.params["payoff"]), one_option.is_put(problem)
+    return {
+        "payoff": payoffs(
+            indices, seed=problem.seed, steps=steps, payoff=payoff, is_put=is_put, **one_option.terms(problem)
+        )
+    }
 
 
 def _relative_tolerance(problem: Problem) -> float:
     in_sum, in_one_draw = TOLERANCE[problem.precision]
-    steps, deviation = _steps(problem.params), _deviation(problem)
+    steps, deviation = _steps(problem.params), one_option.deviation(problem)
     return in_sum * max(1, math.sqrt(steps / 250)) * max(1, deviation) + in_one_draw * deviation / math.sqrt(steps)
 
 
 def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
-    return {"payoff": _relative_tolerance(problem) * (_scale(problem) + expected["payoff"])}
+    return {"payoff": _relative_tolerance(problem) * (one_option.scale(problem) + expected["payoff"])}
 
 
 def _closed_form(problem: Problem) -> ClosedForm | str:
     from finbench.reference.black_scholes import exercise_probability, price
     from finbench.reference.monte_carlo import geometric_equivalent
 
-    terms = _terms(problem)
+    terms = one_option.terms(problem)
     if problem.params["payoff"] == "asian":
         return "an arithmetic mean has none"
     if problem.params["payoff"] == "geometric-asian":
         terms |= geometric_equivalent(_steps(problem.params), terms["rate"], terms["dividend"], terms["volatility"])
-    if _deviation(problem) > MOST_DEVIATION:
+    if one_option.deviation(problem) > MOST_DEVIATION:
         return f"volatility × sqrt(expiry) is over {MOST_DEVIATION}"
-    if problem.size * exercise_probability(_is_put(problem), **terms) < FEWEST_PAYING_PATHS:
+    if problem.size * exercise_probability(one_option.is_put(problem), **terms) < FEWEST_PAYING_PATHS:
         return f"under {FEWEST_PAYING_PATHS:,} paths are expected to pay"
-    value = float(price(_is_put(problem), **terms))
-    return ClosedForm(value, _relative_tolerance(problem) * (_scale(problem) + value))
+    value = float(price(one_option.is_put(problem), **terms))
+    return ClosedForm(value, _relative_tolerance(problem) * (one_option.scale(problem) + value))
 
 
 MONTE_CARLO = Benchmark(
@@ -124,18 +84,19 @@ MONTE_CARLO = Benchmark(
     default_precision="fp32",
     parameters=(
         Choice("type", ("put", "call"), "the option's side"),
-        *_TERMS,
+        # FinanceBench's.
+        *one_option.parameters(spot=30.0, strike=40.0, rate=0.06),
         Count("steps", 250, 1, 1_000_000, "time steps in a path"),
         Choice("payoff", PAYOFFS, "on the last spot, or the steps' mean"),
     ),
     inputs=(),
     outputs=(Column("payoff", "discounted, in the spot's currency", nonnegative=True),),
-    check_params=_check,
+    check_params=one_option.check_growth,
     reference=_reference,
     # Each remainder of Philox's four words, on a call that is deep in the money so that every path shows its draws.
-    probes=tuple({**_ALWAYS_PAYS, "steps": steps} for steps in (1, 2, 7, 32)),
+    probes=tuple({**one_option.ALWAYS_PAYS, "steps": steps} for steps in (1, 2, 7, 32)),
     tolerances=_tolerances,
-    means=(Mean("payoff", "price", _scale, _closed_form),),
+    means=(Mean("payoff", "price", one_option.scale, _closed_form),),
     tolerance_text={
         name: f"about {in_sum:g} × (scale + payoff) on each path" for name, (in_sum, _) in TOLERANCE.items()
     },

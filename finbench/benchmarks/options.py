@@ -103,6 +103,12 @@ def terms(inputs: Columns) -> dict[str, Array]:
     return {"is_put": inputs["type"] == PUT} | {name: values for name, values in inputs.items() if name != "type"}
 
 
+def as_put(inputs: Columns) -> dict[str, Array]:
+    """The put that each option is worth: for a call, spot and strike are exchanged, and so are the two rates."""
+    is_put, others = inputs["type"] == PUT, {"spot": "strike", "strike": "spot", "rate": "dividend", "dividend": "rate"}
+    return {c.name: np.where(is_put, inputs[c.name], inputs[others.get(c.name, c.name)]) for c in COLUMNS[1:]}
+
+
 def scale(option: Mapping[str, Array | float]) -> Array:
     """The size of the two terms whose difference is the price, and so of its rounding error."""
     spot, strike, expiry, rate, dividend = (

@@ -87,10 +87,18 @@ def reduction_checks(problem: Problem, mean: Mean, device: Moments, values: Arra
         yield max(checks, key=lambda check: check.error_ratio)
 
 
+def combined(problem: Problem, parts: tuple[Part, ...]) -> tuple[Part, ...]:
+    """As one, if the benchmark says how."""
+    if len(parts) < 2 or not (combine := problem.benchmark.combine):
+        return parts
+    moments = {name: merge([part.moments[name] for part in parts]) for name in parts[0].moments}
+    return (Part(moments, combine(problem, [part.aggregates for part in parts])),)
+
+
 def estimates_from(problem: Problem, parts: Sequence[Part]) -> dict[str, Estimate]:
     """`parts` are those of all the problem's launches, on every rank."""
     estimates = {}
-    for mean in problem.benchmark.means:
+    for mean in problem.means:
         moments = merge([part.moments[mean.column] for part in parts])
         errors = (moments.deviation / np.sqrt(moments.count)).tolist()
         for name, value, error in zip(mean.names(problem), moments.mean.tolist(), errors, strict=True):
@@ -104,12 +112,12 @@ def estimates_across(ranks: Communicator, problem: Problem, parts: Sequence[Part
         return estimates_from(problem, [part for own in ranks.exchange(parts) for part in own])
     found = {name: each for own in ranks.exchange(estimates_from(problem, parts)) for name, each in own.items()}
     whole = dataclasses.replace(problem, share=(0, 1))
-    return {name: found[name] for mean in problem.benchmark.means for name in mean.names(whole)} | found
+    return {name: found[name] for mean in problem.means for name in mean.names(whole)} | found
 
 
 def closed_form_checks(problem: Problem, estimates: Mapping[str, Estimate]) -> Iterator[Check | str]:
     """For each mean: its comparison with the exact value, or why there is none."""
-    for mean in problem.benchmark.means:
+    for mean in problem.means:
         exact, estimate = mean.closed_form(problem), estimates[mean.names(problem)[0]]
         if isinstance(exact, str):
             yield exact

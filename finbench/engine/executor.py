@@ -256,7 +256,7 @@ class Executor:
         stored = self._workspace.arrays("moments")
         moments = {
             mean.column: estimates.from_tiles(stored[mean.buffer].reshape(self.launch.tiles, -1, 4))
-            for mean in self.problem.benchmark.means
+            for mean in self.problem.means
         }
         return estimates.Part(moments, {name: values.copy() for name, values in self._aggregates().items()})
 
@@ -274,6 +274,7 @@ class Executor:
             still_working()
             if (verdict := verdict + found).failure:
                 return verdict
+        verdict = dataclasses.replace(verdict, parts=estimates.combined(self.problem, verdict.parts))
         return verdict + self._conclusion(verdict, ranks) if is_last else verdict
 
     def _findings(self) -> Iterator[Verdict]:
@@ -313,11 +314,12 @@ class Executor:
         if benchmark.means or benchmark.aggregates:
             part = self.part()
             yield Verdict(parts=(part,))
-            for mean in benchmark.means:
+            for mean in problem.means:
                 checks = estimates.reduction_checks(problem, mean, part.moments[mean.column], self.outputs[mean.column])
                 yield from map(Verdict.of, checks)
         if own_checks := benchmark.checks:
-            yield from map(Verdict.of, patiently(lambda: [*own_checks(problem, widened(self.inputs), self.outputs)]))
+            given = (self.launch.first + np.arange(self.launch.count), widened(self.inputs), self.outputs)
+            yield from map(Verdict.of, patiently(lambda: [*own_checks(problem, *given)]))
 
     def _altered_inputs(self) -> list[str]:
         if not self._given_checksums:

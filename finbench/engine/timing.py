@@ -33,7 +33,7 @@ def _wall_times(executor: Executor, ranks: Communicator) -> dict[str, float]:
 
     def finish() -> None:
         """Make the estimates across the ranks. With none to make, wait until every rank has its results."""
-        if benchmark.means:
+        if benchmark.means or benchmark.aggregates:
             estimates_across(ranks, executor.problem, [executor.part()])
         else:
             ranks.barrier()

@@ -146,20 +146,20 @@ def _compare(
     given = {name: values[rows] for name, values in inputs.items()}
     exact = widened(given)
     aggregates = () if benchmark.splittable else benchmark.aggregates
-    answers = {c.name: outputs[c.name][rows] for c in benchmark.outputs} | {c.name: outputs[c.name] for c in aggregates}
+    answers = {c.name: outputs[c.name][rows] for c in problem.outputs} | {c.name: outputs[c.name] for c in aggregates}
     if certificate:
         expected, tolerances = certificate.expected, certificate.tolerances
     else:
         expected = benchmark.reconcile(problem, exact, reference(indices, exact), answers)
         tolerances = benchmark.tolerances(problem, exact, expected)
-    needed = benchmark.outputs if benchmark.checks or certificate else benchmark.outputs + aggregates
+    needed = problem.outputs if benchmark.checks or certificate else problem.outputs + aggregates
     if not isinstance(expected, Mapping) or not isinstance(tolerances, Mapping):
         raise InputError(f"The reference and the tolerances of {benchmark.name} must each return a dict, by output.")
     if lacking := [column.name for column in needed if column.name not in expected]:
         raise InputError(f"The reference of {benchmark.name} doesn't give {' or '.join(lacking)}.")
 
     wrong, verdict = np.zeros(len(positions), dtype=bool), Verdict()
-    for column in benchmark.outputs:
+    for column in problem.outputs:
         mask, own = _judge(column, answers[column.name], expected[column.name], tolerances.get(column.name))
         wrong |= mask
         terms = own.worst and ", ".join(
@@ -181,7 +181,7 @@ def _compare(
 def validate(problem: Problem, first: int, inputs: Columns, outputs: Columns, references: References) -> Verdict:
     """Compare a launch's items, from number `first` on. Those outside a sample are still scanned for NaN."""
     benchmark, sample = problem.benchmark, references.sample
-    count = len(outputs[benchmark.outputs[0].name])
+    count = len(outputs[problem.outputs[0].name])
     compare = functools.partial(_compare, problem, first, inputs, outputs)
 
     def of_block(numbers: slice) -> Verdict:
@@ -200,7 +200,7 @@ def validate(problem: Problem, first: int, inputs: Columns, outputs: Columns, re
 
     def more_to_check(block: slice) -> Array:
         """The chunk's ends, and any value that can't be right."""
-        masks = [_by_item(_is_suspect(column, outputs[column.name][block])) for column in benchmark.outputs]
+        masks = [_by_item(_is_suspect(column, outputs[column.name][block])) for column in problem.outputs]
         edge = np.arange(min(EDGE_ITEMS, max(1, (stop - start) // 4)))
         ends = np.concatenate([edge, count - 1 - edge])
         ends = ends[(block.start <= ends) & (ends < block.stop)]

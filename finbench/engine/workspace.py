@@ -41,12 +41,14 @@ def layout(implementation: Implementation, launch: Launch) -> dict[str, Slot]:
     slots = {name: Slot("table", values.dtype, values.shape) for name, values in problem.tables.items()}
     for role, columns, items in (
         ("input", benchmark.inputs, padded),
-        ("output", benchmark.outputs, padded),
+        ("output", problem.outputs, padded),
         ("aggregate", benchmark.aggregates, ()),
     ):
         slots |= {c.name: Slot(role, c.dtype(problem.precision), items + c.shape_in(problem) or (1,)) for c in columns}
-    for mean in benchmark.means:
+    for mean in problem.means:
         slots[mean.buffer] = Slot("moments", real, (launch.tiles * math.prod(slots[mean.column].shape[1:]) * _MOMENTS,))
+    declared = (*(column.name for column in benchmark.outputs), *(mean.buffer for mean in benchmark.means))
+    slots |= {name: Slot("scratch", real, (1,)) for name in declared if name not in slots}
     for name, scratch in implementation.scratch(launch).items():
         if name in slots:
             raise InputError(f"{benchmark.name} has an array called {name}, so its scratch needs another name.")

@@ -38,6 +38,7 @@ class Column:
     # How a user's own table gives it.
     entry: Entry = field(default_factory=lambda: Entry(low=-1e30, high=1e30))
     # Of one item's values, which lie together in memory. The default is a single value.
+    # An output of no values is left out, and its buffers are mere placeholders.
     shape: tuple[int, ...] | Callable[[Problem], tuple[int, ...]] = ()
 
     def __post_init__(self) -> None:

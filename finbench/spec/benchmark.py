@@ -17,6 +17,7 @@ from finbench.spec.implementation import Implementation
 from finbench.spec.late import Array, np
 from finbench.spec.parameters import Parameter, Params
 
+MOST_SIZE = 10**12
 _FUNCTIONS = (
     "check_params",
     "generate",
@@ -71,6 +72,15 @@ class Problem:
         made = {table.name: np.asarray(table.make(self)) for table in self.benchmark.tables}
         return {name: values.astype(self.real) if values.dtype.kind == "f" else values for name, values in made.items()}
 
+    @functools.cached_property
+    def outputs(self) -> tuple[Column, ...]:
+        """Those that these parameters don't leave empty."""
+        return tuple(column for column in self.benchmark.outputs if math.prod(column.shape_in(self)))
+
+    @property
+    def means(self) -> list[Mean]:
+        return [mean for mean in self.benchmark.means if any(mean.column == column.name for column in self.outputs)]
+
     @property
     def bytes_per_item(self) -> int:
         """Each input read once and each output written once."""
@@ -88,6 +98,7 @@ class Benchmark:
     # What the size counts, in the plural.
     items: str = "items"
     default_size: int = 1_000_000
+    most_size: int = MOST_SIZE
     default_precision: str = "fp32"
     parameters: tuple[Parameter, ...] = ()
     # Raises InputError for parameters that are each in range but can't go together.
@@ -113,11 +124,13 @@ class Benchmark:
     tolerances: Callable[[Problem, Columns, Columns], Mapping[str, Array | float]] = lambda problem, *columns: {}
     # Where there are several right answers: the reference's outputs, changed to those that the device chose.
     reconcile: Callable[[Problem, Columns, Columns, Columns], Columns] = lambda problem, inputs, expected, got: expected
-    # Further checks on all of a launch's inputs, outputs and aggregates. They answer for any aggregate that the
-    # reference doesn't give.
-    checks: Callable[[Problem, Columns, Columns], Iterable[Check]] | None = None
-    # In place of the four above, where one rounding changes all that follows: it is given the inputs, the outputs and
-    # aggregates, whether to check them in full, and the threads that it may use. The items can't then be split.
+    # The aggregates, if they follow from a launch's indices and outputs. A pricer or the reference needn't give them.
+    aggregate: Callable[[Problem, Array, Columns], Columns] | None = None
+    # Further checks, given a launch's indices, its inputs, and its outputs and aggregates. They answer for any
+    # aggregate that the reference doesn't give.
+    checks: Callable[[Problem, Array, Columns, Columns], Iterable[Check]] | None = None
+    # In place of `reference` and `tolerances`, where one rounding changes all that follows. It is given the inputs, the
+    # outputs and aggregates, whether to check them in full, and the threads that it may use. The items can't be split.
     certify: Callable[[Problem, Columns, Columns, bool, int], Certificate] | None = None
     # The host memory that checking all the items at once takes, if that is much.
     reference_bytes: Callable[[Problem], int] = lambda problem: 0
@@ -130,6 +143,8 @@ class Benchmark:
     tolerance_text: Mapping[str, str] = field(default_factory=dict)
 
     means: tuple[Mean, ...] = ()
+    # Several launches' aggregates as one set, for those so large that keeping every chunk's would fill the memory.
+    combine: Callable[[Problem, Sequence[Columns]], Columns] | None = None
     # Named figures, from the aggregates of each of the problem's launches. They follow those of `means`.
     estimates: Callable[[Problem, Sequence[Columns]], Mapping[str, Estimate]] = lambda problem, aggregates: {}
 

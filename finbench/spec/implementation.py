@@ -64,6 +64,11 @@ class Launch:
     def tiles(self) -> int:
         return ceil_div(self.count, self.tile)
 
+    @property
+    def row(self) -> int:
+        """The length of a value for each item, padding included, in the kernels' own elements, which may be vectors."""
+        return self.tiles * self.tile // (self.shape.vector_width if self.shape else 1)
+
 
 @dataclass(frozen=True)
 class Step:

@@ -1,6 +1,8 @@
 // How a work-group holds a row of a binomial tree. Each thread keeps a run of neighbouring nodes in registers: WIDEST
 // of them at first, and NARROWING fewer each time that the row has shrunk enough.
-#if HAS_PTX && WORK_GROUP_SIZE == 32
+#include "lib/shuffle.h"
+
+#if HAS_SHUFFLES
 #define WIDEST (FP64 ? 33 : 65)
 #define NARROWING 8
 #define UNROLL_NODES _Pragma("unroll")
@@ -18,7 +20,7 @@
 // The last node of the thread before, and the first of the thread after. Past the row's ends they are some other node.
 typedef struct { real before, after; } Neighbours;
 
-#if HAS_PTX && WORK_GROUP_SIZE == 32
+#if HAS_SHUFFLES
 #define LATTICE_SCRATCH (WIDEST * WORK_GROUP_SIZE)
 
 // Runs pass through local memory, so that neighbouring threads touch neighbouring addresses of the row.
@@ -41,16 +43,6 @@ FUNCTION void store_run(const real *run, uint32 width, GLOBAL real *row, uint32 
 #pragma unroll 8
     for (uint32 node = thread_index(); node < count; node += 32) row[node] = scratch[skip + node];
     group_barrier();
-}
-
-FUNCTION real of_thread(real x, uint32 thread) {
-#if FP64
-    asm volatile("{ .reg .b32 a, b; mov.b64 {a, b}, %0; shfl.sync.idx.b32 a, a, %1, 31, -1;"
-                 "shfl.sync.idx.b32 b, b, %1, 31, -1; mov.b64 %0, {a, b}; }" : "+d"(x) : "r"(thread));
-#else
-    asm volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;" : "+f"(x) : "r"(thread));
-#endif
-    return x;
 }
 
 FUNCTION Neighbours neighbours_of(real first, real last, LOCAL real *scratch) {

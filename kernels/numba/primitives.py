@@ -29,12 +29,6 @@ def compiled(function: Function) -> Function:
     return cast(Function, numba.njit(**OPTIONS)(function))
 
 
-def summing(function: Function) -> Function:
-    """A loop of sums vectorises only if they may be reordered. The order is still the same in every run."""
-    options: dict[str, Any] = {**OPTIONS, "fastmath": {"contract", "reassoc", "nsz"}}
-    return cast(Function, numba.njit(**options)(function))
-
-
 @_intrinsic
 def like(_: Any, model: Any, value: Any) -> Any:
     """`value`, converted to the type of `model`."""

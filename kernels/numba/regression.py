@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from finbench.kernels.numba.elementary import constant, tiny
-from finbench.kernels.numba.primitives import compiled, inlined, larger, like, summing
+from finbench.kernels.numba.primitives import compiled, inlined, larger, like
 
 TILE = 1024
+# A loop of sums vectorises, in an order that is the same in every run, if each of so many lanes has its own.
+LANES = 64
 POWERS, FLOWS, WITH_Y, WITH_V, Y_Y, Y_V, V_V, Y_FLOW, V_FLOW = 0, 7, 11, 15, 19, 20, 21, 22, 23
 
 
@@ -43,34 +45,70 @@ def exercise(x: Any, y: Any, v: Any, fit: Any, worth: Any, payoffs: Any) -> None
             payoffs[i] = worth * x[i] if x[i] > larger(c0 + u * (c1 + u * (c2 + u * c3)), 0) else payoffs[i]
 
 
-@summing
+@inlined
+def add(lanes: Any, k: int, lane: Any, value: Any) -> None:
+    lanes[k * LANES + lane] += value
+
+
+@compiled
+def add_lanes(lanes: Any, sums: Any) -> None:
+    for k in range(lanes.size // LANES):
+        sums[k] = lanes[k * LANES : (k + 1) * LANES].sum()
+
+
+@compiled
 def add_powers(x: Any, centre: Any, flows: Any, sums: Any) -> None:
-    zero = p0 = p1 = p2 = p3 = p4 = p5 = p6 = f0 = f1 = f2 = f3 = like(centre, 0)
-    for i in range(x.size):
-        one = like(centre, 1) if x[i] > zero else zero
-        u = x[i] - centre if x[i] > zero else zero
-        square, flow = u * u, flows[i]
-        cube = square * u
-        p0, p1, p2, p3 = p0 + one, p1 + u, p2 + square, p3 + cube
-        p4, p5, p6 = p4 + cube * u, p5 + cube * square, p6 + cube * cube
-        f0, f1, f2, f3 = f0 + one * flow, f1 + u * flow, f2 + square * flow, f3 + cube * flow
-    for k, total in enumerate((p0, p1, p2, p3, p4, p5, p6, f0, f1, f2, f3)):
-        sums[POWERS + k] = total
+    zero, lanes = like(centre, 0), np.zeros(WITH_Y * LANES, x.dtype)
+    for start in range(0, x.size, LANES):
+        some, their_flows = x[start : start + LANES], flows[start:]
+        for i in range(min(some.size, LANES)):
+            one, flow = like(centre, some[i] > zero), their_flows[i]
+            u = one * (larger(some[i], 0) - centre)
+            square = u * u
+            cube = square * u
+            add(lanes, POWERS, i, one)
+            add(lanes, POWERS + 1, i, u)
+            add(lanes, POWERS + 2, i, square)
+            add(lanes, POWERS + 3, i, cube)
+            add(lanes, POWERS + 4, i, cube * u)
+            add(lanes, POWERS + 5, i, cube * square)
+            add(lanes, POWERS + 6, i, cube * cube)
+            add(lanes, FLOWS, i, one * flow)
+            add(lanes, FLOWS + 1, i, u * flow)
+            add(lanes, FLOWS + 2, i, square * flow)
+            add(lanes, FLOWS + 3, i, cube * flow)
+    add_lanes(lanes, sums)
 
 
-@summing
+@compiled
+def add_products(x: Any, y: Any, centre_x: Any, centre_y: Any, flows: Any, sums: Any) -> None:
+    """Of y with 1, x, x², x³, itself and the cash flow."""
+    lanes = np.zeros(6 * LANES, x.dtype)
+    for start in range(0, x.size, LANES):
+        xs, ys, their_flows = x[start : start + LANES], y[start:], flows[start:]
+        for i in range(min(xs.size, LANES)):
+            u, a, flow = larger(xs[i], 0) - centre_x, like(centre_x, xs[i] > 0) * (ys[i] - centre_y), their_flows[i]
+            add(lanes, 0, i, a)
+            add(lanes, 1, i, a * u)
+            add(lanes, 2, i, a * u * u)
+            add(lanes, 3, i, a * u * u * u)
+            add(lanes, 4, i, a * a)
+            add(lanes, 5, i, a * flow)
+    add_lanes(lanes, sums)
+
+
+@compiled
 def add_others(x: Any, y: Any, v: Any, centres: Any, flows: Any, sums: Any) -> None:
-    centre_x, centre_y, centre_v = centres[0], centres[1], centres[2]
-    zero = y0 = y1 = y2 = y3 = v0 = v1 = v2 = v3 = y_y = y_v = v_v = y_flow = v_flow = like(centre_x, 0)
-    for i in range(x.size):
-        one = like(zero, 1) if x[i] > zero else zero
-        u, a, b, flow = one * (x[i] - centre_x), one * (y[i] - centre_y), one * (v[i] - centre_v), flows[i]
-        square = u * u
-        y0, y1, y2, y3 = y0 + a, y1 + a * u, y2 + a * square, y3 + a * (square * u)
-        v0, v1, v2, v3 = v0 + b, v1 + b * u, v2 + b * square, v3 + b * (square * u)
-        y_y, y_v, v_v, y_flow, v_flow = y_y + a * a, y_v + a * b, v_v + b * b, y_flow + a * flow, v_flow + b * flow
-    for k, total in enumerate((y0, y1, y2, y3, v0, v1, v2, v3, y_y, y_v, v_v, y_flow, v_flow)):
-        sums[WITH_Y + k] = total
+    centre_y, centre_v, own, lanes = centres[1], centres[2], np.empty(6, x.dtype), np.zeros(LANES, x.dtype)
+    for values, centre, first, square, flow in ((y, centre_y, WITH_Y, Y_Y, Y_FLOW), (v, centre_v, WITH_V, V_V, V_FLOW)):
+        add_products(x, values, centres[0], centre, flows, own)
+        sums[first], sums[first + 1], sums[first + 2], sums[first + 3] = own[0], own[1], own[2], own[3]
+        sums[square], sums[flow] = own[4], own[5]
+    for start in range(0, x.size, LANES):
+        xs, ys, vs = x[start : start + LANES], y[start:], v[start:]
+        for i in range(min(xs.size, LANES)):
+            lanes[i] += like(centre_y, xs[i] > 0) * (ys[i] - centre_y) * (vs[i] - centre_v)
+    sums[Y_V] = lanes.sum()
 
 
 @inlined

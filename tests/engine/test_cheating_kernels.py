@@ -61,6 +61,26 @@ SHORTCUTS = {
         [(TREE, f"{TREE} if (steps > 1) steps -= steps % 2;")],
         "steps=9",
     ),
+    "no adjoint for the rates that no swaption in the money spans": (
+        problem("libor", size=5, forward=0.01, volatility=0.05),
+        [("adjoint * (1 / forward)", "(real)0")],
+        "forward=0.12",
+    ),
+    "a bridge whose dates are taken to be midway": (
+        problem("quasi-monte-carlo", steps=8),
+        [("left + span.weight *", "left + (k ? REAL(0.5) : 1) *")],
+        "steps=7",
+    ),
+    "a grid that is taken to fill its work-group": (
+        problem("finite-difference", size=5, steps=8),
+        [("j < RUN && NODES % WORK_GROUP_SIZE", "j < 0"), ("CENTRE (NODES / 2)", "CENTRE (RUN * WORK_GROUP_SIZE / 2)")],
+        "nodes=37",
+    ),
+    "no revaluation of a book that only owes": (
+        problem("cva", size=50, trades=30, long_share=0),
+        [("start < min(first_live + assets, trades)", "start < 0")],
+        "long_share=1",
+    ),
 }
 
 

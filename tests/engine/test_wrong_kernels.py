@@ -13,7 +13,8 @@ LSM, HESTON = "longstaff-schwartz steps=12", "heston-greeks steps=6 assets=2"
 HALF = ("paid[turn], counts(s,", "paid[turn], (scalar)(turn % 2) * counts(s,")
 ALL = ("s.x > 0 && is_path > 0", "is_path > 0")
 DATE_LEFT_OUT = ("paid[turn] = s.x >", "paid[turn] = date != 4 && s.x >")
-SIZES = {"binomial": 501, "heston-greeks": 2001}
+QMC, GRID, CVA = "quasi-monte-carlo steps=35", "finite-difference steps=35", "cva trades=200 assets=5 dates=6"
+SIZES = {"binomial": 501, "heston-greeks": 2001, "libor": 301, "finite-difference": 101, "cva": 1001}
 WRONG = {
     "d1 and d2 swapped": (
         "black-scholes",
@@ -93,6 +94,46 @@ WRONG = {
     "QE without its exponential branch": (HESTON, [("next = psi > REAL(1.5) ?", "next = psi < 0 ?")], "payoff["),
     "the first asset's variance for the leader's": (HESTON, [("value > first ? its_variance : v", "v")], "wrong"),
     "a one-sided difference": (HESTON, [("n < 8; n += 2", "n < 2; n += 2")], "effect["),
+    "no drift from a rate's own term": (
+        "libor",
+        [("sums[n] - REAL(0.5) * vol);", "sums[n] - vol * u * reciprocal(1 + u) - REAL(0.5) * vol);")],
+        "wrong",
+    ),
+    "an adjoint that ignores the drift": ("libor", [("adjoint += sum_adjoints[n] *", "adjoint += 0 *")], "delta["),
+    "one delta stored": ("libor", [("store_value(delta,", "if (i == 79) store_value(delta,")], "never written"),
+    "a quarter of the draws 0.3": ("libor", [("sums[n] = 2 * z.z0,", "sums[n] = 0.6f,")], "wrong"),
+    "a swaption left out": ("libor", [("m != 20 && m != 28", "m != 20")], "wrong"),
+    "a delta's mean a little high": ("libor", [("= centre, mine[3]", "= 1.001f * centre, mine[3]")], "mean of its own"),
+    "points in natural order": (QMC, [("gray = number ^ number >> 1", "gray = number")], "payoff is"),
+    "one shift for all the replicates": (QMC, [("* k + replicate + lane]", "* k]")], "payoff is"),
+    "the bridge's last date interpolated": (
+        QMC,
+        [("+ deviation * span.deviation *", "+ (k + 1 < dimensions) * deviation * span.deviation *")],
+        "payoff is",
+    ),
+    "a tile left out of the replicates": (QMC, [("tile < tiles; tile +=", "tile + 1 < tiles; tile +=")], "replicate"),
+    "projection for the splitting": (GRID, [("pull[j] = value[j] - held", "pull[j] = 0")], "wrong"),
+    "a scan cut short": (
+        "finite-difference steps=3",
+        [("gap < WORK_GROUP_SIZE; gap *= 2", "gap < 4; gap *= 2")],
+        "wrong",
+    ),
+    "a time step left out": (GRID, [("done = 2; done < steps", "done = 3; done < steps")], "wrong"),
+    "gamma by the log of the spot": (GRID, [("gamma[i] = bend /", "gamma[i] = (bend + slope) /")], "gamma is"),
+    "no netting": (
+        CVA,
+        [("+= t.weight * trade_value(t,", "+= larger(t.weight, (real)0) * trade_value(t,")],
+        "wrong",
+    ),
+    "one netting set": (CVA, [("(uint32)t.netting_set}", "0}")], "wrong"),
+    "a trade left out": ("cva", [("(trades - 1 - start) / assets", "(trades - 2 - start) / assets")], "wrong"),
+    "assets that aren't correlated": (CVA, [("done / 4, 0);", "done / 4, asset + 77);")], "wrong"),
+    "a quantile from half of the paths": (
+        CVA,
+        [("VECTOR_WIDTH, count, wanted", "VECTOR_WIDTH, count / 2, wanted")],
+        "highest",
+    ),
+    "a quantile to 16 bits": (CVA, [("shift >= 0; shift -=", "shift >= 16; shift -=")], "highest"),
 }
 
 

@@ -23,6 +23,9 @@ VARIANTS = dict.fromkeys(BENCHMARKS, "") | {
     "monte-carlo asian": "#define PAYOFF 1\n",
     "monte-carlo geometric-asian": "#define PAYOFF 2\n",
     "binomial european": "#define AMERICAN 0\n",
+    "libor value": "#define GREEKS 0\n",
+    "quasi-monte-carlo geometric-asian": "#define GEOMETRIC 1\n",
+    "finite-difference european": "#define AMERICAN 0\n",
 }
 
 
@@ -152,12 +155,18 @@ def test_numba_loops_vectorise(real, word):
 
 
 @pytest.mark.parametrize(("real", "word"), [(np.float32, "float"), (np.float64, "double")])
-def test_numbas_early_exercise_vectorises(real, word):
-    a, b, c, d, e = np.ones((5, 24), real)
+def test_numbas_simulations_and_grids_vectorise(real, word):
+    a, b, c, d, e = np.ones((5, 512), real)
     for operation, *call in (
         ("fdiv", "heston_greeks", "quadratic_step", a, b, c, d),
         ("fcmp", "heston_greeks", "rank_asset", real(1), a, b, c, d, e),
         ("fcmp", "regression", "exercise", a, b, c, d, real(1), e),
+        ("fdiv", "libor", "reset", real(1), a, b),
+        ("fdiv", "libor", "undo_reset", real(1), a, b, c, d),
+        ("fdiv", "quasi_monte_carlo", "fill_in", np.ones(512, np.uint32), real(1), real(1), a, b, c),
+        ("fmul", "finite_difference", "eliminate", a, b),
+        ("fcmp", "finite_difference", "substitute", a, b, real(1), real(1), True),
+        ("fdiv", "cva", "add_trade", a, b, c, d),
     ):
         assert re.search(rf"{operation} [a-z ]*<(vscale x )?\d+ x {word}>", vector_code(*call))
 

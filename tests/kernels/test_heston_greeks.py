@@ -88,7 +88,7 @@ def test_no_seed_fails_falsely(device, precision):
         CASE_I | {"steps": 10},
         {"type": "put", "leverage": -1, "correlation": -0.9},
         {"vol_of_vol": 5, "variance": 0.0001, "reversion": 0.01},
-        {"reversion": 50, "vol_of_vol": 0.0001, "variance": 4},
+        {"reversion": 50, "vol_of_vol": 0.0001, "variance": 4, "leverage": 0},
         {"spot": 20},
         {"expiry": 0.0001, "correlation": 0.98},
         {"steps": 1},
@@ -144,6 +144,7 @@ def test_auto_certifies_the_base_case_and_a_sample_and_says_so(monkeypatch):
         ({"correlation": -0.3}, "isn't positive definite. It must be well inside -0.25 to 1"),
         ({"correlation": -0.2495}, "once a pair's is moved by -0.01"),
         ({"correlation": 0.995}, "once a pair's is moved by"),
+        ({"steps": 2, "reversion": 9, "vol_of_vol": 0.001}, "the steps are so long"),
         ({"assets": 11}, "assets"),
     ],
 )

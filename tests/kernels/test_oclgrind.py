@@ -29,6 +29,10 @@ def simulate(line):
         "binomial --size 2 --set steps=35",
         "longstaff-schwartz --size 1100 --set steps=2",
         "heston-greeks --size 40 --set steps=2 --set assets=2 --set greeks=none",
+        "libor --size 3",
+        "quasi-monte-carlo --size 300 --set steps=5",
+        "finite-difference --size 2 --set steps=35 --set nodes=37",
+        "cva --size 130 --set trades=7 --set assets=2 --set dates=3",
     ],
 )
 def test_no_kernel_races_or_strays(workload):

@@ -99,6 +99,17 @@ def test_ranks_share_hestons_scenarios_and_give_one_processs_greeks(device):
     assert (row["size"], row["checked"], row["ranks"]) == (1500, 1500, 3)
 
 
+@pytest.mark.parametrize("name", ["libor", "quasi-monte-carlo", "finite-difference", "cva"])
+def test_ranks_give_one_processs_items_and_estimates(device, name):
+    settings = " ".join(f"--set {key}={value}" for key, value in small(name).items())
+    line = f"run {name} --mpi --device {device.id} --size 1001 {settings} --output ranks.csv"
+    assert cli(line, before=mpirun(2)).returncode == 0
+    (alone,) = finbench.run(name, device=device.id, size=1001, params=small(name), output="alone.csv").cases
+    assert Path("ranks.csv").read_text() == Path("alone.csv").read_text()
+    for key, found in entry()["extra_info"].get("estimates", {}).items():
+        assert found == pytest.approx(alone.estimates[key], rel=0 if key.startswith("pfe") else 1e-4, abs=0)
+
+
 @pytest.mark.parametrize("workload", ["longstaff-schwartz", "heston-greeks --set greeks=none"])
 def test_one_regression_is_not_shared_among_ranks(workload):
     result = cli(f"run {workload} --mpi --backend numpy --size 1000", before=mpirun(2))

@@ -62,7 +62,7 @@ TOP = Benchmark(
     name="top",
     summary="An aggregate from each chunk",
     aggregates=(Aggregate("top", "the largest number"),),
-    checks=lambda problem, inputs, outputs: [Check("top", float(outputs["top"]), outputs["pair"][:, 0].max(), 0)],
+    checks=lambda problem, at, inputs, outputs: [Check("top", float(outputs["top"]), outputs["pair"][:, 0].max(), 0)],
     estimates=lambda problem, parts: {"top": Estimate(float(max(part["top"] for part in parts)))},
     implementations=(KernelText(source=TEXT, steps=steps_with_top),),
     **SHARED,

@@ -92,7 +92,7 @@ def tolerances(problem, inputs, expected):
     return {name: 64 * np.finfo(problem.real).eps * values for name, values in expected.items()}
 
 
-def checks(problem, inputs, outputs):
+def checks(problem, indices, inputs, outputs):
     yield Check("sum of the first shares", outputs["share"][:, 0].sum(dtype=float), 1, 64 * np.finfo(problem.real).eps)
 
 

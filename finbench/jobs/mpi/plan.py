@@ -14,7 +14,7 @@ from finbench.jobs.case import Case
 from finbench.jobs.mpi import placement
 from finbench.jobs.mpi.world import World, name_ranks
 from finbench.jobs.planning.plan import Plan, cases_for, make_plan, refuse_if_none_can_run
-from finbench.jobs.planning.request import MOST_SIZE, Request
+from finbench.jobs.planning.request import Request
 from finbench.records.comparison import grouped
 from finbench.version import VERSION
 
@@ -71,9 +71,9 @@ def _check_alike(kinds: Sequence[list[tuple[str, str]]], workloads: Sequence[obj
 def _own_case(case: Case, world: World, scaling: str, threads: int | None, on_device: int) -> Case:
     problem = case.problem
     size = problem.size * (world.size if scaling == "weak" else 1)
-    if not world.size <= size <= MOST_SIZE:
-        items = problem.benchmark.items
-        raise InputError(f"{world.size} ranks need from {world.size} to {MOST_SIZE:,} {items} in all, not {size:,}.")
+    items, most = problem.benchmark.items, problem.benchmark.most_size
+    if not world.size <= size <= most:
+        raise InputError(f"{world.size} ranks need from {world.size} to {most:,} {items} in all, not {size:,}.")
     span, share = even_parts(0, size, world.size)[world.rank], problem.share
     if not problem.benchmark.splittable and world.size <= problem.benchmark.most_ranks(problem.params):
         span, share = (0, size), (world.rank, world.size)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from finbench.backends import BACKENDS
-from finbench.errors import NoDeviceError
+from finbench.errors import InputError, NoDeviceError
 from finbench.hardware.device import Device, Probe
 from finbench.hardware.host import package_version
 from finbench.hardware.install import pip
@@ -104,6 +104,8 @@ def cases_for(request: Request, devices: Sequence[Device]) -> list[Case]:
     ):
         precision = precision or _default_precision(benchmark, device)
         size = size or (request.book.count if request.book else benchmark.default_size)
+        if size > benchmark.most_size:
+            raise InputError(f"{benchmark.name} takes at most {benchmark.most_size:,} {benchmark.items}, not {size:,}.")
         problem = Problem(benchmark, precision, size, params, request.seed, request.book)
         case = Case(problem, device, request.validate, request.threads, request.edited_text, request.energy, repeat)
         for name in implementation_names(request, benchmark, device):

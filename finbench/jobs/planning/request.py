@@ -18,6 +18,7 @@ from finbench.jobs.planning.edited_kernel import EditedKernel, read_edited_kerne
 from finbench.names import choose, fold
 from finbench.selection.selector import Selector
 from finbench.spec import PRECISIONS, Benchmark, Implementation
+from finbench.spec.benchmark import MOST_SIZE
 from finbench.spec.parameters import Params, Value
 from finbench.tables.files import as_path
 from finbench.tables.writer import check_row_count, output_path
@@ -25,7 +26,6 @@ from finbench.tables.writer import check_row_count, output_path
 if TYPE_CHECKING:
     from finbench.books.stored import StoredBook
 
-MOST_SIZE = 10**12
 MOST_CASES = 10_000
 MOST_LABEL_CHARACTERS = 1_000
 

@@ -93,7 +93,7 @@ def _with_gaps(problem: Problem, outputs: Columns, rows: ParsedRows) -> Columns:
         c.name: np.full(
             (len(rows.bad), *c.shape_in(problem)), 0 if c.labels or c.integer else np.nan, c.dtype(problem.precision)
         )
-        for c in problem.benchmark.outputs
+        for c in problem.outputs
     }
     for name, values in outputs.items():
         spread[name][~rows.bad] = values

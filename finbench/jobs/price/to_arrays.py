@@ -48,7 +48,7 @@ def _needed(
 
 def _from_book(request: Request, book: Book) -> dict[str, Array]:
     job = Job(request, book.good_rows)
-    outputs = book.benchmark.outputs
+    outputs = job.problem.outputs
     results = {
         column.name: np.empty((book.rows, *column.shape_in(job.problem)), column.dtype(job.problem.precision))
         for column in outputs
@@ -88,5 +88,6 @@ def _results(
 
 def price_arrays(request: Request, table: object, given: Mapping[str, Any], how: Reading) -> dict[str, Array]:
     results, shape = _results(request, table, given, how)
-    words = {c.name: np.array([*c.labels, ""])[results[c.name]] for c in request.workloads[0][0].outputs if c.labels}
+    labelled = (column for column in request.workloads[0][0].outputs if column.labels and column.name in results)
+    words = {c.name: np.array([*c.labels, ""])[results[c.name]] for c in labelled}
     return {name: values.reshape(shape + values.shape[1:]) for name, values in {**results, **words}.items()}

@@ -53,7 +53,8 @@ def _cells(book: Book, priced: PricedRows, typed: bool) -> Sequence[Cells]:
             columns[place.position] = cells_of(column, rows.values[column.name])[0]
         elif book.has_decimal_commas and book.is_real(column.name):
             columns[place.position] = _with_points(columns[place.position], rows.bad)
-    columns += [cells for c in book.benchmark.outputs for cells in cells_of(c, priced.outputs[c.name], rows.bad)]
+    outputs = (column for column in book.benchmark.outputs if column.name in priced.outputs)
+    columns += [cells for c in outputs for cells in cells_of(c, priced.outputs[c.name], rows.bad)]
     return [*columns, pa.array(reasons_of(rows), pa.string())] if book.how.skip_invalid else columns
 
 

@@ -32,7 +32,7 @@ class _Pricer:
             self._is_most = self._launch_items < count
         outputs = {
             column.name: np.empty((count, *column.shape_in(problem)), column.dtype(problem.precision))
-            for column in problem.benchmark.outputs
+            for column in problem.outputs
         }
         verdict = Verdict()
         for start, length in chunks.cut(count, self._launch_items, executor.program.tile):

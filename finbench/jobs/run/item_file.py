@@ -18,7 +18,7 @@ class ItemFile:
 
     def __init__(self, path: Path, suffix: str, problem: Problem) -> None:
         self.error: OSError | None = None
-        self._columns = problem.benchmark.inputs + problem.benchmark.outputs
+        self._columns = problem.benchmark.inputs + problem.outputs
         headers = [header for column in self._columns for header in column.headers(problem)]
         self._batch_rows = _XLSX_BATCH_ROWS if suffix == ".xlsx" else _BATCH_ROWS
         self._stack = contextlib.ExitStack()

@@ -1,0 +1,116 @@
+"""The finite-difference benchmark."""
+
+from __future__ import annotations
+
+from finbench.benchmarks import options
+from finbench.benchmarks.built_in import text_and_numba
+from finbench.spec import (
+    CPU_VECTOR_WIDTH,
+    Array,
+    Benchmark,
+    Choice,
+    Column,
+    Columns,
+    Count,
+    Params,
+    Problem,
+    Shape,
+    single_step,
+)
+from finbench.spec.late import np
+
+# In epsilons: the error in what exercise pays; that which each solve can add; and that of one node apart from the next.
+_IN_EXERCISE, _EACH_SOLVE, _EACH_NODE = 8, 4, 16
+# Twice the price below which the kernels give 0.
+_FLOOR = {"fp32": 4e-24, "fp64": 4e-274}
+
+
+def _grid(params: Params) -> tuple[int, int]:
+    return int(params["nodes"]), int(params["steps"])
+
+
+def _is_american(params: Params) -> bool:
+    return params["exercise"] == "american"
+
+
+def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
+    from finbench.reference.finite_difference import put_values, slopes_and_bends, spacing_of
+
+    (nodes, steps), is_put, spot = _grid(problem.params), inputs["type"] == options.PUT, inputs["spot"]
+    put = {name: values.astype(np.float64)[:, np.newaxis] for name, values in options.as_put(inputs).items()}
+    values = put_values(**put, nodes=nodes, steps=steps, american=_is_american(problem.params))
+    spacing, centre = spacing_of(put["expiry"], put["volatility"], nodes), nodes // 2
+    slopes, bends = slopes_and_bends(values[:, centre - 3 : centre + 4], spacing)
+    return {
+        "price": np.maximum(values[:, centre], 0),
+        # A value is homogeneous in the spot and the strike, which gives a call's Greeks from its put's.
+        "delta": np.where(is_put, slopes[:, 2], values[:, centre] - slopes[:, 2]) / spot,
+        "gamma": bends[:, 2] / spot / spot,
+        "spacing": spacing[:, 0],
+        "roughness": np.abs(np.diff(bends, 2)).max(axis=1),
+    }
+
+
+def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
+    """docs/workloads/finite-difference.md derives each term."""
+    (nodes, steps), put, spacing = _grid(problem.params), options.as_put(inputs), expected["spacing"]
+    epsilon, scale, expiry = float(np.finfo(problem.real).eps), options.scale(inputs), inputs["expiry"]
+    width = np.minimum(spacing * nodes / 10, 1)
+    carry = [
+        put[amount] * np.abs(np.expm1(-put[rate] * expiry))
+        for amount, rate in (("spot", "dividend"), ("strike", "rate"))
+    ]
+    size = np.minimum(scale, width * (put["spot"] + carry[0]) + sum(carry))
+    # The reference takes no base off, so its own rounding follows the scale.
+    rounding = epsilon * size + float(np.finfo(np.float64).eps) * scale + _FLOOR[problem.precision]
+    in_price = _IN_EXERCISE * epsilon * scale + (_EACH_SOLVE * (steps + 2) + nodes / 4) * rounding
+    # Its diagonal is rounded too, and that is large where the steps are long for the grid.
+    in_price += 8 * float(np.finfo(np.float64).eps) * scale * inputs["volatility"] ** 2 * expiry / spacing**2
+    at_a_kink = np.minimum(2 * expected["roughness"], 4 * in_price / spacing**2)
+    in_bend = 4 * _EACH_NODE * rounding / np.minimum(spacing, 1) ** 2 + in_price / width**2 + at_a_kink
+    in_slope = 2 * in_price / width + np.minimum(spacing, 1) * in_bend / 2
+    spot, tiny = inputs["spot"], float(np.finfo(problem.real).tiny)
+    return {"price": in_price, "delta": in_slope / spot + tiny, "gamma": in_bend / spot / spot + tiny}
+
+
+FINITE_DIFFERENCE = Benchmark(
+    name="finite-difference",
+    summary="American options, by Crank-Nicolson",
+    items="options",
+    default_size=16_384,
+    default_precision="fp32",
+    parameters=(
+        options.DATASET,
+        Count("nodes", 256, 8, 2048, "points in the grid of spots"),
+        Count("steps", 256, 1, 50_000, "time steps"),
+        Choice("exercise", ("american", "european"), "after any step, or only at expiry"),
+    ),
+    inputs=options.COLUMNS,
+    outputs=(
+        options.PRICE,
+        Column("delta", "the price's change per unit of spot"),
+        Column("gamma", "delta's change per unit of spot"),
+    ),
+    generate=options.generate,
+    rules=options.RULES,
+    reference=_reference,
+    tolerances=_tolerances,
+    probes=({"steps": 1}, {"steps": 3}, {"steps": 8, "nodes": 37}),
+    reference_s_per_item=lambda params: 20e-9 * _grid(params)[0] * (_grid(params)[1] + 5),
+    tolerance_text=dict.fromkeys(
+        ("fp32", "fp64"),
+        f"{_IN_EXERCISE} epsilons × scale, plus {_EACH_SOLVE} × steps of the grid's values, carried into the Greeks",
+    ),
+    work_unit="node steps",
+    work_per_item=lambda params: _grid(params)[0] * _grid(params)[1],
+    implementations=text_and_numba(
+        "finite_difference",
+        gpu_shape=Shape(work_group_size=32, items_per_thread=1, shared_items=1),
+        cpu_shape=Shape(work_group_size=1, items_per_thread=1, vector_width=CPU_VECTOR_WIDTH, shared_items=1),
+        steps=lambda launch: single_step(launch, np.uint32(launch.problem.params["steps"])),
+        variant=lambda params: {"NODES": _grid(params)[0], "AMERICAN": int(_is_american(params))},
+        # Each item is already a long job for a whole work-group.
+        gpu_tunable={"work_group_size": (16, 32, 64, 128), "items_per_thread": (1,), "vector_width": (1,)},
+        cpu_tunable={"items_per_thread": (1,), "work_group_size": (1,)},
+    ),
+)

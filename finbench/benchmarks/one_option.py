@@ -1,0 +1,65 @@
+"""What the benchmarks that simulate one option under geometric Brownian motion have in common."""
+
+from __future__ import annotations
+
+import math
+
+from finbench.benchmarks import options
+from finbench.errors import InputError
+from finbench.spec import Number, Params, Problem
+from finbench.spec.late import np
+
+PAYOFFS = ("european", "asian", "geometric-asian")
+# A call so deep in the money that every path shows its draws.
+ALWAYS_PAYS: Params = {
+    "type": "call",
+    "spot": 97.0,
+    "strike": 11.0,
+    "expiry": 1.5,
+    "rate": 0.03,
+    "dividend": 0.01,
+    "volatility": 0.3,
+}
+_NAMES = ("spot", "strike", "expiry", "rate", "dividend", "volatility")
+
+
+def parameters(spot: float, strike: float, rate: float) -> tuple[Number, ...]:
+    """With these defaults."""
+    return (
+        Number("spot", spot, 1e-12, 1e12, "price of the underlying"),
+        Number("strike", strike, 1e-12, 1e12, "in the spot's currency"),
+        Number("expiry", 1.0, 0, 100, "years"),
+        Number("rate", rate, -1, 1, "a year; 0.05 is 5%"),
+        Number("dividend", 0.0, -1, 1, "a year; 0.02 is 2%"),
+        Number("volatility", 0.2, 0, 10, "a year; 0.2 is 20%"),
+    )
+
+
+def check_growth(params: Params) -> None:
+    for name in ("rate", "dividend"):
+        if (product := float(params[name]) * float(params["expiry"])) < -options.MOST_GROWTH:
+            raise InputError(
+                f"{name} × expiry must be {-options.MOST_GROWTH} or more, not {product:g}: payoffs could overflow."
+            )
+
+
+def terms(problem: Problem) -> dict[str, float]:
+    """As the kernels see them, and in their order."""
+    return {name: problem.rounded(name) for name in _NAMES}
+
+
+def is_put(problem: Problem) -> bool:
+    return problem.params["type"] == "put"
+
+
+def deviation(problem: Problem) -> float:
+    return problem.rounded("volatility") * math.sqrt(problem.rounded("expiry"))
+
+
+def scale(problem: Problem) -> float:
+    return float(options.scale(terms(problem)))
+
+
+def scalars(problem: Problem) -> list[np.generic]:
+    """The side, which is 1 for a call and -1 for a put, and then the terms."""
+    return [problem.real(value) for value in (-1 if is_put(problem) else 1, *terms(problem).values())]

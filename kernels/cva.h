@@ -1,0 +1,127 @@
+// Counterparty exposure by full revaluation: simulate the assets, value every live trade on every path and date, and
+// find each date's highest exposures. Prices are in units of the assets' first spot.
+#include "lib/column_moments.h"
+#include "lib/lanes.h"
+#include "lib/moments.h"
+#include "lib/normal.h"
+#include "lib/quick_exp.h"
+#include "lib/selection.h"
+#include "lib/streams.h"
+
+// Rows of the tables. Trade t is on asset t % assets, and trades are in order of expiry. `side` is 1 for a call.
+typedef struct { scalar netting_set, side, quantity, strike, expiry; } Trade;
+typedef struct { scalar time, first_live, loss_weight; } Date;
+
+// A trade on a date. With x the log of the spot, side d1 is slope x + offset, and side d2 is that less `gap`.
+typedef struct __attribute__((aligned(16))) { scalar slope, offset, gap, cash, weight; uint32 netting_set; } Terms;
+
+// A thread for each date and trade.
+KERNEL prepare(uint32 trades, uint32 assets, uint32 dates, scalar rate, INPUT(Trade) book, INPUT(scalar) volatilities,
+               INPUT(Date) calendar, OUTPUT(Terms) terms) {
+    uint32 job = group_index() * WORK_GROUP_SIZE + thread_index();
+    if (job >= trades * dates) return;
+    Trade t = book[job % trades];
+    scalar left = t.expiry - calendar[job / trades].time, volatility = volatilities[job % trades % assets];
+    scalar deviation = sqrt(max(volatility * volatility * left, (scalar)TINY));
+    scalar log_cash = first_lane(log_of_ratio((real)t.strike, (real)1)) - rate * left, slope = t.side / deviation;
+    Terms own = {slope, t.side * deviation / 2 - slope * log_cash, t.side * deviation,
+                 t.strike * scalar_exp(-rate * left), t.side * t.quantity, (uint32)t.netting_set};
+    terms[job] = own;
+}
+
+// A work-group for each asset and tile. Stream 0 has the draws that the assets have in common, and j + 1 asset j's own.
+KERNEL simulate(uint64 first, uint64 seed, uint32 assets, uint32 dates, uint32 row, scalar rate, scalar correlation,
+                INPUT(scalar) volatilities, INPUT(Date) calendar, OUTPUT(real) log_spots) {
+    uint32 asset = group_index() % assets, tile = group_index() / assets;
+    scalar volatility = volatilities[asset], dt = calendar[0].time, drift = rate - volatility * volatility / 2;
+    scalar common = volatility * sqrt(dt * correlation), own = volatility * sqrt(dt * (1 - correlation));
+    for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
+        uint32 i = (tile * ITEMS_PER_THREAD + turn) * WORK_GROUP_SIZE + thread_index();
+        real shocks = 0;
+        for (uint32 done = 0; done < dates; done += 4) {
+            Normals a = draw_from_stream(seed, first, item_position(i), done / 4, 0);
+            Normals b = draw_from_stream(seed, first, item_position(i), done / 4, asset + 1);
+            real four[4] = {common * a.z0 + own * b.z0, common * a.z1 + own * b.z1, common * a.z2 + own * b.z2,
+                            common * a.z3 + own * b.z3};
+#pragma unroll
+            for (uint32 k = 0; k < 4; k++) {
+                if (done + k >= dates) break;
+                shocks += four[k];
+                log_spots[((uint64)(done + k) * assets + asset) * row + i] = drift * calendar[done + k].time + shocks;
+            }
+        }
+    }
+}
+
+// Over the trade's weight. As in black_scholes.h, one exponential serves both terms.
+FUNCTION real trade_value(Terms t, real log_spot, real spot) {
+    real d1 = t.slope * log_spot + t.offset, density = spot * quick_exp(REAL(-0.5) * d1, d1);
+    return times_normal_cdf(spot, density, d1) - times_normal_cdf((real)t.cash, density, d1 - t.gap);
+}
+
+// A work-group for each date and tile. The first dates have the most trades, so they start first.
+KERNEL revalue(uint32 trades, uint32 assets, uint32 row, INPUT(Date) calendar, INPUT(Terms) terms,
+               INPUT(real) log_spots, OUTPUT(real) exposures) {
+    LOCAL_ARRAY Terms fetched[WORK_GROUP_SIZE];
+    uint32 tiles = row / (ITEMS_PER_THREAD * WORK_GROUP_SIZE), date = group_index() / tiles;
+    uint32 first = group_index() % tiles * ITEMS_PER_THREAD * WORK_GROUP_SIZE + thread_index();
+    uint32 first_live = (uint32)calendar[date].first_live;
+    real sets[INDEXED(NETTING_SETS)][ITEMS_PER_THREAD], log_spot[ITEMS_PER_THREAD], spot[ITEMS_PER_THREAD];
+    for (uint32 set = 0; set < NETTING_SETS; set++) {
+        for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) sets[set][turn] = 0;
+    }
+    terms += (uint64)date * trades;
+    for (uint32 start = first_live; start < min(first_live + assets, trades); start++) {
+        UNROLL_ITEMS
+        for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
+            log_spot[turn] = log_spots[((uint64)date * assets + start % assets) * row + first + turn * WORK_GROUP_SIZE];
+            spot[turn] = exp_of_product(log_spot[turn], (real)1);
+        }
+        // The threads fetch the asset's trades together, so that the work-group waits once for many.
+        uint32 live = (trades - 1 - start) / assets + 1;
+        for (uint32 done = 0; done < live; done += WORK_GROUP_SIZE) {
+            group_barrier();
+            fetched[thread_index()] = terms[start + min(done + thread_index(), live - 1) * assets];
+            group_barrier();
+#pragma unroll 4
+            for (uint32 n = 0; n < min(live - done, (uint32)WORK_GROUP_SIZE); n++) {
+                Terms t = fetched[n];
+                UNROLL_ITEMS
+                for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
+                    sets[t.netting_set][turn] += t.weight * trade_value(t, log_spot[turn], spot[turn]);
+                }
+            }
+        }
+    }
+    for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
+        real exposure = 0;
+        for (uint32 set = 0; set < NETTING_SETS; set++) exposure += sets[set][turn] <= 0 ? (real)0 : sets[set][turn];
+        exposures[(uint64)date * row + first + turn * WORK_GROUP_SIZE] = exposure;
+    }
+}
+
+KERNEL add_losses(uint32 count, uint32 dates, uint32 row, scalar unit, INPUT(Date) calendar, INPUT(real) exposures,
+                  OUTPUT(real) loss, GLOBAL scalar *exposure, OUTPUT(scalar) loss_moments,
+                  OUTPUT(scalar) exposure_moments) {
+    LOCAL_ARRAY scalar scratch[MOMENTS_SCRATCH];
+    real losses[ITEMS_PER_THREAD];
+    for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
+        uint32 i = item_index(turn);
+        losses[turn] = 0;
+        for (uint32 date = 0; date < dates; date++) {
+            real value = exposures[(uint64)date * row + i];
+            losses[turn] += calendar[date].loss_weight * value;
+            store_value(exposure, dates, i, date, value);
+        }
+        loss[i] = losses[turn];
+    }
+    store_moments(losses, count, unit, scratch, loss_moments);
+    store_column_moments(exposure, dates, count, unit, exposure_moments);
+}
+
+// A work-group for each date.
+KERNEL find_tails(uint32 count, uint32 row, uint32 wanted, INPUT(scalar) exposures, OUTPUT(scalar) tails) {
+    LOCAL_ARRAY uint32 scratch[SELECTION_SCRATCH];
+    select_highest(exposures + (uint64)group_index() * row * VECTOR_WIDTH, count, wanted, scratch,
+                   tails + (uint64)group_index() * wanted);
+}

@@ -1,0 +1,111 @@
+// American and European options by Crank-Nicolson, with early exercise by Ikonen and Toivanen's splitting.
+// A work-group shares each option, and keeps its row of nodes in registers from expiry to today.
+//
+// The grid moves with the forward, and values are in today's money, so the equation is a diffusion and nothing else.
+#include "lib/elementary.h"
+#include "lib/items.h"
+#include "lib/option.h"
+#include "lib/sweeps.h"
+
+#define CENTRE (NODES / 2)
+
+// A put. `base` is taken off every value, so that the differences behind delta and gamma keep their digits.
+typedef struct { real asset, cash, asset_yield, rate, base; } Put;
+
+// What exercise pays at some time, less the base, is level - slope * rise, at a node that is `rise` above the centre.
+typedef struct { real level, slope; } Exercise;
+
+FUNCTION Exercise exercise_at(Put put, real time) {
+    Exercise e;
+    e.slope = put.asset * exp_of_product(-put.asset_yield, time);
+    e.level = put.cash * exp_of_product(-put.rate, time) - e.slope - put.base;
+    return e;
+}
+
+// One implicit half-step, or with two `halves` a Crank-Nicolson step, which has the same matrix and goes as far again.
+// `pull` is the splitting's multiplier times this step's length: what holds each node up against exercise.
+FUNCTION void step_back(scalar halves, Exercise e, real lower, real upper, const real *rise, real *value, real *pull,
+                        LOCAL real *scratch) {
+    real y[RUN], per_pivot = (1 - lower) * (1 - upper);
+    UNROLL_RUN
+    for (int j = 0; j < RUN; j++) y[j] = AMERICAN ? value[j] + pull[j] * (1 / halves) : value[j];
+    solve(y, lower, upper, scratch);
+    UNROLL_RUN
+    for (int j = 0; j < RUN; j++) {
+        real held = halves * per_pivot * y[j] - (halves > 1 ? value[j] + pull[j] : pull[j]);
+        value[j] = AMERICAN ? larger(held, e.level - e.slope * rise[j]) : held;
+        if (AMERICAN) pull[j] = value[j] - held;
+    }
+}
+
+// The first two steps back are each two implicit half-steps, which damp the kink.
+FUNCTION void walk_back(Put put, real expiry, uint32 steps, real lower, real upper, const real *rise, real *value,
+                        LOCAL real *scratch, LOCAL Exercise *exercises) {
+    real pull[RUN], half_step = expiry / (scalar)(2 * steps);
+    UNROLL_RUN
+    for (int j = 0; j < RUN; j++) pull[j] = 0;
+#pragma unroll 1
+    for (uint32 done = 1; done <= min(2 * steps, 4u); done++) {
+        step_back(1, exercise_at(put, half_step * (scalar)(2 * steps - done)), lower, upper, rise, value, pull, scratch);
+    }
+    UNROLL_RUN
+    for (int j = 0; j < RUN; j++) pull[j] *= 2;
+    for (uint32 done = 2; done < steps; done += WORK_GROUP_SIZE) {
+        // Each thread works out the exercise for one of the coming steps.
+        uint32 coming = min(steps - done, (uint32)WORK_GROUP_SIZE), left = steps - done - min(thread_index() + 1, coming);
+        group_barrier();
+        exercises[thread_index()] = exercise_at(put, half_step * (scalar)(2 * left));
+        group_barrier();
+#pragma unroll 1
+        for (uint32 n = 0; n < coming; n++) step_back(2, exercises[n], lower, upper, rise, value, pull, scratch);
+    }
+}
+
+FUNCTION real at_node(const real *row, uint32 node, LOCAL real *scratch) {
+    return from_thread(row[node % RUN], node / RUN, scratch);
+}
+
+KERNEL finite_difference(uint64 first, uint32 count, uint32 steps, INPUT(code) type, INPUT(real) spot,
+                         INPUT(real) strike, INPUT(real) expiry, INPUT(real) rate, INPUT(real) dividend,
+                         INPUT(real) volatility, OUTPUT(real) price, OUTPUT(real) delta, OUTPUT(real) gamma) {
+    LOCAL_ARRAY real scratch[WORK_GROUP_SIZE];
+    LOCAL_ARRAY Exercise exercises[WORK_GROUP_SIZE];
+    for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
+        uint32 i = item_index(turn);
+        // A call is worth the put with spot and strike, and the two rates, exchanged.
+        real side = side_of(type[i]);
+        Put put = {side > 0 ? strike[i] : spot[i], side > 0 ? spot[i] : strike[i], side > 0 ? rate[i] : dividend[i],
+                   side > 0 ? dividend[i] : rate[i], (real)0};
+        Exercise last = exercise_at(put, expiry[i]);
+        put.base = larger(larger(last.level, AMERICAN ? put.cash - put.asset : (real)0), (real)0);
+
+        real deviation = volatility[i] * sqrt(expiry[i]);
+        real spacing = smaller(larger(5 * deviation, (real)REAL(0.01)), (real)16) * (REAL(2.0) / NODES);
+        real up = exp_less_one(spacing), down = exp_less_one(-spacing);
+        // A half-step's weights on the nodes above and below, which leave the forward as it is.
+        real both = deviation * deviation / (spacing * spacing * (scalar)(2 * steps));
+        real above = both / (2 + up), below = both - above;
+        real pivot = REAL(0.5) * (1 + both + sqrt(1 + 2 * both + (below - above) * (below - above)));
+
+        // The floor keeps worthless nodes from decaying into denormals, which are slow on some CPUs.
+        real rise[RUN], value[RUN];
+        UNROLL_RUN
+        for (int j = 0; j < RUN; j++) {
+            rise[j] = exp_less_one(spacing * (scalar)(min((int)thread_index() * RUN + j, NODES - 1) - CENTRE));
+            value[j] = larger(last.level - put.base - last.slope * rise[j], REAL(1e6) * TINY - put.base);
+        }
+        walk_back(put, expiry[i], steps, below / pivot, above / pivot, rise, value, scratch, exercises);
+
+        // The put's derivatives by the asset, times the asset and its square.
+        real centre = at_node(value, CENTRE, scratch), worth = put.base + centre;
+        real slope_above = (at_node(value, CENTRE + 1, scratch) - centre) / up;
+        real slope_below = (at_node(value, CENTRE - 1, scratch) - centre) / down;
+        real slope = (up * slope_below - down * slope_above) / (up - down);
+        real bend = 2 * (slope_above - slope_below) / (up - down);
+        if (thread_index() == 0) {
+            price[i] = worth < REAL(2e6) * TINY ? (real)0 : worth;
+            delta[i] = (side > 0 ? worth - slope : slope) / spot[i];
+            gamma[i] = bend / spot[i] / spot[i];
+        }
+    }
+}

@@ -1,0 +1,12 @@
+// Further streams of draws from one seed. Stream 0 is that of draw_normals().
+#include "lib/random.h"
+
+FUNCTION Normals draw_from_stream(uint64 seed, uint64 first, word position, uint32 block, uint32 stream) {
+    word low = (uint32)first + position;
+    Words counter = {low, (uint32)(first >> 32) + carry(low, position), (word)block, (word)stream};
+    Words x = philox(counter, (uint32)seed, (uint32)(seed >> 32));
+    Normals z;
+    z.z0 = box_muller(x.x0, x.x1, &z.z1);
+    z.z2 = box_muller(x.x2, x.x3, &z.z3);
+    return z;
+}

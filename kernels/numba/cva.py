@@ -1,0 +1,160 @@
+"""Counterparty exposure by full revaluation. The steps and tables are those of kernels/cva.h."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import prange
+
+from finbench.kernels.numba.elementary import exp_of_product, log_of_ratio, tiny
+from finbench.kernels.numba.moments import store_moments
+from finbench.kernels.numba.normal import gaussian, times_normal_cdf
+from finbench.kernels.numba.primitives import compiled, larger, like
+from finbench.kernels.numba.random import draw_tile
+
+TILE = 128
+TERMS = 8
+TIME, FIRST_LIVE, LOSS_WEIGHT = range(3)
+
+
+def prepare(
+    trades: Any, assets: Any, dates: Any, rate: Any, book: Any, volatilities: Any, calendar: Any, terms: Any, sets: Any
+) -> None:
+    for job in range(np.int64(trades) * dates):
+        trade, own = book[job % trades], terms[job * TERMS :]
+        side, strike, left = trade[1], trade[3], trade[4] - calendar[job // trades, TIME]
+        volatility = volatilities[job % trades % assets]
+        deviation = math.sqrt(larger(volatility * volatility * left, tiny(rate)))
+        log_cash, slope = log_of_ratio(strike, like(rate, 1)) - rate * left, side / deviation
+        own[0], own[1], own[2] = slope, like(rate, 0.5) * side * deviation - slope * log_cash, side * deviation
+        own[3], own[4], own[5] = strike * exp_of_product(-rate, left), side * trade[2], trade[0]
+
+
+@compiled
+def simulate_tile(
+    first: Any, seed: Any, row: Any, rate: Any, correlation: Any, volatilities: Any, calendar: Any, log_spots: Any
+) -> None:
+    assets, dates, dt = volatilities.size, len(calendar), calendar[0, TIME]
+    words, shocks = np.empty((4, TILE), np.uint32), np.zeros((assets, TILE), log_spots.dtype)
+    common_draws, own_draws = np.empty((4, TILE), log_spots.dtype), np.empty((4, TILE), log_spots.dtype)
+    for done in range(0, dates, 4):
+        draw_tile(seed, first, done // 4, 0, words, common_draws)
+        for asset in range(assets):
+            draw_tile(seed, first, done // 4, asset + 1, words, own_draws)
+            volatility, so_far = volatilities[asset], shocks[asset]
+            common = volatility * math.sqrt(dt * correlation)
+            own = volatility * math.sqrt(dt * (like(rate, 1) - correlation))
+            for date in range(done, min(done + 4, dates)):
+                drift = (rate - like(rate, 0.5) * volatility * volatility) * calendar[date, TIME]
+                a, b, target = (
+                    common_draws[date - done],
+                    own_draws[date - done],
+                    log_spots[(date * assets + asset) * row :],
+                )
+                for i in range(TILE):
+                    so_far[i] += common * a[i] + own * b[i]
+                    target[i] = drift + so_far[i]
+
+
+def simulate(
+    first: Any,
+    seed: Any,
+    assets: Any,
+    dates: Any,
+    row: Any,
+    rate: Any,
+    correlation: Any,
+    volatilities: Any,
+    calendar: Any,
+    log_spots: Any,
+    sets: Any,
+) -> None:
+    for tile in prange(row // TILE):
+        start = np.int64(tile) * TILE
+        own = log_spots[start:]
+        simulate_tile(first + np.uint64(start), seed, np.int64(row), rate, correlation, volatilities, calendar, own)
+
+
+@compiled
+def add_trade(terms: Any, log_spot: Any, spot: Any, values: Any) -> None:
+    slope, offset, gap, cash, weight = terms[0], terms[1], terms[2], terms[3], terms[4]
+    for i in range(TILE):
+        d1 = slope * log_spot[i] + offset
+        density = spot[i] * gaussian(d1)
+        values[i] += weight * (times_normal_cdf(spot[i], density, d1) - times_normal_cdf(cash, density, d1 - gap))
+
+
+@compiled
+def revalue_tile(first_live: Any, assets: Any, row: Any, sets: Any, terms: Any, log_spots: Any, exposures: Any) -> None:
+    trades, values, spot = terms.size // TERMS, np.zeros((sets, TILE), terms.dtype), np.empty(TILE, terms.dtype)
+    for start in range(first_live, min(first_live + assets, trades)):
+        log_spot = log_spots[start % assets * row :]
+        for i in range(TILE):
+            spot[i] = exp_of_product(log_spot[i], like(spot[i], 1))
+        for trade in range(start, trades, assets):
+            own = terms[trade * TERMS :]
+            add_trade(own, log_spot, spot, values[np.int64(own[5])])
+    for i in range(TILE):
+        exposures[i] = 0
+        for netting_set in range(sets):
+            exposures[i] += like(spot[i], 0) if values[netting_set, i] <= 0 else values[netting_set, i]
+
+
+def revalue(
+    trades: Any, assets: Any, row: Any, calendar: Any, terms: Any, log_spots: Any, exposures: Any, sets: Any
+) -> None:
+    dates, length = len(calendar), np.int64(trades) * TERMS
+    # Each thread gets a run of jobs, so the dates, which differ in their work, come round within it.
+    for job in prange(row // TILE * dates):
+        start, date = np.int64(job) // dates * TILE, np.int64(job) % dates
+        counts = np.int64(calendar[date, FIRST_LIVE]), np.int64(assets), np.int64(row), np.int64(sets)
+        own, spots = terms[date * length : (date + 1) * length], log_spots[date * assets * row + start :]
+        revalue_tile(counts[0], counts[1], counts[2], counts[3], own, spots, exposures[date * row + start :])
+
+
+def add_losses(
+    count: Any,
+    dates: Any,
+    row: Any,
+    unit: Any,
+    calendar: Any,
+    exposures: Any,
+    loss: Any,
+    exposure: Any,
+    loss_moments: Any,
+    exposure_moments: Any,
+    sets: Any,
+) -> None:
+    for tile in prange(row // TILE):
+        start = np.int64(tile) * TILE
+        stop = min(start + TILE, np.int64(count))
+        for i in range(start, stop):
+            loss[i] = 0
+            for date in range(np.int64(dates)):
+                exposure[i, date] = exposures[date * row + i]
+                loss[i] += calendar[date, LOSS_WEIGHT] * exposure[i, date]
+        store_moments(loss[start:stop], loss_moments[4 * np.int64(tile) :])
+        for date in range(np.int64(dates)):
+            store_moments(exposures[date * row :][start:stop], exposure_moments[4 * (np.int64(tile) * dates + date) :])
+
+
+@compiled
+def keep_highest(values: Any, heap: Any) -> None:
+    """The heap has the lowest of those that it keeps on top."""
+    for place in range(heap.size):
+        heap[place] = 0
+    for value in values:
+        if value <= heap[0]:
+            continue
+        place, child = 0, 1
+        while child < heap.size:
+            child += child + 1 < heap.size and heap[child + 1] < heap[child]
+            if heap[child] >= value:
+                break
+            heap[place], place, child = heap[child], child, 2 * child + 1
+        heap[place] = value
+
+
+def find_tails(count: Any, row: Any, wanted: Any, exposures: Any, tails: Any, sets: Any) -> None:
+    for date in prange(len(tails)):
+        keep_highest(exposures[np.int64(date) * row :][:count], tails[date])

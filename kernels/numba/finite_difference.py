@@ -1,0 +1,136 @@
+"""American and European options by Crank-Nicolson. kernels/finite_difference.h explains the method.
+
+A sweep goes from node to node, so the loops that vectorise are across a tile's options.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import prange
+
+from finbench.kernels.numba.elementary import exp_less_one, exp_of_product, tiny
+from finbench.kernels.numba.primitives import compiled, inlined, larger, like, smaller
+
+TILE = 32
+# The rows of a tile's terms. LEVEL and SLOPE are those of the exercise at the time that is being solved for.
+ASSET, CASH, ASSET_YIELD, RATE, EXPIRY, BASE, SPACING, LOWER, UPPER, LEVEL, SLOPE = range(0, 11 * TILE, TILE)
+
+
+@compiled
+def find_exercise(terms: Any, share_of_expiry: Any) -> None:
+    for i in range(TILE):
+        time = share_of_expiry * terms[EXPIRY + i]
+        terms[SLOPE + i] = slope = terms[ASSET + i] * exp_of_product(-terms[ASSET_YIELD + i], time)
+        terms[LEVEL + i] = terms[CASH + i] * exp_of_product(-terms[RATE + i], time) - slope - terms[BASE + i]
+
+
+@compiled
+def find_weights(terms: Any, volatility: Any, nodes: Any, steps: Any) -> None:
+    one, two = like(terms[0], 1), like(terms[0], 2)
+    for i in range(TILE):
+        deviation = volatility[i] * math.sqrt(terms[EXPIRY + i])
+        terms[SPACING + i] = spacing = smaller(larger(like(one, 5) * deviation, 0.01), 16) * like(one, 2 / nodes)
+        both = deviation * deviation / (spacing * spacing * like(one, 2 * steps))
+        above = both / (two + exp_less_one(spacing))
+        below = both - above
+        pivot = (one + both + math.sqrt(one + two * both + (below - above) * (below - above))) / two
+        terms[LOWER + i], terms[UPPER + i] = below / pivot, above / pivot
+
+
+# A node's values lie together, so that the compiler can see that they don't overlap. The first and last nodes are
+# padding, from which the sweeps start.
+VALUE, PULL, RISE, SWEPT, NODE = range(0, 5 * TILE, TILE)
+
+
+@inlined
+def eliminate(terms: Any, pair: Any) -> None:
+    """The second of two nodes."""
+    for i in range(TILE):
+        pair[NODE + SWEPT + i] = pair[NODE + VALUE + i] + pair[NODE + PULL + i] + terms[LOWER + i] * pair[SWEPT + i]
+
+
+@inlined
+def substitute(terms: Any, pair: Any, again: Any, per_half_step: Any, american: Any) -> None:
+    """The first of two nodes, which then takes its step."""
+    one = like(again, 1)
+    for i in range(TILE):
+        pair[SWEPT + i] = swept = pair[SWEPT + i] + terms[UPPER + i] * pair[NODE + SWEPT + i]
+        halfway = (one - terms[LOWER + i]) * (one - terms[UPPER + i]) * swept - pair[PULL + i]
+        held = halfway + again * (halfway - pair[VALUE + i])
+        exercised = terms[LEVEL + i] - terms[SLOPE + i] * pair[RISE + i]
+        pair[VALUE + i] = value = larger(held, exercised) if american else held
+        pair[PULL + i] = per_half_step * (value - held)
+
+
+@compiled
+def walk_back(terms: Any, nodes: Any, steps: Any, american: Any) -> Any:
+    one, row, last = like(terms[0], 1), np.zeros((nodes + 2) * NODE, terms.dtype), nodes * NODE
+    for j in range(nodes):
+        node = row[(j + 1) * NODE :]
+        for i in range(TILE):
+            node[RISE + i] = rise = exp_less_one(terms[SPACING + i] * like(one, j - nodes // 2))
+            floor = like(one, 1e6) * tiny(one) - terms[BASE + i]
+            node[VALUE + i] = larger(terms[LEVEL + i] - terms[SLOPE + i] * rise, floor)
+    for done in range(steps + min(steps, 2)):
+        if american:
+            find_exercise(terms, like(one, (2 * steps - done - 1 - max(done - 3, 0)) / (2 * steps)))
+        for i in range(TILE):
+            row[SWEPT + i] = (row[NODE + VALUE + i] + row[NODE + PULL + i]) / (one - terms[LOWER + i])
+        for j in range(nodes):
+            eliminate(terms, row[j * NODE :])
+        for i in range(TILE):
+            row[last + NODE + SWEPT + i] = row[last + SWEPT + i] / (one - terms[UPPER + i])
+        again, per_half_step = like(one, done >= 4), like(one, 1 if done < 4 else 0.5)
+        for j in range(nodes, 0, -1):
+            substitute(terms, row[j * NODE :], again, per_half_step, american)
+    return row[nodes // 2 * NODE :]
+
+
+@compiled
+def price_tile(start: Any, steps: Any, nodes: Any, american: Any, is_put: Any, inputs: Any, outputs: Any) -> None:
+    (spot, strike, expiry, rate, dividend, volatility), (price, delta, gamma) = inputs, outputs
+    one, terms = like(spot[0], 1), np.zeros(SLOPE + TILE, spot.dtype)
+    for i in range(TILE):
+        k, own = start + i, terms[i:]
+        own[ASSET], own[CASH] = (spot[k], strike[k]) if is_put[k] else (strike[k], spot[k])
+        own[ASSET_YIELD], own[RATE] = (dividend[k], rate[k]) if is_put[k] else (rate[k], dividend[k])
+        own[EXPIRY] = expiry[k]
+    find_weights(terms, volatility[start:], nodes, steps)
+    find_exercise(terms, one)
+    for i in range(TILE):
+        own = terms[i:]
+        own[BASE] = larger(larger(own[LEVEL], own[CASH] - own[ASSET] if american else like(one, 0)), 0)
+        own[LEVEL] -= own[BASE]
+
+    middle = walk_back(terms, nodes, steps, american)
+    for i in range(TILE):
+        k, below, centre, above = start + i, middle[i:], middle[NODE + i :], middle[2 * NODE + i :]
+        up, down, worth = above[RISE], below[RISE], terms[BASE + i] + centre[VALUE]
+        slope_above, slope_below = (above[VALUE] - centre[VALUE]) / up, (below[VALUE] - centre[VALUE]) / down
+        slope = (up * slope_below - down * slope_above) / (up - down)
+        price[k] = like(one, 0) if worth < like(one, 2e6) * tiny(one) else worth
+        delta[k] = (slope if is_put[k] else worth - slope) / spot[k]
+        gamma[k] = like(one, 2) * (slope_above - slope_below) / (up - down) / spot[k] / spot[k]
+
+
+def finite_difference(
+    first: Any,
+    count: Any,
+    steps: Any,
+    is_put: Any,
+    spot: Any,
+    strike: Any,
+    expiry: Any,
+    rate: Any,
+    dividend: Any,
+    volatility: Any,
+    price: Any,
+    delta: Any,
+    gamma: Any,
+    nodes: Any,
+    american: Any,
+) -> None:
+    for tile in prange(price.size // TILE):
+        inputs, outputs = (spot, strike, expiry, rate, dividend, volatility), (price, delta, gamma)
+        price_tile(np.int64(tile) * TILE, np.int64(steps), np.int64(nodes), american != 0, is_put, inputs, outputs)
