@@ -57,6 +57,8 @@ def _variance_step(m: Market, dt: float, v: Reals, error: Reals, z: Reals, epsil
     after = _quadratic(mean, psi, z)
     carried = np.abs(_quadratic(other_mean, other_psi, z) - after)
     fresh = mean * (2 * epsilon + np.maximum(psi, np.sqrt(psi)) * (1 + np.abs(z)) * draw_error(z, epsilon))
+    # A mean that is found as v plus its change cancels where a step takes most of v away.
+    fresh += 2 * epsilon * np.abs(mean - v)
 
     reach = 2 * np.abs(other_psi - psi) + 32 * epsilon * psi
     at = np.nonzero(psi > SWITCH - reach)
