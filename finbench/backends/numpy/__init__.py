@@ -2,9 +2,15 @@
 
 from finbench.backends.base import Backend
 from finbench.hardware.host import probe_cpu
-from finbench.spec import Implementation
+from finbench.spec import Benchmark, Implementation
 
 _REFERENCE = Implementation(languages=("numpy",))
+
+
+def _reference_of(benchmark: Benchmark) -> Implementation | None:
+    """One that sees a few items at a time gives no aggregates, so they must follow from its outputs."""
+    return None if benchmark.aggregates and benchmark.splittable and not benchmark.aggregate else _REFERENCE
+
 
 BACKEND = Backend(
     name="numpy",
@@ -16,6 +22,5 @@ BACKEND = Backend(
     rank=lambda device: 9,
     only_when_named=True,
     precision_limit="The numpy backend is the float64 reference, and",
-    # A reference that sees a few items at a time gives no aggregates.
-    own_implementation=lambda benchmark: None if benchmark.aggregates and benchmark.splittable else _REFERENCE,
+    own_implementation=_reference_of,
 )
