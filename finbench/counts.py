@@ -1,7 +1,9 @@
 """Counts and times as people write them: 5000000, 5_000_000, 5M, 400k, 1e6, 2^20."""
 
+import itertools
 import math
 import re
+from collections.abc import Callable
 from fractions import Fraction
 
 from finbench.errors import InputError
@@ -10,6 +12,8 @@ SUFFIXES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 # The digit counts keep a typo such as 9^9^9 or 1e999999 from becoming a huge integer.
 _DECIMAL = re.compile(r"([+-]?\d{1,40}(?:\.\d{0,40})?(?:e[+-]?\d{1,3})?)([kmgt]?)", re.ASCII)
 _POWER = re.compile(r"(\d{1,4})(?:\^|\*\*)(\d{1,3})", re.ASCII)
+_FACTOR = re.compile(r"[x×*](\d{1,12}(?:\.\d{1,6})?)", re.ASCII)
+MOST_IN_A_RANGE = 1000
 
 
 def parse_count(value: object, name: str, low: int, high: int) -> int:
@@ -26,14 +30,31 @@ def parse_count(value: object, name: str, low: int, high: int) -> int:
     return int(number)
 
 
-def parse_counts(value: object, name: str, low: int, high: int) -> list[int]:
-    """One count, or for `1k..100M` the first, each tenfold of it, and the last."""
-    if ".." not in str(value):
-        return [parse_count(value, name, low, high)]
-    first, last = (parse_count(end, name, low, high) for end in str(value).split("..", 1))
+def is_range(value: object) -> bool:
+    return ".." in str(value)
+
+
+def parse_range(value: object, name: str, parse: Callable[[str], float]) -> list[float]:
+    """For `1k..1M:x2`: the first, each doubling of it, and the last. With no factor, the steps are tenfold."""
+    ends, colon, suffix = str(value).partition(":")
+    written = _FACTOR.fullmatch(suffix.strip().lower()) if colon else None
+    factor = Fraction(written[1]) if written else Fraction(10)
+    if (colon and not written) or factor <= 1:
+        raise InputError(f"A {name} range ends with a factor over 1, as 1k..1M:x2 does, not {value}.")
+    first, last = (Fraction(str(parse(end))) for end in ends.partition("..")[::2])
     if not 0 < first <= last:
-        raise InputError(f"A {name} range must rise from 1 or more, as 1k..100M does, not {value}.")
-    return [*(first * 10**power for power in range(len(str(last))) if first * 10**power < last), last]
+        raise InputError(f"A {name} range must rise from above 0, as 1k..100M does, not {value}.")
+    if math.log(last) - math.log(first) > MOST_IN_A_RANGE * math.log(factor):
+        raise InputError(f"The {name} range {value} has over {MOST_IN_A_RANGE:,} values. Give a larger factor.")
+    rising = itertools.takewhile(lambda each: each < last, (first * factor**power for power in itertools.count()))
+    return [float(f"{float(each):.15g}") for each in (*rising, last)]
+
+
+def parse_counts(value: object, name: str, low: int, high: int) -> list[int]:
+    """One count, or a range of them, each rounded."""
+    if not is_range(value):
+        return [parse_count(value, name, low, high)]
+    return list(dict.fromkeys(map(round, parse_range(value, name, lambda end: parse_count(end, name, low, high)))))
 
 
 def parse_seconds(value: object, name: str) -> float:

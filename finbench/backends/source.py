@@ -2,13 +2,15 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+import shlex
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from finbench.errors import InputError
 from finbench.kernels import KERNELS
 from finbench.spec import Benchmark, KernelText, Shape
 
+OPTIONS_SETTING = "--build-options="
 _INCLUDE = re.compile(r'^#include "(.+)".*\n', re.MULTILINE)
 
 
@@ -50,6 +52,11 @@ def build_options(shape: Shape, variant: Mapping[str, int] | None) -> tuple[str,
     return tuple(f"-D{name}={value}" for name, value in _macros(shape, variant).items())
 
 
+def option_settings(options: Sequence[str]) -> tuple[str, ...]:
+    """A user's options, as they stand among a record's compiler settings."""
+    return (f"{OPTIONS_SETTING}{shlex.join(options)}",) if options else ()
+
+
 def assemble(body: str, language: str, precision: str, shape: Shape, variant: Mapping[str, int] | None = None) -> str:
     """`body` after the settings and the dialect. Build options override the shape and the variant given here."""
     macros = _macros(shape, variant)
@@ -66,11 +73,15 @@ def text_implementation(benchmark: Benchmark, language: str | None, name: str | 
     raise InputError(f"{benchmark.name} has no kernel text{which}.")
 
 
-def kernel_text(benchmark: Benchmark, implementation: KernelText, language: str, precision: str) -> str:
-    """What `finbench source` prints, and what every device compiles."""
+def kernel_text(
+    benchmark: Benchmark, implementation: KernelText, language: str, precision: str, shape: Shape | None = None
+) -> str:
+    """What `finbench source` prints. In the GPU's shape it is what every device compiles, with options for its own."""
     title = f"// {benchmark.name}, for {language} in {precision}. `finbench run --kernel` runs an edited copy.\n"
     variant = implementation.variant(benchmark.defaults)
-    return title + assemble(expand(implementation.source), language, precision, implementation.gpu_shape, variant)
+    return title + assemble(
+        expand(implementation.source), language, precision, shape or implementation.gpu_shape, variant
+    )
 
 
 def stated_shape(text: str, implementation: KernelText) -> Shape:

@@ -4,10 +4,11 @@ import functools
 import textwrap
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from finbench.backends.context import Context, Program, Stopwatch
-from finbench.backends.source import assemble, build_options, expand, kernel_text, stated_shape
+from finbench.backends.source import assemble, build_options, expand, kernel_text, option_settings, stated_shape
 from finbench.backends.stopwatch import EventStopwatch
 from finbench.errors import DeviceError
 from finbench.hardware.device import Device
@@ -44,6 +45,7 @@ class TextContext(Context):
             # An edit may hold scalar-only code, so it keeps its own shape on a CPU too.
             stated_shape(text, implementation) if text else shape or default,
             implementation.variant(problem.params),
+            implementation.build_options,
         )
 
     def compile_tool(self, file: str, kernel: str, precision: str, shape: Shape) -> Program:
@@ -51,17 +53,23 @@ class TextContext(Context):
         return self.compile_text(text, lambda _: {kernel}, shape)
 
     def compile_text(
-        self, text: str, kernels: Callable[[Shape], set[str]], shape: Shape, variant: Mapping[str, int] | None = None
+        self,
+        text: str,
+        kernels: Callable[[Shape], set[str]],
+        shape: Shape,
+        variant: Mapping[str, int] | None = None,
+        options: tuple[str, ...] = (),
     ) -> Program:
         """The work-group is halved until both the device and each of the kernels allow it."""
         limit = self.device.max_work_group_size or 1
         while True:
             while shape.work_group_size > max(limit, 1):
                 shape = shape.with_values(work_group_size=shape.work_group_size // 2)
-            program = self._built(text, shape, build_options(shape, variant))
+            program = self._built(text, shape, (*build_options(shape, variant), *options))
             limit = min((self._work_group_limit(program.kernel(name)) for name in kernels(shape)), default=limit)
             if shape.work_group_size <= max(limit, 1):
-                return program
+                settings = (*program.build.settings, *option_settings(options))
+                return replace(program, build=replace(program.build, settings=settings))
 
     @functools.cached_property
     def stopwatch(self) -> Stopwatch:

@@ -73,6 +73,8 @@ BINOMIAL = Benchmark(
         name: f"{each_step:g} × steps × price, plus about {once:g} × the most it pays × the chance that it does"
         for name, (once, each_step) in TOLERANCE.items()
     },
+    # A multiplication and a multiply-add at each node.
+    flops_per_item=lambda problem: 3 * _steps(problem) * (_steps(problem) + 1) / 2,
     implementations=text_and_numba(
         "binomial",
         gpu_shape=Shape(work_group_size=32, items_per_thread=1, shared_items=1),

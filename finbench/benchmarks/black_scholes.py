@@ -1,7 +1,7 @@
 """The black-scholes benchmark."""
 
 from finbench.benchmarks import options
-from finbench.benchmarks.built_in import text_and_numba
+from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.spec import CPU_VECTOR_WIDTH, Array, Benchmark, Columns, Problem, Shape
 
 TOLERANCE = {"fp32": 1e-6, "fp64": 1e-14}
@@ -33,6 +33,7 @@ BLACK_SCHOLES = Benchmark(
     tolerance_text={name: f"{tolerance:g} × scale" for name, tolerance in TOLERANCE.items()},
     memory_bound=True,
     reference_s_per_item=lambda params: 150e-9,
+    flops_per_item=lambda problem: by_precision(problem, 150, 260),
     implementations=text_and_numba(
         "black_scholes",
         gpu_shape=Shape(work_group_size=512, items_per_thread=1),

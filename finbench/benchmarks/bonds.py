@@ -1,7 +1,7 @@
 """The bonds benchmark."""
 
 from finbench.benchmarks import bond_books
-from finbench.benchmarks.built_in import text_and_numba
+from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.spec import Array, Benchmark, Column, Columns, Problem, Shape
 from finbench.spec.late import np
 from finbench.spec.parameters import Params
@@ -69,6 +69,11 @@ def tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
     }
 
 
+def flops_of(problem: Problem) -> float:
+    """The mean over the market dataset. It depends on each bond's coupons, so other books have no count."""
+    return by_precision(problem, 1150, 1010) if problem.params["dataset"] == "market" else 0
+
+
 BONDS = Benchmark(
     name="bonds",
     summary="Bond yields from prices and dates",
@@ -88,5 +93,6 @@ BONDS = Benchmark(
         name: f"{rounding:g} × price, more if long or deeply discounted, carried through each formula"
         for name, (rounding, _) in TOLERANCE.items()
     },
+    flops_per_item=flops_of,
     implementations=text_and_numba("bonds", GPU_SHAPE, CPU_SHAPE),
 )

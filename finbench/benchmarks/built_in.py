@@ -1,10 +1,10 @@
-"""Where the built-in benchmarks' kernels are."""
+"""What the built-in benchmarks' declarations share."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from finbench.kernels import KERNELS
-from finbench.spec import Implementation, KernelText, NumbaKernels, Shape
+from finbench.spec import Implementation, KernelText, NumbaKernels, Problem, Shape
 
 _NOTHING: Mapping[str, tuple[int, ...]] = {}
 
@@ -27,3 +27,8 @@ def text_and_numba(
         **shared,
     )
     return text, NumbaKernels(source=f"finbench.kernels.numba.{file}", **shared)
+
+
+def by_precision(problem: Problem, fp32: float, fp64: float) -> float:
+    """For counts of operations, which fp64's longer polynomials raise."""
+    return fp32 if problem.precision == "fp32" else fp64

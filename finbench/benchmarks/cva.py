@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from finbench.benchmarks.built_in import text_and_numba
+from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.counts import ceil_div
 from finbench.spec import (
     CPU_VECTOR_WIDTH,
@@ -158,6 +158,18 @@ def _date_count(problem: Problem) -> int:
     return int(problem.params["dates"])
 
 
+def _flops(problem: Problem) -> float:
+    _, assets, dates = _counts(problem.params)
+    in_paths = assets * dates * by_precision(problem, 37, 120)
+    return in_paths + _valuations(problem.params) * by_precision(problem, 58, 150)
+
+
+def _path_bytes(problem: Problem) -> float:
+    """Of each date's spots and exposure."""
+    _, assets, dates = _counts(problem.params)
+    return 2 * problem.real().itemsize * (assets + 1) * dates
+
+
 CVA = Benchmark(
     name="cva",
     summary="Counterparty exposure, by full revaluation",
@@ -210,6 +222,8 @@ CVA = Benchmark(
     estimates=_quantiles,
     work_unit="valuations",
     work_per_item=_valuations,
+    flops_per_item=_flops,
+    scratch_bytes_per_item=_path_bytes,
     implementations=text_and_numba(
         "cva",
         gpu_shape=Shape(work_group_size=128, items_per_thread=1),

@@ -73,6 +73,12 @@ def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns
     return {"price": in_price, "delta": in_slope / spot + tiny, "gamma": in_bend / spot / spot + tiny}
 
 
+def _flops(problem: Problem) -> float:
+    """At each node and solve: two sweeps, each with its scan, then the step, and the exercise."""
+    nodes, steps = _grid(problem.params)
+    return nodes * (steps + min(steps, 2)) * (19 if _is_american(problem.params) else 13)
+
+
 FINITE_DIFFERENCE = Benchmark(
     name="finite-difference",
     summary="American options, by Crank-Nicolson",
@@ -103,6 +109,7 @@ FINITE_DIFFERENCE = Benchmark(
     ),
     work_unit="node steps",
     work_per_item=lambda params: _grid(params)[0] * _grid(params)[1],
+    flops_per_item=_flops,
     implementations=text_and_numba(
         "finite_difference",
         gpu_shape=Shape(work_group_size=32, items_per_thread=1, shared_items=1),

@@ -2,7 +2,7 @@
 
 from finbench.benchmarks import options
 from finbench.benchmarks.black_scholes import TOLERANCE
-from finbench.benchmarks.built_in import text_and_numba
+from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.spec import CPU_VECTOR_WIDTH, Array, Benchmark, Column, Columns, Problem, Shape
 from finbench.spec.late import np
 
@@ -74,6 +74,7 @@ GREEKS = Benchmark(
     reference_s_per_item=lambda params: 700e-9,
     tolerance_text={name: f"{tolerance:g}, carried through each formula" for name, tolerance in TOLERANCE.items()},
     memory_bound=True,
+    flops_per_item=lambda problem: by_precision(problem, 190, 320),
     implementations=text_and_numba(
         "greeks",
         gpu_shape=Shape(work_group_size=256, items_per_thread=1),

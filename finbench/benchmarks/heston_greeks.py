@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator, Mapping
 
 from finbench.benchmarks import early_exercise
-from finbench.benchmarks.built_in import text_and_numba
+from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.benchmarks.early_exercise import DEPENDENT, side_of
 from finbench.benchmarks.heston_scenarios import (
     ASSET_BUMP,
@@ -190,6 +190,22 @@ def _scenario_count(params: Params) -> int:
     return len({each for group in greek_groups(params) for weights in group.values() for each in weights} | {()})
 
 
+def _flops(problem: Problem) -> float:
+    """On each date: the draws, each track's step, and each scenario's regression and exercise."""
+    plan, steps = plan_of(problem), _step_count(problem.params)
+    variances, spots = (len(plan.tables[name]) for name in ("variance_tracks", "spot_tracks"))
+    in_draws = 2 * plan.assets * by_precision(problem, 5, 40)
+    in_tracks = variances * by_precision(problem, 26, 70) + spots * (by_precision(problem, 37, 55) + plan.assets)
+    dates = steps + 1 - _first_date(problem.params)
+    return steps * (in_draws + in_tracks) + dates * len(plan.scenarios) * (83 + 2 * plan.assets)
+
+
+def _track_bytes(problem: Problem) -> float:
+    plan = plan_of(problem)
+    planes = 2 * plan.assets + len(plan.tables["variance_tracks"]) + len(plan.tables["spot_tracks"])
+    return 2 * problem.real().itemsize * planes * _step_count(problem.params)
+
+
 HESTON_GREEKS = Benchmark(
     name="heston-greeks",
     summary="Greeks of a Bermudan option on Heston assets",
@@ -244,6 +260,8 @@ HESTON_GREEKS = Benchmark(
     means=(Mean("effect", lambda problem: plan_of(problem).estimates, lambda problem: problem.rounded("strike")),),
     work_unit="steps",
     work_per_item=lambda params: _scenario_count(params) * int(params["assets"]) * _step_count(params),
+    flops_per_item=_flops,
+    scratch_bytes_per_item=_track_bytes,
     implementations=text_and_numba(
         "heston_greeks",
         Shape(work_group_size=128, items_per_thread=8),

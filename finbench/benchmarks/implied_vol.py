@@ -1,7 +1,7 @@
 """The implied-vol benchmark."""
 
 from finbench.benchmarks import options
-from finbench.benchmarks.built_in import text_and_numba
+from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.spec import CPU_VECTOR_WIDTH, Array, Benchmark, Column, Columns, Problem, Shape
 from finbench.spec.draws import to_step
 from finbench.spec.late import np
@@ -109,6 +109,7 @@ IMPLIED_VOL = Benchmark(
     tolerances=_tolerances,
     reference_s_per_item=lambda params: 7e-6,
     tolerance_text=dict.fromkeys(("fp32", "fp64"), f"{PRICE_ERROR} machine epsilons × scale / vega"),
+    flops_per_item=lambda problem: by_precision(problem, 340, 840),
     implementations=text_and_numba(
         "implied_vol",
         gpu_shape=Shape(work_group_size=128, items_per_thread=1),

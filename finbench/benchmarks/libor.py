@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from finbench.benchmarks.built_in import text_and_numba
+from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.spec import (
     CPU_VECTOR_WIDTH,
     Array,
@@ -69,6 +69,12 @@ def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns
     return {column.name: expected[f"{column.name}_error"] + floor for column in problem.outputs}
 
 
+def _flops(problem: Problem) -> float:
+    """Of each rate's step at each reset that it meets, forward and back."""
+    steps = sum(min(rate, _RATES // 2) for rate in range(_RATES))
+    return steps * (by_precision(problem, 10, 46) + _has_greeks(problem.params) * by_precision(problem, 16, 55))
+
+
 LIBOR = Benchmark(
     name="libor",
     summary="A swaption portfolio's deltas, by adjoint",
@@ -105,6 +111,7 @@ LIBOR = Benchmark(
         Mean("value", "value", lambda problem: 100),
         Mean("delta", lambda problem: [f"delta_{i}" for i in range(_RATES)], lambda problem: 100),
     ),
+    flops_per_item=_flops,
     implementations=text_and_numba(
         "libor",
         gpu_shape=Shape(work_group_size=128, items_per_thread=1),

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 
 from finbench.benchmarks import early_exercise, one_option
-from finbench.benchmarks.built_in import text_and_numba
+from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.benchmarks.early_exercise import DEPENDENT, side_of
 from finbench.spec import (
     Aggregate,
@@ -117,6 +117,8 @@ LONGSTAFF_SCHWARTZ = Benchmark(
     means=(Mean("payoff", "price", lambda problem: problem.rounded("strike")),),
     work_unit="steps",
     work_per_item=_dates,
+    flops_per_item=lambda problem: by_precision(problem, 71, 120) * _dates(problem.params),
+    scratch_bytes_per_item=lambda problem: 2 * problem.real().itemsize * _dates(problem.params),
     implementations=text_and_numba(
         "longstaff_schwartz",
         Shape(work_group_size=256, items_per_thread=4),

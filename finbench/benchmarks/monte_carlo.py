@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from finbench.benchmarks import one_option
-from finbench.benchmarks.built_in import text_and_numba
+from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.benchmarks.one_option import PAYOFFS
 from finbench.spec import (
     CPU_VECTOR_WIDTH,
@@ -76,6 +76,12 @@ def _closed_form(problem: Problem) -> ClosedForm | str:
     return ClosedForm(value, _relative_tolerance(problem) * (one_option.scale(problem) + value))
 
 
+def _flops(problem: Problem) -> float:
+    """Each step's draw, and its part in the payoff."""
+    in_payoff = {"european": 0, "geometric-asian": 2, "asian": by_precision(problem, 26, 36)}
+    return 50 + _steps(problem.params) * (by_precision(problem, 5.25, 39.5) + in_payoff[str(problem.params["payoff"])])
+
+
 MONTE_CARLO = Benchmark(
     name="monte-carlo",
     summary="An option's price from simulated paths",
@@ -103,6 +109,7 @@ MONTE_CARLO = Benchmark(
     work_unit="steps",
     work_per_item=_steps,
     reference_s_per_item=lambda params: (50e-9 if params["payoff"] == "european" else 65e-9) * (_steps(params) + 5),
+    flops_per_item=_flops,
     implementations=text_and_numba(
         "monte_carlo",
         gpu_shape=Shape(work_group_size=128, items_per_thread=1),

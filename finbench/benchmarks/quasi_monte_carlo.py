@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from finbench.benchmarks import one_option
-from finbench.benchmarks.built_in import text_and_numba
+from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.counts import ceil_div
 from finbench.spec import (
     CPU_VECTOR_WIDTH,
@@ -137,6 +137,12 @@ def _steps(launch: Launch) -> Iterator[Step]:
     yield Step("add_replicates", [tiles, "tile_sums", "replicate_sums"], _REPLICATES)
 
 
+def _flops(problem: Problem) -> float:
+    """Of each date's inverse normal and bridge, and its exponential."""
+    in_exponential = 0 if _is_geometric(problem.params) else by_precision(problem, 22, 32)
+    return _dimensions(problem.params) * (by_precision(problem, 62, 116) + in_exponential)
+
+
 QUASI_MONTE_CARLO = Benchmark(
     name="quasi-monte-carlo",
     summary="An option's price from Sobol paths",
@@ -171,6 +177,9 @@ QUASI_MONTE_CARLO = Benchmark(
     estimates=_price,
     work_unit="steps",
     work_per_item=_dimensions,
+    flops_per_item=_flops,
+    # Sixteen paths share each point, whose words have four bytes.
+    scratch_bytes_per_item=lambda problem: 2 * 4 * _dimensions(problem.params) / _REPLICATES,
     implementations=text_and_numba(
         "quasi_monte_carlo",
         gpu_shape=Shape(work_group_size=256, items_per_thread=1),

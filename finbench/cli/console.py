@@ -25,7 +25,7 @@ _STYLES = {"passed": "green", "ok": "green", "failed": "red", "error": "red", "s
 _STATUS = re.compile(rf"^({'|'.join(_STYLES)})(?=:)|(?<= )(passed|failed|skipped|error)(?=  )")
 # Drivers' names and logs are text, never instructions to the terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_ASCII = {"µ": "u", "±": "+/-", "×": "x"}
+_ASCII = {"µ": "u", "±": "+/-", "×": "x", "÷": "/"}
 _debug = False
 _output_is_closed = False
 # True on every MPI rank but the first.

@@ -1,5 +1,6 @@
 """The flags that several commands share."""
 
+from collections.abc import Container
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -23,6 +24,11 @@ Platform = Annotated[
 Device = Annotated[str | None, option("D", "An id from `finbench devices`, or part of a name.")]
 Threads = Annotated[str | None, option("N", "Threads on a CPU. Default: all cores.")]
 Validate = Annotated[str, option("MODE", "auto checks a sample of a large case; full checks every item.")]
+BuildOptions = Annotated[str | None, option("TEXT", "More options for the CUDA or OpenCL compiler.")]
+Results = Annotated[str, option("DIR", "Where the run's JSON and CSV records go.")]
+Label = Annotated[str | None, option("TEXT", "A note to keep in every row.")]
+Timeout = Annotated[str | None, option("SECONDS", "The most that one case may take, compiling included.")]
+Tuned = Annotated[bool, typer.Option(help="Use the launch shapes that `finbench tune` has kept.")]
 Plugins = Annotated[
     list[str] | None, option("FILE", "A Python file that adds benchmarks. May be repeated.", "--plugin")
 ]
@@ -63,11 +69,11 @@ def reading(column: list[str] | None, unit: list[str] | None, **others: object) 
     }
 
 
-def refuse_repeats(words: list[str], advice: str = "") -> None:
+def refuse_repeats(words: list[str], advice: str = "", lists: Container[str] = ()) -> None:
     """A second --size adds to the first, so a second --device that silently replaced one would mislead."""
     flags = [fold(word.partition("=")[0]) for word in words]
-    for flag in ("--platform", "--device", "--seed", "--threads", "--kernel", "--input"):
-        if flags.count(flag) > 1:
+    for flag in ("--platform", "--device", "--seed", "--threads", "--kernel", "--input", "--build-options"):
+        if flags.count(flag) > 1 and flag not in lists:
             raise InputError(f"{flag} takes one value. {advice}".strip())
 
 

@@ -71,21 +71,22 @@ def command(
         list[str] | None, option("LIST", f"{', '.join(BACKENDS)}; or all, which leaves the reference out.")
     ] = None,
     precision: Annotated[list[str] | None, option("LIST", "fp32 or fp64. Default: the benchmark's.")] = None,
-    size: Annotated[list[str] | None, option("LIST", "Items: 5M, 400k, 1e6, 2^20, or 1k..100M in tens.")] = None,
+    size: Annotated[list[str] | None, option("LIST", "Items: 5M, 400k, 1e6 or 2^20.")] = None,
     settings: Annotated[list[str] | None, option("NAME=LIST", "Set a parameter. May be repeated.", "--set")] = None,
     seed: Annotated[str, option("N", "Seeds the inputs and the paths.")] = "0",
     validate: flags.Validate = "auto",
-    threads: flags.Threads = None,
-    timeout: Annotated[str | None, option("SECONDS", "The most that one case may take, compiling included.")] = None,
+    threads: Annotated[list[str] | None, option("LIST", "Threads on a CPU. Default: all cores.")] = None,
+    timeout: flags.Timeout = None,
     kernel: Annotated[str | None, option("FILE", "Run this edited copy of `finbench source`'s text.")] = None,
+    build_options: flags.BuildOptions = None,
     input: Annotated[str | None, option("FILE", "Your own rows: CSV, TSV, .xlsx or Parquet.")] = None,
     output: Annotated[str | None, option("FILE", "Write one case's inputs and outputs, in any of those.")] = None,
-    results: Annotated[str, option("DIR", "Where the run's JSON and CSV records go.")] = "results",
+    results: flags.Results = "results",
     csv: Annotated[str | None, option("FILE", "Also append the rows to this CSV. With -, print it.")] = None,
-    label: Annotated[str | None, option("TEXT", "A note to keep in every row.")] = None,
+    label: flags.Label = None,
     repeat: Annotated[str, option("N", "Run the whole sweep N times, in fresh processes.")] = "1",
     energy: Annotated[bool, typer.Option("--energy", help="Also measure joules per item, on NVIDIA.")] = False,
-    tuned: Annotated[bool, typer.Option(help="Use the launch shapes that `finbench tune` has kept.")] = True,
+    tuned: flags.Tuned = True,
     mpi: Annotated[bool, typer.Option("--mpi", help="Share the run among the ranks of mpirun or srun.")] = False,
     scaling: Annotated[
         str | None, option("KIND", "With --mpi: strong splits --size, and weak gives it to each rank.")
@@ -105,7 +106,8 @@ def command(
 ) -> None:
     """Run, validate and time benchmarks.
 
-    A LIST is one value, or several with commas. Every combination is run.
+    A LIST is one value, or several with commas. Every combination is run. A range of numbers, 1k..1M, goes up in
+    tens, and 1k..1M:x2 in twos.
 
     \b
       finbench run black-scholes --platform amd
@@ -118,7 +120,7 @@ def command(
     from finbench.jobs.planning.request import read_request
     from finbench.jobs.start import starting
 
-    flags.refuse_repeats(sys.argv[1:], "Run once for each, with --csv FILE to collect the rows.")
+    flags.refuse_repeats(sys.argv[1:], "Run once for each, with --csv FILE to collect the rows.", lists=["--threads"])
     read = functools.partial(
         read_request,
         benchmarks,
@@ -130,7 +132,7 @@ def command(
         size=size or None,
         seed=seed,
         validate=validate,
-        threads=threads,
+        threads=threads or None,
         timeout=timeout,
         input=input,
         reading=flags.reading(
@@ -144,6 +146,7 @@ def command(
         ),
         output=output,
         kernel=kernel,
+        build_options=build_options,
         label=label,
         repeat=repeat,
         energy=energy,

@@ -1,29 +1,70 @@
 """finbench source"""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from finbench.backends import BACKENDS, TEXT_BACKENDS
 from finbench.cli import console, flags
+from finbench.errors import InputError, NoDeviceError
 from finbench.names import choose
 from finbench.spec import PRECISIONS
+
+if TYPE_CHECKING:
+    from finbench.jobs.planning.request import Request
+    from finbench.spec import Shape
+
+
+def _on_device(request: "Request") -> tuple[str, "Shape"]:
+    """The backend of the device that is selected, and the shape in which `run` would launch there."""
+    from finbench.jobs.planning.plan import cases_for, choose_text_devices, why_not
+    from finbench.jobs.planning.tuned_shapes import default_shape
+
+    devices = choose_text_devices(request, "kernel text")
+    console.announce((), devices, console.err)
+    case = cases_for(request, devices)[0]
+    if reason := why_not(case):
+        raise NoDeviceError(reason)
+    shape = case.shape or default_shape(case)
+    most = 1 << ((case.device.max_work_group_size or 1).bit_length() - 1)
+    return case.device.backend, shape.with_values(work_group_size=min(shape.work_group_size, most))
 
 
 def command(
     benchmark: Annotated[str, typer.Argument(metavar="BENCHMARK", help="A name from `finbench list`.")],
-    backend: Annotated[str, typer.Option(metavar="B", help=" or ".join(TEXT_BACKENDS) + ".")],
+    backend: Annotated[str | None, typer.Option(metavar="B", help=" or ".join(TEXT_BACKENDS) + ".")] = None,
+    platform: flags.Platform = None,
+    device: flags.Device = None,
     precision: Annotated[str | None, typer.Option(metavar="P", help="fp32 or fp64. Default: the benchmark's.")] = None,
+    tuned: flags.Tuned = True,
     plugins: flags.Plugins = None,
     implementation: Annotated[str | None, typer.Option(metavar="NAME", help="One that a plugin adds.")] = None,
     debug: console.Debug = False,
 ) -> None:
-    """Print a kernel's whole text, ready to compile for a GPU."""
-    from finbench.backends.source import kernel_text, text_implementation
+    """Print a kernel's whole text, ready to compile.
 
-    found = flags.registry_for(plugins).find(benchmark)
-    language = BACKENDS[choose(backend, TEXT_BACKENDS, "kernel language")].language
+    With --platform or --device it has that device's launch shape. With only --backend it has a GPU's.
+    """
+    from finbench.backends.source import kernel_text, text_implementation
+    from finbench.jobs.planning.request import read_request
+
+    found, shape = flags.registry_for(plugins).find(benchmark), None
+    backend = backend and choose(backend, TEXT_BACKENDS, "kernel language")
     precision = choose(precision or found.default_precision, PRECISIONS, "precision")
-    console.out_bytes(
-        kernel_text(found, text_implementation(found, language, implementation), language, precision).encode()
-    )
+    if platform is not None or device is not None:
+        request = read_request(
+            found.name,
+            platform=platform,
+            device=device,
+            backend=backend,
+            precision=precision,
+            tuned=tuned,
+            plugins=plugins,
+            implementation=implementation,
+        )
+        backend, shape = _on_device(request)
+    if not backend:
+        raise InputError(f"Name a device with --platform or --device, or give --backend {' or '.join(TEXT_BACKENDS)}.")
+    language = BACKENDS[backend].language
+    text = text_implementation(found, language, implementation)
+    console.out_bytes(kernel_text(found, text, language, precision, shape).encode())

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from finbench.backends import TEXT_BACKENDS
 from finbench.cli import console, flags
 from finbench.cli.flags import option
 from finbench.errors import DeviceError, InputError, NoDeviceError, ValidationError
@@ -35,24 +34,14 @@ def _title(case: "Case") -> str:
 
 
 def _cases(request: "Request") -> list["Case"]:
-    """Numba and NumPy have no launch shape, so only CUDA and OpenCL devices are looked at."""
     import dataclasses
 
-    from finbench.jobs.planning.plan import cases_for, choose_devices, why_not
+    from finbench.jobs.planning.plan import cases_for, choose_text_devices, why_not
     from finbench.jobs.planning.tuned_shapes import key_of
-    from finbench.selection.selector import ranked
 
-    selector = (*request.selectors, *request.optional_selectors)[0]
-    if any(not any(map(each.may_use, TEXT_BACKENDS)) for each in request.selectors):
-        raise InputError("Numba and NumPy have no launch shape to tune. Name a CUDA or OpenCL device.")
-    if selector.backend is None:
-        either = [dataclasses.replace(selector, backend=name) for name in TEXT_BACKENDS]
-        devices = ranked(choose_devices([], either)[0])[:1]
-    else:
-        optional = [each for each in request.optional_selectors if each.backend in TEXT_BACKENDS]
-        devices = choose_devices(request.selectors, optional)[0]
+    devices = choose_text_devices(request, "launch shape to tune")
     console.announce(request.warnings, devices, console.out)
-    cases = cases_for(request, devices)
+    cases = cases_for(dataclasses.replace(request, thread_counts=[request.threads]), devices)
     reasons = dict.fromkeys(filter(None, map(why_not, cases)))
     if not (cases := [case for case in cases if not why_not(case)]):
         raise NoDeviceError("\n".join(reasons))
@@ -131,6 +120,7 @@ def command(
     settings: Annotated[list[str] | None, option("NAME=LIST", "Set a parameter. May be repeated.", "--set")] = None,
     threads: flags.Threads = None,
     timeout: Annotated[str | None, option("SECONDS", "The most that one shape may take, compiling included.")] = None,
+    build_options: flags.BuildOptions = None,
     plugins: flags.Plugins = None,
     implementation: Annotated[
         list[str] | None, option("LIST", "default, or those that plugins add. Default: all.")
@@ -157,6 +147,7 @@ def command(
         threads=threads,
         timeout=timeout,
         tuned=False,
+        build_options=build_options,
         plugins=plugins,
         implementation=implementation or None,
     )

@@ -17,7 +17,7 @@ from finbench.engine.references import References
 from finbench.engine.validation import Verdict, validate, widened
 from finbench.engine.workspace import GIVEN, WRITTEN, Workspace
 from finbench.isolation.serve import report_progress, still_working
-from finbench.spec import Columns, Implementation, Launch, Problem, Shape
+from finbench.spec import Columns, Implementation, KernelText, Launch, Problem, Shape
 
 _READ_BACK_PATTERN = 0xA5
 # At each end of every buffer of code that isn't built in. OpenCL needs it to be a multiple of the device's alignment.
@@ -29,7 +29,9 @@ def _is_built_in(problem: Problem, implementation: Implementation, text: str | N
     """A backend's own implementation is built in for any benchmark."""
     benchmark = problem.benchmark
     is_a_plugins = benchmark.is_plugin and implementation in benchmark.implementations
-    return not (text or is_a_plugins or implementation.name != Implementation.name)
+    # A macro among the options can change the code as much as an edit can.
+    has_options = isinstance(implementation, KernelText) and implementation.build_options
+    return not (text or has_options or is_a_plugins or implementation.name != Implementation.name)
 
 
 class Executor:

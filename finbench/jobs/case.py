@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from finbench.hardware.device import Device
 from finbench.isolation.child import Child
 from finbench.isolation.pool import borrow
 from finbench.isolation.serve import report_progress
-from finbench.spec import Implementation, Problem, Shape
+from finbench.spec import Implementation, KernelText, Problem, Shape
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,9 @@ class Case:
     output: tuple[Path, str] | None = None
     # Where this problem's reference outputs are kept for other cases.
     reference_folder: Path | None = None
+    # The name of the file that held `edited_text`.
+    kernel_file: str | None = None
+    build_options: tuple[str, ...] = ()
 
     @property
     def implementation(self) -> Implementation | None:
@@ -45,7 +48,10 @@ class Case:
         if self.device.backend not in BACKENDS:
             return PricerContext.implementation
         known = BACKENDS[self.device.backend].implementations(self.problem.benchmark)
-        return next((each for each in known if each.name == self.implementation_name), None)
+        found = next((each for each in known if each.name == self.implementation_name), None)
+        if self.build_options and isinstance(found, KernelText):
+            return replace(found, build_options=(*found.build_options, *self.build_options))
+        return found
 
     def worker(self) -> contextlib.AbstractContextManager[Child]:
         """The device's child process."""

@@ -56,10 +56,12 @@ _FILE: Shape = {
         **dict.fromkeys(("system", "release", "machine", "python_version"), _TEXT),
         "command": [_TEXT],
         "cpu": {"brand_raw": _TEXT, "count": _COUNT},
-        "packages": {"numpy": _TEXT},
+        "packages": {"*": _TEXT},
         "environment": {"*": _TEXT},
         "devices": [{"id": _TEXT, "integrated": _FLAG}],
         "planned_cases": _COUNT,
+        "memory_bytes": _COUNT,
+        "kernel_text": _TEXT,
         "cut_short": _FLAG,
     },
     "benchmarks": [{"extra_info": {"schema_version": _COUNT_FROM_1}}],
@@ -67,11 +69,14 @@ _FILE: Shape = {
 }
 _DETAILS: Shape = {
     **dict.fromkeys(("implementation", "default_params", "tolerance", "compiler", "timer"), _TEXT),
+    **dict.fromkeys(("kernel_file", "validate", "items"), _TEXT),
+    **dict.fromkeys(("flops_per_item", "bytes_per_item"), _AMOUNT),
+    "clocks_mhz": {"*": _AMOUNT},
     **dict.fromkeys(("noisy", "tuned", "shared", "integrated", "busy"), _FLAG),
     **dict.fromkeys(("evicted_bytes", "slices"), _COUNT),
     "compiler_settings": [_TEXT],
     "throttled": [_TEXT],
-    "input": {"name": _TEXT},
+    "input": {"name": _TEXT, "sha256": _TEXT},
     "launch_shape": dict.fromkeys(("work_group_size", "items_per_thread", "vector_width"), _COUNT),
     "limits": dict.fromkeys(("copy_bytes_s", "fp32_flop_s", "fp64_flop_s"), _AMOUNT),
     "per_rank": [{"device_name": _TEXT, "timer": _TEXT}],
@@ -92,7 +97,8 @@ _COLUMNS: dict[str, Shape] = {
 _INTERVAL = ("kernel_ci_low_s", "kernel_median_s", "kernel_ci_high_s")
 _NEEDED_IF_PASSED = (*_INTERVAL, "throughput", "end_to_end_s")
 _IF_PASSED: Shape = {
-    **dict.fromkeys(("upload_s", "download_s", "wall_s", "share_of_limit", "energy_j_per_item"), _AMOUNT),
+    **dict.fromkeys(("compile_s", "upload_s", "download_s", "wall_s"), _AMOUNT),
+    **dict.fromkeys(("share_of_limit", "energy_j_per_item"), _AMOUNT),
     **dict.fromkeys(("max_abs_error", "error_ratio"), _ERROR),
 }
 

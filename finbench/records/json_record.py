@@ -101,6 +101,7 @@ def entry_of(case: CaseResult) -> dict[str, Any]:
     """One case, as an element of `benchmarks` if it has samples, or else of `untimed`."""
     param = f"{case.device_id}-{case.precision}-{format_count(case.size)}" + (f"-run{case.repeat}" * (case.repeat > 1))
     param += f"-{case.ranks}-ranks" * (case.ranks > 1) + f"-{case.implementation}" * bool(case.implementation)
+    param += f"-{threads}-threads" if (threads := case.details.get("swept_threads")) else ""
     entry: dict[str, Any] = {
         "group": group_of(case),
         "name": f"{case.benchmark}[{param}]",

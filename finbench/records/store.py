@@ -25,10 +25,14 @@ class Store:
     """Making one checks the destinations. After that a failed write is noted and tried again, and never raised."""
 
     def __init__(
-        self, folder: str | PathLike[str] | None, shared_csv: str | PathLike[str] | None, command: Sequence[str] | None
+        self,
+        folder: str | PathLike[str] | None,
+        shared_csv: str | PathLike[str] | None,
+        command: Sequence[str] | None,
+        kernel_text: str | None = None,
     ) -> None:
         self._started = datetime.now(UTC)
-        self._command = command
+        self._command, self._kernel_text = command, kernel_text
         self._shared_csv = None if shared_csv is None else Path(shared_csv)
         self.run_id = new_run_id()
         self._path = None if folder is None else Path(folder) / f"{self.run_id}.json"
@@ -70,6 +74,7 @@ class Store:
             if not self._cases or len(cases) == planned:
                 head = json_record.head_fields(self.run_id, self._started.isoformat(), self._command, devices)
                 head["machine_info"] |= {"planned_cases": planned, "cut_short": len(cases) < planned}
+                head["machine_info"] |= {"kernel_text": self._kernel_text} if self._kernel_text else {}
                 self._json.set_head(head)
             for case in cases[len(self._cases) :]:
                 self._json.add("benchmarks" if case.samples_s else "untimed", json_record.entry_of(case))

@@ -8,7 +8,7 @@ from finbench.counts import format_count
 from finbench.records.comparison import grouped
 from finbench.records.result import CaseResult, ranks_of
 from finbench.records.statistics import TARGET_NOISE
-from finbench.reporting.text import aligned, seconds, with_prefix, wrapped
+from finbench.reporting.text import aligned, margin, seconds, with_prefix, wrapped
 
 _NUMERIC_COLUMNS = (2, 4, 6, 7, 8, 9)
 _LEADING_ESTIMATES = 6
@@ -24,13 +24,15 @@ def _shared_settings(cases: Sequence[CaseResult]) -> list[str]:
 
 
 def _where(case: CaseResult) -> str:
-    return f"{case.device_id} {case.implementation}".rstrip()
+    threads = case.details.get("swept_threads")
+    return " ".join(filter(None, (case.device_id, case.implementation, threads and f"×{threads}")))
 
 
 def _row(case: CaseResult) -> list[str]:
     timing = ["-", "", "-", "-"]
     if case.kernel_median_s and case.throughput and case.end_to_end_s and case.noise is not None:
-        noise = f"±{case.noise:.{1 if case.noise < 0.1 else 0}%}{'*' if case.details['noisy'] else ''}"
+        noise = margin(case.kernel_ci_low_s or 0, case.kernel_median_s, case.kernel_ci_high_s or 0)
+        noise += "*" * case.details["noisy"]
         timing = [seconds(case.kernel_median_s), noise, with_prefix(case.throughput), seconds(case.end_to_end_s)]
     checked = "-"
     if case.checked:
@@ -119,6 +121,8 @@ def result_lines(cases: Sequence[CaseResult], width: int) -> Iterator[str]:
     for name, group in grouped(itertools.chain(*repeats.values()), lambda case: case.benchmark).items():
         yield ""
         yield from _table(name, group, width)
+    if any(case.details.get("swept_threads") for case in cases):
+        yield from ("", "×N after a device is its number of threads.")
     if any(case.details.get("noisy") for case in cases):
         yield from ("", f"* Noisy: the median's 95% interval is wider than ±{TARGET_NOISE:.0%}.")
     for device in dict.fromkeys(case.device_id for case in cases if case.details.get("timer") == "wall clock"):

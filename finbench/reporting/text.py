@@ -19,6 +19,22 @@ def seconds(value: float) -> str:
     return with_prefix(value, "s", largest=0)
 
 
+def three_digits(value: float) -> str:
+    return f"{float(f'{value:.3g}'):,.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
+def margin(low: float, value: float, high: float) -> str:
+    """An interval's half-width, as a share of the value. A wide one is lopsided, so it is a factor each way."""
+    if (share := (high - low) / 2 / value) < 0.5:
+        return f"±{share:.{1 if share < 0.1 else 0}%}"
+    factor = max(high / value, value / max(low, 1e-300))
+    return f"×/÷{factor:.2g}" if factor < 99 else "(unbounded)"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def first_few(names: Iterable[str], most: int = 6) -> str:
     """The distinct names, with a count in place of those past the first `most`."""
     distinct = list(dict.fromkeys(names))

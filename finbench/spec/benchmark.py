@@ -19,6 +19,8 @@ from finbench.spec.parameters import Parameter, Params
 
 MOST_SIZE = 10**12
 _FUNCTIONS = (
+    "flops_per_item",
+    "scratch_bytes_per_item",
     "check_params",
     "generate",
     "reference",
@@ -153,6 +155,9 @@ class Benchmark:
     work_per_item: Callable[[Params], int] = lambda params: 1
     # Whether a large GPU is held back by its memory, so that the copy bandwidth is the limit to measure against.
     memory_bound: bool = False
+    # For a roofline: an item's additions and multiplications, and the scratch that it must write and read in memory.
+    flops_per_item: Callable[[Problem], float] = lambda problem: 0
+    scratch_bytes_per_item: Callable[[Problem], float] = lambda problem: 0
 
     # The registry sets these: whether this came from a plugin, and a call that finds it again in a worker process.
     is_plugin: bool = field(default=False, repr=False)

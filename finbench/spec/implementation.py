@@ -139,6 +139,8 @@ class KernelText(Implementation):
     # The values that `finbench tune` may try, by their names in a Shape, where they aren't the usual ones.
     gpu_tunable: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     cpu_tunable: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    # For the compiler, a word each. `--build-options` adds to them.
+    build_options: tuple[str, ...] = ()
 
     def default_shape(self, is_cpu: bool, wavefront_size: int | None = None) -> Shape:
         """A work-group fills at least one wavefront."""

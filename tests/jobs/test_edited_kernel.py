@@ -58,7 +58,7 @@ def test_a_kernel_that_never_ends_times_out(pocl):
 def test_the_file_may_be_saved_as_any_editor_saves_it(encoding, newline):
     Path("mine").write_text(TEXT, encoding=encoding, newline=newline)
     request = read_request("black-scholes", kernel="mine")
-    assert (request.edited_text, request.selectors[0].backend, request.precisions) == (TEXT, "opencl", ["fp32"])
+    assert (request.kernel.text, request.selectors[0].backend, request.precisions) == (TEXT, "opencl", ["fp32"])
 
 
 @pytest.mark.parametrize(

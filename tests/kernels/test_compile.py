@@ -10,7 +10,6 @@ import numba
 import numpy as np
 import pytest
 
-from finbench.backends.cuda.probe import checked
 from finbench.backends.source import assemble, build_options, expand
 from finbench.kernels import KERNELS
 from finbench.kernels.numba.primitives import OPTIONS
@@ -39,24 +38,26 @@ def text_of(variant, language, precision):
     return VARIANTS[variant] + edited(variant.split()[0], language, precision=precision)
 
 
-def nvrtc(text, architecture, kind):
+def nvrtc(text, architecture, kind, *options):
     try:
-        from cuda import core
         from cuda.bindings import nvrtc
+
+        from finbench.backends.cuda.compiler import compile_with_nvrtc
 
         _, known = nvrtc.nvrtcGetSupportedArchs()
     except (ImportError, RuntimeError):
         missing("no NVRTC: install the cuda13 extra")
     if architecture not in known:
         missing(f"this NVRTC doesn't know sm_{architecture}")
-    if kind == "cubin":
-        return core.Program(text, "c++", core.ProgramOptions(arch=f"sm_{architecture}")).compile(kind).code
-    # cuda-core makes PTX only where there is a driver.
-    program = checked(nvrtc.nvrtcCreateProgram(text.encode(), b"kernel.cu", 0, [], []))
-    checked(nvrtc.nvrtcCompileProgram(program, 1, [f"-arch=compute_{architecture}".encode()]))
-    ptx = b" " * checked(nvrtc.nvrtcGetPTXSize(program))
-    checked(nvrtc.nvrtcGetPTX(program, ptx))
-    return ptx
+    target = f"-arch={'sm' if kind == 'cubin' else 'compute'}_{architecture}"
+    code, log = compile_with_nvrtc(text, [target, *options], kind)
+    return code or log
+
+
+def test_nvrtc_is_given_a_users_options_and_names_one_that_it_does_not_know():
+    text = text_of("finite-difference", "cuda", "fp32")
+    assert [b"div.approx" in nvrtc(text, 75, "ptx", *more) for more in ([], ["--use_fast_math"])] == [False, True]
+    assert "--no-such" in nvrtc(text, 75, "ptx", "--no-such")
 
 
 @pytest.mark.parametrize("architecture", [75, 90, 120])

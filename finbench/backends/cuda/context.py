@@ -12,6 +12,7 @@ from cuda import core
 from cuda.bindings import driver
 
 from finbench.backends.context import GPU_STREAMS, Build, Call, Context, Pending, Program, Span
+from finbench.backends.cuda.compiler import compile_with_nvrtc
 from finbench.backends.cuda.probe import checked, toolchain
 from finbench.backends.source import text_hash
 from finbench.backends.text import TextContext
@@ -112,12 +113,11 @@ class CudaContext(TextContext):
     def _build(self, text: str, shape: Shape, options: tuple[str, ...]) -> Program:
         tools = toolchain()
         architecture, kind = tools.target(int(self._gpu.arch))
-        macros = [option.removeprefix("-D") for option in options]
-        settings = core.ProgramOptions(name="kernel.cu", arch=architecture, define_macro=macros)
-        try:
-            code = core.Program(text, "c++", settings).compile(kind)
-        except Exception as error:
-            raise self._build_failure(options, str(error)) from error
+        options = (f"-arch={architecture}", *options)
+        binary, log = compile_with_nvrtc(text, options, kind)
+        if binary is None:
+            raise self._build_failure(options, log)
+        code = (core.ObjectCode.from_cubin if kind == "cubin" else core.ObjectCode.from_ptx)(binary)
 
         @functools.cache
         def kernel(name: str) -> Any:
@@ -126,9 +126,7 @@ class CudaContext(TextContext):
             except Exception as error:
                 raise DeviceError(f"The kernel {name} did not load: {error}") from error
 
-        return Program(
-            Build(text_hash(text), tools.compiler, (f"-arch={architecture}", *options), shape), shape.tile, kernel
-        )
+        return Program(Build(text_hash(text), tools.compiler, options, shape), shape.tile, kernel)
 
     def _work_group_limit(self, kernel: Any) -> int:
         return int(kernel.attributes.max_threads_per_block)

@@ -47,11 +47,12 @@ def _plan_alone(request: Request) -> Plan:
 def _work(plan: Plan, request: Request, scaling: str) -> list[object]:
     """All that the ranks must agree on."""
     problems = (case.problem for case in plan.cases)
-    settings = (scaling, request.validate, request.energy, request.output is None, text_hash(request.edited_text or ""))
+    settings = (scaling, request.validate, request.energy, request.output is None, request.build_options)
     names = [case.implementation_name for case in plan.cases]
     return [
         VERSION,
         settings,
+        request.kernel and text_hash(request.kernel.text),
         names,
         *((p.benchmark.name, p.precision, p.size, dict(p.params), p.seed) for p in problems),
     ]
@@ -103,6 +104,7 @@ def _warnings(placements: Sequence[Sequence[Placement]]) -> list[str]:
 
 def plan_for_rank(request: Request, world: World, scaling: str) -> tuple[Plan, dict[str, Sequence[Placement]]]:
     """Also, by the id of each of this rank's devices, every rank's place."""
+    asked = world.agree(lambda: request.threads)
     alone = world.agree(lambda: _plan_alone(request))
     kinds = world.exchange([(device.backend, device.type) for device in alone.chosen])
     _check_alike(kinds, world.exchange(_work(alone, request, scaling)))
@@ -113,7 +115,7 @@ def plan_for_rank(request: Request, world: World, scaling: str) -> tuple[Plan, d
     )
     node = sorted({first for _, first in everyone}).index(world.neighbours[0])
     allowed = [everyone[rank][0] for rank in world.neighbours]
-    share = placement.share_cores(allowed, usable_cores(), request.threads)[local_rank]
+    share = placement.share_cores(allowed, usable_cores(), asked)[local_rank]
     placement.pin(share.cores)
 
     chosen, placements, on_device = [], {}, {}
@@ -129,8 +131,8 @@ def plan_for_rank(request: Request, world: World, scaling: str) -> tuple[Plan, d
         chosen.append(device)
         placements[device.id] = world.exchange(place)
 
-    threads = share.threads if any(device.type == "cpu" for device in chosen) else request.threads
-    cases = cases_for(dataclasses.replace(request, threads=threads), chosen)
+    threads = share.threads if any(device.type == "cpu" for device in chosen) else asked
+    cases = cases_for(dataclasses.replace(request, thread_counts=[threads]), chosen)
     cases = world.agree(lambda: [_own_case(case, world, scaling, threads, on_device[case.device.id]) for case in cases])
     if request.output and cases[0].problem.share[1] > 1:
         raise InputError("Each rank has only its own scenarios' columns, so --output needs a run on one rank.")

@@ -21,6 +21,8 @@ class EditedKernel:
     backend: str
     precision: str
     implementation: str
+    # Without its folder.
+    file_name: str
 
 
 def _decode(data: bytes) -> str:
@@ -61,7 +63,7 @@ def _check_shape(shape: Shape, language: str) -> None:
         raise InputError(f"A work-group must handle from 1 to {MOST_TILE:,} items, not {shape.tile:,}.")
 
 
-def _parse(text: str, benchmark: Benchmark, name: str | None) -> EditedKernel:
+def parse_edited_kernel(text: str, file_name: str, benchmark: Benchmark, name: str | None) -> EditedKernel:
     code = _without_comments(text)
     backends = [backend for backend in TEXT_BACKENDS if str(BACKENDS[backend].text_marker) in code]
     language = BACKENDS[backends[0]].language if len(backends) == 1 else None
@@ -75,7 +77,7 @@ def _parse(text: str, benchmark: Benchmark, name: str | None) -> EditedKernel:
         markers = " or ".join(f"{BACKENDS[each].title}'s {BACKENDS[each].text_marker}" for each in TEXT_BACKENDS)
         raise InputError(f"It must have either {markers}. {_START_AGAIN}")
     _check_shape(stated_shape(text, implementation), backends[0])
-    return EditedKernel(text, backends[0], "fp64" if fp64[1] == "1" else "fp32", implementation.name)
+    return EditedKernel(text, backends[0], "fp64" if fp64[1] == "1" else "fp32", implementation.name, file_name)
 
 
 def read_edited_kernel(
@@ -86,7 +88,8 @@ def read_edited_kernel(
             data = file.read(MOST_BYTES + 1)
         if len(data) > MOST_BYTES:
             raise InputError(f"It is over the limit of {MOST_BYTES // 2**20} MiB.")
-        return _parse(_decode(data), benchmark, implementation)
+        file_name = Path(path).name.encode(errors="backslashreplace").decode()
+        return parse_edited_kernel(_decode(data), file_name, benchmark, implementation)
     except OSError as error:
         raise InputError(f"Can't read the kernel file {path}: {error.strerror}.") from error
     except InputError as error:

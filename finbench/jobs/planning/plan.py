@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from finbench.backends import BACKENDS
+from finbench.backends import BACKENDS, TEXT_BACKENDS
 from finbench.errors import InputError, NoDeviceError
 from finbench.hardware.device import Device, Probe
 from finbench.hardware.host import package_version
@@ -15,7 +15,7 @@ from finbench.jobs.planning.request import Request, check_case_count, check_one_
 from finbench.jobs.planning.tuned_shapes import tuned_shape
 from finbench.selection.discovery import devices_in, discover
 from finbench.selection.refusal import no_match, warnings_for
-from finbench.selection.selector import Selector, best
+from finbench.selection.selector import Selector, best, ranked
 from finbench.spec import Benchmark, Implementation, Problem
 
 
@@ -96,6 +96,23 @@ def choose_devices(
     return _choose(selectors, optional, probes), probes
 
 
+def choose_text_devices(request: Request, wanted: str) -> list[Device]:
+    """Among those that compile kernel texts. `wanted` is what the others lack."""
+    selector = (*request.selectors, *request.optional_selectors)[0]
+    if any(not any(map(each.may_use, TEXT_BACKENDS)) for each in request.selectors):
+        raise InputError(f"Numba and NumPy have no {wanted}. Name a CUDA or OpenCL device.")
+    if selector.backend is None:
+        either = [dataclasses.replace(selector, backend=name) for name in TEXT_BACKENDS]
+        return ranked(choose_devices([], either)[0])[:1]
+    optional = [each for each in request.optional_selectors if each.backend in TEXT_BACKENDS]
+    return choose_devices(request.selectors, optional)[0]
+
+
+def _thread_counts(request: Request, device: Device) -> Sequence[int | None]:
+    """A device that takes no notice of them runs each case once."""
+    return request.thread_counts if device.type == "cpu" and device.compute_units > 1 else request.thread_counts[:1]
+
+
 def cases_for(request: Request, devices: Sequence[Device]) -> list[Case]:
     """Repeats are outermost, so that a case's runs are spread over time and meet its drift."""
     cases = []
@@ -107,16 +124,23 @@ def cases_for(request: Request, devices: Sequence[Device]) -> list[Case]:
         if size > benchmark.most_size:
             raise InputError(f"{benchmark.name} takes at most {benchmark.most_size:,} {benchmark.items}, not {size:,}.")
         problem = Problem(benchmark, precision, size, params, request.seed, request.book)
-        case = Case(problem, device, request.validate, request.threads, request.edited_text, request.energy, repeat)
-        for name in implementation_names(request, benchmark, device):
-            named = dataclasses.replace(case, implementation_name=name)
-            is_tuned = request.tuned and not request.edited_text
-            cases.append(dataclasses.replace(named, shape=tuned_shape(named)) if is_tuned else named)
+        text, file_name = (request.kernel.text, request.kernel.file_name) if request.kernel else (None, None)
+        names = implementation_names(request, benchmark, device)
+        for threads, name in itertools.product(_thread_counts(request, device), names):
+            case = Case(
+                *(problem, device, request.validate, threads, text, request.energy, repeat),
+                implementation_name=name,
+                kernel_file=file_name,
+                build_options=request.build_options if device.backend in TEXT_BACKENDS else (),
+            )
+            cases.append(dataclasses.replace(case, shape=tuned_shape(case)) if request.tuned and not text else case)
     return cases
 
 
 def make_plan(request: Request) -> Plan:
     chosen, probes = choose_devices(request.selectors, request.optional_selectors)
+    if request.build_options and not any(device.backend in TEXT_BACKENDS for device in chosen):
+        raise InputError(f"--build-options is for {' and '.join(TEXT_BACKENDS)}, and the device is {chosen[0].id}.")
     cases = cases_for(request, chosen)
     (check_one_case if request.output else check_case_count)(len(cases))
     refuse_if_none_can_run(cases)

@@ -11,15 +11,16 @@ from typing import TYPE_CHECKING, TypeVar
 
 from finbench.backends import BACKENDS
 from finbench.benchmarks.registry import Registry, registry
-from finbench.counts import parse_count, parse_counts, parse_seconds
+from finbench.counts import is_range, parse_count, parse_counts, parse_range, parse_seconds
 from finbench.errors import InputError
 from finbench.hardware.host import usable_cores
+from finbench.jobs.planning.build_options import read_build_options
 from finbench.jobs.planning.edited_kernel import EditedKernel, read_edited_kernel
 from finbench.names import choose, fold
 from finbench.selection.selector import Selector
 from finbench.spec import PRECISIONS, Benchmark, Implementation
 from finbench.spec.benchmark import MOST_SIZE
-from finbench.spec.parameters import Params, Value
+from finbench.spec.parameters import Count, Number, Parameter, Params, Value
 from finbench.tables.files import as_path
 from finbench.tables.writer import check_row_count, output_path
 
@@ -45,12 +46,15 @@ class Request:
     sizes: Sequence[int | None]
     seed: int
     validate: str
-    threads: int | None
+    # None stands for all the cores.
+    thread_counts: Sequence[int | None]
     timeout_s: float | None
     input: Path | None
     book: "StoredBook | None"
     output: Path | None
-    edited_text: str | None
+    kernel: EditedKernel | None
+    # For the compilers of kernel texts.
+    build_options: tuple[str, ...]
     label: str
     repeats: int
     energy: bool
@@ -60,6 +64,13 @@ class Request:
     implementations: Sequence[str]
     # About plugins that failed to load.
     warnings: Sequence[str]
+
+    @property
+    def threads(self) -> int | None:
+        """For the jobs that take one number of threads."""
+        if self.thread_counts[1:]:
+            raise InputError("Give one number of threads. Only `finbench run`, without --mpi, takes several.")
+        return self.thread_counts[0]
 
 
 def _unique(items: Iterable[Item]) -> list[Item]:
@@ -80,6 +91,12 @@ def _listed(value: object, name: str) -> list[object]:
     if not values or "" in values:
         raise InputError(f"{name} has an empty value.")
     return values
+
+
+def _counts(value: object, flag: str, name: str, most: int) -> Sequence[int | None]:
+    if value is None:
+        return [None]
+    return _unique(count for part in _listed(value, flag) for count in parse_counts(part, name, 1, most))
 
 
 def registry_with(plugins: object) -> Registry:
@@ -112,6 +129,15 @@ def check_one_case(count: int) -> None:
         raise InputError("An output file holds one case. Name one benchmark, backend, precision, size and so on.")
 
 
+def _values(parameter: Parameter, value: object) -> Sequence[Value]:
+    """One, or a range's."""
+    if isinstance(parameter, Count):
+        return parse_counts(value, parameter.name, parameter.low, parameter.high)
+    if isinstance(parameter, Number) and is_range(value):
+        return parse_range(value, parameter.name, parameter.parse)
+    return [parameter.parse(value)]
+
+
 def _workloads(benchmarks: Sequence[Benchmark], settings: Mapping[str, object]) -> list[tuple[Benchmark, Params]]:
     known = _unique(parameter.name for benchmark in benchmarks for parameter in benchmark.parameters)
     owners = " or ".join(benchmark.name for benchmark in benchmarks)
@@ -121,7 +147,8 @@ def _workloads(benchmarks: Sequence[Benchmark], settings: Mapping[str, object]) 
     workloads: list[tuple[Benchmark, Params]] = []
     for benchmark in benchmarks:
         values: dict[str, list[Value]] = {
-            p.name: _unique(p.parse(value) for value in given.get(p.name, [p.default])) for p in benchmark.parameters
+            p.name: _unique(each for value in given.get(p.name, [p.default]) for each in _values(p, value))
+            for p in benchmark.parameters
         }
         check_case_count(len(workloads) + math.prod(map(len, values.values())))
         for combination in itertools.product(*values.values()):
@@ -204,6 +231,7 @@ def read_request(
     reading: Mapping[str, object] | None = None,
     output: PathName | None = None,
     kernel: PathName | None = None,
+    build_options: object = None,
     label: str | None = None,
     repeat: object = 1,
     energy: bool = False,
@@ -225,9 +253,7 @@ def read_request(
     precisions: Sequence[str | None] = [None]
     if precision is not None:
         precisions = _unique(choose(name, PRECISIONS, "precision") for name in _listed(precision, "precision"))
-    sizes: Sequence[int | None] = [None]
-    if size is not None:
-        sizes = _unique(n for part in _listed(size, "size") for n in parse_counts(part, "size", 1, MOST_SIZE))
+    sizes = _counts(size, "size", "size", MOST_SIZE)
 
     repeats = parse_count(repeat, "repeat", 1, MOST_CASES)
     cases = repeats * len(workloads) * len(precisions) * len(sizes) * (len(selectors) + len(optional))
@@ -242,12 +268,13 @@ def read_request(
         sizes=sizes,
         seed=parse_count(seed, "seed", 0, 2**64 - 1),
         validate=choose(validate, ("auto", "full"), "validation mode"),
-        threads=None if threads is None else parse_count(threads, "threads, on this machine,", 1, usable_cores()),
+        thread_counts=_counts(threads, "threads", "threads, on this machine,", usable_cores()),
         timeout_s=None if timeout is None else parse_seconds(timeout, "timeout"),
         input=as_path(input, "input"),
         book=None,
         output=output_path(output),
-        edited_text=edited.text if edited else None,
+        kernel=edited,
+        build_options=read_build_options(build_options, named),
         label=_label(label),
         repeats=repeats,
         energy=bool(energy),

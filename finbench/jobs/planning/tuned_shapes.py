@@ -11,7 +11,7 @@ from pathlib import Path
 import platformdirs
 
 from finbench.backends import BACKENDS, compiler_settings
-from finbench.backends.source import kernel_text, text_hash
+from finbench.backends.source import kernel_text, option_settings, text_hash
 from finbench.engine.limits import is_worth_measuring
 from finbench.jobs.case import Case
 from finbench.spec import KernelText, Shape
@@ -45,7 +45,7 @@ def folder() -> Path:
 def key_of(case: Case) -> dict[str, object]:
     """A new driver, a compiler setting or an edit to the kernel gives a new key. Cards of one model share theirs."""
     problem, device, language = case.problem, case.device, BACKENDS[case.device.backend].language
-    settings = compiler_settings(device.backend, device.runtime, os.environ)
+    settings = compiler_settings(device.backend, device.runtime, os.environ) + option_settings(case.build_options)
     return {
         "benchmark": problem.benchmark.name,
         "precision": problem.precision,

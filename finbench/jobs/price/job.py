@@ -36,10 +36,11 @@ def _read_price_request(benchmark: str, params: Any, precision: object, **settin
     check_takes_rows(registry_with(settings.get("plugins")).find(benchmark))
     request = read_request(benchmark, params=params, precision=precision or "fp64", **settings)
     refuse_dataset(params)
-    lists = (request.workloads, request.precisions, request.selectors, request.implementations)
+    lists = (request.workloads, request.precisions, request.selectors, request.implementations, request.thread_counts)
     if request.optional_selectors or max(map(len, lists)) > 1:
         raise InputError(
-            "Pricing takes one backend, one precision, one implementation and one value for each parameter."
+            "Pricing takes one backend, one precision, one implementation, one number of threads and one value for "
+            "each parameter."
         )
     return request
 

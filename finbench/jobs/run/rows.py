@@ -4,10 +4,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from finbench.backends import BACKENDS
+from finbench.backends.source import option_settings
 from finbench.jobs.case import Case, Outcome
 from finbench.records.result import SCHEMA_VERSION, CaseResult
 from finbench.records.statistics import TARGET_NOISE, summarise
-from finbench.spec import Implementation
+from finbench.spec import Implementation, Problem
 from finbench.spec.parameters import format_params
 from finbench.version import VERSION
 
@@ -39,6 +40,13 @@ def _kernel_source(case: Case) -> str:
     )
 
 
+def _operations(problem: Problem) -> dict[str, float]:
+    if not (flops := problem.benchmark.flops_per_item(problem)):
+        return {}
+    moved = problem.bytes_per_item + problem.benchmark.scratch_bytes_per_item(problem)
+    return {"flops_per_item": float(flops), "bytes_per_item": float(moved)}
+
+
 def _description(case: Case) -> dict[str, Any]:
     """What a reader needs to know of the benchmark, which may not be installed where the record is read."""
     benchmark = case.problem.benchmark
@@ -49,6 +57,7 @@ def _description(case: Case) -> dict[str, Any]:
         "default_params": format_params(benchmark.defaults),
         "tolerance": benchmark.tolerance_text.get(case.problem.precision, ""),
         "estimates": {},
+        **_operations(case.problem),
     }
 
 
@@ -56,7 +65,10 @@ def make_row(run_id: str, label: str, case: Case, outcome: Outcome) -> CaseResul
     problem, device = case.problem, case.device
     timing = _timing_columns(case, outcome) if outcome.samples_s else {}
     noisy = {"noisy": timing["noise"] > TARGET_NOISE} if timing else {}
-    source = {"input": dict(problem.rows.record)} if problem.rows else {}
+    source: dict[str, Any] = {"input": dict(problem.rows.record)} if problem.rows else {}
+    source |= {"kernel_file": case.kernel_file} if case.kernel_file else {}
+    # A case that doesn't compile has no settings of its own, and they may be why.
+    source |= {"compiler_settings": list(option_settings(case.build_options))} if case.build_options else {}
     return CaseResult(
         schema_version=SCHEMA_VERSION,
         run_id=run_id,

@@ -124,7 +124,8 @@ class Runner:
 
     def _open_store(self, results: PathName | None, csv: PathName | None, command: Sequence[str] | None) -> Store:
         shared_csv = as_path(csv, "csv")
-        store = Store(as_path(results, "results"), shared_csv, command)
+        kernel = self._request.kernel
+        store = Store(as_path(results, "results"), shared_csv, command, kernel.text if kernel else None)
         if self._request.output:
             check_output(self._request.output, self._request.input, shared_csv)
         return store
@@ -138,6 +139,8 @@ class Runner:
         return outcome
 
     def _row(self, case: Case, outcome: Outcome) -> CaseResult:
+        if self._request.thread_counts[1:] and case.device.type == "cpu":
+            outcome = dataclasses.replace(outcome, details={**outcome.details, "swept_threads": case.threads})
         return make_row(self.run.run_id, self._request.label, case, outcome)
 
     def _ends_the_run(self, row: CaseResult) -> bool:

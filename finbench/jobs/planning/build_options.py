@@ -1,0 +1,32 @@
+"""Reading `--build-options`."""
+
+import re
+import shlex
+from collections.abc import Sequence
+
+from finbench.errors import InputError
+from finbench.spec import Benchmark, KernelText
+
+_MACRO = re.compile(r"(?:^|\s)(?:-[DU]|--(?:un)?define-macro[= ])\s*(\w+)")
+
+
+def read_build_options(text: object, benchmarks: Sequence[Benchmark]) -> tuple[str, ...]:
+    """Its words. The host sizes each launch by its own values of some macros, so those can't be changed here."""
+    if not isinstance(text, str | None):
+        raise InputError(f"build_options must be text, such as '-cl-fast-relaxed-math', not {text!r}.")
+    try:
+        words = tuple(shlex.split((text or "").replace("\\", "\\\\")))
+    except ValueError as error:
+        raise InputError(f"Can't read --build-options: {error}.") from None
+    if not " ".join(words).isprintable():
+        raise InputError(f"--build-options has a character that isn't printable: {text!r}.")
+    for macro in _MACRO.findall(" ".join(words)):
+        for benchmark in benchmarks:
+            for each in benchmark.implementations:
+                shape = each.gpu_shape.values if isinstance(each, KernelText) else {}
+                if macro in ("FP64", *map(str.upper, shape), *each.variant(benchmark.defaults)):
+                    raise InputError(
+                        f"--build-options can't set {macro}, which finbench sets. Use --precision or --set, or for "
+                        "a launch shape `finbench tune` or --kernel."
+                    )
+    return words
