@@ -6,15 +6,17 @@ from pathlib import Path
 if (Path(__file__).parent.parent / "kernels" / "dialect").is_dir():
     __path__.append(str(Path(__file__).parent.parent))
 
-from finbench.api import devices, price, run
+from finbench.api import compare, devices, price, run
 from finbench.errors import DeviceError, FinbenchError, InputError, NoDeviceError, ValidationError
 from finbench.hardware.device import Device
+from finbench.records.comparison import Comparison
 from finbench.records.result import CaseResult, Run
 from finbench.version import VERSION
 
 __version__ = VERSION
 __all__ = [
     "CaseResult",
+    "Comparison",
     "Device",
     "DeviceError",
     "FinbenchError",
@@ -22,6 +24,7 @@ __all__ = [
     "NoDeviceError",
     "Run",
     "ValidationError",
+    "compare",
     "devices",
     "price",
     "run",

@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from finbench.errors import DeviceError
 from finbench.hardware.device import Device
+from finbench.records.comparison import Comparison
 from finbench.records.result import Run
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+    from finbench.jobs.compare import Side
 
 Plugins = str | PathLike[str] | Iterable[str | PathLike[str]] | None
 
@@ -112,6 +115,24 @@ def run(
         error.run = runner.run
         raise error
     return runner.run
+
+
+def compare(
+    old: "Side",
+    new: "Side",
+    *,
+    threshold: float | str = "5%",
+    metric: str | Iterable[str] = "kernel",
+    fail_on: str | Iterable[str] = (),
+) -> Comparison:
+    """Compare two sets of runs, as `finbench compare` does. Each is a `Run`, a record, a folder, or a list of them.
+
+    Nothing is printed, and a regression is the result's `exit_code`. Raises InputError for a bad argument or record,
+    and if no case matches.
+    """
+    from finbench.jobs.compare import compare_sides
+
+    return compare_sides(old, new, threshold, metric, fail_on)
 
 
 def price(

@@ -44,7 +44,8 @@ typedef struct __attribute__((aligned(2 * sizeof(scalar)))) { scalar weight, dev
 // The path's mean, discounted, over the first spot. `start` and `end` are the log of that with no volatility.
 // A vector's paths may run on into the next point, and a row of `shifts` goes round the replicates twice.
 FUNCTION real average(uint32 replicate, scalar start, scalar end, scalar deviation, uint32 dimensions,
-                      INPUT(uint32) point, INPUT(uint32) shifts, INPUT(Span) spans, INPUT(uint32) slots) {
+                      GLOBAL const uint32 *point, GLOBAL const uint32 *shifts, GLOBAL const Span *spans,
+                      GLOBAL const uint32 *slots) {
     real levels[INDEXED(SLOTS)], total = 0, lost = 0;
     levels[0] = start, levels[1] = end;
 #pragma unroll 4

@@ -5,6 +5,7 @@ import dataclasses
 from finbench.jobs.case import Case, Outcome
 from finbench.jobs.run.rows import make_row
 from finbench.records.store import Store, new_run_id
+from finbench.records.suite import CASES, reference_runs
 from support import gpu, problem
 
 GPU = gpu("cuda:0", "Big GPU")
@@ -20,6 +21,20 @@ def row(seconds=1e-3, device=GPU, name="black-scholes", status="passed", label="
     return dataclasses.replace(
         make_row(new_run_id(), label, Case(problem(name, **case), device), outcome), **dict(fields)
     )
+
+
+def suite_rows(slowdown=lambda name: 1, device=GPU, precision="fp32"):
+    """The whole suite, with each time so many times the reference's."""
+    return [
+        row(
+            slowdown(name) * reference_runs(name, precision)[0].kernel_median_s,
+            device,
+            name,
+            size=size,
+            precision=precision,
+        )
+        for name, (size, _) in CASES.items()
+    ]
 
 
 def saved(folder, *cases, command=None):

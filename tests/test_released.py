@@ -38,5 +38,5 @@ def test_a_parameter_that_a_later_release_adds_matches_at_its_default():
     comparison = compare([old], [later("compound"), later("simple")], 0.05)
     assert ([pair.verdict for pair in comparison.pairs], len(comparison.only_new)) == (["same"], 1)
     saved("results", old, later("compound"))
-    assert [len(point.rows) for point in make_study(read_records(["results"]), "numba").points] == [2]
+    assert [len(point.rows) for point in make_study(read_records(["results"])).points] == [2]
     assert json.loads(next(Path("results").glob("*.json")).read_text())["machine_info"]["schema_version"] == 1

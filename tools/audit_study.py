@@ -16,8 +16,9 @@ from finbench.benchmarks import BLACK_SCHOLES, BONDS, MONTE_CARLO
 from finbench.hardware.host import usable_cores
 
 HOG = """
-import random, time
-while True:
+import os, random, time
+parent = os.getppid()
+while os.getppid() == parent:
     end = time.monotonic() + 10 ** random.uniform(-3, 0.3)
     while time.monotonic() < end:
         pass

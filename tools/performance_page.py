@@ -15,8 +15,10 @@ from finbench.records.comparison import grouped
 from finbench.records.reading import read_records
 from finbench.records.result import CaseResult
 from finbench.reporting.drawing import COLOURS, styled
-from finbench.reporting.study_tables import three_digits
-from finbench.reporting.text import seconds, with_prefix
+from finbench.reporting.score_table import score_cell
+from finbench.reporting.scores import reference_scores
+from finbench.spec import PRECISIONS
+from finbench.reporting.text import seconds, three_digits, with_prefix
 from finbench.spec.parameters import format_params
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -78,11 +80,12 @@ class Machine:
             self.cases, lambda c: (list(BENCHMARKS).index(c.benchmark), settings_of(c), c.precision, c.size)
         )
         for _, cases in sorted(by_work.items()):
-            main, other = sorted(cases, key=lambda case: case.backend != first)
+            main, *others = sorted(cases, key=lambda case: case.backend != first)
             rate = f"{with_prefix(main.throughput or 0)} {main.throughput_unit}"
             if first == "cuda" and BENCHMARKS[main.benchmark].memory_bound:
                 rate += f", {(main.bandwidth_bytes_s or 0) / self.yardstick('device copy'):.0%} of the copy"
-            times = [seconds(case.kernel_median_s or 0) + "\\*" * case.details["noisy"] for case in (main, other)]
+            times = [seconds(case.kernel_median_s or 0) + "\\*" * case.details["noisy"] for case in (main, *others)]
+            times += ["not run"] * (not others)
             cells = [title(main.benchmark, settings_of(main)), main.precision, format_count(main.size), *times, rate]
             rows.append([*cells, *[seconds(main.end_to_end_s or 0)] * (first == "cuda")])
         header = ["benchmark", "precision", "size", name, "OpenCL", f"rate through {name}"]
@@ -129,6 +132,11 @@ class Machine:
         )
 
 
+def score_table() -> str:
+    rows = ([entrant[0].name, *(score_cell(entrant, each) for each in PRECISIONS)] for entrant in reference_scores())
+    return table(["device", *PRECISIONS], rows)
+
+
 def draw_peers(gpu: Machine) -> Figure:
     figure = Figure(figsize=(8, 3.9), layout="constrained")
     for axes, ((benchmark, _, precision, size), rates) in zip(
@@ -157,7 +165,7 @@ def pages() -> dict[Path, str]:
         "short": format_count,
         "percent": "{:.0%}".format,
     }
-    facts: dict[str, Any] = {"gpu": Machine("h100"), "cpu": Machine("cpu"), "title": title}
+    facts: dict[str, Any] = {"gpu": Machine("h100"), "cpu": Machine("cpu"), "title": title, "scores": score_table()}
     headline, readme = environment.get_template("headline.md.j2").render(facts), (ROOT / "README.md").read_text("utf-8")
     return {
         ROOT / "docs/performance.md": environment.get_template("performance.md.j2").render(facts),

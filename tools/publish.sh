@@ -9,11 +9,13 @@ if [ -n "$(ls "$folder")" ]; then
     exit 2
 fi
 
-run() { "$python" -m finbench run "$@" --platform "$platform" --backend all --no-tuned --results "$folder"; }
+finbench() { "$python" -m finbench "$@" --platform "$platform" --backend all --no-tuned --results "$folder"; }
+run() { finbench run "$@"; }
+score() { finbench score; }
 
 if [ "$kind" = gpu ]; then
     platform=nvidia
-    run all --precision fp32,fp64
+    score
     run black-scholes --size 50M --precision fp32,fp64
     run greeks --size 50M
     run implied-vol --size 10M
@@ -24,7 +26,7 @@ if [ "$kind" = gpu ]; then
     "$python" tools/profile_kernels.py > "$folder/profile.csv"
 else
     platform=cpu
-    run all --precision fp32,fp64
+    score
     "$python" tools/waiting.py > "$folder/waiting.csv"
 fi
 "$python" -m peers --on "$kind" --csv "$folder/peers.csv"

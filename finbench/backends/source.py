@@ -10,7 +10,6 @@ from finbench.errors import InputError
 from finbench.kernels import KERNELS
 from finbench.spec import Benchmark, KernelText, Shape
 
-OPTIONS_SETTING = "--build-options="
 _INCLUDE = re.compile(r'^#include "(.+)".*\n', re.MULTILINE)
 
 
@@ -54,7 +53,7 @@ def build_options(shape: Shape, variant: Mapping[str, int] | None) -> tuple[str,
 
 def option_settings(options: Sequence[str]) -> tuple[str, ...]:
     """A user's options, as they stand among a record's compiler settings."""
-    return (f"{OPTIONS_SETTING}{shlex.join(options)}",) if options else ()
+    return (f"--build-options={shlex.join(options)}",) if options else ()
 
 
 def assemble(body: str, language: str, precision: str, shape: Shape, variant: Mapping[str, int] | None = None) -> str:

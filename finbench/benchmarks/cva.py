@@ -110,7 +110,8 @@ def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
         gross = held.sum(axis=0) + sizes @ (book.strike * np.exp(rate * (time - book.expiry)))
         roundings = _EACH_TRADE / np.sqrt(count) + 1 + np.sqrt(count / int(problem.params["netting_sets"])) / 16
         errors[:, date] = roundings * epsilon * gross + 2 * np.linalg.norm(held * slips[..., date], axis=0)
-    loss = exposure @ weights
+    # A matrix product would round a path's sum by its place in the block.
+    loss = (exposure * weights).sum(axis=1)
     in_loss = errors @ weights + len(times) * epsilon * loss + float(np.finfo(problem.real).tiny)
     return {"loss": loss, "exposure": exposure, "in_loss": in_loss, "in_exposure": errors}
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from finbench.cli import compare, console, devices, doctor, listing, price, report, run, source, tune
+from finbench.cli import compare, console, devices, doctor, listing, price, report, rerun, run, score, source, tune
 from finbench.errors import DeviceError
 from finbench.names import fold
 from finbench.version import VERSION
@@ -19,12 +19,14 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "token_normalize_func": fold},
 )
 app.command("run", no_args_is_help=True)(run.command)
+app.command("score")(score.command)
 app.command("price", no_args_is_help=True)(price.command)
 app.command("tune")(tune.command)
 app.command("list")(listing.command)
 app.command("devices")(devices.command)
 app.command("doctor")(doctor.command)
 app.command("source", no_args_is_help=True)(source.command)
+app.command("rerun", no_args_is_help=True)(rerun.command)
 app.command("compare", no_args_is_help=True)(compare.command)
 app.command("report", no_args_is_help=True)(report.command)
 

@@ -2,74 +2,37 @@
 
 import functools
 import sys
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from finbench.backends import BACKENDS
 from finbench.cli import console, flags
 from finbench.cli.flags import option
 from finbench.errors import FinbenchError
 
 if TYPE_CHECKING:
-    from finbench.jobs.planning.plan import Plan
     from finbench.jobs.run.runner import Runner
 
 
-def _announce(plan: "Plan", show: Callable[..., None]) -> None:
-    from finbench.selection.selector import flags_for, ranked
-
-    console.announce(plan.warnings, plan.chosen, show)
-    if plan.left_out:
-        console.err(f"  left out of --backend all, with no matching device: {', '.join(plan.left_out)}")
-    for device in ranked(plan.found):
-        if device not in plan.chosen and not BACKENDS[device.backend].only_when_named:
-            console.err(f"  also {device.id} ({device.name}): {flags_for(device, plan.found)}")
-
-
-def _report(runner: "Runner", show: Callable[..., None], print_csv: bool) -> None:
-    from finbench.records.csv_file import HEADER, csv_row
-    from finbench.reporting.run_table import reason_lines, result_lines
-
-    run = runner.run
-    show(*result_lines(run.cases, console.width()), *reason_lines(run.cases, ("skipped", "failed"), console.width()))
-    if print_csv:
-        console.out_bytes("".join([HEADER, *map(csv_row, run.cases)]).encode())
-    console.announce(run.warnings[len(runner.plan.warnings) :], (), console.err)
-    for error in runner.errors:
-        console.show_traceback(error)
-    console.err(*reason_lines(run.cases, ("error",), console.width()))
-    if any(case.status == "error" and case.kernel_source == "builtin" for case in run.cases):
-        console.err("", "`finbench doctor` tests each device, and prints a report to attach to a bug.")
-    for message in run.write_errors:
-        console.err("", *console.prose(f"error: {message}"))
-    if run.record and not run.write_errors:
-        console.err("", f"Saved {run.record} and .csv")
-
-
 def _execute(runner: "Runner", print_csv: bool) -> int:
-    from finbench.cli.progress import progress_bar
+    from finbench.cli.running import execute, show_cases
+    from finbench.records.csv_file import HEADER, csv_row
 
-    show, cases = console.err if print_csv else console.out, runner.plan.cases
-    _announce(runner.plan, show)
-    try:
-        with progress_bar(len(cases)) as on_progress:
-            runner.execute(on_progress)
-    finally:
-        if len(runner.run.cases) < len(cases):
-            console.err("", f"Stopped after {len(runner.run.cases)} of {len(cases)} cases.")
-        _report(runner, show, print_csv)
-    return runner.run.exit_code
+    show = console.err if print_csv else console.out
+
+    def show_results() -> None:
+        show_cases(runner, show)
+        if print_csv:
+            console.out_bytes("".join([HEADER, *map(csv_row, runner.run.cases)]).encode())
+
+    return execute(runner, show, show_results)
 
 
 def command(
     benchmarks: Annotated[list[str], typer.Argument(metavar="BENCHMARK", help="Names from `finbench list`, or all.")],
     platform: flags.Platform = None,
     device: flags.Device = None,
-    backend: Annotated[
-        list[str] | None, option("LIST", f"{', '.join(BACKENDS)}; or all, which leaves the reference out.")
-    ] = None,
+    backend: flags.Backends = None,
     precision: Annotated[list[str] | None, option("LIST", "fp32 or fp64. Default: the benchmark's.")] = None,
     size: Annotated[list[str] | None, option("LIST", "Items: 5M, 400k, 1e6 or 2^20.")] = None,
     settings: Annotated[list[str] | None, option("NAME=LIST", "Set a parameter. May be repeated.", "--set")] = None,

@@ -29,7 +29,7 @@ def unstated_facts(columns: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _settings(text: object) -> dict[str, str]:
+def settings_of(text: object) -> dict[str, str]:
     return {name: value for name, _, value in (each.partition("=") for each in str(text or "").split(";") if each)}
 
 
@@ -39,10 +39,10 @@ def with_added_params(cases: Iterable[CaseResult], known: Iterable[CaseResult]) 
     for benchmark, text in dict.fromkeys(
         (case.benchmark, str(case.details.get("default_params", ""))) for case in known
     ):
-        defaults.setdefault(benchmark, {}).update(_settings(text))
+        defaults.setdefault(benchmark, {}).update(settings_of(text))
 
     def completed(case: CaseResult) -> CaseResult:
-        params = defaults.get(case.benchmark, {}) | _settings(case.params)
+        params = defaults.get(case.benchmark, {}) | settings_of(case.params)
         return dataclasses.replace(case, params=";".join(f"{name}={params[name]}" for name in sorted(params)))
 
     return list(map(completed, cases))

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import TypeVar
 
 from finbench.errors import InputError
 from finbench.records.benchmark_facts import with_added_params
-from finbench.records.pooling import Measured, assumed_drift, kernel_time, kernel_time_with
+from finbench.records.pooling import METRICS, geometric_mean, time_of
 from finbench.records.result import CaseResult
 from finbench.records.traits import trait
 
@@ -17,6 +18,7 @@ Key = TypeVar("Key", bound=Hashable)
 Runs = Sequence[CaseResult]
 
 REGRESSIONS = ("slower", "broken")
+FAIL_ON = ("missing", "failed", "unclear")
 # What else can explain a difference, and the columns that show it.
 _CIRCUMSTANCES = {
     "device": "device_name",
@@ -32,7 +34,7 @@ _CIRCUMSTANCES = {
     "ranks sharing": "shared",
     "launch shape": "launch_shape",
     "compiler": "compiler",
-    "compiler settings": "compiler_settings",
+    "compiler settings": "compiler_variables",
     "finbench": "finbench_version",
 }
 _WORKLOAD = ("benchmark", "precision", "size", "params", "ranks")
@@ -81,6 +83,8 @@ def passed(runs: Runs) -> list[CaseResult]:
 
 @dataclass(frozen=True)
 class Pair:
+    """One case's runs on each side, judged by one metric."""
+
     old: Runs
     new: Runs
     # faster, slower, same, unclear; broken, fixed, or not timed.
@@ -88,6 +92,20 @@ class Pair:
     # The new time over the old, and its 95% interval.
     ratio: float | None = None
     interval: tuple[float, float] = (0, math.inf)
+    metric: str = "kernel"
+
+    @property
+    def old_s(self) -> float | None:
+        return seconds_of(self.old, self.metric)
+
+    @property
+    def new_s(self) -> float | None:
+        return seconds_of(self.new, self.metric)
+
+    @property
+    def has_moved(self) -> bool:
+        """Whether the case now runs on another backend, or on another type of device."""
+        return (self.old[0].backend, self.old[0].device_type) != (self.new[0].backend, self.new[0].device_type)
 
     def differences(self) -> Iterator[str]:
         for name, column in _CIRCUMSTANCES.items():
@@ -96,41 +114,93 @@ class Pair:
                 yield f"{name}: {' and '.join(sorted(old))} -> {' and '.join(sorted(new))}"
 
 
-def _fastest_and_slowest(runs: Runs) -> tuple[Measured, Measured]:
-    """Each as a single run's time, with the drift that is assumed of them all."""
-    ordered, (drift, _) = sorted(runs, key=lambda run: run.kernel_median_s or 0), assumed_drift(runs)
-    return kernel_time_with(ordered[:1], drift), kernel_time_with(ordered[-1:], drift)
+def _timed(runs: Runs, metric: str) -> list[CaseResult]:
+    return sorted((run for run in passed(runs) if getattr(run, METRICS[metric])), key=attrgetter(METRICS[metric]))
 
 
-def _ratio(old: Runs, new: Runs) -> tuple[float, tuple[float, float]]:
-    """A few scattered runs give a very wide interval, so it is cut to what their most extreme single pairs allow."""
-    (old_fastest, old_slowest), (new_fastest, new_slowest) = map(_fastest_and_slowest, (old, new))
-    ratio = kernel_time(new) / kernel_time(old)
-    lowest, highest = (new_fastest / old_slowest).interval[0], (new_slowest / old_fastest).interval[1]
+def seconds_of(runs: Runs, metric: str) -> float | None:
+    """The pooled time of those that have one."""
+    return time_of(timed, metric).value if (timed := _timed(runs, metric)) else None
+
+
+def _ratio(old: Runs, new: Runs, metric: str) -> tuple[float, tuple[float, float]]:
+    """A few scattered runs give a very wide interval, so it is cut to what their most extreme single pairs allow.
+
+    Each side has its fastest run first.
+    """
+    ratio = time_of(new, metric) / time_of(old, metric)
+    lowest = (time_of(new[:1], metric, new) / time_of(old[-1:], metric, old)).interval[0]
+    highest = (time_of(new[-1:], metric, new) / time_of(old[:1], metric, old)).interval[1]
     return ratio.value, (max(ratio.interval[0], lowest), min(ratio.interval[1], highest))
 
 
-def judge(old: Runs, new: Runs, threshold: float) -> Pair:
+def _verdict(ratio: float, interval: tuple[float, float], threshold: float) -> str:
+    (low, high), upper = interval, 1 + threshold
+    if low > 1 and ratio > upper:
+        return "slower"
+    if high < 1 and ratio < 1 / upper:
+        return "faster"
+    return "same" if 1 / upper <= low and high <= upper else "unclear"
+
+
+def judge(old: Runs, new: Runs, threshold: float, metric: str = "kernel") -> Pair:
     if not passed(old):
-        return Pair(old, new, "fixed" if len(passed(new)) == len(new) else "not timed")
+        return Pair(old, new, "fixed" if len(passed(new)) == len(new) else "not timed", metric=metric)
     # A fault that comes and goes is a regression too, unless the old side had it as well.
     if not passed(new) or (len(passed(new)) < len(new) and len(passed(old)) == len(old)):
-        return Pair(old, new, "broken")
-    ratio, (low, high) = _ratio(passed(old), passed(new))
-    upper = 1 + threshold
-    verdict = "same" if 1 / upper <= low and high <= upper else "unclear"
-    if low > 1 and ratio > upper:
-        verdict = "slower"
-    elif high < 1 and ratio < 1 / upper:
-        verdict = "faster"
-    return Pair(old, new, verdict, ratio, (low, high))
+        return Pair(old, new, "broken", metric=metric)
+    if not (_timed(old, metric) and _timed(new, metric)):
+        return Pair(old, new, "not timed", metric=metric)
+    ratio, interval = _ratio(_timed(old, metric), _timed(new, metric), metric)
+    return Pair(old, new, _verdict(ratio, interval, threshold), ratio, interval, metric)
+
+
+@dataclass(frozen=True)
+class Overall:
+    """The geometric mean of one metric's ratios."""
+
+    ratio: float
+    interval: tuple[float, float]
+    cases: int
 
 
 @dataclass(frozen=True)
 class Comparison:
+    # One for each case and metric.
     pairs: Sequence[Pair]
     only_old: Sequence[Runs]
     only_new: Sequence[Runs]
+    # Those of FAIL_ON that fail the comparison, besides a regression.
+    fail_on: Sequence[str] = ()
+    # What a reader should know before trusting it.
+    warnings: Sequence[str] = ()
+
+    @property
+    def overall(self) -> dict[str, Overall]:
+        """By metric, over the cases that have a ratio."""
+        timed = grouped((pair for pair in self.pairs if pair.ratio), lambda pair: pair.metric)
+        return {
+            metric: Overall(*geometric_mean((pair.ratio or 1, pair.interval) for pair in pairs), len(pairs))
+            for metric, pairs in timed.items()
+        }
+
+    @property
+    def failures(self) -> dict[str, int]:
+        """Each reason why the comparison fails, and its number of cases."""
+        cases = {id(pair.old): pair for pair in self.pairs}.values()
+        counts = {
+            verdict: len({id(pair.old) for pair in self.pairs if pair.verdict == verdict})
+            for verdict in (*REGRESSIONS, "unclear")
+        }
+        counts["missing"] = len(self.only_old) + sum(pair.has_moved for pair in cases)
+        new = [*(pair.new for pair in cases), *self.only_new]
+        counts["failed"] = sum(any(run.status in ("failed", "error") for run in runs) for runs in new)
+        return {reason: count for reason, count in counts.items() if count and reason in (*REGRESSIONS, *self.fail_on)}
+
+    @property
+    def exit_code(self) -> int:
+        """What the command line would exit with."""
+        return int(bool(self.failures))
 
 
 def _by(columns: Sequence[str]) -> Callable[[CaseResult], Hashable]:
@@ -149,7 +219,9 @@ def _by_first_run(side: Iterable[Runs], columns: Sequence[str]) -> dict[Hashable
     return grouped(side, lambda runs: key(runs[0]))
 
 
-def compare(old: Sequence[CaseResult], new: Sequence[CaseResult], threshold: float) -> Comparison:
+def compare(
+    old: Sequence[CaseResult], new: Sequence[CaseResult], threshold: float, metrics: Sequence[str] = ("kernel",)
+) -> Comparison:
     sides = [list(_repeats(with_added_params(side, [*old, *new]))) for side in (old, new)]
     order = {id(runs): position for position, runs in enumerate(sides[0])}
     pairs = []
@@ -157,7 +229,8 @@ def compare(old: Sequence[CaseResult], new: Sequence[CaseResult], threshold: flo
         olds, news = (_by_first_run(side, columns) for side in sides)
         for shared in [key for key in olds if key in news]:
             if len(olds[shared]) == len(news[shared]) == 1:
-                pairs.append(judge(olds.pop(shared)[0], news.pop(shared)[0], threshold))
+                both = olds.pop(shared)[0], news.pop(shared)[0]
+                pairs += [judge(*both, threshold, metric) for metric in metrics]
             elif columns == ("backend", "device_name"):
                 case = olds[shared][0][0]
                 raise InputError(
@@ -166,4 +239,4 @@ def compare(old: Sequence[CaseResult], new: Sequence[CaseResult], threshold: flo
                     "belong together."
                 )
         sides = [[runs for group in left.values() for runs in group] for left in (olds, news)]
-    return Comparison(sorted(pairs, key=lambda pair: order[id(pair.old)]), *sides)
+    return Comparison(sorted(pairs, key=lambda pair: order[id(pair.old)]), sides[0], sides[1])

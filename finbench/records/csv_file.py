@@ -33,12 +33,16 @@ def _line(cells: Iterable[Any]) -> str:
     return text.getvalue().removesuffix("\r\n") + "\n"
 
 
+def csv_line(cells: Iterable[Any]) -> str:
+    return _line(map(_cell, cells))
+
+
 HEADER = _line(COLUMNS)
 
 
 def csv_row(case: CaseResult, columns: Sequence[str] = COLUMNS) -> str:
     row = public_row(case)
-    return _line(_cell(row.get(name)) for name in columns)
+    return csv_line(row.get(name) for name in columns)
 
 
 @contextlib.contextmanager

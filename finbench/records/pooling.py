@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from finbench.records.result import CaseResult
@@ -13,6 +13,8 @@ ENOUGH_RUNS = 3
 QUIET_GPU_DRIFT = 0.01
 OTHER_DRIFT = 0.13
 _NORMAL_95 = 1.96
+# The times that can be compared, and their columns.
+METRICS = {"kernel": "kernel_median_s", "end-to-end": "end_to_end_s", "compile": "compile_s"}
 
 
 @dataclass(frozen=True)
@@ -75,20 +77,32 @@ def _pool(times: Sequence[float], within_run: float, drift: float | None) -> Mea
     return Measured(value, spread if enough else max(spread, drift), freedom)
 
 
-def kernel_time_with(runs: Sequence[CaseResult], drift: float | None) -> Measured:
-    """The geometric mean of the medians of runs that passed, with `drift` assumed between them if they are few."""
+def _kernel_time(runs: Sequence[CaseResult], drift: float | None) -> Measured:
     widths = [math.log((run.kernel_ci_high_s or 1) / (run.kernel_ci_low_s or 1)) for run in runs]
     return _pool([run.kernel_median_s or 0 for run in runs], statistics.median(widths) / 2 / _NORMAL_95, drift)
 
 
 def kernel_time(runs: Sequence[CaseResult], allow_for_drift: bool = True) -> Measured:
-    """The pooled time of runs that passed. Allow for drift to set it against other runs."""
-    return kernel_time_with(runs, assumed_drift(runs)[0] if allow_for_drift else None)
+    """The geometric mean of the medians of runs that passed. Allow for drift to set it against other runs."""
+    return _kernel_time(runs, assumed_drift(runs)[0] if allow_for_drift else None)
 
 
 def end_to_end_time(runs: Sequence[CaseResult]) -> Measured:
     """The host takes part in it, so it drifts as a CPU's time does."""
-    return _pool([run.end_to_end_s or 0 for run in runs], 0, OTHER_DRIFT)
+    return time_of(runs, "end-to-end")
+
+
+def time_of(runs: Sequence[CaseResult], metric: str, among: Sequence[CaseResult] = ()) -> Measured:
+    """With the drift that is assumed of the runs that these are `among`, if they are only some."""
+    if metric == "kernel":
+        return _kernel_time(runs, assumed_drift(among or runs)[0])
+    return _pool([getattr(run, METRICS[metric]) for run in runs], 0, OTHER_DRIFT)
+
+
+def geometric_mean(values: Iterable[tuple[float, tuple[float, float]]]) -> tuple[float, tuple[float, float]]:
+    """Of values with their intervals. One occasion's cases may all drift together, so none averages another out."""
+    value, low, high = map(statistics.geometric_mean, zip(*((value, *ends) for value, ends in values), strict=True))
+    return value, (low, high)
 
 
 def wall_time(runs: Sequence[CaseResult]) -> Measured:

@@ -11,7 +11,7 @@ from finbench.errors import InputError
 from finbench.hardware.makers import runtime_of
 from finbench.records.benchmark_facts import unstated_facts
 from finbench.records.field_checks import COLUMN_TYPES, check_case, check_file
-from finbench.records.result import COLUMNS, SCHEMA_VERSION, CaseResult
+from finbench.records.result import COLUMNS, SCHEMA_VERSION, CaseResult, Run
 from finbench.tables.files import as_path
 
 MOST_BYTES = 2**30
@@ -23,11 +23,22 @@ class Record:
     path: Path
     machine: Mapping[str, Any]
     cases: tuple[CaseResult, ...]
+    # How many cases the file has, if these are only some.
+    case_count: int = 0
+
+    @property
+    def finished(self) -> int:
+        return self.case_count or len(self.cases)
 
     @property
     def is_cut_short(self) -> bool:
         """Whether the run ended before its last case."""
-        return bool(self.machine.get("cut_short")) or len(self.cases) < (self.machine.get("planned_cases") or 0)
+        return bool(self.machine.get("cut_short")) or self.finished < (self.machine.get("planned_cases") or 0)
+
+
+def record_of(run: Run) -> Record:
+    """A run in this process, whether or not it was saved."""
+    return Record(run.record or Path(run.run_id), {}, run.cases)
 
 
 def _integer(text: str) -> int | float:
@@ -116,7 +127,7 @@ def _files_under(folder: Path) -> list[Path]:
     return sorted(path for path in folder.rglob("*.json") if apart.isdisjoint(path.parents))
 
 
-def read_records(names: Iterable[str]) -> list[Record]:
+def read_records(names: Iterable[object]) -> list[Record]:
     """The named records, and all under the named folders. A run that appears twice counts once."""
     records: dict[tuple[str, int], Record] = {}
     for name in names:

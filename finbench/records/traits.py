@@ -5,10 +5,25 @@ from collections.abc import Callable
 
 from finbench.records.result import CaseResult
 
+_OPTIONS = "--build-options="
 
-def _words(case: CaseResult, field: str) -> str | None:
-    words = case.details.get(field)
-    return " ".join(map(str, words)) or "none" if isinstance(words, list | tuple) else None
+
+def build_options_of(case: CaseResult) -> str:
+    """As they were given to `--build-options`."""
+    settings = case.details.get("compiler_settings") or ()
+    return "".join(each.removeprefix(_OPTIONS) for each in settings if each.startswith(_OPTIONS))
+
+
+def has_users_options(case: CaseResult) -> bool:
+    """Whether the compiler was given any, by that flag or by a driver's variable."""
+    names = (each.partition("=")[0] for each in case.details.get("compiler_settings") or ())
+    return any(re.search(r"build.(options|flags)|OPTIONS_APPEND", name, re.IGNORECASE) for name in names)
+
+
+def _settings(case: CaseResult, with_options: bool = True) -> str | None:
+    if (words := case.details.get("compiler_settings")) is None:
+        return None
+    return " ".join(word for word in words if with_options or not word.startswith(_OPTIONS)) or "none"
 
 
 def _launch_shape(case: CaseResult) -> str | None:
@@ -26,7 +41,8 @@ def _chip(case: CaseResult) -> str:
 _DERIVED: dict[str, Callable[[CaseResult], str | None]] = {
     "chip": _chip,
     "launch_shape": _launch_shape,
-    "compiler_settings": lambda case: _words(case, "compiler_settings"),
+    "compiler_settings": _settings,
+    "compiler_variables": lambda case: _settings(case, with_options=False),
 }
 
 

@@ -1,20 +1,25 @@
 """What a reader of a report or a comparison should know before trusting it."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from statistics import median
 
-from finbench.records.comparison import Runs, grouped
+from finbench.records.comparison import Comparison, Runs, grouped
 from finbench.records.pooling import assumed_drift
 from finbench.records.reading import Record
+from finbench.records.traits import build_options_of
 from finbench.reporting.text import first_few
+
+# A boost clock wanders by less than this share.
+_CLOCK_CHANGE = 0.02
 
 
 def _progress(record: Record) -> str:
     planned = record.machine.get("planned_cases")
-    return record.path.name + (f" ({len(record.cases):,} of {planned:,} cases)" if planned else "")
+    return record.path.name + (f" ({record.finished:,} of {planned:,} cases)" if planned else "")
 
 
 def record_caveats(records: Sequence[Record]) -> Iterator[str]:
-    """A sentence for all the records that were cut short, and one for all the cases that ran on a busy machine."""
+    """A sentence each for all the runs that were cut short, the cases on a busy machine, and the throttled ones."""
     records = list({record.path.resolve(): record for record in records}.values())
     if short := [_progress(record) for record in records if record.is_cut_short]:
         subject = f"{len(short):,} runs were" if short[1:] else "One run was"
@@ -25,6 +30,45 @@ def record_caveats(records: Sequence[Record]) -> Iterator[str]:
             f"The machine was busy with other work during {len(busy):,} of {len(timed):,} timed cases, "
             f"on {first_few(busy)}. Those times may be too long."
         )
+    if held := [case for case in timed if case.details.get("throttled")]:
+        causes = " and ".join(sorted({cause for case in held for cause in case.details["throttled"]}))
+        yield (
+            f"Clocks were throttled ({causes}) during {len(held):,} of {len(timed):,} timed cases, "
+            f"on {first_few(case.device_name for case in held)}. Those times may be too long."
+        )
+
+
+def _clock_changes(comparison: Comparison) -> Iterator[str]:
+    """Only a card's own clocks can be set against each other."""
+    same_card = (pair for pair in comparison.pairs if pair.old[0].device_name == pair.new[0].device_name)
+    for name, pairs in grouped(same_card, lambda pair: pair.old[0].device_name).items():
+        for clock in ("core", "memory"):
+            old, new = (
+                [mhz for runs in side for run in runs if (mhz := run.details.get("clocks_mhz", {}).get(clock))]
+                for side in ([pair.old for pair in pairs], [pair.new for pair in pairs])
+            )
+            if old and new and abs(median(new) / median(old) - 1) > _CLOCK_CHANGE:
+                yield f"The {clock} clock of {name} was {median(old):,.0f} MHz in OLD, and {median(new):,.0f} in NEW."
+
+
+def _option_changes(comparison: Comparison) -> Iterator[str]:
+    def options(runs: Runs) -> str:
+        given = [run for run in runs if "compiler_settings" in run.details]
+        return " and ".join(sorted({build_options_of(run) or "no build options" for run in given}))
+
+    for old, new in dict.fromkeys((options(pair.old), options(pair.new)) for pair in comparison.pairs):
+        if old and new and old != new:
+            yield f"Kernels were compiled with {old} in OLD, and with {new} in NEW."
+
+
+def comparison_caveats(comparison: Comparison, old: Sequence[Record], new: Sequence[Record]) -> Iterator[str]:
+    """What both sides have is said once, and anything else with its side."""
+    before, after = list(record_caveats(old)), list(record_caveats(new))
+    for side, own, others in (("OLD", before, after), ("NEW", after, before)):
+        yield from (f"In {side}: {sentence}" for sentence in own if sentence not in others)
+    yield from (f"On each side: {sentence}" for sentence in before if sentence in after)
+    yield from _clock_changes(comparison)
+    yield from _option_changes(comparison)
 
 
 def drifts_assumed(groups: Iterable[Runs]) -> str:

@@ -1,77 +1,134 @@
 """A comparison, as text."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from finbench.counts import format_count
-from finbench.records.comparison import Comparison, Pair, Runs, grouped, passed
-from finbench.records.pooling import ENOUGH_RUNS, kernel_time
+from finbench.records.comparison import Comparison, Overall, Pair, Runs, grouped, passed, seconds_of
+from finbench.records.pooling import ENOUGH_RUNS, OTHER_DRIFT
 from finbench.reporting.caveats import drifts_assumed
-from finbench.reporting.text import aligned, seconds, wrapped
+from finbench.reporting.text import aligned, counted, first_few, seconds, three_digits, wrapped
+
+HEADER = ("device", "prec", "size", "old", "new", "new/old", "95% interval", "verdict")
+# From this factor on, a ratio is given in words.
+_LARGE = 2
+# Each case has its own of these, so where many differ they are counted.
+_OF_EACH_CASE = ("kernel", "inputs", "launch shape")
 
 
-def _time(runs: Runs) -> str:
-    failures = [run.status for run in runs if run.status != "passed"]
-    if len(failures) == len(runs):
-        return failures[0]
-    return seconds(kernel_time(passed(runs)).value) + ("+" + failures[0] if failures else "")
+def _time(runs: Runs, metric: str) -> str:
+    failures, time = [run.status for run in runs if run.status != "passed"], seconds_of(runs, metric)
+    return "+".join([*([seconds(time)] if time else []), *failures[:1]]) or "-"
 
 
 def _ranks(runs: Runs) -> str:
     return f", {runs[0].ranks} ranks" if runs[0].ranks > 1 else ""
 
 
+def _device(runs: Runs) -> str:
+    threads = runs[0].details.get("swept_threads")
+    return " ".join(filter(None, (runs[0].device_id, runs[0].implementation, threads and f"×{threads}")))
+
+
 def _devices(pair: Pair) -> str:
-    return " -> ".join(
-        dict.fromkeys(f"{side[0].device_id} {side[0].implementation}".rstrip() for side in (pair.old, pair.new))
-    ) + _ranks(pair.old)
+    return " -> ".join(dict.fromkeys(map(_device, (pair.old, pair.new)))) + _ranks(pair.old)
 
 
-def _row(pair: Pair) -> list[str]:
-    ratio = ["-", ""]
-    if pair.ratio:
-        ratio = [
-            f"{pair.ratio:#.3g}".rstrip("."),
-            "-".join(f"{end:#.3g}".rstrip(".") for end in pair.interval),
-        ]
-    case = pair.old[0]
-    return [
-        _devices(pair),
-        case.precision,
-        format_count(case.size),
-        _time(pair.old),
-        _time(pair.new),
-        *ratio,
-        pair.verdict,
-    ]
+def _ratio(ratio: float, interval: tuple[float, float]) -> tuple[str, str]:
+    if 1 / _LARGE < ratio < _LARGE:
+        return three_digits(ratio), "-".join(map(three_digits, interval))
+    factor, *ends = (value if ratio > 1 else 1 / value for value in (ratio, *interval))
+    words = f"{three_digits(factor)}× {'slower' if ratio > 1 else 'faster'}"
+    return words, "-".join(map(three_digits, sorted(ends))) + "×"
+
+
+def cells(pair: Pair) -> list[str]:
+    case, times = pair.old[0], (_time(side, pair.metric) for side in (pair.old, pair.new))
+    ratio = _ratio(pair.ratio, pair.interval) if pair.ratio else ("-", "")
+    return [_devices(pair), case.precision, format_count(case.size), *times, *ratio, pair.verdict]
+
+
+def tables(comparison: Comparison) -> dict[str, list[Pair]]:
+    """By title. It names the metric unless that is the kernel's time alone."""
+    is_plain = all(pair.metric == "kernel" for pair in comparison.pairs)
+
+    def title(pair: Pair) -> str:
+        metric = "" if is_plain else f", {pair.metric} time"
+        return f"{pair.old[0].benchmark}{metric}  {pair.old[0].params.replace(';', ' ')}"
+
+    return grouped(comparison.pairs, title)
 
 
 def _name(runs: Runs) -> str:
     case = runs[0]
-    return f"{case.benchmark} {case.precision} {format_count(case.size)} on {case.device_id}{_ranks(runs)}"
+    defaults = str(case.details.get("default_params", case.params)).split(";")
+    changed = (setting for setting in case.params.split(";") if setting not in defaults)
+    work = " ".join([case.benchmark, case.precision, format_count(case.size), *changed])
+    return f"{work} on {_device(runs)}{_ranks(runs)}"
+
+
+def differences(pairs: Sequence[Pair]) -> Iterator[str]:
+    """What else could explain a ratio: a sentence for each pair of devices."""
+    for devices, own in grouped({id(pair.old): pair for pair in pairs}.values(), _devices).items():
+        found = grouped((note for pair in own for note in pair.differences()), lambda note: note.partition(":")[0])
+        notes = [
+            f"{name}, in {len(same)} of {len(own)} cases"
+            if name in _OF_EACH_CASE and len(set(same)) > 1
+            else first_few(same)
+            for name, same in found.items()
+        ]
+        if notes:
+            yield f"Also differs on {devices}, {'; '.join(notes)}."
+
+
+def _overall(metric: str, overall: Overall) -> str:
+    (low, high), ratio = overall.interval, overall.ratio
+    words, interval = _ratio(ratio, overall.interval)
+    if 1 / _LARGE < ratio < _LARGE:
+        direction = "slower" if low > 1 else "faster" if high < 1 else ""
+        change = f"{max(ratio, 1 / ratio) - 1:.1%} {direction}" if direction else "no clear change"
+        words, interval = f"{ratio:.3f} of the old, {change}", f"{low:.3f}-{high:.3f}"
+    return f"Overall {metric} time, over {counted(overall.cases, 'case')}: {words} (95% interval {interval})."
+
+
+def conclusion(comparison: Comparison) -> Iterator[str]:
+    counts = Counter(pair.verdict for pair in comparison.pairs)
+    counts += Counter({"only in OLD": len(comparison.only_old), "only in NEW": len(comparison.only_new)})
+    yield ", ".join(f"{count} {verdict}" for verdict, count in counts.items()) + "."
+    yield from (_overall(metric, overall) for metric, overall in comparison.overall.items())
+    if asked := [f"{count} {reason}" for reason, count in comparison.failures.items() if reason in comparison.fail_on]:
+        yield f"Fails by --fail-on: {', '.join(asked)}."
+
+
+def details(comparison: Comparison) -> Iterator[str]:
+    """What the tables don't show."""
+    cases = {id(pair.old): pair for pair in comparison.pairs}.values()
+    for pair in cases:
+        if pair.verdict == "broken":
+            reason = next(run.reason for run in pair.new if run.status != "passed") or ""
+            yield f"No longer passes: {_name(pair.new)}. {reason.partition(chr(10))[0]}"
+        if pair.has_moved and "missing" in comparison.fail_on:
+            yield f"Missing from its device: {_name(pair.old)}, which NEW ran on {_device(pair.new)}"
+    for side, alone in (("OLD", comparison.only_old), ("NEW", comparison.only_new)):
+        for runs in alone:
+            statuses = sorted({run.status for run in runs} - {"passed"})
+            yield f"Only in {side}: {_name(runs)}" + f" ({', '.join(statuses)})" * bool(statuses)
+    yield from differences(comparison.pairs)
+    timed = [(pair.metric, passed(side)) for pair in comparison.pairs if pair.ratio for side in (pair.old, pair.new)]
+    if few := [(metric, runs) for metric, runs in timed if len(runs) < ENOUGH_RUNS]:
+        assumed = [drifts_assumed(runs for metric, runs in few if metric == "kernel")]
+        assumed += [f"{OTHER_DRIFT:.0%} in {metric} times" for metric in dict(few) if metric != "kernel"]
+        note = (
+            f"With under {ENOUGH_RUNS} runs a side, drift between runs is assumed: {'; '.join(filter(None, assumed))}."
+        )
+        yield f"{note} `run --repeat 5` measures it."
 
 
 def comparison_lines(comparison: Comparison, width: int) -> Iterator[str]:
-    pairs = comparison.pairs
-    for (benchmark, params), group in grouped(pairs, lambda pair: (pair.old[0].benchmark, pair.old[0].params)).items():
-        yield from wrapped(f"{benchmark}  {params.replace(';', ' ')}", width, hang="  ")
-        header = ["device", "prec", "size", "old", "new", "new/old", "95% interval", "verdict"]
-        yield from aligned([header, *map(_row, group)], width, (2, 3, 4, 5))
-        notes = [f"{_devices(pair)}, {note}" for pair in group for note in pair.differences()]
-        for note in dict.fromkeys(notes):
-            yield from wrapped(f"Also differs on {note}", width, hang="  ")
-        yield ""
-    for pair in pairs:
-        if pair.verdict == "broken":
-            reason = next(run.reason for run in pair.new if run.status != "passed") or ""
-            yield from wrapped(f"No longer passes: {_name(pair.new)}. {reason.partition(chr(10))[0]}", width, hang="  ")
-    for side, cases in (("OLD", comparison.only_old), ("NEW", comparison.only_new)):
-        for runs in cases:
-            yield f"Only in {side}: {_name(runs)}"
-    counts = Counter(pair.verdict for pair in pairs)
-    counts += Counter({"only in OLD": len(comparison.only_old), "only in NEW": len(comparison.only_new)})
-    yield ", ".join(f"{count} {verdict}" for verdict, count in counts.items()) + "."
-    sides = (passed(side) for pair in pairs if pair.ratio for side in (pair.old, pair.new))
-    if few := [runs for runs in sides if len(runs) < ENOUGH_RUNS]:
-        note = f"With under {ENOUGH_RUNS} runs a side, drift between runs is assumed: {drifts_assumed(few)}."
-        yield from wrapped(f"{note} `run --repeat 5` measures it.", width)
+    for title, pairs in tables(comparison).items():
+        yield from wrapped(title, width, hang="  ")
+        yield from (*aligned([HEADER, *map(cells, pairs)], width, (2, 3, 4, 5)), "")
+    notes = [line for sentence in details(comparison) for line in wrapped(sentence, width, hang="  ")]
+    yield from (*notes, "") if notes else ()
+    for sentence in conclusion(comparison):
+        yield from wrapped(sentence, width, hang="  ")

@@ -1,21 +1,25 @@
-"""The look of every figure: one column wide, and readable in greyscale and to colour-blind readers."""
+"""The look of every figure: a column or a page wide, and readable in greyscale and to colour-blind readers."""
 
+import contextlib
 import io
 import math
 import textwrap
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from finbench.reporting.escaping import one_line
 
-COLUMN_INCHES = 3.4
+COLUMN_INCHES, PAGE_INCHES = 3.4, 7.0
+# A legend's letters and its handles take about this much room, and it gets at most this share of its figure's height.
+_LETTER_INCHES, _HANDLE_INCHES, _LINE_INCHES, _MOST_FOR_LEGEND = 0.055, 0.33, 0.15, 0.2
 # Okabe and Ito's colours. No series is told apart by colour alone: each has a marker too.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9")
 MARKERS = "os^DvP<X>ph"
@@ -47,10 +51,13 @@ class Picture:
     caption: str
     pdf: bytes
     png: bytes
+    # The benchmark whose section it belongs in, or another section's subject.
+    about: str
+    is_wide: bool
 
 
-def fold_text(text: str, width: int) -> str:
-    return "\n".join(textwrap.wrap(one_line(text), width, max_lines=3, placeholder="…"))
+def fold_text(text: str, width: int, lines: int = 3) -> str:
+    return "\n".join(textwrap.wrap(one_line(text), width, max_lines=lines, placeholder="…"))
 
 
 def canvas(title: str, inches: float) -> tuple[Figure, Axes]:
@@ -84,11 +91,20 @@ def log_axis(axis: Any, label: str, values: Iterable[float], show: Any) -> None:
     axis.grid(True)
 
 
-def add_legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str], columns: int = 1) -> None:
-    """Below the plot, which keeps its own height."""
-    folded = [fold_text(label, 48) for label in labels]
-    lines = sum(label.count("\n") + 1 for label in folded) / columns
-    figure.set_figheight(figure.get_figheight() + 0.15 * lines + 0.1)
+def add_legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str]) -> None:
+    """Below the plot, in as many columns as fit. The figure grows to keep the legend a small part of it."""
+    folded = [fold_text(label, 52, lines=2) for label in labels]
+
+    def in_columns(count: int) -> list[list[str]]:
+        return [part.tolist() for part in np.array_split(np.array(folded), count)]
+
+    def fits(count: int) -> bool:
+        letters = sum(max(len(line) for label in part for line in label.split("\n")) for part in in_columns(count))
+        return letters * _LETTER_INCHES + count * _HANDLE_INCHES <= figure.get_figwidth()
+
+    columns = max(filter(fits, range(1, len(folded) + 1)), default=1)
+    inches = 0.1 + _LINE_INCHES * max(sum(label.count("\n") + 1 for label in part) for part in in_columns(columns))
+    figure.set_figheight(max(figure.get_figheight() + inches, inches / _MOST_FOR_LEGEND))
     # Matplotlib drops a label that starts with an underscore.
     figure.legend(
         handles,
@@ -100,14 +116,15 @@ def add_legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str], co
     )
 
 
-def render(figure: Figure, name: str, caption: str) -> Picture:
+def render(figure: Figure, name: str, caption: str, about: str) -> Picture:
     pdf, png = io.BytesIO(), io.BytesIO()
-    with warnings.catch_warnings():
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    figure.savefig(png, format="png", dpi=300)
+    return Picture(name, caption, pdf.getvalue(), png.getvalue(), about, bool(figure.get_figwidth() > COLUMN_INCHES))
+
+
+@contextlib.contextmanager
+def styled() -> Iterator[None]:
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-        figure.savefig(png, format="png", dpi=300)
-    return Picture(name, caption, pdf.getvalue(), png.getvalue())
-
-
-def styled() -> Any:
-    return matplotlib.rc_context(STYLE)
+        yield

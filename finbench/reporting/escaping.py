@@ -18,6 +18,7 @@ _LATEX = {
     "µ": r"\textmu{}",
     "±": r"\textpm{}",
     "×": r"\texttimes{}",
+    "√": r"\textsurd{}",
     "÷": r"\textdiv{}",
     "†": r"\textdagger{}",
     "‡": r"\textdaggerdbl{}",

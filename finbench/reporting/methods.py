@@ -10,8 +10,10 @@ from finbench.records.comparison import grouped
 from finbench.records.pooling import ENOUGH_RUNS, OTHER_DRIFT
 from finbench.records.reading import Record
 from finbench.records.result import CaseResult
+from finbench.records.traits import build_options_of
 from finbench.reporting.caveats import drifts_assumed, record_caveats
-from finbench.reporting.study import Point, Study, lookup, threads_of
+from finbench.reporting.series import lookup, threads_of
+from finbench.reporting.study import Point, Study
 
 _TIMERS = {"monotonic clock": "a monotonic clock", "wall clock": "the wall clock"}
 
@@ -119,20 +121,20 @@ def _rebuilt(cases: list[CaseResult]) -> str:
     words += ["--implementation", case.implementation] if case.implementation else []
     words += ["--validate", "full"] if case.details.get("validate") == "full" else []
     words += ["--mpi", "--scaling", case.scaling] if case.scaling else []
-    return _launcher(case) + shlex.join(words + (["--kernel", "FILE"] if case.kernel_source == "file" else []))
+    words += ["--build-options", options] if (options := build_options_of(case)) else []
+    words += ["--kernel", case.details.get("kernel_file", "FILE")] if case.kernel_source == "file" else []
+    return _launcher(case) + shlex.join(words)
+
+
+def record_commands(record: Record) -> list[str]:
+    if isinstance(words := record.machine.get("command"), list):
+        return [_launcher(record.cases[0]) + shlex.join(map(str, words))]
+    built_in = [case for case in record.cases if case.backend != "python"]
+    alike = grouped(built_in, lambda case: (case.benchmark, case.device_id, case.precision, case.params, case.seed))
+    in_pytest = ["pytest  # on the tests that hold your own pricers"] * (len(built_in) < len(record.cases))
+    return [*in_pytest, *map(_rebuilt, alike.values())]
 
 
 def commands(study: Study) -> list[str]:
     """The command that repeats each run."""
-    lines = []
-    for record in study.records:
-        if isinstance(words := record.machine.get("command"), list):
-            lines.append(_launcher(record.cases[0]) + shlex.join(map(str, words)))
-            continue
-        if any(case.backend == "python" for case in record.cases):
-            lines.append("pytest  # on the tests that hold your own pricers")
-        built_in = [case for case in record.cases if case.backend != "python"]
-        lines += map(
-            _rebuilt, grouped(built_in, lambda c: (c.benchmark, c.device_id, c.precision, c.params, c.seed)).values()
-        )
-    return list(dict.fromkeys(lines))
+    return list(dict.fromkeys(line for record in study.records for line in record_commands(record)))

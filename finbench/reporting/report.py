@@ -1,17 +1,19 @@
 """Writing a study out: one CSV, tables in LaTeX and Markdown, figures, and a page that holds them all."""
 
 import base64
+from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
 
 from finbench.errors import InputError
 from finbench.records.csv_file import HEADER, csv_row
-from finbench.reporting import escaping, figures, methods, study_tables
+from finbench.reporting import escaping, figures, methods
+from finbench.reporting.sections import sections
 from finbench.reporting.study import Study
 from finbench.tables.files import check_writable, draft_of, write_error
 
-_TEMPLATES = ("index.html", "report.md", "report.tex", "tables.tex", "methods.tex")
+_TEMPLATES = ("index.html", "report.md", "report.tex", "tables.tex", "figures.tex", "methods.tex")
 # Lists what the last report wrote, so that the next replaces those files and no others.
 _MANIFEST = ".finbench-report"
 
@@ -37,31 +39,25 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def _files(study: Study) -> dict[str, bytes]:
-    pictures = list(figures.pictures(study))
-    tables = [
-        *study_tables.result_tables(study),
-        *study_tables.scaling_tables(study),
-        *study_tables.limits_tables(study),
-        *study_tables.trouble_tables(study),
-    ]
+def _files(study: Study, only: Sequence[str]) -> dict[str, bytes]:
+    parts = sections(study, only)
     csv = (HEADER + "".join(csv_row(case) for record in study.records for case in record.cases)).encode()
-    content = {"tables": tables, "pictures": pictures, "csv": csv}
+    content = {"sections": parts, "csv": csv}
     words = {"methods": methods.methods_paragraph(study), "commands": methods.commands(study)}
     environment = _environment()
     files = {
         name: environment.get_template(f"{name}.j2").render(content | words).encode(errors="replace")
         for name in _TEMPLATES
     }
-    for picture in pictures:
+    for picture in (picture for section in parts for picture in section.pictures):
         files |= {f"figures/{picture.name}.pdf": picture.pdf, f"figures/{picture.name}.png": picture.png}
     return {"results.csv": csv, **files}
 
 
-def write_report(study: Study, folder: Path) -> list[str]:
+def write_report(study: Study, folder: Path, only: Sequence[str] = ()) -> list[str]:
     """Returns a note for each kind of figure that the records couldn't give."""
     check_writable(folder / "index.html", shown=folder)
-    files = _files(study)
+    files = _files(study, only)
     try:
         earlier = set((folder / _MANIFEST).read_text().splitlines()) if (folder / _MANIFEST).is_file() else set()
         if foreign := [name for name in files if name not in earlier and (folder / name).exists()]:
@@ -79,7 +75,7 @@ def write_report(study: Study, folder: Path) -> list[str]:
         raise write_error(folder, error) from error
     return [
         f"No {kind} figure: it needs {need}."
-        for kind, (_, need) in figures.KINDS.items()
+        for kind, need in figures.NEEDS.items()
         if not any(name.startswith(f"figures/{kind}-") for name in files)
         and (kind != "scaling" or any(point.case.scaling for point in study.points))
     ]

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
 from finbench.records.pooling import Measured, kernel_time, wall_time
-from finbench.reporting.study import Point, device_name
+from finbench.reporting.series import device_name
+from finbench.reporting.study import Point
 
 SCALING_MEANING = (
     "Speed-up is of the kernel's throughput, over the fewest ranks; where ranks shared, it is by the wall time. "

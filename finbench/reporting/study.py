@@ -1,57 +1,23 @@
-"""Records from any number of machines, merged into named series of pooled points, each with its baseline."""
+"""Records from any number of machines, merged into series of pooled points, each with its baseline."""
 
 import dataclasses
-import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from operator import attrgetter
 
-from finbench.backends import title_of
-from finbench.records.benchmark_facts import with_added_params
+from finbench.backends import BACKENDS
+from finbench.errors import InputError
+from finbench.names import fold
 from finbench.records.comparison import grouped
 from finbench.records.pooling import Measured, end_to_end_time, kernel_time
 from finbench.records.reading import Record
-from finbench.records.result import CaseResult, ranks_of
-from finbench.records.traits import trait
+from finbench.records.result import CaseResult
+from finbench.records.suite import CASES, is_suites_work
+from finbench.reporting.series import Row, device_name, named_rows, threads_of, workload_of
+from finbench.reporting.text import first_few
 
-
-def lookup(value: Any, *keys: str) -> Any:
-    """A nested field that a record may lack."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
-def threads_of(case: CaseResult) -> str:
-    return f"{case.threads} thread{'s' * (case.threads > 1)}" if case.threads else ""
-
-
-@dataclass(frozen=True)
-class Row:
-    case: CaseResult
-    record: Record
-
-    @cached_property
-    def machine(self) -> str:
-        """Records hold no host name, so a machine is known by its CPU and its system."""
-        facts = (("cpu", "brand_raw"), ("cpu", "count"), ("system",), ("machine",))
-        return " ".join(str(lookup(self.record.machine, *keys)) for keys in facts)
-
-
-# Rows that agree in all of these are one series. Each is added to a series' name only if it tells two apart.
-_TRAITS: tuple[Callable[[Row], str], ...] = (
-    lambda row: row.case.label or "",
-    lambda row: threads_of(row.case),
-    lambda row: row.case.platform,
-    lambda row: f"driver {row.case.driver}",
-    lambda row: f"kernel {(row.case.kernel_hash or '')[:6]}" if row.case.kernel_source == "file" else "",
-    lambda row: " ".join(map(str, row.case.details.get("compiler_settings") or ())),
-    lambda row: trait(row.case, "compiler") or "",
-    lambda row: f"finbench {row.case.finbench_version}",
-    lambda row: f"on {row.machine}",
-    lambda row: row.case.device_id,
-)
+DEFAULT_BASELINE = "numba"
 
 
 @dataclass(frozen=True)
@@ -65,6 +31,10 @@ class Point:
     @property
     def case(self) -> CaseResult:
         return self.rows[0].case
+
+    @property
+    def setup(self) -> str:
+        return self.rows[0].setup
 
     @property
     def runs(self) -> list[CaseResult]:
@@ -102,76 +72,76 @@ class Point:
 @dataclass(frozen=True)
 class Study:
     records: Sequence[Record]
-    baseline: str
+    # Both are in the order of their series.
+    rows: Sequence[Row]
     points: Sequence[Point]
-    # Each case that didn't pass, with its series' name.
-    others: Sequence[tuple[str, CaseResult]]
 
+    @cached_property
+    def others(self) -> list[Row]:
+        """The cases that didn't pass."""
+        return [row for row in self.rows if row.case.status != "passed"]
 
-def device_name(case: CaseResult) -> str:
-    ranks = case.details.get("per_rank")
-    names = [str(lookup(rank, "device_name")) for rank in ranks] if isinstance(ranks, list) else [case.device_name]
-    clutter = r"\((R|TM)\)|^(pthread|cpu-[a-z0-9]+(-avx\w+)?)-| Processor$"
-    name = " + ".join(re.sub(clutter, "", each) for each in sorted(set(names)))
-    return f"{' '.join(name.split())}, {title_of(case.backend)}"
+    @cached_property
+    def benchmarks(self) -> list[str]:
+        """The suite's come first, in its order."""
+        names = {row.case.benchmark for row in self.rows}
+        return [*(name for name in CASES if name in names), *sorted(names - set(CASES))]
 
+    @cached_property
+    def headline(self) -> list[Row]:
+        """For each benchmark, the rows of one workload: the suite's, or else the one that most setups have passed."""
 
-def _base_name(row: Row) -> str:
-    sharing = "sharing" if row.case.details.get("shared") else ""
-    return ", ".join(filter(None, (device_name(row.case), row.case.implementation, ranks_of(row.case), sharing)))
+        def merit(rows: Sequence[Row]) -> tuple[int, ...]:
+            setups = {(row.setup, row.case.precision) for row in rows if row.case.status == "passed"}
+            return is_suites_work(rows[0].case), len(setups), rows[0].case.size
 
+        by_benchmark = grouped(self.rows, lambda row: row.case.benchmark)
+        choices = (grouped(by_benchmark[name], lambda row: workload_of(row.case)).values() for name in self.benchmarks)
+        return [row for workloads in choices for row in max(workloads, key=merit)]
 
-def _name_series(rows: Sequence[Row]) -> dict[str, list[Row]]:
-    named = grouped(rows, _base_name)
-    for word_of in _TRAITS:
-        split: dict[str, list[Row]] = {}
-        for name, members in named.items():
-            parts = grouped(members, word_of)
-            # A case that didn't pass has no thread count or hash, and is no reason to rename those that did.
-            distinct = len({word_of(row) for row in members if row.case.status == "passed"}) > 1
-            for word, part in parts.items():
-                split.setdefault(f"{name}, {word}" if distinct and word else name, []).extend(part)
-        named = split
-    # Each benchmark has a kernel of its own, and each size may have a tuned shape of its own.
-    named = _split(named, "kernel", lambda case: (case.kernel_hash or "")[:6], lambda c: (c.benchmark, c.precision))
-    return _split(named, "shape", lambda case: trait(case, "launch_shape"), lambda c: (*_workload(c), c.precision))
-
-
-def _split(
-    named: dict[str, list[Row]],
-    title: str,
-    word_of: Callable[[CaseResult], str | None],
-    scope_of: Callable[[CaseResult], Hashable],
-) -> dict[str, list[Row]]:
-    """Parts a series by a word, but only in the scopes that have more than one."""
-    split: dict[str, list[Row]] = {}
-    for name, rows in named.items():
-        scopes = grouped((row.case for row in rows), scope_of)
-        mixed = {scope for scope, cases in scopes.items() if len(set(filter(None, map(word_of, cases)))) > 1}
-        for row in rows:
-            word = word_of(row.case) if scope_of(row.case) in mixed else None
-            split.setdefault(f"{name}, {title} {word}" if word else name, []).append(row)
-    return split
-
-
-def _workload(case: CaseResult) -> tuple[Hashable, ...]:
-    return case.benchmark, case.params, case.size
+    @cached_property
+    def headline_points(self) -> list[Point]:
+        """Where a setup ran several builds of such a case, its latest."""
+        workloads = {workload_of(row.case) for row in self.headline}
+        chosen = (point for point in self.points if workload_of(point.case) in workloads)
+        builds = grouped(chosen, lambda point: (point.setup, point.case.benchmark, point.case.precision))
+        return [max(points, key=lambda point: max(run.timestamp for run in point.runs)) for points in builds.values()]
 
 
 def _preference(point: Point) -> tuple[float, ...]:
     return -point.case.ranks, point.case.threads or 0, point.case.kernel_source == "builtin", -point.time.value
 
 
-def _with_baselines(points: Sequence[Point], backend: str) -> list[Point]:
-    """A baseline is the backend on the fewest ranks and most threads, on the same machine or the only one with it."""
+def _named_by(word: str, points: Sequence[Point]) -> list[Point]:
+    """A backend's points, those of a device's id, or those of the one device whose series' name holds the word."""
+    for name_of in map(attrgetter, ("case.backend", "case.device_id", "series")):
+        if found := [point for point in points if fold(name_of(point)) == fold(word)]:
+            return found
+    found = [
+        point for point in points if fold(word) in fold(point.series) or fold(word) in fold(point.case.device_name)
+    ]
+    if not found or fold(word) in BACKENDS:
+        raise InputError(
+            f"No case passed on {word} in these records, so it can't be the baseline. Name a backend, a device's id, "
+            f"or part of one of these: {first_few((point.series for point in points), 12) or 'none'}."
+        )
+    if len({point.rows[0].hardware for point in found}) > 1:
+        names = first_few(device_name(point.case) for point in found)
+        raise InputError(f"The baseline {word!r} could be any of these, so give more of its name: {names}.")
+    return [point for point in found if point.case.backend == found[0].case.backend]
+
+
+def _with_baselines(points: Sequence[Point], candidates: Sequence[Point]) -> list[Point]:
+    """A baseline is the candidate on the fewest ranks and most threads, on the same machine or the only one."""
+    # NumPy computes in fp64 whatever the precision.
+    is_numpy = all(point.case.backend == "numpy" for point in candidates)
 
     def task(point: Point) -> tuple[Hashable, ...]:
-        # NumPy computes in fp64 whatever the precision.
-        return *_workload(point.case), backend == "numpy" or point.case.precision
+        return *workload_of(point.case), is_numpy or point.case.precision
 
     best: dict[Hashable, dict[str, Point]] = {}
-    for key, candidates in grouped((point for point in points if point.case.backend == backend), task).items():
-        by_machine = grouped(candidates, lambda point: point.rows[0].machine)
+    for key, alike in grouped(candidates, task).items():
+        by_machine = grouped(alike, lambda point: point.rows[0].machine)
         best[key] = {machine: max(local, key=_preference) for machine, local in by_machine.items()}
 
     def baseline_of(point: Point) -> Point | None:
@@ -181,15 +151,11 @@ def _with_baselines(points: Sequence[Point], backend: str) -> list[Point]:
     return [dataclasses.replace(point, baseline=baseline_of(point)) for point in points]
 
 
-def make_study(records: Sequence[Record], baseline: str) -> Study:
-    everything = [case for record in records for case in record.cases]
-    owners = (record for record in records for _ in record.cases)
-    series = _name_series(list(map(Row, with_added_params(everything, everything), owners)))
-    points, others = [], []
-    for name, rows in series.items():
-        good = [row for row in rows if row.case.status == "passed"]
-        points += [
-            Point(name, runs) for runs in grouped(good, lambda row: (*_workload(row.case), row.case.precision)).values()
-        ]
-        others += [(name, row.case) for row in rows if row.case.status != "passed"]
-    return Study(records, baseline, _with_baselines(points, baseline), others)
+def make_study(records: Sequence[Record], baseline: str | None = None) -> Study:
+    """A baseline that is named must be there. The default one needn't."""
+    rows = named_rows(records)
+    good = (row for row in rows if row.case.status == "passed")
+    pooled = grouped(good, lambda row: (row.series, *workload_of(row.case), row.case.precision))
+    points = [Point(own[0].series, own) for own in pooled.values()]
+    by_default = [point for point in points if point.case.backend == DEFAULT_BASELINE]
+    return Study(records, rows, _with_baselines(points, _named_by(baseline, points) if baseline else by_default))

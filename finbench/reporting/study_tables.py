@@ -1,38 +1,50 @@
-"""A study's tables, as plain cells. Each format escapes them for itself."""
+"""Each benchmark's tables, as plain cells. Each format escapes them for itself."""
 
+import dataclasses
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
-from finbench.records.pooling import Measured
-from finbench.records.result import CaseResult
+from finbench.reporting.portability import best_times, task_of
 from finbench.reporting.scaling import SCALING_MEANING, Rung, lines_of
-from finbench.reporting.study import Point, Study, lookup, threads_of
-from finbench.reporting.text import seconds, with_prefix
+from finbench.reporting.series import Row, natural_key, threads_of
+from finbench.reporting.study import Point, Study
+from finbench.reporting.text import margin, seconds, three_digits, with_prefix
 
 # A longer table would run off a printed page.
-_MOST_ROWS = 24
+_MOST_ROWS = 28
+_MARKS = {"*": ("noisy", "Noisy within a run."), "†": ("throttled", "Clocks were throttled.")}
 
 
 @dataclass(frozen=True)
 class ReportTable:
+    name: str
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
-    # For each column: l or r, or p for prose that wraps.
+    # For each column: l or r; p for prose that wraps; or w for figures under a heading that wraps.
     kinds: str
+    # The benchmark whose section it belongs in.
+    about: str = ""
 
 
-def three_digits(value: float) -> str:
-    return f"{float(f'{value:.3g}'):,.0f}" if value >= 99.95 else f"{value:#.3g}"
+def paged(table: ReportTable) -> list[ReportTable]:
+    return [
+        dataclasses.replace(
+            table, caption=table.caption + " Continued." * bool(start), rows=table.rows[start : start + _MOST_ROWS]
+        )
+        for start in range(0, len(table.rows), _MOST_ROWS)
+    ]
 
 
-def _margin(estimate: Measured) -> str:
-    low, high = estimate.interval
-    share = (high - low) / 2 / estimate.value
-    return f"±{share:.{1 if share < 0.1 else 0}%}"
+def marks_of(point: Point) -> str:
+    return "".join(mark for mark, (flag, _) in _MARKS.items() if any(run.details.get(flag) for run in point.runs))
+
+
+def marks_explained(text: str) -> list[str]:
+    return [f"{mark} {meaning}" for mark, (_, meaning) in _MARKS.items() if mark in text]
 
 
 def _mean(point: Point, column: str) -> float | None:
@@ -46,15 +58,15 @@ def _baselines(points: Sequence[Point]) -> dict[str, int]:
     return {name: number for number, name in enumerate(names, 1)}
 
 
-def _cells(point: Point, baselines: Mapping[str, int]) -> dict[str, str]:
+def _cells(point: Point, baselines: Mapping[str, int], best: Mapping[Hashable, Mapping[str, float]]) -> dict[str, str]:
     share, energy, speed_ups = _mean(point, "share_of_limit"), _mean(point, "energy_j_per_item"), point.speed_ups
-    marks = "".join(
-        mark for mark, flag in (("*", "noisy"), ("†", "throttled")) if any(r.details.get(flag) for r in point.runs)
-    )
+    (low, high), time, rivals = point.time.interval, point.time.value, best.get(task_of(point.rows[0]), {})
+    competes = len(rivals) > 1 and point.case.kernel_source != "file" and point.case.ranks == 1
     return {
-        "Kernel time": f"{seconds(point.time.value)} {_margin(point.time)}{marks}",
+        "Kernel time": f"{seconds(time)} {margin(low, time, high)}{marks_of(point)}",
         (point.case.throughput_unit or "").capitalize(): with_prefix(point.throughput.value),
-        "Of copy": "" if share is None else f"{share:.0%}",
+        "Of copy": "" if share is None else f"{share:.2f}×",
+        "Of best": f"{min(rivals.values()) / time:.0%}" if competes else "",
         "Speed-up": three_digits(speed_ups[0].value) if speed_ups else "",
         "With transfers": three_digits(speed_ups[1].value) if speed_ups else "",
         "Over": f"({baselines[point.baseline_name]})" if speed_ups and len(baselines) > 1 else "",
@@ -62,64 +74,64 @@ def _cells(point: Point, baselines: Mapping[str, int]) -> dict[str, str]:
     }
 
 
-def _caption(title: str, points: Sequence[Point], baselines: Mapping[str, int]) -> str:
-    cells = [_cells(point, baselines) for point in points]
+def _caption(
+    title: str, points: Sequence[Point], cells: Sequence[Mapping[str, str]], baselines: Mapping[str, int]
+) -> str:
     sentences = [f"{title}.", "Kernel times have 95% intervals." if points else ""]
     if names := _baselines(points):
         which = "; ".join(f"({baselines[name]}) {name}" if len(baselines) > 1 else name for name in names)
         sentences.append(f"Speed-ups are over {which}. The first is of kernel time; the second has transfers in it.")
-    times = "".join(row["Kernel time"] for row in cells)
-    sentences += [
-        "“Of copy” is the share of the device's copy bandwidth." if any(row["Of copy"] for row in cells) else "",
-        "Energy is the whole board's, for each item." if any(row["Energy"] for row in cells) else "",
-        "* Noisy within a run." if "*" in times else "",
-        "† Clocks were throttled." if "†" in times else "",
-    ]
-    return " ".join(filter(None, sentences))
-
-
-def _paged(table: ReportTable) -> list[ReportTable]:
-    return [
-        ReportTable(
-            table.caption + (" Continued." if start else ""),
-            table.header,
-            table.rows[start : start + _MOST_ROWS],
-            table.kinds,
-        )
-        for start in range(0, len(table.rows), _MOST_ROWS)
-    ]
+    for column, meaning in (
+        ("Of copy", "“Of copy” is the bandwidth over that of the device's copy, which writes more than this does."),
+        ("Of best", "“Of best” is the speed as a share of the fastest backend's on the same device."),
+        ("Energy", "Energy is the whole board's, for each item."),
+    ):
+        sentences.append(meaning if any(row.get(column) for row in cells) else "")
+    return " ".join(filter(None, [*sentences, *marks_explained("".join(row["Kernel time"] for row in cells))]))
 
 
 def workload_title(benchmark: str, params: str) -> str:
-    return f"{benchmark} ({params.replace(';', ', ')})"
+    return f"{benchmark} ({params.replace(';', ', ')})" if params else benchmark
+
+
+def shared_settings(workloads: Iterable[str]) -> list[str]:
+    """Those that all these sets of parameters have."""
+    first, *others = (params.split(";") for params in workloads)
+    return sorted(set(first).intersection(*others))
 
 
 def result_tables(study: Study) -> list[ReportTable]:
-    good = grouped(study.points, lambda point: (point.case.benchmark, point.case.params))
-    bad = grouped(study.others, lambda other: (other[1].benchmark, other[1].params))
+    best, places = (
+        best_times(study),
+        {name: place for place, name in enumerate(dict.fromkeys(r.series for r in study.rows))},
+    )
+    entries: list[tuple[Row, Point | None]] = [(point.rows[0], point) for point in study.points]
+    entries += [(row, None) for row in study.others]
+    entries.sort(
+        key=lambda e: (natural_key(e[0].case.params), e[0].case.precision, e[0].case.size, places[e[0].series])
+    )
     tables = []
-    for workload in {**good, **bad}:
-        points = good.get(workload, [])
-        baselines = _baselines(points)
-        cells = [_cells(point, baselines) for point in points]
-        shown = [
-            name
-            for name in (cells[0] if cells else ["Kernel time"])
-            if not cells or any(row.get(name) for row in cells)
+    for benchmark, own in grouped(entries, lambda entry: entry[0].case.benchmark).items():
+        shared = shared_settings({row.case.params for row, _ in own})
+        baselines = _baselines([point for _, point in own if point])
+        cells = [
+            {"Setting": " ".join(each for each in row.case.params.split(";") if each not in shared)}
+            | {"Precision": row.case.precision, "Size": format_count(row.case.size)}
+            | (_cells(point, baselines, best) if point else {"Kernel time": row.case.status})
+            for row, point in own
         ]
-        entries: list[tuple[CaseResult, str, list[str], Point | None]] = [
-            (p.case, p.series, [row.get(name, "") for name in shown], p) for p, row in zip(points, cells, strict=True)
-        ]
-        blanks = [""] * (len(shown) - 1)
-        entries += [(case, series, [case.status, *blanks], None) for series, case in bad.get(workload, [])]
-        entries.sort(key=lambda entry: (entry[0].precision, entry[0].size))
+        shown = [name for name in max(cells, key=len) if any(row.get(name) for row in cells)]
+        kinds = "p" + "".join({"Setting": "p", "Precision": "l"}.get(name, "r") for name in shown)
         # Each page's caption explains its own rows, since the whole table may have hundreds of baselines.
-        for start in range(0, len(entries), _MOST_ROWS):
-            page = entries[start : start + _MOST_ROWS]
-            rows = [[series, case.precision, format_count(case.size), *figures] for case, series, figures, _ in page]
-            caption = _caption(workload_title(*workload), [point for *_, point in page if point], baselines)
-            caption += " Continued." if start else ""
-            tables.append(ReportTable(caption, ["Device", "Precision", "Size", *shown], rows, "plr" + "r" * len(shown)))
+        for page in (slice(start, start + _MOST_ROWS) for start in range(0, len(own), _MOST_ROWS)):
+            rows = [
+                [row.series, *(each.get(name, "") for name in shown)]
+                for (row, _), each in zip(own[page], cells[page], strict=True)
+            ]
+            points = [point for _, point in own[page] if point]
+            caption = _caption(workload_title(benchmark, ";".join(shared)), points, cells[page], baselines)
+            caption += " Continued." * bool(page.start)
+            tables.append(ReportTable(benchmark, caption, ["Device", *shown], rows, kinds, benchmark))
     return tables
 
 
@@ -143,38 +155,5 @@ def scaling_tables(study: Study) -> list[ReportTable]:
         caption = f"{workload_title(*workload)}, across MPI ranks. {SCALING_MEANING}"
         caption += " ‡ Ranks shared a device or cores." * any("‡" in row[2] for row in rows)
         header = ["Device", "Precision", "Ranks", "Kernel time", "Wall time", "Speed-up", "Efficiency"]
-        tables += _paged(ReportTable(caption, header, rows, "plrrrrr"))
+        tables += paged(ReportTable(f"scaling-{workload[0]}", caption, header, rows, "plrrrrr", workload[0]))
     return tables
-
-
-def limits_tables(study: Study) -> list[ReportTable]:
-    rows = []
-    for series, points in grouped(study.points, lambda point: point.series).items():
-        cells = []
-        for name, unit in (("copy_bytes_s", "B/s"), ("fp32_flop_s", "flop/s"), ("fp64_flop_s", "flop/s")):
-            values = [lookup(run.details, "limits", name) for point in points for run in point.runs]
-            measured = [value for value in values if isinstance(value, float) and value > 0]
-            cells.append(with_prefix(statistics.median(measured), unit) if measured else "")
-        if any(cells):
-            rows.append([series, *cells])
-    caption = (
-        "Limits, measured by small kernels. A copy counts bytes read and written, and a multiply-add two operations."
-    )
-    return _paged(ReportTable(caption, ["Device", "Copy", "Peak fp32", "Peak fp64"], rows, "prrr"))
-
-
-def trouble_tables(study: Study) -> list[ReportTable]:
-    rows = [
-        [
-            series,
-            f"{case.benchmark} {case.precision} {format_count(case.size)}",
-            case.status,
-            (case.reason or "").split("\n")[0][:300],
-        ]
-        for series, case in study.others
-    ]
-    return _paged(
-        ReportTable(
-            "Cases that did not pass. None is in a figure.", ["Device", "Case", "Status", "Reason"], rows, "pllp"
-        )
-    )

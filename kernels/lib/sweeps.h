@@ -51,8 +51,10 @@ FUNCTION void sweep(real *y, real factor, int way, LOCAL real *scratch) {
 FUNCTION void solve(real *y, real lower, real upper, LOCAL real *scratch) {
     y[0] *= thread_index() == 0 ? reciprocal(1 - lower) : (real)1;
     sweep(y, lower, 1, scratch);
+#if NODES % WORK_GROUP_SIZE
     UNROLL_RUN
-    for (uint32 j = 0; j < RUN && NODES % WORK_GROUP_SIZE; j++) y[j] = thread_index() * RUN + j < NODES ? y[j] : (real)0;
+    for (uint32 j = 0; j < RUN; j++) y[j] = thread_index() * RUN + j < NODES ? y[j] : (real)0;
+#endif
     y[(NODES - 1) % RUN] *= thread_index() == (NODES - 1) / RUN ? reciprocal(1 - upper) : (real)1;
     sweep(y, upper, -1, scratch);
 }

@@ -73,7 +73,7 @@ SHORTCUTS = {
     ),
     "a grid that is taken to fill its work-group": (
         problem("finite-difference", size=5, steps=8),
-        [("j < RUN && NODES % WORK_GROUP_SIZE", "j < 0"), ("CENTRE (NODES / 2)", "CENTRE (RUN * WORK_GROUP_SIZE / 2)")],
+        [("#if NODES % WORK_GROUP_SIZE", "#if 0"), ("CENTRE (NODES / 2)", "CENTRE (RUN * WORK_GROUP_SIZE / 2)")],
         "nodes=37",
     ),
     "no revaluation of a book that only owes": (

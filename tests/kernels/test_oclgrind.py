@@ -17,6 +17,8 @@ def simulate(line):
     Path("vendors").mkdir()
     Path("vendors/oclgrind.icd").write_text(str(LIBRARY))
     settings = {"OCL_ICD_VENDORS": "vendors", "OCLGRIND_DATA_RACES": "1", "OCLGRIND_UNIFORM_WRITES": "1"}
+    # A path of libor is so long that a whole work-group of them would take minutes.
+    settings |= {"OCLGRIND_MAX_WGSIZE": "2"} if line.startswith("libor") else {}
     cli(f"run {line} --platform oclgrind", env={**settings, "OCLGRIND_LOG": "report"})
     return saved_rows(), Path("report").read_text()
 

@@ -107,7 +107,7 @@ def test_ranks_give_one_processs_items_and_estimates(device, name):
     (alone,) = finbench.run(name, device=device.id, size=1001, params=small(name), output="alone.csv").cases
     assert Path("ranks.csv").read_text() == Path("alone.csv").read_text()
     for key, found in entry()["extra_info"].get("estimates", {}).items():
-        assert found == pytest.approx(alone.estimates[key], rel=0 if key.startswith("pfe") else 1e-4, abs=0)
+        assert found == (alone.estimates[key] if key.startswith("pfe") else pytest.approx(alone.estimates[key], 1e-4))
 
 
 @pytest.mark.parametrize("workload", ["longstaff-schwartz", "heston-greeks --set greeks=none"])
@@ -143,8 +143,8 @@ def test_a_rank_that_dies_or_freezes_ends_the_job(signal, message):
         "import os, pathlib, finbench, finbench.jobs.mpi.world as world\n"
         "from mpi4py import MPI\n"
         "world.SILENCE_S = 3\n"
-        "meet = world.World.look_for_trouble\n"
-        "world.World.look_for_trouble = lambda w: (pathlib.Path(f'{w.rank}-{os.getpid()}.pid').touch(), meet(w))\n"
+        "meet = world.World.stop_if_a_rank_failed\n"
+        "world.World.stop_if_a_rank_failed = lambda w: (pathlib.Path(f'{w.rank}-{os.getpid()}.pid').touch(), meet(w))\n"
         "finbench.run('monte-carlo', backend='numpy', size='1e9', mpi=True)\n"
     )
     with subprocess.Popen(

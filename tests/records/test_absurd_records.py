@@ -12,12 +12,15 @@ import pytest
 
 from finbench.errors import InputError
 from finbench.records.comparison import compare
+from finbench.records.pooling import METRICS
 from finbench.records.reading import read_record, read_records
 from finbench.reporting import figures
+from finbench.reporting.caveats import comparison_caveats
+from finbench.reporting.comparison_formats import FORMATS
 from finbench.reporting.comparison_table import comparison_lines
 from finbench.reporting.report import write_report
 from finbench.reporting.study import make_study
-from made_up import row, saved
+from made_up import CPU, row, saved
 from support import ROOT, TESTS, cli
 
 (RELEASED,) = (TESTS / "released/records").glob("*.json")
@@ -37,6 +40,7 @@ def full_record():
         "estimate_checks": {"made": [{"name": "mean against the closed form", "expected": 8.1}]},
         "input": {"name": "book.csv"},
         "compiler_settings": ["A=1"],
+        **{"clocks_mhz": {"core": 1000}, "flops_per_item": 9.0, "bytes_per_item": 4.0, "kernel_file": "a.cl"},
         **{"busy": False, "integrated": False, "default_params": "steps=250", "implementation": "default"},
     }
     mpi = {"ranks": 2, "scaling": "strong", "wall_s": 0.1, "shared": True}
@@ -76,9 +80,12 @@ def outcome(sound, content, place, value):
     except InputError as error:
         field = next(key for key in reversed(place) if isinstance(key, str))
         return "refused" if "odd.json" in str(error) and field in str(error) else str(error)
-    write_report(make_study([record], "numba"), Path("out"))
+    write_report(make_study([record]), Path("out"))
     for old, new in ((sound, record), (record, sound)):
-        list(comparison_lines(compare(old.cases, new.cases, 0.05), 80))
+        comparison = compare(old.cases, new.cases, 0.05, list(METRICS))
+        list(comparison_lines(comparison, 80))
+        list(comparison_caveats(comparison, [old], [new]))
+        assert all(write(comparison) for write in FORMATS.values())
     return "worked"
 
 
@@ -124,14 +131,24 @@ def test_the_commands_exit_with_2(line):
 def test_an_error_or_estimate_too_large_to_draw_is_kept_out_of_the_figures():
     fields = {"max_abs_error": 1e308, "estimate": 1e308, "standard_error": math.inf}
     saved("runs", row(fields=fields), row(precision="fp64", fields=fields), row(size=5, fields=fields))
-    points = make_study(read_records(["runs"]), "numba").points
-    assert (len(points), figures.accuracy("", points, []), figures.convergence("", points, [])) == (3, None, None)
+    names = [picture.name for picture in figures.pictures(make_study(read_records(["runs"])))]
+    assert names == ["suite", "end-to-end-black-scholes", "throughput-black-scholes"]
 
 
-def test_a_part_that_dwarfs_the_end_to_end_time_is_still_drawn():
-    saved("runs", row(fields={"upload_s": 1e30}))
-    (picture,) = figures.pictures(make_study(read_records(["runs"]), "numba"))
-    assert "pass 100%" in picture.caption
+@pytest.mark.parametrize("extreme", [1e30, 1e-30])
+def test_the_most_extreme_times_and_counts_are_still_drawn(extreme):
+    details = {
+        "timer": "",
+        "flops_per_item": extreme,
+        "bytes_per_item": 1 / extreme,
+        "limits": {"copy_bytes_s": extreme, "fp32_flop_s": 1},
+    }
+    saved(
+        "runs",
+        row(fields={"upload_s": extreme, "details": details}),
+        row(extreme * 0.5 ** math.copysign(1, extreme - 1), CPU),
+    )
+    assert len(figures.pictures(make_study(read_records(["runs"])))) == 4
 
 
 def test_the_largest_seed_is_read():

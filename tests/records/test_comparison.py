@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import finbench
 from finbench.errors import InputError
 from finbench.records.comparison import compare, judge
 from finbench.records.pooling import assumed_drift
 from finbench.records.reading import read_record
 from finbench.reporting.comparison_table import comparison_lines
 from made_up import CPU, GPU, row, saved
-from support import cli, gpu
+from support import cli, gpu, rows_of
 
 
 def runs(*times, device=GPU):
@@ -117,7 +118,7 @@ def with_details(seconds, **details):
 def test_the_small_drift_is_assumed_only_if_every_run_was_on_a_quiet_discrete_gpu(details, verdict, assumed):
     comparison = compare([row(1.0)], [row(1.2), with_details(1.21, **details)], 0.05)
     assert comparison.pairs[0].verdict == verdict
-    assert assumed in " ".join(comparison_lines(comparison, 80))
+    assert assumed in " ".join(comparison_lines(comparison, 200))
 
 
 @pytest.mark.parametrize(
@@ -135,3 +136,104 @@ def test_an_older_record_says_in_its_devices_whether_a_gpu_is_integrated(devices
     content["machine_info"]["devices"] = devices
     path.write_text(json.dumps(content))
     assert assumed_drift(read_record(path).cases) == expected
+
+
+def test_small_slowdowns_that_are_each_unclear_show_in_the_overall_ratio():
+    old, new = ([row(time, size=size) for size in range(1, 29)] for time in (1.0, 1.049))
+    comparison = compare(old, new, 0.05)
+    overall, text = comparison.overall["kernel"], " ".join(comparison_lines(comparison, 120))
+    assert (overall.ratio, *overall.interval) == pytest.approx((1.049, 1.049 / 1.0281, 1.049 * 1.0281), rel=1e-4)
+    assert ("28 unclear." in text, "4.9% slower" in text, comparison.exit_code) == (True, True, 0)
+
+
+def test_a_large_ratio_is_in_words():
+    text = " ".join(comparison_lines(compare([row(1640.0), row(1.0, size=5)], [row(1.0), row(3.0, size=5)], 0.05), 120))
+    assert "1,640× faster  1,600-1,690×" in text
+    assert "3.00× slower" in text
+
+
+OTHER_RUNTIME = gpu("opencl:0:0", "Big GPU")
+
+
+@pytest.mark.parametrize(
+    ("new", "reason"),
+    [
+        ([row(device=CPU)], "missing"),
+        ([row(device=OTHER_RUNTIME), row(device=CPU)], "missing"),
+        ([row(), row(device=CPU), row(size=5, status="failed")], "failed"),
+        ([row(1.04e-3), row(device=CPU)], "unclear"),
+    ],
+)
+def test_each_reason_fails_only_when_it_is_asked_to(new, reason):
+    # Three alike runs make the CPU's verdict `same`.
+    saved("old", *[row(), row(device=CPU)] * 3)
+    saved("new", *(case for case in new for _ in range(3 if case.device_type == "cpu" else 1)))
+    failures = {
+        each: finbench.compare("old", "new", fail_on=each).failures for each in ("missing", "failed", "unclear")
+    }
+    assert {each: found for each, found in failures.items() if found} == {reason: {reason: 1}}
+    assert finbench.compare("old", "new").exit_code == 0
+
+
+def test_the_gate_fails_when_every_case_has_vanished():
+    saved("old", row())
+    saved("new", row(size=5))
+    result = cli("compare old new --fail-on missing,failed")
+    assert (result.returncode, "Only in OLD" in result.words, "--fail-on: 1 missing" in result.words) == (1, True, True)
+
+
+def test_each_metric_has_its_own_verdict():
+    old, new = row(fields={"compile_s": 1.0}), row(transfers=9e-3, fields={"compile_s": 0.1})
+    comparison = finbench.compare(
+        *(finbench.Run("run", (case,)) for case in (old, new)), metric="kernel,end-to-end,compile"
+    )
+    assert [(pair.metric, pair.verdict, pair.ratio) for pair in comparison.pairs] == [
+        ("kernel", "same", 1),
+        ("end-to-end", "slower", pytest.approx(10)),
+        ("compile", "faster", pytest.approx(0.1)),
+    ]
+    assert (comparison.exit_code, judge([old], [row()], 0.05, "compile").verdict) == (1, "not timed")
+
+
+@pytest.mark.parametrize("settings", [{"metric": "wall"}, {"fail_on": ["missing", "slow"]}, {"threshold": 5}])
+def test_a_bad_argument_is_an_input_error(settings):
+    saved("old", row())
+    with pytest.raises(InputError, match=r"Choose from|ambiguous"):
+        finbench.compare("old", "old", **settings)
+
+
+def test_every_format_has_the_verdicts_and_keeps_text_as_text():
+    odd = gpu("cuda:0", "=1+1 <b>|x")
+    saved("old", row(1.0, odd), row(device=odd, size=5))
+    saved("new", row(1.2, odd, fields={"driver": "<b>"}))
+    results = {form: cli(f"compare old new --format {form}") for form in ("json", "csv", "markdown")}
+    assert [result.returncode for result in results.values()] == [1] * 3
+
+    content = json.loads(results["json"].stdout)
+    assert (content["failures"], content["overall"]["kernel"]["ratio"]) == ({"slower": 1}, pytest.approx(1.2))
+    assert [(case["verdict"], case["old_s"], case["new_s"]) for case in content["cases"]] == [
+        ("slower", 1, 1.2),
+        ("only in OLD", 1e-3, None),
+    ]
+    first, second = rows_of(results["csv"].stdout)
+    assert (first["old_device_name"], first["ratio"], second["verdict"]) == (f"'{odd.name}", "1.2", "only in OLD")
+    assert "| 1.20 | 1.17-1.23 | slower |" in results["markdown"].stdout
+    assert "<b>" not in results["markdown"].stdout
+
+
+def test_what_could_explain_a_change_is_said_once_in_words():
+    def side(folder, **details):
+        cases = (row(name=name, fields={"driver": folder, "kernel_hash": folder + name}) for name in ("greeks", "repo"))
+        saved(folder, *(dataclasses.replace(case, details={**case.details, **details}) for case in cases))
+
+    side("old", clocks_mhz={"core": 1980, "memory": 2619}, compiler_settings=[])
+    side("new", clocks_mhz={"core": 1410, "memory": 2619}, compiler_settings=["--build-options=-w"], throttled=["heat"])
+    words = cli("compare old new").words
+    for part in (
+        "In NEW: Clocks were throttled (heat) during 2 of 2 timed cases",
+        "The core clock of Big GPU was 1,980 MHz in OLD, and 1,410 in NEW.",
+        "compiled with no build options in OLD, and with -w in NEW.",
+        "driver: old -> new; kernel, in 2 of 2 cases.",
+    ):
+        assert words.count(part) == 1, part
+    assert "memory clock" not in words

@@ -71,8 +71,8 @@ def test_a_shape_tuned_under_a_setting_is_not_used_without_it(monkeypatch):
 def test_unlike_builds_are_never_pooled(details, word):
     cases = [built(), built(), built(9e-3, **details)]
     saved("results", *cases)
-    points = make_study(read_records(["results"]), "numba").points
-    assert [(len(point.rows), word in point.series) for point in points] == [(2, False), (1, True)]
+    points = make_study(read_records(["results"])).points
+    assert sorted((len(point.rows), word in point.series) for point in points) == [(1, True), (2, False)]
     with pytest.raises(InputError, match="how it was compiled"):
         compare(cases, [built(compiler="another", compiler_settings=["other"])], 0.05)
     assert {pair.verdict for pair in compare(cases, cases, 0.05).pairs} == {"same"}

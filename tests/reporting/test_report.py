@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 from html.parser import HTMLParser
@@ -17,7 +18,7 @@ from support import cli, gpu, missing
 NASTY = "=1+1 <script>x</script> $\\input{/no}$ 50% a_b|c #&~^ [x](y) --O3 größe 速"
 
 
-def study_of(*cases, baseline="numba"):
+def study_of(*cases, baseline=None):
     saved("runs", *cases)
     return make_study(read_records(["runs"]), baseline)
 
@@ -53,16 +54,17 @@ def report(tmp_path_factory):
     return folder / "out"
 
 
-def test_every_kind_of_figure_comes_as_pdf_and_png(report):
-    # test_scaling.py has the one that needs MPI's records.
+def test_each_figure_comes_as_pdf_and_png(report):
+    kinds = ("speed-up", "end-to-end", "accuracy", "throughput", "convergence", "error")
+    names = ["suite", *(f"{kind}-monte-carlo" for kind in kinds)]
     assert {path.name for path in (report / "figures").iterdir()} == {
-        f"{kind}-monte-carlo.{suffix}" for kind in figures.KINDS.keys() - {"scaling"} for suffix in ("pdf", "png")
+        f"{name}.{suffix}" for name in names for suffix in ("pdf", "png")
     }
 
 
 def test_the_page_stands_alone_and_keeps_text_as_text(report):
     page = Page(report / "index.html")
-    assert page.tags.count("img") == 5
+    assert page.tags.count("img") == 7
     assert "script" not in page.tags
     assert NASTY in page.text
     assert all(link.startswith(("data:", "#")) for link in page.links)
@@ -90,7 +92,16 @@ def test_the_latex_compiles(report):
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "report"]
     result = subprocess.run(command, cwd=report, capture_output=True, errors="replace", check=False)
     assert result.returncode == 0, result.stdout
-    assert r"\toprule" in (report / "tables.tex").read_text(encoding="utf-8")
+
+    Path(report, "paper.tex").write_text(
+        r"\documentclass[twocolumn]{article}\usepackage[T1]{fontenc}\usepackage{booktabs,graphicx,tabularx}"
+        r"\begin{document}\input{tables}\input{figures}\end{document}"
+    )
+    assert subprocess.run([*command[:-1], "paper"], cwd=report, capture_output=True, check=False).returncode == 0
+    for document in ("report", "paper"):
+        labels = re.findall(r"newlabel\{((?:tab|fig):.*?)\}", (report / f"{document}.aux").read_text("latin-1"))
+        assert len(labels) == len(set(labels)) > 10
+        assert {"tab:scores", "tab:overview", "tab:monte-carlo", "fig:suite", "fig:speed-up-monte-carlo"} < set(labels)
 
 
 def test_a_speed_up_is_over_numba_on_the_most_threads_and_says_so():
@@ -105,6 +116,22 @@ def test_another_baseline_can_be_named():
     study = study_of(row(1e-3), row(0.1, CPU), baseline="cuda")
     assert [point.speed_ups[0].value for point in study.points] == pytest.approx([1, 0.01])
     assert cli("report runs --out out --baseline opencl").returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("baseline", "series"),
+    [
+        ("big gpu", "Big GPU, CUDA"),
+        ("opencl:0:0", "Big GPU, OpenCL"),
+        ("Big GPU, OpenCL", "Big GPU, OpenCL"),
+        ("small", "Small GPU, CUDA"),
+    ],
+)
+def test_the_baseline_may_be_a_device(baseline, series):
+    cases = row(), row(device=gpu("opencl:0:0", "Big GPU")), row(device=gpu("cuda:1", "Small GPU")), row(device=CPU)
+    assert {point.baseline.series for point in study_of(*cases, baseline=baseline).points} == {series}
+    with pytest.raises(InputError, match=r"could be any of these.*Small GPU"):
+        make_study(read_records(["runs"]), "gpu")
 
 
 def test_each_machine_is_measured_against_its_own_cpu():
@@ -131,9 +158,9 @@ def test_runs_of_different_kernels_are_never_pooled():
         )
     )
     assert [point.series for point in study.points] == [
+        "Big GPU, CUDA",
         "Big GPU, CUDA, kernel a",
         "Big GPU, CUDA, kernel b",
-        "Big GPU, CUDA",
     ]
 
 
@@ -177,27 +204,3 @@ def test_a_report_replaces_only_an_earlier_report():
 def test_the_methods_say_which_drift_was_assumed_of_each_device():
     text = methods.methods_paragraph(study_of(row(), row(device=CPU)))
     assert "of 1% on Big GPU (a quiet discrete GPU), and 13% on Some CPU (not a GPU)." in text
-
-
-def test_figures_show_a_few_of_many_series_and_tables_show_all(monkeypatch):
-    monkeypatch.setattr(figures, "render", lambda figure, name, caption: (name, figure, caption))
-    builds = [row(1e-3 + n * 1e-5, label=f"build {n}") for n in reversed(range(100))]
-    study = study_of(*builds, row(1.0, CPU))
-    drawn = {name: (figure, caption) for name, figure, caption in figures.pictures(study)}
-    figure, caption = drawn["end-to-end-black-scholes"]
-    names = [text.get_text() for text in figure.axes[0].texts if "fp32" in text.get_text()]
-    assert names == [*(f"fp32 Big GPU, CUDA, build {n}" for n in range(9)), "fp32 Some CPU, Numba"]
-    assert "Only 10 of 101 series are drawn" in caption
-    assert "Only 10 of 100 series are drawn" in drawn["speed-up-black-scholes"][1]
-    assert sum(len(table.rows) for table in study_tables.result_tables(study)) == 101
-
-
-def test_many_machines_get_a_few_speed_up_figures_and_each_page_names_its_own_baselines(monkeypatch):
-    monkeypatch.setattr(figures, "render", lambda figure, name, caption: caption)
-    monkeypatch.setattr(figures, "KINDS", {"speed-up": figures.KINDS["speed-up"]})
-    for n in range(13):
-        path = saved("runs", row(), row(0.1, CPU))
-        path.write_text(path.read_text().replace('"brand_raw": "', f'"brand_raw": "Host {n} '))
-    study = make_study(read_records(["runs"]), "numba")
-    assert ["Only 10 of 13 baselines" in caption for caption in figures.pictures(study)] == [True] * 10
-    assert [table.caption.count("Some CPU") for table in study_tables.result_tables(study)] == [13, 2]

@@ -4,7 +4,8 @@ import pytest
 
 from finbench.records.comparison import compare
 from finbench.records.reading import read_records
-from finbench.reporting import figures
+from finbench.reporting.figures import sweeps
+from finbench.reporting.figures.looks import Looks
 from finbench.reporting.report import write_report
 from finbench.reporting.scaling import lines_of
 from finbench.reporting.study import make_study
@@ -21,7 +22,7 @@ def on(ranks, seconds, scaling="strong", size=1000, shared=False):
 def test_the_report_draws_speed_up_and_efficiency_for_both_kinds_of_scaling():
     for case in (row(8e-3), on(2, 4e-3), on(4, 2.5e-3, shared=True), on(4, 10e-3, "weak", 4000)):
         saved("results", case)
-    study = make_study(read_records(["results"]), "numba")
+    study = make_study(read_records(["results"]))
     found = {
         line.name: [value for step in line.steps for value in (step.ranks, step.speed_up.value, step.efficiency.value)]
         for line in lines_of(study.points)
@@ -40,7 +41,7 @@ def test_the_report_draws_speed_up_and_efficiency_for_both_kinds_of_scaling():
 def test_cpu_ranks_that_divide_the_same_cores_are_expected_to_be_no_faster():
     for ranks, threads in ((1, 8), (2, 4)):
         saved("results", row(device=CPU, fields={"ranks": ranks, "threads": threads, "scaling": "strong"}))
-    ((_, step),) = (line.steps for line in lines_of(make_study(read_records(["results"]), "numba").points))
+    ((_, step),) = (line.steps for line in lines_of(make_study(read_records(["results"])).points))
     assert (step.ideal, step.efficiency.value) == (1, 1)
 
 
@@ -52,6 +53,7 @@ def test_compare_keeps_rank_counts_apart():
 
 def test_the_figure_shows_a_few_of_many_lines():
     saved("results", *(on(ranks, 1e-3 / ranks, size=1000 + n) for n in range(12) for ranks in (1, 2)))
-    figure, caption = figures.scaling("", make_study(read_records(["results"]), "numba").points, [])
-    assert len(figure.axes[0].containers) == 10
-    assert "Only 10 of 12 lines are drawn" in caption
+    points = make_study(read_records(["results"])).points
+    (drawn,) = sweeps.scaling("", points, Looks(points))
+    assert len(drawn.figure.axes[0].containers) == 10
+    assert "Only 10 of 12 lines are drawn" in drawn.caption

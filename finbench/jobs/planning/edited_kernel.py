@@ -26,10 +26,11 @@ class EditedKernel:
 
 
 def _decode(data: bytes) -> str:
-    """Windows PowerShell's `>` writes UTF-16. Only comments can be other than ASCII, so a wrong guess there is safe."""
+    """Windows PowerShell's `>` writes UTF-16. Nearly any bytes are valid Windows-1252, so that comes last."""
     from charset_normalizer import from_bytes
 
-    text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    readings = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+    text = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
     if text is None or "\0" in str(text):
         raise InputError(f"It isn't text. {_START_AGAIN}")
     return re.sub(r"\r+\n|\r", "\n", str(text).removeprefix("\ufeff"))

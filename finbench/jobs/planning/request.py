@@ -99,6 +99,12 @@ def _counts(value: object, flag: str, name: str, most: int) -> Sequence[int | No
     return _unique(count for part in _listed(value, flag) for count in parse_counts(part, name, 1, most))
 
 
+def read_precisions(value: object) -> Sequence[str | None]:
+    if value is None:
+        return [None]
+    return _unique(choose(name, PRECISIONS, "precision") for name in _listed(value, "precision"))
+
+
 def registry_with(plugins: object) -> Registry:
     """`plugins` is a file's path, several, or None."""
     names = plugins if isinstance(plugins, Iterable) and not isinstance(plugins, str) else [plugins]
@@ -250,9 +256,7 @@ def read_request(
     if edited:
         backend, precision, implementations = edited.backend, edited.precision, [edited.implementation]
     selectors, optional = _selectors(platform, device, backend)
-    precisions: Sequence[str | None] = [None]
-    if precision is not None:
-        precisions = _unique(choose(name, PRECISIONS, "precision") for name in _listed(precision, "precision"))
+    precisions = read_precisions(precision)
     sizes = _counts(size, "size", "size", MOST_SIZE)
 
     repeats = parse_count(repeat, "repeat", 1, MOST_CASES)

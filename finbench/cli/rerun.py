@@ -1,0 +1,91 @@
+"""finbench rerun"""
+
+import contextlib
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from finbench.backends import BACKENDS
+from finbench.cli import console, flags
+from finbench.cli.flags import option
+from finbench.errors import InputError
+from finbench.names import choose
+
+if TYPE_CHECKING:
+    from finbench.jobs.rerun.runner import Rerunner
+    from finbench.records.reading import Record
+
+
+def _show_differences(record: "Record", runner: "Rerunner") -> None:
+    from finbench.jobs.rerun.differences import differences
+
+    if not (rows := differences(record, runner.recorded, runner.devices)):
+        console.out("This machine has the record's devices, software and variables.", "")
+        return
+    console.out("What differs, as the record has it -> as it is here:")
+    console.out(*(f"  {what}: {there} -> {here}" for what, there, here in rows))
+    if any(what.startswith("$") for what, *_ in rows):
+        console.out(*console.prose("A record's variables are never set. To match one, set it yourself."))
+    console.out("")
+
+
+def _show_results(runner: "Rerunner") -> None:
+    from finbench.cli.running import show_cases
+    from finbench.records.comparison import compare
+    from finbench.reporting.comparison_table import comparison_lines
+
+    show_cases(runner, console.out)
+    # Several of the record's devices may have become one here, and then there is no pairing them.
+    with contextlib.suppress(InputError):
+        if (comparison := compare(runner.recorded, runner.run.cases, 0.05)).pairs:
+            console.out("", "Beside the record, which is OLD:", "", *comparison_lines(comparison, console.width()))
+
+
+def command(
+    record: Annotated[str, typer.Argument(metavar="RECORD", help="A run's .json, or a folder that holds only one.")],
+    platform: flags.Platform = None,
+    device: flags.Device = None,
+    backend: Annotated[str | None, option("B", f"{', '.join(BACKENDS)}. Default: each case's own.")] = None,
+    allow_code: Annotated[
+        bool, typer.Option("--allow-code", help="Compile and run the record's kernel text and build options.")
+    ] = False,
+    kernel: Annotated[str | None, option("FILE", "Use this kernel file in place of the record's text.")] = None,
+    input: Annotated[str | None, option("FILE", "The file of rows that the record timed.")] = None,
+    results: flags.Results = "results",
+    label: Annotated[str | None, option("TEXT", "A note to keep in every row. Default: the record's.")] = None,
+    timeout: flags.Timeout = None,
+    plugins: flags.Plugins = None,
+    sheet: flags.Sheet = None,
+    column: flags.Column = None,
+    unit: flags.Unit = None,
+    date_order: flags.DateOrder = None,
+    decimal: flags.DecimalMark = None,
+    valuation_date: flags.ValuationDate = None,
+    skip_invalid: flags.SkipInvalid = False,
+    debug: console.Debug = False,
+) -> None:
+    """Run a record's cases again, and say what differs on this machine."""
+    from finbench.cli.running import execute
+    from finbench.jobs.rerun.runner import Choices, Rerunner
+    from finbench.records.reading import read_records
+    from finbench.selection.selector import Selector
+
+    flags.refuse_repeats(sys.argv[1:])
+    found, *others = read_records([record])
+    if others:
+        raise InputError(f"{record} holds {len(others) + 1} records. Name one, such as {found.path}.")
+    how = {"sheet": sheet, "date_order": date_order, "decimal": decimal, "valuation_date": valuation_date}
+    choices = Choices(
+        selector=Selector(platform, device, backend and choose(backend, BACKENDS, "backend")),
+        allow_code=allow_code,
+        kernel=kernel,
+        input=input,
+        reading=flags.reading(column, unit, skip_invalid=skip_invalid, **how),
+        plugins=plugins,
+        label=label,
+        timeout=timeout,
+    )
+    runner = Rerunner(found, choices, results, ["finbench", *sys.argv[1:]])
+    _show_differences(found, runner)
+    raise typer.Exit(execute(runner, console.out, lambda: _show_results(runner)))

@@ -1,0 +1,60 @@
+"""What `finbench compare` does, from its arguments to its comparison."""
+
+import dataclasses
+import math
+from collections.abc import Iterable
+from os import PathLike
+
+from finbench.errors import InputError
+from finbench.names import choose
+from finbench.records.comparison import FAIL_ON, Comparison, compare
+from finbench.records.pooling import METRICS
+from finbench.records.reading import Record, read_records, record_of
+from finbench.records.result import Run
+from finbench.reporting.caveats import comparison_caveats
+
+Source = str | PathLike[str] | Run
+Side = Source | Iterable[Source]
+
+
+def _fraction(threshold: object) -> float:
+    text = str(threshold).strip()
+    try:
+        number = float(text.removesuffix("%"))
+    except ValueError:
+        number = math.nan
+    if not 0 <= number < math.inf:
+        raise InputError(f"--threshold must be a percentage, such as 5%, not {text!r}.")
+    if text.endswith("%"):
+        return number / 100
+    if number >= 1:
+        raise InputError(f"--threshold {text} is ambiguous. Write {text}%, or a fraction under 1.")
+    return number
+
+
+def _words(value: str | Iterable[str], choices: Iterable[str], kind: str) -> list[str]:
+    parts = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    return list(dict.fromkeys(choose(word, choices, kind) for part in parts for word in str(part).split(",")))
+
+
+def _records(side: Side) -> list[Record]:
+    sources = list(side) if isinstance(side, Iterable) and not isinstance(side, str) else [side]
+    runs = [record_of(run) for run in sources if isinstance(run, Run)]
+    return [*read_records(each for each in sources if not isinstance(each, Run)), *runs]
+
+
+def compare_sides(
+    old: Side, new: Side, threshold: float | str, metric: str | Iterable[str], fail_on: str | Iterable[str]
+) -> Comparison:
+    limit, reasons = _fraction(threshold), _words(fail_on, FAIL_ON, "reason to fail")
+    metrics = _words(metric, METRICS, "metric") or ["kernel"]
+    olds, news = _records(old), _records(new)
+    before, after = ([case for record in side for case in record.cases] for side in (olds, news))
+    comparison = compare(before, after, limit, metrics)
+    if not comparison.pairs and not (before and "missing" in reasons):
+        one, other = (side if isinstance(side, str) else name for side, name in ((old, "OLD"), (new, "NEW")))
+        raise InputError(
+            f"No case in {one} matches one in {other}. A match has the same benchmark, precision, size, parameters "
+            "and number of ranks, and leaves no doubt about which devices to pair."
+        )
+    return dataclasses.replace(comparison, fail_on=reasons, warnings=tuple(comparison_caveats(comparison, olds, news)))

@@ -1,0 +1,1 @@
+"""Running a record's cases again."""

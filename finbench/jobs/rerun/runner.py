@@ -1,0 +1,219 @@
+"""From a record to a run of the same cases.
+
+A record may come from a stranger. Its cases are read as a user's arguments would be; its command is never run, its
+variables are never set, and code in it is compiled only if the user says so.
+"""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from finbench.backends import BACKENDS
+from finbench.backends.source import text_hash
+from finbench.benchmarks.registry import Registry
+from finbench.errors import InputError, NoDeviceError
+from finbench.hardware.device import Device
+from finbench.hardware.host import usable_cores
+from finbench.jobs.case import Case
+from finbench.jobs.planning.edited_kernel import EditedKernel, parse_edited_kernel, read_edited_kernel
+from finbench.jobs.planning.plan import Plan, cases_for, choose_devices, refuse_if_none_can_run
+from finbench.jobs.planning.request import PathName, Request, check_case_count, read_request, registry_with
+from finbench.jobs.planning.tuned_shapes import axes_of, default_shape
+from finbench.jobs.run.runner import Runner
+from finbench.records.benchmark_facts import settings_of
+from finbench.records.reading import Record
+from finbench.records.result import CaseResult
+from finbench.records.traits import build_options_of
+from finbench.reporting.methods import record_commands
+from finbench.reporting.text import counted
+from finbench.selection.discovery import devices_in
+from finbench.selection.selector import Selector, ranked
+from finbench.spec import KernelText
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices:
+    """What the user adds to the record."""
+
+    selector: Selector = field(default_factory=Selector)
+    allow_code: bool = False
+    kernel: PathName | None = None
+    input: PathName | None = None
+    reading: Mapping[str, object] = field(default_factory=dict)
+    plugins: object = None
+    label: str | None = None
+    timeout: object = None
+
+
+def _check_code(record: Record, cases: Sequence[CaseResult], choices: Choices) -> None:
+    held = [f"the build options {options}" for options in dict.fromkeys(map(build_options_of, cases)) if options]
+    if record.machine.get("kernel_text") and not choices.kernel:
+        held.insert(0, "a kernel's text, in machine_info.kernel_text")
+    if held and not choices.allow_code:
+        raise InputError(
+            f"{record.path} holds {' and '.join(held)}. Such code can do anything on this machine, so read it first. "
+            "If you trust it, add --allow-code."
+        )
+
+
+def _kernel(record: Record, cases: Sequence[CaseResult], known: Registry, choices: Choices) -> EditedKernel | None:
+    if not (edited := [case for case in cases if case.kernel_source == "file"]):
+        if choices.kernel:
+            raise InputError(f"{record.path} has no case from a kernel file, so --kernel has no use.")
+        return None
+    case, text = edited[0], record.machine.get("kernel_text")
+    if len({(each.benchmark, each.backend, each.precision) for each in edited}) > 1:
+        raise InputError(f"{record.path} has cases from several kernel files. Run each with `finbench run --kernel`.")
+    benchmark, name = known.find(case.benchmark), case.implementation or None
+    if choices.kernel:
+        kernel = read_edited_kernel(choices.kernel, benchmark, name)
+    elif not text:
+        raise InputError(f"{record.path} is of a kernel file, and doesn't hold its text. Give the file with --kernel.")
+    else:
+        text = text.encode(errors="replace").decode()
+        if any(each.kernel_hash not in (None, text_hash(text)) for each in edited):
+            raise InputError(f"The kernel's text in {record.path} isn't the one that it timed: their hashes differ.")
+        kernel = parse_edited_kernel(text, case.details.get("kernel_file", "the record's"), benchmark, name)
+    if (kernel.backend, kernel.precision) != (case.backend, case.precision):
+        raise InputError(
+            f"The kernel is {kernel.backend} in {kernel.precision}, and its cases {case.backend} in {case.precision}."
+        )
+    return kernel
+
+
+def _devices(cases: Sequence[CaseResult], selector: Selector) -> tuple[dict[str, Device], list[Device]]:
+    """For each of the record's device ids, the one here; and all that were found.
+
+    With no selector that is the same device if it is here, and otherwise the best of the same backend and type.
+    """
+    chosen, found = {}, []
+    for case in {case.device_id: case for case in cases}.values():
+        wanted = (
+            selector if selector.backend or selector.device else dataclasses.replace(selector, backend=case.backend)
+        )
+        if selector == Selector() and case.device_type in ("gpu", "cpu"):
+            wanted = dataclasses.replace(wanted, platform=case.device_type)
+        try:
+            (best,), probes = choose_devices([wanted])
+        except NoDeviceError as error:
+            advice = "To run its cases on another device, name that with --backend, --platform or --device."
+            raise NoDeviceError(
+                f"The record is from {case.device_name} ({case.device_id}). {advice}\n{error}"
+            ) from error
+        found += devices_in(probes)
+        same = (
+            each
+            for each in ranked(devices_in(probes))
+            if selector == Selector()
+            and (each.backend, each.name, each.platform) == (case.backend, case.device_name, case.platform)
+        )
+        chosen[case.device_id] = min(same, key=lambda each: each.id != case.device_id, default=best)
+    return chosen, list(dict.fromkeys(found))
+
+
+class Rerunner(Runner):
+    def __init__(self, record: Record, choices: Choices, results: PathName | None, command: Sequence[str]) -> None:
+        self._record, self._choices = record, choices
+        # In the order in which they ran, as near as their times tell.
+        ordered = sorted(record.cases, key=lambda case: (case.repeat, case.timestamp))
+        self.recorded = [case for case in ordered if case.backend in BACKENDS]
+        self._check()
+        self._kernel = _kernel(record, self.recorded, registry_with(choices.plugins), choices)
+        booked = [case for case in self.recorded if "input" in case.details]
+        self._book = self._read_book(booked) if booked or choices.input else None
+        self._requests = list(map(self._request_for, self.recorded))
+        first = dataclasses.replace(
+            self._requests[0],
+            kernel=self._kernel,
+            repeats=max(case.repeat for case in self.recorded),
+            thread_counts=list({case.details.get("swept_threads"): case.threads for case in self.recorded}.values()),
+        )
+        super().__init__(first, results, None, command)
+
+    def _check(self) -> None:
+        record = self._record
+        if not self.recorded:
+            raise InputError(f"{record.path} has only cases of a backend that isn't here, such as pytest's pricers.")
+        if any(case.ranks > 1 for case in self.recorded):
+            commands = "".join(f"\n    {command}" for command in record_commands(record))
+            raise InputError(f"{record.path} is of an MPI job, which needs a launcher. It says that it ran:{commands}")
+        check_case_count(len(self.recorded))
+        _check_code(record, self.recorded, self._choices)
+
+    def _read_book(self, cases: Sequence[CaseResult]) -> Any:
+        path, choices = self._record.path, self._choices
+        if not cases:
+            raise InputError(f"{path} has no case from a file of rows, so --input has no use.")
+        if not choices.input:
+            name = cases[0].details["input"].get("name")
+            raise InputError(f"{path} timed the rows of {name}, which it doesn't hold. Give that file with --input.")
+        book = read_request(
+            cases[0].benchmark, input=choices.input, reading=choices.reading, plugins=choices.plugins
+        ).book
+        if not book or any(settings_of(case.params).get("dataset") != book.dataset for case in cases):
+            raise InputError(
+                f"{choices.input} doesn't give the rows that {path} timed. It needs the same values, and any flags "
+                "that they were read with, such as --unit."
+            )
+        return book
+
+    def _request_for(self, case: CaseResult) -> Request:
+        params, book = settings_of(case.params), self._book if "input" in case.details else None
+        try:
+            request = read_request(
+                case.benchmark,
+                params={name: value for name, value in params.items() if not (book and name == "dataset")},
+                precision=case.precision,
+                size=case.size,
+                seed=case.seed,
+                validate=case.details.get("validate", "auto"),
+                threads=min(case.threads, usable_cores()) if case.threads else None,
+                timeout=self._choices.timeout,
+                build_options=build_options_of(case),
+                label=case.label if self._choices.label is None else self._choices.label,
+                energy=bool(case.energy_j_per_item),
+                tuned=False,
+                plugins=self._choices.plugins,
+                implementation=case.implementation or "default",
+            )
+        except InputError as error:
+            advice = " It came from a plugin: install that, or give --plugin." * (case.kernel_source == "plugin")
+            raise InputError(f"Can't repeat {case.benchmark} from {self._record.path}. {error}{advice}") from None
+        if request.workloads[1:]:
+            raise InputError(f"{self._record.path} is a damaged record: a case of {case.benchmark} names several.")
+        ((benchmark, values),) = request.workloads
+        return dataclasses.replace(
+            request,
+            workloads=[(benchmark, {**values, "dataset": book.dataset} if book else values)],
+            book=book,
+            kernel=self._kernel if case.kernel_source == "file" else None,
+        )
+
+    def _case(self, recorded: CaseResult, request: Request, device: Device) -> Case:
+        if request.kernel and device.backend != request.kernel.backend:
+            raise InputError(f"The record's kernel is for {request.kernel.backend}, so it can't run on {device.id}.")
+        (case,) = cases_for(request, [device])
+        case = dataclasses.replace(case, repeat=recorded.repeat, threads=case.threads if device.type == "cpu" else None)
+        is_same = (device.name, device.backend) == (recorded.device_name, recorded.backend)
+        if recorded.details.get("tuned") and is_same and isinstance(case.implementation, KernelText):
+            shape, axes = recorded.details.get("launch_shape", {}), axes_of(case)
+            if all(type(shape.get(name)) is int and shape[name] in values for name, values in axes.items()):
+                return dataclasses.replace(case, shape=default_shape(case).with_values(**{n: shape[n] for n in axes}))
+        return case
+
+    def _make_plan(self) -> Plan:
+        self.devices, found = _devices(self.recorded, self._choices.selector)
+        cases = [
+            self._case(recorded, request, self.devices[recorded.device_id])
+            for recorded, request in zip(self.recorded, self._requests, strict=True)
+        ]
+        refuse_if_none_can_run(cases)
+        warnings = list(self._request.warnings)
+        if self._record.is_cut_short:
+            warnings.append("The record's run was cut short, so only the cases that it finished are repeated.")
+        if left_out := len(self._record.cases) - len(self.recorded):
+            warnings.append(
+                f"Left out: {counted(left_out, 'case')} of a backend that isn't here, such as pytest's pricers."
+            )
+        return Plan(cases, list(dict.fromkeys(self.devices.values())), found, warnings, [])

@@ -1,0 +1,88 @@
+"""Figures of an estimate, and of its error, against the number of paths."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from finbench.records.comparison import grouped
+from finbench.records.result import CaseResult
+from finbench.reporting.drawing import add_legend, canvas, log_axis
+from finbench.reporting.figures.looks import LARGEST_DRAWN, Drawn, Looks, rounded
+from finbench.reporting.series import lookup
+from finbench.reporting.study import Point
+
+# These two price the same options, so they share a figure.
+GENERATORS = {"monte-carlo": "Philox", "quasi-monte-carlo": "Sobol"}
+# Every device draws the same paths, so no line here has a device's colour.
+_STYLES: tuple[dict[str, Any], ...] = (
+    {"color": "0.15", "marker": "o"},
+    {"color": "0.45", "marker": "s", "markerfacecolor": "white"},
+)
+
+
+def _exact_value(points: Sequence[Point]) -> float | None:
+    checks = (check for point in points for check in lookup(point.case.details, "estimate_checks", "made") or ())
+    values = (check.get("expected") for check in checks if "closed form" in str(check.get("name")))
+    return next((float(value) for value in values if value is not None and abs(float(value)) < LARGEST_DRAWN), None)
+
+
+def _by_size(points: Sequence[Point]) -> list[CaseResult]:
+    """One case with an estimate for each size, in fp64 if there is one."""
+    cases = (
+        point.case
+        for point in points
+        if abs(point.case.estimate or 0) < LARGEST_DRAWN
+        and 1 / LARGEST_DRAWN < (point.case.standard_error or 0) < LARGEST_DRAWN
+    )
+    return list({case.size: case for case in sorted(cases, key=lambda case: (case.size, case.precision))}.values())
+
+
+def convergence(title: str, points: Sequence[Point], looks: Looks) -> Iterator[Drawn]:
+    if len(cases := _by_size(points)) < 2:
+        return
+    figure, axes = canvas(title, 2.1)
+    sizes, reach = [case.size for case in cases], [1.96 * (case.standard_error or 0) for case in cases]
+    handles: list[Any] = [axes.errorbar(sizes, [case.estimate or 0 for case in cases], reach, capsize=2, **_STYLES[0])]
+    if (exact := _exact_value(points)) is not None:
+        handles.append(axes.axhline(exact, color="0.45", linestyle="--", linewidth=0.8))
+    log_axis(axes.xaxis, "paths", sizes, rounded)
+    axes.set_ylabel("estimate")
+    add_legend(figure, handles, ["estimate", "closed form"][: len(handles)])
+    yield Drawn(figure, "The estimate against the number of paths, ±1.96 standard errors.")
+
+
+def _sweeps(points: Sequence[Point]) -> dict[str, list[CaseResult]]:
+    """By parameters, with the longest first."""
+    found = {params: _by_size(own) for params, own in grouped(points, lambda point: point.case.params).items()}
+    return {params: cases for params, cases in sorted(found.items(), key=lambda item: -len(item[1])) if cases[1:]}
+
+
+def error(title: str, points: Sequence[Point], beside: Sequence[Point]) -> Iterator[Drawn]:
+    """`beside` are the other generator's points. Its line is of the same option, if that was run."""
+    own, others = _sweeps(points), _sweeps(beside)
+    if not own:
+        return
+    params = next((each for each in own if each in others), next(iter(own)))
+    lines = [own[params], *([others.get(params) or next(iter(others.values()))] if others else [])]
+    lines.sort(key=lambda cases: cases[0].benchmark)
+    is_relative = all(abs(case.estimate or 0) > 1 / LARGEST_DRAWN for cases in lines for case in cases)
+    figure, axes = canvas(" and ".join(cases[0].benchmark for cases in lines), 2.3)
+    handles, labels, heights = list[Any](), [], []
+    for cases, style in zip(lines, _STYLES, strict=False):
+        errors = [(case.standard_error or 0) / (abs(case.estimate or 0) if is_relative else 1) for case in cases]
+        handles += axes.plot([case.size for case in cases], errors, **style)
+        labels.append(GENERATORS.get(cases[0].benchmark, "standard error"))
+        heights += errors
+    sizes = sorted(case.size for cases in lines for case in cases)
+    for power, label, dashes in ((0.5, "1/√n", ":"), (1, "1/n", "--")):
+        slope = [max(heights) * (sizes[0] / size) ** power for size in sizes]
+        handles += axes.plot(sizes, slope, color="0.65", linestyle=dashes, linewidth=0.8, zorder=1)
+        labels.append(label)
+    log_axis(axes.xaxis, "paths, n", sizes, rounded)
+    log_axis(axes.yaxis, "relative " * is_relative + "standard error", heights, lambda value: f"{value:.0e}")
+    add_legend(figure, handles, labels)
+    options = grouped(lines, lambda cases: cases[0].params.replace(";", ", "))
+    which = "; ".join(
+        f"{' and '.join(cases[0].benchmark for cases in alike)} at {text}" for text, alike in options.items()
+    )
+    caption = f"The estimate's standard error against the number of paths, for {which}."
+    yield Drawn(figure, caption + " The two lines are of different options." * (len(options) > 1))

@@ -1,0 +1,97 @@
+"""How each series is drawn, which is the same in every figure, and what figures of points share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from finbench.records.comparison import grouped
+from finbench.records.pooling import Measured
+from finbench.reporting.drawing import LOOKS, add_legend, look
+from finbench.reporting.series import device_name, short_names
+from finbench.reporting.study import Point
+from finbench.reporting.text import with_prefix
+
+# Nobody can tell more apart in one figure.
+MOST_SERIES = 10
+# A benchmark's errors and estimates may be any number, and Matplotlib's arithmetic overflows far beyond this.
+LARGEST_DRAWN = 1e100
+
+
+@dataclass(frozen=True)
+class Drawn:
+    figure: Figure
+    caption: str
+    # Those that it shows, if it is meant to show every series.
+    points: Sequence[Point] | None = None
+    # What tells its file from others of its kind and benchmark.
+    suffix: str = ""
+
+
+def rounded(value: float, unit: str = "") -> str:
+    number, _, prefix = with_prefix(value, unit, largest=0 if unit else 5).partition(" ")
+    return f"{float(number):g}{' ' * bool(unit)}{prefix}"
+
+
+def in_seconds(value: float) -> str:
+    return rounded(value, "s")
+
+
+def bars(estimates: Sequence[Measured]) -> list[list[float]]:
+    return [[e.value - e.interval[0] for e in estimates], [e.interval[1] - e.value for e in estimates]]
+
+
+def shown_of(shown: int, total: int, things: str, which: str) -> str:
+    if shown == total:
+        return ""
+    return f" Only {shown} of {total:,} {things} are drawn: {which}. The tables have the other {total - shown:,} too."
+
+
+def few_series(points: Sequence[Point]) -> tuple[list[Point], str]:
+    """The points of as many series as a figure can show, and a sentence for its caption if that leaves any out."""
+    series = list(grouped(points, lambda point: point.series).values())
+    series.sort(key=lambda own: (-len(own), -max(point.throughput.value for point in own)))
+    by_device = grouped(series, lambda own: device_name(own[0].case)).values()
+    # Every device gets one series before any gets a second.
+    places = {own[0].series: place for ranked in by_device for place, own in enumerate(ranked)}
+    kept = set(sorted(places, key=places.__getitem__)[:MOST_SERIES])
+    note = shown_of(len(kept), len(series), "series", "each device's fastest, of those with the most cases")
+    return [point for point in points if point.series in kept], note
+
+
+class Looks:
+    """Each setup of a study has its colour and marker. The builds of one setup come after all of those."""
+
+    def __init__(self, points: Sequence[Point]) -> None:
+        builds = grouped(points, lambda point: (point.setup, point.case.benchmark)).values()
+        self._numbers = {setup: number for number, setup in enumerate(dict.fromkeys(point.setup for point in points))}
+        for own in builds:
+            first, *others = dict.fromkeys(point.series for point in own)
+            self._numbers.setdefault(first, self._numbers[own[0].setup])
+            for name in others:
+                self._numbers.setdefault(name, len(self._numbers))
+        self.names = short_names(self._numbers)
+
+    def of(self, point: Point, among: Sequence[Point], precision: str | None = None) -> dict[str, Any]:
+        """A device's backends often tie, so each is smaller and thinner than the one before, and lies on top of it."""
+        shown = list(dict.fromkeys(each.series for each in among))
+        number = self._numbers[point.series] if len(self._numbers) <= LOOKS else shown.index(point.series)
+        rivals = list(dict.fromkeys(each.series for each in among if each.rows[0].hardware == point.rows[0].hardware))
+        depth = rivals.index(point.series) / (len(rivals) - 1) if rivals[1:] else 0.7
+        size = {"markersize": 7 - 3.8 * depth, "linewidth": 2.2 - 1.5 * depth, "zorder": 2 + depth}
+        return look(number, precision or point.case.precision) | size
+
+    def legend(
+        self, figure: Figure, points: Sequence[Point], lines: bool, names: Sequence[str] = (), precisions: bool = True
+    ) -> None:
+        firsts = [own[0] for own in grouped(points, lambda point: point.series).values()]
+        kinds = sorted({point.case.precision for point in points}) if precisions else []
+        styles = [self.of(point, points, kinds[0] if kinds else "fp32") for point in firsts]
+        styles += [
+            look(0, kind) | {"color": "0.4", "markerfacecolor": "white" if kind == "fp64" else "0.4"} for kind in kinds
+        ]
+        dots: dict[str, Any] = {} if lines else {"linestyle": ""}
+        labels = [*(names or (self.names[point.series] for point in firsts)), *kinds]
+        add_legend(figure, [Line2D([], [], **style | dots) for style in styles], labels)

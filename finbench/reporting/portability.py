@@ -1,0 +1,60 @@
+"""Each backend's efficiency against the best on the same device, and the portability figure that follows.
+
+The figure is that of Pennycook, Sewall and Lee, "A metric for performance portability" (2016).
+"""
+
+import statistics
+from collections.abc import Hashable, Iterable, Mapping
+
+from finbench.backends import title_of
+from finbench.records.comparison import grouped
+from finbench.reporting.series import Row, workload_of
+from finbench.reporting.study import Study
+
+
+def _competes(row: Row) -> bool:
+    return row.case.kernel_source != "file" and row.case.ranks == 1
+
+
+def contender_of(row: Row) -> str:
+    return " ".join(filter(None, (title_of(row.case.backend), row.case.implementation)))
+
+
+def task_of(row: Row) -> tuple[Hashable, ...]:
+    return row.hardware, row.case.precision, *workload_of(row.case)
+
+
+def best_times(study: Study) -> dict[Hashable, dict[str, float]]:
+    """For each case on each device: the best kernel time of each backend that passed it."""
+    points = (point for point in study.points if _competes(point.rows[0]))
+    return {
+        task: {
+            name: min(point.time.value for point in own)
+            for name, own in grouped(alike, lambda point: contender_of(point.rows[0])).items()
+        }
+        for task, alike in grouped(points, lambda point: task_of(point.rows[0])).items()
+    }
+
+
+def efficiencies(study: Study) -> dict[str, dict[str, dict[str, float]]]:
+    """By precision, device and backend: the geometric mean over the cases that all the device's backends tried.
+
+    It is 0 for a backend that didn't pass one of them.
+    """
+    times, found = best_times(study), dict[str, dict[str, dict[str, float]]]()
+    devices = grouped(filter(_competes, study.rows), lambda row: (row.case.precision, row.hardware))
+    for (precision, hardware), rows in devices.items():
+        tried = {name: set(map(task_of, own)) for name, own in grouped(rows, contender_of).items()}
+        if common := [times[task] for task in set.intersection(*tried.values()) if task in times]:
+            found.setdefault(precision, {})[hardware] = {name: _efficiency(name, common) for name in tried}
+    return dict(sorted(found.items()))
+
+
+def _efficiency(name: str, cases: Iterable[Mapping[str, float]]) -> float:
+    shares = sorted(min(times.values()) / times[name] if name in times else 0 for times in cases)
+    return statistics.geometric_mean(shares) if all(shares) else 0.0
+
+
+def portability(shares: Iterable[float]) -> float:
+    """Their harmonic mean, which is 0 if any is."""
+    return float(statistics.harmonic_mean(list(shares)))

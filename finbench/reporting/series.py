@@ -1,0 +1,174 @@
+"""Telling runs apart: which belong to one series, what each series is called, and the order in which they come."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from finbench.backends import BACKENDS, title_of
+from finbench.records.benchmark_facts import with_added_params
+from finbench.records.comparison import grouped
+from finbench.records.reading import Record
+from finbench.records.result import CaseResult, ranks_of
+from finbench.records.traits import trait
+from finbench.reporting.text import counted
+
+_CLUTTER = re.compile(r"\((R|TM)\)|^(pthread|cpu-[a-z0-9]+(-avx\w+)?)-| Processor$")
+# What a name can lose, in a figure, and still be known by.
+_DETAIL = re.compile(r"^(NVIDIA|AMD|Intel) |GeForce |[ -]\d+GB\b| HBM\d\w?| \d+-Core| CPU @ [\d.]+ ?GHz")
+
+
+def lookup(value: Any, *keys: str) -> Any:
+    """A nested field that a record may lack."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def threads_of(case: CaseResult) -> str:
+    return counted(case.threads, "thread") if case.threads else ""
+
+
+def plain(name: str) -> str:
+    return " ".join(_CLUTTER.sub("", name).split())
+
+
+def _devices_of(case: CaseResult) -> str:
+    ranks = case.details.get("per_rank")
+    names = [str(lookup(rank, "device_name")) for rank in ranks] if ranks else [case.device_name]
+    return " + ".join(map(plain, sorted(set(names))))
+
+
+def device_name(case: CaseResult) -> str:
+    return f"{_devices_of(case)}, {title_of(case.backend)}"
+
+
+def short_names(names: Iterable[str]) -> dict[str, str]:
+    """Without makers and memory sizes, unless two would then be the same."""
+    alike = grouped(dict.fromkeys(names), lambda name: _DETAIL.sub("", name))
+    return {name: name if others[1:] else short for short, others in alike.items() for name in others}
+
+
+@dataclass(frozen=True)
+class Row:
+    case: CaseResult
+    record: Record
+    # The device and the way in which it was used; and that, parted further where it ran several builds of one case.
+    setup: str = ""
+    series: str = ""
+
+    @cached_property
+    def machine(self) -> str:
+        """Records hold no host name, so a machine is known by its CPU and its system."""
+        facts = (("cpu", "brand_raw"), ("cpu", "count"), ("system",), ("machine",))
+        return " ".join(str(lookup(self.record.machine, *keys)) for keys in facts)
+
+    @cached_property
+    def hardware(self) -> str:
+        """The same through every backend. Runtimes call a CPU by different names, so it goes by the host's."""
+        cpu = self.record.machine.get("cpu") or {}
+        if self.case.device_type != "cpu" or not cpu.get("brand_raw"):
+            return _devices_of(self.case)
+        return plain(cpu["brand_raw"]) + (f" ({counted(cpu['count'], 'CPU')})" if cpu.get("count") else "")
+
+    @property
+    def all_but_threads(self) -> Hashable:
+        return (
+            _base_name(self),
+            self.case.kernel_hash,
+            *(word_of(self) for word_of in _TRAITS if word_of is not _threads),
+        )
+
+
+def _threads(row: Row) -> str:
+    return threads_of(row.case)
+
+
+def _kernel_file(row: Row) -> str:
+    """Older records have its name only in their command."""
+    if row.case.kernel_source != "file":
+        return ""
+    in_command = re.search(r"(?:^|\0)--kernel[=\0]([^\0]+)", "\0".join(row.record.machine.get("command") or ()))
+    name = row.case.details.get("kernel_file") or (in_command and in_command[1])
+    return name or f"kernel {(row.case.kernel_hash or '')[:6]}"
+
+
+# Rows that agree in all of these are one setup. Each is added to its name only if it tells two apart.
+_TRAITS: tuple[Callable[[Row], str], ...] = (
+    lambda row: row.case.label or "",
+    _threads,
+    lambda row: row.case.platform,
+    lambda row: f"driver {row.case.driver}",
+    lambda row: " ".join(map(str, row.case.details.get("compiler_settings") or ())).replace("--build-options=", ""),
+    lambda row: trait(row.case, "compiler") or "",
+    lambda row: f"finbench {row.case.finbench_version}",
+    lambda row: f"on {row.machine}",
+    lambda row: row.case.device_id,
+)
+
+
+def _base_name(row: Row) -> str:
+    case = row.case
+    own_kernel = _kernel_file(row) if case.backend in BACKENDS else ""
+    sharing = "sharing" if case.details.get("shared") else ""
+    return ", ".join(filter(None, (device_name(case), case.implementation, own_kernel, ranks_of(case), sharing)))
+
+
+def _setups(rows: Sequence[Row]) -> dict[str, list[Row]]:
+    named = grouped(rows, _base_name)
+    for word_of in _TRAITS:
+        split: dict[str, list[Row]] = {}
+        for name, members in named.items():
+            # A case that didn't pass has no thread count or hash, and is no reason to rename those that did.
+            distinct = len({word_of(row) for row in members if row.case.status == "passed"}) > 1
+            for word, part in grouped(members, word_of).items():
+                split.setdefault(f"{name}, {word}" if distinct and word else name, []).extend(part)
+        named = split
+    return named
+
+
+def _split(
+    named: dict[str, list[Row]],
+    title: str,
+    word_of: Callable[[CaseResult], str | None],
+    scope_of: Callable[[CaseResult], Hashable],
+) -> dict[str, list[Row]]:
+    """Parts a series by a word, but only in the scopes that have more than one."""
+    split: dict[str, list[Row]] = {}
+    for name, rows in named.items():
+        scopes = grouped((row.case for row in rows), scope_of)
+        mixed = {scope for scope, cases in scopes.items() if len(set(filter(None, map(word_of, cases)))) > 1}
+        for row in rows:
+            word = word_of(row.case) if scope_of(row.case) in mixed else None
+            split.setdefault(f"{name}, {title} {word}" if word else name, []).append(row)
+    return split
+
+
+def workload_of(case: CaseResult) -> tuple[str, str, int]:
+    return case.benchmark, case.params, case.size
+
+
+def natural_key(text: str) -> str:
+    """It sorts `steps=2` before `steps=10`."""
+    return re.sub(r"(?<![\d.])\d+", lambda number: number[0].zfill(20), text)
+
+
+def _place(row: Row) -> tuple[Any, ...]:
+    """GPUs first, and a device's backends together."""
+    backend = [*BACKENDS, row.case.backend].index(row.case.backend)
+    return row.case.device_type == "cpu", row.hardware, backend, natural_key(row.series)
+
+
+def named_rows(records: Sequence[Record]) -> list[Row]:
+    """Series after series, in the order that every table and figure keeps."""
+    everything = [case for record in records for case in record.cases]
+    owners = (record for record in records for _ in record.cases)
+    setups = _setups(list(map(Row, with_added_params(everything, everything), owners)))
+    named = {name: [dataclasses.replace(row, setup=name) for row in rows] for name, rows in setups.items()}
+    # Each benchmark has a kernel of its own, and each size may have a tuned shape of its own.
+    named = _split(named, "kernel", lambda case: (case.kernel_hash or "")[:6], lambda c: (c.benchmark, c.precision))
+    named = _split(named, "shape", lambda case: trait(case, "launch_shape"), lambda c: (*workload_of(c), c.precision))
+    series = [[dataclasses.replace(row, series=name) for row in rows] for name, rows in named.items()]
+    return [row for rows in sorted(series, key=lambda rows: _place(rows[0])) for row in rows]

@@ -1,0 +1,165 @@
+"""These look at Matplotlib's own objects, before they are saved."""
+
+import dataclasses
+
+import pytest
+
+from finbench.records.reading import read_records
+from finbench.reporting import figures, study_tables
+from finbench.reporting.study import make_study
+from made_up import CPU, GPU, row, saved
+from support import gpu
+
+GPU_CL = gpu("opencl:0:0", GPU.name)
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """Each figure of these cases and any already saved, and its caption, by name."""
+    monkeypatch.setattr(figures, "render", lambda figure, name, caption, about: (name, (figure, caption)))
+
+    def draw(*cases):
+        saved("runs", *cases)
+        return dict(figures.pictures(make_study(read_records(["runs"]))))
+
+    return draw
+
+
+def on_another_host(name, *cases):
+    path = saved("runs", *cases)
+    path.write_text(path.read_text().replace('"brand_raw": "', f'"brand_raw": "{name} '))
+
+
+def with_details(case, **details):
+    return dataclasses.replace(case, details={**case.details, **details})
+
+
+def lines_of(figure):
+    return [container.lines[0] for container in figure.axes[0].containers]
+
+
+def row_names(figure):
+    return [text.get_text() for text in figure.axes[0].texts]
+
+
+def legend_of(figure):
+    return [text.get_text().strip() for text in figure.legends[0].get_texts()]
+
+
+def test_backends_that_tie_can_both_be_seen(drawn):
+    found = drawn(*(row(device=device, size=size) for device in (GPU, GPU_CL) for size in (10, 100)))
+    under, over = lines_of(found["throughput-black-scholes"][0])
+    assert under.get_zorder() < over.get_zorder()
+    assert (under.get_markersize() / over.get_markersize() > 2, under.get_linewidth() / over.get_linewidth() > 2) == (
+        True,
+        True,
+    )
+    assert len({line.get_ydata()[0] for line in lines_of(found["suite"][0])}) == 2
+
+
+def test_colours_and_row_order_are_the_same_in_every_figure(drawn):
+    times = {"greeks": {CPU: 3, GPU_CL: 2, GPU: 1}, "repo": {GPU_CL: 1, CPU: 0.5, GPU: 2}, "bonds": {GPU_CL: 1, CPU: 2}}
+    found = drawn(*(row(time, device, name) for name, own in times.items() for device, time in own.items()))
+    names = ["fp32 Big GPU, CUDA", "fp32 Big GPU, OpenCL", "fp32 Some CPU, Numba"]
+    assert row_names(found["end-to-end-greeks"][0]) == row_names(found["end-to-end-repo"][0]) == names
+    colours = [[line.get_color() for line in lines_of(found[f"speed-up-{name}"][0])[::2]] for name in times]
+    cuda, opencl, _ = (handle.get_color() for handle in found["suite"][0].legends[0].legend_handles)
+    assert colours == [[cuda, opencl], [cuda, opencl], [opencl]]
+
+
+@pytest.mark.parametrize("count", [2, 10])
+def test_a_legend_is_a_small_part_of_its_figure(drawn, count):
+    labels = [f"a rather long label, number {n}" for n in range(count)]
+    cases = (
+        row(label=label, size=size, precision=each) for label in labels for size in (1, 9) for each in ("fp32", "fp64")
+    )
+    figure, _ = drawn(*cases)["throughput-black-scholes"]
+    figure.draw_without_rendering()
+    box = figure.legends[0].get_window_extent()
+    assert (box.height < 0.22 * figure.bbox.height, box.width <= figure.bbox.width) == (True, True)
+
+
+def test_a_kernel_is_called_by_its_file(drawn):
+    mine = with_details(row(fields={"kernel_source": "file", "kernel_hash": "abcdef12"}), kernel_file="mine.cu")
+    saved("runs", row(fields={"kernel_source": "file"}), command=["finbench", "run", "--kernel", "older.cu"])
+    assert legend_of(drawn(row(), mine)["suite"][0]) == [
+        "Big GPU, CUDA",
+        "Big GPU, CUDA, mine.cu",
+        "Big GPU, CUDA, older.cu",
+    ]
+
+
+def test_a_speed_up_figure_names_each_device_that_it_leaves_out(drawn):
+    on_another_host("Far", row(device=CPU))
+    on_another_host("Bare", row(device=gpu("cuda:0", "Lone GPU")))
+    others = row(device=GPU_CL, status="failed"), row(device=gpu("cuda:1", "Small GPU"), size=5)
+    _, caption = drawn(row(), row(device=CPU), *others)["speed-up-black-scholes"]
+    for part in ("No baseline for: Lone GPU", "Did not pass: Big GPU, OpenCL", "other sizes or settings: Small GPU"):
+        assert part in caption
+
+
+def test_stages_that_overlap_are_times_and_not_shares(drawn):
+    figure, _ = drawn(row(1e-3, fields={"upload_s": 9e-3, "download_s": 5e-3, "end_to_end_s": 1e-2}))[
+        "end-to-end-black-scholes"
+    ]
+    assert sorted(line.get_xdata()[0] for line in figure.axes[0].lines) == pytest.approx([1e-3, 5e-3, 9e-3, 1e-2])
+
+
+def test_time_is_drawn_against_each_swept_parameter_and_against_threads(drawn):
+    swept = [
+        row(1e-3 * steps, name="binomial", steps=steps, exercise=each)
+        for steps in (128, 16, 32)
+        for each in ("american", "european")
+    ]
+    found = drawn(*swept, *(row(1 / count, CPU, fields={"threads": count}) for count in (4, 1, 2)))
+    (line,) = lines_of(found["sweep-binomial-steps"][0])
+    assert (list(line.get_xdata()), list(line.get_ydata())) == ([16, 32, 128], pytest.approx([0.016, 0.032, 0.128]))
+    assert [label.get_text() for label in found["sweep-binomial-exercise"][0].axes[0].get_xticklabels()] == [
+        "american",
+        "european",
+    ]
+    (line,) = lines_of(found["threads-black-scholes"][0])
+    assert (list(line.get_xdata()), list(line.get_ydata())) == ([1, 2, 4], [1, 0.5, 0.25])
+
+
+def test_sobols_error_is_beside_philoxs_on_log_axes(drawn):
+    cases = [
+        row(name=name, size=size, fields={"estimate": 2.0, "standard_error": size**-power})
+        for name, power in (("monte-carlo", 0.5), ("quasi-monte-carlo", 1))
+        for size in (100, 10_000)
+    ]
+    figure, caption = drawn(*cases)["error-quasi-monte-carlo"]
+    axes = figure.axes[0]
+    assert (axes.get_xscale(), axes.get_yscale(), legend_of(figure)[:2]) == ("log", "log", ["Philox", "Sobol"])
+    assert [list(line.get_ydata()) for line in axes.lines[:2]] == [[0.05, 0.005], [0.005, 0.00005]]
+    assert "different options" in caption
+
+
+def test_a_roofline_has_the_declared_counts_under_the_measured_limits(drawn):
+    limits = {"copy_bytes_s": 1e9, "fp32_flop_s": 1e10}
+    cases = [with_details(row(time, device), limits=limits) for device, time in ((GPU, 2e-3), (GPU_CL, 1e-3))]
+    figure, caption = drawn(*cases, row(name="bonds", dataset="financebench"))["roofline-Big GPU"]
+    roof, point = figure.axes[0].lines
+    assert (roof.get_xdata()[1], roof.get_ydata()[1]) == (10, 1e10)
+    # An option has a byte for its type, six inputs and a price.
+    assert tuple(point.get_xydata()[0]) == pytest.approx((150 / 29, 150 * 1000 / 1e-3))
+    assert "No count is recorded for bonds." in caption
+
+
+def test_figures_show_a_few_of_many_series_and_tables_show_all(drawn):
+    found = drawn(*(row(1e-3 + n * 1e-5, label=f"build {n}") for n in reversed(range(100))), row(1.0, CPU))
+    figure, caption = found["end-to-end-black-scholes"]
+    assert row_names(figure) == [*(f"fp32 Big GPU, CUDA, build {n}" for n in range(9)), "fp32 Some CPU, Numba"]
+    assert "Only 10 of 101 series are drawn" in caption
+    assert "Only 10 of 100 series are drawn" in found["speed-up-black-scholes"][1]
+    assert sum(len(table.rows) for table in study_tables.result_tables(make_study(read_records(["runs"])))) == 101
+
+
+def test_many_machines_get_a_few_speed_up_figures_and_each_page_names_its_own_baselines(monkeypatch):
+    monkeypatch.setattr(figures, "render", lambda figure, name, caption, about: caption)
+    monkeypatch.setattr(figures, "KINDS", {"speed-up": figures.KINDS["speed-up"]})
+    for n in range(15):
+        on_another_host(f"Host {n}", row(), row(0.1, CPU))
+    study = make_study(read_records(["runs"]))
+    assert ["Only 10 of 15 baselines" in caption for caption in figures.pictures(study)[1:]] == [True] * 10
+    assert [table.caption.count("Some CPU") for table in study_tables.result_tables(study)] == [15, 2]

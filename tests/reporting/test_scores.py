@@ -1,0 +1,151 @@
+import dataclasses
+import json
+import statistics
+
+import pytest
+
+from finbench.benchmarks import BUILT_IN
+from finbench.records import suite
+from finbench.records.reading import read_records
+from finbench.reporting.scores import reference_scores, scores_of
+from finbench.reporting.series import named_rows
+from finbench.spec.parameters import format_params
+from made_up import CPU, GPU, row, saved, suite_rows
+from support import ROOT, cli, saved_rows
+
+
+def scores(*cases):
+    saved("runs", *cases)
+    return [score for entrant in scores_of(named_rows(read_records(["runs"]))) for score in entrant]
+
+
+def test_the_suite_is_every_built_in_benchmark_at_its_defaults():
+    """If this fails, scores would change their meaning: make a new suite, with the next number."""
+    defaults = {each.name: (each.default_size, format_params(each.defaults).replace(";", " ")) for each in BUILT_IN}
+    assert defaults == suite.CASES
+
+
+@pytest.mark.parametrize("record", suite.reference_records(), ids=lambda record: record.path.name)
+def test_each_shipped_record_holds_the_whole_suite_from_built_in_kernels(record):
+    assert [case.benchmark for case in record.cases if suite.why_outside(case) or case.details.get("busy")] == []
+    assert record.path.stat().st_size < 2**20
+    for entrant in scores_of(named_rows([record])):
+        ran = [score for score in entrant if any(each.case.status != "skipped" for each in score.rows)]
+        assert [score.reason for score in ran] == [None] * max(len(ran), 1)
+
+
+def test_the_references_cases_are_the_published_ones():
+    published = [case for record in read_records([ROOT / "results/published/h100"]) for case in record.cases]
+    (record,) = (each for each in suite.reference_records() if each.path.name == suite.REFERENCE_FILE)
+    assert [case.benchmark for case in record.cases if case not in published] == []
+
+
+def test_the_reference_scores_1000():
+    found = [score for entrant in reference_scores() for score in entrant if score.case.backend == "cuda"]
+    own = [score for score in found if score.rows[0].record.path.name == suite.REFERENCE_FILE]
+    assert [(score.precision, score.value) for score in own] == [
+        ("fp32", pytest.approx(1000)),
+        ("fp64", pytest.approx(1000)),
+    ]
+
+
+def test_a_score_is_the_geometric_mean_of_the_ratios():
+    slowdowns = dict(zip(suite.CASES, [2, 8, 0.5, *[4] * 10], strict=True))
+    (score,) = scores(*suite_rows(slowdowns.get))
+    assert score.value == pytest.approx(1000 / statistics.geometric_mean(slowdowns.values()))
+    assert score.ratios["monte-carlo"].value == pytest.approx(1 / 8)
+    # One run on a quiet GPU is taken to drift by 1%, and all its cases together.
+    assert score.interval == pytest.approx((score.value / 1.0198, score.value * 1.0198), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"benchmark": "other"}, "Not run: cva."),
+        ({"status": "failed", "reason": "Wrong. Very."}, "Failed (Wrong): cva."),
+        ({"status": "error", "reason": "It crashed.\nLog"}, "Ended in an error (It crashed): cva."),
+        ({"size": 100}, "Run only at another size or with other parameters: cva."),
+        ({"params": "trades=10"}, "Run only at another size or with other parameters: cva."),
+        ({"seed": 1}, "Run only with another seed: cva."),
+        ({"kernel_source": "plugin"}, "Run only with a kernel that isn't built in: cva."),
+    ],
+)
+def test_one_case_that_does_not_count_leaves_no_score_and_a_reason(change, reason):
+    *cases, last = suite_rows()
+    first, other = scores(*cases, dataclasses.replace(last, **change), *suite_rows(precision="fp64"))
+    assert (first.value, first.reason, other.value) == (None, reason, pytest.approx(1000))
+
+
+@pytest.mark.parametrize("setting", ["--build-options=-w", "PYOPENCL_BUILD_OPTIONS=-w", "POCL_EXTRA_BUILD_FLAGS=-w"])
+def test_a_users_build_options_get_no_score(setting):
+    cases = [
+        dataclasses.replace(case, details={**case.details, "compiler_settings": [setting]}) for case in suite_rows()
+    ]
+    assert [score.reason for score in scores(*cases)] == ["Run only with build options: every benchmark."]
+
+
+def test_a_crash_in_one_repeat_counts_against_the_device_though_its_row_has_no_threads():
+    fewer = [dataclasses.replace(case, threads=1) for case in suite_rows(device=CPU)]
+    crash = row(device=CPU, name="bonds", size=10**6, status="error")
+    assert [score.value for score in scores(*suite_rows(device=CPU), *fewer, crash)] == [None, None]
+
+
+def test_devices_and_thread_counts_never_make_up_one_anothers_cases():
+    cases = suite_rows(device=CPU)
+    fewer = [dataclasses.replace(case, threads=1) for case in cases[6:]]
+    assert [score.value for score in scores(*cases[:6], *fewer, *suite_rows()[6:])] == [None] * 3
+
+
+def test_repeats_pool_and_of_two_builds_the_latest_counts_though_it_is_slower():
+    def built(slowdown, kernel_hash, timestamp):
+        return [
+            dataclasses.replace(case, kernel_hash=kernel_hash, timestamp=timestamp)
+            for case in suite_rows(lambda _: slowdown)
+        ]
+
+    (score,) = scores(*built(2, "b", "2"), *built(1, "a", "1"), *built(8, "b", "3"))
+    assert score.value == pytest.approx(250)
+
+
+def test_the_command_gives_the_ratios_and_the_standing():
+    saved("runs", *suite_rows(lambda _: 0.01), *suite_rows(precision="fp64")[1:])
+    result = cli("score --from runs")
+    assert result.returncode == 0
+    for part in (
+        "fp32 score: 100,000 ±2.0%",
+        "fp64 score: none. Not run: black-scholes.",
+        "fp32 > Big GPU, CUDA 100,000",
+    ):
+        assert part in result.words
+    assert "H100 80GB HBM3, CUDA 1,000" in result.words
+
+    found = json.loads(cli("score --from runs --json").stdout)
+    assert [[each[key] for key in ("suite", "device_name", "backend", "precision", "score")] for each in found] == [
+        [1, GPU.name, "cuda", "fp32", pytest.approx(100_000)],
+        [1, GPU.name, "cuda", "fp64", None],
+    ]
+    assert cli("score --from runs --precision fp64").returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("flags", "code", "cause"),
+    [
+        ("runs", 2, "finbench score --from"),
+        ("--from", 2, "finbench score --from"),
+        ("--from runs --platform amd", 2, "--platform is for a new run"),
+        ("--backend numpy --precision fp32", 3, "has no fp32"),
+        ("--device nothing", 3, "nothing"),
+    ],
+)
+def test_what_cannot_be_scored_is_refused(flags, code, cause):
+    result = cli(f"score {flags}")
+    assert (result.returncode, cause in result.words) == (code, True)
+
+
+def test_a_run_that_does_not_pass_is_saved_and_has_no_score():
+    result = cli("score --backend numba --precision fp32 --timeout 0.001 --json")
+    (found,) = json.loads(result.stdout)
+    assert (result.returncode, found["score"], "Ended in an error" in found["reason"]) == (4, None, True)
+    assert [(each["benchmark"], int(each["size"])) for each in saved_rows()] == [
+        (name, size) for name, (size, _) in suite.CASES.items()
+    ]
