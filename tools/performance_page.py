@@ -17,8 +17,8 @@ from finbench.records.result import CaseResult
 from finbench.reporting.drawing import COLOURS, styled
 from finbench.reporting.score_table import score_cell
 from finbench.reporting.scores import reference_scores
-from finbench.spec import PRECISIONS
 from finbench.reporting.text import seconds, three_digits, with_prefix
+from finbench.spec import PRECISIONS
 from finbench.spec.parameters import format_params
 
 ROOT = Path(__file__).resolve().parent.parent
