@@ -19,12 +19,12 @@ if TYPE_CHECKING:
 Plugins = str | PathLike[str] | Iterable[str | PathLike[str]] | None
 
 
-def devices() -> list[Device]:
-    """Every device that finbench can run on, best first."""
-    from finbench.selection.discovery import devices_in, discover
+def devices(*libraries: str) -> list[Device]:
+    """Every device that finbench can run on, best first. An array library's are there only if it is named."""
+    from finbench.selection.discovery import devices_in, discover, usual_and
     from finbench.selection.selector import ranked
 
-    return ranked(devices_in(discover()))
+    return ranked(devices_in(discover(usual_and(libraries))))
 
 
 def run(

@@ -149,6 +149,7 @@ def finbench_run(
         device: Device | str | None = None,
         *,
         pricer: Callable[..., Any] | None = None,
+        own_draws: bool = False,
         precision: str | None = None,
         size: int | str | None = None,
         params: Mapping[str, object] | None = None,
@@ -169,7 +170,7 @@ def finbench_run(
         named = [pytestconfig.invocation_params.dir / file for file in pytestconfig.getoption("--finbench-plugin")]
         settings = {"precision": precision, "size": size, "params": params, "seed": seed, "label": label}
         plugins = [*named, *([plugins] if isinstance(plugins, str | PathLike) else plugins)]
-        case = run_single(name, target, plugins=plugins, implementation=implementation, **settings)
+        case = run_single(name, target, own_draws, plugins=plugins, implementation=implementation, **settings)
         if case.status != "passed":
             pytestconfig.stash.setdefault(_UNTIMED, []).append(case)
         if case.status == "skipped":

@@ -1,83 +1,89 @@
-"""A hand-written CUDA kernel over cuRAND's Philox, which CuPy compiles and launches."""
+"""A plugin: a hand-written CUDA kernel over cuRAND's Philox, which CuPy compiles and launches."""
 
 import functools
-import math
-from collections.abc import Iterator
 from typing import Any
 
-import cupy
 import numpy as np
 
 from finbench.counts import ceil_div
-from peers.with_cupy import wait
-from peers.work import Attempt, Model, Work
+from finbench.spec import ArrayFunction, ArrayLibrary, OnArrays, Problem
+from peers.european import model_of
 
-_BLOCK = 256
-_SOURCE = r"""
+BLOCK = 256
+SOURCE = r"""
 #include <curand_kernel.h>
 
 #if FP64
 typedef double real;
-__device__ double2 two_and_two(curandStatePhilox4_32_10_t *state) {
+struct Four { double x, y, z, w; };
+__device__ Four four_draws(curandStatePhilox4_32_10_t *state) {
     double2 a = curand_normal2_double(state), b = curand_normal2_double(state);
-    return make_double2(a.x + a.y, b.x + b.y);
+    return {a.x, a.y, b.x, b.y};
 }
 #else
 typedef float real;
-__device__ float2 two_and_two(curandStatePhilox4_32_10_t *state) {
-    float4 z = curand_normal4(state);
-    return make_float2(z.x + z.y, z.z + z.w);
-}
+#define four_draws curand_normal4
 #endif
 
-extern "C" __global__ void paths(int count, int steps, real spot, real strike, real drift, real diffusion,
-                                 real discount, real *payoff, double *sums) {
+extern "C" __global__ void paths(unsigned long long seed, int count, int steps, real side, real spot, real strike,
+                                 real drift, real diffusion, real discount, real *payoff, real *moments) {
     int path = blockIdx.x * blockDim.x + threadIdx.x;
     curandStatePhilox4_32_10_t state;
-    curand_init(0, path, 0, &state);
+    curand_init(seed, path, 0, &state);
     real draws = 0;
     for (int step = 0; step + 4 <= steps; step += 4) {
-        auto z = two_and_two(&state);
-        draws += z.x + z.y;
+        auto z = four_draws(&state);
+        draws += (z.x + z.y) + (z.z + z.w);
     }
-    if (steps % 4) draws += two_and_two(&state).x;
-    real value = path < count ? discount * max(strike - spot * exp(drift + diffusion * draws), real(0)) : 0;
+    if (int rest = steps % 4) {
+        auto z = four_draws(&state);
+        draws += z.x + (rest > 1 ? z.y : 0) + (rest > 2 ? z.z : 0);
+    }
+    real value = discount * max(side * (spot * exp(drift + diffusion * draws) - strike), real(0));
     if (path < count) payoff[path] = value;
 
-    __shared__ real partial[2][32];
-    real square = value * value;
+    // The block's moments, about its first value.
+    __shared__ real centre, partial[2][32];
+    if (threadIdx.x == 0) centre = value;
+    __syncthreads();
+    real away = path < count ? value - centre : 0, square = away * away;
     for (int lane = 16; lane > 0; lane /= 2) {
-        value += __shfl_down_sync(~0u, value, lane);
+        away += __shfl_down_sync(~0u, away, lane);
         square += __shfl_down_sync(~0u, square, lane);
     }
-    if (threadIdx.x % 32 == 0) partial[0][threadIdx.x / 32] = value, partial[1][threadIdx.x / 32] = square;
+    if (threadIdx.x % 32 == 0) partial[0][threadIdx.x / 32] = away, partial[1][threadIdx.x / 32] = square;
     __syncthreads();
-    if (threadIdx.x < 2) {
-        double total = 0;
-        for (int warp = 0; warp < blockDim.x / 32; warp++) total += partial[threadIdx.x][warp];
-        atomicAdd(sums + threadIdx.x, total);
+    if (threadIdx.x == 0) {
+        for (int warp = 1; warp < blockDim.x / 32; warp++) away += partial[0][warp], square += partial[1][warp];
+        real *own = moments + 4 * blockIdx.x;
+        own[0] = min(count - path, (int)blockDim.x), own[1] = centre, own[2] = away, own[3] = sqrt(square);
     }
 }
 """
 
 
-def entries(work: Work) -> Iterator[Attempt]:
-    if work.benchmark != "monte-carlo":
-        return
-    model, real = Model.of(work), work.problem.real
-    assert model.steps % 2 == 0, "The kernel takes its draws in pairs."
-    payoff, sums = cupy.empty(work.size, real), cupy.zeros(2)
-    terms = map(real, (model.spot, model.strike, model.drift, model.diffusion, model.discount))
-    arguments = (np.int32(work.size), np.int32(model.steps), *terms, payoff, sums)
+def _payoffs(options: tuple[str, ...], library: ArrayLibrary, problem: Problem, count: int) -> OnArrays:
+    cupy, real, blocks = library.xp, problem.real, ceil_div(count, BLOCK)
+    kernel = cupy.RawKernel(SOURCE, "paths", (f"-DFP64={int(real is np.float64)}", *options))
+    scalars = (np.int32(count), np.int32(problem.params["steps"]), *map(real, model_of(problem)))
 
-    def launch(kernel: Any) -> None:
-        sums.fill(0)
-        kernel((ceil_div(work.size, _BLOCK),), (_BLOCK,), arguments)
+    def launch() -> dict[str, Any]:
+        payoff, moments = cupy.empty(count, real), cupy.empty(4 * blocks, real)
+        kernel((blocks,), (BLOCK,), (np.uint64(library.seed), *scalars, payoff, moments))
+        return {"payoff": payoff, "payoff_moments": moments}
 
-    def answers(_: object) -> dict[str, float]:
-        mean, square = (sums.get() / work.size).tolist()
-        return {"mean": mean, "standard_error": math.sqrt((square - mean**2) / (work.size - 1))}
+    return launch
 
-    for options in ((), ("--use_fast_math",)):
-        kernel = cupy.RawKernel(_SOURCE, "paths", (f"-DFP64={int(real is np.float64)}", *options))
-        yield Attempt("cuRAND Philox kernel", functools.partial(launch, kernel), answers, wait, " ".join(options))
+
+CURAND, WITH_FAST_MATH = (
+    ArrayFunction(
+        of="monte-carlo",
+        name=name,
+        languages=("cupy",),
+        make=functools.partial(_payoffs, options),
+        compiled=False,
+        tile=BLOCK,
+        own_draws=True,
+    )
+    for name, options in (("curand", ()), ("curand-fast-math", ("--use_fast_math",)))
+)

@@ -1,42 +1,32 @@
-"""Plain NumPy, on one thread: the float64 formula, and normal draws summed over the steps."""
+"""A plugin: plain NumPy, on one thread. The formula on whole arrays, and normal draws summed over the steps."""
 
-import functools
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
 
-from peers import formulas
-from peers.work import Attempt, Model, Work
-
-NAME = "plain NumPy"
+from finbench.spec import ArrayFunction, ArrayLibrary, OnArrays, Problem
+from peers.european import model_of
 
 
-def _prices(is_put: Any, *terms: Any) -> Any:
-    return formulas.black_scholes(np, ndtr, 1 - 2 * is_put.astype(terms[0].dtype), *terms)
+def prices(type: Any, spot: Any, strike: Any, expiry: Any, rate: Any, dividend: Any, volatility: Any) -> dict[str, Any]:
+    side, deviation = 1 - 2.0 * type, volatility * np.sqrt(expiry)
+    d1 = (np.log(spot / strike) + (rate - dividend) * expiry) / deviation + 0.5 * deviation
+    asset, cash = spot * np.exp(-dividend * expiry), strike * np.exp(-rate * expiry)
+    return {"price": np.maximum(side * (asset * ndtr(side * d1) - cash * ndtr(side * (d1 - deviation))), 0)}
 
 
-def entries(work: Work) -> Iterator[Attempt]:
-    if work.benchmark == "black-scholes":
-        is_put, *terms = work.inputs.values()
-        # The float64 formula is the baseline in both precisions.
-        for name, real in {
-            NAME: np.float64,
-            **({f"{NAME}, float32": np.float32} if work.precision == "fp32" else {}),
-        }.items():
-            yield Attempt(
-                name,
-                functools.partial(_prices, is_put, *(column.astype(real) for column in terms)),
-                lambda out: {"price": out},
-            )
-    elif work.benchmark == "monte-carlo":
-        model, generator = Model.of(work), np.random.default_rng(0)
+def _payoffs(library: ArrayLibrary, problem: Problem, count: int) -> OnArrays:
+    side, spot, strike, drift, diffusion, discount = model_of(problem)
 
-        def simulate() -> Any:
-            draws = np.zeros(work.size, work.problem.real)
-            for _ in range(model.steps):
-                draws += generator.standard_normal(work.size, work.problem.real)
-            return formulas.estimate(np, model, draws)
+    def simulate() -> dict[str, Any]:
+        draws = np.zeros(count)
+        for _ in range(int(problem.params["steps"])):
+            draws += library.normal((count,), "fp64")
+        return {"payoff": discount * np.maximum(side * (spot * np.exp(drift + diffusion * draws) - strike), 0)}
 
-        yield Attempt(NAME, simulate, formulas.estimate_answers)
+    return simulate
+
+
+BLACK_SCHOLES = ArrayFunction(of="black-scholes", name="plain", languages=("numpy",), make=lambda *_: prices)
+MONTE_CARLO = ArrayFunction(of="monte-carlo", name="plain", languages=("numpy",), make=_payoffs, own_draws=True)

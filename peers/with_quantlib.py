@@ -1,30 +1,45 @@
-"""QuantLib, from a loop in Python, on one thread. It does the first few items, since its time for each is the same."""
+"""A plugin: QuantLib, from a loop in Python, on one thread."""
 
+import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import QuantLib as ql
 
-from peers.work import Attempt, Model, Work
+from finbench.spec import ArrayFunction, ArrayLibrary, Estimate, OnArrays, Problem
+from peers.european import model_of
 
-NAME = "QuantLib"
-_ITEMS = {"black-scholes": 100_000, "monte-carlo": 10_000, "bonds": 1_000}
 # QuantLib's serial number for 1970-01-01.
 _EPOCH = 25_569
+_TODAY = ql.Date(2, 1, 2025)
+_TERMS = ("spot", "strike", "expiry", "rate", "dividend", "volatility")
 
 
-def _option(
-    is_put: int, spot: float, strike: float, expiry: float, rate: float, dividend: float, volatility: float
-) -> float:
+def _by_row(function: Callable[..., Sequence[float]], library: ArrayLibrary, problem: Problem, count: int) -> OnArrays:
+    """`function` takes the problem and a row's inputs, and gives its outputs, each in the benchmark's order."""
+    names = [column.name for column in problem.outputs]
+
+    def each_row(**columns: Any) -> dict[str, Any]:
+        rows = zip(*(values.tolist() for values in columns.values()), strict=True)
+        return dict(zip(names, np.array([function(problem, *row) for row in rows]).T, strict=True))
+
+    return each_row
+
+
+def _black_formula(
+    _: Problem, is_put: int, spot: float, strike: float, expiry: float, rate: float, dividend: float, volatility: float
+) -> Sequence[float]:
     """The bare formula, which is many times faster than an instrument and its engine."""
     forward, discount = spot * math.exp((rate - dividend) * expiry), math.exp(-rate * expiry)
     kind = ql.Option.Put if is_put else ql.Option.Call
-    return max(float(ql.blackFormula(kind, strike, forward, volatility * math.sqrt(expiry), discount)), 0.0)
+    return [max(ql.blackFormula(kind, strike, forward, volatility * math.sqrt(expiry), discount), 0.0)]
 
 
-def _bond(issue: int, maturity: int, settlement: int, coupon: float, price: float, frequency: int, basis: int) -> Any:
+def _bond(
+    _: Problem, issue: int, maturity: int, settlement: int, coupon: float, price: float, frequency: int, basis: int
+) -> Sequence[float]:
     start, end, today = (ql.Date(day + _EPOCH) for day in (issue, maturity, settlement))
     rules = (ql.Unadjusted, ql.Unadjusted, ql.DateGeneration.Backward, ql.Date.isEndOfMonth(end))
     schedule = ql.Schedule(start, end, ql.Period(12 // frequency, ql.Months), ql.NullCalendar(), *rules)
@@ -33,34 +48,62 @@ def _bond(issue: int, maturity: int, settlement: int, coupon: float, price: floa
     terms = (day_count, ql.Compounded, frequency, today)
     solved = bond.bondYield(ql.BondPrice(price, ql.BondPrice.Clean), *terms, 1e-13)
     accrued, dirty = bond.accruedAmount(today), bond.dirtyPrice(solved, *terms)
-    return solved, accrued, dirty, dirty - accrued
+    return solved, accrued, dirty, dirty - accrued, 0
 
 
-def _bond_answers(rows: Any) -> dict[str, Any]:
-    columns = dict(zip(("yield", "accrued", "dirty_price", "model_clean_price"), np.array(rows).T, strict=True))
-    return columns | {"outcome": np.zeros(len(rows), np.uint8)}
+def _option(
+    is_american: bool,
+    is_put: bool,
+    spot: float,
+    strike: float,
+    expiry: float,
+    rate: float,
+    dividend: float,
+    volatility: float,
+) -> tuple[Any, Any]:
+    """The option and its process. An expiry must be a date, so time is counted in expiries, and each is a year."""
+    ql.Settings.instance().evaluationDate, basis = _TODAY, ql.Actual365Fixed()
+    curves = (ql.YieldTermStructureHandle(ql.FlatForward(_TODAY, each * expiry, basis)) for each in (dividend, rate))
+    surface = ql.BlackConstantVol(_TODAY, ql.NullCalendar(), volatility * math.sqrt(expiry), basis)
+    process = ql.BlackScholesMertonProcess(
+        ql.QuoteHandle(ql.SimpleQuote(spot)), *curves, ql.BlackVolTermStructureHandle(surface)
+    )
+    exercise = ql.AmericanExercise(_TODAY, _TODAY + 365) if is_american else ql.EuropeanExercise(_TODAY + 365)
+    payoff = ql.PlainVanillaPayoff(ql.Option.Put if is_put else ql.Option.Call, strike)
+    return ql.VanillaOption(payoff, exercise), process
 
 
-def _simulate(work: Work, paths: int) -> dict[str, float]:
-    p, model = work.problem.params, Model.of(work)
-    today = ql.Settings.instance().evaluationDate = ql.Date(2, 1, 2025)
-    basis = ql.Actual365Fixed()
-    curves = (ql.YieldTermStructureHandle(ql.FlatForward(today, p[name], basis)) for name in ("dividend", "rate"))
-    surface = ql.BlackVolTermStructureHandle(ql.BlackConstantVol(today, ql.NullCalendar(), p["volatility"], basis))
-    process = ql.BlackScholesMertonProcess(ql.QuoteHandle(ql.SimpleQuote(model.spot)), *curves, surface)
-    exercise = ql.EuropeanExercise(today + round(365 * float(p["expiry"])))
-    option = ql.VanillaOption(ql.PlainVanillaPayoff(ql.Option.Put, model.strike), exercise)
-    option.setPricingEngine(ql.MCEuropeanEngine(process, "pr", timeSteps=model.steps, requiredSamples=paths, seed=1))
-    return {"mean": option.NPV(), "standard_error": option.errorEstimate()}
+def _on_a_grid(problem: Problem, is_put: int, *terms: float) -> Sequence[float]:
+    """Douglas's scheme, which in one dimension is Crank-Nicolson, after two implicit steps."""
+    option, process = _option(problem.params["exercise"] == "american", bool(is_put), *terms)
+    option.setPricingEngine(
+        ql.FdBlackScholesVanillaEngine(process, problem.params["steps"], problem.params["nodes"], 2)
+    )
+    return max(option.NPV(), 0.0), option.delta(), option.gamma()
 
 
-def entries(work: Work) -> Iterator[Attempt]:
-    count = min(work.size, _ITEMS[work.benchmark])
-    rows = list(zip(*(values[:count].tolist() for values in work.inputs.values()), strict=True))
-    if work.benchmark == "black-scholes":
-        prices = lambda: [_option(*row) for row in rows]  # noqa: E731
-        yield Attempt(NAME, prices, lambda out: {"price": np.array(out)}, variant="blackFormula, float64", items=count)
-    elif work.benchmark == "bonds":
-        yield Attempt(NAME, lambda: [_bond(*row) for row in rows], _bond_answers, variant="FixedRateBond", items=count)
+def _simulation(library: ArrayLibrary, problem: Problem, count: int) -> OnArrays:
+    is_american = problem.benchmark.name == "longstaff-schwartz"
+    if is_american:
+        # It fits the regressions to 2,048 paths of their own, which is less work than fitting them to all.
+        engine = functools.partial(ql.MCAmericanEngine, polynomOrder=3)
     else:
-        yield Attempt(NAME, lambda: _simulate(work, count), dict, variant="MCEuropeanEngine, float64", items=count)
+        model_of(problem)
+        engine = ql.MCEuropeanEngine
+
+    def simulate() -> dict[str, Estimate]:
+        option, process = _option(is_american, problem.params["type"] == "put", *map(problem.rounded, _TERMS))
+        # A seed of 0 would be taken from the clock.
+        settings = {"timeSteps": problem.params["steps"], "requiredSamples": count, "seed": 1 + library.seed % 2**30}
+        option.setPricingEngine(engine(process, "pr", **settings))
+        return {"price": Estimate(option.NPV(), option.errorEstimate())}
+
+    return simulate
+
+
+_ours = functools.partial(ArrayFunction, name="quantlib", languages=("numpy",))
+BLACK_SCHOLES = _ours(of="black-scholes", make=functools.partial(_by_row, _black_formula))
+BONDS = _ours(of="bonds", make=functools.partial(_by_row, _bond))
+FINITE_DIFFERENCE = _ours(of="finite-difference", make=functools.partial(_by_row, _on_a_grid), own_grid=True)
+MONTE_CARLO = _ours(of="monte-carlo", make=_simulation, own_draws=True, estimates_only=True)
+LONGSTAFF_SCHWARTZ = _ours(of="longstaff-schwartz", make=_simulation, own_draws=True, estimates_only=True)

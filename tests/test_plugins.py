@@ -83,7 +83,7 @@ def test_tune_tries_an_implementations_own_values(text_device):
 
 
 def test_rows_that_depend_on_one_another_are_priced_together(monkeypatch):
-    monkeypatch.setattr("finbench.tables.arrays._BATCH_ROWS", 2)
+    monkeypatch.setattr("finbench.tables.arrays._MOST_BATCH_ROWS", 2)
     got = finbench.price("shares", size=["1", "3", "bad", "4", "2"], skip_invalid=True, plugins=SHARES, backend="numpy")
     np.testing.assert_allclose(got["share"][:, 1], [0.05, 0.15, np.nan, 0.2, 0.1])
     Path("book.csv").write_text("size\n1\n3\n")

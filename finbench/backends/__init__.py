@@ -5,14 +5,17 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from finbench.backends import cuda, numba, numpy, opencl
+from finbench.backends import cuda, libraries, numba, numpy, opencl
 from finbench.backends.base import matches
 from finbench.hardware.device import Device
 
 if TYPE_CHECKING:
     from finbench.backends.context import Context
 
-BACKENDS = {each.name: each for each in (cuda.BACKEND, opencl.BACKEND, numba.BACKEND, numpy.BACKEND)}
+BACKENDS = {
+    each.name: each for each in (cuda.BACKEND, opencl.BACKEND, numba.BACKEND, numpy.BACKEND, *libraries.BACKENDS)
+}
+LIBRARIES = tuple(name for name, each in BACKENDS.items() if each.is_library)
 # Those that compile kernel texts, which have a launch shape and can be printed and edited.
 TEXT_BACKENDS = tuple(name for name, each in BACKENDS.items() if each.text_marker)
 # Environment variables, as sorted pairs.

@@ -33,8 +33,8 @@ class Backend:
     title: str
     # It runs the implementations that list this language.
     language: str
-    # The distribution that must be installed, and what the backend offers if it is. A driver is asked in a child.
-    package: str
+    # Whether its packages are installed, and what it offers if they are. A driver is asked in a child.
+    is_installed: Callable[[], object]
     probe: Callable[[], Probe]
     # The module whose `open_device(device, threads)` gives a Context. Importing it may load the driver.
     module: str
@@ -44,6 +44,8 @@ class Backend:
     rank: Callable[[Device], int] = lambda device: 0
     # If so, neither `all` nor the lack of a better device chooses it.
     only_when_named: bool = False
+    # An array library is slow to ask, so `devices` and `doctor` too leave it out unless it is named.
+    is_library: bool = False
     # Whether it can offer a GPU.
     reaches_gpus: bool = False
     # For a language of kernel texts: a word that only its texts hold, and whether it has arithmetic on vectors.

@@ -6,14 +6,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from finbench.backends.context import Call, Context, Program, Span, Stopwatch, queued, total
+from finbench.hardware.device import Device
 from finbench.spec import Shape
 
 # Drivers misreport their caches (NVIDIA's OpenCL calls a 50 MB one 4 MB), so the size comes from the memory's.
 _MOST_EVICTION_BYTES = 512 * 2**20
 _MEMORY_PER_EVICTION_BYTE = 32
-_LEAST_HEAD_START_S, _MOST_HEAD_START_S = 400e-6, 0.25
+_LEAST_HEAD_START_S, MOST_HEAD_START_S = 400e-6, 0.25
 _CLOCK_CHECK_S = 0.01
 _NEVER = np.uint32(0)
+
+
+def eviction_bytes(device: Device) -> int:
+    """Reading this much leaves nothing else in a GPU's cache."""
+    memory_share = (device.memory_bytes or 0) // _MEMORY_PER_EVICTION_BYTE
+    return min(_MOST_EVICTION_BYTES, memory_share, device.max_buffer_bytes or memory_share)
 
 
 def _wall_time(span: Span) -> tuple[float, float]:
@@ -37,9 +44,7 @@ class EventStopwatch(Stopwatch):
 
         if device.type == "gpu":
             evictor = self._tool("evict", Shape(work_group_size=256, items_per_thread=8))
-            memory_share = (device.memory_bytes or 0) // _MEMORY_PER_EVICTION_BYTE
-            room = min(_MOST_EVICTION_BYTES, memory_share, device.max_buffer_bytes or memory_share)
-            tiles = max(1, room // (4 * evictor.tile))
+            tiles = max(1, eviction_bytes(device) // (4 * evictor.tile))
             junk = context.allocate(np.dtype(np.uint32), (tiles * evictor.tile,))
             self._stream.fill(junk, 0x5A)
             self._evict = self._stream.prepare(evictor, [Call("evict", tiles, [junk, _NEVER, self._sink])])
@@ -73,7 +78,7 @@ class EventStopwatch(Stopwatch):
         if self.timer == "wall clock":
             self._stream.finish()
             return _wall_time(lambda: queued(spans))[0]
-        head_start_s = min(max(_LEAST_HEAD_START_S, 2 * self._queueing_s * (steps > 1)), _MOST_HEAD_START_S)
+        head_start_s = min(max(_LEAST_HEAD_START_S, 2 * self._queueing_s * (steps > 1)), MOST_HEAD_START_S)
         head_start = self._spin(min(max(1, int(head_start_s * self._turns_per_s)), 2**31))
         pending, queueing_s = [], []
         for span in spans:

@@ -2,7 +2,8 @@
 
 from finbench.benchmarks import options
 from finbench.benchmarks.built_in import by_precision, text_and_numba
-from finbench.spec import CPU_VECTOR_WIDTH, Array, Benchmark, Columns, Problem, Shape
+from finbench.kernels.arrays.options import black_scholes
+from finbench.spec import CPU_VECTOR_WIDTH, Array, ArrayFunction, Benchmark, Columns, Problem, Shape
 
 TOLERANCE = {"fp32": 1e-6, "fp64": 1e-14}
 
@@ -38,5 +39,6 @@ BLACK_SCHOLES = Benchmark(
         "black_scholes",
         gpu_shape=Shape(work_group_size=512, items_per_thread=1),
         cpu_shape=Shape(work_group_size=1, items_per_thread=256, vector_width=CPU_VECTOR_WIDTH),
+        on_arrays=ArrayFunction(make=black_scholes),
     ),
 )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from finbench.kernels import KERNELS
-from finbench.spec import Implementation, KernelText, NumbaKernels, Problem, Shape
+from finbench.spec import ArrayFunction, Implementation, KernelText, NumbaKernels, Problem, Shape
 
 _NOTHING: Mapping[str, tuple[int, ...]] = {}
 
@@ -15,9 +15,10 @@ def text_and_numba(
     cpu_shape: Shape,
     gpu_tunable: Mapping[str, tuple[int, ...]] = _NOTHING,
     cpu_tunable: Mapping[str, tuple[int, ...]] = _NOTHING,
+    on_arrays: ArrayFunction | None = None,
     **shared: Any,
 ) -> tuple[Implementation, ...]:
-    """kernels/FILE.h and kernels/numba/FILE.py, which share their steps, scratch and variant."""
+    """kernels/FILE.h and kernels/numba/FILE.py, which share their steps, scratch and variant; and `on_arrays`."""
     text = KernelText(
         source=KERNELS / f"{file}.h",
         gpu_shape=gpu_shape,
@@ -26,7 +27,7 @@ def text_and_numba(
         cpu_tunable=cpu_tunable,
         **shared,
     )
-    return text, NumbaKernels(source=f"finbench.kernels.numba.{file}", **shared)
+    return text, NumbaKernels(source=f"finbench.kernels.numba.{file}", **shared), *filter(None, [on_arrays])
 
 
 def by_precision(problem: Problem, fp32: float, fp64: float) -> float:

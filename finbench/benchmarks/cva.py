@@ -6,10 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.counts import ceil_div
+from finbench.kernels.arrays import cva as on_arrays
 from finbench.spec import (
     CPU_VECTOR_WIDTH,
     Aggregate,
     Array,
+    ArrayFunction,
     Benchmark,
     Check,
     Column,
@@ -234,5 +236,6 @@ CVA = Benchmark(
         variant=lambda params: {"NETTING_SETS": int(params["netting_sets"])},
         gpu_tunable={"work_group_size": (32, 64, 128, 256), "items_per_thread": (1, 2, 4), "vector_width": (1,)},
         cpu_tunable={"items_per_thread": (1, 4, 16), "work_group_size": (1,)},
+        on_arrays=ArrayFunction(make=on_arrays.exposures, temporary_bytes=on_arrays.temporary_bytes, own_draws=True),
     ),
 )

@@ -73,6 +73,22 @@ def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns
     return {"price": in_price, "delta": in_slope / spot + tiny, "gamma": in_bend / spot / spot + tiny}
 
 
+def _grid_tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
+    """A scheme may be of second order in the spacing, and only of first in the step, as exercise by projection is."""
+    (nodes, steps), put, spot = _grid(problem.params), options.as_put(inputs), inputs["spot"]
+    scale, deviation = options.scale(inputs), expected["spacing"] * nodes / 10
+    # A grid that stands still must also reach as far as the forward moves.
+    reach = 1 + (np.abs(inputs["rate"]) + np.abs(inputs["dividend"])) * inputs["expiry"] / deviation
+    coarseness = (10 * reach / nodes) ** 2 + 1 / steps
+    in_price = scale * deviation * reach * coarseness / 4
+    in_slope = scale * reach * np.sqrt(coarseness) / 2
+    # Gamma jumps at the exercise boundary, which two grids put in different places.
+    may_be_exercised = _is_american(problem.params) & (expected["price"] - (put["strike"] - put["spot"]) < 8 * in_price)
+    in_bend = (in_slope + 8 * scale * reach * may_be_exercised) / deviation
+    own = {"price": in_price, "delta": in_slope / spot, "gamma": in_bend / spot / spot}
+    return {name: own[name] + rounding for name, rounding in _tolerances(problem, inputs, expected).items()}
+
+
 def _flops(problem: Problem) -> float:
     """At each node and solve: two sweeps, each with its scan, then the step, and the exercise."""
     nodes, steps = _grid(problem.params)
@@ -101,6 +117,7 @@ FINITE_DIFFERENCE = Benchmark(
     rules=options.RULES,
     reference=_reference,
     tolerances=_tolerances,
+    grid_tolerances=_grid_tolerances,
     probes=({"steps": 1}, {"steps": 3}, {"steps": 8, "nodes": 37}),
     reference_s_per_item=lambda params: 20e-9 * _grid(params)[0] * (_grid(params)[1] + 5),
     tolerance_text=dict.fromkeys(

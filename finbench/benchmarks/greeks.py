@@ -3,7 +3,8 @@
 from finbench.benchmarks import options
 from finbench.benchmarks.black_scholes import TOLERANCE
 from finbench.benchmarks.built_in import by_precision, text_and_numba
-from finbench.spec import CPU_VECTOR_WIDTH, Array, Benchmark, Column, Columns, Problem, Shape
+from finbench.kernels.arrays.options import greeks
+from finbench.spec import CPU_VECTOR_WIDTH, Array, ArrayFunction, Benchmark, Column, Columns, Problem, Shape
 from finbench.spec.late import np
 
 # A density below this may underflow on its way to a result.
@@ -11,9 +12,9 @@ _FAINT = {"fp32": 1e-20, "fp64": 1e-250}
 
 
 def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
-    from finbench.reference.greeks import greeks
+    from finbench.reference import greeks as reference
 
-    return greeks(**options.terms(inputs))
+    return reference.greeks(**options.terms(inputs))
 
 
 def _errors(distance: Array, slack: Array, deviation: Array, rounding: float) -> tuple[Array, Array]:
@@ -79,5 +80,6 @@ GREEKS = Benchmark(
         "greeks",
         gpu_shape=Shape(work_group_size=256, items_per_thread=1),
         cpu_shape=Shape(work_group_size=1, items_per_thread=256, vector_width=CPU_VECTOR_WIDTH),
+        on_arrays=ArrayFunction(make=greeks),
     ),
 )

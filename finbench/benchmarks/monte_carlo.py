@@ -7,9 +7,11 @@ import math
 from finbench.benchmarks import one_option
 from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.benchmarks.one_option import PAYOFFS
+from finbench.kernels.arrays import monte_carlo as on_arrays
 from finbench.spec import (
     CPU_VECTOR_WIDTH,
     Array,
+    ArrayFunction,
     Benchmark,
     ClosedForm,
     Column,
@@ -118,5 +120,6 @@ MONTE_CARLO = Benchmark(
         variant=lambda params: {"PAYOFF": PAYOFFS.index(str(params["payoff"]))},
         # Longer running sums would outgrow the reduction's tolerance.
         cpu_tunable={"items_per_thread": (1, 4, 16)},
+        on_arrays=ArrayFunction(make=on_arrays.payoffs, temporary_bytes=on_arrays.temporary_bytes, own_draws=True),
     ),
 )

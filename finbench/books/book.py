@@ -1,8 +1,10 @@
 """A table read as a benchmark's inputs. Opening one reads it through, so that every fault is found before any work."""
 
 import functools
+import itertools
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,12 +18,13 @@ from finbench.books.reading import MARKS, Reading
 from finbench.books.reals import RealReader
 from finbench.books.rows import ParsedRows, Place
 from finbench.errors import InputError
+from finbench.hardware.host import usable_cores
 from finbench.spec import DATE, Benchmark, Column
-from finbench.tables.cells import parts_of
 from finbench.tables.opening import open_sheet, reading
 from finbench.tables.sheet import Batch, Sheet
 
 _LISTED_BAD_ROWS = 5
+_MOST_THREADS = 10
 # A larger book is parsed again when it is used, a batch at a time.
 _MOST_KEPT_BYTES = 256 * 2**20
 
@@ -103,25 +106,46 @@ class Book:
         return self._context.marks.open_options, self._context.orders.open_options
 
     def _parse(self, batch: Batch, observe: bool = False) -> ParsedRows:
-        parts = {name: parts_of(batch.columns[place.position]) for name, place in self.places.items()}
+        parts = {name: self._readers[name].parts(batch.columns[place.position]) for name, place in self.places.items()}
         for name, reader in self._readers.items() if observe else ():
             reader.observe(parts[name])
         parsed = {
             column.name: self._readers[column.name].read(parts[column.name], len(batch))
             if column.name in self._readers
-            else Parsed(np.full(len(batch), column.entry.default, column.dtype("fp64")))
+            else Parsed(np.broadcast_to(np.array(column.entry.default, column.dtype("fp64")), len(batch)))
             for column in self.benchmark.inputs
         }
         return ParsedRows(batch, parsed, self.places, self.benchmark.rules)
+
+    def _observed(self) -> Iterator[ParsedRows]:
+        """Several batches at a time if they are in memory, and have no text that shows conventions in turn."""
+        batches, parse = filter(len, self.sheet.batches()), functools.partial(self._parse, observe=True)
+        texts = self.sheet.text_columns
+        by_convention = (self.places[n].position for n, r in self._readers.items() if not isinstance(r, LabelReader))
+        in_turn = texts is None or any(position in texts for position in by_convention)
+        while some := list(itertools.islice(batches, 1 if in_turn else _MOST_THREADS)):
+            if not some[1:]:
+                yield parse(some[0])
+                continue
+            with ThreadPoolExecutor(min(len(some), usable_cores())) as pool:
+                yield from pool.map(parse, some)
+
+    def _size_bytes(self, rows: ParsedRows) -> int:
+        """A view of the user's own array takes none."""
+        held = [*rows.values.values(), *rows.batch.columns]
+        is_in_memory = self.sheet.text_columns is not None
+        return sum(
+            getattr(each, "nbytes", 0) for each in held if not is_in_memory or getattr(each, "base", None) is None
+        )
 
     def _read_through(self) -> _Survey:
         survey = _Survey()
         for reader in self._readers.values():
             reader.restart()
-        for batch in filter(len, self.sheet.batches()):
-            rows = self._parse(batch, observe=True)
+        for rows in self._observed():
+            batch = rows.batch
             survey.rows += len(batch)
-            survey.size_bytes += sum(getattr(cells, "nbytes", 0) for cells in (*batch.columns, *rows.values.values()))
+            survey.size_bytes += self._size_bytes(rows)
             survey.kept = [*survey.kept, rows] if survey.size_bytes <= _MOST_KEPT_BYTES else []
             survey.assumed.add(self._conventions())
             survey.remarks.update(rows.remarks)

@@ -17,7 +17,7 @@ from finbench.books.numbers import PLAIN_LETTERS
 from finbench.books.reading import Reading
 from finbench.spec import Array, Column
 from finbench.spec.entries import Entry
-from finbench.tables.cells import Cells, Part, as_text, distinct
+from finbench.tables.cells import Cells, Part, as_text, distinct, few_distinct, parts_of
 
 EMPTY = "is empty"
 
@@ -49,7 +49,8 @@ class Parsed:
 
     def fill(self, positions: Array | slice, each: list[float | BadCells], indices: Array) -> None:
         """Set the cells at these positions, from the result for each distinct one and their indices among those."""
-        self.values[positions] = np.array([0 if isinstance(one, BadCells) else one for one in each])[indices]
+        values = np.array([0 if isinstance(one, BadCells) else one for one in each], self.values.dtype)
+        self.values[positions] = values.take(indices)
         if faults := list(dict.fromkeys(one for one in each if isinstance(one, BadCells))):
             numbers = {fault: len(self.faults) + number for number, fault in enumerate(faults, 1)}
             self.faults += faults
@@ -73,6 +74,9 @@ class ColumnReader:
     def __init__(self, column: Column, context: Context) -> None:
         self.column = column
         self._context = context
+
+    def parts(self, cells: Cells) -> list[Part]:
+        return parts_of(cells)
 
     def observe(self, parts: list[Part]) -> None:
         """Gather evidence of the table's conventions."""
@@ -116,10 +120,16 @@ class LabelReader(ColumnReader):
         *first, last = (words[0] for words in self.column.entry.spellings.values())
         return BadCells(f"isn't {', '.join(first)} or {last}" if text.strip() else EMPTY)
 
+    def parts(self, cells: Cells) -> list[Part]:
+        """Here, a part's values are its distinct texts, and each cell's index among them."""
+        if found := few_distinct(cells):
+            return [Part("text", slice(None), found)]
+        return [part._replace(values=distinct(as_text(part.values))) for part in parts_of(cells)]
+
     def read(self, parts: list[Part], count: int) -> Parsed:
         parsed = Parsed(np.zeros(count, np.uint8))
         for part in parts:
-            texts, indices = distinct(as_text(part.values))
+            texts, indices = part.values
             parsed.fill(
                 part.positions, [self._code("date" if part.kind == "date" else text) for text in texts], indices
             )

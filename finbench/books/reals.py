@@ -1,5 +1,6 @@
 """Reading a column of real numbers: its decimal mark, its unit and its range."""
 
+import threading
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,6 +18,10 @@ _OTHER = {"point": "comma", "comma": "point"}
 # Such as 1.234 and 1,234.
 _EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _WITNESS_SEARCH_ROWS = 1024
+# So many fit in a core's cache.
+_BLOCK_VALUES = 2**16
+# Its bits, as an integer.
+_MINUS_ZERO = -(2**63)
 
 
 def _divided(values: Array, divisor: int) -> Array:
@@ -36,6 +41,7 @@ class RealReader(ColumnReader):
         # The unit of a number that has none of its own, if that is known.
         self.unit = self._stated_unit or header_unit
         self.has_cells_with_units = False
+        self._tallying = threading.Lock()
         self.restart()
 
     def restart(self) -> None:
@@ -101,7 +107,34 @@ class RealReader(ColumnReader):
             return BadCells(f"isn't a number with a decimal {reading.decimal}"), 0
         return next(iter(values)), units[number.unit] if number.unit else 0
 
+    def _tally(self, bare: int, unusual: int, largest: float) -> None:
+        with self._tallying:
+            self._bare, self._unusual = self._bare + int(bare), self._unusual + int(unusual)
+            self._largest = max(self._largest, float(largest))
+
+    def _are_sound(self, values: Array) -> bool:
+        """Whether numbers can be taken just as they are, which saves copying them. If so, they have been tallied."""
+        entry, scale, bare, unusual, largest = self.column.entry, self._scale, 0, 0, 0.0
+        if self.column.integer or self.unit:
+            return False
+        # A scalar's copies are all in one place.
+        copies, values = (1, values) if values.strides[0] else (len(values), values[:1])
+        for block in (values[start : start + _BLOCK_VALUES] for start in range(0, len(values), _BLOCK_VALUES)):
+            low, high = float(block.min()), float(block.max())
+            if not entry.low <= low <= high <= entry.high or (low <= 0 and block.view(np.int64).min() == _MINUS_ZERO):
+                return False
+            if scale:
+                largest = max(largest, high, -low)
+                bare += len(block) if low > 0 else int(np.count_nonzero(block != 0))
+                unusual += int(np.count_nonzero(np.abs(block) >= scale.unusual)) if largest >= scale.unusual else 0
+        if scale and largest >= scale.doubtful:
+            return False
+        self._tally(copies * bare, copies * unusual, largest)
+        return True
+
     def read(self, parts: list[Part], count: int) -> Parsed:
+        if len(parts) == 1 and parts[0].kind == "number" and self._are_sound(parts[0].values):
+            return Parsed(parts[0].values)
         parsed = Parsed(np.zeros(count))
         divisors = np.zeros(count, np.int32)
         for part in parts:
@@ -133,9 +166,7 @@ class RealReader(ColumnReader):
         if not np.isfinite(largest := sizes.max()):
             sizes = np.where(np.isfinite(sizes), sizes, 0)
             largest = sizes.max()
-        self._bare += int(np.count_nonzero(sizes))
-        self._unusual += int(np.count_nonzero(sizes >= self._scale.unusual))
-        self._largest = max(self._largest, float(largest))
+        self._tally(int(np.count_nonzero(sizes)), int(np.count_nonzero(sizes >= self._scale.unusual)), largest)
         if not self.unit and largest >= self._scale.doubtful:
             setting = self._context.reading.flag("unit", next(iter(self._scale.units)), self.column.name)
             advice = f"is too large to be {self._base_unit()}, unless {setting} says that it is"

@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from finbench.cli import console
+from finbench.backends import BACKENDS, LIBRARIES
+from finbench.cli import console, flags
 from finbench.hardware.device import Device
 
 
@@ -24,14 +25,17 @@ def _traits(device: Device) -> Iterator[str]:
 
 
 def command(
-    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False, debug: console.Debug = False
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False,
+    libraries: flags.Libraries = None,
+    debug: console.Debug = False,
 ) -> None:
     """List the devices, best first, with the flags that pick each."""
-    from finbench.selection.discovery import devices_in, discover
+    from finbench.selection.diagnosis import gather
+    from finbench.selection.discovery import devices_in, discover, usual_and
     from finbench.selection.refusal import warnings_for
     from finbench.selection.selector import Selector, best, flags_for, ranked
 
-    probes = discover()
+    probes = discover(usual_and(libraries or ()))
     devices = ranked(devices_in(probes))
     default = best(devices, Selector())
     if as_json:
@@ -44,5 +48,11 @@ def command(
                 *(f"{'':<12}{line}" for line in _traits(device)),
                 f"{'':<12}{flags_for(device, devices)}{'   (the default)' if device == default else ''}",
             )
-    for warning in warnings_for([Selector()], [default] if default else [], probes):
+        asked = {probe.backend for probe in probes}
+        if more := [f"--library {name}" for name in LIBRARIES if name not in asked and BACKENDS[name].is_installed()]:
+            console.out("", f"For the array libraries' devices too: finbench devices {' '.join(more)}")
+    libraries_faults = [
+        f for p in probes if p.backend in LIBRARIES for f in BACKENDS[p.backend].diagnose(gather(probes))
+    ]
+    for warning in [*warnings_for([Selector()], [default] if default else [], probes), *libraries_faults]:
         console.err(*console.prose(f"warning: {warning}"))

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from finbench.cli import console
+from finbench.cli import console, flags
 from finbench.counts import parse_seconds
 from finbench.errors import DeviceError, ValidationError
 
@@ -23,6 +23,7 @@ def _show(lines: Iterable[str]) -> None:
 
 def command(
     timeout: Annotated[str, typer.Option(metavar="SECONDS", help="The most that each device's test may take.")] = "60",
+    libraries: flags.Libraries = None,
     debug: console.Debug = False,
 ) -> None:
     """Test every device, and say why one is missing or broken and how to fix it."""
@@ -30,11 +31,11 @@ def command(
     from finbench.jobs.doctor import prove
     from finbench.reporting import findings
     from finbench.selection.diagnosis import diagnose, gather
-    from finbench.selection.discovery import discover
+    from finbench.selection.discovery import discover, usual_and
     from finbench.selection.failures import explain_failure
 
     timeout_s = parse_seconds(timeout, "timeout")
-    evidence = gather(discover())
+    evidence = gather(discover(usual_and(libraries or ())))
     _show(findings.machine_lines(evidence.system))
     problems = [*map(str, diagnose(evidence)), *registry().warnings]
     codes = {DeviceError.exit_code for probe in evidence.probes if probe.faults or probe.unusable}

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from finbench.backends import BACKENDS
+from finbench.backends import BACKENDS, LIBRARIES
 from finbench.cli import console
 from finbench.errors import InputError
 from finbench.names import fold
@@ -23,8 +23,9 @@ Platform = Annotated[
     str | None, option("P", "amd, nvidia, intel or apple (that maker's GPUs); gpu or cpu; or a runtime, such as pocl.")
 ]
 Device = Annotated[str | None, option("D", "An id from `finbench devices`, or part of a name.")]
-Backends = Annotated[
-    list[str] | None, option("LIST", f"{', '.join(BACKENDS)}; or all, which leaves the reference out.")
+Backends = Annotated[list[str] | None, option("LIST", f"{', '.join(BACKENDS)}; or all, which is the first three.")]
+Libraries = Annotated[
+    list[str] | None, option("NAME", f"Ask one of {', '.join(LIBRARIES)} too. May be repeated.", "--library")
 ]
 Threads = Annotated[str | None, option("N", "Threads on a CPU. Default: all cores.")]
 Validate = Annotated[str, option("MODE", "auto checks a sample of a large case; full checks every item.")]

@@ -26,6 +26,8 @@ FEWEST_ROUNDS, _MOST_ROUNDS, ROUNDS_TO_REPEAT = 3, 48, 8
 _REFERENCE_BUDGET_S = 0.5
 _MOST_NUDGE = 0.01
 _PROBE_ITEMS = 64
+# A few items show nothing of a distribution.
+_OWN_DRAWS_PROBE_ITEMS = 16_384
 
 
 @dataclass
@@ -130,7 +132,8 @@ def _on_new_inputs(executor: Executor, rounds: Rounds, mode: str) -> Verdict:
 def _probes(executor: Executor, own: Problem, mode: str) -> Iterator[Verdict]:
     """In whole tiles, so that a write just past the last item can't hide in the padding."""
     benchmark, tile = own.benchmark, executor.program.tile
-    count = tile * ceil_div(_PROBE_ITEMS if benchmark.probes else min(_PROBE_ITEMS, own.size), tile)
+    least = _OWN_DRAWS_PROBE_ITEMS if executor.implementation.own_draws else _PROBE_ITEMS
+    count = tile * ceil_div(least if benchmark.probes else min(least, own.size), tile)
     # A user's book or a fixed dataset may hide what the default one shows.
     dataset = {name: value for name, value in benchmark.defaults.items() if name == "dataset"}
     rows = None if dataset else own.rows

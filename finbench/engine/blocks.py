@@ -9,10 +9,12 @@ import numpy as np
 
 from finbench.hardware.host import usable_cores
 from finbench.isolation.serve import still_working
+from finbench.spec import Columns
 
 Result = TypeVar("Result")
 
 BLOCK_ITEMS = 65_536
+_COPY_ITEMS = 2**17
 # More threads than this mostly wait for the interpreter's lock.
 _MOST_THREADS = 8
 
@@ -48,3 +50,14 @@ def patiently(function: Callable[[], Result]) -> Result:
         while not wait([future], timeout=1).done:
             still_working()
         return future.result()
+
+
+def copy_columns(targets: Columns, sources: Columns) -> None:
+    """Each target, which are all of one length, from the source of its name."""
+
+    def copy(block: slice) -> None:
+        for name, target in targets.items():
+            target[block] = sources[name][block]
+
+    for _ in map_blocks(copy, len(next(iter(targets.values()), ())), _COPY_ITEMS):
+        pass

@@ -55,8 +55,10 @@ def items_that_fit(
     }
 
     def sizes(count: int) -> dict[str, float]:
-        slots = layout(implementation, dataclasses.replace(whole, count=count)).values()
-        total, scratch = sum(s.size_bytes for s in slots), sum(s.size_bytes for s in slots if s.role == "scratch")
+        launch = dataclasses.replace(whole, count=count)
+        slots, temporary = layout(implementation, launch).values(), implementation.temporary_bytes(launch)
+        total = temporary + sum(slot.size_bytes for slot in slots)
+        scratch = temporary + sum(slot.size_bytes for slot in slots if slot.role == "scratch")
         # The factors leave room for the driver and for other programs, and on the host for a second copy. A CPU's or
         # an integrated GPU's scratch is in the host's memory too.
         on_host = 3 * (total - scratch) + 1.25 * scratch * (device.type != "gpu" or device.integrated)

@@ -9,15 +9,16 @@ from typing import Self
 import numpy as np
 
 from finbench.backends.context import Context, Pending, Span, Stream, queued
-from finbench.engine import chunks, estimates
-from finbench.engine.blocks import map_blocks, patiently
+from finbench.engine import chunks, distribution, estimates
+from finbench.engine.blocks import copy_columns, map_blocks, patiently
 from finbench.engine.communicator import ALONE, Communicator
 from finbench.engine.overlap import SlicedTrip, slice_count
 from finbench.engine.references import References
-from finbench.engine.validation import Verdict, validate, widened
+from finbench.engine.validation import Verdict, scan, validate, widened
 from finbench.engine.workspace import GIVEN, WRITTEN, Workspace
+from finbench.errors import InputError
 from finbench.isolation.serve import report_progress, still_working
-from finbench.spec import Columns, Implementation, KernelText, Launch, Problem, Shape
+from finbench.spec import ArrayFunction, Benchmark, Columns, Implementation, KernelText, Launch, Problem, Shape
 
 _READ_BACK_PATTERN = 0xA5
 # At each end of every buffer of code that isn't built in. OpenCL needs it to be a multiple of the device's alignment.
@@ -34,6 +35,18 @@ def _is_built_in(problem: Problem, implementation: Implementation, text: str | N
     return not (text or has_options or is_a_plugins or implementation.name != Implementation.name)
 
 
+def _check_departures(benchmark: Benchmark, implementation: Implementation) -> None:
+    """Nothing may be reported that the looser checks don't cover."""
+    has_estimates = benchmark.estimates is not Benchmark.estimates
+    are_vouched_for = not has_estimates or (benchmark.checks and not implementation.estimates_only)
+    if implementation.own_draws and (benchmark.inputs or not benchmark.means or not are_vouched_for):
+        raise InputError(f"{benchmark.name} can't be checked statistically, so `own_draws` isn't for it.")
+    if implementation.estimates_only and not implementation.own_draws:
+        raise InputError("An implementation with `estimates_only` needs `own_draws` too.")
+    if implementation.own_grid and not benchmark.grid_tolerances:
+        raise InputError(f"{benchmark.name} has no `grid_tolerances`, so `own_grid` isn't for it.")
+
+
 class Executor:
     """Making one compiles. For a kernel text, `shape` replaces the default one, and `text` is an edited copy."""
 
@@ -48,7 +61,8 @@ class Executor:
         sharing: chunks.Sharing = chunks.UNSHARED,
     ) -> None:
         report_progress("compiling", 0)
-        self.context, self._implementation, self._shape, self._text = context, implementation, shape, text
+        _check_departures(problem.benchmark, implementation)
+        self.context, self.implementation, self._shape, self._text = context, implementation, shape, text
         self.is_built_in = _is_built_in(problem, implementation, text)
         self._guard_bytes = 0 if self.is_built_in else _GUARD_BYTES
         self._stack = contextlib.ExitStack()
@@ -62,7 +76,8 @@ class Executor:
     def switch(self, problem: Problem, references: References) -> None:
         """The next `load` is for this problem. Unless only the seed differs, `release` must come first."""
         self.problem, self.references = problem, references
-        self.program = self.context.compile(problem, self._implementation, self._shape, self._text)
+        self._populations: dict[str, distribution.Population] = {}
+        self.program = self.context.compile(problem, self.implementation, self._shape, self._text)
 
     def __enter__(self) -> Self:
         return self
@@ -81,15 +96,20 @@ class Executor:
         return Launch(self.problem, first, count, self.program.tile, shape, self._room_bytes, buffer_bytes)
 
     def _allocate(self, stream: Stream, launch: Launch) -> Workspace:
-        workspace = Workspace(self.context, stream, self._implementation, launch, self._guard_bytes)
+        workspace = Workspace(self.context, stream, self.implementation, launch, self._guard_bytes)
         self._stack.callback(workspace.close)
         return workspace
 
     # Sizing
 
     def compile_seconds(self) -> float:
-        """Numba and PoCL finish compiling in the first launch, so this makes two, of one item."""
+        """Numba and PoCL finish compiling in the first launch, so this makes two, of one item.
+
+        An array function is compiled for each size as that is loaded, which the context counts.
+        """
         problem = self.problem
+        if isinstance(self.implementation, ArrayFunction):
+            return self._built_s
         if not problem.benchmark.splittable:
             # One that can't fit is refused first. Its steps may count on having all of its items.
             self.most_items(problem.size)
@@ -128,9 +148,10 @@ class Executor:
         if not self.problem.benchmark.splittable and self.launch.count == count:
             return count
         most = chunks.items_that_fit(
-            self.context, self._implementation, self._launch_of(0, count), self._sharing, self._guard_bytes
+            self.context, self.implementation, self._launch_of(0, count), self._sharing, self._guard_bytes
         )
-        if not self.problem.benchmark.splittable:
+        # An array library's kernels are short, and each trial would be another compilation.
+        if not self.problem.benchmark.splittable or self.context.compiles_each_size:
             return most
         device = self.context.device
         # A tile for each compute unit takes no longer than one tile does.
@@ -158,13 +179,15 @@ class Executor:
             self.launch = launch
         columns = self._workspace.arrays("input")
 
-        def fill(block: slice) -> None:
-            made = inputs or self.problem.inputs(first + block.start, block.stop - block.start)
+        def generate(block: slice) -> None:
+            made = self.problem.inputs(first + block.start, block.stop - block.start)
             for name, column in columns.items():
-                column[block] = made[name][block] if inputs else made[name]
+                column[block] = made[name]
 
-        for _ in map_blocks(fill, count if columns else 0):
-            pass
+        if inputs:
+            copy_columns(self._workspace.arrays("input", count), inputs)
+        elif columns:
+            list(map_blocks(generate, count))
         # Kernels compute the padding too, so it holds a real item and not whatever the memory held.
         for column in columns.values():
             column[count:] = column[count - 1]
@@ -182,7 +205,7 @@ class Executor:
 
     @property
     def size_bytes(self) -> int:
-        return sum(slot.size_bytes for slot in self._workspace.slots.values())
+        return sum(slot.size_bytes for slot in self._workspace.slots.values()) if self.launch.count else 0
 
     @property
     def inputs(self) -> Columns:
@@ -304,11 +327,32 @@ class Executor:
             yield Verdict(fault=f"The kernel wrote {strays[0]}.")
         key = () if self.is_built_in else self._checksums()
         if self.is_built_in or key not in self._comparisons:
-            self._comparisons[key] = validate(
-                self.problem, self.launch.first, self.inputs, self.outputs, self.references
-            )
+            self._comparisons[key] = self._statistically() if self.implementation.own_draws else self._item_by_item()
         yield self._comparisons[key]
         yield from self._figures()
+
+    def _item_by_item(self) -> Verdict:
+        problem, benchmark = self.problem, self.problem.benchmark
+        if self.implementation.own_grid and benchmark.grid_tolerances:
+            looser = dataclasses.replace(benchmark, tolerances=benchmark.grid_tolerances)
+            problem = dataclasses.replace(problem, benchmark=looser)
+        return validate(problem, self.launch.first, self.inputs, self.outputs, self.references)
+
+    def _statistically(self) -> Verdict:
+        problem, outputs = self.problem, self.outputs
+        if not self.implementation.estimates_only and (found := scan(problem, self.launch.first, outputs)).failure:
+            return found
+        known = self._populations = self._populations or distribution.populations(problem, self.references)
+        if self.implementation.estimates_only:
+            moments = self.part().moments
+            each = (
+                distribution.estimate_checks(m.names(problem), moments[m.column], known[m.column])
+                for m in problem.means
+            )
+        else:
+            each = (distribution.output_checks(problem, c, outputs[c.name], known[c.name]) for c in problem.outputs)
+        checks = patiently(lambda: [check for some in each for check in some])
+        return sum(map(Verdict.of, checks), Verdict(error_ratio=max(check.error_ratio for check in checks)))
 
     def _figures(self) -> Iterator[Verdict]:
         """The device's reductions, and the benchmark's own checks."""
@@ -316,6 +360,8 @@ class Executor:
         if benchmark.means or benchmark.aggregates:
             part = self.part()
             yield Verdict(parts=(part,))
+            if self.implementation.estimates_only:
+                return
             for mean in problem.means:
                 checks = estimates.reduction_checks(problem, mean, part.moments[mean.column], self.outputs[mean.column])
                 yield from map(Verdict.of, checks)

@@ -1,6 +1,5 @@
 """Which items are checked, and their reference outputs, computed on every core and kept for the next case."""
 
-import bisect
 import contextlib
 import dataclasses
 import math
@@ -46,18 +45,23 @@ class Sample:
     seed: int
 
     @staticmethod
-    def of(problem: Problem, mode: str, budget_s: float | None = None) -> "Sample":
+    def of(problem: Problem, mode: str, budget_s: float | None = None, most: int | None = None) -> "Sample":
         affordable = (budget_s or REFERENCE_BUDGET_S) / item_cost_s(problem)
-        is_full = mode == "full" or problem.size <= affordable or not problem.benchmark.splittable
-        count = problem.size if is_full else min(max(math.ceil(affordable / 2), 3), problem.size)
-        return Sample(problem.size, count, problem.seed)
+        if mode == "full" or not problem.benchmark.splittable:
+            return Sample(problem.size, problem.size, problem.seed)
+        count = problem.size if problem.size <= affordable else max(math.ceil(affordable / 2), 3)
+        return Sample(problem.size, min(count, most or count, problem.size), problem.seed)
+
+    @property
+    def _edge(self) -> int:
+        return min(EDGE_ITEMS, max(1, self.count // 4))
 
     def indices(self, start: int, stop: int) -> Array:
         """The items with these numbers in the sample."""
         numbers = np.arange(start, stop)
         if self.count == self.size:
             return numbers
-        edge = min(EDGE_ITEMS, max(1, self.count // 4))
+        edge = self._edge
         stretches = self.count - 2 * edge
         length, rest = divmod(self.size - 2 * edge, stretches)
         low, high = (edge + n * length + n * rest // stretches for n in (numbers - edge, numbers - edge + 1))
@@ -68,7 +72,12 @@ class Sample:
     def count_below(self, index: int) -> int:
         if self.count == self.size:
             return index
-        return bisect.bisect_left(range(self.count), index, key=lambda number: self.indices(number, number + 1)[0])
+        # The index is in this stretch or the next, unless it is among those at an end.
+        edge = self._edge
+        stretch = edge + (int(index) - edge) * (self.count - 2 * edge) // (self.size - 2 * edge)
+        near = index if index <= edge else index - self.size + self.count if index >= self.size - edge else stretch
+        low, high = max(int(near) - 1, 0), min(int(near) + 3, self.count)
+        return low + int(np.count_nonzero(self.indices(low, high) < index))
 
 
 def _compute(problem: Problem, indices: Array, inputs: Columns) -> Columns:
@@ -85,8 +94,9 @@ class References:
         folder: Path | None = None,
         use_processes: bool = True,
         budget_s: float | None = None,
+        most: int | None = None,
     ) -> None:
-        self.sample = Sample.of(problem, mode, budget_s)
+        self.sample = Sample.of(problem, mode, budget_s, most)
         self.in_full = mode == "full"
         self._problem, self._folder = dataclasses.replace(problem, rows=None), folder
         cost_s = item_cost_s(problem)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -94,6 +95,10 @@ def _show(column: Column, value: np.generic) -> str:
     return str(np.datetime64(int(value.item()), "D") if column.integer == DATE else value)
 
 
+def _if_unwritten(value: np.generic) -> str:
+    return " (never written)" * (set(value.tobytes()) == {POISON})
+
+
 def _judge(column: Column, got: Array, want: Array, allowed: Array | float | None) -> tuple[Array, Verdict]:
     """Which of the first axis's entries are wrong, and a verdict whose `worst_item` is a position along that axis."""
     if np.shape(want) != got.shape:
@@ -117,8 +122,7 @@ def _judge(column: Column, got: Array, want: Array, allowed: Array | float | Non
     worst = ""
     if ratios[at] > 1:
         worst = (
-            f"{column.name}{list(map(int, at[1:])) or ''} is {_show(column, got[at])}"
-            f"{' (never written)' if set(got[at].tobytes()) == {POISON} else ''}, "
+            f"{column.name}{list(map(int, at[1:])) or ''} is {_show(column, got[at])}{_if_unwritten(got[at])}, "
             f"expected {_show(column, want[at])} within {tolerance[at]:.2g}"
             f"{' and never negative' if column.nonnegative and got[at] < 0 else ''}."
         )
@@ -219,3 +223,14 @@ def validate(problem: Problem, first: int, inputs: Columns, outputs: Columns, re
             if total.wrong:
                 return total
     return total
+
+
+def scan(problem: Problem, first: int, outputs: Columns) -> Verdict:
+    """For values that are wrong whatever the draws were."""
+    for column in problem.outputs:
+        values = outputs[column.name]
+        if (suspect := _is_suspect(column, values)).any():
+            at = np.unravel_index(suspect.argmax(), suspect.shape)
+            value = f"{_show(column, values[at])}{_if_unwritten(values[at])}"
+            return Verdict(error_ratio=math.inf, fault=f"The {column.name} of item {first + at[0]:,} is {value}.")
+    return Verdict()

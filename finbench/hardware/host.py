@@ -120,9 +120,12 @@ def available_memory_bytes() -> int:
     return max(available, 0)
 
 
+def cpu_device(backend: str, title: str, version: str, **fields: Any) -> Device:
+    facts = {"compute_units": usable_cores(), "memory_bytes": psutil.virtual_memory().total, **fields}
+    return Device(backend, backend, cpu_name(), "cpu", _cpuinfo("vendor_id"), title, version, **facts)
+
+
 def probe_cpu(backend: str, title: str, **fields: Any) -> Probe:
     """The one device of a backend that has no driver to load, and is named after its package."""
     version = package_version(backend) or ""
-    facts = {"compute_units": usable_cores(), "memory_bytes": psutil.virtual_memory().total, **fields}
-    device = Device(backend, backend, cpu_name(), "cpu", _cpuinfo("vendor_id"), title, version, **facts)
-    return Probe(backend, (device,), notes=(f"{title} {version}",))
+    return Probe(backend, (cpu_device(backend, title, version, **fields),), notes=(f"{title} {version}",))

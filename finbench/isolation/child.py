@@ -19,6 +19,7 @@ from typing import IO, Any, TypeVar, cast
 import psutil
 
 from finbench.errors import DeviceError
+from finbench.isolation.shared import SharedFile
 
 STALL_S = 120.0
 # Short, because on Windows Ctrl-C doesn't interrupt a wait.
@@ -37,8 +38,10 @@ Result = TypeVar("Result")
 OnStage = Callable[[str, float], None]
 
 
-def _spawn(channel: int, environment: Mapping[str, str], preload: Sequence[str]) -> "subprocess.Popen[bytes]":
-    inherit: dict[str, Any] = {"pass_fds": (channel,)}
+def _spawn(
+    channel: int, shared: SharedFile, environment: Mapping[str, str], preload: Sequence[str]
+) -> "subprocess.Popen[bytes]":
+    inherit: dict[str, Any] = {"pass_fds": (channel, *shared.descriptors)}
     if sys.platform == "win32":
         os.set_handle_inheritable(channel, True)
         inherit = {"startupinfo": subprocess.STARTUPINFO(lpAttributeList={"handle_list": [channel]})}
@@ -87,9 +90,10 @@ class Child:
     ) -> None:
         """Linux ends the child when the thread that started it ends, so this thread does, and outlives it."""
         try:
+            self.shared = SharedFile()
             self._channel, theirs = multiprocessing.Pipe()
             with theirs:
-                process = _spawn(theirs.fileno(), environment, preload)
+                process = _spawn(theirs.fileno(), self.shared, environment, preload)
         except Exception as error:
             started.set_exception(error)
             return
@@ -194,6 +198,7 @@ class Child:
         with contextlib.suppress(OSError):
             cast(IO[bytes], self._process.stdin).close()
         self._channel.close()
+        self.shared.close()
 
 
 def call_once(function: Callable[..., Result], *arguments: Any, timeout_s: float | None = None) -> Result:

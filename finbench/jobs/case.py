@@ -45,8 +45,6 @@ class Case:
     @property
     def implementation(self) -> Implementation | None:
         """None if the benchmark has none of that name for the device's backend."""
-        if self.device.backend not in BACKENDS:
-            return PricerContext.implementation
         known = BACKENDS[self.device.backend].implementations(self.problem.benchmark)
         found = next((each for each in known if each.name == self.implementation_name), None)
         if self.build_options and isinstance(found, KernelText):
@@ -58,15 +56,16 @@ class Case:
         variables = BACKENDS[self.device.backend].thread_variables(self.device, self.threads) if self.threads else {}
         return borrow(self.device.id, driver_settings(), variables)
 
-    def executor(self, pricer: PricerContext | None = None, use_processes: bool = True) -> Executor:
-        """This opens the device, so it belongs in the worker. `use_processes` is for computing the reference."""
+    def executor(
+        self, pricer: PricerContext | None = None, use_processes: bool = True, most_checked: int | None = None
+    ) -> Executor:
+        """This opens the device, so it belongs in the worker. The last two arguments are for the reference."""
         report_progress("opening the device", 0)
         context = pricer or open_device(self.device, self.threads)
-        references = References(self.problem, self.validate, self.reference_folder, use_processes)
-        assert self.implementation
-        return Executor(
-            context, self.problem, self.implementation, self.shape, self.edited_text, references, self.sharing
-        )
+        references = References(self.problem, self.validate, self.reference_folder, use_processes, most=most_checked)
+        implementation = pricer.implementation if pricer else self.implementation
+        assert implementation
+        return Executor(context, self.problem, implementation, self.shape, self.edited_text, references, self.sharing)
 
 
 @dataclass(frozen=True)

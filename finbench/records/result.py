@@ -8,6 +8,11 @@ from typing import Any, cast
 from finbench.errors import DeviceError, NoDeviceError, ValidationError
 
 SCHEMA_VERSION = 1
+# The details that mark a case as not checked item by item within rounding, and the `reason` that it passes with.
+DEPARTURES = {
+    "own_draws": "It draws its own random numbers, so it was checked statistically.",
+    "own_grid": "It lays out its own grid, so it was checked to within a grid's error.",
+}
 
 
 @dataclass(frozen=True, kw_only=True)

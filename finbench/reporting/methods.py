@@ -69,7 +69,14 @@ def _timing(runs: list[CaseResult], points: Sequence[Point]) -> Iterator[str]:
 
 
 def _validation(runs: list[CaseResult]) -> Iterator[str]:
-    yield "Outputs were checked, element by element, against a float64 reference."
+    if drawn := [run for run in runs if run.details.get("own_draws")]:
+        which = _listed(f"{run.benchmark} through {run.implementation or title_of(run.backend)}" for run in drawn)
+        yield f"For {which}, the code drew its own random numbers, and was checked statistically against the reference."
+        if not (runs := [run for run in runs if not run.details.get("own_draws")]):
+            return
+    yield f"{'Other outputs' if drawn else 'Outputs'} were checked, element by element, against a float64 reference."
+    if own := [run.implementation or run.benchmark for run in runs if run.details.get("own_grid")]:
+        yield f"For {_listed(own)}, which lays out its own grid, the tolerance was a grid's error."
     if shares := [100 * (run.checked or 0) / run.size for run in runs if run.checked != run.size]:
         yield f"In {len(shares)} of {len(runs)} cases that was on a seeded sample, of {min(shares):.2g}% or more."
     stated = [f"{run.benchmark} in {run.precision}, {text}" for run in runs if (text := run.details.get("tolerance"))]

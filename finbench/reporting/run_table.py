@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
-from finbench.records.result import CaseResult, ranks_of
+from finbench.records.result import DEPARTURES, CaseResult, ranks_of
 from finbench.records.statistics import TARGET_NOISE
 from finbench.reporting.text import aligned, margin, seconds, with_prefix, wrapped
 
@@ -35,7 +35,9 @@ def _row(case: CaseResult) -> list[str]:
         noise += "*" * case.details["noisy"]
         timing = [seconds(case.kernel_median_s), noise, with_prefix(case.throughput), seconds(case.end_to_end_s)]
     checked = "-"
-    if case.checked:
+    if case.details.get("own_draws") and case.status == "passed":
+        checked = "stat."
+    elif case.checked:
         share = 100 * case.checked / case.size
         checked = "all" if case.checked == case.size else f"{min(share, 99):.2g}%" if share >= 0.01 else "<0.01%"
     return [_where(case), case.precision, format_count(case.size), case.status, *timing, checked]
@@ -44,15 +46,20 @@ def _row(case: CaseResult) -> list[str]:
 def _figures(estimate: Mapping[str, float | None]) -> str:
     """With as many digits as the standard error supports."""
     value, error = estimate["value"], estimate["standard_error"]
-    if error and math.isfinite(error) and (digits := 1 - math.floor(math.log10(error))) in range(13):
+    if error and math.isfinite(error) and (digits := max(1 - math.floor(math.log10(error)), 0)) < 13:
         return f"{value:.{digits}f}, standard error {error:.{digits}f}"
     return f"{value:.7g}" + ("" if error is None else f", standard error {error:.2g}")
 
 
 def _estimates(cases: Sequence[CaseResult]) -> Iterator[str]:
-    """Once for each size, since every device works on the same items."""
-    for size, case in {case.size: case for case in cases if case.estimates}.items():
-        source, estimates = f"from {format_count(size)} {case.details['items']}", list(case.estimates.items())
+    """Once for each size, since every device works on the same items; and apart for any that draws its own."""
+
+    def source_of(case: CaseResult) -> str:
+        own = f" on {_where(case)} {case.precision}" * bool(case.details.get("own_draws"))
+        return f"from {format_count(case.size)} {case.details['items']}{own}"
+
+    for source, case in {source_of(case): case for case in cases if case.estimates}.items():
+        estimates = list(case.estimates.items())
         if len(estimates) == 1:
             yield f"Estimate {source}: {_figures(estimates[0][1])}"
             continue
@@ -75,6 +82,8 @@ def _remarks(cases: Sequence[CaseResult]) -> Iterator[str]:
             )
         if case.details.get("audit", {}).get("in_doubt"):
             yield f"Timed on new inputs on {which}: its time on the usual ones could not be had again"
+        if case.details.get("own_grid") and case.status == "passed":
+            yield f"On its own grid on {which}: checked to within a grid's error"
         if case.details.get("certified"):
             yield f"Certified on {which}: {case.details['certified']}"
         if case.details.get("tuned"):
@@ -123,11 +132,16 @@ def result_lines(cases: Sequence[CaseResult], width: int) -> Iterator[str]:
         yield from _table(name, group, width)
     if any(case.details.get("swept_threads") for case in cases):
         yield from ("", "×N after a device is its number of threads.")
+    if any(case.details.get("own_draws") and case.status == "passed" for case in cases):
+        yield from ("", f"stat.: {DEPARTURES['own_draws']}")
     if any(case.details.get("noisy") for case in cases):
         yield from ("", f"* Noisy: the median's 95% interval is wider than ±{TARGET_NOISE:.0%}.")
     for device in dict.fromkeys(case.device_id for case in cases if case.details.get("timer") == "wall clock"):
         note = f"{device} was timed by the wall clock, launch delay included, because its own clock disagreed with it."
         yield from ("", *wrapped(note, width))
+    on_gpus = (case for case in cases if case.device_type == "gpu")
+    for device in dict.fromkeys(case.device_id for case in on_gpus if case.details.get("timer") == "monotonic clock"):
+        yield from ("", *wrapped(f"{device} offers no events, so its times include Python's launch delay.", width))
 
 
 def reason_lines(cases: Sequence[CaseResult], statuses: Iterable[str], width: int) -> Iterator[str]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 
-from finbench.backends import BACKENDS, Settings, driver_settings
+from finbench.backends import BACKENDS, LIBRARIES, Settings, driver_settings
 from finbench.errors import DeviceError
 from finbench.hardware.device import Device, Probe, failed_probe
-from finbench.hardware.host import package_version
 from finbench.isolation.child import in_parallel
+from finbench.names import choose
 
+USUAL_BACKENDS = tuple(name for name in BACKENDS if name not in LIBRARIES)
 _found: dict[tuple[str, Settings], Probe] = {}
 
 
@@ -15,7 +16,7 @@ def _probe(name: str) -> Probe:
     backend, key = BACKENDS[name], (name, driver_settings())
     if key in _found:
         return _found[key]
-    if not package_version(backend.package):
+    if not backend.is_installed():
         return Probe(name, installed=False)
     try:
         probe = backend.probe()
@@ -27,9 +28,14 @@ def _probe(name: str) -> Probe:
     return probe
 
 
-def discover(backends: Iterable[str] = BACKENDS) -> list[Probe]:
+def discover(backends: Iterable[str] = USUAL_BACKENDS) -> list[Probe]:
     """What each backend offers. A sound answer is remembered until the drivers' environment variables change."""
     return in_parallel(_probe, backends)
+
+
+def usual_and(libraries: Iterable[str]) -> list[str]:
+    """The backends that are always listed, and these."""
+    return list(dict.fromkeys([*USUAL_BACKENDS, *(choose(name, LIBRARIES, "array library") for name in libraries)]))
 
 
 def devices_in(probes: Iterable[Probe]) -> list[Device]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from finbench.backends import BACKENDS
+from finbench.backends import BACKENDS, LIBRARIES
 from finbench.hardware.device import Device, Fault, Probe
 from finbench.hardware.makers import MAKERS, NAMED_RUNTIMES
 from finbench.hardware.system import Evidence
@@ -13,6 +13,8 @@ from finbench.selection.selector import PLATFORM_WORDS, Selector, best, flags_fo
 
 
 def _bears_on(fault: Fault, selector: Selector) -> bool:
+    if fault.backend in LIBRARIES or selector.backend in LIBRARIES:
+        return fault.backend == selector.backend or selector.may_use(fault.backend)
     if selector.maker and fault.maker:
         return fault.maker == selector.maker
     if selector.backend == "cuda":
@@ -25,6 +27,12 @@ def _plain_cause(selector: Selector, evidence: Evidence) -> str:
     devices = devices_in(evidence.probes)
     word = fold(selector.platform or "")
     parts = [Selector(platform=selector.platform), Selector(device=selector.device), Selector(backend=selector.backend)]
+    if any(
+        not probe.installed and selector.may_use(probe.backend)
+        for probe in evidence.probes
+        if probe.backend in LIBRARIES
+    ):
+        return ""
     if all(best(devices, part) for part in parts):
         return "Each flag matches a device, but no device matches them all."
     if word in BACKENDS and not best(devices, parts[0]):

@@ -34,22 +34,18 @@ class Selector:
         return fold(self.platform) if self.platform and fold(self.platform) in MAKERS else None
 
     def may_use(self, backend: str) -> bool:
-        return self.backend in (None, backend) and _backend_of_id(fold(self.device or "")) in (None, backend)
+        by_id = _backend_of_id(fold(self.device or ""))
+        is_named = backend in (self.backend, by_id, fold(self.platform or ""))
+        return {self.backend, by_id} <= {None, backend} and (is_named or not BACKENDS[backend].only_when_named)
 
     def matches(self, device: Device) -> bool:
         return (
             self.may_use(device.backend)
             and (self.platform is None or _platform_matches(fold(self.platform), device))
             and (self.device is None or _device_matches(fold(self.device), device))
-            and self._names(device)
+            # A simulator never runs just because nothing better was there.
+            and (device.type != "simulator" or bool(self.device or self.platform))
         )
-
-    def _names(self, device: Device) -> bool:
-        """The reference and a simulator run only when named, never because nothing better was there."""
-        platform = fold(self.platform or "")
-        if BACKENDS[device.backend].only_when_named:
-            return device.backend in (self.backend, _backend_of_id(fold(self.device or "")), platform)
-        return device.type != "simulator" or bool(self.device or platform)
 
 
 def _quoted(word: str) -> str:
@@ -89,7 +85,9 @@ def best(devices: Iterable[Device], selector: Selector) -> Device | None:
 def flags_for(device: Device, devices: Sequence[Device]) -> str:
     """The plainest flags that pick this device from these."""
     word = device.maker or (device.runtime if device.runtime in NAMED_RUNTIMES else None)
-    candidates = [Selector(backend=device.backend)] if device.id in BACKENDS else []
+    candidates = (
+        [Selector(backend=device.backend)] if BACKENDS[device.backend].only_when_named or device.id in BACKENDS else []
+    )
     if word:
         candidates += [Selector(word), Selector(word, backend=device.backend)]
     if device.runtime in NAMED_RUNTIMES:

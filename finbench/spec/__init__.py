@@ -1,5 +1,6 @@
 """What a benchmark and an implementation declare. This is the API for plugins: see docs/adding-a-benchmark.md."""
 
+from finbench.spec.array_function import ArrayFunction, ArrayLibrary, OnArrays
 from finbench.spec.arrays import DATE, PRECISIONS, Aggregate, Column, Columns, Table
 from finbench.spec.benchmark import Benchmark, Problem
 from finbench.spec.draws import uniforms
@@ -25,6 +26,8 @@ __all__ = [
     "PRECISIONS",
     "Aggregate",
     "Array",
+    "ArrayFunction",
+    "ArrayLibrary",
     "Benchmark",
     "Certificate",
     "Check",
@@ -41,6 +44,7 @@ __all__ = [
     "Mean",
     "NumbaKernels",
     "Number",
+    "OnArrays",
     "Params",
     "Problem",
     "Rule",

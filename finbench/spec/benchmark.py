@@ -124,6 +124,8 @@ class Benchmark:
     reference: Callable[[Problem, Array, Columns], Columns]
     # The largest error allowed in each real output, from the inputs and the reference's outputs.
     tolerances: Callable[[Problem, Columns, Columns], Mapping[str, Array | float]] = lambda problem, *columns: {}
+    # The same for an implementation with `own_grid`: how far two sound schemes may differ on grids of this size.
+    grid_tolerances: Callable[[Problem, Columns, Columns], Mapping[str, Array | float]] | None = None
     # Where there are several right answers: the reference's outputs, changed to those that the device chose.
     reconcile: Callable[[Problem, Columns, Columns, Columns], Columns] = lambda problem, inputs, expected, got: expected
     # The aggregates, if they follow from a launch's indices and outputs. A pricer or the reference needn't give them.

@@ -20,3 +20,8 @@ def uniforms(seed: int, stream: str, start: int, count: int) -> Array:
 def to_step(values: Array, steps_per_unit: int) -> Array:
     """Values as they are quoted: in cents for 100, in basis points for 10,000."""
     return np.asarray(np.rint(values * steps_per_unit) / steps_per_unit)
+
+
+def own_seed(seed: int, first: int) -> int:
+    """63 bits for another generator than the benchmark's, in the chunk that starts at item `first`."""
+    return int(np.random.SeedSequence([seed, first]).generate_state(1, np.uint64)[0]) >> 1

@@ -113,6 +113,14 @@ class Implementation:
     scratch: Callable[[Launch], Mapping[str, Scratch]] = lambda launch: {}
     # Choices that pick the code. A kernel text gets them as macros, and a Numba kernel as its last arguments.
     variant: Callable[[Params], Mapping[str, int]] = lambda params: {}
+    # Memory that it takes from its library as it goes, which chunks must leave room for.
+    temporary_bytes: Callable[[Launch], int] = lambda launch: 0
+    # True if it doesn't draw the benchmark's random numbers. It is then checked statistically, and its row says so.
+    own_draws: bool = False
+    # With its own draws: True if it gives no outputs, but an Estimate for each mean, as a library's engine does.
+    estimates_only: bool = False
+    # True if it lays out a grid of the given size in its own way. It is then held to the benchmark's `grid_tolerances`.
+    own_grid: bool = False
     # To add an implementation to another package's benchmark: that benchmark's name, and a name for this.
     of: str | None = None
     name: str = "default"

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from finbench.counts import ceil_div
 from finbench.errors import InputError
 from finbench.tables.cells import Cells
 from finbench.tables.sheet import Batch, Sheet
 
-# Large enough for a GPU to overlap its transfers, and small enough to bound the copies that are made.
-_BATCH_ROWS = 2**21
+# Large enough to hide each batch's fixed costs, and small enough to bound the copies that are made.
+_MOST_BATCH_ROWS = 2**20
 
 
 def named_columns(table: object) -> tuple[list[str], Callable[[int], Any]]:
@@ -54,7 +55,7 @@ def _array(name: str, values: Any) -> Any:
 
 
 def _cells(flat: Any) -> Cells:
-    if isinstance(flat, pa.Array) or flat.dtype.kind in "iuf":
+    if isinstance(flat, pa.Array) or flat.dtype.kind in "iufU":
         return flat
     if flat.dtype.kind == "M":
         return pa.array(flat.astype("datetime64[D]"), from_pandas=True)
@@ -70,16 +71,23 @@ def _spread(array: Any, shape: tuple[int, ...], start: int, stop: int) -> Cells:
     if isinstance(array, pa.Array):
         return array[start:stop] if shape == (len(array),) else array.take(np.arange(start, stop) % len(array))
     if array.shape == shape:
-        return _cells(array[start:stop] if array.ndim == 1 else array.flat[start:stop])
+        is_flat = array.ndim == 1 or array.flags.c_contiguous
+        return _cells(array.reshape(-1)[start:stop] if is_flat else array.flat[start:stop])
     if array.size > 1:
         return _cells(np.broadcast_to(array, shape).flat[start:stop])
     one = _cells(array.reshape(1))
     if isinstance(one, pa.Array):
         return pa.repeat(one[0], stop - start)
-    return one * (stop - start) if isinstance(one, list) else np.full(stop - start, one[0])
+    return one * (stop - start) if isinstance(one, list) else np.broadcast_to(one, stop - start)
 
 
-def index_in(shape: tuple[int, ...], flat: int) -> str:
+def _may_hold_text(array: Any) -> bool:
+    if isinstance(array, pa.Array):
+        return not pa.types.is_primitive(array.type) or pa.types.is_duration(array.type)
+    return array.dtype.kind not in "iufM"
+
+
+def _index_in(shape: tuple[int, ...], flat: int) -> str:
     return f"index {tuple(map(int, np.unravel_index(flat, shape))) if len(shape) > 1 else flat}"
 
 
@@ -98,8 +106,11 @@ def sheet_of(columns: Sequence[tuple[str, Any]]) -> tuple[Sheet, tuple[int, ...]
     size = math.prod(shape)
 
     def batches() -> Iterator[Batch]:
-        for start in range(0, size, _BATCH_ROWS):
-            stop = min(start + _BATCH_ROWS, size)
-            yield Batch([_spread(array, shape, start, stop) for array in arrays], np.arange(start, stop))
+        # Batches of one length share the device's buffers.
+        length = ceil_div(size, ceil_div(size, _MOST_BATCH_ROWS) or 1) or 1
+        for start in range(0, size, length):
+            stop = min(start + length, size)
+            yield Batch([_spread(array, shape, start, stop) for array in arrays], range(start, stop))
 
-    return Sheet("The input", names, batches, functools.partial(index_in, shape)), shape
+    texts = [position for position, array in enumerate(arrays) if _may_hold_text(array)]
+    return Sheet("The input", names, batches, functools.partial(_index_in, shape), text_columns=texts), shape

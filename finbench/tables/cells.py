@@ -1,7 +1,9 @@
 """A column's cells as a source gives them, and their plain forms."""
 
+import contextlib
 import datetime
 import json
+import math
 import re
 from collections.abc import Iterator
 from decimal import Decimal
@@ -13,8 +15,11 @@ import pyarrow.compute as pc
 
 from finbench.spec import Array
 
-# An Arrow array; a NumPy array of numbers; or a list of Python values of any types, as a spreadsheet's column is.
+# An Arrow array; a NumPy array of numbers or text; or a list of Python values of any types, as a spreadsheet has.
 Cells: TypeAlias = Any
+_FEW = 8
+# So many fit in a core's cache.
+_BLOCK_CELLS = 2**15
 
 
 class Formatted(NamedTuple):
@@ -75,7 +80,7 @@ def text_of(value: Any) -> str:
 def as_text(cells: Cells) -> Cells:
     """Arrow strings, with no nulls. Numbers have the fewest digits that read back exactly."""
     if isinstance(cells, np.ndarray):
-        cells = pa.array(cells)
+        cells = cells.tolist() if cells.dtype.kind == "U" else pa.array(cells)
     if isinstance(cells, pa.Array):
         if pa.types.is_duration(cells.type):
             return as_text(cells.cast(pa.duration("us"), safe=False).to_pylist())
@@ -84,6 +89,9 @@ def as_text(cells: Cells) -> Cells:
             return text.fill_null("") if text.null_count else text
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             cells = cells.to_pylist()
+    if all(type(value) is str for value in cells[:1]):
+        with contextlib.suppress(pa.ArrowException, UnicodeError):
+            return pa.array(cells, pa.string()).fill_null("")
     return pa.array([text_of(value) for value in cells], pa.string())
 
 
@@ -95,6 +103,32 @@ def distinct(text: Cells) -> tuple[list[str], Array]:
     """The different strings, in the order that they first appear, and each cell's index among them."""
     encoded = text.dictionary_encode()
     return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+
+
+def few_distinct(cells: Cells) -> tuple[list[str], Array] | None:
+    """As `distinct`, without converting each cell: for Arrow's dictionaries, and NumPy's arrays of a few values."""
+    if isinstance(cells, pa.DictionaryArray) and not cells.null_count and pa.types.is_string(cells.type.value_type):
+        return as_text(cells.dictionary).to_pylist(), cells.indices.to_numpy()
+    if not isinstance(cells, np.ndarray) or not cells.itemsize:
+        return None
+    if not cells.strides[0]:
+        return as_text(cells[:1]).to_pylist(), np.zeros(len(cells), np.uint8)
+    # Comparing whole words of memory is several times as fast as comparing strings.
+    words = np.ascontiguousarray(cells).view(f"u{math.gcd(cells.itemsize, 8)}").reshape(len(cells), -1)
+    indices, firsts = np.zeros(len(cells), np.uint8), [0]
+    for start in range(0, len(cells), _BLOCK_CELLS):
+        block = words[start : start + _BLOCK_CELLS].T.copy()
+        unknown = np.ones(block.shape[1], bool)
+        for number in range(_FEW):
+            if number == len(firsts):
+                firsts.append(start + int(unknown.argmax()))
+            unknown &= (block != words[firsts[number], :, np.newaxis]).any(0)
+            if not unknown.any():
+                break
+            indices[start : start + _BLOCK_CELLS] += unknown.view(np.uint8)
+        else:
+            return None
+    return as_text(cells[firsts]).to_pylist(), indices
 
 
 def _arrow_parts(cells: Cells) -> Iterator[Part]:
@@ -135,6 +169,8 @@ def _kind_and_value(cell: Any) -> tuple[str, Any]:
 
 
 def parts_of(cells: Cells) -> list[Part]:
+    if isinstance(cells, np.ndarray) and cells.dtype.kind == "U":
+        return [Part("text", slice(None), as_text(cells))]
     if isinstance(cells, np.ndarray):
         return [Part("number", slice(None), cells.astype(np.float64, copy=False))]
     if isinstance(cells, pa.Array):

@@ -2,7 +2,7 @@
 
 import itertools
 import statistics
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,7 +24,7 @@ NumberedRow = tuple[int, Sequence[Any]]
 class Batch:
     columns: Sequence[Cells]
     # Where each row is in the source, for `Sheet.place`.
-    lines: Array
+    lines: Array | range
     # By a row's position: that it has more cells than it should, or fewer, in words.
     long_rows: Mapping[int, str] = field(default_factory=dict)
     short_rows: Mapping[int, str] = field(default_factory=dict)
@@ -48,6 +48,8 @@ class Sheet:
     is_text: bool = False
     # The day, counted from 1970, that a spreadsheet's serial number 0 stands for.
     epoch: int = -25_569
+    # For a table in memory: the positions of the columns that may hold text.
+    text_columns: Collection[int] | None = None
 
 
 def is_blank(cell: Any) -> bool:

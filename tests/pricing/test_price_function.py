@@ -10,8 +10,8 @@ from pyarrow import csv
 
 import finbench
 from finbench.books.book import Book
-from finbench.books.plain import plain_inputs
 from finbench.books.reading import Reading
+from finbench.books.reals import RealReader
 from finbench.tables import arrays
 from oracles import exact_price
 from saved_forms import EXAMPLES
@@ -35,7 +35,7 @@ def test_scalars_and_arrays_broadcast(device, precision):
 
 
 def test_calls_of_changing_sizes_and_several_batches_stay_right(device, monkeypatch):
-    monkeypatch.setattr(arrays, "_BATCH_ROWS", 1_100_000)
+    monkeypatch.setattr(arrays, "_MOST_BATCH_ROWS", 1_100_000)
     for count in (7, 9, 1_200_001, 3):
         got = finbench.price("black-scholes", **TERMS | {"spot": np.linspace(1, 42, count)}, device=device.id)["price"]
         assert got[-1] == pytest.approx(5.097547717726159, abs=1e-12)
@@ -112,15 +112,18 @@ def test_bad_arguments_are_named(changes, message):
     st.sampled_from(list(TERMS)[1:]),
     st.lists(st.floats() | st.sampled_from([-1.0, -0.0, 1.0, 4.99, 5.0, 51.0, 1e-9, 1e12]), min_size=1, max_size=2),
 )
-def test_the_shortcut_takes_only_what_a_book_reads_the_same_way(name, values):
-    benchmark, columns = BENCHMARKS["black-scholes"], list((TERMS | {name: np.array(values)}).items())
-    plain = plain_inputs(benchmark, columns)
-    try:
-        (rows,) = Book(benchmark, arrays.sheet_of(columns)[0], Reading()).batches()
-    except finbench.InputError:
-        assert plain is None
-    else:
-        np.testing.assert_equal((plain or [rows.values])[0], rows.values)
+def test_numbers_that_are_taken_as_they_are_read_the_same_as_any_others(name, values, monkeypatch):
+    def read():
+        columns = list((TERMS | {name: np.array(values)}).items())
+        try:
+            (rows,) = Book(BENCHMARKS["black-scholes"], arrays.sheet_of(columns)[0], Reading()).batches()
+        except finbench.InputError as error:
+            return str(error)
+        return {name: column.tobytes() for name, column in rows.values.items()}
+
+    quickly = read()
+    monkeypatch.setattr(RealReader, "_are_sound", lambda *_: False)
+    assert quickly == read()
 
 
 @pytest.mark.parametrize(

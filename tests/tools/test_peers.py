@@ -1,40 +1,45 @@
-import dataclasses
 import sys
 
 import pytest
 
-from support import ROOT
+import finbench
+from support import ROOT, rows_of
 
 
-@pytest.fixture(autouse=True)
-def _from_the_clone(monkeypatch):
+@pytest.fixture
+def peers(monkeypatch):
     monkeypatch.syspath_prepend(ROOT)
-    monkeypatch.setattr("peers.race._REST_S", 0)
-    monkeypatch.setattr("peers.race._BATCH_S", 1e-9)
+    from peers import __main__ as script
+
+    monkeypatch.setattr(script, "WORKS", {"cpu": [script.Work("monte-carlo", "fp64", 20_000)]})
+    monkeypatch.setattr(sys, "argv", ["peers", "--on", "cpu", "--csv", "peers.csv"])
+    return script
 
 
 @pytest.mark.parametrize(
-    ("name", "output"), [("black-scholes", "price"), ("monte-carlo", "mean"), ("monte-carlo", "standard_error")]
+    ("name", "right", "wrong"),
+    [("black-scholes", "side * (asset", "1.1 * side * (asset"), ("monte-carlo", "discount * np", "1.1 * discount * np")],
 )
-def test_a_peer_with_a_wrong_answer_gets_no_time(name, output):
-    from peers import with_numpy
-    from peers.race import race
-    from peers.work import Work
-
-    def wrong(work):
-        for entry in with_numpy.entries(work):
-            answers = entry.answers(entry.launch())
-            yield dataclasses.replace(entry, answers=lambda _, right=answers: right | {output: 1.1 * right[output]})
-
-    good, bad = race(Work(name, "fp64", 10_000), {"right": with_numpy.entries, "wrong": wrong}, rounds=1)
+def test_a_peer_with_a_wrong_answer_gets_no_time(name, right, wrong, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.syspath_prepend(ROOT)
+    honest, edited = ROOT / "peers/with_numpy.py", tmp_path / "edited.py"
+    edited.write_text(honest.read_text().replace(right, wrong))
+    good, bad = (
+        finbench.run(name, backend="numpy", size=100_000, plugins=[file], implementation="plain").cases[0]
+        for file in (honest, edited)
+    )
     assert (good.status, good.throughput > 0) == ("passed", True)
     assert (bad.status, bad.throughput) == ("failed", None)
 
 
-def test_a_missing_peer_is_skipped_by_name(monkeypatch):
-    from peers.__main__ import _load_peers
-
-    monkeypatch.setitem(sys.modules, "QuantLib", None)
-    contenders, _, (skipped,) = _load_peers("cpu")
-    assert list(contenders) == ["plain NumPy", "plain Numba"]
-    assert (skipped.contender, skipped.status) == ("QuantLib", "skipped")
+def test_a_missing_peer_is_skipped_by_name_and_the_rest_are_timed(peers, tmp_path, monkeypatch):
+    (plain,) = (each for each in peers.CONTENDERS["cpu"] if each.name == "plain NumPy")
+    monkeypatch.setattr(peers, "CONTENDERS", {"cpu": (peers.Contender("Absent", "numpy", "absent_library"), plain)})
+    assert peers.main() == 0
+    skipped, timed = rows_of((tmp_path / "peers.csv").read_text())
+    assert [skipped[name] for name in ("contender", "status", "reason")] == [
+        *("Absent", "skipped", "absent_library isn't installed")
+    ]
+    assert (timed["contender"], timed["status"]) == ("plain NumPy", "passed")
+    assert float(timed["throughput"]) == pytest.approx(20_000 * 252 / float(timed["seconds"]))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from finbench.backends.base import Backend
 from finbench.backends.cuda.probe import probe_cuda
 from finbench.hardware.device import Device, Fault
+from finbench.hardware.host import package_version
 from finbench.hardware.install import OLDEST_DRIVER, install_cuda
 from finbench.hardware.system import Evidence
 from finbench.isolation.child import call_once
@@ -32,7 +33,7 @@ BACKEND = Backend(
     name="cuda",
     title="CUDA",
     language="cuda",
-    package="cuda-core",
+    is_installed=lambda: package_version("cuda-core"),
     probe=lambda: call_once(probe_cuda),
     module="finbench.backends.cuda.context",
     id_suffix=r":\d+",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from finbench.backends.base import Backend
 from finbench.hardware.device import Fault
-from finbench.hardware.host import probe_cpu
+from finbench.hardware.host import package_version, probe_cpu
 from finbench.hardware.install import pip
 from finbench.hardware.system import Evidence
 
@@ -18,7 +18,7 @@ BACKEND = Backend(
     name="numba",
     title="Numba",
     language="numba",
-    package="numba",
+    is_installed=lambda: package_version("numba"),
     probe=lambda: probe_cpu("numba", "Numba"),
     module="finbench.backends.numba.context",
     variables=("NUMBA_*",),

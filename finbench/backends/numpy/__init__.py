@@ -1,7 +1,7 @@
 """NumPy: the float64 reference itself, on one thread, as a baseline."""
 
 from finbench.backends.base import Backend
-from finbench.hardware.host import probe_cpu
+from finbench.hardware.host import package_version, probe_cpu
 from finbench.spec import Benchmark, Implementation
 
 _REFERENCE = Implementation(languages=("numpy",))
@@ -16,7 +16,7 @@ BACKEND = Backend(
     name="numpy",
     title="NumPy",
     language="numpy",
-    package="numpy",
+    is_installed=lambda: package_version("numpy"),
     probe=lambda: probe_cpu("numpy", "NumPy", precisions=("fp64",), compute_units=1),
     module="finbench.backends.numpy.context",
     rank=lambda device: 9,

@@ -4,6 +4,7 @@ from finbench.backends.base import Backend
 from finbench.backends.opencl import diagnosis
 from finbench.backends.opencl.discovery import find_devices
 from finbench.hardware.device import Device
+from finbench.hardware.host import package_version
 from finbench.hardware.makers import OWN_RUNTIME
 
 _COMPILER_VARIABLES: dict[str | None, tuple[str, ...]] = {
@@ -26,7 +27,7 @@ BACKEND = Backend(
     name="opencl",
     title="OpenCL",
     language="opencl",
-    package="pyopencl",
+    is_installed=lambda: package_version("pyopencl"),
     probe=find_devices,
     module="finbench.backends.opencl.context",
     id_suffix=r":\d+:\d+",

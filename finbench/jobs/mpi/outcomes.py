@@ -58,7 +58,7 @@ def all_passed(outcomes: Sequence[Outcome], placements: Sequence[Placement], pro
     load = {name: max(outcome.details[name] for outcome in outcomes) for name in ("busy", "other_load")}
     details = {**outcomes[0].details, "throttled": throttled, **load, **_details(placements, per_rank)}
     samples = tuple(map(max, zip(*(outcome.samples_s for outcome in outcomes), strict=True)))
-    return Outcome("passed", None, columns, samples, details)
+    return Outcome("passed", outcomes[0].reason, columns, samples, details)
 
 
 def not_passed(

@@ -13,7 +13,7 @@ from finbench.hardware.install import pip
 from finbench.jobs.case import Case
 from finbench.jobs.planning.request import Request, check_case_count, check_one_case
 from finbench.jobs.planning.tuned_shapes import tuned_shape
-from finbench.selection.discovery import devices_in, discover
+from finbench.selection.discovery import USUAL_BACKENDS, devices_in, discover
 from finbench.selection.refusal import no_match, warnings_for
 from finbench.selection.selector import Selector, best, ranked
 from finbench.spec import Benchmark, Implementation, Problem
@@ -68,7 +68,7 @@ def _choose(selectors: Sequence[Selector], optional: Sequence[Selector], probes:
 
 
 def _with_the_rest(probes: Sequence[Probe]) -> list[Probe]:
-    return [*probes, *discover(name for name in BACKENDS if all(probe.backend != name for probe in probes))]
+    return [*probes, *discover(name for name in USUAL_BACKENDS if all(probe.backend != name for probe in probes))]
 
 
 def _default_precision(benchmark: Benchmark, device: Device) -> str:
@@ -100,7 +100,7 @@ def choose_text_devices(request: Request, wanted: str) -> list[Device]:
     """Among those that compile kernel texts. `wanted` is what the others lack."""
     selector = (*request.selectors, *request.optional_selectors)[0]
     if any(not any(map(each.may_use, TEXT_BACKENDS)) for each in request.selectors):
-        raise InputError(f"Numba and NumPy have no {wanted}. Name a CUDA or OpenCL device.")
+        raise InputError(f"That backend has no {wanted}. Name a CUDA or OpenCL device.")
     if selector.backend is None:
         either = [dataclasses.replace(selector, backend=name) for name in TEXT_BACKENDS]
         return ranked(choose_devices([], either)[0])[:1]

@@ -2,8 +2,9 @@
 
 import dataclasses
 import functools
+import itertools
 import pickle
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 from finbench.backends import Settings, driver_settings
 from finbench.books.reading import check_takes_rows
 from finbench.books.rows import ParsedRows
+from finbench.engine.blocks import copy_columns
 from finbench.engine.validation import Verdict
 from finbench.errors import DeviceError, InputError, NoDeviceError, ValidationError
 from finbench.hardware.device import Device
@@ -83,26 +85,27 @@ def _case(
 @dataclass(frozen=True)
 class PricedRows:
     rows: ParsedRows
-    # A value for every row. A bad row's is NaN, or 0 in a column of labels.
+    # Of the good ones.
     outputs: Columns
 
 
-def _with_gaps(problem: Problem, outputs: Columns, rows: ParsedRows) -> Columns:
-    if not rows.bad.any():
+def empty_outputs(problem: Problem, count: int) -> Columns:
+    return {c.name: np.empty((count, *c.shape_in(problem)), c.dtype(problem.precision)) for c in problem.outputs}
+
+
+def with_gaps(problem: Problem, outputs: Columns, bad: Array) -> Columns:
+    """From the good rows' outputs. A bad row's is NaN, or 0 in a column of labels."""
+    if not bad.any():
         return outputs
-    spread = {
-        c.name: np.full(
-            (len(rows.bad), *c.shape_in(problem)), 0 if c.labels or c.integer else np.nan, c.dtype(problem.precision)
-        )
-        for c in problem.outputs
-    }
-    for name, values in outputs.items():
-        spread[name][~rows.bad] = values
+    spread = empty_outputs(problem, len(bad))
+    for name, values in spread.items():
+        values[bad], values[~bad] = np.nan if values.dtype.kind == "f" else 0, outputs[name]
     return spread
 
 
-def _place(sheet: Sheet, lines: Array, row: int) -> str:
-    return sheet.place(lines[row])
+def _place(sheet: Sheet, group: Sequence[ParsedRows], first: int, index: int) -> str:
+    """Of the good row with this index, where the group's first has the index `first`."""
+    return sheet.place(np.concatenate([np.asarray(rows.batch.lines)[~rows.bad] for rows in group])[index - first])
 
 
 class Job:
@@ -118,45 +121,60 @@ class Job:
         self.problem = self._case.problem
         self.verdict = Verdict()
 
-    def price(
-        self, inputs: Columns, first: int, place: Callable[[int], str], on_progress: OnStage | None = None
-    ) -> Columns:
-        """The checked outputs of the good rows from number `first` on. `place` names one of these rows."""
+    def _in_worker(self, first: int, inputs: Columns, outputs: Columns, on_progress: OnStage | None) -> Verdict:
+        problem, count = self.problem, len(next(iter(inputs.values())))
+        layout = {
+            column.name: ((count, *column.shape_in(problem)), column.dtype(problem.precision))
+            for column in (*problem.benchmark.inputs, *problem.outputs)
+        }
         with self._case.worker() as child:
+            columns = child.shared.arrays(layout)
+            copy_columns({name: columns[name] for name in inputs}, inputs)
             try:
-                outputs, verdict = child.call(price_batch, self._packed_case, first, inputs, on_progress=on_progress)
+                filled, verdict = child.call(price_batch, self._packed_case, first, columns, on_progress=on_progress)
             except DeviceError as error:
                 advice = explain_failure(self.device, str(error))
                 raise DeviceError(f"On {self.device.id}: {error}\n{advice or ''}".strip()) from error
+            copy_columns(outputs, filled)
             if verdict.failure:
                 # A kernel that gives wrong answers may have written anywhere.
                 child.close()
-        self.verdict += dataclasses.replace(verdict, parts=())
-        if failure := verdict.failure_at(lambda index: place(index - first)):
+        return verdict
+
+    def _price(
+        self, sheet: Sheet, group: Sequence[ParsedRows], first: int, outputs: Columns, on_progress: OnStage | None
+    ) -> None:
+        """Fills in the checked outputs of the group's good rows, which are those from number `first` on."""
+        valid = [rows.valid for rows in group]
+        inputs = {name: np.concatenate([each[name] for each in valid]) for name in valid[0]} if valid[1:] else valid[0]
+        verdict = self._in_worker(first, inputs, outputs, on_progress)
+        self.verdict += verdict
+        if failure := verdict.failure_at(functools.partial(_place, sheet, group, first)):
             hint = " Such a row may be beyond fp32: try fp64." * (
                 self.problem.precision == "fp32" and verdict.wrong > 0
             )
             raise ValidationError(
                 f"{self.device.name} ({self.device.id}) gave a wrong answer, so there are no results. {failure}{hint}"
             )
-        return outputs
 
     def priced(
-        self, sheet: Sheet, batches: Iterable[ParsedRows], on_progress: OnStage | None = None
+        self,
+        sheet: Sheet,
+        batches: Iterable[ParsedRows],
+        on_progress: OnStage | None = None,
+        into: Columns | None = None,
     ) -> Iterator[PricedRows]:
+        """`into` has room for the outputs of all the good rows."""
         first = 0
         # Rows that depend on one another are priced all at once.
         for group in ([rows] for rows in batches) if self.problem.benchmark.splittable else [list(batches)]:
-            lines = np.concatenate([rows.batch.lines[~rows.bad] for rows in group] or [np.empty(0)])
-            valid = [rows.valid for rows in group]
-            inputs = (
-                valid[0]
-                if len(valid) == 1
-                else {n: np.concatenate([v[n] for v in valid]) for v in valid[:1] for n in v}
+            ends = [0, *itertools.accumulate(len(rows.bad) - int(np.count_nonzero(rows.bad)) for rows in group)]
+            count = ends[-1]
+            outputs = (
+                {n: v[first : first + count] for n, v in into.items()} if into else empty_outputs(self.problem, count)
             )
-            place = functools.partial(_place, sheet, lines)
-            outputs = self.price(inputs, first, place, on_progress) if len(lines) else {}
-            first, end = first + len(lines), 0
-            for rows in group:
-                start, end = end, end + int((~rows.bad).sum())
-                yield PricedRows(rows, _with_gaps(self.problem, {n: v[start:end] for n, v in outputs.items()}, rows))
+            if count:
+                self._price(sheet, group, first, outputs, on_progress)
+            first += count
+            for rows, (start, end) in zip(group, itertools.pairwise(ends), strict=True):
+                yield PricedRows(rows, {name: values[start:end] for name, values in outputs.items()})

@@ -1,7 +1,6 @@
 """`finbench.price`: from scalars, arrays, a table or a file to NumPy arrays."""
 
 import functools
-import math
 import os
 import warnings
 from collections.abc import Mapping
@@ -11,18 +10,15 @@ import numpy as np
 
 from finbench.books.book import Book, open_book
 from finbench.books.header import is_input_header, match_header
-from finbench.books.plain import plain_inputs
 from finbench.books.reading import Reading
 from finbench.errors import InputError
 from finbench.jobs.planning.request import Request
-from finbench.jobs.price.job import Job
+from finbench.jobs.price.job import Job, empty_outputs, with_gaps
 from finbench.jobs.price.to_file import REASON_COLUMN, reasons_of
 from finbench.names import suggestion
 from finbench.spec import Array, Benchmark, Columns
-from finbench.tables.arrays import index_in, named_columns, sheet_of
+from finbench.tables.arrays import named_columns, sheet_of
 from finbench.tables.files import as_path
-
-_NO_SETTINGS = (Reading(from_python=True), Reading(from_python=True, skip_invalid=True))
 
 
 @functools.lru_cache(64)
@@ -46,21 +42,18 @@ def _needed(
     return sorted(position - len(keywords) for position in used if position >= len(keywords))
 
 
-def _from_book(request: Request, book: Book) -> dict[str, Array]:
+def _from_book(request: Request, book: Book) -> Columns:
     job = Job(request, book.good_rows)
-    outputs = job.problem.outputs
-    results = {
-        column.name: np.empty((book.rows, *column.shape_in(job.problem)), column.dtype(job.problem.precision))
-        for column in outputs
-    }
-    reasons, end = [], 0
-    for priced in job.priced(book.sheet, book.batches()):
-        start, end = end, end + len(priced.rows.bad)
+    outputs = empty_outputs(job.problem, book.good_rows)
+    bad, reasons = [np.empty(0, bool)], []
+    for priced in job.priced(book.sheet, book.batches(), into=outputs):
+        bad += [priced.rows.bad] if book.skipped else []
         reasons += reasons_of(priced.rows) if book.how.skip_invalid else []
-        for column in outputs:
-            results[column.name][start:end] = priced.outputs[column.name]
-            if column.labels:
-                results[column.name][start:end][priced.rows.bad] = len(column.labels)
+    skipped = np.concatenate(bad)
+    results = dict(with_gaps(job.problem, outputs, skipped))
+    for column in (column for column in job.problem.outputs if column.labels):
+        results[column.name] = np.array(column.labels).take(results[column.name])
+        results[column.name][np.flatnonzero(skipped)] = ""
     return results | ({REASON_COLUMN: np.array(reasons, object)} if book.how.skip_invalid else {})
 
 
@@ -78,16 +71,10 @@ def _results(
     headers, fetch = named_columns({} if table is None else table)
     needed = _needed(benchmark, tuple(given), tuple(headers), tuple(how.column.items()))
     columns = [*given.items(), *((headers[position], fetch(position)) for position in needed)]
-    if how in _NO_SETTINGS and (plain := plain_inputs(benchmark, columns)):
-        inputs, shape = plain
-        outputs = Job(request, math.prod(shape)).price(inputs, 0, functools.partial(index_in, shape))
-        return {**outputs, REASON_COLUMN: np.full(math.prod(shape), "", object)} if how.skip_invalid else outputs, shape
     sheet, shape = sheet_of(columns)
     return _from_book(request, Book(benchmark, sheet, how)), shape
 
 
 def price_arrays(request: Request, table: object, given: Mapping[str, Any], how: Reading) -> dict[str, Array]:
     results, shape = _results(request, table, given, how)
-    labelled = (column for column in request.workloads[0][0].outputs if column.labels and column.name in results)
-    words = {c.name: np.array([*c.labels, ""])[results[c.name]] for c in labelled}
-    return {name: values.reshape(shape + values.shape[1:]) for name, values in {**results, **words}.items()}
+    return {name: values.reshape(shape + values.shape[1:]) for name, values in results.items()}

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from finbench.books.book import Book
 from finbench.books.rows import ParsedRows
 from finbench.jobs.price.ahead import one_ahead
-from finbench.jobs.price.job import Job, PricedRows
+from finbench.jobs.price.job import Job, PricedRows, with_gaps
 from finbench.spec import Array, Problem
 from finbench.tables.cells import Cells
 from finbench.tables.writer import cells_of, has_types, table_writer
@@ -43,7 +43,7 @@ def _with_points(text: Cells, bad: Array) -> Cells:
     return pc.if_else(bad, text, pc.replace_substring(pc.replace_substring(text, ".", ""), ",", "."))
 
 
-def _cells(book: Book, priced: PricedRows, typed: bool) -> Sequence[Cells]:
+def _cells(book: Book, problem: Problem, priced: PricedRows, typed: bool) -> Sequence[Cells]:
     rows = priced.rows
     columns = list(rows.batch.columns)
     for column in book.benchmark.inputs if book.sheet.is_text else ():
@@ -53,8 +53,8 @@ def _cells(book: Book, priced: PricedRows, typed: bool) -> Sequence[Cells]:
             columns[place.position] = cells_of(column, rows.values[column.name])[0]
         elif book.has_decimal_commas and book.is_real(column.name):
             columns[place.position] = _with_points(columns[place.position], rows.bad)
-    outputs = (column for column in book.benchmark.outputs if column.name in priced.outputs)
-    columns += [cells for c in outputs for cells in cells_of(c, priced.outputs[c.name], rows.bad)]
+    outputs = with_gaps(problem, priced.outputs, rows.bad)
+    columns += [cells for c in problem.outputs for cells in cells_of(c, outputs[c.name], rows.bad)]
     return [*columns, pa.array(reasons_of(rows), pa.string())] if book.how.skip_invalid else columns
 
 
@@ -67,5 +67,5 @@ def write_priced(job: Job, book: Book, path: Path, suffix: str, on_progress: Cal
     with table_writer(path, suffix, [*book.sheet.names, *added_names(book, job.problem)]) as sink:
         for priced in one_ahead(job.priced(book.sheet, one_ahead(book.batches()), tell)):
             tell("writing")
-            sink.write(_cells(book, priced, has_types(suffix)))
+            sink.write(_cells(book, job.problem, priced, has_types(suffix)))
             done += len(priced.rows.bad)

@@ -1,28 +1,35 @@
 """Pricing a batch of rows on a device, and checking it. This runs in the device's child process."""
 
+import dataclasses
 import pickle
 
-import numpy as np
-
+from finbench.counts import ceil_div
 from finbench.engine import chunks
+from finbench.engine.blocks import copy_columns
 from finbench.engine.validation import Verdict
 from finbench.isolation.serve import report_progress
 from finbench.jobs.case import Case
 from finbench.spec import Columns
 
-# An idle worker keeps a few cases' buffers, up to this size each: on a GPU, allocating outlasts a small batch.
-_MOST_KEPT_BYTES = 64 * 2**20
+# An idle worker keeps a few cases' buffers, up to this size in all: on a GPU, allocating outlasts a batch.
+_MOST_KEPT_BYTES = 256 * 2**20
 _MOST_PRICERS = 8
+# Every row of a call this small is compared with the reference. Of a larger one, this share is, and no fewer than this.
+_SMALL_CALL_ROWS, _ROWS_PER_CHECKED_ROW, _FEWEST_CHECKED_ROWS = 10_000, 250, 2_000
+
+
+def most_checked(rows: int) -> int:
+    return rows if rows <= _SMALL_CALL_ROWS else max(_FEWEST_CHECKED_ROWS, ceil_div(rows, _ROWS_PER_CHECKED_ROW))
 
 
 class _Pricer:
     def __init__(self, case: Case) -> None:
-        self.executor = case.executor(use_processes=False)
+        self.executor = case.executor(use_processes=False, most_checked=most_checked(case.problem.size))
         # The most items that one launch is known to manage, and whether more were tried.
         self._launch_items, self._is_most = 0, False
 
-    def price(self, first: int, inputs: Columns) -> tuple[Columns, Verdict]:
-        executor, problem, count = self.executor, self.executor.problem, len(next(iter(inputs.values())))
+    def price(self, first: int, columns: Columns) -> Verdict:
+        executor, problem, count = self.executor, self.executor.problem, len(next(iter(columns.values())))
         if not first and not executor.is_built_in:
             # Its source may have been edited since the last call.
             executor.release()
@@ -30,34 +37,32 @@ class _Pricer:
         if count > self._launch_items and not self._is_most:
             self._launch_items = executor.most_items(count)
             self._is_most = self._launch_items < count
-        outputs = {
-            column.name: np.empty((count, *column.shape_in(problem)), column.dtype(problem.precision))
-            for column in problem.outputs
-        }
         verdict = Verdict()
         for start, length in chunks.cut(count, self._launch_items, executor.program.tile):
             report_progress("pricing", start / count)
-            rows = slice(start, start + length)
-            executor.load(first + start, length, {name: values[rows] for name, values in inputs.items()}, upload=False)
+            rows = {name: values[start : start + length] for name, values in columns.items()}
+            executor.load(first + start, length, rows, upload=False)
             executor.round_trip(poisoned=True)
             if (verdict := executor.verify(verdict, is_last=False)).failure:
                 break
-            for name, values in outputs.items():
-                values[rows] = executor.outputs[name]
-        if executor.size_bytes > _MOST_KEPT_BYTES:
-            executor.release()
-        return outputs, verdict
+            copy_columns({column.name: rows[column.name] for column in problem.outputs}, executor.outputs)
+        return dataclasses.replace(verdict, parts=())
 
 
 _pricers: dict[bytes, _Pricer] = {}
 
 
-def price_batch(packed_case: bytes, first: int, inputs: Columns) -> tuple[Columns, Verdict]:
-    """The outputs of the rows from number `first` on. The case's size counts all the rows, and sizes the sample.
+def price_batch(packed_case: bytes, first: int, columns: Columns) -> tuple[Columns, Verdict]:
+    """Fills in the outputs among the columns, which are the rows from number `first` on, and gives them back.
 
-    The case comes pickled, so that a repeat call spends no time on it at either end.
+    The case's size counts all the rows, and sizes the sample. It comes pickled, so that a repeat call spends no time on
+    it at either end.
     """
     _pricers[packed_case] = pricer = _pricers.pop(packed_case, None) or _Pricer(pickle.loads(packed_case))
     if len(_pricers) > _MOST_PRICERS:
         _pricers.pop(next(iter(_pricers))).executor.release()
-    return pricer.price(first, inputs)
+    verdict, room = pricer.price(first, columns), _MOST_KEPT_BYTES
+    for executor in (each.executor for each in reversed(_pricers.values())):
+        if (room := room - executor.size_bytes) < 0:
+            executor.release()
+    return columns, verdict

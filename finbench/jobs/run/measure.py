@@ -19,10 +19,11 @@ from finbench.engine.executor import Executor
 from finbench.engine.limits import limits_of
 from finbench.engine.timing import Timing
 from finbench.engine.validation import Verdict
-from finbench.errors import DeviceError
+from finbench.errors import DeviceError, InputError
 from finbench.isolation.serve import ask_parent, report_progress
 from finbench.jobs.case import Case, Outcome
 from finbench.jobs.run.item_file import ItemFile
+from finbench.records.result import DEPARTURES
 from finbench.spec import Problem
 from finbench.spec.parameters import format_params
 
@@ -78,6 +79,8 @@ def _measure_once(case: Case, pricer: PricerContext | None, fewest_rounds: int =
     with case.executor(pricer) as executor:
         if not case.output:
             return _measure(case, executor, None, fewest_rounds)
+        if executor.implementation.estimates_only:
+            raise InputError(f"{case.implementation_name} gives only estimates, so it has nothing for --output.")
         with contextlib.closing(ItemFile(*case.output, case.problem)) as writer:
             outcome = _measure(case, executor, writer, fewest_rounds)
     return dataclasses.replace(outcome, output_error=writer.error)
@@ -91,7 +94,7 @@ def _measure(case: Case, executor: Executor, writer: ItemFile | None, fewest_rou
     problem, context, build = case.problem, executor.context, executor.program.build
     first, count = case.span or (0, problem.size)
     ranks = Communicator(ask_parent) if case.span else ALONE
-    compile_s = executor.compile_seconds()
+    compile_s = executor.compile_seconds() - context.late_compile_s
     details: dict[str, Any] = {
         "compiler": build.compiler,
         "build_options": list(build.options),
@@ -102,6 +105,8 @@ def _measure(case: Case, executor: Executor, writer: ItemFile | None, fewest_rou
         "evicted_bytes": context.stopwatch.evicted_bytes,
         "chunks": 0,
     }
+    departures = [name for name in DEPARTURES if getattr(executor.implementation, name)]
+    details |= dict.fromkeys(departures, True)
     timing, verdict, joules_per_item = Timing(executor, ranks), Verdict(), None
     for start, length in _spans(executor, case, ranks):
 
@@ -128,6 +133,7 @@ def _measure(case: Case, executor: Executor, writer: ItemFile | None, fewest_rou
             ):
                 joules_per_item = energy.launch_j / length
                 details["energy"] = dataclasses.asdict(energy)
+    compile_s += context.late_compile_s
     if not verdict.failure and not executor.is_built_in:
         report_progress("checking on new inputs", 1)
         audited = audit(executor, timing.chunk_median_s, case.validate, fewest_rounds)
@@ -157,4 +163,6 @@ def _measure(case: Case, executor: Executor, writer: ItemFile | None, fewest_rou
     details["throttled"] = sorted(timing.throttles)
     details |= {"busy": timing.load.is_busy, "other_load": round(timing.load.share, 3)}
     columns |= {"compile_s": compile_s, "energy_j_per_item": joules_per_item, **timing.transfers}
-    return Outcome("passed", None, columns, tuple(timing.samples_s), details)
+    return Outcome(
+        "passed", " ".join(DEPARTURES[name] for name in departures) or None, columns, tuple(timing.samples_s), details
+    )

@@ -20,16 +20,20 @@ from finbench.records.store import new_run_id
 _process_run_id = functools.cache(new_run_id)
 
 
-def run_single(name: str, target: Device | str | Callable[..., Any], **settings: Any) -> CaseResult:
+def run_single(
+    name: str, target: Device | str | Callable[..., Any], own_draws: bool = False, **settings: Any
+) -> CaseResult:
     """`target` is a device, what `--device` takes, or a pricer, whose own exceptions pass through."""
     request = read_request(name, device=target if isinstance(target, str) else None, **settings)
     for warning in request.warnings:
         warnings.warn(warning, stacklevel=3)
     pricer = None
+    if own_draws and isinstance(target, str | Device):
+        raise InputError("own_draws is for a pricer. An implementation declares it for itself.")
     if isinstance(target, str):
         target = choose_devices(request.selectors, request.optional_selectors)[0][0]
     elif not isinstance(target, Device):
-        pricer = PricerContext(target)
+        pricer = PricerContext(target, own_draws)
         target = pricer.device
     names = implementation_names(request, request.workloads[0][0], target)
     case, *others = cases_for(

@@ -1,0 +1,1 @@
+"""Benchmarks on whole arrays, each written once for PyTorch, JAX and CuPy."""
