@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from support import pocl_device, present, unusable
 
@@ -17,6 +18,8 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+# Hypothesis also draws on the constants in the modules that are loaded, so examples would depend on the tests' order.
+providers.is_local_module_file = lambda path: False
 # The tests start hundreds of processes, each of which would otherwise compile finbench's modules again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 

@@ -1,6 +1,8 @@
 """How long finbench keeps a user waiting, and in how much memory: `python tools/waiting.py > waiting.csv`."""
 
 import csv
+import functools
+import importlib.util
 import os
 import statistics
 import subprocess
@@ -8,11 +10,13 @@ import sys
 import tempfile
 import time
 import timeit
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import psutil
+from scipy.special import ndtr
 
 import finbench
 from finbench.benchmarks import BLACK_SCHOLES, BUILT_IN
@@ -20,6 +24,8 @@ from finbench.spec import Problem
 from finbench.tables.writer import cells_of, table_writer
 
 REPEATS = 3
+# A command that takes longer is repeated only once.
+_LONG_S = 20
 _BLOCK_ROWS = 500_000
 Row = tuple[str, float, int | None]
 
@@ -77,11 +83,35 @@ def repeat_calls() -> Iterator[Row]:
         yield f"`finbench.price` again, on 1,000 options in {name}", statistics.median(times), None
 
 
+def _plainly(xp: Any, cdf: Callable[[Any], Any], columns: Mapping[str, Any]) -> Any:
+    """The formula as an array library's user would write it, with no checks."""
+    is_put, spot, strike, expiry, rate, dividend, volatility = map(xp.asarray, columns.values())
+    side, deviation = 1 - 2.0 * is_put, volatility * xp.sqrt(expiry)
+    d1 = (xp.log(spot / strike) + (rate - dividend) * expiry) / deviation + 0.5 * deviation
+    asset, cash = spot * xp.exp(-dividend * expiry), strike * xp.exp(-rate * expiry)
+    return side * (asset * cdf(side * d1) - cash * cdf(side * (d1 - deviation)))
+
+
+def large_calls() -> Iterator[Row]:
+    ways: dict[str, Callable[[Any], Any]] = {
+        "`finbench.price`": functools.partial(finbench.price, "black-scholes"),
+        "plain NumPy": functools.partial(_plainly, np, ndtr),
+    }
+    if importlib.util.find_spec("torch"):
+        torch = importlib.import_module("torch")
+        ways["eager PyTorch"] = functools.partial(_plainly, torch, torch.special.ndtr)
+    for count in (10**5, 10**6, 10**7):
+        columns = Problem(BLACK_SCHOLES, "fp64", count, BLACK_SCHOLES.defaults, 0).inputs(0, count)
+        for name, way in ways.items():
+            times = timeit.repeat(functools.partial(way, columns), number=1, repeat=8)
+            yield f"{name}, on {count:,} options in arrays", statistics.median(times[1:]), None
+
+
 def rows(folder: Path) -> Iterator[Row]:
     yield from (measured(line, folder, 5) for line in ("--help", "list"))
     for name in (benchmark.name for benchmark in BUILT_IN):
-        yield measured(f"run {name}", folder, 1, ", the first time")
-        yield measured(f"run {name}", folder)
+        yield (first := measured(f"run {name}", folder, 1, ", the first time"))
+        yield measured(f"run {name}", folder, REPEATS if first[1] < _LONG_S else 1)
     yield measured("run greeks --precision fp64 --size 50M", folder, 1)
     write_options(folder / "1M.csv", 10**6)
     once("price black-scholes 1M.csv --output out.csv", folder)
@@ -89,6 +119,7 @@ def rows(folder: Path) -> Iterator[Row]:
     write_options(folder / "10M.csv", 10**7)
     yield measured("price black-scholes 10M.csv --output out.csv", folder, 1)
     yield from repeat_calls()
+    yield from large_calls()
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """A Python function over arrays as a program: the reference itself, or a user's pricer."""
 
+import dataclasses
 import inspect
 import math
 import platform
@@ -121,8 +122,10 @@ def hash_of(implementation: ArrayFunction) -> str:
 class PricerContext(HostContext):
     """A user's function as a device, so that it meets the same inputs and validation as the kernels."""
 
+    implementation = Implementation(languages=("python",), name="pricer")
+
     def __init__(self, function: Callable[..., Any], own_draws: bool = False) -> None:
-        self.implementation = Implementation(languages=("python",), name="pricer", own_draws=own_draws)
+        self.implementation = dataclasses.replace(self.implementation, own_draws=own_draws)
         name = _name_of(function)
         super().__init__(
             Device(name, "python", f"{name} on {cpu_name()}", "cpu", "", "Python", platform.python_version())

@@ -38,15 +38,16 @@ def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns
     moneyness, slack = log_ratio + drift, rounding * np.maximum(1, (np.abs(log_ratio) + np.abs(drift)) / 4)
     in_cdf_1, in_density = _errors(moneyness + deviation**2 / 2, slack, deviation, rounding)
     in_cdf_2, _ = _errors(moneyness - deviation**2 / 2, slack, deviation, rounding)
-    with np.errstate(divide="ignore", over="ignore"):
-        in_curvature = np.where(deviation > 0, (in_density + _FAINT[problem.precision]) / deviation, 0)
+    in_density = np.where(deviation > 0, in_density + _FAINT[problem.precision], 0)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        in_gamma = np.where(deviation > 0, growth * in_density / deviation / spot, 0)
+        in_decay = np.where(deviation > 0, in_density * volatility / (2 * np.sqrt(expiry)), 0)
     bounds = {
         "price": rounding * options.scale(inputs),
         "delta": growth * in_cdf_1,
-        "gamma": growth * in_curvature / spot,
-        "vega": asset * in_curvature * volatility * expiry,
-        "theta": asset * (in_curvature * volatility**2 / 2 + np.abs(dividend) * in_cdf_1)
-        + np.abs(rate) * cash * in_cdf_2,
+        "gamma": in_gamma,
+        "vega": asset * in_density * np.sqrt(expiry),
+        "theta": asset * (in_decay + np.abs(dividend) * in_cdf_1) + np.abs(rate) * cash * in_cdf_2,
         "rho": expiry * cash * in_cdf_2,
     }
     return {name: bound + float(np.finfo(problem.real).tiny) for name, bound in bounds.items()}

@@ -45,6 +45,8 @@ class Case:
     @property
     def implementation(self) -> Implementation | None:
         """None if the benchmark has none of that name for the device's backend."""
+        if self.device.backend not in BACKENDS:
+            return PricerContext.implementation
         known = BACKENDS[self.device.backend].implementations(self.problem.benchmark)
         found = next((each for each in known if each.name == self.implementation_name), None)
         if self.build_options and isinstance(found, KernelText):

@@ -1,7 +1,6 @@
-from types import SimpleNamespace
-
 import pytest
 
+from finbench.backends.context import Build, Program
 from finbench.backends.text import TextContext
 from support import cli, gpu, problem
 
@@ -12,7 +11,7 @@ class Limited(TextContext):
     language, allocate = "opencl", None
 
     def _build(self, text, shape, options):
-        return SimpleNamespace(shape=shape, kernel=str)
+        return Program(Build("", "", shape=shape), shape.tile, str)
 
     def _work_group_limit(self, kernel):
         return self.kernel_limit
@@ -27,7 +26,7 @@ def test_the_work_group_fits_the_kernels_own_limit(device_limit, kernel_limit, f
     assert (
         backend.compile(
             problem("black-scholes"), problem("black-scholes").benchmark.implementations[0]
-        ).shape.work_group_size
+        ).build.shape.work_group_size
         == fitted
     )
 

@@ -58,6 +58,13 @@ def test_a_sample_is_seeded_spread_evenly_and_holds_both_ends(size):
     assert Sample.of(problem("monte-carlo", size=size), "full").count == size
 
 
+@pytest.mark.parametrize(("size", "count"), [(10, 3), (1000, 999), (10_001, 2000), (30_011, 17)])
+def test_a_sample_counts_its_items_below_any_index(size, count):
+    sample, every = Sample(size, count, 5), np.arange(0, size + 1, 1 + size // 5000)
+    expected = np.searchsorted(sample.indices(0, count), every)
+    assert [sample.count_below(index) for index in every] == expected.tolist()
+
+
 def closed_form_check(values, **params):
     case = problem("monte-carlo", "fp64", len(values), **params)
     tiles = [[[[len(part), 1.0, (part - 1).sum(), np.linalg.norm(part - 1)]]] for part in np.array_split(values, 3)]

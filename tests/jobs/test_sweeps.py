@@ -92,7 +92,7 @@ def test_source_has_the_selected_devices_shape(text_device):
     assert (edited.status, edited.details["launch_shape"]) == ("passed", own.details["launch_shape"])
 
 
-@pytest.mark.parametrize(("flags", "cause"), [("", "Name a device"), ("--device numba", "have no kernel text")])
+@pytest.mark.parametrize(("flags", "cause"), [("", "Name a device"), ("--device numba", "has no kernel text")])
 def test_source_needs_a_language_or_a_device_that_has_one(flags, cause):
     result = cli(f"source greeks {flags}")
     assert (result.returncode, cause in result.words) == (2, True)

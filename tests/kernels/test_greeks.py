@@ -23,6 +23,10 @@ def test_the_limits_with_no_variance(device, precision):
         assert got[name] == pytest.approx(values, rel=1e-5, abs=1e-5), name
 
 
+def test_a_volatility_whose_square_underflows_is_within_tolerance_at_the_kink(device):
+    validated(device, "greeks", "fp64", [(0, 1, 1, 1, 0, 0, volatility) for volatility in (1e-160, 1e-280, 1e-305)])
+
+
 def test_deltas_tolerance_is_under_its_ceiling_for_a_moderate_strike_and_drift():
     book = np.abs(wide_book(20_000))
     book = book[np.abs(np.log(book[:, 1] / book[:, 2])) + np.abs(book[:, 4] - book[:, 5]) * book[:, 3] <= 4]

@@ -85,5 +85,6 @@ def test_each_function_is_within_a_few_roundings(device, precision):
 
 def test_the_coefficients_are_those_that_the_script_fits():
     script = runpy.run_path(str(ROOT / "tools/fit_polynomials.py"))
-    assert (ROOT / "kernels/lib/polynomials.h").read_text() == script["c_text"]()
+    assert (ROOT / "kernels/lib/polynomials.h").read_text() == script["c_text"](*script["TARGETS"])
+    assert (ROOT / "kernels/lib/inverse_polynomial.h").read_text() == script["c_text"](script["INVERSE"])
     assert (ROOT / "kernels/numba/polynomials.py").read_text() == script["python_text"]()

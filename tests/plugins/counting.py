@@ -31,7 +31,8 @@ KERNEL largest(uint32 count, INPUT(real) pair, OUTPUT(real) top) {
 
 
 def reference(problem, indices, inputs):
-    if problem.params["log"]:
+    # The checks on a plugin's code add problems with other seeds.
+    if problem.params["log"] and problem.seed == 0:
         with Path(__file__).with_name("reference.log").open("a") as log:
             print(os.getpid(), len(indices), file=log)
     turns = problem.params["turns"]

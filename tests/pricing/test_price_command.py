@@ -37,6 +37,14 @@ def test_the_output_keeps_the_users_rows_and_marks_the_skipped(book):
     assert (good[0]["invalid_reason"], bad["invalid_reason"]) == ("", "spot 'abc' isn't a number")
 
 
+@pytest.mark.parametrize(
+    ("rows", "flags", "checked"), [(10_000, "", "all"), (10_001, "", "2,0"), (10_001, "--validate full", "all")]
+)
+def test_a_long_book_is_sampled_unless_all_is_asked_for(rows, flags, checked):
+    Path("long.csv").write_text("type,spot,strike,expiry,rate,volatility\n" + "call,42,40,1,0.04,0.35\n" * rows)
+    assert f"and checked {checked}" in cli(f"price black-scholes long.csv -o out.csv --backend numpy {flags}").words
+
+
 def test_parquet_from_csv_has_typed_inputs_and_untouched_ids(book):
     assert cli("price greeks book.csv --backend numpy --output out/priced.parquet").returncode == 0
     table = parquet.read_table("out/priced.parquet")

@@ -109,8 +109,10 @@ def test_bad_arguments_are_named(changes, message):
 
 
 @given(
-    st.sampled_from(list(TERMS)[1:]),
-    st.lists(st.floats() | st.sampled_from([-1.0, -0.0, 1.0, 4.99, 5.0, 51.0, 1e-9, 1e12]), min_size=1, max_size=2),
+    name=st.sampled_from(list(TERMS)[1:]),
+    values=st.lists(
+        st.floats() | st.sampled_from([-1.0, -0.0, 1.0, 4.99, 5.0, 51.0, 1e-9, 1e12]), min_size=1, max_size=2
+    ),
 )
 def test_numbers_that_are_taken_as_they_are_read_the_same_as_any_others(name, values, monkeypatch):
     def read():
@@ -122,8 +124,9 @@ def test_numbers_that_are_taken_as_they_are_read_the_same_as_any_others(name, va
         return {name: column.tobytes() for name, column in rows.values.items()}
 
     quickly = read()
-    monkeypatch.setattr(RealReader, "_are_sound", lambda *_: False)
-    assert quickly == read()
+    with monkeypatch.context() as patch:
+        patch.setattr(RealReader, "_are_sound", lambda *_: False)
+        assert quickly == read()
 
 
 @pytest.mark.parametrize(

@@ -140,13 +140,13 @@ def test_the_most_extreme_times_and_counts_are_still_drawn(extreme):
     details = {
         "timer": "",
         "flops_per_item": extreme,
-        "bytes_per_item": 1 / extreme,
+        "bytes_per_item": 1e30 if extreme < 1 else 1e-30,
         "limits": {"copy_bytes_s": extreme, "fp32_flop_s": 1},
     }
     saved(
         "runs",
         row(fields={"upload_s": extreme, "details": details}),
-        row(extreme * 0.5 ** math.copysign(1, extreme - 1), CPU),
+        row(extreme * 0.5 ** math.copysign(1, extreme - 1), CPU, fields={"throughput": 1, "bandwidth_bytes_s": 1}),
     )
     assert len(figures.pictures(make_study(read_records(["runs"])))) == 4
 

@@ -49,8 +49,5 @@ def test_every_package_that_finbench_imports_is_pinned_or_an_extra():
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 imported.add(node.module.split(".")[0])
     pinned = {line.split("==")[0] for line in subprocess.check_output([sys.executable, TOOL], text=True).splitlines()}
-    assert imported - {name.replace("-", "_") for name in pinned} - sys.stdlib_module_names == {
-        "finbench",
-        "cuda",
-        "pynvml",
-    }
+    extras = {"cuda", "pynvml", "torch", "jax", "cupy", "cupyx"}
+    assert imported - {name.replace("-", "_") for name in pinned} - sys.stdlib_module_names == extras | {"finbench"}

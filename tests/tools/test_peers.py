@@ -18,7 +18,10 @@ def peers(monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "right", "wrong"),
-    [("black-scholes", "side * (asset", "1.1 * side * (asset"), ("monte-carlo", "discount * np", "1.1 * discount * np")],
+    [
+        ("black-scholes", "side * (asset", "1.1 * side * (asset"),
+        ("monte-carlo", "discount * np", "1.1 * discount * np"),
+    ],
 )
 def test_a_peer_with_a_wrong_answer_gets_no_time(name, right, wrong, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
@@ -42,4 +45,18 @@ def test_a_missing_peer_is_skipped_by_name_and_the_rest_are_timed(peers, tmp_pat
         *("Absent", "skipped", "absent_library isn't installed")
     ]
     assert (timed["contender"], timed["status"]) == ("plain NumPy", "passed")
-    assert float(timed["throughput"]) == pytest.approx(20_000 * 252 / float(timed["seconds"]))
+    assert float(timed["throughput"]) == pytest.approx(20_000 * 250 / float(timed["seconds"]))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status"), [("", "", "passed"), ("if is_american else", "if False else", "failed")]
+)
+def test_quantlibs_own_grid_passes_but_not_without_early_exercise(old, new, status, tmp_path, monkeypatch):
+    pytest.importorskip("QuantLib")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.syspath_prepend(ROOT)
+    (file := tmp_path / "edited.py").write_text((ROOT / "peers/with_quantlib.py").read_text().replace(old, new))
+    (case,) = finbench.run(
+        "finite-difference", backend="numpy", size=20, plugins=[file], implementation="quantlib"
+    ).cases
+    assert (case.status, case.details["own_grid"]) == (status, True), case.reason

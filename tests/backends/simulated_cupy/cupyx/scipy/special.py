@@ -1,0 +1,3 @@
+from scipy.special import erf
+
+__all__ = ["erf"]
