@@ -4,6 +4,7 @@ The figure is that of Pennycook, Sewall and Lee, "A metric for performance porta
 """
 
 import statistics
+from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 
 from finbench.backends import title_of
@@ -37,7 +38,7 @@ def best_times(study: Study) -> dict[Hashable, dict[str, float]]:
 
 
 def efficiencies(study: Study) -> dict[str, dict[str, dict[str, float]]]:
-    """By precision, device and backend: the geometric mean over the cases that all the device's backends tried.
+    """By precision, device and backend: the geometric mean over the cases that it and another there tried.
 
     It is 0 for a backend that didn't pass one of them.
     """
@@ -45,8 +46,12 @@ def efficiencies(study: Study) -> dict[str, dict[str, dict[str, float]]]:
     devices = grouped(filter(_competes, study.rows), lambda row: (row.case.precision, row.hardware))
     for (precision, hardware), rows in devices.items():
         tried = {name: set(map(task_of, own)) for name, own in grouped(rows, contender_of).items()}
-        if common := [times[task] for task in set.intersection(*tried.values()) if task in times]:
-            found.setdefault(precision, {})[hardware] = {name: _efficiency(name, common) for name in tried}
+        entrants = Counter(task for tasks in tried.values() for task in tasks)
+        # Where no backend met another, each is the best at its own cases.
+        fewest = min(max(entrants.values()), 2)
+        for name, tasks in tried.items():
+            if cases := [times[task] for task in tasks if task in times and entrants[task] >= fewest]:
+                found.setdefault(precision, {}).setdefault(hardware, {})[name] = _efficiency(name, cases)
     return dict(sorted(found.items()))
 
 

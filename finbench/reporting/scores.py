@@ -11,6 +11,9 @@ from finbench.records.suite import CASES, REFERENCE_SCORE, reference_records, re
 from finbench.records.traits import trait
 from finbench.reporting.series import Row, named_rows, threads_of
 
+# With this few benchmarks left over, it is shorter to name those.
+_MOST_EXCEPTIONS = 3
+
 
 @dataclass(frozen=True)
 class Score:
@@ -75,11 +78,14 @@ class Score:
     def reason(self) -> str | None:
         """Why there is no score."""
         troubles = grouped((benchmark for benchmark in CASES if benchmark not in self.runs), self._trouble)
-        sentences = (
-            f"{trouble}: {'every benchmark' if len(names) == len(CASES) else ', '.join(names)}."
-            for trouble, names in troubles.items()
-        )
-        return " ".join(sentences) or None
+        return " ".join(f"{trouble}: {_which(names)}." for trouble, names in troubles.items()) or None
+
+
+def _which(names: Sequence[str]) -> str:
+    rest = [benchmark for benchmark in CASES if benchmark not in names]
+    if len(rest) > _MOST_EXCEPTIONS:
+        return ", ".join(names)
+    return f"all but {', '.join(rest)}" if rest else "every benchmark"
 
 
 def _device(row: Row) -> Hashable:

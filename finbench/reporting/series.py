@@ -17,7 +17,7 @@ from finbench.reporting.text import counted
 
 _CLUTTER = re.compile(r"\((R|TM)\)|^(pthread|cpu-[a-z0-9]+(-avx\w+)?)-| Processor$")
 # What a name can lose, in a figure, and still be known by.
-_DETAIL = re.compile(r"^(NVIDIA|AMD|Intel) |GeForce |[ -]\d+GB\b| HBM\d\w?| \d+-Core| CPU @ [\d.]+ ?GHz")
+_DETAIL = re.compile(r"^(NVIDIA|AMD|Intel) |GeForce |[ -]\d+GB\b| HBM\d\w?| \d+-Core|( CPU| Processor)? @ [\d.]+ ?GHz")
 
 
 def lookup(value: Any, *keys: str) -> Any:
@@ -46,7 +46,7 @@ def device_name(case: CaseResult) -> str:
 
 
 def short_names(names: Iterable[str]) -> dict[str, str]:
-    """Without makers and memory sizes, unless two would then be the same."""
+    """Without makers, clocks and memory sizes, unless two would then be the same."""
     alike = grouped(dict.fromkeys(names), lambda name: _DETAIL.sub("", name))
     return {name: name if others[1:] else short for short, others in alike.items() for name in others}
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from finbench.backends import title_of
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
+from finbench.records.result import CaseResult
 from finbench.records.suite import is_suites_work
 from finbench.reporting.portability import efficiencies, portability
 from finbench.reporting.score_table import meaning, score_cell
@@ -25,10 +26,12 @@ def _in_sixes(names: Sequence[str]) -> Iterator[Sequence[str]]:
 
 
 def _through(rows: Sequence[Row]) -> str:
-    cases = (row.case for row in rows)
-    return first_few(f"{title_of(case.backend)} ({case.platform} {case.driver})" for case in cases).replace(
-        "CUDA (CUDA ", "CUDA (driver "
-    )
+    def words(case: CaseResult) -> str:
+        if (title := title_of(case.backend)) != case.platform:
+            return f"{title} ({case.platform} {case.driver})"
+        return f"{title} (driver {case.driver})" if case.backend == "cuda" else f"{title} {case.driver}"
+
+    return first_few((words(row.case) for row in rows), 8)
 
 
 def machine_tables(study: Study) -> list[ReportTable]:
@@ -48,7 +51,7 @@ def machine_tables(study: Study) -> list[ReportTable]:
 def score_tables(study: Study, is_filtered: bool) -> list[ReportTable]:
     """A filter may have taken the suite's cases away, and then their lack isn't the device's."""
     rows = []
-    for entrant in scores_of(study.rows):
+    for entrant in sorted(scores_of(study.rows), key=lambda own: not any(score.value for score in own)):
         if not is_filtered or any(score.value for score in entrant):
             reasons = grouped((score for score in entrant if score.reason), lambda score: score.reason)
             notes = (f"{' and '.join(score.precision for score in own)}: {reason}" for reason, own in reasons.items())
@@ -112,7 +115,7 @@ def portability_tables(study: Study) -> list[ReportTable]:
         return []
     caption = (
         "Efficiency is the best backend's kernel time on a device over this backend's, as a geometric mean over the "
-        "cases that all of the device's backends tried; it is 0 if the backend didn't pass one. Portability is the "
+        "cases that it and another both tried there; it is 0 if the backend didn't pass one. Portability is the "
         "harmonic mean of a backend's efficiencies over all the devices (Pennycook, Sewall and Lee, 2016), and so 0 if "
         "it has no result on one. The last column leaves those devices out."
     )

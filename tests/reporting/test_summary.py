@@ -26,7 +26,7 @@ def test_the_report_opens_with_the_answer_and_then_has_a_section_for_each_benchm
     machines, scores, overview = summary.tables
     assert (machines.rows[0][0], [picture.name for picture in summary.pictures]) == ("Big GPU", ["suite"])
     assert scores.rows[0][:3] == ["Big GPU, CUDA", "500 ±2.0%", ""]
-    assert scores.rows[1][3].startswith("fp32: Not run: monte-carlo, bonds")
+    assert scores.rows[1][3] == "fp32: Not run: all but black-scholes."
     assert overview.header[3:] == ["Big GPU, CUDA", "Big GPU, OpenCL"]
     assert (len(overview.rows), overview.rows[0][4], overview.rows[1][4]) == (13, "1.00 ms", "")
     assert (portability.name, [section.name for section in others]) == (
@@ -51,6 +51,18 @@ def test_portability_is_the_harmonic_mean_of_the_efficiencies():
     ]
     (table,) = summary_tables.portability_tables(study_of(row(device=GPU_CL, name="bonds", status="failed")))
     assert table.rows[1] == ["OpenCL", "fp32", "0%", "25%", "0%", "0%"]
+
+
+def test_a_backend_that_ran_other_cases_does_not_take_its_device_out_of_the_table():
+    library = gpu("torch:cpu", CPU.name, type="cpu")
+    cases = [row(1, CPU), row(4, CPU_CL), row(1, CPU, "greeks"), row(10, library, "greeks"), row(1, GPU)]
+    (table,) = summary_tables.portability_tables(study_of(*cases))
+    assert {each[0]: each[2:5] for each in table.rows} == {
+        "CUDA": ["100%", "", "0%"],
+        "OpenCL": ["", "25%", "0%"],
+        "Numba": ["", "100%", "0%"],
+        "PyTorch": ["", "10%", "0%"],
+    }
 
 
 @pytest.mark.parametrize(

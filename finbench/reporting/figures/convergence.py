@@ -26,11 +26,12 @@ def _exact_value(points: Sequence[Point]) -> float | None:
 
 
 def _by_size(points: Sequence[Point]) -> list[CaseResult]:
-    """One case with an estimate for each size, in fp64 if there is one."""
+    """One case with an estimate for each size, in fp64 if there is one, on the paths that every device draws."""
     cases = (
         point.case
         for point in points
-        if abs(point.case.estimate or 0) < LARGEST_DRAWN
+        if not point.case.details.get("own_draws")
+        and abs(point.case.estimate or 0) < LARGEST_DRAWN
         and 1 / LARGEST_DRAWN < (point.case.standard_error or 0) < LARGEST_DRAWN
     )
     return list({case.size: case for case in sorted(cases, key=lambda case: (case.size, case.precision))}.values())

@@ -78,7 +78,12 @@ def speed_up(title: str, points: Sequence[Point], looks: Looks) -> Iterator[Draw
                 axes.errorbar([ratio.value], [row + shift], xerr=bars([ratio]), **style | more)
                 ends += [min(max(end, ratio.value / 3), 3 * ratio.value) for end in ratio.interval]
         baseline = max((point.baseline_name for point in shown), key=len)
-        log_axis(axes.xaxis, fold_text(f"speed-up over {baseline}", 56), ends, lambda value: f"{value:,.12g}×")
+        log_axis(
+            axes.xaxis,
+            fold_text(f"speed-up over {looks.names.get(baseline, baseline)}", 56),
+            ends,
+            lambda value: f"{value:,.12g}×",
+        )
         axes.axvline(1, color="0.3", linewidth=0.7, zorder=1)
         _key(figure, {"kernel alone": {"marker": "o"}, "with transfers": _TRIP})
         caption = f"Speed-up over {baseline}, without and with transfers. Bars are 95% intervals.{note}{others}"

@@ -106,7 +106,14 @@ def _parameter_sweep(title: str, name: str, points: Sequence[Point], looks: Look
     figure, axes = canvas(f"{title}, size {format_count(size)}", 2.3)
     places, is_numeric = _parameter_axis(axes, name, list(dict.fromkeys(map(value_of, shown))))
     style: dict[str, Any] = {} if is_numeric else {"linestyle": ""}
-    _draw_lines(axes, shown, looks, lambda point: places[value_of(point)], lambda point: point.time, **style)
+    lanes = list(dict.fromkeys((point.series, point.case.precision) for point in shown))
+
+    def across(point: Point) -> float:
+        """Where the values are words, each series has a lane of its own, so that none hides another."""
+        lane = (lanes.index((point.series, point.case.precision)) + 0.5) / len(lanes) - 0.5
+        return places[value_of(point)] + 0.6 * lane * (not is_numeric)
+
+    _draw_lines(axes, shown, looks, across, lambda point: point.time, **style)
     _time_axis(axes, shown)
     looks.legend(figure, shown, lines=is_numeric)
     caption = f"Kernel time against {name}, with 95% intervals{f', at {fixed}' * bool(fixed)}.{note}"
