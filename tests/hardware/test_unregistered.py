@@ -107,9 +107,12 @@ def test_the_worker_opens_it_and_the_record_says_where_it_came_from_with_no_path
 
 
 def test_a_second_copy_of_a_registered_driver_is_not_listed():
-    registered = Path(install_rocm(folder="other")["ROCM_PATH"], "lib/opencl/libamdocl64.so.2")
-    (card,), _ = listed({**install_rocm(), "OCL_ICD_FILENAMES": str(registered)})
-    assert card["library"] == str(registered)
+    library = str(Path(install_rocm(folder="other")["ROCM_PATH"], "lib/opencl/libamdocl64.so.2"))
+    registration = {"OCL_ICD_FILENAMES": library}
+    if not listed(registration)[0]:
+        pytest.skip("this OpenCL loader is older than OCL_ICD_FILENAMES")
+    (card,), _ = listed(install_rocm() | registration)
+    assert card["library"] == library
 
 
 def test_a_user_who_limits_the_loader_is_obeyed_and_told():
