@@ -31,15 +31,12 @@ _OUR_FUNCTIONS = "finbench.kernels.arrays"
 def _store_moments(values: Array, tile: int, moments: Array) -> None:
     """What kernels/lib/moments.h stores, for each tile of `values` and each of an item's values."""
     for number, start in enumerate(range(0, len(values), tile)):
-        part = values[start : start + tile].astype(np.float64)
-        part = part.reshape(len(part), -1)
-        centre = part.mean(0).astype(moments.dtype)
-        figures = (
-            np.full_like(centre, len(part)),
-            centre,
-            (part - centre).sum(0),
-            np.linalg.norm(part - centre, axis=0),
-        )
+        part = values[start : start + tile]
+        # NumPy sums in pairs only along a contiguous axis. One at a time, equal values' roundings all add up.
+        rows = np.ascontiguousarray(part.reshape(len(part), -1).T, dtype=np.float64)
+        centre = rows.mean(1).astype(moments.dtype)
+        away = rows - centre[:, np.newaxis]
+        figures = (np.full_like(centre, len(part)), centre, away.sum(1), np.sqrt(np.square(away).sum(1)))
         moments.reshape(-1, len(centre), 4)[number] = np.column_stack(figures)
 
 

@@ -21,6 +21,7 @@ from finbench.spec import Array, ArrayFunction, Implementation, OnArrays, Proble
 from finbench.spec.draws import own_seed
 
 _MOST_KEPT_FUNCTIONS = 16
+_RUN = 20
 
 
 class LibraryBuffer(HostBuffer):
@@ -63,6 +64,14 @@ class LibraryStream(HostStream):
         self._library.wait([])
 
 
+def _tile_sums(tiles: Any) -> Any:
+    """In runs, since a library may add one value at a time, and then equal values' roundings all add up."""
+    count, length, width = tiles.shape
+    runs, rest = divmod(length, _RUN)
+    sums = tiles[:, : runs * _RUN].reshape(count, runs, _RUN, width).sum(2).sum(1)
+    return sums + tiles[:, runs * _RUN :].sum(1) if rest else sums
+
+
 def _moments(xp: Any, values: Any, tile: int) -> Any:
     """What kernels/lib/moments.h stores, for each tile and each of an item's values."""
     count, width = values.shape[0], math.prod(values.shape[1:])
@@ -72,9 +81,8 @@ def _moments(xp: Any, values: Any, tile: int) -> Any:
             tiles = part.reshape(-1, length, width)
             centre = tiles.mean(1)
             away = tiles - centre[:, None]
-            stored.append(
-                xp.stack([xp.full_like(centre, length), centre, away.sum(1), xp.sqrt((away * away).sum(1))], 2)
-            )
+            figures = [xp.full_like(centre, length), centre, _tile_sums(away), xp.sqrt(_tile_sums(away * away))]
+            stored.append(xp.stack(figures, 2))
     return xp.concatenate(stored)
 
 
