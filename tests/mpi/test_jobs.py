@@ -39,8 +39,8 @@ def two_ranks(line, first, second):
     return cli(line, before=[*mpirun(1), *first, *FINBENCH, *line.split(), ":", "-n", "1", *second])
 
 
-def entry():
-    (path,) = Path("results").glob("*.json")
+def entry(folder="results"):
+    (path,) = Path(folder).glob("*.json")
     (found,) = json.loads(path.read_text())["benchmarks"]
     return found
 
@@ -91,11 +91,13 @@ def test_every_benchmark_scales_weakly_from_python_with_the_same_answers():
 
 
 def test_ranks_share_hestons_scenarios_and_give_one_processs_greeks(device):
-    line = f"run heston-greeks --mpi --device {device.id} --size 1500 --set steps=6 --set assets=2"
-    assert cli(line, before=mpirun(3)).returncode == 0
-    (alone,) = finbench.run("heston-greeks", device=device.id, size=1500, params={"steps": 6, "assets": 2}).cases
-    row = entry()["extra_info"]
-    assert list(row["estimates"].items()) == list(alone.estimates.items())
+    line = f"run heston-greeks --device {device.id} --size 1500 --set steps=6 --set assets=2"
+    # The first run fills Numba's cache. Code that was just compiled can round differently from code loaded from there.
+    for folder in ("first", "alone"):
+        assert cli(f"{line} --results {folder}").returncode == 0
+    assert cli(f"{line} --mpi", before=mpirun(3)).returncode == 0
+    row, alone = entry()["extra_info"], entry("alone")["extra_info"]
+    assert list(row["estimates"].items()) == list(alone["estimates"].items())
     assert (row["size"], row["checked"], row["ranks"]) == (1500, 1500, 3)
 
 
