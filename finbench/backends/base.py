@@ -48,6 +48,8 @@ class Backend:
     is_library: bool = False
     # Whether it can offer a GPU.
     reaches_gpus: bool = False
+    # Whether it has no driver to contain, and opens with 0 threads. It can then run in a user's process.
+    runs_serially: bool = False
     # For a language of kernel texts: a word that only its texts hold, and whether it has arithmetic on vectors.
     text_marker: str | None = None
     has_vectors: bool = False

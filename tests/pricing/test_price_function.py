@@ -1,5 +1,7 @@
 import datetime
 import runpy
+import subprocess
+import sys
 
 import numpy as np
 import pyarrow as pa
@@ -139,3 +141,20 @@ def test_numbers_that_are_taken_as_they_are_read_the_same_as_any_others(name, va
 def test_the_examples_run(script, line, capsys):
     runpy.run_path(str(ROOT / "examples" / script))
     assert line in capsys.readouterr().out
+
+
+def test_a_wrong_answer_in_the_callers_process_is_an_error_too(monkeypatch):
+    monkeypatch.setattr("finbench.reference.black_scholes.price", lambda **terms: terms["spot"])
+    with pytest.raises(finbench.ValidationError, match="The worst is index 1 "):
+        finbench.price("black-scholes", **TERMS | {"spot": [1e-9, 42]}, backend="numba")
+
+
+def test_a_few_rows_on_numba_start_no_worker_and_no_thread_pool():
+    script = (
+        "import finbench, numba, pytest\n"
+        "from finbench.isolation import pool\n"
+        f"print(finbench.price('black-scholes', **{TERMS!r}, backend='numba')['price'], len(pool._idle))\n"
+        "pytest.raises(ValueError, numba.threading_layer)\n"
+    )
+    price, workers = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert (float(price), workers) == (pytest.approx(5.097547717726159), "0")

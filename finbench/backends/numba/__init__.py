@@ -21,6 +21,7 @@ BACKEND = Backend(
     is_installed=lambda: package_version("numba"),
     probe=lambda: probe_cpu("numba", "Numba"),
     module="finbench.backends.numba.context",
+    runs_serially=True,
     variables=("NUMBA_*",),
     compiler_variables={None: ("NUMBA_*",)},
     diagnose=_diagnose,

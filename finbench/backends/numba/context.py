@@ -60,25 +60,26 @@ class _Cached:
 
 
 @functools.cache
-def _build(module: ModuleType) -> Build:
+def _build(module: ModuleType, parallel: bool) -> Build:
     is_ours = module.__name__.startswith(_PACKAGE)
     source_hash = package_hash(_PACKAGE) if is_ours else file_stamp(Path(str(module.__file__)))
     compiler = f"Numba {numba.__version__}, llvmlite {llvmlite.__version__}"
-    options = ("parallel=True", *(f"{key}={value}" for key, value in OPTIONS.items()))
+    options = (f"parallel={parallel}", *(f"{key}={value}" for key, value in OPTIONS.items()))
     # Numba's own reading has the variables, and the settings in any .numba_config.yaml too.
     settings = BACKEND.compiler_settings(None, numba.config._env_reloader.old_environ)
     return Build(source_hash, compiler, options, settings=settings)
 
 
 @functools.cache
-def _compiled(module: ModuleType, name: str) -> Callable[..., None]:
+def _compiled(module: ModuleType, name: str, parallel: bool) -> Callable[..., None]:
     """A plugin's kernel isn't cached on disk, since there is no telling which files it calls."""
     if not (function := getattr(module, name, None)):
         raise DeviceError(f"{module.__file__} has no function named {name}.")
     plain = getattr(function, "py_func", function)
     # A step with no parallel loop, such as a small solve, would draw a warning, and takes longer to compile.
-    compile = functools.partial(numba.njit, plain, parallel="prange" in plain.__code__.co_names, **OPTIONS)
-    return _Cached(compile, _build(module)) if module.__name__.startswith(_PACKAGE) else compile()
+    has_loop = "prange" in plain.__code__.co_names
+    compile = functools.partial(numba.njit, plain, parallel=parallel and has_loop, **OPTIONS)
+    return _Cached(compile, _build(module, parallel)) if module.__name__.startswith(_PACKAGE) else compile()
 
 
 class NumbaContext(HostContext):
@@ -86,14 +87,16 @@ class NumbaContext(HostContext):
         module = import_file(source) if isinstance(source, Path) else importlib.import_module(source)
 
         def call(function: Callable[..., None], groups: int, *arguments: Any) -> float:
-            # A thread with no work-group would only be woken and waited for.
-            numba.set_num_threads(min(self.threads or 1, groups))
+            if self.threads:
+                # A thread with no work-group would only be woken and waited for.
+                numba.set_num_threads(min(self.threads, groups))
             start = time.perf_counter()
             function(*arguments, *variant)
             return time.perf_counter() - start
 
-        tile = getattr(module, "TILE", 1)
-        return Program(_build(module), tile, lambda name: functools.partial(call, _compiled(module, name)))
+        parallel = bool(self.threads)
+        build, tile = _build(module, parallel), getattr(module, "TILE", 1)
+        return Program(build, tile, lambda name: functools.partial(call, _compiled(module, name, parallel)))
 
     def compile(
         self, problem: Problem, implementation: Implementation, shape: Shape | None = None, text: str | None = None
@@ -108,7 +111,8 @@ class NumbaContext(HostContext):
 
 
 def open_device(device: Device, threads: int | None) -> Context:
+    """With 0 threads Numba's pool is never started, so the process can still fork."""
     most = numba.config.NUMBA_NUM_THREADS
     if threads and threads > most:
         raise NoDeviceError(f"Numba can't use {threads} threads, because NUMBA_NUM_THREADS is {most}.")
-    return NumbaContext(device, threads or min(most, usable_cores()))
+    return NumbaContext(device, min(most, usable_cores()) if threads is None else threads)

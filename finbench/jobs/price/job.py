@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from finbench.backends import Settings, driver_settings
+from finbench.backends import BACKENDS, Settings, driver_settings
 from finbench.books.reading import check_takes_rows
 from finbench.books.rows import ParsedRows
 from finbench.engine.blocks import copy_columns
@@ -22,16 +22,18 @@ from finbench.jobs.case import Case
 from finbench.jobs.planning.plan import choose_devices, implementation_names, why_not
 from finbench.jobs.planning.request import Request, read_request, refuse_dataset, registry_with
 from finbench.jobs.planning.tuned_shapes import tuned_shape
-from finbench.jobs.price.worker import price_batch
+from finbench.jobs.price.worker import price_batch, price_here
 from finbench.selection.discovery import devices_in
 from finbench.selection.failures import explain_failure
 from finbench.selection.refusal import warnings_for
 from finbench.selection.selector import Selector, best
-from finbench.spec import Array, Benchmark, Columns, Problem
+from finbench.spec import Array, Benchmark, Columns, Implementation, Problem
 from finbench.tables.sheet import Sheet
 
 # With fewer rows, looking a tuned shape up would take longer than it could save.
 _TUNED_ROWS = 2**16
+# A trip to the worker would take longer than a call whose reference takes this long.
+_BRIEF_S = 0.002
 
 
 def _read_price_request(benchmark: str, params: Any, precision: object, **settings: Any) -> Request:
@@ -82,6 +84,18 @@ def _case(
     return case, pickle.dumps(case)
 
 
+@functools.lru_cache(32)
+def _serial_case(packed_case: bytes) -> bytes | None:
+    """The case as the caller's process would run it, if it is brief and all its code is finbench's."""
+    case: Case = pickle.loads(packed_case)
+    problem, benchmark = case.problem, case.problem.benchmark
+    is_ours = not benchmark.is_plugin and case.implementation_name == Implementation.name
+    is_brief = problem.size * benchmark.reference_s_per_item(problem.params) < _BRIEF_S
+    if is_ours and is_brief and BACKENDS[case.device.backend].runs_serially and not case.threads:
+        return pickle.dumps(dataclasses.replace(case, threads=0))
+    return None
+
+
 @dataclass(frozen=True)
 class PricedRows:
     rows: ParsedRows
@@ -109,15 +123,16 @@ def _place(sheet: Sheet, group: Sequence[ParsedRows], first: int, index: int) ->
 
 
 class Job:
-    """Pricing `count` good rows. Making one chooses the device."""
+    """Pricing `count` good rows. Making one chooses the device. With `here`, a few rows may need no worker."""
 
-    def __init__(self, request: Request, count: int) -> None:
+    def __init__(self, request: Request, count: int, here: bool = False) -> None:
         ((benchmark, params),), precision = request.workloads, str(request.precisions[0])
         self.device, self.warnings = _choice(request.selectors[0], precision, driver_settings())
         self.warnings += tuple(request.warnings)
         name = implementation_names(request, benchmark, self.device)[0]
         settings = (precision, count, tuple(params.items()), request.validate, request.threads, name)
         self._case, self._packed_case = _case(self.device, benchmark, *settings)
+        self._serial_case = _serial_case(self._packed_case) if here else None
         self.problem = self._case.problem
         self.verdict = Verdict()
 
@@ -147,7 +162,8 @@ class Job:
         """Fills in the checked outputs of the group's good rows, which are those from number `first` on."""
         valid = [rows.valid for rows in group]
         inputs = {name: np.concatenate([each[name] for each in valid]) for name in valid[0]} if valid[1:] else valid[0]
-        verdict = self._in_worker(first, inputs, outputs, on_progress)
+        verdict = price_here(self._serial_case, first, {**inputs, **outputs}) if self._serial_case else None
+        verdict = verdict or self._in_worker(first, inputs, outputs, on_progress)
         self.verdict += verdict
         if failure := verdict.failure_at(functools.partial(_place, sheet, group, first)):
             hint = " Such a row may be beyond fp32: try fp64." * (

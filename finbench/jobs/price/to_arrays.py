@@ -43,7 +43,7 @@ def _needed(
 
 
 def _from_book(request: Request, book: Book) -> Columns:
-    job = Job(request, book.good_rows)
+    job = Job(request, book.good_rows, here=True)
     outputs = empty_outputs(job.problem, book.good_rows)
     bad, reasons = [np.empty(0, bool)], []
     for priced in job.priced(book.sheet, book.batches(), into=outputs):

@@ -1,7 +1,8 @@
-"""Pricing a batch of rows on a device, and checking it. This runs in the device's child process."""
+"""Pricing a batch of rows on a device, and checking it. This runs in the device's child process, bar `price_here`."""
 
 import dataclasses
 import pickle
+import threading
 
 from finbench.counts import ceil_div
 from finbench.engine import chunks
@@ -50,6 +51,7 @@ class _Pricer:
 
 
 _pricers: dict[bytes, _Pricer] = {}
+_in_use = threading.Lock()
 
 
 def price_batch(packed_case: bytes, first: int, columns: Columns) -> tuple[Columns, Verdict]:
@@ -66,3 +68,16 @@ def price_batch(packed_case: bytes, first: int, columns: Columns) -> tuple[Colum
         if (room := room - executor.size_bytes) < 0:
             executor.release()
     return columns, verdict
+
+
+def price_here(packed_case: bytes, first: int, columns: Columns) -> Verdict | None:
+    """As `price_batch`, in the caller's process. None if another thread has the buffers, or on any trouble."""
+    if not _in_use.acquire(blocking=False):
+        return None
+    try:
+        return price_batch(packed_case, first, columns)[1]
+    except Exception:
+        # The child meets the same trouble, and explains it.
+        return None
+    finally:
+        _in_use.release()
