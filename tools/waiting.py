@@ -102,8 +102,10 @@ def large_calls() -> Iterator[Row]:
         ways["eager PyTorch"] = functools.partial(_plainly, torch, torch.special.ndtr)
     for count in (10**5, 10**6, 10**7):
         columns = Problem(BLACK_SCHOLES, "fp64", count, BLACK_SCHOLES.defaults, 0).inputs(0, count)
+        in_words = {**columns, "type": np.where(columns["type"], "put", "call")}
         for name, way in ways.items():
-            times = timeit.repeat(functools.partial(way, columns), number=1, repeat=8)
+            given = in_words if "finbench" in name else columns
+            times = timeit.repeat(functools.partial(way, given), number=1, repeat=8)
             yield f"{name}, on {count:,} options in arrays", statistics.median(times[1:]), None
 
 
