@@ -26,7 +26,7 @@ _GUARD_BYTES = 4096
 Checksums = tuple[int, ...]
 
 
-def _is_built_in(problem: Problem, implementation: Implementation, text: str | None) -> bool:
+def is_built_in(problem: Problem, implementation: Implementation, text: str | None) -> bool:
     """A backend's own implementation is built in for any benchmark."""
     benchmark = problem.benchmark
     is_a_plugins = benchmark.is_plugin and implementation in benchmark.implementations
@@ -63,7 +63,7 @@ class Executor:
         report_progress("compiling", 0)
         _check_departures(problem.benchmark, implementation)
         self.context, self.implementation, self._shape, self._text = context, implementation, shape, text
-        self.is_built_in = _is_built_in(problem, implementation, text)
+        self.is_built_in = is_built_in(problem, implementation, text)
         self._guard_bytes = 0 if self.is_built_in else _GUARD_BYTES
         self._stack = contextlib.ExitStack()
         self._sharing, self._room_bytes = sharing, chunks.room_for_scratch(context, sharing)

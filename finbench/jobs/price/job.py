@@ -14,6 +14,7 @@ from finbench.backends import BACKENDS, Settings, driver_settings
 from finbench.books.reading import check_takes_rows
 from finbench.books.rows import ParsedRows
 from finbench.engine.blocks import copy_columns
+from finbench.engine.executor import is_built_in
 from finbench.engine.validation import Verdict
 from finbench.errors import DeviceError, InputError, NoDeviceError, ValidationError
 from finbench.hardware.device import Device
@@ -27,7 +28,7 @@ from finbench.selection.discovery import devices_in
 from finbench.selection.failures import explain_failure
 from finbench.selection.refusal import warnings_for
 from finbench.selection.selector import Selector, best
-from finbench.spec import Array, Benchmark, Columns, Implementation, Problem
+from finbench.spec import Array, Benchmark, Columns, Problem
 from finbench.tables.sheet import Sheet
 
 # With fewer rows, looking a tuned shape up would take longer than it could save.
@@ -88,9 +89,9 @@ def _case(
 def _serial_case(packed_case: bytes) -> bytes | None:
     """The case as the caller's process would run it, if it is brief and all its code is finbench's."""
     case: Case = pickle.loads(packed_case)
-    problem, benchmark = case.problem, case.problem.benchmark
-    is_ours = not benchmark.is_plugin and case.implementation_name == Implementation.name
-    is_brief = problem.size * benchmark.reference_s_per_item(problem.params) < _BRIEF_S
+    problem, implementation = case.problem, case.implementation
+    is_ours = implementation is not None and is_built_in(problem, implementation, case.edited_text)
+    is_brief = problem.size * problem.benchmark.reference_s_per_item(problem.params) < _BRIEF_S
     if is_ours and is_brief and BACKENDS[case.device.backend].runs_serially and not case.threads:
         return pickle.dumps(dataclasses.replace(case, threads=0))
     return None
