@@ -12,8 +12,11 @@ _PEAK_DENSITY = 1 / math.sqrt(2 * math.pi)
 
 
 def positive_part(xp: Any, x: Any) -> Any:
-    """The libraries don't agree on `maximum` with a plain number."""
-    return (x + xp.abs(x)) * 0.5
+    """The libraries don't agree on `maximum` with a plain number.
+
+    (x + |x|) / 2 won't do: a compiler that fuses x's last multiplication into the sum leaves its rounding error.
+    """
+    return xp.abs(x) * (x > 0)
 
 
 def _formula(library: ArrayLibrary, with_greeks: bool) -> Any:

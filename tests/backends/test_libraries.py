@@ -1,9 +1,12 @@
 import importlib.util
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import finbench
+from finbench.kernels.arrays.options import positive_part
 from support import cli, missing, saved_details, saved_rows
 
 ALL_FOUR = "black-scholes greeks monte-carlo cva --set steps=9 --set trades=30 --set dates=6"
@@ -22,6 +25,11 @@ def check_all_four(library, details):
         assert each.get("own_draws", False) == draws == ("statistically" in (each["reason"] or ""))
         assert (each["backend"], each["kernel_source"]) == (library, "builtin")
         assert each["driver"].split()[0] in each["compiler"]
+
+
+def test_a_positive_part_is_exactly_zero_even_if_a_compiler_rounds_its_argument_in_two_ways():
+    rounded_apart = SimpleNamespace(abs=lambda x: np.nextafter(np.abs(x), 0))
+    assert positive_part(rounded_apart, np.array([-3.0, 2.0])).tolist() == [0, pytest.approx(2)]
 
 
 @pytest.mark.toolchain
