@@ -130,6 +130,10 @@ class Context(ABC):
     def allocate(self, dtype: np.dtype[Any], shape: tuple[int, ...], margin: int = 0) -> Buffer:
         """With `margin` bytes more at each end, which a kernel isn't told of."""
 
+    def can_borrow(self, array: Array) -> bool:
+        """Whether an array that is shared with another process can be assigned to a buffer's `host`, at no loss."""
+        return False
+
     def free_memory_bytes(self) -> int | None:
         """Room on the device, if it has memory of its own."""
         return None

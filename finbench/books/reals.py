@@ -18,9 +18,9 @@ _OTHER = {"point": "comma", "comma": "point"}
 # Such as 1.234 and 1,234.
 _EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _WITNESS_SEARCH_ROWS = 1024
-# So many fit in a core's cache.
-_BLOCK_VALUES = 2**16
-# Its bits, as an integer.
+# So many stay in the cache from one pass to the next. Threads would mostly wait for each other over fewer.
+_BLOCK_VALUES = 2**18
+# Its bits, as an integer. Where a range starts at 0, its sign would pass through a root and turn a quotient round.
 _MINUS_ZERO = -(2**63)
 
 
@@ -121,7 +121,9 @@ class RealReader(ColumnReader):
         copies, values = (1, values) if values.strides[0] else (len(values), values[:1])
         for block in (values[start : start + _BLOCK_VALUES] for start in range(0, len(values), _BLOCK_VALUES)):
             low, high = float(block.min()), float(block.max())
-            if not entry.low <= low <= high <= entry.high or (low <= 0 and block.view(np.int64).min() == _MINUS_ZERO):
+            if not entry.low <= low <= high <= entry.high or (
+                low == entry.low == 0 and block.view(np.int64).min() == _MINUS_ZERO
+            ):
                 return False
             if scale:
                 largest = max(largest, high, -low)
@@ -191,8 +193,9 @@ class RealReader(ColumnReader):
             if low >= 0:
                 parsed.mark(values <= 0 if low else values < 0, BadCells("isn't above 0" if low else "is negative"))
             parsed.mark((values < low) | (values > high), BadCells(f"is outside the range {low:g} to {high:g}"))
-        # -0.0 becomes 0.0.
-        parsed.values += 0.0
+        if low == 0:
+            # -0.0 becomes 0.0.
+            parsed.values += 0.0
 
     def conclude(self, header: str) -> Iterator[BadCells]:
         if not self._scale or self._stated_unit or not self._bare:

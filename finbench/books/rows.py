@@ -13,6 +13,8 @@ from finbench.tables.cells import as_text, distinct, text_at
 from finbench.tables.sheet import Batch
 
 _LONGEST_SHOWN = 40
+# A rule's temporary arrays then stay in the cache.
+_RULE_ROWS = 2**17
 
 
 def _quoted(text: str) -> str:
@@ -35,6 +37,14 @@ def _could_shift_unseen(batch: Batch, places: Mapping[str, Place]) -> bool:
     return any(number_of(text).values for text in distinct(as_text(batch.columns[following]))[0])
 
 
+def _where_broken(rule: Rule, values: Columns, count: int) -> Array:
+    broken = np.empty(count, bool)
+    with np.errstate(all="ignore"):
+        for block in (slice(start, start + _RULE_ROWS) for start in range(0, count, _RULE_ROWS)):
+            broken[block] = rule.is_broken(*(values[name][block] for name in rule.columns))
+    return broken
+
+
 class ParsedRows:
     def __init__(
         self, batch: Batch, parsed: Mapping[str, Parsed], places: Mapping[str, Place], rules: tuple[Rule, ...]
@@ -53,8 +63,7 @@ class ParsedRows:
         # The number of rows that each remark is true of.
         self.remarks: dict[str, int] = {}
         for rule in rules:
-            with np.errstate(all="ignore"):
-                broken = rule.is_broken(*(self.values[name] for name in rule.columns))
+            broken = _where_broken(rule, self.values, len(batch))
             if rule.is_remark:
                 self.remarks[rule.reason] = int(np.count_nonzero(broken))
             elif broken.any():

@@ -58,7 +58,8 @@ def store_book(book: Book, source: Path) -> StoredBook:
             with tempfile.NamedTemporaryFile(prefix="finbench-", suffix=".rows", delete=False) as file:
                 on_failure.callback(_remove, Path(file.name), os.getpid())
                 for rows in book.batches():
-                    data = np.rec.fromarrays(list(rows.valid.values()), dtype=row_type).tobytes()
+                    # Adding 0 turns -0.0 into 0.0, which is the same value under another hash.
+                    data = np.rec.fromarrays([each + 0 for each in rows.valid.values()], dtype=row_type).tobytes()
                     values.update(data)
                     file.write(data)
         except OSError as error:

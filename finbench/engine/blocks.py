@@ -1,5 +1,6 @@
 """Host work on long arrays, in blocks that fit the cache, on several threads. NumPy releases the lock meanwhile."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -23,6 +24,12 @@ _MOST_THREADS = 8
 np.empty(30 * 2**20, np.uint8)
 
 
+@functools.cache
+def _usual_threads() -> int:
+    """Reading a container's limits can take longer than a block's work."""
+    return min(usable_cores(), _MOST_THREADS)
+
+
 def map_blocks(
     function: Callable[[slice], Result], stop: int, block: int = BLOCK_ITEMS, start: int = 0, threads: int = 0
 ) -> Iterator[Result]:
@@ -35,7 +42,7 @@ def map_blocks(
     if len(blocks) < 2:
         yield from map(function, blocks)
         return
-    threads = threads or min(usable_cores(), _MOST_THREADS)
+    threads = threads or _usual_threads()
     with ThreadPoolExecutor(threads) as pool:
         for first in range(0, len(blocks), 16 * threads):
             for result in pool.map(function, blocks[first : first + 16 * threads]):

@@ -103,6 +103,19 @@ class Workspace:
         """The host's copies, of the first `count` items. They are valid only until the workspace closes."""
         return {name: buffer.host[:count] for name, buffer in self.buffers(role).items()}
 
+    def aggregates(self, launch: Launch) -> Columns:
+        arrays, problem = self.arrays("aggregate"), launch.problem
+        return {c.name: arrays[c.name].reshape(c.shape_in(problem)) for c in problem.benchmark.aggregates}
+
+    def outputs(self, launch: Launch) -> Columns:
+        """Without padding, and with the aggregates."""
+        return {**self.arrays("output", launch.count), **self.aggregates(launch)}
+
+    def borrow(self, columns: Columns) -> None:
+        """These arrays become the host's copies of the buffers with their names."""
+        for name, array in columns.items():
+            self._buffers[name].host = array[: self.slots[name].shape[0]]  # type: ignore[misc]
+
     def upload(self, *roles: str) -> None:
         for buffer in self.buffers(*roles).values():
             self.stream.upload(buffer, buffer.host)

@@ -18,8 +18,8 @@ from finbench.spec import Array
 # An Arrow array; a NumPy array of numbers or text; or a list of Python values of any types, as a spreadsheet has.
 Cells: TypeAlias = Any
 _FEW = 8
-# So many fit in a core's cache.
-_BLOCK_CELLS = 2**15
+# So many stay in the cache. Threads would mostly wait for each other over fewer.
+_BLOCK_CELLS = 2**17
 
 
 class Formatted(NamedTuple):

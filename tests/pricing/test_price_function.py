@@ -45,6 +45,14 @@ def test_calls_of_changing_sizes_and_several_batches_stay_right(device, monkeypa
         assert (np.diff(got) > -1e-12).all()
 
 
+def test_batches_priced_in_place_stay_right_as_the_shared_memory_grows_and_is_reused(device):
+    for count in (40_001, 300_001, 40_001, 300_001):
+        terms = TERMS | {"spot": np.random.default_rng(count).uniform(20, 60, count)}
+        got = finbench.price("greeks", **terms, device=device.id)
+        expected = finbench.price("greeks", **terms, backend="numpy")
+        assert max(np.abs(got[name] - expected[name]).max() for name in expected) < 1e-11
+
+
 def test_a_duration_is_an_expiry():
     assert price(expiry=np.timedelta64(73 * 24, "h").astype("m8[ns]")) == price(expiry=0.2)
 

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import math
+import mmap
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -109,6 +110,9 @@ class CudaContext(TextContext):
         self._gpu = core.Device(int(device.id.removeprefix("cuda:")))
         self._gpu.set_current()
         self.streams = [CudaStream(self._gpu.create_stream()) for _ in range(GPU_STREAMS)]
+        # The last shared memory that was offered, and where it starts if the driver could pin it.
+        self._mapping: mmap.mmap | None = None
+        self._pinned_address = 0
 
     def _build(self, text: str, shape: Shape, options: tuple[str, ...]) -> Program:
         tools = toolchain()
@@ -133,6 +137,18 @@ class CudaContext(TextContext):
 
     def allocate(self, dtype: np.dtype[Any], shape: tuple[int, ...], margin: int = 0) -> CudaBuffer:
         return CudaBuffer(dtype, shape, margin)
+
+    def can_borrow(self, array: Array) -> bool:
+        """It pins the whole of the array's mapping, in place of the last one."""
+        if not isinstance(array.base, mmap.mmap):
+            return False
+        if array.base is not self._mapping:
+            if self._pinned_address:
+                checked(driver.cuMemHostUnregister(self._pinned_address))
+            address = np.frombuffer(array.base, np.uint8).ctypes.data
+            (status,) = driver.cuMemHostRegister(address, len(array.base), 0)
+            self._mapping, self._pinned_address = array.base, address if status == driver.CUresult.CUDA_SUCCESS else 0
+        return bool(self._pinned_address)
 
     def free_memory_bytes(self) -> int:
         return int(checked(driver.cuMemGetInfo()))

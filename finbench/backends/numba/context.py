@@ -25,7 +25,7 @@ from finbench.hardware.device import Device
 from finbench.hardware.host import usable_cores
 from finbench.kernels.numba.primitives import OPTIONS
 from finbench.modules import file_stamp, import_file
-from finbench.spec import Implementation, NumbaKernels, Problem, Shape
+from finbench.spec import Array, Implementation, NumbaKernels, Problem, Shape
 
 _PACKAGE = "finbench.kernels.numba"
 
@@ -105,6 +105,9 @@ class NumbaContext(HostContext):
         return self._program(
             implementation.source, tuple(map(np.uint32, implementation.variant(problem.params).values()))
         )
+
+    def can_borrow(self, array: Array) -> bool:
+        return True
 
     def compile_tool(self, file: str, kernel: str, precision: str, shape: Shape) -> Program:
         return self._program(f"{_PACKAGE}.{file}")

@@ -23,7 +23,7 @@ from finbench.jobs.case import Case
 from finbench.jobs.planning.plan import choose_devices, implementation_names, why_not
 from finbench.jobs.planning.request import Request, read_request, refuse_dataset, registry_with
 from finbench.jobs.planning.tuned_shapes import tuned_shape
-from finbench.jobs.price.worker import price_batch, price_here
+from finbench.jobs.price.worker import IN_PLACE_ROWS, SPARE_ROWS, price_batch, price_here
 from finbench.selection.discovery import devices_in
 from finbench.selection.failures import explain_failure
 from finbench.selection.refusal import warnings_for
@@ -137,17 +137,22 @@ class Job:
         self.problem = self._case.problem
         self.verdict = Verdict()
 
-    def _in_worker(self, first: int, inputs: Columns, outputs: Columns, on_progress: OnStage | None) -> Verdict:
-        problem, count = self.problem, len(next(iter(inputs.values())))
+    def _in_worker(
+        self, first: int, count: int, inputs: Columns, outputs: Columns, on_progress: OnStage | None
+    ) -> Verdict:
+        problem = self.problem
+        room = count + SPARE_ROWS * (count >= IN_PLACE_ROWS)
         layout = {
-            column.name: ((count, *column.shape_in(problem)), column.dtype(problem.precision))
+            column.name: ((room, *column.shape_in(problem)), column.dtype(problem.precision))
             for column in (*problem.benchmark.inputs, *problem.outputs)
         }
         with self._case.worker() as child:
             columns = child.shared.arrays(layout)
-            copy_columns({name: columns[name] for name in inputs}, inputs)
+            copy_columns({name: columns[name][:count] for name in inputs}, inputs)
             try:
-                filled, verdict = child.call(price_batch, self._packed_case, first, columns, on_progress=on_progress)
+                filled, verdict = child.call(
+                    price_batch, self._packed_case, first, count, columns, on_progress=on_progress
+                )
             except DeviceError as error:
                 advice = explain_failure(self.device, str(error))
                 raise DeviceError(f"On {self.device.id}: {error}\n{advice or ''}".strip()) from error
@@ -163,8 +168,9 @@ class Job:
         """Fills in the checked outputs of the group's good rows, which are those from number `first` on."""
         valid = [rows.valid for rows in group]
         inputs = {name: np.concatenate([each[name] for each in valid]) for name in valid[0]} if valid[1:] else valid[0]
-        verdict = price_here(self._serial_case, first, {**inputs, **outputs}) if self._serial_case else None
-        verdict = verdict or self._in_worker(first, inputs, outputs, on_progress)
+        count = len(next(iter(inputs.values())))
+        verdict = price_here(self._serial_case, first, count, {**inputs, **outputs}) if self._serial_case else None
+        verdict = verdict or self._in_worker(first, count, inputs, outputs, on_progress)
         self.verdict += verdict
         if failure := verdict.failure_at(functools.partial(_place, sheet, group, first)):
             hint = " Such a row may be beyond fp32: try fp64." * (

@@ -17,6 +17,8 @@ _MOST_KEPT_BYTES = 256 * 2**20
 _MOST_PRICERS = 8
 # Every row of a call this small is compared with the reference. Of a larger one, this share is, and no fewer than this.
 _SMALL_CALL_ROWS, _ROWS_PER_CHECKED_ROW, _FEWEST_CHECKED_ROWS = 10_000, 250, 2_000
+# A batch this long is priced where its caller put it, if spare rows follow it that can pad it to whole tiles.
+IN_PLACE_ROWS, SPARE_ROWS = 2**15, 2**13
 
 
 def most_checked(rows: int) -> int:
@@ -29,8 +31,8 @@ class _Pricer:
         # The most items that one launch is known to manage, and whether more were tried.
         self._launch_items, self._is_most = 0, False
 
-    def price(self, first: int, columns: Columns) -> Verdict:
-        executor, problem, count = self.executor, self.executor.problem, len(next(iter(columns.values())))
+    def price(self, first: int, count: int, columns: Columns) -> Verdict:
+        executor, problem = self.executor, self.executor.problem
         if not first and not executor.is_built_in:
             # Its source may have been edited since the last call.
             executor.release()
@@ -39,14 +41,16 @@ class _Pricer:
             self._launch_items = executor.most_items(count)
             self._is_most = self._launch_items < count
         verdict = Verdict()
+        in_place = IN_PLACE_ROWS <= count <= self._launch_items and executor.can_borrow(count, columns)
         for start, length in chunks.cut(count, self._launch_items, executor.program.tile):
             report_progress("pricing", start / count)
-            rows = {name: values[start : start + length] for name, values in columns.items()}
-            executor.load(first + start, length, rows, upload=False)
+            rows = columns if in_place else {name: values[start : start + length] for name, values in columns.items()}
+            executor.load(first + start, length, rows, upload=False, borrow=in_place)
             executor.round_trip(poisoned=True)
             if (verdict := executor.verify(verdict, is_last=False)).failure:
                 break
-            copy_columns({column.name: rows[column.name] for column in problem.outputs}, executor.outputs)
+            if not in_place:
+                copy_columns({column.name: rows[column.name] for column in problem.outputs}, executor.outputs)
         return dataclasses.replace(verdict, parts=())
 
 
@@ -54,8 +58,8 @@ _pricers: dict[bytes, _Pricer] = {}
 _in_use = threading.Lock()
 
 
-def price_batch(packed_case: bytes, first: int, columns: Columns) -> tuple[Columns, Verdict]:
-    """Fills in the outputs among the columns, which are the rows from number `first` on, and gives them back.
+def price_batch(packed_case: bytes, first: int, count: int, columns: Columns) -> tuple[Columns, Verdict]:
+    """Fills in the outputs among the columns, which start with `count` rows from number `first` on, and returns them.
 
     The case's size counts all the rows, and sizes the sample. It comes pickled, so that a repeat call spends no time on
     it at either end.
@@ -63,19 +67,19 @@ def price_batch(packed_case: bytes, first: int, columns: Columns) -> tuple[Colum
     _pricers[packed_case] = pricer = _pricers.pop(packed_case, None) or _Pricer(pickle.loads(packed_case))
     if len(_pricers) > _MOST_PRICERS:
         _pricers.pop(next(iter(_pricers))).executor.release()
-    verdict, room = pricer.price(first, columns), _MOST_KEPT_BYTES
+    verdict, room = pricer.price(first, count, columns), _MOST_KEPT_BYTES
     for executor in (each.executor for each in reversed(_pricers.values())):
         if (room := room - executor.size_bytes) < 0:
             executor.release()
     return columns, verdict
 
 
-def price_here(packed_case: bytes, first: int, columns: Columns) -> Verdict | None:
+def price_here(packed_case: bytes, first: int, count: int, columns: Columns) -> Verdict | None:
     """As `price_batch`, in the caller's process. None if another thread has the buffers, or on any trouble."""
     if not _in_use.acquire(blocking=False):
         return None
     try:
-        return price_batch(packed_case, first, columns)[1]
+        return price_batch(packed_case, first, count, columns)[1]
     except Exception:
         # The child meets the same trouble, and explains it.
         return None
