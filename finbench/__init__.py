@@ -7,9 +7,10 @@ if (Path(__file__).parent.parent / "kernels" / "dialect").is_dir():
     __path__.append(str(Path(__file__).parent.parent))
 
 from finbench.api import compare, devices, price, run
-from finbench.errors import DeviceError, FinbenchError, InputError, NoDeviceError, ValidationError
+from finbench.errors import DeviceError, FinbenchError, InputError, NoDeviceError, ReadingWarning, ValidationError
 from finbench.hardware.device import Device
 from finbench.records.comparison import Comparison
+from finbench.records.prices import Prices
 from finbench.records.result import CaseResult, Run
 from finbench.version import VERSION
 
@@ -22,6 +23,8 @@ __all__ = [
     "FinbenchError",
     "InputError",
     "NoDeviceError",
+    "Prices",
+    "ReadingWarning",
     "Run",
     "ValidationError",
     "compare",

@@ -4,16 +4,15 @@ import functools
 import warnings
 from collections.abc import Iterable, Mapping
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from finbench.errors import DeviceError
 from finbench.hardware.device import Device
 from finbench.records.comparison import Comparison
+from finbench.records.prices import Prices
 from finbench.records.result import Run
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from finbench.jobs.compare import Side
 
 Plugins = str | PathLike[str] | Iterable[str | PathLike[str]] | None
@@ -55,6 +54,8 @@ def run(
     plugins: Plugins = None,
     implementation: str | Iterable[str] | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
+    value: Mapping[str, object] | None = None,
     column: Mapping[str, str] | None = None,
     unit: Mapping[str, str] | None = None,
     date_order: str | None = None,
@@ -89,6 +90,8 @@ def run(
         input=input,
         reading={
             "sheet": sheet,
+            "encoding": encoding,
+            "value": value,
             "column": column,
             "unit": unit,
             "date_order": date_order,
@@ -150,6 +153,7 @@ def price(
     plugins: Plugins = None,
     implementation: str | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
     column: Mapping[str, str] | None = None,
     unit: Mapping[str, str] | None = None,
     date_order: str | None = None,
@@ -157,12 +161,14 @@ def price(
     valuation_date: object = None,
     skip_invalid: bool = False,
     **inputs: object,
-) -> "dict[str, NDArray[Any]]":
+) -> Prices:
     """Price your own rows, check the answers against the reference, and return an array for each output.
 
     Inputs are keywords, each a scalar or an array, which broadcast together; or the columns of `table`, which is a
-    DataFrame, an Arrow table, a dict or a file's path. A keyword takes the place of a table's column. The other
-    keywords are `finbench price`'s flags, and `params` is `--set`.
+    DataFrame, an Arrow table, a dict or a file's path. A keyword takes the place of a table's column; beside a file
+    it is a scalar. The other keywords are `finbench price`'s flags, and `params` is `--set`.
+
+    A ReadingWarning says what was assumed about a table, and how it was read if a column was left or has another name.
 
     Raises InputError for a bad argument or row, NoDeviceError if no device matches, ValidationError for a wrong
     answer, and DeviceError if the device fails.
@@ -187,7 +193,9 @@ def price(
         warnings.warn(warning, stacklevel=2)
     how = make_reading(
         request.workloads[0][0],
+        params=[request.workloads[0][1]],
         sheet=sheet,
+        encoding=encoding,
         column=column,
         unit=unit,
         date_order=date_order,

@@ -41,6 +41,10 @@ class DeviceError(FinbenchError):
     exit_code = 4
 
 
+class ReadingWarning(UserWarning):
+    """How a user's table was read, or what was assumed about it."""
+
+
 def _users_line(error: BaseException) -> str:
     """Where it last passed through code that is neither finbench's nor an installed package's."""
     installed = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())

@@ -37,13 +37,23 @@ def _black_formula(
     return [max(ql.blackFormula(kind, strike, forward, volatility * math.sqrt(expiry), discount), 0.0)]
 
 
+_DAY_COUNTS = (
+    ql.Thirty360(ql.Thirty360.BondBasis),
+    ql.ActualActual(ql.ActualActual.ISMA),
+    ql.Thirty360(ql.Thirty360.USA),
+    ql.Thirty360(ql.Thirty360.European),
+    ql.Actual365Fixed(),
+    ql.Actual360(),
+)
+
+
 def _bond(
     _: Problem, issue: int, maturity: int, settlement: int, coupon: float, price: float, frequency: int, basis: int
 ) -> Sequence[float]:
     start, end, today = (ql.Date(day + _EPOCH) for day in (issue, maturity, settlement))
     rules = (ql.Unadjusted, ql.Unadjusted, ql.DateGeneration.Backward, ql.Date.isEndOfMonth(end))
     schedule = ql.Schedule(start, end, ql.Period(12 // frequency, ql.Months), ql.NullCalendar(), *rules)
-    day_count = ql.ActualActual(ql.ActualActual.ISMA) if basis else ql.Thirty360(ql.Thirty360.BondBasis)
+    day_count = _DAY_COUNTS[basis]
     bond = ql.FixedRateBond(0, 100, schedule, [coupon], day_count, ql.Unadjusted)
     terms = (day_count, ql.Compounded, frequency, today)
     solved = bond.bondYield(ql.BondPrice(price, ql.BondPrice.Clean), *terms, 1e-13)

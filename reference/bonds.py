@@ -1,4 +1,4 @@
-"""Fixed-rate bonds: backward, unadjusted schedules, 30/360 Bond Basis or Act/Act ICMA, and the yield."""
+"""Fixed-rate bonds: backward, unadjusted schedules, six day counts, and the yield."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 OK, NO_YIELD, NOT_CONVERGED = range(3)
+BOND_BASIS, ACT_ACT, THIRTY_360_US, THIRTY_E_360, ACT_365, ACT_360 = range(6)
 
 Dates = NDArray[np.datetime64]
 Reals = NDArray[np.float64]
@@ -19,7 +20,7 @@ class Bonds:
     maturity: Dates
     coupon: Reals
     frequency: Integers
-    is_act_act: NDArray[np.bool_]
+    day_count: Integers
 
     def __getitem__(self, rows: Integers) -> "Bonds":
         return Bonds(*(column[rows] for column in vars(self).values()))
@@ -56,31 +57,45 @@ def _periods_before(bonds: Bonds, dates: Dates, periods: Integers | int) -> Date
     return date_in(month_of(dates) - periods * (12 // bonds.frequency), np.where(to_month_end, 31, day_of(dates)))
 
 
+def coupon_date(bonds: Bonds, remaining: Integers) -> Dates:
+    """The date of the first of so many remaining coupons."""
+    return _periods_before(bonds, bonds.maturity, remaining - 1)
+
+
 def coupons_after(bonds: Bonds, dates: Dates) -> Integers:
     """How many coupons are still to come. One that falls on the date has gone."""
     whole_periods = (month_of(bonds.maturity) - month_of(dates)) // (12 // bonds.frequency)
     return np.asarray(whole_periods + (_periods_before(bonds, bonds.maturity, whole_periods) > dates))
 
 
+def _days_30_360(day_count: Integers, start: Dates, end: Dates) -> Integers:
+    d1, d2 = np.minimum(day_of(start), 30), day_of(end)
+    if (is_us := day_count == THIRTY_360_US).any():
+        from_february, to_february = ((month_of(d) % 12 == 1) & (day_of(d + 1) == 1) for d in (start, end))
+        d1 = np.where(is_us & from_february, 30, d1)
+        d2 = np.where(is_us & from_february & to_february, 30, d2)
+    d2 = np.where((d2 == 31) & ((d1 == 30) | (day_count == THIRTY_E_360)), 30, d2)
+    return np.asarray(30 * (month_of(end) - month_of(start)) + d2 - d1)
+
+
 def count_days(bonds: Bonds, remaining: Integers, until: Dates | None = None) -> tuple[Dates, Integers, Integers]:
     """The end of the period in which so many coupons remain, the days from its start to that or to `until`, and the
-    days in a whole period."""
+    days in a year."""
     scheduled_start = _periods_before(bonds, bonds.maturity, remaining)
-    end = _periods_before(bonds, bonds.maturity, remaining - 1)
+    end = coupon_date(bonds, remaining)
     start = np.maximum(scheduled_start, bonds.issue)
     until = end if until is None else until
 
     whole_start = np.where(start > scheduled_start, _periods_before(bonds, end, 1), start)
-    d1, d2 = np.minimum(day_of(start), 30), day_of(until)
-    d2 = np.where((d2 == 31) & (d1 == 30), 30, d2)
-    thirty_360 = 30 * (month_of(until) - month_of(start)) + d2 - d1
-    days = np.where(bonds.is_act_act, days_between(start, until), thirty_360)
-    return end, days, np.where(bonds.is_act_act, days_between(whole_start, end), 360 // bonds.frequency)
+    is_actual = np.isin(bonds.day_count, (ACT_ACT, ACT_365, ACT_360))
+    days = np.where(is_actual, days_between(start, until), _days_30_360(bonds.day_count, start, until))
+    fixed_year = np.where(bonds.day_count == ACT_365, 365, 360)
+    return end, days, np.where(bonds.day_count == ACT_ACT, bonds.frequency * days_between(whole_start, end), fixed_year)
 
 
 def accrued(bonds: Bonds, dates: Dates) -> Reals:
-    _, days, whole = count_days(bonds, coupons_after(bonds, dates), dates)
-    return 100 * bonds.coupon * (days / (bonds.frequency * whole))
+    _, days, year = count_days(bonds, coupons_after(bonds, dates), dates)
+    return 100 * bonds.coupon * (days / year)
 
 
 @dataclass(frozen=True)
@@ -103,19 +118,21 @@ def flows_after(bonds: Bonds, settlement: Dates) -> Flows:
     counts = coupons_after(bonds, settlement)
     owner = np.repeat(np.arange(len(counts)), counts)
     remaining = counts.cumsum()[owner] - np.arange(len(owner))
-    date, days, whole = count_days(bonds[owner], remaining)
+    date, days, year = count_days(bonds[owner], remaining)
 
     # A row for each bond, so that its running sum of periods starts afresh.
     place = counts[owner] - remaining
     table = np.zeros((len(counts), counts.max()))
     days_gone = np.where(place == 0, count_days(bonds, counts, settlement)[1][owner], 0)
-    table[owner, place] = (days - days_gone) / whole
+    table[owner, place] = (days - days_gone) * bonds.frequency[owner] / year
     periods = table.cumsum(axis=1)[owner, place]
-    coupons = 100 * bonds.coupon[owner] * days / (bonds.frequency[owner] * whole)
+    coupons = 100 * bonds.coupon[owner] * days / year
     return Flows(owner, date, coupons, 100.0 * (remaining == 1), periods)
 
 
-def solve(bonds: Bonds, settlement: Dates, clean_price: Reals) -> tuple[dict[str, NDArray[Any]], Flows]:
+def solve(
+    bonds: Bonds, settlement: Dates, clean_price: Reals, simple_final_period: bool = False
+) -> tuple[dict[str, NDArray[Any]], Flows]:
     """The yield and what follows from it, by Newton's method on ln(value / price) in x = ln(1 + yield / frequency)."""
     flows = flows_after(bonds, settlement)
     interest = accrued(bonds, settlement)
@@ -138,9 +155,13 @@ def solve(bonds: Bonds, settlement: Dates, clean_price: Reals) -> tuple[dict[str
         after_next = periods - periods[np.searchsorted(flows.owner, flows.owner)]
         slopes = (flows.coupon + flows.principal) * after_next * np.exp(-x[flows.owner] * (periods - 1))
         per_discount_factor = flows.total(np.where(after_next > 0, slopes, 0)) / value
+        is_simple = simple_final_period & (np.bincount(flows.owner) == 1)
+        growth = flows.total(flows.coupon + flows.principal) / (clean_price + interest)
+        yields = np.where(is_simple, (growth - 1) * bonds.frequency / flows.total(periods), yields)
 
     has_none = (flows.total(periods) == 0) | (clean_price <= 0)
-    outcome = np.select([has_none, np.isfinite(yields) & (np.abs(residual) <= 1e-13)], [NO_YIELD, OK], NOT_CONVERGED)
+    is_solved = np.isfinite(yields) & (is_simple | (np.abs(residual) <= 1e-13))
+    outcome = np.select([has_none, is_solved], [NO_YIELD, OK], NOT_CONVERGED)
     # The exact yield gives the price back exactly.
     dirty_price = np.where(outcome == OK, clean_price + interest, np.nan)
     results = {
@@ -155,5 +176,8 @@ def solve(bonds: Bonds, settlement: Dates, clean_price: Reals) -> tuple[dict[str
         "duration": duration,
         "convexity": convexity,
         "per_discount_factor": per_discount_factor,
+        # Where the yield is simple interest: the last flow over the dirty price, and its time. Elsewhere, NaN.
+        "simple_growth": np.where(is_simple, growth, np.nan),
+        "simple_periods": np.where(is_simple, flows.total(periods), np.nan),
     }
     return results, flows

@@ -9,10 +9,16 @@ from .bonds import Bonds, Dates, Reals, accrued, days_between, solve
 
 
 def value(
-    bonds: Bonds, settlement: Dates, clean_price: Reals, delivery: Dates, repo_rate: Reals, strike: Reals
+    bonds: Bonds,
+    settlement: Dates,
+    clean_price: Reals,
+    delivery: Dates,
+    repo_rate: Reals,
+    strike: Reals,
+    simple_final_period: bool = False,
 ) -> dict[str, NDArray[Any]]:
     """The bond's results and the repo's. `strike` is a dirty price."""
-    results, flows = solve(bonds, settlement, clean_price)
+    results, flows = solve(bonds, settlement, clean_price, simple_final_period)
     owner = flows.owner
     # Later coupons aren't income, and a negative rate could make their discount factors infinite.
     paid = np.minimum(flows.date, delivery[owner])

@@ -21,18 +21,34 @@ def exact_price(is_put, *terms):
         return float(mpmath.exp(-rate * expiry) * (call - (forward - strike) * is_put))
 
 
-def quantlib_repo(issue, maturity, settlement, coupon, clean_price, frequency, day_count, delivery, repo_rate, strike):
-    """FixedRateBond on a backward, unadjusted schedule, and BondForward with the repo curve as both curves."""
+def _quantlib_bond(issue, maturity, settlement, coupon, frequency, day_count):
+    """QuantLib itself, a FixedRateBond on a backward, unadjusted schedule, its day count and the settlement date."""
     ql = pytest.importorskip("QuantLib")
-    issue, maturity, settlement, delivery = (
-        ql.DateParser.parseISO(str(d)) for d in (issue, maturity, settlement, delivery)
-    )
+    issue, maturity, settlement = (ql.DateParser.parseISO(str(d)) for d in (issue, maturity, settlement))
     ql.Settings.instance().evaluationDate = settlement
     calendar, tenor = ql.NullCalendar(), ql.Period(12 // frequency, ql.Months)
     rules = (ql.Unadjusted, ql.Unadjusted, ql.DateGeneration.Backward, ql.Date.isEndOfMonth(maturity))
     schedule = ql.Schedule(issue, maturity, tenor, calendar, *rules)
-    basis = ql.ActualActual(ql.ActualActual.ISMA) if day_count else ql.Thirty360(ql.Thirty360.BondBasis)
-    bond = ql.FixedRateBond(0, 100, schedule, [coupon], basis, ql.Unadjusted)
+    basis = (
+        ql.Thirty360(ql.Thirty360.BondBasis),
+        ql.ActualActual(ql.ActualActual.ISMA),
+        ql.Thirty360(ql.Thirty360.USA),
+        ql.Thirty360(ql.Thirty360.European),
+        ql.Actual365Fixed(),
+        ql.Actual360(),
+    )[day_count]
+    return ql, ql.FixedRateBond(0, 100, schedule, [coupon], basis, ql.Unadjusted), basis, settlement
+
+
+def quantlib_simple_yield(issue, maturity, settlement, coupon, clean_price, frequency, day_count):
+    ql, bond, basis, settlement = _quantlib_bond(issue, maturity, settlement, coupon, frequency, day_count)
+    return bond.bondYield(ql.BondPrice(clean_price, ql.BondPrice.Clean), basis, ql.Simple, frequency, settlement, 1e-13)
+
+
+def quantlib_repo(issue, maturity, settlement, coupon, clean_price, frequency, day_count, delivery, repo_rate, strike):
+    """BondForward, with the repo curve as both curves."""
+    ql, bond, basis, settlement = _quantlib_bond(issue, maturity, settlement, coupon, frequency, day_count)
+    calendar, delivery = ql.NullCalendar(), ql.DateParser.parseISO(str(delivery))
     price = ql.BondPrice(clean_price, ql.BondPrice.Clean)
     solved = bond.bondYield(price, basis, ql.Compounded, frequency, settlement, 1e-14, 1000)
 

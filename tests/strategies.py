@@ -74,7 +74,7 @@ def awkward_repos(count, seed=0):
                 coupon,
                 float(price),
                 frequency,
-                draw.randint(0, 1),
+                draw.randrange(6),
                 delivery,
                 draw.uniform(-0.01, 0.1),
                 price * draw.uniform(0.95, 1.1),

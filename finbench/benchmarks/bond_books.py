@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import operator
 from typing import TYPE_CHECKING
 
+from finbench.benchmarks import bond_terms
 from finbench.spec import DATE, Array, Column, Columns, Problem
 from finbench.spec.draws import to_step, uniforms
-from finbench.spec.entries import COUPON, Entry, Rule
+from finbench.spec.entries import COUPON, Entry
 from finbench.spec.late import np
-from finbench.spec.parameters import Choice
+from finbench.spec.parameters import Choice, Params
 
 if TYPE_CHECKING:
     from finbench.reference.bonds import Bonds
 
-DAY_COUNTS = ("30/360", "act/act")
-_COUPON = Entry(("cpn", "coupon_rate", "rate"), high=1, scale=COUPON)
+DAY_COUNTS = ("30/360", "act/act", "30/360 US", "30E/360", "act/365", "act/360")
+_COUPON = Entry(("cpn", "coupon_rate", "rate"), high=1, scale=COUPON, fraction_unit="percent")
 _CLEAN_PRICE = Entry(
     ("price", "clean", "px", "px_last", "quoted_price", "market_price"), 0.01, 10_000, per_hundred=True
 )
@@ -27,9 +27,10 @@ _FREQUENCY = Entry(
         2: ("2", "semiannual", "semiannually", "semi", "half-yearly", "s", "sa", "6m"),
         4: ("4", "quarterly", "q", "3m"),
         12: ("12", "monthly", "m", "1m"),
+        0: ("0", "zero", "zero coupon", "z"),
     },
 )
-# 30E/360, 30/360 US and Act/Act ISDA give other answers at some dates, so they are no spellings of these.
+# Act/Act ISDA and 30E/360 ISDA give other answers at some dates, so they are no spellings of these.
 _DAY_COUNT = Entry(
     ("basis", "dcc", "dc", "day_cnt", "day_count_convention", "day_count_basis", "day_counter", "convention"),
     default=0,
@@ -47,23 +48,69 @@ _DAY_COUNT = Entry(
             ),
             *("ICMA", "ISMA", "ISMA-99"),
         ),
+        2: (
+            "30/360 US",
+            "30U/360",
+            "30US/360",
+            "US 30/360",
+            "30/360 SIA",
+            "30/360 NASD",
+            "US (NASD) 30/360",
+            "Thirty360 USA",
+        ),
+        3: (
+            "30E/360",
+            "30/360 European",
+            "European 30/360",
+            "30/360 ICMA",
+            "30/360 ISMA",
+            "ISMA-30/360",
+            "30S/360",
+            "Eurobond Basis",
+        ),
+        4: ("act/365", *(f"{n}/365{kind}" for n in ("act", "actual", "a") for kind in ("", "F", " Fixed"))),
+        5: ("act/360", "actual/360", "a/360"),
     },
+    # Excel's codes.
+    spellings_under={"basis": {2: ("0",), 1: ("1",), 5: ("2",), 4: ("3",), 3: ("4",)}},
 )
+_ISSUE = Entry(
+    ("issued", "start", "first_issue", "original_issue"),
+    default=bond_terms.LONG_AGO,
+    default_means="long ago, and every period is regular",
+    before="settlement",
+)
+_MATURITY = Entry(("mat", "matures"), last_resorts=("redemption",), after="settlement")
 COLUMNS = (
-    Column("issue", "date; the first period starts here", integer=DATE, entry=Entry(("issued", "dated", "start"))),
-    Column("maturity", "date", integer=DATE, entry=Entry(("mat", "matures", "redemption"))),
+    Column("issue", "date; the first period starts here", integer=DATE, entry=_ISSUE),
+    Column("maturity", "date", integer=DATE, entry=_MATURITY),
     Column("settlement", "date, from issue to before maturity", integer=DATE, entry=Entry(("settle", "value_date"))),
     Column("coupon", "a year; 0.05 is 5%", entry=_COUPON),
     Column("clean_price", "per 100", entry=_CLEAN_PRICE),
-    Column("frequency", "coupons a year: 1, 2, 4 or 12", integer="uint8", entry=_FREQUENCY),
-    Column("day_count", "30/360 (Bond Basis) or act/act (ICMA)", labels=DAY_COUNTS, entry=_DAY_COUNT),
-)
-RULES = (
-    Rule(("settlement", "issue"), operator.lt, "is before issue, {issue}"),
-    Rule(("settlement", "maturity"), operator.ge, "isn't before maturity, {maturity}"),
+    Column("frequency", "coupons a year: 1, 2, 4 or 12, or 0 for a zero coupon", integer="uint8", entry=_FREQUENCY),
+    Column(
+        "day_count",
+        "30/360 (Bond Basis), act/act (ICMA), 30/360 US, 30E/360, act/365 or act/360",
+        labels=DAY_COUNTS,
+        entry=_DAY_COUNT,
+    ),
 )
 DATASET = Choice("dataset", ("market", "financebench"), "a varied book, or one like FinanceBench's")
+FINAL_PERIOD = Choice(
+    "final_period",
+    ("compounded", "simple"),
+    "the yield of a bond with one coupon left; simple is as Excel and Bloomberg quote it",
+    synonyms={"compound": "compounded"},
+)
 FINANCEBENCH_PRICE = 89.97693786
+
+
+def is_simple(params: Params) -> bool:
+    return params["final_period"] == "simple"
+
+
+def variant(params: Params) -> dict[str, int]:
+    return {"SIMPLE_FINAL_PERIOD": int(is_simple(params))}
 
 
 def as_dates(days: Array) -> Array:
@@ -73,9 +120,8 @@ def as_dates(days: Array) -> Array:
 def as_bonds(book: Columns) -> Bonds:
     from finbench.reference.bonds import Bonds
 
-    is_act_act = book["day_count"] == DAY_COUNTS.index("act/act")
-    frequency = book["frequency"].astype(np.int64)
-    return Bonds(as_dates(book["issue"]), as_dates(book["maturity"]), book["coupon"], frequency, is_act_act)
+    frequency, day_count = book["frequency"].astype(np.int64), book["day_count"].astype(np.int64)
+    return Bonds(as_dates(book["issue"]), as_dates(book["maturity"]), book["coupon"], frequency, day_count)
 
 
 def whole(u: Array, count: Array | int) -> Array:

@@ -1,6 +1,6 @@
 """The bonds benchmark."""
 
-from finbench.benchmarks import bond_books
+from finbench.benchmarks import bond_books, bond_terms
 from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.spec import Array, Benchmark, Column, Columns, Problem, Shape
 from finbench.spec.late import np
@@ -26,7 +26,8 @@ _NEED_A_YIELD = ("yield", "dirty_price", "model_clean_price")
 def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
     from finbench.reference.bonds import solve
 
-    return solve(bond_books.as_bonds(inputs), bond_books.as_dates(inputs["settlement"]), inputs["clean_price"])[0]
+    bonds, settlement = bond_books.as_bonds(inputs), bond_books.as_dates(inputs["settlement"])
+    return solve(bonds, settlement, inputs["clean_price"], bond_books.is_simple(problem.params))[0]
 
 
 def reference_s_per_item(params: Params) -> float:
@@ -42,6 +43,8 @@ def _error_in_value(problem: Problem, expected: Columns) -> Array:
         in_discount_factor = 2 * float(np.finfo(problem.real).eps) * -np.expm1(-np.maximum(log_growth, 0))
         after_last_step = (_CLOSE[problem.precision] / duration) ** 2 * expected["convexity"]
         error = in_exponents + in_discount_factor * expected["per_discount_factor"] + after_last_step
+        growth = expected["simple_growth"]
+        error = np.where(np.isnan(growth), error, float(np.finfo(problem.real).eps) / growth)
     return rounding + np.where(np.isfinite(expected["yield"]), error, 0)
 
 
@@ -60,7 +63,11 @@ def tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
     rounding, _ = TOLERANCE[problem.precision]
     in_value, dirty_price = _error_in_value(problem, expected), inputs["clean_price"] + expected["accrued"]
     with np.errstate(all="ignore"):
-        in_yield = in_value / expected["duration"] * (inputs["frequency"] + expected["yield"])
+        in_yield = np.where(
+            np.isnan(expected["simple_growth"]),
+            in_value / expected["duration"] * (inputs["frequency"] + expected["yield"]),
+            rounding * expected["simple_growth"] * inputs["frequency"] / expected["simple_periods"],
+        )
     return {
         "yield": in_yield + rounding * np.abs(expected["yield"]),
         "accrued": rounding * dirty_price,
@@ -80,11 +87,11 @@ BONDS = Benchmark(
     items="bonds",
     default_size=1_000_000,
     default_precision="fp64",
-    parameters=(bond_books.DATASET,),
+    parameters=(bond_books.DATASET, bond_books.FINAL_PERIOD),
     inputs=bond_books.COLUMNS,
     outputs=OUTPUTS,
     generate=bond_books.generate,
-    rules=bond_books.RULES,
+    rules=bond_terms.RULES,
     reference=_reference,
     reconcile=reconcile,
     tolerances=tolerances,
@@ -94,5 +101,5 @@ BONDS = Benchmark(
         for name, (rounding, _) in TOLERANCE.items()
     },
     flops_per_item=flops_of,
-    implementations=text_and_numba("bonds", GPU_SHAPE, CPU_SHAPE),
+    implementations=text_and_numba("bonds", GPU_SHAPE, CPU_SHAPE, variant=bond_books.variant),
 )

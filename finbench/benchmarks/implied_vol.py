@@ -1,6 +1,6 @@
 """The implied-vol benchmark."""
 
-from finbench.benchmarks import options
+from finbench.benchmarks import option_terms, options
 from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.spec import CPU_VECTOR_WIDTH, Array, Benchmark, Column, Columns, Problem, Shape
 from finbench.spec.draws import to_step
@@ -103,7 +103,7 @@ IMPLIED_VOL = Benchmark(
         Column("outcome", ", ".join(OUTCOMES), labels=OUTCOMES),
     ),
     generate=_generate,
-    rules=options.RULES,
+    rules=(*options.RULES, option_terms.PREMIUM_RULE),
     reference=_reference,
     reconcile=_reconcile,
     tolerances=_tolerances,

@@ -3,21 +3,30 @@
 import itertools
 from collections.abc import Mapping
 
+from finbench.benchmarks import option_terms
 from finbench.spec import Array, Column, Columns, Problem
 from finbench.spec.draws import to_step, uniforms
-from finbench.spec.entries import RATE, VOLATILITY, YEARS, Entry, Rule
+from finbench.spec.entries import MONEY, RATE, VOLATILITY, YEARS, Conversion, Entry, Rule
 from finbench.spec.late import np
 from finbench.spec.parameters import Choice
 
 TYPES = ("call", "put")
-CALL, PUT = 0, 1
+CALL, PUT = option_terms.CALL, option_terms.PUT
 
 _TYPE = Entry(
     ("cp_flag", "cp", "pc", "call_put", "put_call", "call_or_put", "option_type", "opt_type", "right", "flag", "kind"),
     spellings={CALL: ("call", "c", "calls", "ce"), PUT: ("put", "p", "puts", "pe")},
+    within=option_terms.TYPE_IN_SYMBOL,
 )
 _SPOT = Entry(("S", "S0", "spot_price", "underlying_price", "stock_price", "asset_price"), 1e-9, 1e12)
-_STRIKE = Entry(("K", "X", "strike_price", "exercise_price"), 1e-9, 1e12)
+_STRIKE = Entry(
+    ("K", "X", "strike_price", "exercise_price"),
+    1e-9,
+    1e12,
+    scale=MONEY,
+    currency_of="spot",
+    within=option_terms.STRIKE_IN_SYMBOL,
+)
 _EXPIRY = Entry(
     (
         *("T", "tau", "ttm", "tte", "dte", "time", "tenor", "maturity", "expiration", "exdate"),
@@ -25,9 +34,30 @@ _EXPIRY = Entry(
     ),
     high=100,
     scale=YEARS,
+    within=option_terms.EXPIRY_IN_SYMBOL,
+    counted_from=option_terms.QUOTE_DATE,
 )
-_RATE = Entry(("r", "rf", "risk_free", "risk_free_rate", "interest_rate"), -1, 2, scale=RATE)
-_DIVIDEND = Entry(("q", "div", "div_yield", "dividend_yield", "dividend_rate", "dvd_yld"), -1, 2, default=0, scale=RATE)
+_RATE = Entry(
+    ("r", "risk_free", "risk_free_rate", "interest_rate", "rd", "r_dom", "domestic_rate", "dom_rate", "rate_domestic"),
+    -1,
+    2,
+    scale=RATE,
+    # Beside another rate, `rf` is a currency option's foreign one.
+    last_resorts=("rf",),
+)
+_DIVIDEND = Entry(
+    (
+        *("q", "div", "dividends", "div_yield", "div_yld", "dividend_yield", "dividend_rate", "dvd_yld"),
+        *("continuous_yield", "convenience_yield", "lease_rate"),
+        *("rf", "r_for", "foreign_rate", "for_rate", "rate_foreign", "foreign_interest_rate"),
+    ),
+    -1,
+    2,
+    default=0,
+    scale=RATE,
+    last_resorts=("yield", "dy"),
+    vague_headers=("dividend", "dividends", "div", "dividend_rate"),
+)
 _VOLATILITY = Entry(
     ("vol", "sigma", "σ", "iv", "implied_vol", "implied_volatility", "impl_volatility"), high=10, scale=VOLATILITY
 )
@@ -42,7 +72,8 @@ COLUMNS = (
 )
 # Growth past e^10, on top of a large spot or a lucky path, could overflow fp32.
 MOST_GROWTH = 10
-RULES = (
+RULES: tuple[Rule | Conversion, ...] = (
+    *option_terms.RULES,
     *(
         Rule(
             (name, "expiry"),
@@ -54,11 +85,15 @@ RULES = (
     Rule(
         ("strike", "spot"),
         lambda strike, spot: strike > 50 * spot,
-        "Most strikes are over 50 times the spot. Some vendors give them times 1,000: if so, divide them first.",
-        is_remark=True,
+        "Most strikes are over 50 times the spot, and some vendors give them times 1,000. Say which with {flags}",
+        is_doubt=True,
+        unless_unit_of="strike",
+        flags=(("unit", "strike", "thousandths"), ("unit", "strike", "money")),
     ),
 )
-_PRICE = Entry(("option_price", "market_price", "premium", "mid", "mid_price"), high=1e12)
+_PRICE = Entry(
+    ("option_price", "market_price", "premium", "mid", "mid_price"), high=1e12, scale=MONEY, currency_of="spot"
+)
 PRICE = Column("price", "in the spot's currency", nonnegative=True, entry=_PRICE)
 DATASET = Choice("dataset", ("market", "financebench"), "a varied book, or FinanceBench's 37 options in a cycle")
 

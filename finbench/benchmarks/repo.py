@@ -3,7 +3,7 @@
 import functools
 import operator
 
-from finbench.benchmarks import bond_books, bonds
+from finbench.benchmarks import bond_books, bond_terms, bonds
 from finbench.benchmarks.bond_books import as_bonds, as_dates, early_date, whole
 from finbench.benchmarks.built_in import text_and_numba
 from finbench.spec import DATE, Array, Benchmark, Column, Columns, Problem
@@ -17,9 +17,10 @@ _REPO_RATE = Entry(("repo",), -1, 2, scale=RATE)
 _STRIKE = Entry(("K", "strike_price", "delivery_price", "repurchase_price"), 0.01, 10_000, per_hundred=True)
 _NEED_A_YIELD = ("dirty_forward", "clean_forward", "npv", "implied_repo")
 _RULES = (
-    *bond_books.RULES,
+    *bond_terms.RULES,
     Rule(("delivery", "settlement"), operator.le, "isn't after settlement, {settlement}"),
     Rule(("delivery", "maturity"), operator.ge, "isn't before maturity, {maturity}"),
+    *bond_terms.ex_dividend_rules("delivery"),
     Rule(
         ("repo_rate", "settlement", "delivery"),
         lambda rate, settlement, delivery: rate * (delivery - settlement) / 360 < -0.5,
@@ -55,7 +56,8 @@ def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
     from finbench.reference.repo import value
 
     settlement, delivery = as_dates(inputs["settlement"]), as_dates(inputs["delivery"])
-    return value(as_bonds(inputs), settlement, inputs["clean_price"], delivery, inputs["repo_rate"], inputs["strike"])
+    terms = (inputs["clean_price"], delivery, inputs["repo_rate"], inputs["strike"])
+    return value(as_bonds(inputs), settlement, *terms, bond_books.is_simple(problem.params))
 
 
 def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
@@ -90,7 +92,7 @@ REPO = Benchmark(
     items="repos",
     default_size=1_000_000,
     default_precision="fp64",
-    parameters=(bond_books.DATASET,),
+    parameters=(bond_books.DATASET, bond_books.FINAL_PERIOD),
     inputs=(
         *bond_books.COLUMNS,
         Column("delivery", "date, after settlement and before maturity", integer=DATE, entry=_DELIVERY),
@@ -116,5 +118,5 @@ REPO = Benchmark(
     reference_s_per_item=bonds.reference_s_per_item,
     tolerance_text=bonds.BONDS.tolerance_text,
     flops_per_item=lambda problem: 1.05 * bonds.flops_of(problem),
-    implementations=text_and_numba("repo", bonds.GPU_SHAPE, bonds.CPU_SHAPE),
+    implementations=text_and_numba("repo", bonds.GPU_SHAPE, bonds.CPU_SHAPE, variant=bond_books.variant),
 )

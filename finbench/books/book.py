@@ -10,18 +10,19 @@ from pathlib import Path
 
 import numpy as np
 
-from finbench.books.columns import ColumnReader, Context, DateReader, ExpiryDateReader, LabelReader, Parsed
-from finbench.books.conventions import Convention
-from finbench.books.dates import ORDERS
-from finbench.books.header import Match, header_score, match_header
-from finbench.books.reading import MARKS, Reading
+from finbench.books.columns import BadCells
+from finbench.books.date_columns import DateReader
+from finbench.books.header import header_score
+from finbench.books.parser import Parser
+from finbench.books.reading import Reading
 from finbench.books.reals import RealReader
-from finbench.books.rows import ParsedRows, Place
+from finbench.books.rows import ParsedRows, with_flags
+from finbench.books.sources import Sources
 from finbench.errors import InputError
 from finbench.hardware.host import usable_cores
-from finbench.spec import DATE, Benchmark, Column
-from finbench.tables.opening import open_sheet, reading
-from finbench.tables.sheet import Batch, Sheet
+from finbench.spec import Benchmark, Conversion, Rule
+from finbench.tables.opening import open_sheet
+from finbench.tables.sheet import Sheet, reading
 
 _LISTED_BAD_ROWS = 5
 _MOST_THREADS = 10
@@ -34,7 +35,7 @@ class _Survey:
     rows: int = 0
     bad: int = 0
     shifted: int = 0
-    remarks: Counter[str] = field(default_factory=Counter)
+    counts: Counter[Rule | Conversion] = field(default_factory=Counter)
     size_bytes: int = 0
     listed: list[str] = field(default_factory=list)
     doubt: str | None = None
@@ -45,50 +46,25 @@ class _Survey:
     kept: list[ParsedRows] = field(default_factory=list)
 
 
-def _reader(column: Column, match: Match, context: Context) -> ColumnReader:
-    if column.entry.spellings:
-        return LabelReader(column, context)
-    if column.integer == DATE:
-        return DateReader(column, context)
-    if column.name == "expiry" and context.reading.valuation_date is not None:
-        return ExpiryDateReader(column, context)
-    return RealReader(column, context, match.unit)
-
-
-def _shown(name: str, header: str) -> str:
-    return name if header.strip().casefold() == name else f"{name} ({' '.join(header.split())})"
-
-
 class Book:
     """Raises InputError for a doubt, or for a bad row unless those are to be skipped."""
 
     def __init__(self, benchmark: Benchmark, sheet: Sheet, how: Reading) -> None:
-        self.benchmark = benchmark
-        self.sheet = sheet
-        self.how = how
-        matches = match_header(benchmark, sheet.names, how, sheet.title)
-        self.places = {
-            name: Place(match.position, _shown(name, sheet.names[match.position]))
-            for name, match in matches.items()
-            if match.position is not None
-        }
-        self._context = Context(
-            how,
-            Convention(MARKS, how.decimal, "point" if sheet.uses_points else None),
-            Convention(ORDERS, how.date_order),
-            sheet.epoch,
-        )
-        self._readers = {
-            c.name: _reader(c, matches[c.name], self._context) for c in benchmark.inputs if c.name in self.places
-        }
+        self.benchmark, self.sheet, self.how = benchmark, sheet, how
+        self.sources = Sources(benchmark, sheet, how)
+        self._parser = Parser(self.sources, sheet, how)
         self._survey = self._read_through()
-        if self._survey.assumed - {self._conventions()}:
+        if self._survey.assumed - {self._parser.conventions}:
             # A later cell settled what an earlier batch had to leave open.
             self._survey = self._read_through()
-        # What was assumed about the values; and that, with all else that the user should be told.
+        # What was assumed about the values.
         self.remarks = self._conclusions()
-        self.notes = [*sheet.notes, *self.remarks, *self._defaults()]
-        self._refuse_bad_rows()
+        self._skipping = self._refuse_bad_rows()
+
+    @property
+    def notes(self) -> list[str]:
+        """All that the user should be told."""
+        return [*self.sheet.notes, *self.sources.notes(), *self.remarks, *self._skipping]
 
     @property
     def rows(self) -> int:
@@ -102,27 +78,13 @@ class Book:
     def good_rows(self) -> int:
         return self.rows - self.skipped
 
-    def _conventions(self) -> tuple[frozenset[str], ...]:
-        return self._context.marks.open_options, self._context.orders.open_options
-
-    def _parse(self, batch: Batch, observe: bool = False) -> ParsedRows:
-        parts = {name: self._readers[name].parts(batch.columns[place.position]) for name, place in self.places.items()}
-        for name, reader in self._readers.items() if observe else ():
-            reader.observe(parts[name])
-        parsed = {
-            column.name: self._readers[column.name].read(parts[column.name], len(batch))
-            if column.name in self._readers
-            else Parsed(np.broadcast_to(np.array(column.entry.default, column.dtype("fp64")), len(batch)))
-            for column in self.benchmark.inputs
-        }
-        return ParsedRows(batch, parsed, self.places, self.benchmark.rules)
-
     def _observed(self) -> Iterator[ParsedRows]:
         """Several batches at a time if they are in memory, and have no text that shows conventions in turn."""
-        batches, parse = filter(len, self.sheet.batches()), functools.partial(self._parse, observe=True)
+        batches, parse = filter(len, self.sheet.batches()), functools.partial(self._parser.parse, observe=True)
         texts = self.sheet.text_columns
-        by_convention = (self.places[n].position for n, r in self._readers.items() if not isinstance(r, LabelReader))
-        in_turn = texts is None or any(position in texts for position in by_convention)
+        by_convention = (n for n, reader in self._parser.readers.items() if isinstance(reader, RealReader | DateReader))
+        matches = filter(None, (self.sources.of[name].match for name in by_convention))
+        in_turn = texts is None or any(match.position in texts for match in matches)
         while some := list(itertools.islice(batches, 1 if in_turn else _MOST_THREADS)):
             if not some[1:]:
                 yield parse(some[0])
@@ -132,23 +94,23 @@ class Book:
 
     def _size_bytes(self, rows: ParsedRows) -> int:
         """A view of the user's own array takes none."""
-        held = [*rows.values.values(), *rows.batch.columns]
         is_in_memory = self.sheet.text_columns is not None
+        read = (rows.batch.columns[source.match.position] for source in self.sources.of.values() if source.match)
+        held = [*rows.values.values(), *(read if is_in_memory else rows.batch.columns)]
         return sum(
             getattr(each, "nbytes", 0) for each in held if not is_in_memory or getattr(each, "base", None) is None
         )
 
     def _read_through(self) -> _Survey:
         survey = _Survey()
-        for reader in self._readers.values():
-            reader.restart()
+        self._parser.restart()
         for rows in self._observed():
             batch = rows.batch
             survey.rows += len(batch)
             survey.size_bytes += self._size_bytes(rows)
             survey.kept = [*survey.kept, rows] if survey.size_bytes <= _MOST_KEPT_BYTES else []
-            survey.assumed.add(self._conventions())
-            survey.remarks.update(rows.remarks)
+            survey.assumed.add(self._parser.conventions)
+            survey.counts.update(rows.counts)
             if rows.bad.any():
                 survey.shifted += len(rows.shifted)
                 bad = np.flatnonzero(rows.bad)
@@ -166,53 +128,43 @@ class Book:
             return []
         if self._survey.doubt:
             raise InputError(f"{self.sheet.title}, {self._survey.doubt}")
-        found = [each for name, reader in self._readers.items() for each in reader.conclude(self.places[name].shown)]
+        found = [*self._parser.conclude()]
+        for rule, count in self._survey.counts.items():
+            if isinstance(rule, Conversion):
+                found += [BadCells(rule.note)] * (count > 0)
+            elif count > rule.share * self.good_rows:
+                found.append(BadCells(with_flags(rule, self.how), rule.is_doubt))
         if doubts := [fault.reason for fault in found if fault.is_doubt]:
             raise InputError("\n".join([f"{self.sheet.title} can be read in more than one way.", *doubts]))
-        conflicts = filter(None, (self._context.marks.conflict, self._context.orders.conflict))
-        return [
-            *(fault.reason for fault in found),
-            *(
-                f"Cells such as {cells} are written in different ways, and each is read its own way."
-                for cells in conflicts
-            ),
-            *(remark for remark, count in self._survey.remarks.items() if 2 * count > self.rows),
-        ]
+        return [fault.reason for fault in found]
 
-    def _defaults(self) -> Iterator[str]:
-        for column in self.benchmark.inputs:
-            if column.name not in self.places and column.name not in self.how.column:
-                yield f"It has no {column.name}, so that is {column.default_text}."
-
-    def _refuse_bad_rows(self) -> None:
-        survey, title = self._survey, self.sheet.title
+    def _refuse_bad_rows(self) -> list[str]:
+        """Or returns a note on them, if they are to be skipped."""
+        survey, flag = self._survey, self.how.flag
         if not survey.bad:
-            return
+            return []
         listed = [f"  {line}" for line in survey.listed]
         listed += [f"  and {survey.bad - len(listed):,} more"] if survey.bad > len(listed) else []
         count = f"{survey.bad:,} bad row{'s' * (survey.bad > 1)} of {survey.rows:,}"
-        if survey.bad == survey.rows:
-            hint = [f"If an input is in another column, say so: {self.how.flag('column', 'HEADER', 'NAME')}"]
-            raise InputError("\n".join([f"{title} has {count}:", *listed, *hint * (survey.rows > 1)]))
-        if not self.how.skip_invalid:
-            advice = f"Correct them, or go on with the others: {self.how.flag('skip_invalid')}"
-            raise InputError("\n".join([f"{title} has {count}:", *listed, advice]))
-        self.notes.append("\n".join([f"Skipping {count}:", *listed]))
+        if self.how.skip_invalid and survey.bad < survey.rows:
+            return ["\n".join([f"Skipping {count}:", *listed])]
+        terms = sorted(survey.columns_with_faults.intersection(self.sources.headers).difference(self.sources.inputs))
+        advice = [f"To ignore the column {self.sources.of[name].shown}: {flag('column', '', name)}" for name in terms]
+        if survey.bad < survey.rows:
+            advice.append(f"Correct them, or go on with the others: {flag('skip_invalid')}")
+        elif survey.rows > 1 and not terms:
+            advice.append(f"If an input is in another column, say so: {flag('column', 'HEADER', 'NAME')}")
+        raise InputError("\n".join([f"{self.sheet.title} has {count}:", *listed, *advice]))
 
-    @property
-    def has_decimal_commas(self) -> bool:
-        return self._context.marks.open_options == {"comma"}
-
-    def is_real(self, name: str) -> bool:
-        return isinstance(self._readers[name], RealReader)
+    def has_decimal_commas(self, name: str) -> bool:
+        is_real = isinstance(self._parser.readers[name], RealReader)
+        return is_real and self._parser.context.marks.open_options == {"comma"}
 
     def is_as_written(self, name: str) -> bool:
-        """Whether an input's values are just what its cells say: all are good, and no unit changes them."""
-        reader = self._readers[name]
-        is_plain = type(reader) is DateReader or (
-            isinstance(reader, RealReader) and not reader.unit and not reader.has_cells_with_units
-        )
-        return is_plain and name not in self._survey.columns_with_faults
+        """Whether an input's values are just what its cells say: all are good, and nothing changes them."""
+        is_changed = name in self.sources.converted or (name == "expiry" and self.sources.has_dated_expiries)
+        is_plain = name in self.sources.inputs and self._parser.readers[name].is_as_written
+        return is_plain and not is_changed and name not in self._survey.columns_with_faults
 
     def batches(self) -> Iterator[ParsedRows]:
         if self._survey.kept:
@@ -220,7 +172,7 @@ class Book:
             return
         rows = bad = 0
         for batch in filter(len, self.sheet.batches()):
-            parsed = self._parse(batch)
+            parsed = self._parser.parse(batch)
             rows, bad = rows + len(batch), bad + int(parsed.bad.sum())
             yield parsed
         if (rows, bad) != (self.rows, self.skipped):
@@ -229,7 +181,9 @@ class Book:
 
 def open_book(benchmark: Benchmark, path: Path, how: Reading) -> Book:
     with reading(path):
-        book = Book(benchmark, open_sheet(path, functools.partial(header_score, benchmark, how), how.sheet), how)
+        book = Book(
+            benchmark, open_sheet(path, functools.partial(header_score, benchmark, how), how.sheet, how.encoding), how
+        )
     if not book.rows:
         raise InputError(f"{book.sheet.title} has a header, but no rows under it.")
     return book

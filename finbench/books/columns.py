@@ -3,23 +3,26 @@ at a time."""
 
 import contextlib
 import functools
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from finbench.books import dates
 from finbench.books.conventions import Convention
+from finbench.books.header import key_of
 from finbench.books.numbers import PLAIN_LETTERS
 from finbench.books.reading import Reading
-from finbench.spec import Array, Column
+from finbench.books.sources import Source
+from finbench.spec import Array
 from finbench.spec.entries import Entry
 from finbench.tables.cells import Cells, Part, as_text, distinct, few_distinct, parts_of
 
 EMPTY = "is empty"
+_NOTHING = {"", "-", "--", "–", "0", "n/a", "#n/a", "#n/a n/a", "na", "nan", "nat", "none", "null"}
+_LONGEST_WORD = 16
 
 
 class BadCells(NamedTuple):
@@ -37,6 +40,12 @@ class Parsed:
     values: Array
     codes: Array | None = None
     faults: list[BadCells] = field(default_factory=list)
+    # For numbers: whether each cell has a unit of its own.
+    has_unit: Array | bool = False
+    # For dates: each one's time of day and its clock's lead on UTC, in days, and whether its year has two digits.
+    times: Array | float = 0.0
+    zones: Array | float = math.nan
+    has_short_year: Array | None = None
 
     def mark(self, where: Array | slice, fault: BadCells) -> None:
         """A cell keeps its first fault."""
@@ -71,9 +80,10 @@ class Context:
 
 
 class ColumnReader:
-    def __init__(self, column: Column, context: Context) -> None:
-        self.column = column
-        self._context = context
+    def __init__(self, source: Source, context: Context) -> None:
+        self.column, self._source, self._context = source.column, source, context
+        # Whether each value so far is just the number or the date that its cell shows.
+        self.is_as_written = False
 
     def parts(self, cells: Cells) -> list[Part]:
         return parts_of(cells)
@@ -87,7 +97,7 @@ class ColumnReader:
     def restart(self) -> None:
         """Forget what earlier batches' values showed."""
 
-    def conclude(self, header: str) -> Iterator[BadCells]:
+    def conclude(self) -> Iterator[BadCells]:
         """Doubts and remarks about the whole column, once all of it is read."""
         return iter(())
 
@@ -102,20 +112,17 @@ def _spelling_key(text: str) -> str:
     return re.sub(r"(?<!\d)/|/(?!\d)", "", words)
 
 
-@functools.cache
-def _codes(entry: Entry) -> dict[str, int]:
-    return {_spelling_key(word): code for code, words in entry.spellings.items() for word in words}
-
-
-def code_of(entry: Entry, text: str) -> int | None:
-    return _codes(entry).get(_spelling_key(text))
+@functools.lru_cache(256)
+def _codes(entry: Entry, header: str) -> dict[str, int]:
+    spellings = (*entry.spellings.items(), *entry.spellings_under.get(key_of(header), {}).items())
+    return {_spelling_key(word): code for code, words in spellings for word in words}
 
 
 class LabelReader(ColumnReader):
     """A column with a few possible values."""
 
     def _code(self, text: str) -> float | BadCells:
-        if (code := code_of(self.column.entry, text)) is not None:
+        if (code := _codes(self.column.entry, self._source.header).get(_spelling_key(text))) is not None:
             return code
         *first, last = (words[0] for words in self.column.entry.spellings.values())
         return BadCells(f"isn't {', '.join(first)} or {last}" if text.strip() else EMPTY)
@@ -136,75 +143,25 @@ class LabelReader(ColumnReader):
         return parsed
 
 
-def _iso_days(text: Cells) -> Array | None:
-    try:
-        return np.asarray(text.cast(pa.date32()).cast(pa.int32()).to_numpy())
-    except pa.ArrowInvalid:
-        return None
+class TextReader(ColumnReader):
+    """A term of free text, as the part of each cell that its pattern finds."""
 
-
-class DateReader(ColumnReader):
-    _NOT_A_DATE = BadCells("isn't a date")
-    _short_year: tuple[str, int] | None = None
-
-    def observe(self, parts: list[Part]) -> None:
-        for part in parts:
-            if part.kind == "text" and _iso_days(part.values) is None:
-                for text in distinct(part.values)[0]:
-                    self._context.orders.observe(text, dates.readings_of(text, self._context.epoch))
-
-    def _day(self, text: str) -> float | BadCells:
-        orders, flag = self._context.orders, self._context.reading.flag
-        readings = dates.readings_of(text, self._context.epoch, self._context.reading.date_order == "ymd")
-        days = orders.candidates(readings)
-        if len(days) > 1:
-            settings = " or ".join(flag("date_order", order) for order in days.values())
-            could_be = " or ".join(map(dates.iso, days))
-            return BadCells(f"could be {could_be}, and {orders.why_open()}. Say which with {settings}", is_doubt=True)
-        if not days:
-            wrong_order = BadCells(f"isn't a date in the order {self._context.reading.date_order}")
-            return wrong_order if readings else self._NOT_A_DATE if text.strip() else BadCells(EMPTY)
-        (day,) = days
-        if not self._short_year and dates.has_short_year(text):
-            self._short_year = (text, day)
-        return day
+    def parts(self, cells: Cells) -> list[Part]:
+        return [Part("text", slice(None), as_text(cells))]
 
     def read(self, parts: list[Part], count: int) -> Parsed:
-        parsed = Parsed(np.zeros(count, np.int64))
-        for part in parts:
-            days = part.values if part.kind == "date" else _iso_days(part.values) if part.kind == "text" else None
-            if days is not None:
-                parsed.values[part.positions] = days
-            elif part.kind == "text":
-                texts, indices = distinct(part.values)
-                parsed.fill(part.positions, [self._day(text) for text in texts], indices)
-            else:
-                numbers, indices = np.unique(part.values, return_inverse=True)
-                each = (dates.day_of_number(number, self._context.epoch) for number in numbers.tolist())
-                parsed.fill(part.positions, [self._NOT_A_DATE if day is None else day for day in each], indices)
-        outside = (parsed.values < dates.FIRST_DAY) | (parsed.values > dates.LAST_DAY)
-        parsed.mark(outside, BadCells(f"isn't in the years {dates.FIRST_YEAR} to {dates.LAST_YEAR}"))
-        parsed.values = parsed.values.astype(np.int32)
+        texts, indices = distinct(parts[0].values)
+        found = (re.search(self.column.entry.pattern or "", text.strip().casefold()) for text in texts)
+        return Parsed(np.array([each[0][:_LONGEST_WORD] if each else "" for each in found]).take(indices))
+
+
+def as_term(parsed: Parsed, cells: Cells) -> Parsed:
+    """A term needn't apply to every row, so a cell that says nothing is NaN, and no fault."""
+    if parsed.values.dtype.kind == "U":
         return parsed
-
-    def restart(self) -> None:
-        self._short_year = None
-
-    def conclude(self, header: str) -> Iterator[BadCells]:
-        if self._short_year:
-            text, day = self._short_year
-            years = f"{dates.PIVOT_YEAR} to {dates.PIVOT_YEAR + 99}"
-            yield BadCells(f"In {header}, years of two digits are read as {years}: {text!r} is {dates.iso(day)}.")
-
-
-class ExpiryDateReader(DateReader):
-    """Expiry dates, as Act/365 years from the valuation date."""
-
-    def read(self, parts: list[Part], count: int) -> Parsed:
-        parsed = super().read(parts, count)
-        today = self._context.reading.valuation_date or 0
-        parsed.values = (parsed.values - today) / 365
-        parsed.mark(parsed.values < 0, BadCells(f"is before the valuation date, {dates.iso(today)}"))
-        high = self.column.entry.high
-        parsed.mark(parsed.values > high, BadCells(f"is over {high:g} years after the valuation date"))
-        return parsed
+    parsed.values = parsed.values.astype(np.float64)
+    if parsed.codes is not None:
+        texts, indices = distinct(as_text(cells))
+        blank = (parsed.codes > 0) & np.array([text.strip().casefold() in _NOTHING for text in texts])[indices]
+        parsed.values[blank], parsed.codes[blank] = np.nan, 0
+    return parsed

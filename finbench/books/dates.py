@@ -2,6 +2,7 @@
 
 import datetime
 import functools
+import math
 import re
 from collections.abc import Mapping
 
@@ -9,7 +10,7 @@ from finbench.books.numbers import PLAIN_LETTERS
 
 ORDERS = ("dmy", "mdy", "ymd")
 FIRST_YEAR, LAST_YEAR = 1900, 2199
-# A year of two digits is the one in the century from here.
+# A year of two digits is the one in the century from here, unless the row's other dates rule that out.
 PIVOT_YEAR = 1970
 # A smaller serial number, before May 1927, is more likely a year or a count of days.
 LEAST_SERIAL, MOST_SERIAL = 10_000, 150_000
@@ -30,7 +31,10 @@ _MONTHS = (
     "december dezember décembre decembre diciembre",
 )
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +")
-_TIME = re.compile(r"(,? +|t)\d{1,2}:\d\d(:\d\d([.,]\d+)?)? *([ap]m)? *(z|utc|gmt|[+-]\d\d(:?\d\d)?)?$")
+_TIME = re.compile(
+    r"(?:,? +|t)(?P<hours>[01]?\d|2[0-4]):(?P<minutes>[0-5]\d)(?::(?P<seconds>\d\d(?:[.,]\d+)?))? *(?P<half>[ap]m)? *"
+    r"(?:(?P<utc>z|utc|gmt)|(?P<sign>[+-])(?P<zone_hours>\d\d)(?::?(?P<zone_minutes>\d\d))?)?$"
+)
 _FIELD = r"([0-9]{1,4}|[^\W\d_]{3,10})"
 _GAP = r"(?:st|nd|rd|th)?(?:[-/., ]{1,3}(?:de |of )?|(?<=\d)(?=[^\W\d_])|(?<=[^\W\d_])(?=\d))"
 _FIELDS = re.compile(rf"{_FIELD}{_GAP}{_FIELD}{_GAP}{_FIELD}\.?")
@@ -44,8 +48,8 @@ def day_number(year: int, month: int, day: int) -> int:
 FIRST_DAY, LAST_DAY = day_number(FIRST_YEAR, 1, 1), day_number(LAST_YEAR, 12, 31)
 
 
-def iso(day: int) -> str:
-    return str(datetime.date(1970, 1, 1) + datetime.timedelta(int(day)))
+def iso(day: float) -> str:
+    return str(datetime.date(1970, 1, 1) + datetime.timedelta(math.floor(day)))
 
 
 def _month(field: str) -> int:
@@ -73,11 +77,25 @@ def day_of_number(number: float, epoch: int) -> int | None:
     return _day(digits[:4], digits[4:6], digits[6:]) if len(digits) == 8 and number == int(number) else None
 
 
+def _plain(text: str) -> str:
+    return " ".join(text.translate(PLAIN_LETTERS).casefold().split()).strip("'\"=")
+
+
 def _fields(text: str) -> tuple[str, ...]:
-    found = _FIELDS.fullmatch(
-        _TIME.sub("", _WEEKDAY.sub("", " ".join(text.translate(PLAIN_LETTERS).casefold().split()).strip("'\"=")))
-    )
+    found = _FIELDS.fullmatch(_TIME.sub("", _WEEKDAY.sub("", _plain(text))))
     return found.groups() if found else ()
+
+
+def time_of(text: str) -> tuple[float, float]:
+    """A date's time of day, and how far its clock is ahead of UTC, or NaN if it doesn't say. Both are in days."""
+    if _NUMBER.fullmatch(text.strip()):
+        return float(text.replace(",", ".")) % 1, math.nan
+    if not (found := _TIME.search(_plain(text))):
+        return 0, math.nan
+    hours = int(found["hours"]) % 12 + 12 * (found["half"] == "pm") if found["half"] else int(found["hours"])
+    seconds = 3600 * hours + 60 * int(found["minutes"]) + float((found["seconds"] or "0").replace(",", "."))
+    ahead = (60 * int(found["zone_hours"] or 0) + int(found["zone_minutes"] or 0)) * (-1 if found["sign"] == "-" else 1)
+    return seconds / 86_400, ahead / 1440 if found["utc"] or found["sign"] else math.nan
 
 
 @functools.lru_cache(2**16)

@@ -1,33 +1,40 @@
-"""Matching a table's headers to a benchmark's inputs."""
+"""Matching a table's headers to a benchmark's inputs and terms."""
 
 import difflib
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from finbench.books.numbers import CURRENCIES, UNIT_OF_SUFFIX
+from finbench.books.numbers import CURRENCIES, CURRENCY_SIGNS, UNIT_OF_SUFFIX
 from finbench.books.reading import Reading
 from finbench.errors import InputError
 from finbench.spec import DATE, Benchmark, Column
+from finbench.spec.entries import MONEY
 
 _WORD = re.compile(r"[%$€£¥]|[^\W_]+")
 _BRACKETS = re.compile(r"[(\[]([^)\]]*)[)\]]")
 _UNITS = {word: unit for word, unit in UNIT_OF_SUFFIX.items() if len(word) > 1 or word == "%"} | {"decimal": "decimal"}
-_UNITS |= dict.fromkeys((*CURRENCIES, *"$€£¥"), "money")
+_UNITS |= dict.fromkeys((*CURRENCIES, *CURRENCY_SIGNS), "money")
+# What an amount may be in that no unlabelled column can be assumed to share.
+NOT_CASH = frozenset(("%", "pct", "percent", "bp", "bps", "pips", "cents", "pence", "gbx", "btc", "eth"))
 # Words that leave a header's meaning as it is. Any other, such as "dirty" or "daily", makes it another column.
 _FILLERS = {"in", "to", "annual", "annualised", "annualized", "pa", "per", "100"}
+_NONE, _LAST_RESORT, _ALIAS, _NAME_AND_UNIT, _NAME = range(5)
+_MOST_SHOWN = 20
 
 
 @dataclass(frozen=True)
 class Match:
-    """Where an input is in the table, if it is there, and the unit that its header states."""
+    """A column's place in the table, and what its header says of it."""
 
-    position: int | None
+    position: int
+    header: str
     unit: str | None = None
+    currencies: frozenset[str] = frozenset()
 
 
-def _key(text: str) -> str:
+def key_of(text: str) -> str:
     return "".join(_WORD.findall(text.casefold()))
 
 
@@ -47,121 +54,140 @@ def _parse(header: str) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
 
 
 @functools.cache
-def _known(column: Column) -> frozenset[str]:
-    names = (column.name, *column.entry.aliases)
-    return frozenset(_key(form) for name in names for form in (name, name.replace("_to_", "_")))
+def _keys(*names: str) -> frozenset[str]:
+    return frozenset(key_of(form) for name in names for form in (name, name.replace("_to_", "_")))
 
 
-@functools.lru_cache(4096)
+def is_vague(column: Column, header: str) -> bool:
+    """Whether a header leaves open what kind of number it holds. All do, unless the column lists those that do."""
+    return not column.entry.vague_headers or _parse(header)[0] in _keys(*column.entry.vague_headers)
+
+
+@functools.lru_cache(2**14)
 def _fit(column: Column, header: str) -> int:
-    """3 for the column's own name, 2 for that with a unit or the like, 1 for another name that it goes by, or 0."""
-    if _key(header) == _key(column.name):
-        return 3
-    name, remarks, units = _parse(header)
-    known, scale = _known(column), column.entry.scale
+    entry, (name, remarks, units) = column.entry, _parse(header)
+    names = {name}
     if column.integer == DATE or column.name == "expiry":
-        name = name.removesuffix("date").removesuffix("dt")
-        remarks = tuple(remark for remark in remarks if remark not in ("date", "yyyymmdd"))
-    possible = {*scale.units} if scale else {"money", "percent"} if column.entry.per_hundred else {"money"}
-    if possible.issuperset(units) and known.issuperset(remarks) and name in known:
-        return 2 if name == _key(column.name) else 1
-    return int(_key(header) in known)
+        stem = name.removesuffix("date").removesuffix("dt")
+        names = {name} if stem == name else {stem, f"{stem}date"}
+        remarks = tuple(remark for remark in remarks if remark not in ("date", "yyyymmdd", "utc"))
+    possible = {*entry.scale.units} if entry.scale else {"money", "percent"} if entry.per_hundred else {"money"}
+    known = _keys(column.name, *entry.aliases)
+    if not (possible.issuperset(units) and known.issuperset(remarks)):
+        names = set()
+    own, names = key_of(column.name), names | {key_of(header)}
+    # `dividend` beside `dividend_yield` is probably cash.
+    if own in names and column.name not in entry.vague_headers:
+        return _NAME if own == key_of(header) else _NAME_AND_UNIT
+    return _ALIAS if names & known else _LAST_RESORT if names & _keys(*entry.last_resorts) else _NONE
+
+
+def fits(column: Column, header: str) -> bool:
+    return _fit(column, header) != _NONE
 
 
 def header_score(benchmark: Benchmark, reading: Reading, names: Sequence[str]) -> int:
     """How many of the inputs a row names. With all that are needed, it has full marks."""
-    keys = {_key(name) for name in names if name}
+    keys = {key_of(name) for name in names if name}
     named = [
-        _key(reading.column[column.name]) in keys
+        key_of(reading.column[column.name]) in keys
         if column.name in reading.column
         else any(_fit(column, name) for name in names)
         for column in benchmark.inputs
     ]
     will_do = all(
-        found or column.entry.default is not None for column, found in zip(benchmark.inputs, named, strict=True)
+        found or column.entry.default is not None or column.name in reading.value
+        for column, found in zip(benchmark.inputs, named, strict=True)
     )
-    return len(named) if will_do else sum(named)
+    return len(named) if will_do and any(named) else sum(named)
 
 
-def _shown(names: Sequence[str]) -> str:
-    return ", ".join(repr(name[:40]) for name in names[:20]) + ", ..." * (len(names) > 20)
+def listed(names: Sequence[str]) -> str:
+    more = f", and {len(names) - _MOST_SHOWN:,} more" * (len(names) > _MOST_SHOWN)
+    return ", ".join(repr(name[:40]) for name in names[:_MOST_SHOWN]) + more
 
 
-def _stated_position(column: Column, names: Sequence[str], reading: Reading, title: str) -> int | None:
-    header = reading.column[column.name]
-    if not header and column.entry.default is not None:
-        return None
-    found = [n for n, name in enumerate(names) if name == header]
-    found = found or [n for n, name in enumerate(names) if name.strip().casefold() == header.strip().casefold()]
-    if len(found) != 1 or not header:
-        count = "several columns" if found[1:] else "no column"
-        raise InputError(f"{title} has {count} called {header!r}, to read as {column.name}. It has {_shown(names)}.")
-    return found[0]
+def misspelling(column: Column, spare: Iterable[str]) -> str | None:
+    """A header that is the column's own name, but for a slip. One that is merely like it may mean something else."""
+    own = key_of(column.name)
+    # Anything added to the whole name, as in `Dividend ($)`, is no slip.
+    unlike = (header for header in spare if len(header) < 40 and own not in key_of(header))
+    slips = (header for header in unlike if difflib.SequenceMatcher(None, key_of(header), own).ratio() > 0.9)
+    return next(slips, None) if len(own) > len("issue") else None
 
 
-def _lookalike(column: Column, spare: Sequence[str]) -> str | None:
-    """A header that isn't one of the column's names, but may have been meant as one."""
-    known = [name for name in _known(column) if len(name) > 2]
+def mentioning(column: Column, spare: Iterable[str]) -> str | None:
+    """A header that has one of the column's names among its words."""
+    known = {name for name in _keys(column.name, *column.entry.aliases) if len(name) > 2}
     for header in spare:
         words = _WORD.findall(_spaced(header))
         runs = {"".join(words[start:end]) for end in range(len(words) + 1) for start in range(max(end - 3, 0), end)}
-        if runs.intersection(known) or difflib.get_close_matches(_key(header), known, 1, 0.8):
+        if _fit(column, header) or (runs & known and (column.integer != DATE or runs & {"date", "dt"})):
             return header
     return None
 
 
-def _refuse_missing(
-    absent: Sequence[Column], names: Sequence[str], spare: Sequence[str], reading: Reading, title: str
-) -> None:
-    if needed := [column for column in absent if column.entry.default is None]:
-        if not any(names):
-            raise InputError(f"{title} is empty. It needs the columns {', '.join(c.name for c in needed)}.")
-        guess = next(((c.name, near) for c in needed if (near := _lookalike(c, spare))), (needed[0].name, "HEADER"))
-        raise InputError(
-            f"{title} has no column for {', '.join(column.name for column in needed)}. It has {_shown(names)}. "
-            f"Add or rename a column, or point to one: {reading.flag('column', guess[1], guess[0])}"
-        )
-    for column in absent:
-        # Taking the default here would give a wrong price without a word.
-        if column.name not in reading.column and (near := _lookalike(column, spare)):
-            raise InputError(
-                f"{title} has no column for {column.name}, but has {near!r}. Use that with "
-                f"{reading.flag('column', near, column.name)}, or the default with "
-                + reading.flag("column", "", column.name)
-            )
+def _stated_position(column: Column, header: str, names: Sequence[str], title: str) -> int:
+    found = [n for n, name in enumerate(names) if name == header]
+    found = found or [n for n, name in enumerate(names) if name.strip().casefold() == header.strip().casefold()]
+    if len(found) != 1 or not header:
+        count = "several columns" if found[1:] else "no column"
+        raise InputError(f"{title} has {count} called {header!r}, to read as {column.name}. It has {listed(names)}.")
+    return found[0]
 
 
-def _match(column: Column, names: Sequence[str], position: int | None) -> Match:
-    scale = column.entry.scale
-    units = (
-        [unit for unit in _parse(names[position])[2] if unit in scale.units] if scale and position is not None else []
-    )
-    return Match(position, units[-1] if units else None)
+def _match(column: Column, names: Sequence[str], position: int) -> Match:
+    header, scale = names[position], column.entry.scale
+    units = [unit for unit in _parse(header)[2] if scale and scale is not MONEY and unit in scale.units]
+    words = _WORD.findall(header[:200].casefold())
+    currencies = frozenset(word for word in words if word in CURRENCIES or word in CURRENCY_SIGNS or word in NOT_CASH)
+    return Match(position, header, units[-1] if units else None, currencies)
 
 
-def match_header(
-    benchmark: Benchmark, names: Sequence[str], reading: Reading, title: str, preferred: int = 0
-) -> dict[str, Match]:
-    """The first `preferred` names win over any others that fit."""
-    positions = {
-        c.name: _stated_position(c, names, reading, title) for c in benchmark.inputs if c.name in reading.column
-    }
-    for column in (column for column in benchmark.inputs if column.name not in reading.column):
-        fits = [0 if n in positions.values() else _fit(column, name) for n, name in enumerate(names)]
-        fits = fits[:preferred] if any(fits[:preferred]) else fits
-        best = [n for n, fit in enumerate(fits) if fit and fit == max(fits)]
-        if best[1:]:
+@functools.lru_cache(64)
+def _matches(
+    benchmark: Benchmark,
+    names: tuple[str, ...],
+    title: str,
+    stated: tuple[tuple[str, str], ...],
+    valued: tuple[str, ...],
+    keywords: int | None,
+    from_python: bool,
+) -> Mapping[str, Match]:
+    columns, positions = {column.name: column for column in (*benchmark.inputs, *benchmark.terms)}, {}
+    for name, header in stated:
+        if header or (columns[name] in benchmark.inputs and columns[name].entry.default is None and name not in valued):
+            positions[name] = _stated_position(columns[name], header, names, title)
+    taken, overruled = set(positions.values()), {name for name, header in stated if not header}.union(valued)
+    for column in (column for name, column in columns.items() if name not in positions):
+        ranks = [_NONE if n in taken else _fit(column, name) for n, name in enumerate(names)]
+        if column.name in overruled or any(ranks[: keywords or 0]):
+            # The columns that the user has turned off, or replaced, aren't offered to another input or term.
+            own = _keys(column.name, *column.entry.aliases)
+            taken.update(n for n, name in enumerate(names) if ranks[n] or _parse(name)[0] in own)
+            ranks = [] if column.name in overruled else ranks[:keywords]
+        best = [n for n, fit in enumerate(ranks) if fit and fit == max(ranks)]
+        if best[1:] and column in benchmark.inputs:
             rivals = [names[n] for n in best]
-            choice = f", or pick one: {reading.flag('column', rivals[0], column.name)}" * (rivals[0] != rivals[1])
-            raise InputError(
-                f"{title} has several columns that could be {column.name}: {_shown(rivals)}. Rename one{choice}"
+            pick = Reading(from_python=from_python).flag(
+                "column", min(rivals, key=functools.partial(is_vague, column)), column.name
             )
-        positions[column.name] = best[0] if best else None
-    if absent := [column for column in benchmark.inputs if positions[column.name] is None]:
-        spare = [name for n, name in enumerate(names) if n not in positions.values()]
-        _refuse_missing(absent, names, spare, reading, title)
-    return {column.name: _match(column, names, positions[column.name]) for column in benchmark.inputs}
+            choice = f", or pick one: {pick}" * (rivals[0] != rivals[1])
+            raise InputError(
+                f"{title} has several columns that could be {column.name}: {listed(rivals)}. Rename one{choice}"
+            )
+        if best:
+            positions[column.name] = best[0]
+            taken.add(best[0])
+    return {name: _match(column, names, positions[name]) for name, column in columns.items() if name in positions}
 
 
-def is_input_header(benchmark: Benchmark, header: str) -> bool:
-    return any(_fit(column, header) for column in benchmark.inputs)
+def match_header(benchmark: Benchmark, names: Sequence[str], how: Reading, title: str) -> Mapping[str, Match]:
+    """The inputs and terms that the table has. Inputs choose first, in turn, and a keyword beats a column."""
+    stated = tuple(how.column.items())
+    return _matches(benchmark, tuple(names), title, stated, tuple(how.value), how.keywords, how.from_python)
+
+
+def column_named(benchmark: Benchmark, header: str) -> Column | None:
+    best = max((*benchmark.inputs, *benchmark.terms), key=lambda column: _fit(column, header))
+    return best if _fit(best, header) else None

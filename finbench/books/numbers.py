@@ -2,7 +2,9 @@
 
 import functools
 import re
+import unicodedata
 from collections.abc import Mapping
+from fractions import Fraction
 from typing import NamedTuple
 
 MARK_OF = {"point": ".", "comma": ","}
@@ -15,6 +17,8 @@ UNIT_OF_SUFFIX = {
 }
 
 CURRENCIES = ("usd", "eur", "gbp", "chf", "jpy", "cad", "aud")
+# The currencies that a sign may stand for.
+CURRENCY_SIGNS = {"$": ("usd", "cad", "aud"), "€": ("eur",), "£": ("gbp",), "¥": ("jpy",)}
 _CURRENCY = f"(?:(?:us|[ac]|hk)?[$]|[€£¥₹]|{'|'.join(CURRENCIES)})"
 _SUFFIX = "|".join(sorted(UNIT_OF_SUFFIX, key=len, reverse=True))
 _NUMBER = re.compile(
@@ -27,6 +31,13 @@ PLAIN_LETTERS = {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)} | str.m
     {"−": "-", "–": "-", "\u2019": "'"}
 )
 _LONGEST = 400
+_VULGAR = re.compile("[¼½¾⅛⅜⅝⅞]")
+_FRACTION = re.compile(
+    r"(?:(?P<whole>[0-9]{1,4})[ -])?(?P<over>[0-9]{1,3})/(?P<under>2|4|8|16|32|64|128|256) ?(?P<percent>%)?"
+)
+_THIRTY_SECONDS = re.compile(
+    r"(?P<whole>[0-9]{1,4})[-:'](?P<ticks>[0-2][0-9]|3[01])(?: ?(?P<eighths>[0-7+])| (?P<part>1/2|[13]/4|[1357]/8))?"
+)
 
 
 def _digits_pattern(mark: str) -> re.Pattern[str]:
@@ -43,7 +54,7 @@ class WrittenNumber(NamedTuple):
     # By the name of each decimal mark that the text is valid under.
     values: Mapping[str, float]
     unit: str | None = None
-    is_money: bool = False
+    currency: str | None = None
 
 
 @functools.lru_cache(2**16)
@@ -64,4 +75,18 @@ def number_of(text: str) -> WrittenNumber:
         if digits and len(signs) <= 1 and (whole == digits[1] or not (unit == "percent" or found["exponent"])):
             sign = "" if signs in ([], ["+"]) else "-"
             values[name] = float(f"{sign}0{whole}.{digits[2] or ''}e{found['exponent'] or 0}")
-    return WrittenNumber(values, unit, bool(found["currency"] or found["last_currency"]))
+    return WrittenNumber(values, unit, found["currency"] or found["last_currency"])
+
+
+def fraction_of(text: str, in_32nds: bool) -> WrittenNumber:
+    """4 1/4 or 4¼; and as US Treasuries are quoted, 99-16 for 16/32, with + for half a 32nd or a digit for eighths."""
+    # This writes ¼ out with a fraction slash.
+    plain = unicodedata.normalize("NFKC", _VULGAR.sub(r" \g<0>", text)).replace("\u2044", "/").translate(PLAIN_LETTERS)
+    plain = " ".join(plain.split()).lstrip("'=").strip('"')
+    if (found := _FRACTION.fullmatch(plain)) and int(found["over"]) < int(found["under"]):
+        value = int(found["whole"] or 0) + int(found["over"]) / int(found["under"])
+        return WrittenNumber(dict.fromkeys(MARK_OF, value), "percent" if found["percent"] else None)
+    if in_32nds and (found := _THIRTY_SECONDS.fullmatch(plain)):
+        part = int(found["eighths"].replace("+", "4")) / 8 if found["eighths"] else Fraction(found["part"] or 0)
+        return WrittenNumber(dict.fromkeys(MARK_OF, int(found["whole"]) + (int(found["ticks"]) + float(part)) / 32))
+    return WrittenNumber({})

@@ -1,13 +1,15 @@
 """What the user says about how to read a table. Each field is a flag that settles one kind of doubt."""
 
+import codecs
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from finbench.books.dates import ORDERS, day_number, readings_of
+from finbench.books.dates import ORDERS, day_number, readings_of, time_of
 from finbench.errors import InputError
 from finbench.names import choose
-from finbench.spec import Benchmark
+from finbench.spec import Benchmark, Params
+from finbench.tables.cells import text_of
 
 MARKS = ("point", "comma")
 
@@ -15,19 +17,28 @@ MARKS = ("point", "comma")
 @dataclass(frozen=True)
 class Reading:
     sheet: str | None = None
-    # By input column: its header, or "" for none; and its unit.
+    encoding: str | None = None
+    # By input or term: its header, or "" for none; its value in every row, as a cell's text; and its unit.
     column: Mapping[str, str] = field(default_factory=dict)
+    value: Mapping[str, str] = field(default_factory=dict)
     unit: Mapping[str, str] = field(default_factory=dict)
     date_order: str | None = None
     decimal: str | None = None
-    # In days from 1970.
-    valuation_date: int | None = None
+    # In days from 1970, and how far its clock is ahead of UTC.
+    valuation_date: tuple[float, float] | None = None
     skip_invalid: bool = False
     from_python: bool = False
+    # Each set of parameters that the rows will be priced under.
+    params: Sequence[Params] = ()
+    # How many of the table's first columns are keywords of `finbench.price`, or None if the call isn't to that.
+    keywords: int | None = None
 
     def flag(self, name: str, value: str | None = None, key: str | None = None) -> str:
         """How the user would give a setting: as a flag, or as a keyword."""
+        if name == "value" and self.keywords is not None:
+            return f"{key}={value}"
         if self.from_python:
+            name = "params" if name == "set" else name
             return f"{name}={ ({key: value} if key else True if value is None else value)!r}"
         word = f"{key}={value}" if key else value or ""
         quote = "" if re.fullmatch(r"[\w=-]*", word) else '"'
@@ -38,16 +49,26 @@ def _by_column(given: object, names: list[str], flag: str, benchmark: Benchmark)
     if not isinstance(given, Mapping | None):
         raise InputError(f"{flag} must map column names to values, not {given!r}.")
     kind = f"{benchmark.name} input" + " with units" * (flag == "unit")
-    return {choose(name, names, kind): str(value or "") for name, value in (given or {}).items()}
+    return {choose(name, names, kind): text_of(value) for name, value in (given or {}).items()}
 
 
-def _valuation_date(value: object, benchmark: Benchmark) -> int:
+def _valuation_date(value: object, benchmark: Benchmark) -> tuple[float, float]:
     if all(column.name != "expiry" for column in benchmark.inputs):
         raise InputError(f"A valuation date turns expiry dates into years, and {benchmark.name} has no expiry.")
     days = set(readings_of(str(value), day_number(1899, 12, 30)).values())
     if len(days) != 1:
         raise InputError(f"The valuation date must be written as 2025-06-30 is, not {str(value)!r}.")
-    return days.pop()
+    time, zone = time_of(str(value))
+    return days.pop() + time, zone
+
+
+def _encoding(name: object) -> str:
+    try:
+        # This refuses a codec that isn't for text.
+        "".encode(str(name))
+        return codecs.lookup(str(name)).name
+    except (LookupError, ValueError):
+        raise InputError(f"There is no encoding called {str(name)!r}. Some are utf-8, cp1251 and shift_jis.") from None
 
 
 def check_takes_rows(benchmark: Benchmark) -> None:
@@ -65,9 +86,12 @@ def check_takes_rows(benchmark: Benchmark) -> None:
 
 def make_reading(
     benchmark: Benchmark,
+    params: Sequence[Params] = (),
     *,
     sheet: object = None,
+    encoding: object = None,
     column: object = None,
+    value: object = None,
     unit: object = None,
     date_order: object = None,
     decimal: object = None,
@@ -80,9 +104,16 @@ def make_reading(
     units = _by_column(unit, list(scales), "unit", benchmark)
     if valuation_date is not None and "expiry" in units:
         raise InputError("With a valuation date, expiry holds dates, so it can't have a unit too.")
+    names = [each.name for each in (*benchmark.inputs, *benchmark.terms)]
+    columns, values = _by_column(column, names, "column", benchmark), _by_column(value, names, "value", benchmark)
+    if both := [name for name in values if columns.get(name)]:
+        raise InputError(f"{both[0]} is given both a value and a column. Give one.")
     return Reading(
+        params=params or (benchmark.defaults,),
+        encoding=None if encoding is None else _encoding(encoding),
         sheet=None if sheet is None else str(sheet),
-        column=_by_column(column, [each.name for each in benchmark.inputs], "column", benchmark),
+        column=columns,
+        value=values,
         unit={
             name: choose(word.replace("%", "percent"), scales[name].units, f"{name} unit")
             for name, word in units.items()

@@ -9,8 +9,10 @@ import pyarrow.compute as pc
 
 from finbench.books import dates
 from finbench.books.columns import EMPTY, BadCells, ColumnReader, Context, Parsed
-from finbench.books.numbers import MARK_OF, number_of
+from finbench.books.numbers import MARK_OF, fraction_of, number_of
+from finbench.books.sources import Source
 from finbench.spec import Array, Column
+from finbench.spec.entries import MONEY
 from finbench.tables.cells import Cells, Part, bytes_of, distinct
 
 _NOT_A_NUMBER = BadCells("isn't a number")
@@ -33,14 +35,34 @@ def _divided(values: Array, divisor: int) -> Array:
         return np.where((whole / 1e9 == values) & (np.abs(whole) < 2**53), whole / (1e9 * divisor), values / divisor)
 
 
+def check_range(column: Column, parsed: Parsed) -> None:
+    values, low, high = parsed.values, column.entry.low, column.entry.high
+    if column.integer:
+        # Past 2⁵³, a cell's number may have been rounded.
+        limits = np.iinfo(column.integer)
+        low, high = max(low, limits.min, 1 - 2**53), min(high, limits.max, 2**53 - 1)
+        parsed.mark(np.floor(values) < values, BadCells("isn't a whole number"))
+    if len(values) and not low <= values.min() <= values.max() <= high:
+        parsed.mark(np.isnan(values), _NOT_A_NUMBER)
+        parsed.mark(np.isinf(values), BadCells("is infinite"))
+        if low >= 0:
+            parsed.mark(values <= 0 if low else values < 0, BadCells("isn't above 0" if low else "is negative"))
+        parsed.mark((values < low) | (values > high), BadCells(f"is outside the range {low:g} to {high:g}"))
+    if low == 0:
+        # -0.0 becomes 0.0.
+        parsed.values += 0.0
+
+
 class RealReader(ColumnReader):
-    def __init__(self, column: Column, context: Context, header_unit: str | None) -> None:
-        super().__init__(column, context)
-        self._scale = column.entry.scale
-        self._stated_unit = context.reading.unit.get(column.name)
+    def __init__(self, source: Source, context: Context) -> None:
+        super().__init__(source, context)
+        self._scale = self.column.entry.scale
+        self._stated_unit = None if source.within else context.reading.unit.get(self.column.name)
         # The unit of a number that has none of its own, if that is known.
-        self.unit = self._stated_unit or header_unit
-        self.has_cells_with_units = False
+        self.unit = self._stated_unit or (source.match and source.match.unit)
+        self.is_as_written = not self.unit
+        # Those that its header and its cells name.
+        self.currencies = set(source.match.currencies if source.match and not source.within else ())
         self._tallying = threading.Lock()
         self.restart()
 
@@ -89,13 +111,18 @@ class RealReader(ColumnReader):
     def _one(self, text: str) -> tuple[float | BadCells, int]:
         """A cell's number, and what to divide it by if it has a unit of its own, or else 0."""
         marks, reading = self._context.marks, self._context.reading
-        number = number_of(text)
+        number, entry = number_of(text), self.column.entry
+        if not number.values and (entry.per_hundred or entry.fraction_unit):
+            number = fraction_of(text, in_32nds=entry.per_hundred)
+            number = number._replace(unit=number.unit or entry.fraction_unit)
+            self.is_as_written = False
         if not number.values:
             is_date = dates.readings_of(text, self._context.epoch)
             return self._date_fault() if is_date else _NOT_A_NUMBER if text.strip() else BadCells(EMPTY), 0
-        units = self._scale.units if self._scale else {"percent": 1} if self.column.entry.per_hundred else {}
-        if (number.unit and number.unit not in units) or (number.is_money and self._scale):
+        units = self._scale.units if self._scale else {"percent": 1} if entry.per_hundred else {}
+        if (number.unit and number.unit not in units) or (number.currency and self._scale not in (None, MONEY)):
             return BadCells(f"has a unit that {self.column.name} can't have"), 0
+        self.currencies.update([number.currency] if number.currency else [])
         values = marks.candidates(number.values)
         if not values and not reading.decimal:
             values = {value: mark for mark, value in number.values.items()}
@@ -146,7 +173,7 @@ class RealReader(ColumnReader):
                 each = [self._one(text) for text in texts]
                 parsed.fill(part.positions, [value for value, _ in each], indices)
                 divisors[part.positions] = np.array([divisor for _, divisor in each])[indices]
-                self.has_cells_with_units |= bool(divisors.any())
+                self.is_as_written &= not divisors.any()
             elif part.kind == "date":
                 parsed.mark(part.positions, self._date_fault())
             elif part.kind == "percent" and self.column.entry.per_hundred:
@@ -158,7 +185,8 @@ class RealReader(ColumnReader):
                 divisors[part.positions] = part.kind == "percent"
         if self._scale and count:
             self._apply_units(parsed, divisors)
-        self._check_range(parsed)
+        check_range(self.column, parsed)
+        parsed.has_unit = divisors > 0
         return parsed
 
     def _apply_units(self, parsed: Parsed, divisors: Array) -> None:
@@ -180,27 +208,10 @@ class RealReader(ColumnReader):
     def _base_unit(self) -> str:
         return "a decimal (0.05 is 5%)" if self._scale and "percent" in self._scale.units else "in years"
 
-    def _check_range(self, parsed: Parsed) -> None:
-        values, low, high = parsed.values, self.column.entry.low, self.column.entry.high
-        if self.column.integer:
-            # Past 2⁵³, a cell's number may have been rounded.
-            limits = np.iinfo(self.column.integer)
-            low, high = max(low, limits.min, 1 - 2**53), min(high, limits.max, 2**53 - 1)
-            parsed.mark(np.floor(values) < values, BadCells("isn't a whole number"))
-        if len(values) and not low <= values.min() <= values.max() <= high:
-            parsed.mark(np.isnan(values), _NOT_A_NUMBER)
-            parsed.mark(np.isinf(values), BadCells("is infinite"))
-            if low >= 0:
-                parsed.mark(values <= 0 if low else values < 0, BadCells("isn't above 0" if low else "is negative"))
-            parsed.mark((values < low) | (values > high), BadCells(f"is outside the range {low:g} to {high:g}"))
-        if low == 0:
-            # -0.0 becomes 0.0.
-            parsed.values += 0.0
-
-    def conclude(self, header: str) -> Iterator[BadCells]:
-        if not self._scale or self._stated_unit or not self._bare:
+    def conclude(self) -> Iterator[BadCells]:
+        if not self._scale or self._scale is MONEY or self._stated_unit or not self._bare:
             return
-        flag, name = self._context.reading.flag, self.column.name
+        flag, name, header = self._context.reading.flag, self.column.name, self._source.shown
         base, *others = self._scale.units
         largest = f"{self._largest:.10g}"
         settings = ", or ".join(flag("unit", unit, name) for unit in (*others[:: -1 if base == "years" else 1], base))

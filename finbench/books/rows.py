@@ -1,73 +1,109 @@
-"""A batch's rows as a benchmark's inputs, and what is wrong with the bad ones."""
+"""A batch's rows as a benchmark's inputs: its rules and conversions, and what is wrong with the bad rows."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
 from finbench.books.columns import EMPTY, BadCells, Parsed
 from finbench.books.numbers import number_of
-from finbench.spec import Array, Columns
-from finbench.spec.entries import Rule
-from finbench.tables.cells import as_text, distinct, text_at
+from finbench.books.reading import Reading
+from finbench.books.reals import check_range
+from finbench.books.sources import Sources
+from finbench.spec import Array, Column, Columns, Conversion, Rule
+from finbench.tables.cells import as_text, distinct, quoted
 from finbench.tables.sheet import Batch
 
-_LONGEST_SHOWN = 40
 # A rule's temporary arrays then stay in the cache.
 _RULE_ROWS = 2**17
 
 
-def _quoted(text: str) -> str:
-    return repr(text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}...")
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where an input is in the table, and what messages call it."""
-
-    position: int
-    shown: str
-
-
-def _could_shift_unseen(batch: Batch, places: Mapping[str, Place]) -> bool:
+def _could_shift_unseen(batch: Batch, sources: Sources) -> bool:
     """Excel leaves out a row's empty last cells. But where a number follows the inputs, so could a lost cell."""
-    following = max(place.position for place in places.values()) + 1
-    if not batch.short_rows or following == len(batch.columns):
+    if not batch.short_rows:
         return False
-    return any(number_of(text).values for text in distinct(as_text(batch.columns[following]))[0])
+    following = (
+        max((s.match.position for name, s in sources.of.items() if s.match and name in sources.inputs), default=-1) + 1
+    )
+    cells = distinct(as_text(batch.columns[following]))[0] if following < len(batch.columns) else ()
+    return any(number_of(text).values for text in cells)
 
 
-def _where_broken(rule: Rule, values: Columns, count: int) -> Array:
-    broken = np.empty(count, bool)
-    with np.errstate(all="ignore"):
-        for block in (slice(start, start + _RULE_ROWS) for start in range(0, count, _RULE_ROWS)):
-            broken[block] = rule.is_broken(*(values[name][block] for name in rule.columns))
-    return broken
+def _if_absent(column: Column, count: int, is_input: bool) -> Parsed:
+    value = (
+        np.array(column.entry.default or 0, column.dtype("fp64"))
+        if is_input
+        else ""
+        if column.entry.pattern
+        else np.nan
+    )
+    return Parsed(np.broadcast_to(value, count))
+
+
+def with_flags(rule: Rule, how: Reading) -> str:
+    return rule.reason.replace("{flags}", " or ".join(how.flag(flag, value, key) for flag, key, value in rule.flags))
 
 
 class ParsedRows:
-    def __init__(
-        self, batch: Batch, parsed: Mapping[str, Parsed], places: Mapping[str, Place], rules: tuple[Rule, ...]
-    ) -> None:
+    def __init__(self, sources: Sources, how: Reading, batch: Batch, parsed: Mapping[str, Parsed]) -> None:
         self.batch = batch
-        self._parsed = parsed
-        self._places = places
-        self.values: Columns = {name: column.values for name, column in parsed.items()}
+        self._sources, self._how, self._parsed = sources, how, dict(parsed)
+        self._parsed |= {
+            name: _if_absent(c, len(batch), True) for name, c in sources.inputs.items() if name not in parsed
+        }
         self.bad = np.zeros(len(batch), bool)
-        self.shifted = {**batch.long_rows, **(batch.short_rows if _could_shift_unseen(batch, places) else {})}
+        self.shifted = {**batch.long_rows, **(batch.short_rows if _could_shift_unseen(batch, sources) else {})}
         self.bad[list(self.shifted)] = True
         for column in parsed.values():
             if column.codes is not None:
                 self.bad |= column.codes > 0
         self._broken: list[tuple[Rule, Array]] = []
-        # The number of rows that each remark is true of.
-        self.remarks: dict[str, int] = {}
-        for rule in rules:
-            broken = _where_broken(rule, self.values, len(batch))
-            if rule.is_remark:
-                self.remarks[rule.reason] = int(np.count_nonzero(broken))
-            elif broken.any():
-                self._broken.append((rule, broken & ~self.bad))
+        # The number of rows that each remark or doubt is true of, and that each conversion has changed.
+        self.counts: Counter[Rule | Conversion] = Counter()
+        for rule in sources.rules:
+            self._apply(rule) if isinstance(rule, Rule) else self._convert(rule)
+        self.values: Columns = {name: self._parsed[name].values for name in sources.inputs}
+
+    def _on_good_rows(self, rule: Rule | Conversion, function: Callable[..., Array], result: Array) -> Array:
+        """`result`, with the function's values in the rows that are good so far."""
+        arguments = [
+            (
+                self._parsed[name]
+                if name in self._parsed or isinstance(column, str)
+                else _if_absent(column, len(result), False)
+            ).values
+            for name, column in zip(rule.names, rule.columns, strict=True)
+        ]
+        with np.errstate(all="ignore"):
+            for start in range(0, len(result), _RULE_ROWS):
+                rows: Any = slice(start, start + _RULE_ROWS)
+                rows = start + np.flatnonzero(~self.bad[rows]) if self.bad[rows].any() else rows
+                if isinstance(rows, slice) or len(rows):
+                    result[rows] = function(*(values[rows] for values in arguments))
+        return result
+
+    def _apply(self, rule: Rule) -> None:
+        broken = self._on_good_rows(rule, rule.is_broken, np.zeros(len(self.bad), bool))
+        if rule.unless_unit_of:
+            broken &= np.logical_not(self._parsed[rule.unless_unit_of].has_unit)
+        if rule.is_remark or rule.is_doubt:
+            self.counts[rule] = int(np.count_nonzero(broken))
+        elif broken.any():
+            self._broken.append((rule, broken))
+            self.bad |= broken
+
+    def _convert(self, rule: Conversion) -> None:
+        target, column = self._parsed[rule.target], self._sources.inputs[rule.target]
+        values = self._on_good_rows(rule, rule.convert, target.values.copy())
+        self.counts[rule] = int(np.count_nonzero(values != target.values))
+        target.values = values
+        if values.dtype.kind == "f":
+            check_range(column, checked := Parsed(values))
+            if checked.codes is not None and (broken := (checked.codes > 0) & ~self.bad).any():
+                self._broken.append(
+                    (Rule(rule.columns, rule.convert, f"gives no {column.name} that is in range"), broken)
+                )
                 self.bad |= broken
 
     @property
@@ -76,13 +112,20 @@ class ParsedRows:
 
     @property
     def columns_with_faults(self) -> set[str]:
-        return {name for name, column in self._parsed.items() if column.codes is not None}
+        """Those with a bad cell, or at which a broken rule is reported."""
+        own = {name for name, column in self._parsed.items() if column.codes is not None and column.codes.any()}
+        return own | {rule.names[0] for rule, _ in self._broken if rule.names[0] not in self._sources.inputs}
 
     def _cell(self, name: str, row: int) -> str:
-        return _quoted(text_at(self.batch.columns[self._places[name].position], row))
+        if source := self._sources.of.get(name):
+            return quoted(source.text(self.batch, row))
+        column = self._sources.inputs.get(name)
+        return (
+            "which isn't given" if not column or column.entry.default_means else f"{self._parsed[name].values[row]:g}"
+        )
 
     def _describe(self, name: str, row: int, reason: str) -> str:
-        shown = self._places[name].shown
+        shown = self._sources.of[name].shown if name in self._sources.of else name
         return f"{shown} {reason}" if reason == EMPTY else f"{shown} {self._cell(name, row)} {reason}"
 
     def _reasons(self, row: int) -> Iterator[str]:
@@ -94,8 +137,10 @@ class ParsedRows:
                 yield self._describe(name, row, column.faults[column.codes[row] - 1].reason)
         for rule, broken in self._broken:
             if broken[row]:
-                cells = {name: self._cell(name, row) for name in rule.columns}
-                yield self._describe(rule.columns[0], row, rule.reason.format(**cells))
+                reason = with_flags(rule, self._how)
+                for name in rule.names:
+                    reason = reason.replace(f"{{{name}}}", self._cell(name, row))
+                yield self._describe(rule.names[0], row, reason)
 
     def reason(self, row: int) -> str:
         return "; ".join(self._reasons(row))

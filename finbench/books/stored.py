@@ -15,7 +15,7 @@ import numpy as np
 from finbench.books.book import Book
 from finbench.spec import Array, Columns
 from finbench.tables.files import write_error
-from finbench.tables.opening import reading
+from finbench.tables.sheet import reading
 
 
 @dataclass(frozen=True)

@@ -39,8 +39,12 @@ Plugins = Annotated[
 ]
 
 Sheet = Annotated[str | None, option("NAME", "The input workbook's sheet, if several have the columns.")]
-Column = Annotated[list[str] | None, option("NAME=HEADER", "Read an input from the column with this header.")]
-Unit = Annotated[list[str] | None, option("NAME=UNIT", "decimal, percent or bp; for expiry, years, months or days.")]
+Encoding = Annotated[str | None, option("NAME", "The input file's encoding, such as cp1251. Default: detected.")]
+Column = Annotated[
+    list[str] | None, option("NAME=HEADER", "Read an input from this column. With no HEADER, from none.")
+]
+Value = Annotated[list[str] | None, option("NAME=VALUE", "Give an input one value in every row.")]
+Unit = Annotated[list[str] | None, option("NAME=UNIT", "Such as rate=percent, expiry=days or strike=thousandths.")]
 DateOrder = Annotated[str | None, option("ORDER", "dmy, mdy or ymd, for input dates such as 03/04/2025.")]
 DecimalMark = Annotated[str | None, option("MARK", "point or comma, for input numbers such as 1.234.")]
 ValuationDate = Annotated[str | None, option("DATE", "Read expiry as dates, and count Act/365 years from this one.")]
@@ -65,10 +69,13 @@ def settings(words: list[str] | None) -> dict[str, str]:
     return assignments(words, "--set", "steps=100")
 
 
-def reading(column: list[str] | None, unit: list[str] | None, **others: object) -> dict[str, object]:
+def reading(
+    column: list[str] | None, value: list[str] | None, unit: list[str] | None, **others: object
+) -> dict[str, object]:
     """The flags that say how to read an input file."""
     return {
         "column": assignments(column, "--column", "spot=Last"),
+        "value": assignments(value, "--value", "rate=0.04"),
         "unit": assignments(unit, "--unit", "volatility=percent"),
         **others,
     }

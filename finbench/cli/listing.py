@@ -47,10 +47,12 @@ def _details(benchmark: "Benchmark") -> Iterator[str]:
     yield from _section(
         "Implementations", [(each.name, ", ".join(each.languages)) for each in benchmark.implementations]
     )
-    if aliased := [column for column in benchmark.inputs if column.entry.aliases]:
+    yield from _section("Other columns that your own file may have", [(c.name, c.meaning) for c in benchmark.terms])
+    columns = (*benchmark.inputs, *benchmark.terms)
+    if aliased := {c.name: names for c in columns if (names := (*c.entry.aliases, *c.entry.last_resorts))}:
         yield from ("", "Other headers that your own file may use")
-        for column in aliased:
-            yield from wrapped(f"{column.name}: {', '.join(column.entry.aliases)}", console.width(), "  ", "    ")
+        for name, names in aliased.items():
+            yield from wrapped(f"{name}: {', '.join(names)}", console.width(), "  ", "    ")
 
 
 def command(

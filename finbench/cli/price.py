@@ -17,14 +17,6 @@ if TYPE_CHECKING:
 _PRINTED_BYTES = 2**20
 
 
-class _WithoutPandas:
-    """Arrow imports pandas wherever it is installed. That takes half a second, and the command has no use for it."""
-
-    def find_spec(self, name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name)
-
-
 def _write(job: "Job", book: "Book", output: Path | None) -> None:
     """Nothing appears, in the file or on standard output, until every row is priced and checked."""
     import tempfile
@@ -66,7 +58,9 @@ def command(
         str | None, option("NAME", "One that a plugin adds. Default: the benchmark's own.")
     ] = None,
     sheet: flags.Sheet = None,
+    encoding: flags.Encoding = None,
     column: flags.Column = None,
+    value: flags.Value = None,
     unit: flags.Unit = None,
     date_order: flags.DateOrder = None,
     decimal: flags.DecimalMark = None,
@@ -88,8 +82,6 @@ def command(
     numba = [BACKENDS["numba"].module] * (backend in (None, "numba"))
     start_spare(driver_settings(), "finbench.jobs.price.worker", "scipy.special", *numba)
 
-    sys.meta_path.insert(0, _WithoutPandas())
-
     from finbench.books.book import open_book
     from finbench.books.reading import make_reading
     from finbench.jobs.price.job import Job, read_price_request
@@ -108,10 +100,11 @@ def command(
     request = read_price_request(
         benchmark, flags.settings(settings), precision, validate=validate, threads=threads, **selectors
     )
-    chosen = request.workloads[0][0]
+    ((chosen, params),) = request.workloads
     how = make_reading(
         chosen,
-        **flags.reading(column, unit, sheet=sheet, date_order=date_order, decimal=decimal),
+        [params],
+        **flags.reading(column, value, unit, sheet=sheet, encoding=encoding, date_order=date_order, decimal=decimal),
         valuation_date=valuation_date,
         skip_invalid=skip_invalid,
     )

@@ -59,7 +59,9 @@ def command(
         list[str] | None, option("LIST", "default, or those that plugins add. Default: all.")
     ] = None,
     sheet: flags.Sheet = None,
+    encoding: flags.Encoding = None,
     column: flags.Column = None,
+    value: flags.Value = None,
     unit: flags.Unit = None,
     date_order: flags.DateOrder = None,
     decimal: flags.DecimalMark = None,
@@ -100,8 +102,10 @@ def command(
         input=input,
         reading=flags.reading(
             column,
+            value,
             unit,
             sheet=sheet,
+            encoding=encoding,
             date_order=date_order,
             decimal=decimal,
             valuation_date=valuation_date,

@@ -4,7 +4,7 @@ from finbench.spec.array_function import ArrayFunction, ArrayLibrary, OnArrays
 from finbench.spec.arrays import DATE, PRECISIONS, Aggregate, Column, Columns, Table
 from finbench.spec.benchmark import Benchmark, Problem
 from finbench.spec.draws import uniforms
-from finbench.spec.entries import Entry, Rule
+from finbench.spec.entries import Conversion, Entry, Rule, Within
 from finbench.spec.estimates import Certificate, Check, ClosedForm, Estimate, Mean
 from finbench.spec.implementation import (
     CPU_VECTOR_WIDTH,
@@ -35,6 +35,7 @@ __all__ = [
     "ClosedForm",
     "Column",
     "Columns",
+    "Conversion",
     "Count",
     "Entry",
     "Estimate",
@@ -52,6 +53,7 @@ __all__ = [
     "Shape",
     "Step",
     "Table",
+    "Within",
     "single_step",
     "uniforms",
 ]

@@ -51,7 +51,7 @@ class Column:
         """The value if a user's table lacks the whole column, as the user would write it."""
         if (default := self.entry.default) is None:
             return None
-        return self.labels[int(default)] if self.labels else f"{default:g}"
+        return self.entry.default_means or (self.labels[int(default)] if self.labels else f"{default:g}")
 
     def dtype(self, precision: str) -> np.dtype[Any]:
         integer = "uint8" if self.labels else "int32" if self.integer == DATE else self.integer

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 from finbench.errors import InputError
 from finbench.spec.arrays import PRECISIONS, Aggregate, Column, Columns, Table
-from finbench.spec.entries import Rule
+from finbench.spec.entries import Conversion, Rule
 from finbench.spec.estimates import Certificate, Check, Estimate, Mean
 from finbench.spec.implementation import Implementation
 from finbench.spec.late import Array, np
@@ -112,8 +112,8 @@ class Benchmark:
     aggregates: tuple[Aggregate, ...] = ()
     # The inputs of `count` items from number `first` on.
     generate: Callable[[Problem, int, int], Columns] = lambda problem, first, count: {}
-    # What a user's row must meet, besides each column's range.
-    rules: tuple[Rule, ...] = ()
+    # What a user's row must meet, besides each column's range, and how its other columns change its inputs. In turn.
+    rules: tuple[Rule | Conversion, ...] = ()
     # False if an item's outputs depend on other items. There is then one launch, and the reference sees all the items.
     splittable: bool = True
     # If it isn't splittable: how many ranks can share it by each working out some of the estimates, on all the items.
@@ -190,6 +190,15 @@ class Benchmark:
     @property
     def arrays(self) -> tuple[Table | Column, ...]:
         return *self.tables, *self.inputs, *self.outputs, *self.aggregates
+
+    @functools.cached_property
+    def terms(self) -> tuple[Column, ...]:
+        """The columns of a user's table that are no inputs, but can change an answer."""
+        entries = [column.entry for column in self.inputs]
+        named = [*(e.within and e.within.term for e in entries), *(e.counted_from for e in entries)]
+        named += [each for rule in self.rules for each in rule.columns if isinstance(each, Column)]
+        inputs = {column.name for column in self.inputs}
+        return tuple({each.name: each for each in named if each and each.name not in inputs}.values())
 
     @property
     def defaults(self) -> Params:

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,7 @@ from finbench.errors import InputError
 from finbench.tables.cells import Cells
 from finbench.tables.sheet import Batch, Sheet
 
+TITLE = "The input"
 # Large enough to hide each batch's fixed costs, and small enough to bound the copies that are made.
 _MOST_BATCH_ROWS = 2**20
 
@@ -58,7 +59,8 @@ def _cells(flat: Any) -> Cells:
     if isinstance(flat, pa.Array) or flat.dtype.kind in "iufU":
         return flat
     if flat.dtype.kind == "M":
-        return pa.array(flat.astype("datetime64[D]"), from_pandas=True)
+        days = flat.astype("datetime64[D]")
+        return pa.array(flat.astype("datetime64[us]") if (days < flat).any() else days, from_pandas=True)
     values = (flat.astype("timedelta64[us]") if flat.dtype.kind == "m" else flat).tolist()
     try:
         return pa.array(values, pa.string())
@@ -91,17 +93,25 @@ def _index_in(shape: tuple[int, ...], flat: int) -> str:
     return f"index {tuple(map(int, np.unravel_index(flat, shape))) if len(shape) > 1 else flat}"
 
 
-def sheet_of(columns: Sequence[tuple[str, Any]]) -> tuple[Sheet, tuple[int, ...]]:
-    """The columns, broadcast and flattened, and their common shape."""
-    names = [name for name, _ in columns]
-    arrays = [_array(name, values) for name, values in columns]
-    shapes = [
-        getattr(array, "shape", None) or ((len(array),) if isinstance(array, pa.Array) else ()) for array in arrays
-    ]
+class _Rows(dict[int, Cells]):
+    """Some rows of each column, by its position. They are converted only if they are read."""
+
+    def __init__(self, arrays: Mapping[int, Any], shape: tuple[int, ...], rows: range) -> None:
+        self._arrays, self._shape, self._rows = arrays, shape, rows
+
+    def __missing__(self, position: int) -> Cells:
+        self[position] = _spread(self._arrays[position], self._shape, self._rows.start, self._rows.stop)
+        return self[position]
+
+
+def sheet_of(names: Sequence[str], columns: Mapping[int, Any]) -> tuple[Sheet, tuple[int, ...]]:
+    """The columns at these positions, broadcast and flattened, and their common shape."""
+    arrays = {position: _array(names[position], values) for position, values in columns.items()}
+    shapes = [getattr(a, "shape", None) or ((len(a),) if isinstance(a, pa.Array) else ()) for a in arrays.values()]
     try:
         shape = np.broadcast_shapes(*set(shapes))
     except ValueError:
-        listed = ", ".join(f"{name} {each}" for name, each in zip(names, shapes, strict=True) if each)
+        listed = ", ".join(f"{names[at]} {each}" for at, each in zip(arrays, shapes, strict=True) if each)
         raise InputError(f"The inputs' shapes don't broadcast together: {listed}.") from None
     size = math.prod(shape)
 
@@ -109,8 +119,8 @@ def sheet_of(columns: Sequence[tuple[str, Any]]) -> tuple[Sheet, tuple[int, ...]
         # Batches of one length share the device's buffers.
         length = ceil_div(size, ceil_div(size, _MOST_BATCH_ROWS) or 1) or 1
         for start in range(0, size, length):
-            stop = min(start + length, size)
-            yield Batch([_spread(array, shape, start, stop) for array in arrays], range(start, stop))
+            rows = range(start, min(start + length, size))
+            yield Batch(cast(Sequence[Cells], _Rows(arrays, shape, rows)), rows)
 
-    texts = [position for position, array in enumerate(arrays) if _may_hold_text(array)]
-    return Sheet("The input", names, batches, functools.partial(_index_in, shape), text_columns=texts), shape
+    texts = [position for position, array in arrays.items() if _may_hold_text(array)]
+    return Sheet(TITLE, names, batches, functools.partial(_index_in, shape), text_columns=texts), shape

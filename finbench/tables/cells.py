@@ -18,6 +18,7 @@ from finbench.spec import Array
 # An Arrow array; a NumPy array of numbers or text; or a list of Python values of any types, as a spreadsheet has.
 Cells: TypeAlias = Any
 _FEW = 8
+_LONGEST_SHOWN = 40
 # So many stay in the cache. Threads would mostly wait for each other over fewer.
 _BLOCK_CELLS = 2**17
 
@@ -34,13 +35,23 @@ class Formatted(NamedTuple):
         return "%" in re.sub(r'"[^"]*"|\\.', "", self.number_format)
 
 
+class SomeCells(list[Any]):
+    """A run of a spreadsheet's cells, with the whole column, which decides their type in a format that has one."""
+
+    def __init__(self, column: list[Any], rows: slice) -> None:
+        super().__init__(column[rows])
+        self.column = column
+
+
 class Part(NamedTuple):
     """The cells of one kind: `number`, `percent`, `date` or `text`. Empty cells are text."""
 
     kind: str
     positions: Array | slice
-    # float64 for numbers, days from 1970 for dates, and Arrow strings with no nulls for text.
+    # float64 for numbers; days from 1970, by the cell's own clock, for dates; and Arrow strings with no nulls for text.
     values: Any
+    # For dates: how many days each one's clock is ahead of UTC, or NaN if it doesn't say.
+    zones: Array | float = math.nan
 
 
 def bytes_of(text: Cells) -> bytes:
@@ -95,6 +106,11 @@ def as_text(cells: Cells) -> Cells:
     return pa.array([text_of(value) for value in cells], pa.string())
 
 
+def quoted(text: str) -> str:
+    """For a message."""
+    return repr(text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}...")
+
+
 def text_at(cells: Cells, position: int) -> str:
     return str(as_text(cells[position : position + 1])[0].as_py())
 
@@ -131,34 +147,52 @@ def few_distinct(cells: Cells) -> tuple[list[str], Array] | None:
     return as_text(cells[firsts]).to_pylist(), indices
 
 
+def _days(times: Cells) -> Array:
+    if pa.types.is_date(times.type):
+        return np.asarray(times.cast(pa.date32(), safe=False).cast(pa.int32()).to_numpy(), np.float64)
+    each_day = np.timedelta64(1, "D") // np.timedelta64(1, times.type.unit)
+    whole, rest = np.divmod(times.cast(pa.int64()).to_numpy(), each_day)
+    # A day's last instant must not round up to the next.
+    return np.asarray(whole + np.minimum(rest / each_day, 1 - 1e-10))
+
+
 def _arrow_parts(cells: Cells) -> Iterator[Part]:
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
     if pa.types.is_decimal(cells.type):
         # A direct cast can be wrong in the last bit.
         cells = cells.cast(pa.string()).cast(pa.float64())
-    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
-        kind, values = "number", cells.cast(pa.float64(), safe=False)
-    elif pa.types.is_date(cells.type) or pa.types.is_timestamp(cells.type):
-        local = pc.local_timestamp(cells) if getattr(cells.type, "tz", None) else cells
-        kind, values = "date", local.cast(pa.date32(), safe=False).cast(pa.int32())
-    else:
+    is_number = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
+    if not (is_number or pa.types.is_date(cells.type) or pa.types.is_timestamp(cells.type)):
         yield Part("text", slice(None), as_text(cells))
         return
-    if not values.null_count:
-        yield Part(kind, slice(None), values.to_numpy())
-        return
-    empty = values.is_null().to_numpy(zero_copy_only=False)
-    yield Part(kind, np.flatnonzero(~empty), values.drop_null().to_numpy())
-    yield Part("text", np.flatnonzero(empty), pa.repeat("", values.null_count))
+    positions: Array | slice = slice(None)
+    if cells.null_count:
+        empty = cells.is_null().to_numpy(zero_copy_only=False)
+        yield Part("text", np.flatnonzero(empty), pa.repeat("", cells.null_count))
+        positions, cells = np.flatnonzero(~empty), cells.drop_null()
+    if is_number:
+        yield Part("number", positions, cells.cast(pa.float64(), safe=False).to_numpy())
+    elif getattr(cells.type, "tz", None):
+        local = _days(pc.local_timestamp(cells))
+        yield Part("date", positions, local, local - _days(cells))
+    else:
+        yield Part("date", positions, _days(cells))
+
+
+def _day_and_zone(date: datetime.date) -> tuple[float, float]:
+    day, offset = float(date.toordinal() - datetime.date(1970, 1, 1).toordinal()), None
+    if isinstance(date, datetime.datetime):
+        day, offset = day + (3600 * date.hour + 60 * date.minute + date.second) / 86_400, date.utcoffset()
+    return day, math.nan if offset is None else offset / datetime.timedelta(1)
 
 
 def _kind_and_value(cell: Any) -> tuple[str, Any]:
     value = cell.value if isinstance(cell, Formatted) else cell
     if isinstance(value, np.datetime64):
-        value = value.astype("datetime64[D]").item()
+        value = value.astype("datetime64[s]").item()
     if isinstance(value, datetime.date) and value == value:  # pandas's NaT is a date that differs from itself.
-        return "date", value.toordinal() - datetime.date(1970, 1, 1).toordinal()
+        return "date", _day_and_zone(value)
     if isinstance(cell, Formatted) and "%" in cell.number_format:
         return ("percent", float(value)) if cell.is_percentage else ("text", text_of(cell))
     if isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool):
@@ -181,6 +215,8 @@ def parts_of(cells: Cells) -> list[Part]:
         positions.append(position)
         values.append(value)
     return [
-        Part(kind, np.array(positions), pa.array(values, pa.string()) if kind == "text" else np.array(values))
+        Part(kind, np.array(positions), *np.array(values).T)
+        if kind == "date"
+        else Part(kind, np.array(positions), pa.array(values, pa.string()) if kind == "text" else np.array(values))
         for kind, (positions, values) in groups.items()
     ]

@@ -1,12 +1,12 @@
 """Reading CSV and TSV. Arrow parses a block of plain lines; Python's parser takes any other, and counts its lines."""
 
-import codecs
 import contextlib
 import csv
 import dataclasses
 import functools
 import io
 import itertools
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -16,57 +16,12 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from finbench.errors import InputError
-from finbench.tables.cells import bytes_of
-from finbench.tables.sheet import HEADER_ROWS, Batch, NumberedRow, Score, Sheet, batch_of, best_header
+from finbench.tables.cells import bytes_of, quoted
+from finbench.tables.sheet import BATCH_CELLS, HEADER_ROWS, Batch, NumberedRow, Score, Sheet, batch_of, best_header
+from finbench.tables.text_file import LONGEST_LINE_BYTES, check_line_lengths, encoding_of, opened, sample_of
 
-LONGEST_LINE_BYTES = 2**20
 _BLOCK_CHARACTERS = 8 * 2**20
 _DELIMITERS = ",;\t|"
-_MARKED = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
-
-
-def _blocks(path: Path) -> Iterator[bytes]:
-    """The file's bytes. No line inside a block can pass the limit, so only those that span blocks are measured."""
-    line_bytes = 0
-    with path.open("rb") as file:
-        while block := file.read(LONGEST_LINE_BYTES):
-            first = min((at for at in (block.find(b"\n"), block.find(b"\r")) if at >= 0), default=len(block))
-            if line_bytes + first > LONGEST_LINE_BYTES:
-                raise InputError(f"{path} has a line of over {LONGEST_LINE_BYTES // 2**20} MiB, which is the limit.")
-            last = max(block.rfind(b"\n"), block.rfind(b"\r"))
-            line_bytes = len(block) - last - 1 + (line_bytes if last < 0 else 0)
-            yield block
-
-
-def _encoding(path: Path) -> str:
-    """What the byte-order mark says; else UTF-8 if all of the file is that; else Windows-1252."""
-    decoder, start, is_utf8 = codecs.getincrementaldecoder("utf-8")(), b"", True
-    for block in itertools.chain(_blocks(path), [b""]):
-        start = start or block[:4]
-        try:
-            is_utf8 = is_utf8 and decoder.decode(block, final=not block) is not None
-        except UnicodeDecodeError:
-            is_utf8 = False
-    if marked := next((name for mark, name in _MARKED.items() if start.startswith(mark)), None):
-        return marked
-    unmarked = {(False, True, False, True): "utf-16-le", (True, False, True, False): "utf-16-be"}
-    return unmarked.get(tuple(byte == 0 for byte in start), "utf-8" if is_utf8 else "cp1252")  # type: ignore[arg-type]
-
-
-@contextlib.contextmanager
-def _opened(path: Path, encoding: str) -> Iterator[io.TextIOWrapper]:
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE_BYTES))
-    try:
-        with path.open(encoding=encoding, newline="") as file:
-            yield file
-    except UnicodeError as error:
-        raise InputError(f"{path} isn't text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8.") from error
 
 
 def _head(lines: Iterable[str], delimiter: str) -> Iterator[NumberedRow]:
@@ -134,11 +89,22 @@ def _any_batch(
     ), reader.line_num
 
 
+def _next_block(file: io.TextIOWrapper, width: int) -> str:
+    """Whole lines. A short line takes as many cells as a full one, so a wide table's are counted."""
+    pieces, characters, lines = [], 0, 0
+    while characters < _BLOCK_CHARACTERS and lines * width < BATCH_CELLS:
+        if not (piece := file.read(min(BATCH_CELLS // width + 1, _BLOCK_CHARACTERS)) + file.readline()):
+            break
+        pieces.append(piece)
+        characters, lines = characters + len(piece), lines + (piece.count("\n") or piece.count("\r"))
+    return "".join(pieces)
+
+
 def _batches(path: Path, encoding: str, delimiter: str, width: int, line: int) -> Iterator[Batch]:
-    with _opened(path, encoding) as file:
+    with opened(path, encoding) as file:
         for _ in range(line):
             file.readline()
-        while block := file.read(_BLOCK_CHARACTERS) + file.readline():
+        while block := _next_block(file, width):
             batch, lines = _plain_batch(block, delimiter, width, line) or _any_batch(
                 path, block, file, delimiter, width, line
             )
@@ -146,10 +112,18 @@ def _batches(path: Path, encoding: str, delimiter: str, width: int, line: int) -
             yield batch
 
 
-def open_delimited(path: Path, score: Score) -> Sheet:
+def _read_as_windows(sample: bytes) -> str:
+    word = re.search(r"[^\s,;|]{0,20}[^\x00-\x7f][^\s,;|]{0,20}", sample.decode("cp1252"))
+    example = f", as in {quoted(word[0])}" if word else ""
+    return f"It isn't UTF-8, so it is read as Windows-1252{example}. If that is wrong, give --encoding."
+
+
+def open_delimited(path: Path, score: Score, stated_encoding: str | None) -> Sheet:
     """The delimiter is the one that shows the best header."""
-    encoding = _encoding(path)
-    with _opened(path, encoding) as file:
+    check_line_lengths(path)
+    sample = sample_of(path)
+    encoding = stated_encoding or encoding_of(path, sample)
+    with opened(path, encoding) as file:
         head = list(itertools.islice(file, HEADER_ROWS))
     if any("\0" in line for line in head[:1]):
         raise InputError(f"{path} isn't a table. finbench reads CSV, TSV, .xlsx and Parquet.")
@@ -161,7 +135,7 @@ def open_delimited(path: Path, score: Score) -> Sheet:
         names,
         functools.partial(_batches, path, encoding, delimiter, len(names), line),
         "line {}".format,
-        notes=["It isn't UTF-8, so it is read as Windows-1252."] if encoding == "cp1252" else [],
+        notes=[_read_as_windows(sample)] if encoding == "cp1252" and not stated_encoding else [],
         uses_points=delimiter == ",",
         is_text=True,
     )

@@ -1,19 +1,25 @@
 """A user's table, whatever holds it: a header, and rows that can be read through more than once."""
 
+import contextlib
 import itertools
 import statistics
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
+from finbench.errors import InputError
 from finbench.spec import Array
-from finbench.tables.cells import Cells, text_of
+from finbench.tables.cells import Cells, quoted, text_of
 
 # The header is looked for in this many rows, below any title.
 HEADER_ROWS = 100
-BATCH_ROWS = 2**18
+# A batch from a file ends at whichever of these it reaches first.
+BATCH_ROWS, BATCH_CELLS, BATCH_BYTES = 2**18, 2**21, 2**24
+_MOST_SHOWN_CELLS = 3
 
 # How much a row looks like the header: 0 for not at all. All rows that would do as one score the same.
 Score = Callable[[Sequence[str]], int]
@@ -52,9 +58,23 @@ class Sheet:
     text_columns: Collection[int] | None = None
 
 
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"Can't read {path}: {str(getattr(error, 'strerror', None) or error).rstrip('.')}.") from error
+
+
 def is_blank(cell: Any) -> bool:
     # Some Windows programs end a text file with Ctrl-Z.
     return cell is None or (isinstance(cell, str) and cell.strip() in ("", "\x1a"))
+
+
+def cut_by_bytes(row_bytes: Array) -> Iterator[slice]:
+    """Runs of rows with these sizes, each of which holds about a batch's bytes, or one row more."""
+    ends = np.flatnonzero(np.diff(np.cumsum(row_bytes) // BATCH_BYTES)) + 1
+    return (slice(start, end) for start, end in itertools.pairwise([0, *ends.tolist(), len(row_bytes)]))
 
 
 def best_header(rows: Iterable[NumberedRow], score: Score) -> tuple[int, int, list[str]]:
@@ -81,7 +101,9 @@ def batch_of(rows: Iterable[NumberedRow], width: int, empty: Any) -> Batch:
         if len(row) < width:
             short_rows[position] = f"{count}, so one may be missing"
         elif len(row) != usual or not all(map(is_blank, row[width:])):
-            long_rows[position] = f"{count}, so a value may need quotes; the last are {list(map(text_of, row[width:]))}"
+            shown = ", ".join(quoted(text_of(cell)) for cell in row[width : width + _MOST_SHOWN_CELLS])
+            more = ", ..." * (len(row) > width + _MOST_SHOWN_CELLS)
+            long_rows[position] = f"{count}, so a value may need quotes; the last are [{shown}{more}]"
         kept[position] = (line, [*row[:width], *[empty] * (width - len(row))])
     columns = [[row[column] for _, row in kept] for column in range(width)]
     return Batch(columns, np.array([line for line, _ in kept], np.int64), long_rows, short_rows)

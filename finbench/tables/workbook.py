@@ -1,8 +1,8 @@
 """Reading .xlsx. Parsing one is slow and its size is limited, so it is read once and kept in memory."""
 
 import contextlib
-import dataclasses
 import datetime
+import functools
 import itertools
 import warnings
 import zipfile
@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from openpyxl.cell.text import Text
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.escape import unescape
@@ -18,8 +19,8 @@ from openpyxl.xml.functions import iterparse
 
 from finbench.errors import InputError, describe
 from finbench.names import choose
-from finbench.tables.cells import Formatted
-from finbench.tables.sheet import NumberedRow, Score, Sheet, batch_of, best_header
+from finbench.tables.cells import Formatted, SomeCells
+from finbench.tables.sheet import Batch, NumberedRow, Score, Sheet, batch_of, best_header, cut_by_bytes
 
 MOST_UNPACKED_BYTES = 256 * 2**20
 MOST_ROWS = 2**20
@@ -38,6 +39,7 @@ class _Reader(ExcelReader):  # type: ignore[misc]
                         node.clear()
 
 
+@functools.lru_cache(1024)
 def _decoded(text: str) -> str:
     """A workbook may hold any UTF-16 unit as a code: `_x000D_` is a carriage return, and `_x005F_` an underscore."""
     return str(unescape(text)).encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
@@ -67,6 +69,15 @@ def _rows(worksheet: Any) -> Iterator[NumberedRow]:
         yield line, values
 
 
+def _batches(whole: Batch) -> Iterator[Batch]:
+    """A text that many cells share is held once here, but in full for each when it is parsed or written."""
+    sizes = np.full(len(whole), 8 * len(whole.columns))
+    for cells in whole.columns:
+        sizes += np.array([len(cell) if isinstance(cell, str) else 0 for cell in cells], np.int64)
+    for rows in cut_by_bytes(sizes):
+        yield Batch([SomeCells(cells, rows) for cells in whole.columns], whole.lines[rows])
+
+
 def _read(path: Path, workbook: Any, score: Score, name: str | None) -> Sheet:
     titles = [worksheet.title for worksheet in workbook.worksheets]
     if name is not None:
@@ -84,11 +95,11 @@ def _read(path: Path, workbook: Any, score: Score, name: str | None) -> Sheet:
     width = max([len(names), *(len(row) for _, row in rows)])
     if width * len(rows) > _MOST_CELLS:
         raise InputError(f"Sheet {title!r} spans over {_MOST_CELLS:,} cells. Delete those far from the table.")
-    batch = dataclasses.replace(batch_of(rows, width, None), short_rows={})
+    batch = batch_of(rows, width, None)
     return Sheet(
         f"{path}, sheet {title!r}" if workbook.worksheets[1:] else str(path),
         [*names, *[""] * (width - len(names))],
-        lambda: iter([batch]),
+        functools.partial(_batches, batch),
         "row {}".format,
         uses_points=False,
         epoch=(workbook.epoch - datetime.datetime(1970, 1, 1)).days,

@@ -2,22 +2,26 @@
 #include "lib/calendar.h"
 #include "lib/elementary.h"
 
-enum { THIRTY_360, ACT_ACT };
 enum { OK, NO_YIELD, NOT_CONVERGED };
 
 #define MOST_EVALUATIONS 32
 #define NEVER 1000000000
 // Newton's next step from a residual this small is exact to rounding.
 #define CLOSE (FP64 ? REAL(1e-9) : REAL(1e-4))
+// A geometric series whose last term is this near its first is summed as a straight line.
+#define FLAT (FP64 ? REAL(3e-8) : REAL(5e-4))
+// So many periods are quicker to walk through than to sum.
+#define FEW_PERIODS 8
 
 typedef struct {
     Date issue, maturity;
     // Coupons fall on this day of the month, or on the month's last; 31 if maturity is a month's last day.
-    int coupon_day, period_months, coupons_a_year, day_count;
-    // Under 30/360 a period differs from a whole one only where February cuts a coupon's day short, at its start or its
-    // end. This is the number of the last such coupon, or NEVER.
-    int last_february;
-    real frequency, payment;
+    int coupon_day, period_months, day_count;
+    // A period differs from a whole one only if an odd coupon starts or ends it. Under Act/365 and Act/360 all are odd,
+    // and under 30/360 those whose day February cuts short. The last one's number, or NEVER, and the gap between them.
+    int last_odd, odd_every;
+    // `day` is a day's length, unless the day count is Act/Act.
+    real frequency, payment, day;
 } Bond;
 
 FUNCTION Bond bond_of(int issue, int maturity, real coupon, int frequency, int day_count) {
@@ -26,13 +30,15 @@ FUNCTION Bond bond_of(int issue, int maturity, real coupon, int frequency, int d
     b.maturity = date_of(maturity);
     b.coupon_day = b.maturity.day == days_in_month(b.maturity.month) ? 31 : b.maturity.day;
     b.period_months = 12 / frequency;
-    b.coupons_a_year = frequency;
     b.day_count = day_count;
     uint32 since_february = (uint32)(b.maturity.month + 1) % 12, periods = since_february * frequency / 12;
-    bool cut_short = day_count == THIRTY_360 && b.coupon_day > 28 && periods * b.period_months == since_february;
-    b.last_february = cut_short ? periods : NEVER;
+    bool late_day = b.coupon_day > 28 || (b.coupon_day == 28 && day_count == THIRTY_360_US);
+    bool cut_short = day_count != ACT_ACT && late_day && periods * b.period_months == since_february;
+    b.last_odd = day_count >= ACT_365 ? 0 : cut_short ? periods : NEVER;
+    b.odd_every = day_count >= ACT_365 ? 1 : frequency;
     b.frequency = (real)frequency;
     b.payment = 100 * coupon * reciprocal(b.frequency);
+    b.day = b.frequency * (day_count == ACT_365 ? REAL(0.0027397260273972603) : REAL(0.002777777777777778));
     return b;
 }
 
@@ -47,31 +53,28 @@ FUNCTION int next_coupon(Bond b, Date date) {
     return coupon_date(b, number).serial > date.serial ? number : number - 1;
 }
 
-// The period that ends at a coupon. `whole_days` is what the day count takes for a whole one.
-typedef struct { Date start, end; int whole_days; } Period;
+// The period that ends at a coupon, and the length of one of its days.
+typedef struct { Date start, end; real day; } Period;
 
 FUNCTION Period period_of(Bond b, int number) {
-    Period p = {coupon_date(b, number + 1), coupon_date(b, number), 30 * b.period_months};
+    Period p = {coupon_date(b, number + 1), coupon_date(b, number), b.day};
     int whole_start = p.start.serial;
     if (p.start.serial < b.issue.serial) {
         // A short first period's whole one is counted back from its own end, not from maturity.
         whole_start = day_of_month(p.start.month, b.coupon_day == 31 ? 31 : p.end.day).serial;
         p.start = b.issue;
     }
-    if (b.day_count == ACT_ACT) p.whole_days = p.end.serial - whole_start;
+    if (b.day_count == ACT_ACT) p.day = reciprocal((real)(p.end.serial - whole_start));
     return p;
 }
 
-FUNCTION int days_into(Bond b, Period p, Date date) {
-    return b.day_count == ACT_ACT ? date.serial - p.start.serial : days_30_360(p.start, date);
-}
+FUNCTION int days_into(Bond b, Period p, Date date) { return days_between(p.start, date, b.day_count); }
 
-FUNCTION real accrued_in(Bond b, Period p, Date date) {
-    return b.payment * (real)days_into(b, p, date) * reciprocal((real)p.whole_days);
-}
+FUNCTION real accrued_in(Bond b, Period p, Date date) { return b.payment * (real)days_into(b, p, date) * p.day; }
 
-// The value of the flows that are still to come, what rounding has lost from it, and each one's value times its time.
-typedef struct { real value, lost, timed; } Flows;
+// The value of the flows that are still to come, what rounding has lost from it, and each one's value times its time;
+// and by how many days their periods are longer than whole ones.
+typedef struct { real value, lost, timed; int odd_days; } Flows;
 
 // Back from just after a coupon to the start of its period. `decay` is the period's discount factor less 1.
 FUNCTION Flows period_back(Flows f, real payment, real length, real decay) {
@@ -84,21 +87,54 @@ FUNCTION Flows period_back(Flows f, real payment, real length, real decay) {
     return f;
 }
 
-// The flows after coupon `next`, on its date, at x = ln(1 + yield / frequency). It rolls back from maturity a period at
-// a time. The calendar stays out of the inner loop, where one thread's use of it would hold up its neighbours.
-FUNCTION Flows roll_back(Bond b, int next, real x) {
-    Flows f = {100, 0, 0};
-    real whole_decay = exp_less_one(-x);
-    int number = 0, february = b.last_february;
+// Back through the bond's last `count` periods, one at a time. The calendar stays out of the inner loop, where one
+// thread's use of it would hold up its neighbours.
+FUNCTION Flows walk_back(Bond b, Flows f, int count, real x, real whole_decay) {
+    int number = 0, odd = b.last_odd;
     while (true) {
-        int whole_until = min(february - 1, next);
+        int whole_until = min(odd - 1, count);
         for (; number < whole_until; number++) f = period_back(f, b.payment, 1, whole_decay);
-        if (number == next) return f;
-        int days = days_30_360(coupon_date(b, number + 1), coupon_date(b, number));
-        real length = (real)days * b.frequency * REAL(0.002777777777777778);
+        if (number == count) return f;
+        int days = days_between(coupon_date(b, number + 1), coupon_date(b, number), b.day_count);
+        real length = (real)days * b.day;
         f = period_back(f, b.payment, length, exp_less_one(-x * length));
-        if (++number > february) february += b.coupons_a_year;
+        f.odd_days += days - 30 * b.period_months;
+        if (++number > odd) odd += b.odd_every;
     }
+}
+
+// `times` runs of the same coupons, each of this length, and then the principal. The runs are a geometric series.
+FUNCTION Flows repeated(Flows run, real length, real times, real x) {
+    real span = length * times, last_discount = exp_of_product(-x, span);
+    // Over the runs: the sum of their discount factors, and of each one's times its number.
+    real numbered = times * (times - 1) / 2, sum = times - x * length * numbered;
+    if (fabs(x * span) > FLAT) {
+        real decay = exp_less_one(-x * length), over_decay = reciprocal(decay);
+        sum = exp_less_one(-x * span) * over_decay;
+        numbered = (times * last_discount - sum - sum * decay) * over_decay;
+    }
+    real principal = 100 * last_discount;
+    Flows f = {run.value * sum + principal, 0, run.timed * sum + run.value * length * numbered + principal * span, 0};
+    return f;
+}
+
+// After how many periods their lengths repeat. Odd ones follow the leap years, whose rhythm a century's end breaks.
+FUNCTION int cycle_of(Bond b, Date settlement) {
+    if (b.last_odd == NEVER) return 1;
+    return settlement.month / 1200 == (b.maturity.month + 1) / 1200 ? 48 / b.period_months : NEVER;
+}
+
+// The flows after coupon `next`, on its date, at x = ln(1 + yield / frequency).
+FUNCTION Flows roll_back(Bond b, int next, int cycle, real x) {
+    Flows f = {100, 0, 0, 0}, none = {0, 0, 0, 0};
+    real whole_decay = exp_less_one(-x);
+    if (next > cycle + FEW_PERIODS) {
+        Flows run = walk_back(b, none, cycle, x, whole_decay);
+        real length = cycle == 1 ? 1 : (real)(4 * 360 + run.odd_days) * b.day;
+        f = repeated(run, length, (real)(next / cycle), x);
+        next %= cycle;
+    }
+    return walk_back(b, f, next, x, whole_decay);
 }
 
 typedef struct { real yield, accrued, dirty_price; int outcome; } Solution;
@@ -107,19 +143,27 @@ typedef struct { real yield, accrued, dirty_price; int outcome; } Solution;
 FUNCTION Solution solve_yield(Bond b, Date settlement, real clean_price) {
     int next = next_coupon(b, settlement);
     Period p = period_of(b, next);
-    real wait = (real)(days_into(b, p, p.end) - days_into(b, p, settlement)) * reciprocal((real)p.whole_days);
+    real wait = (real)(days_into(b, p, p.end) - days_into(b, p, settlement)) * p.day;
     real next_flow = accrued_in(b, p, p.end);
     Solution s = {NOT_A_NUMBER, accrued_in(b, p, settlement), NOT_A_NUMBER, NO_YIELD};
     real price = clean_price + s.accrued;
     if (!(clean_price > 0) || (next == 0 && wait == 0)) return s;
+    if (SIMPLE_FINAL_PERIOD && next == 0) {
+        real gain = (100 + next_flow - price) / price;
+        s.yield = b.frequency * gain / wait;
+        s.dirty_price = (100 + next_flow) / (1 + gain);
+        s.outcome = OK;
+        return s;
+    }
 
     // The first guess is a period's income and pull to par, over the mean of the price and par.
     real pull = (100 - clean_price) * reciprocal((real)next + wait);
     real x = smaller(larger(2 * (b.payment + pull) * reciprocal(100 + clean_price), REAL(-0.01)), REAL(0.25));
     s.outcome = NOT_CONVERGED;
     bool was_close = false;
+    int cycle = cycle_of(b, settlement);
     for (int evaluation = 0; evaluation < MOST_EVALUATIONS; evaluation++) {
-        Flows later = roll_back(b, next, x);
+        Flows later = roll_back(b, next, cycle, x);
         real value = next_flow + later.value;
         real residual = log_of_ratio(value, price) - x * wait;
         if (was_close && fabs(residual) < CLOSE) {

@@ -30,8 +30,14 @@ FUNCTION Date day_of_month(uint32 month, int day) {
     return date;
 }
 
-// The 30/360 Bond Basis.
-FUNCTION int days_30_360(Date from, Date to) {
-    int first = min(from.day, 30), last = first == 30 ? min(to.day, 30) : to.day;
+enum { BOND_BASIS, ACT_ACT, THIRTY_360_US, THIRTY_E_360, ACT_365, ACT_360 };
+
+FUNCTION bool ends_february(Date date) { return date.month % 12 == 11 && date.day == days_in_month(date.month); }
+
+FUNCTION int days_between(Date from, Date to, int day_count) {
+    if (day_count == ACT_ACT || day_count >= ACT_365) return to.serial - from.serial;
+    int first = min(from.day, 30), last = to.day;
+    if (day_count == THIRTY_360_US && ends_february(from)) first = 30, last = ends_february(to) ? 30 : last;
+    if (first == 30 || day_count == THIRTY_E_360) last = min(last, 30);
     return 30 * (to.month - from.month) + last - first;
 }

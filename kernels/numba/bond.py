@@ -3,14 +3,23 @@
 import math
 from typing import Any, NamedTuple
 
-from finbench.kernels.numba.calendar import Date, date_of, day_of_month, days_30_360, days_in_month
+from finbench.kernels.numba.calendar import (
+    ACT_365,
+    ACT_ACT,
+    THIRTY_360_US,
+    Date,
+    date_of,
+    day_of_month,
+    days_between,
+    days_in_month,
+)
 from finbench.kernels.numba.elementary import constant, exp_less_one, exp_of_product, log_of_ratio
 from finbench.kernels.numba.primitives import add_keeping, by_precision, compiled, inlined, larger, like, smaller
 
-THIRTY_360, ACT_ACT = range(2)
 OK, NO_YIELD, NOT_CONVERGED = range(3)
 MOST_EVALUATIONS = 32
 NEVER = 10**9
+FEW_PERIODS = 8
 
 
 class Bond(NamedTuple):
@@ -19,15 +28,23 @@ class Bond(NamedTuple):
     coupon_day: int
     period_months: int
     day_count: int
-    last_february: int
+    last_odd: int
+    odd_every: int
     frequency: Any
     payment: Any
+    day: Any
 
 
 class Period(NamedTuple):
     start: Date
     end: Date
-    whole_days: int
+    day: Any
+
+
+class Flows(NamedTuple):
+    value: Any
+    timed: Any
+    odd_days: int
 
 
 @compiled
@@ -36,9 +53,13 @@ def bond_of(issue: int, maturity: int, coupon: Any, frequency: int, day_count: i
     coupon_day = 31 if last.day == days_in_month(last.month) else last.day
     period_months, per_year = 12 // frequency, like(coupon, frequency)
     periods, months_over = divmod((last.month + 1) % 12, period_months)
-    last_february = periods if day_count == THIRTY_360 and coupon_day > 28 and months_over == 0 else NEVER
+    late_day = coupon_day > 28 or (coupon_day == 28 and day_count == THIRTY_360_US)
+    last_odd, odd_every = periods if day_count != ACT_ACT and late_day and months_over == 0 else NEVER, frequency + 0
+    if day_count >= ACT_365:
+        last_odd, odd_every = 0, 1
+    day = per_year / like(coupon, 365 if day_count == ACT_365 else 360)
     payment = like(coupon, 100) * coupon / per_year
-    return Bond(date_of(issue), last, coupon_day, period_months, day_count, last_february, per_year, payment)
+    return Bond(date_of(issue), last, coupon_day, period_months, day_count, last_odd, odd_every, per_year, payment, day)
 
 
 @inlined
@@ -59,17 +80,19 @@ def period_of(b: Bond, number: int) -> Period:
     if start.serial < b.issue.serial:
         whole_start = day_of_month(start.month, 31 if b.coupon_day == 31 else end.day).serial
         start = b.issue
-    return Period(start, end, end.serial - whole_start if b.day_count == ACT_ACT else 30 * b.period_months)
+    return Period(
+        start, end, like(b.day, 1) / like(b.day, end.serial - whole_start) if b.day_count == ACT_ACT else b.day
+    )
 
 
 @compiled
 def days_into(b: Bond, p: Period, date: Date) -> int:
-    return date.serial - p.start.serial if b.day_count == ACT_ACT else days_30_360(p.start, date)
+    return days_between(p.start, date, b.day_count)
 
 
 @compiled
 def accrued_in(b: Bond, p: Period, date: Date) -> Any:
-    return b.payment * like(b.payment, days_into(b, p, date)) / like(b.payment, p.whole_days)
+    return b.payment * like(b.payment, days_into(b, p, date)) * p.day
 
 
 @inlined
@@ -82,36 +105,71 @@ def period_back(value: Any, lost: Any, timed: Any, payment: Any, length: Any, de
 
 
 @compiled
-def roll_back(b: Bond, upcoming: int, x: Any) -> tuple[Any, Any]:
-    whole_decay, value, lost, timed = exp_less_one(-x), like(x, 100), like(x, 0), like(x, 0)
-    february = b.last_february
-    for number in range(upcoming):
-        if number < february - 1:
+def walk_back(b: Bond, value: Any, timed: Any, count: int, x: Any, whole_decay: Any) -> Flows:
+    lost, odd, odd_days = like(x, 0), b.last_odd, 0
+    for number in range(count):
+        if number < odd - 1:
             value, lost, timed = period_back(value, lost, timed, b.payment, like(x, 1), whole_decay)
             continue
-        length = like(x, days_30_360(coupon_date(b, number + 1), coupon_date(b, number))) * b.frequency / like(x, 360)
+        days = days_between(coupon_date(b, number + 1), coupon_date(b, number), b.day_count)
+        length = like(x, days) * b.day
         value, lost, timed = period_back(value, lost, timed, b.payment, length, exp_less_one(-x * length))
-        if number == february:
-            february += 12 // b.period_months
-    return value, timed
+        odd_days += days - 30 * b.period_months
+        if number == odd:
+            odd += b.odd_every
+    return Flows(value, timed, odd_days)
 
 
 @compiled
-def solve_yield(b: Bond, settlement: Date, clean_price: Any) -> tuple[Any, Any, Any, int]:
+def repeated(run: Flows, length: Any, times: Any, x: Any) -> tuple[Any, Any]:
+    span = length * times
+    last_discount, numbered = exp_of_product(-x, span), times * (times - like(x, 1)) / like(x, 2)
+    total = times - x * length * numbered
+    if abs(x * span) > constant(x, 5e-4, 3e-8):
+        decay = exp_less_one(-x * length)
+        total = exp_less_one(-x * span) / decay
+        numbered = (times * last_discount - total - total * decay) / decay
+    principal = like(x, 100) * last_discount
+    return run.value * total + principal, run.timed * total + run.value * length * numbered + principal * span
+
+
+@inlined
+def cycle_of(b: Bond, settlement: Date) -> int:
+    if b.last_odd == NEVER:
+        return 1
+    return 48 // b.period_months if settlement.month // 1200 == (b.maturity.month + 1) // 1200 else NEVER
+
+
+@compiled
+def roll_back(b: Bond, upcoming: int, cycle: int, x: Any) -> Flows:
+    whole_decay, value, timed = exp_less_one(-x), like(x, 100), like(x, 0)
+    if upcoming > cycle + FEW_PERIODS:
+        run = walk_back(b, timed, timed, cycle, x, whole_decay)
+        length = like(x, 1) if cycle == 1 else like(x, 4 * 360 + run.odd_days) * b.day
+        times, upcoming = divmod(upcoming, cycle)
+        value, timed = repeated(run, length, like(x, times), x)
+    return walk_back(b, value, timed, upcoming, x, whole_decay)
+
+
+@compiled
+def solve_yield(b: Bond, settlement: Date, clean_price: Any, simple_final_period: int) -> tuple[Any, Any, Any, int]:
     """The yield, the accrued interest, the dirty price and the outcome."""
     upcoming = next_coupon(b, settlement)
     p = period_of(b, upcoming)
     nan, par = like(clean_price, math.nan), like(clean_price, 100)
-    wait = like(par, days_into(b, p, p.end) - days_into(b, p, settlement)) / like(par, p.whole_days)
+    wait = like(par, days_into(b, p, p.end) - days_into(b, p, settlement)) * p.day
     next_flow, accrued = accrued_in(b, p, p.end), accrued_in(b, p, settlement)
     if not clean_price > 0 or (upcoming == 0 and wait == 0):
         return nan, accrued, nan, NO_YIELD
+    if simple_final_period and upcoming == 0:
+        gain = (par + next_flow - (clean_price + accrued)) / (clean_price + accrued)
+        return b.frequency * gain / wait, accrued, (par + next_flow) / (like(par, 1) + gain), OK
 
     pull = (par - clean_price) / (like(par, upcoming) + wait)
     x = smaller(larger(like(par, 2) * (b.payment + pull) / (par + clean_price), like(par, -0.01)), like(par, 0.25))
-    was_close = False
+    was_close, cycle = False, cycle_of(b, settlement)
     for _ in range(MOST_EVALUATIONS):
-        value, timed = roll_back(b, upcoming, x)
+        value, timed, _ = roll_back(b, upcoming, cycle, x)
         value += next_flow
         residual = log_of_ratio(value, clean_price + accrued) - x * wait
         is_close = abs(residual) < constant(x, 1e-4, 1e-9)

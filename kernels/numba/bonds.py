@@ -12,8 +12,10 @@ TILE = 1
 
 
 @compiled
-def solve(issue: Any, maturity: Any, settlement: Any, coupon: Any, price: Any, frequency: Any, basis: Any) -> Any:
-    return solve_yield(bond_of(issue, maturity, coupon, frequency, basis), date_of(settlement), price)
+def solve(
+    issue: Any, maturity: Any, settlement: Any, coupon: Any, price: Any, frequency: Any, basis: Any, simple: Any
+) -> Any:
+    return solve_yield(bond_of(issue, maturity, coupon, frequency, basis), date_of(settlement), price, simple)
 
 
 def bonds(
@@ -31,8 +33,11 @@ def bonds(
     dirty_price: Any,
     model_clean_price: Any,
     outcome: Any,
+    simple: Any,
 ) -> None:
     for i in prange(count):
-        solution = solve(issue[i], maturity[i], settlement[i], coupon[i], clean_price[i], frequency[i], day_count[i])
+        solution = solve(
+            issue[i], maturity[i], settlement[i], coupon[i], clean_price[i], frequency[i], day_count[i], simple
+        )
         yields[i], accrued[i], dirty_price[i], outcome[i] = solution
         model_clean_price[i] = dirty_price[i] - accrued[i]

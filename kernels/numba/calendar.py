@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from finbench.kernels.numba.primitives import inlined
+from finbench.kernels.numba.primitives import compiled, inlined
 
 DAYS_BEFORE_1970 = 719468
+BOND_BASIS, ACT_ACT, THIRTY_360_US, THIRTY_E_360, ACT_365, ACT_360 = range(6)
 
 
 class Date(NamedTuple):
@@ -41,6 +42,17 @@ def day_of_month(month: int, day: int) -> Date:
 
 
 @inlined
-def days_30_360(start: Date, end: Date) -> int:
-    first = min(start.day, 30)
-    return 30 * (end.month - start.month) + (min(end.day, 30) if first == 30 else end.day) - first
+def ends_february(date: Date) -> bool:
+    return date.month % 12 == 11 and date.day == days_in_month(date.month)
+
+
+@compiled
+def days_between(start: Date, end: Date, day_count: int) -> int:
+    if day_count == ACT_ACT or day_count >= ACT_365:
+        return end.serial - start.serial
+    first, last = min(start.day, 30), end.day
+    if day_count == THIRTY_360_US and ends_february(start):
+        first, last = 30, 30 if ends_february(end) else last
+    if first == 30 or day_count == THIRTY_E_360:
+        last = min(last, 30)
+    return 30 * (end.month - start.month) + last - first

@@ -56,9 +56,12 @@ def repo(
     npv: Any,
     implied_repo: Any,
     market_repo: Any,
+    simple: Any,
 ) -> None:
     for i in prange(count):
-        solution = solve(issue[i], maturity[i], settlement[i], coupon[i], clean_price[i], frequency[i], day_count[i])
+        solution = solve(
+            issue[i], maturity[i], settlement[i], coupon[i], clean_price[i], frequency[i], day_count[i], simple
+        )
         yields[i], accrued[i], dirty_price[i], outcome[i] = solution
         model_clean_price[i] = dirty_price[i] - accrued[i]
 

@@ -4,8 +4,8 @@ import math
 import pytest
 
 import finbench
-from finbench.books.dates import iso, readings_of
-from finbench.books.numbers import number_of
+from finbench.books.dates import iso, readings_of, time_of
+from finbench.books.numbers import fraction_of, number_of
 from oracles import quantlib_option, quantlib_repo
 from saved_forms import EXAMPLES, FORMS, clean_rows
 
@@ -14,7 +14,6 @@ def prices(name, path):
     return {output: values.tolist() for output, values in finbench.price(name, path, backend="numpy").items()}
 
 
-@pytest.mark.filterwarnings("ignore:.*years of two digits")
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_every_form_gives_the_clean_files_results(name, form):
@@ -65,6 +64,36 @@ def test_the_bonds_file_matches_quantlib(device):
 def test_a_numbers_value_under_each_decimal_mark(text, point, comma):
     values = number_of(text).values
     assert (values.get("point"), values.get("comma")) == (point, comma)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        *((text, 99.5) for text in ("99-16", "99:16", "99'16", "99 1/2", "99½", "99-160", "99 16/32")),
+        *((text, 99 + 16.5 / 32) for text in ("99-16+", "99-164", "99-16 1/2", "99-16½")),
+        ("101-072", 101 + 7.25 / 32),
+        ("7/8", 0.875),
+        *((text, None) for text in ("99-32", "99-5", "99-168", "4 1/3", "4 5/4", "2025-01-15", "-99-16")),
+    ],
+)
+def test_fractions_and_32nds(text, value):
+    assert fraction_of(text, in_32nds=True).values.get("point") == value
+
+
+@pytest.mark.parametrize(
+    ("text", "hours", "ahead"),
+    [
+        ("2025-04-03", 0, math.nan),
+        ("4/3/2025 12:30 AM", 0.5, math.nan),
+        ("4/3/2025 4:00:00 PM", 16, math.nan),
+        ("45750.25", 6, math.nan),
+        ("2025-04-03T08:00:00.000Z", 8, 0),
+        ("2025-04-03 15:30:00+05:30", 15.5, 5.5),
+        ("2025-04-03 16:00 -0400", 16, -4),
+    ],
+)
+def test_a_dates_time_of_day_and_zone(text, hours, ahead):
+    assert [24 * days for days in time_of(text)] == pytest.approx([hours, ahead], nan_ok=True)
 
 
 @pytest.mark.parametrize(

@@ -3,35 +3,14 @@ from pathlib import Path
 
 import pytest
 
-from finbench import InputError
+from books_read import column, read, refusal
 from finbench.books import book as book_module
-from finbench.books.book import open_book
-from finbench.books.reading import make_reading
 from finbench.tables import delimited
 from saved_forms import clean_rows, typed, workbook
-from support import BENCHMARKS
 
 OPTIONS = "type,spot,strike,expiry,rate,volatility\n"
 GOOD = "call,100,90,0.5,0.05,0.2\n"
 BONDS = "issue,maturity,settlement,coupon,clean_price\n"
-
-
-def read(content, name=None, **how):
-    path = content if isinstance(content, Path) else Path("book.csv")
-    if path is not content:
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-    benchmark = BENCHMARKS[name or ("bonds" if str(content).startswith("issue") else "black-scholes")]
-    return open_book(benchmark, path, make_reading(benchmark, **how))
-
-
-def column(book, name):
-    return [value for rows in book.batches() for value in rows.valid[name].tolist()]
-
-
-def refusal(content, name=None, **how):
-    with pytest.raises(InputError) as caught:
-        read(content, name, **how)
-    return str(caught.value)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +53,7 @@ def refusal(content, name=None, **how):
             [0.2],
         ),
         (
-            OPTIONS + 'c,1.5,"1,000",1,0,0\nc,1,"1,20",1,0,0\n',
+            OPTIONS + 'c,500.5,"1,000",1,0,0\nc,1,"1,20",1,0,0\n',
             "other cells disagree",
             {"decimal": "point"},
             "strike",
@@ -83,7 +62,7 @@ def refusal(content, name=None, **how):
         *(
             (
                 OPTIONS.replace("\n", f",{header}\n") + GOOD.replace("\n", ",0.15\n"),
-                f"but has {header!r}",
+                header,
                 {"column": {"dividend": ""}},
                 "dividend",
                 [0],
@@ -123,9 +102,9 @@ def refusal(content, name=None, **how):
             [0.02],
         ),
         (
-            BONDS.replace("clean_price", "Price (dirty)") + "2020-01-01,2025-03-04,2021-01-01,0.05,99\n",
+            BONDS.replace("clean_price", "Price (close)") + "2020-01-01,2025-03-04,2021-01-01,0.05,99\n",
             "no column for clean_price",
-            {"column": {"clean_price": "price (dirty)"}},
+            {"column": {"clean_price": "price (close)"}},
             "clean_price",
             [99],
         ),
@@ -168,10 +147,10 @@ def test_a_bad_row_is_named_by_line_column_and_value(row, message):
         ({"delivery": "2021-01-01"}, "delivery '2021-01-01' isn't after settlement"),
         ({"maturity": "9999-12-31"}, "isn't in the years 1900 to 2199"),
         ({"issue": "2020-02-30"}, "issue '2020-02-30' isn't a date"),
-        ({"frequency": "1/2"}, "frequency '1/2' isn't 1, 2, 4 or 12"),
+        ({"frequency": "1/2"}, "frequency '1/2' isn't 1, 2, 4, 12 or 0"),
         *(
-            ({"day_count": name}, "isn't 30/360 (Bond Basis) or act/act (ICMA)")
-            for name in ("30E/360", "Act/Act ISDA", "ACT/360")
+            ({"day_count": name}, "isn't 30/360 (Bond Basis), act/act (ICMA), 30/360 US")
+            for name in ("30E/360 ISDA", "Act/Act ISDA", "ACT/365L", "1")
         ),
     ],
 )

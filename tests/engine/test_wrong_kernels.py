@@ -49,7 +49,7 @@ WRONG = {
         [("(m.steps + 1) / 2", "m.steps / 2")],
         "payoff is",
     ),
-    "30E/360 for Bond Basis": ("bonds", [("first == 30 ? min(to.day, 30) : to.day", "min(to.day, 30)")], "wrong"),
+    "30E/360 for Bond Basis": ("bonds", [("first == 30 || day_count == THIRTY_E_360", "true")], "wrong"),
     "settlement's coupon to the buyer": ("bonds", [(".serial > date.serial", ".serial >= date.serial")], "wrong"),
     "a stub taken for a whole period": (
         "bonds",

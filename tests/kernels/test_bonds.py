@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 
+from finbench.benchmarks.bond_books import as_bonds, as_dates
 from finbench.benchmarks.bonds import OUTCOMES
+from finbench.reference.bonds import coupons_after, flows_after
 from known_values import BOND_WITH_NO_YIELD, PRICED_BONDS, REPO, REPO_VALUES
-from oracles import quantlib_repo
-from strategies import awkward_repos
+from oracles import quantlib_repo, quantlib_simple_yield
+from strategies import awkward_repos, extreme_repos
 from support import columns_of, launch, problem, validated
 
 
@@ -30,9 +32,34 @@ def test_the_kernel_itself_agrees_with_quantlib(device):
         assert {name: got[name][index] for name in expected} == pytest.approx(expected, abs=1e-9), row
 
 
+def test_a_simple_final_period_agrees_with_quantlib_and_changes_no_other_bond(device):
+    rows = [row[:7] for row in awkward_repos(600, seed=3)]
+    simple = validated(device, "bonds", "fp64", rows, final_period="simple")["yield"]
+    compounded = validated(device, "bonds", "fp64", rows)["yield"]
+    book = columns_of("bonds", rows)
+    is_final = coupons_after(as_bonds(book), as_dates(book["settlement"])) == 1
+    assert 100 < is_final.sum() < 500
+    assert simple[~is_final] == pytest.approx(compounded[~is_final], abs=1e-13)
+    expected = [quantlib_simple_yield(*rows[index]) for index in np.flatnonzero(is_final)]
+    assert simple[is_final] == pytest.approx(expected, abs=1e-9)
+
+
+def test_a_simple_final_period_passes_over_the_whole_range(device, precision):
+    validated(device, "repo", precision, extreme_repos(3000), final_period="simple")
+
+
+@pytest.mark.parametrize("day_count", range(6))
+def test_yields_near_zero_pass_where_the_coupons_series_is_flat(device, precision, day_count):
+    bond = ("2020-08-31", "2055-08-31", "2025-08-31", 0.04)
+    flows = flows_after(as_bonds(columns_of("bonds", [(*bond, 1, 2, day_count)])), np.array([bond[2]], "datetime64[D]"))
+    offsets = np.concatenate([[0], np.geomspace(1e-12, 1e-2, 200), -np.geomspace(1e-12, 1e-2, 200)])
+    book = [(*bond, price, 2, day_count) for price in (100 + flows.coupon.sum()) * (1 + offsets)]
+    assert np.abs(validated(device, "bonds", precision, book)["yield"]).max() < 5e-4
+
+
 def test_distressed_and_century_bonds_converge(device):
     ends = ("2025-04-17", "2026-02-28", "2055-08-31", "2125-01-15")
-    terms = [(c, p, f, d) for c in (0, 0.3) for p in (0.5, 20, 100, 400) for f in (1, 12) for d in (0, 1)]
+    terms = [(c, p, f, d) for c in (0, 0.3) for p in (0.5, 20, 100, 400) for f in (1, 12) for d in range(6)]
     got = validated(device, "bonds", "fp64", [("2020-01-01", end, "2025-01-14", *t) for end in ends for t in terms])
     assert not got["outcome"].any()
 

@@ -126,9 +126,9 @@ def test_bad_arguments_are_named(changes, message):
 )
 def test_numbers_that_are_taken_as_they_are_read_the_same_as_any_others(name, values, monkeypatch):
     def read():
-        columns = list((TERMS | {name: np.array(values)}).items())
+        sheet, _ = arrays.sheet_of(list(TERMS), dict(enumerate((TERMS | {name: np.array(values)}).values())))
         try:
-            (rows,) = Book(BENCHMARKS["black-scholes"], arrays.sheet_of(columns)[0], Reading()).batches()
+            (rows,) = Book(BENCHMARKS["black-scholes"], sheet, Reading()).batches()
         except finbench.InputError as error:
             return str(error)
         return {name: column.tobytes() for name, column in rows.values.items()}

@@ -198,7 +198,9 @@ def refuse_dataset(params: Mapping[str, object] | None) -> None:
         raise InputError("Your own rows take the place of a dataset, so dataset can't be set as well.")
 
 
-def _book(path: Path | None, benchmarks: Sequence[Benchmark], reading: Mapping[str, object]) -> "StoredBook | None":
+def _book(
+    path: Path | None, workloads: Sequence[tuple[Benchmark, Params]], reading: Mapping[str, object]
+) -> "StoredBook | None":
     if path is None:
         if given := [name for name, value in reading.items() if value and name != "from_python"]:
             raise InputError(f"--{given[0].replace('_', '-')} says how to read a file, so it needs --input FILE.")
@@ -207,9 +209,11 @@ def _book(path: Path | None, benchmarks: Sequence[Benchmark], reading: Mapping[s
     from finbench.books.reading import make_reading
     from finbench.books.stored import store_book
 
-    if len(benchmarks) > 1:
+    benchmark = workloads[0][0]
+    if any(other is not benchmark for other, _ in workloads):
         raise InputError("An input file is for one benchmark. Name only that one.")
-    return store_book(open_book(benchmarks[0], path, make_reading(benchmarks[0], **reading)), path)
+    how = make_reading(benchmark, [params for _, params in workloads], **reading)
+    return store_book(open_book(benchmark, path, how), path)
 
 
 def _label(text: object) -> str:
@@ -289,7 +293,7 @@ def read_request(
     # Reading a file is slow, so it comes after every other check.
     if request.input:
         refuse_dataset(params)
-    if book := _book(request.input, named, reading or {}):
+    if book := _book(request.input, workloads, reading or {}):
         workloads = [(benchmark, {**values, "dataset": book.dataset}) for benchmark, values in workloads]
         request = dataclasses.replace(request, book=book, workloads=workloads)
     if request.output:

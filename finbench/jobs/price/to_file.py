@@ -46,13 +46,13 @@ def _with_points(text: Cells, bad: Array) -> Cells:
 def _cells(book: Book, problem: Problem, priced: PricedRows, typed: bool) -> Sequence[Cells]:
     rows = priced.rows
     columns = list(rows.batch.columns)
-    for column in book.benchmark.inputs if book.sheet.is_text else ():
-        if not (place := book.places.get(column.name)):
+    for name, source in book.sources.of.items() if book.sheet.is_text else ():
+        if (position := source.own_position) is None:
             continue
-        if typed and book.is_as_written(column.name):
-            columns[place.position] = cells_of(column, rows.values[column.name])[0]
-        elif book.has_decimal_commas and book.is_real(column.name):
-            columns[place.position] = _with_points(columns[place.position], rows.bad)
+        if typed and book.is_as_written(name):
+            columns[position] = cells_of(source.column, rows.values[name])[0]
+        elif book.has_decimal_commas(name):
+            columns[position] = _with_points(columns[position], rows.bad)
     outputs = with_gaps(problem, priced.outputs, rows.bad)
     columns += [cells for c in problem.outputs for cells in cells_of(c, outputs[c.name], rows.bad)]
     return [*columns, pa.array(reasons_of(rows), pa.string())] if book.how.skip_invalid else columns

@@ -1,25 +1,32 @@
 """Parquet."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 from pyarrow import parquet
 
-from finbench.tables.cells import Cells, as_text, plain
+from finbench.tables.cells import Cells, SomeCells, as_text, plain
 from finbench.tables.writer import Sink
 
 
-def _one_type(cells: Cells) -> Cells:
+def _type_of(cells: Cells) -> Any:
     """A spreadsheet's column becomes text if its cells have several types."""
     if isinstance(cells, pa.Array):
-        return cells
-    values = [plain(cell) for cell in cells]
+        return cells.type
+    values = [plain(cell) for cell in (cells.column if isinstance(cells, SomeCells) else cells)]
     types = {type(value) for value in values} - {type(None)}
-    try:
-        return pa.array(values) if len(types) == 1 or types == {int, float} else as_text(cells)
-    except (pa.ArrowException, OverflowError):
-        return as_text(cells)
+    with contextlib.suppress(pa.ArrowException, OverflowError):
+        if types != {str} and (len(types) == 1 or types == {int, float}):
+            return pa.array(values).type
+    return pa.string()
+
+
+def _as_type(cells: Cells, kind: Any) -> Cells:
+    if isinstance(cells, pa.Array):
+        return cells
+    return as_text(cells) if kind == pa.string() else pa.array([plain(cell) for cell in cells], kind)
 
 
 def _unique(names: Sequence[str]) -> list[str]:
@@ -41,7 +48,8 @@ class _ParquetSink:
         self._writer: Any = None
 
     def write(self, columns: Sequence[Cells]) -> None:
-        batch = pa.record_batch([_one_type(cells) for cells in columns], self._names)
+        types = self._writer.schema.types if self._writer else map(_type_of, columns)
+        batch = pa.record_batch(list(map(_as_type, columns, types)), self._names)
         self._writer = self._writer or parquet.ParquetWriter(self._file, batch.schema)
         self._writer.write_batch(batch)
 

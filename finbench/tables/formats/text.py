@@ -1,10 +1,13 @@
 """CSV and TSV, in UTF-8, with quotes only where they are needed."""
 
+import csv
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
 
 from finbench.tables.cells import Cells, as_text, bytes_of
 from finbench.tables.writer import Sink
@@ -14,7 +17,7 @@ _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _HARMLESS = r"^ *[+-][\d.,' ]*([eE][+-]?\d+)? *%? *$"
 
 
-def _fields(cells: Cells, delimiter: str) -> Cells:
+def _guarded(cells: Cells) -> Cells:
     text = as_text(cells)
     data = bytes_of(text)
     if any(letter in data for letter in b"=+-@\t\r") and (risky := pc.match_substring_regex(text, _FORMULA)).true_count:
@@ -24,9 +27,6 @@ def _fields(cells: Cells, delimiter: str) -> Cells:
         text = pc.replace_with_mask(
             text, risky, pc.if_else(pc.match_substring_regex(suspects, _HARMLESS), suspects, guarded)
         )
-    if any(letter in data for letter in f'{delimiter}"\n\r'.encode()):
-        quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
-        text = pc.if_else(pc.match_substring_regex(text, f'[{delimiter}"\n\r]'), quoted, text)
     return text
 
 
@@ -36,9 +36,17 @@ class _TextSink:
         self._delimiter = delimiter
 
     def write(self, columns: Sequence[Cells]) -> None:
-        *fields, last = (_fields(cells, self._delimiter) for cells in columns)
-        ended = pc.binary_join_element_wise(last, "\n", "")
-        self._file.write(bytes_of(pc.binary_join_element_wise(*fields, ended, self._delimiter)))
+        table = pa.table(list(map(_guarded, columns)), [""] * len(columns))
+        options = arrow_csv.WriteOptions(include_header=False, delimiter=self._delimiter, quoting_style="none")
+        try:
+            arrow_csv.write_csv(table, written := pa.BufferOutputStream(), options)
+            self._file.write(written.getvalue())
+        except pa.ArrowInvalid:
+            # A cell needs quotes. Arrow would put them round every cell, numbers too, and Python only round those.
+            lines: list[str] = []
+            rows = zip(*(cells.to_pylist() for cells in table.columns), strict=True)
+            csv.writer(SimpleNamespace(write=lines.append), delimiter=self._delimiter).writerows(rows)
+            self._file.write("".join(line.removesuffix("\r\n") + "\n" for line in lines).encode())
 
     def close(self) -> None:
         """Every row is already written."""

@@ -1,0 +1,182 @@
+"""What else a user's table may say about an option, and what that does to a Black-Scholes price."""
+
+from finbench.spec import DATE, Array, Column, Conversion, Entry, Params, Rule, Within
+from finbench.spec.entries import RATE
+from finbench.spec.late import np
+
+CALL, PUT = 0, 1
+_EUROPEAN, _AMERICAN = 0, 1
+# Rates are quoted to a basis point, and forwards to about this share of themselves.
+_RATE_ROUNDING, _FORWARD_ROUNDING = 1.5e-4, 1e-3
+
+_SYMBOL = Column(
+    "occ_symbol",
+    "such as SPY250718C00500000; gives any of type, strike and expiry that has no column",
+    entry=Entry(
+        ("contract_symbol", "option_symbol", "osi_symbol", "option_ticker", "occ", "osi"),
+        last_resorts=("symbol", "ticker", "contract", "option"),
+    ),
+)
+# The Options Clearing Corporation's form: a root, the expiry as YYMMDD, C or P, and the strike in thousandths.
+_OCC = r"(?i)^\s*(?:O:)?[.-]?[a-z][a-z0-9./]{0,5} *(\d\d)(\d\d)(\d\d)([cp])(\d{8})\s*$"
+TYPE_IN_SYMBOL, STRIKE_IN_SYMBOL, EXPIRY_IN_SYMBOL = (
+    Within(_SYMBOL, _OCC, t) for t in (r"\4", r"\5e-3", r"20\1-\2-\3")
+)
+
+QUOTE_DATE = Column(
+    "quote_date",
+    "where expiry holds dates, each row's years are counted from this",
+    integer=DATE,
+    entry=Entry(
+        (
+            *("quote_datetime", "quote_timestamp", "quote_readtime", "valuation_date", "val_date", "pricing_date"),
+            *("as_of", "as_of_date", "data_date", "snapshot_date", "observation_date", "business_date"),
+        ),
+        last_resorts=("date", "datetime", "timestamp"),
+    ),
+)
+_TIME_OF_DAY = Column(
+    "time_of_day",
+    "refused where expiry holds dates: write the time in its date's cell",
+    entry=Entry(("expiry_time", "expiration_time", "quote_time", "valuation_time"), pattern=r"\d:\d\d"),
+)
+_EXERCISE = Column(
+    "exercise_style",
+    "european or american; refused where the other style has another price",
+    labels=("european", "american"),
+    entry=Entry(
+        ("exercise", "exercise_type", "exer_style", "ex_style", "opt_exer_typ", "option_style", "style", "ame_euro"),
+        spellings={
+            _EUROPEAN: ("european", "e", "eu", "eur", "euro"),
+            _AMERICAN: ("american", "a", "am", "ame", "amer"),
+        },
+    ),
+)
+_EX_DIVIDEND = Column(
+    "ex_dividend_date",
+    "shows that a bare `dividend` may be cash, which is refused",
+    integer=DATE,
+    entry=Entry(
+        ("ex_div_date", "ex_date", "div_ex_date", "dvd_ex_date", "dividend_ex_date", "dividend_date", "div_date")
+    ),
+)
+_CASH_DIVIDEND = Column(
+    "cash_dividend",
+    "refused unless it is 0, or is known to fall outside the option's life",
+    entry=Entry(
+        (
+            *("dividend_amount", "div_amount", "div_amt", "dividend_cash", "cash_div", "discrete_dividend"),
+            *("dividend_per_share", "dps", "next_dividend", "pv_dividends"),
+        ),
+        # An input is matched first, so these are left only by headers such as `Dividend ($)`.
+        last_resorts=("dividend", "dividends", "div"),
+        high=1e15,
+    ),
+)
+_CARRY = Column(
+    "cost_of_carry",
+    "rate less dividend; gives dividend if that has no column",
+    entry=Entry(("b", "carry_rate"), -3, 3, scale=RATE),
+)
+_BORROW = Column(
+    "borrow_rate",
+    "refused unless it is 0: add it to dividend",
+    entry=Entry(("borrow", "borrow_cost", "borrow_fee", "stock_loan_fee"), -1e15, 1e15, per_hundred=True),
+)
+_FORWARD = Column(
+    "forward",
+    "refused if it isn't the one that spot, rate and dividend give",
+    entry=Entry(("forward_price", "fwd", "fwd_price", "futures_price"), high=1e15),
+)
+_BARRIER = Column(
+    "barrier", "refused unless it is 0", entry=Entry(("barrier_level", "knock_out", "knock_in"), high=1e15)
+)
+_PREMIUM_UNIT = Column(
+    "premium_currency",
+    "refused if it isn't the spot's",
+    entry=Entry(("premium_ccy", "premium_unit", "price_currency", "price_ccy", "price_unit"), pattern=r"%|\w+"),
+)
+_SPOT_CURRENCY = Column(
+    "spot_currency",
+    "for premium_currency",
+    entry=Entry(("spot_ccy", "underlying_currency", "underlying_ccy", "strike_currency"), pattern=r"\w+"),
+)
+_PAIR = Column(
+    "currency_pair",
+    "such as EURUSD, whose spot is in USD; for premium_currency",
+    entry=Entry(("pair", "ccy_pair"), pattern=r"[a-z]{3}$"),
+)
+_NOT_CASH = ("%", "pct", "percent", "bp", "bps", "pips", "cents", "pence", "vol", "btc", "eth")
+
+
+def _may_pay_to_exercise_early(kind: Array, expiry: Array, rate: Array, dividend: Array) -> Array:
+    """Exercising a put early earns the rate and forgoes the dividend. A call does the reverse."""
+    earned, forgone = np.where(kind == PUT, rate, dividend), np.where(kind == PUT, dividend, rate)
+    return np.asarray((expiry > 0) & (earned > np.minimum(forgone, 0)))
+
+
+def _exercise_rule(refused: int, advice: str) -> Rule:
+    def is_other_style(params: Params) -> bool:
+        return params.get("exercise", "european") != _EXERCISE.labels[refused]
+
+    return Rule(
+        (_EXERCISE, "type", "expiry", "rate", "dividend"),
+        lambda style, *option: (style == refused) & _may_pay_to_exercise_early(*option),
+        f"has another price than the {_EXERCISE.labels[1 - refused].title()} option that would be priced{advice}",
+        applies=is_other_style,
+        flags=(("set", "exercise", "european"),),
+    )
+
+
+def _is_paid(amount: Array, ex_dividend: Array, start: Array, expiry: Array) -> Array:
+    """Unless its date is known to lie outside the option's life."""
+    days = ex_dividend - np.floor(start)
+    return np.asarray((np.abs(amount) > 0) & (expiry > 0) & ~((days <= 0) | (days > 365 * expiry + 1)))
+
+
+def _is_other_currency(premium: Array, spot: Array, pair: Array) -> Array:
+    known = np.where(spot != "", spot, pair)
+    return np.asarray((premium != "") & np.where(known != "", premium != known, np.isin(premium, _NOT_CASH)))
+
+
+RULES: tuple[Rule | Conversion, ...] = (
+    Conversion(
+        (_CARRY, "rate"),
+        "dividend",
+        lambda carry, rate: rate - carry,
+        "dividend is the rate less the cost of carry.",
+        only_if_absent=True,
+    ),
+    Rule(
+        (_CARRY, "rate", "dividend"),
+        lambda carry, rate, dividend: np.abs(rate - dividend - carry) > _RATE_ROUNDING,
+        "isn't the rate less the dividend",
+    ),
+    Rule(
+        (_EX_DIVIDEND, "dividend"),
+        lambda ex_dividend, dividend: dividend != 0,
+        "suggests that the dividend, {dividend}, is cash. finbench takes only a yield; if it is one, give {flags}",
+        unless_unit_of="dividend",
+        flags=(("unit", "dividend", "decimal"),),
+    ),
+    Rule((_CASH_DIVIDEND, _EX_DIVIDEND, QUOTE_DATE, "expiry"), _is_paid, "is cash, and finbench takes only a yield"),
+    Rule((_BORROW,), lambda rate: np.abs(rate) > 0, "acts as a dividend yield, so it must be added to that"),
+    Rule(
+        (_FORWARD, "spot", "expiry", "rate", "dividend"),
+        lambda forward, spot, expiry, rate, dividend: (
+            (forward > 0) & (np.abs(np.log(forward / spot) - (rate - dividend) * expiry) > _FORWARD_ROUNDING)
+        ),
+        "isn't the forward that spot, rate and dividend give",
+    ),
+    Rule((_BARRIER,), lambda level: level > 0, "makes it a barrier option, which finbench doesn't price"),
+    Rule(
+        (_TIME_OF_DAY, QUOTE_DATE),
+        lambda time, start: (time != "") & ~np.isnan(start),
+        "is a time of day, which is counted only in its date's own cell, as in 2025-06-30 16:00",
+    ),
+    _exercise_rule(_AMERICAN, ". binomial and finite-difference price American options"),
+    _exercise_rule(_EUROPEAN, " without {flags}"),
+)
+PREMIUM_RULE = Rule(
+    (_PREMIUM_UNIT, _SPOT_CURRENCY, _PAIR), _is_other_currency, "isn't the spot's currency, which the price must be in"
+)

@@ -1,0 +1,124 @@
+"""Reading a column of dates, and what a date owes to another in its row: its century, and the years between them."""
+
+import numpy as np
+import pyarrow as pa
+
+from finbench.books import dates
+from finbench.books.columns import EMPTY, BadCells, ColumnReader, Context, Parsed
+from finbench.books.sources import Source
+from finbench.spec import Array
+from finbench.tables.cells import Cells, Part, distinct
+
+_NOT_A_DATE = BadCells("isn't a date")
+# A date that would then lie further than this from the other is more likely to be wrong than in another century.
+_MOST_YEARS_APART = 80
+
+
+def _iso_days(text: Cells) -> Array | None:
+    try:
+        return np.asarray(text.cast(pa.date32()).cast(pa.int32()).to_numpy())
+    except pa.ArrowInvalid:
+        return None
+
+
+class DateReader(ColumnReader):
+    def __init__(self, source: Source, context: Context) -> None:
+        super().__init__(source, context)
+        self.is_as_written = True
+
+    def observe(self, parts: list[Part]) -> None:
+        for part in parts:
+            if part.kind == "text" and _iso_days(part.values) is None:
+                for text in distinct(part.values)[0]:
+                    self._context.orders.observe(text, dates.readings_of(text, self._context.epoch))
+
+    def _day(self, text: str) -> float | BadCells:
+        orders, flag = self._context.orders, self._context.reading.flag
+        readings = dates.readings_of(text, self._context.epoch, self._context.reading.date_order == "ymd")
+        days = orders.candidates(readings)
+        if len(days) > 1:
+            settings = " or ".join(flag("date_order", order) for order in days.values())
+            could_be = " or ".join(map(dates.iso, days))
+            return BadCells(f"could be {could_be}, and {orders.why_open()}. Say which with {settings}", is_doubt=True)
+        if not days:
+            wrong_order = BadCells(f"isn't a date in the order {self._context.reading.date_order}")
+            return wrong_order if readings else _NOT_A_DATE if text.strip() else BadCells(EMPTY)
+        return next(iter(days))
+
+    def read(self, parts: list[Part], count: int) -> Parsed:
+        times, zones, short = np.zeros(count), np.full(count, np.nan), np.zeros(count, bool)
+        parsed = Parsed(np.zeros(count, np.int64), times=times, zones=zones, has_short_year=short)
+        for kind, at, values, own_zones in parts:
+            if kind == "date":
+                (parsed.values[at], times[at]), zones[at] = np.divmod(values, 1), own_zones
+            elif kind != "text":
+                numbers, indices = np.unique(values, return_inverse=True)
+                each = (dates.day_of_number(number, self._context.epoch) for number in numbers.tolist())
+                parsed.fill(at, [_NOT_A_DATE if day is None else day for day in each], indices)
+                times[at] = np.modf(values)[0]
+            elif (days := _iso_days(values)) is not None:
+                parsed.values[at] = days
+            else:
+                texts, indices = distinct(values)
+                parsed.fill(at, [self._day(text) for text in texts], indices)
+                times[at], zones[at] = np.array([dates.time_of(text) for text in texts])[indices].T
+                short[at] = np.array([dates.has_short_year(text) for text in texts])[indices]
+        outside = (parsed.values < dates.FIRST_DAY) | (parsed.values > dates.LAST_DAY)
+        parsed.mark(outside, BadCells(f"isn't in the years {dates.FIRST_YEAR} to {dates.LAST_YEAR}"))
+        parsed.values = parsed.values.astype(np.int32)
+        self.is_as_written &= not times.any()
+        return parsed
+
+
+def fit_century(parsed: Parsed, other: Array, must_be_later: bool) -> None:
+    """Move a date whose year has two digits between the 1900s and the 2000s, if only the other fits."""
+    days, side = parsed.values, 1 if must_be_later else -1
+    months = days.astype("datetime64[D]").astype("datetime64[M]")
+    moved = days + ((months + np.timedelta64(1200 * side, "M")).astype("datetime64[D]") - months).astype(np.int32)
+    can_move = parsed.has_short_year & ((days < dates.day_number(2000, 1, 1)) == must_be_later)
+    fits = (side * (days - other) < 0) & (side * (moved - other) <= 365.25 * _MOST_YEARS_APART)
+    parsed.values = np.where(can_move & fits, moved, days)
+
+
+def _has_time(parsed: Parsed) -> Array:
+    """Spreadsheets and DataFrames write a plain date as a midnight with no zone."""
+    return np.asarray((parsed.times != 0) | ~np.isnan(parsed.zones))
+
+
+def starts_of(own: Parsed | None, valuation_date: tuple[float, float] | None, count: int) -> Parsed:
+    """When each row is valued: at its own date, which must agree with any valuation date, or else at that."""
+    if valuation_date is None:
+        assert own
+        own.mark(np.isnan(own.values), BadCells(EMPTY))
+        return own
+    day, time = divmod(valuation_date[0], 1)
+    stated = Parsed(np.broadcast_to(day, count), times=time, zones=valuation_date[1])
+    if own is None:
+        return stated
+    is_own = ~np.isnan(own.values) & _has_time(own)
+    apart = own.values + own.times - day - time - np.nan_to_num(own.zones - stated.zones)
+    differs = np.where(is_own & _has_time(stated), np.abs(apart) > 1 / 86_400, np.abs(own.values - day) > 0)
+    own.mark(differs, BadCells(f"isn't the valuation date, {dates.iso(day)}. With none, each row's own is used"))
+    own.values = np.where(is_own, own.values, day)
+    own.times, own.zones = np.where(is_own, own.times, time), np.where(is_own, own.zones, stated.zones)
+    return own
+
+
+def count_years(expiry: Parsed, start: Parsed, most: float) -> list[str]:
+    """Turn expiry dates into Act/365 years from the start. Returns what was assumed about times of day."""
+    is_timed, has_start_time = _has_time(expiry), _has_time(start)
+    lead = expiry.zones - start.zones
+    days = expiry.values - start.values + is_timed * (expiry.times - start.times - np.nan_to_num(lead))
+    expiry.values = np.nan_to_num(days) / 365
+    valued = np.unique(start.values[expiry.values < 0])
+    when = f"the valuation date, {dates.iso(valued[0])}" if len(valued) == 1 else "its quote date"
+    expiry.mark(expiry.values < 0, BadCells(f"is before {when}"))
+    expiry.mark(expiry.values > most, BadCells(f"is over {most:g} years after the valuation date"))
+    has_one_zone = np.isnan(expiry.zones) != np.isnan(start.zones)
+    notes = {
+        "The valuation date has no time of day, so it is midnight by the expiry's clock.": (expiry.times != 0)
+        & ~has_start_time,
+        "Where an expiry has no time of day, whole days are counted.": ~is_timed & (start.times != 0),
+        "Where only one of two times has a zone, both are taken to be in it.": is_timed & has_start_time & has_one_zone,
+    }
+    return [note for note, where in notes.items() if np.any(where)]

@@ -1,0 +1,121 @@
+"""Turning a table's batches into rows: a reader for each source, and what one column owes to another."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+
+from finbench.books.columns import BadCells, ColumnReader, Context, LabelReader, Parsed, TextReader, as_term
+from finbench.books.conventions import Convention
+from finbench.books.date_columns import DateReader, count_years, fit_century, starts_of
+from finbench.books.dates import ORDERS, PIVOT_YEAR, iso
+from finbench.books.header import NOT_CASH
+from finbench.books.numbers import CURRENCY_SIGNS
+from finbench.books.reading import MARKS, Reading
+from finbench.books.reals import RealReader
+from finbench.books.rows import ParsedRows
+from finbench.books.sources import Source, Sources
+from finbench.errors import InputError
+from finbench.spec import DATE
+from finbench.tables.cells import quoted
+from finbench.tables.sheet import Batch, Sheet
+
+
+def _could_be(currencies: set[str]) -> set[str]:
+    return {code for name in currencies for code in CURRENCY_SIGNS.get(name[-1], (name,))}
+
+
+class Parser:
+    """Raises InputError if a value that the user gave for every row is bad."""
+
+    def __init__(self, sources: Sources, sheet: Sheet, how: Reading) -> None:
+        self._sources, self._how = sources, how
+        marks = Convention(MARKS, how.decimal, "point" if sheet.uses_points else None)
+        self.context = Context(how, marks, Convention(ORDERS, how.date_order), sheet.epoch)
+        self.readers = {name: self._reader(source) for name, source in sources.of.items()}
+        # Notes, by what each is about.
+        self._assumed: dict[str, str] = {}
+        for name in (name for name in how.value if name in self.readers):
+            self._check_value(sources.of[name])
+
+    def _reader(self, source: Source) -> ColumnReader:
+        column, context = source.column, self.context
+        if not source.match:
+            # A value is typed by the user, who may not write numbers as the table does.
+            marks, orders = (
+                Convention(MARKS, None, self._how.decimal or "point"),
+                Convention(ORDERS, self._how.date_order),
+            )
+            context = dataclasses.replace(context, marks=marks, orders=orders)
+        if column.entry.pattern:
+            return TextReader(source, context)
+        if column.entry.spellings:
+            return LabelReader(source, context)
+        if column.integer == DATE or (column.name == "expiry" and self._sources.has_dated_expiries):
+            return DateReader(source, context)
+        return RealReader(source, context)
+
+    def _check_value(self, source: Source) -> None:
+        reader = self.readers[source.column.name]
+        reader.observe(parts := reader.parts(source.cells(Batch([], range(1)))))
+        if (parsed := reader.read(parts, 1)).codes is not None:
+            reason = parsed.faults[parsed.codes[0] - 1].reason
+            raise InputError(f"The value for {source.column.name}, {quoted(source.value)}, {reason}.")
+
+    @property
+    def conventions(self) -> tuple[frozenset[str], ...]:
+        return self.context.marks.open_options, self.context.orders.open_options
+
+    def restart(self) -> None:
+        """Forget what earlier batches' values showed."""
+        self._assumed.clear()
+        for reader in self.readers.values():
+            reader.restart()
+
+    def _settle_century(self, source: Source, parsed: Mapping[str, Parsed], batch: Batch, example_row: int) -> None:
+        entry, own = source.column.entry, parsed[source.column.name]
+        rule = f"years of two digits are read as {PIVOT_YEAR} to {PIVOT_YEAR + 99}"
+        if (other := entry.after or entry.before or "") in parsed:
+            fit_century(own, parsed[other].values, must_be_later=bool(entry.after))
+            rule += f", unless only the other century is {'after' if entry.after else 'before'} {other}"
+        example = f"{quoted(source.text(batch, example_row))} is {iso(own.values[example_row])}"
+        self._assumed.setdefault(source.column.name, f"In {source.shown}, {rule}: {example}.")
+
+    def parse(self, batch: Batch, observe: bool = False) -> ParsedRows:
+        sources, count = self._sources, len(batch)
+        cells = {name: source.cells(batch) for name, source in sources.of.items()}
+        parts = {name: reader.parts(cells[name]) for name, reader in self.readers.items()}
+        for name, reader in self.readers.items() if observe else ():
+            reader.observe(parts[name])
+        parsed = {name: reader.read(parts[name], count) for name, reader in self.readers.items()}
+        for name, source in sources.of.items():
+            if (short := parsed[name].has_short_year) is not None and short.any():
+                self._settle_century(source, parsed, batch, int(short.argmax()))
+            if name not in sources.inputs:
+                as_term(parsed[name], cells[name])
+        if sources.has_dated_expiries:
+            term = sources.start.name if sources.start else ""
+            parsed[term] = starts_of(parsed.get(term), self._how.valuation_date, count)
+            assumed = count_years(parsed["expiry"], parsed[term], sources.inputs["expiry"].entry.high)
+            self._assumed |= {note: note for note in assumed}
+        return ParsedRows(sources, self._how, batch, parsed)
+
+    def _other_currencies(self) -> Iterator[BadCells]:
+        for name, reader in self.readers.items():
+            other = self.readers.get(reader.column.entry.currency_of or "")
+            if isinstance(reader, RealReader) and isinstance(other, RealReader) and name not in self._how.unit:
+                own, theirs = _could_be(reader.currencies), _could_be(other.currencies)
+                if (own and theirs and not own & theirs) or (own ^ theirs) & NOT_CASH:
+                    units = (", ".join(sorted(each.currencies)).upper() or "no stated unit" for each in (reader, other))
+                    yield BadCells(
+                        f"{self._sources.of[name].shown} is in {next(units)} and {other.column.name} in {next(units)}, "
+                        f"but they must be in one currency. If they are, give {self._how.flag('unit', 'money', name)}",
+                        is_doubt=True,
+                    )
+
+    def conclude(self) -> Iterator[BadCells]:
+        """Doubts and remarks about whole columns, once all of the table is read."""
+        for reader in self.readers.values():
+            yield from reader.conclude()
+        yield from self._other_currencies()
+        for cells in filter(None, (self.context.marks.conflict, self.context.orders.conflict)):
+            yield BadCells(f"Cells such as {cells} are written in different ways, and each is read its own way.")
+        yield from map(BadCells, self._assumed.values())
