@@ -21,6 +21,7 @@ _CLEAN_PRICE = Entry(
 )
 _FREQUENCY = Entry(
     ("freq", "coupon_frequency", "cpn_freq", "payment_frequency", "coupons_per_year", "payments_per_year"),
+    last_resorts=("coupons_pa", "coupons_p_a"),
     default=2,
     spellings={
         1: ("1", "annual", "annually", "yearly", "a", "1y", "12m"),
@@ -33,6 +34,7 @@ _FREQUENCY = Entry(
 # Act/Act ISDA and 30E/360 ISDA give other answers at some dates, so they are no spellings of these.
 _DAY_COUNT = Entry(
     ("basis", "dcc", "dc", "day_cnt", "day_count_convention", "day_count_basis", "day_counter", "convention"),
+    last_resorts=("accrual_method", "accrual_basis"),
     default=0,
     spellings={
         0: (

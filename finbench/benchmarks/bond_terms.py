@@ -14,12 +14,19 @@ if TYPE_CHECKING:
 # In days from 1970: a year before the first date that a table may hold.
 LONG_AGO = -26_000
 _SCHEDULE = ("maturity", "frequency")
-_YES = r"^(?:y|yes|true|t|1|x)$"
-_NOT_FIXED = r"\b(?:tips|frn|float(?:ing|er)?|variable|inflation|index.linked|linker|i/l|step.up)\b"
+_YES = r"^(?:y|yes|true|t|1|1[.,]0|x)$"
+_ANYTHING = r"^(?!n/?a$|none|nan|null|fix|0)\w+"
+_NOT_FIXED = r"\b(?:tips|frn|cpi|float(?:ing|er)?|variable rate|inflation|index.linked|linker|i/l|step.up|sinkable)\b"
 
 
-def _date(name: str, meaning: str, *aliases: str, before: str | None = None) -> Column:
-    return Column(name, meaning, integer=DATE, entry=Entry(aliases, before=before))
+def _date(name: str, meaning: str, *aliases: str, before: str | None = None, clue: str | None = None) -> Column:
+    return Column(name, meaning, integer=DATE, entry=Entry(aliases, before=before, clue=clue))
+
+
+def _kind(name: str, pattern: str, *aliases: str, clue: str | None = None) -> Column:
+    """It is refused where its pattern is found."""
+    meaning = "refused if it shows that the coupons or the principal vary"
+    return Column(name, meaning, entry=Entry(aliases, pattern=pattern, clue=clue))
 
 
 _DATED = _date(
@@ -40,12 +47,14 @@ _FIRST_COUPON = _date(
     "first_coupon_date",
     "refused if a long first period is still running, or if it is off the schedule",
     *("first_coupon", "first_cpn", "first_interest", "first_interest_payment", "first_payment", "first_pay"),
+    clue=r"\bfirst (coupon|cpn|int|interest)( payment| pay)? (date|dt)\b",
 )
 _NEXT_COUPON = _date("next_coupon_date", "refused if it is off the schedule", "nxt_cpn_date", "next_cpn_date")
 _EX_DIVIDEND = _date(
     "ex_dividend_date",
     "refused for a trade from then until the coupon",
     *("ex_div_date", "ex_coupon_date", "ex_interest_date", "ex_date", "xd_date", "next_ex_dividend_date"),
+    clue=r"\bex (div|dividend|coupon|cpn) (date|dt)\b",
 )
 _EX_DAYS = Column(
     "ex_dividend_days",
@@ -57,33 +66,43 @@ _DIRTY_PRICE = Column(
     "per 100; gives clean_price if that has no column",
     entry=Entry(("dirty", "price_dirty", "full_price", "invoice_price", "px_dirty"), 0.01, 10_000, per_hundred=True),
 )
-_PRICE_TYPE = Column("price_type", "refused if it is dirty", entry=Entry(("quote_type",), pattern="dirty|full|yield"))
+_PRICE_TYPE = Column(
+    "price_type", "refused if it is dirty", entry=Entry(("quote_type",), pattern="dirty|full|yield|discount")
+)
 _REDEMPTION = Column(
     "redemption_value",
     "refused unless it is 100",
-    entry=Entry(("redemption", "redemption_price", "redemp_val", "maturity_price"), high=1e15, per_hundred=True),
+    entry=Entry(
+        ("redemption", "redemption_price", "redemption_amount", "redemp_val", "maturity_price"),
+        # A price that isn't par. Under these headers, a date, a word or a nominal amount changes nothing.
+        pattern=r"^(?!100(?:[.,]0*)? ?%?$|0$)\d{1,3}(?:[.,](?:\d{1,2}|(?!000)\d+))? ?%?$",
+    ),
 )
 _FACTOR = Column("index_ratio", "refused unless it is 1", entry=Entry(("index_factor", "inflation_factor"), high=1e15))
-# Each is refused where its pattern is found.
-_KINDS = tuple(
-    Column(name, "refused if it shows that the coupons or the principal vary", entry=Entry(aliases, pattern=pattern))
-    for name, aliases, pattern in (
-        (
-            "coupon_type",
-            ("cpn_type", "cpn_typ", "rate_type", "interest_type"),
-            r"^(?!fix|f$|zero|z$|straight|plain|reg|n/?a$|none)\w+",
-        ),
-        ("index_linked", ("is_index_linked", "inflation_linked", "is_inflation_linked", "linker", "tips"), _YES),
-        ("floating", ("is_floating", "floater", "is_floater", "frn"), _YES),
-        ("amortising", ("amortizing", "is_amortizing", "sinkable", "sinking_fund"), _YES),
-        (
-            "reference_index",
-            ("reference_rate", "reset_index", "floating_index", "rate_index"),
-            r"^(?!n/?a$|none|fix)\w+",
-        ),
-        ("bond_type", ("security_type", "instrument_type", "type"), _NOT_FIXED),
-        ("bond_name", ("name", "security_name", "description", "security_description"), _NOT_FIXED),
-    )
+_KINDS = (
+    _kind(
+        "coupon_type",
+        r"flo?a?t|frn|var|step|index|link|infl|cpi|pik|adjust",
+        "cpn_type",
+        "cpn_typ",
+        "rate_type",
+        "interest_type",
+    ),
+    _kind("index_linked", _YES, "linker", "tips", clue=r"\binflation\b|\bindex linked\b"),
+    _kind(
+        "reference_index",
+        _ANYTHING,
+        "reference_rate",
+        "rate_index",
+        clue=r"\b(reset|floating) (index|idx)\b|indexation lag",
+    ),
+    _kind("floating", _YES, "frn", clue=r"\bfloat(ing|er)\b"),
+    _kind("amortising", _YES, clue=r"\bamorti[sz]ing\b|\bsink(able|ing)\b"),
+    _kind("bond_type", _NOT_FIXED, clue=r"^((security|instrument|bond|maturity|mty) )?(type|typ)$"),
+    _kind("bond_name", _NOT_FIXED, clue=r"^((security|instrument|bond|gilt) )?(name|description|des)$"),
+)
+_IS_EX_DIVIDEND = Column(
+    "is_ex_dividend", "refused if it is true", entry=Entry(("ex_dividend", "ex_div", "xd"), pattern=_YES)
 )
 
 
@@ -115,6 +134,12 @@ def _has_odd_first_coupon(first: Array, issue: Array, settlement: Array, *schedu
     first = _scheduled(first, *schedule)
     is_off_schedule = _coupon_after(first - 1, *schedule) > first
     return np.asarray(is_off_schedule | ((settlement < first) & (_coupon_after(issue, *schedule) != first)))
+
+
+def _may_be_accrued_to(dated: Array, issue: Array, settlement: Array, *schedule: Array) -> Array:
+    is_late = (issue > LONG_AGO) & (dated > issue + 31)
+    is_in_this_period = _coupon_after(dated, *schedule) > settlement
+    return np.asarray(is_late & is_in_this_period & (_coupon_after(dated - 1, *schedule) != dated))
 
 
 def _has_odd_next_coupon(paid: Array, settlement: Array, *schedule: Array) -> Array:
@@ -160,8 +185,15 @@ def ex_dividend_rules(day: str) -> tuple[Rule, ...]:
 RULES: tuple[Rule | Conversion, ...] = (
     *(Rule((kind,), lambda found: found != "", "shows that it is no plain fixed-rate bond") for kind in _KINDS),
     Rule((_FACTOR,), lambda ratio: (ratio > 0) & (ratio != 1), "shows that it is no plain fixed-rate bond"),
-    Rule((_REDEMPTION,), lambda value: np.abs(value - 100) > 0, "isn't 100, at which finbench redeems every bond"),
-    Rule((_PRICE_TYPE,), lambda found: found != "", "says that the price isn't a clean one"),
+    Rule((_REDEMPTION,), lambda found: found != "", "isn't 100, at which finbench redeems every bond"),
+    Rule((_IS_EX_DIVIDEND,), lambda found: found != "", "leaves the next coupon with the seller, which finbench can't"),
+    Rule(
+        (_PRICE_TYPE, "clean_price", _DIRTY_PRICE),
+        # Until the conversion below, a clean price that has no column is 0.
+        lambda found, clean, dirty: (found != "") & (clean > 0) & ~(dirty > clean),
+        "says that the price isn't a clean one. For a dirty one, give {flags}",
+        flags=(("column", "dirty_price", "HEADER"),),
+    ),
     Rule(
         ("frequency", "coupon"),
         lambda frequency, coupon: (frequency == 0) & (coupon > 0),
@@ -174,6 +206,11 @@ RULES: tuple[Rule | Conversion, ...] = (
         "A zero coupon with a frequency of 0 has its yield compounded twice a year.",
     ),
     Rule((_DATED, "settlement"), operator.gt, "is after settlement, {settlement}"),
+    Rule(
+        (_DATED, "issue", "settlement", *_SCHEDULE),
+        _may_be_accrued_to,
+        "is long after issue, {issue}, and is no coupon date, so it may be the day that interest has accrued to",
+    ),
     Conversion(
         (_DATED, "issue"),
         "issue",
@@ -183,9 +220,15 @@ RULES: tuple[Rule | Conversion, ...] = (
     Rule(("settlement", "issue"), operator.lt, "is before issue, {issue}"),
     Rule(("settlement", "maturity"), operator.ge, "isn't before maturity, {maturity}"),
     Rule(
+        (_FIRST_COUPON, "issue", "settlement"),
+        lambda first, issue, settlement: (issue == LONG_AGO) & (settlement < first),
+        "is still to come, so the first period needs its start: an issue or dated date",
+    ),
+    Rule(
         (_FIRST_COUPON, "issue", "settlement", *_SCHEDULE),
         _has_odd_first_coupon,
-        "isn't the first date after issue, {issue}, on a schedule counted back from maturity, {maturity}",
+        "isn't the first date after issue, {issue}, on a schedule counted back from maturity, {maturity}. If that "
+        "ends a month, so does every coupon",
     ),
     Rule(
         (_NEXT_COUPON, "settlement", *_SCHEDULE),

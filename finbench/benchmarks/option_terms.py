@@ -5,7 +5,7 @@ from finbench.spec.entries import RATE
 from finbench.spec.late import np
 
 CALL, PUT = 0, 1
-_EUROPEAN, _AMERICAN = 0, 1
+_EUROPEAN, _AMERICAN, _UNSTATED = range(3)
 # Rates are quoted to a basis point, and forwards to about this share of themselves.
 _RATE_ROUNDING, _FORWARD_ROUNDING = 1.5e-4, 1e-3
 
@@ -33,6 +33,7 @@ QUOTE_DATE = Column(
             *("as_of", "as_of_date", "data_date", "snapshot_date", "observation_date", "business_date"),
         ),
         last_resorts=("date", "datetime", "timestamp"),
+        clue=r"\b(quote|valuation|price|pricing|as of) (date|datetime|timestamp)\b",
     ),
 )
 _TIME_OF_DAY = Column(
@@ -49,7 +50,14 @@ _EXERCISE = Column(
         spellings={
             _EUROPEAN: ("european", "e", "eu", "eur", "euro"),
             _AMERICAN: ("american", "a", "am", "ame", "amer"),
+            _UNSTATED: ("vanilla", "plain vanilla", "standard"),
         },
+        spellings_under={
+            header: {style: ("true", "y", "yes", "1"), 1 - style: ("false", "n", "no", "0")}
+            for style, name in ((_EUROPEAN, "european"), (_AMERICAN, "american"))
+            for header in (name, f"is{name}")
+        },
+        clue=r"\bexercise (style|type)\b|^(is )?(american|european)$",
     ),
 )
 _EX_DIVIDEND = Column(
@@ -62,16 +70,20 @@ _EX_DIVIDEND = Column(
 )
 _CASH_DIVIDEND = Column(
     "cash_dividend",
-    "refused unless it is 0, or is known to fall outside the option's life",
+    "refused unless it is 0, or is known to come after expiry",
     entry=Entry(
         (
             *("dividend_amount", "div_amount", "div_amt", "dividend_cash", "cash_div", "discrete_dividend"),
-            *("dividend_per_share", "dps", "next_dividend", "pv_dividends"),
+            *("dividend_per_share", "dps", "next_dividend"),
         ),
         # An input is matched first, so these are left only by headers such as `Dividend ($)`.
         last_resorts=("dividend", "dividends", "div"),
+        clue=r"\bdiv(idend)?s? (per share|amount|amt)\b|\b(cash|discrete) div",
         high=1e15,
     ),
+)
+_DIVIDENDS_VALUE = Column(
+    "pv_dividends", "refused unless it is 0", entry=Entry(("pv_div", "dividend_pv", "pv_of_dividends"), high=1e15)
 )
 _CARRY = Column(
     "cost_of_carry",
@@ -89,17 +101,28 @@ _FORWARD = Column(
     entry=Entry(("forward_price", "fwd", "fwd_price", "futures_price"), high=1e15),
 )
 _BARRIER = Column(
-    "barrier", "refused unless it is 0", entry=Entry(("barrier_level", "knock_out", "knock_in"), high=1e15)
+    "barrier",
+    "refused unless it is 0",
+    entry=Entry(
+        ("barrier_level", "knock_out", "knock_in"), high=1e15, clue=r"\b(barrier|knock (in|out)) (level|price)\b"
+    ),
 )
 _PREMIUM_UNIT = Column(
     "premium_currency",
     "refused if it isn't the spot's",
-    entry=Entry(("premium_ccy", "premium_unit", "price_currency", "price_ccy", "price_unit"), pattern=r"%|\w+"),
+    entry=Entry(
+        ("premium_ccy", "premium_unit", "price_currency", "price_ccy", "price_unit"),
+        last_resorts=("quote_currency", "currency"),
+        pattern=r"^(?!.*(?:pips|%))\w+|pips|%",
+    ),
 )
 _SPOT_CURRENCY = Column(
     "spot_currency",
-    "for premium_currency",
-    entry=Entry(("spot_ccy", "underlying_currency", "underlying_ccy", "strike_currency"), pattern=r"\w+"),
+    "for the other currencies",
+    entry=Entry(("spot_ccy", "underlying_currency", "underlying_ccy"), pattern=r"\w+"),
+)
+_STRIKE_CURRENCY = Column(
+    "strike_currency", "refused if it isn't the spot's", entry=Entry(("strike_ccy",), pattern=r"\w+")
 )
 _PAIR = Column(
     "currency_pair",
@@ -129,13 +152,13 @@ def _exercise_rule(refused: int, advice: str) -> Rule:
 
 
 def _is_paid(amount: Array, ex_dividend: Array, start: Array, expiry: Array) -> Array:
-    """Unless its date is known to lie outside the option's life."""
+    """Unless its date is known to be after expiry. One that is past is the last of a series that goes on."""
     days = ex_dividend - np.floor(start)
-    return np.asarray((np.abs(amount) > 0) & (expiry > 0) & ~((days <= 0) | (days > 365 * expiry + 1)))
+    return np.asarray((np.abs(amount) > 0) & (expiry > 0) & ~(days > 365 * expiry + 1))
 
 
-def _is_other_currency(premium: Array, spot: Array, pair: Array) -> Array:
-    known = np.where(spot != "", spot, pair)
+def _is_other_currency(premium: Array, spot: Array, strike: Array, pair: Array) -> Array:
+    known = np.where(spot != "", spot, np.where(strike != "", strike, pair))
     return np.asarray((premium != "") & np.where(known != "", premium != known, np.isin(premium, _NOT_CASH)))
 
 
@@ -143,7 +166,7 @@ RULES: tuple[Rule | Conversion, ...] = (
     Conversion(
         (_CARRY, "rate"),
         "dividend",
-        lambda carry, rate: rate - carry,
+        lambda carry, rate: np.nan_to_num(rate - carry),
         "dividend is the rate less the cost of carry.",
         only_if_absent=True,
     ),
@@ -160,6 +183,12 @@ RULES: tuple[Rule | Conversion, ...] = (
         flags=(("unit", "dividend", "decimal"),),
     ),
     Rule((_CASH_DIVIDEND, _EX_DIVIDEND, QUOTE_DATE, "expiry"), _is_paid, "is cash, and finbench takes only a yield"),
+    Rule((_DIVIDENDS_VALUE,), lambda value: value > 0, "is cash, and finbench takes only a yield"),
+    Rule(
+        (_STRIKE_CURRENCY, _SPOT_CURRENCY),
+        lambda strike, spot: (strike != "") & (spot != "") & (strike != spot),
+        "isn't the spot's currency, {spot_currency}",
+    ),
     Rule((_BORROW,), lambda rate: np.abs(rate) > 0, "acts as a dividend yield, so it must be added to that"),
     Rule(
         (_FORWARD, "spot", "expiry", "rate", "dividend"),
@@ -178,5 +207,7 @@ RULES: tuple[Rule | Conversion, ...] = (
     _exercise_rule(_EUROPEAN, " without {flags}"),
 )
 PREMIUM_RULE = Rule(
-    (_PREMIUM_UNIT, _SPOT_CURRENCY, _PAIR), _is_other_currency, "isn't the spot's currency, which the price must be in"
+    (_PREMIUM_UNIT, _SPOT_CURRENCY, _STRIKE_CURRENCY, _PAIR),
+    _is_other_currency,
+    "isn't the spot's currency, which the price must be in",
 )

@@ -37,25 +37,37 @@ _EXPIRY = Entry(
     within=option_terms.EXPIRY_IN_SYMBOL,
     counted_from=option_terms.QUOTE_DATE,
 )
+_DOMESTIC = (
+    "rd",
+    "r_dom",
+    "r_domestic",
+    "domestic_rate",
+    "domestic_interest_rate",
+    "dom_rate",
+    "rate_dom",
+    "rate_domestic",
+)
+_FOREIGN = ("r_for", "r_foreign", "foreign_rate", "foreign_interest_rate", "for_rate", "rate_for", "rate_foreign")
 _RATE = Entry(
-    ("r", "risk_free", "risk_free_rate", "interest_rate", "rd", "r_dom", "domestic_rate", "dom_rate", "rate_domestic"),
+    ("r", "risk_free", "risk_free_rate", "interest_rate", *_DOMESTIC),
     -1,
     2,
     scale=RATE,
-    # Beside another rate, `rf` is a currency option's foreign one.
     last_resorts=("rf",),
+    clue=r"\bdom(estic)?\b",
 )
 _DIVIDEND = Entry(
     (
         *("q", "div", "dividends", "div_yield", "div_yld", "dividend_yield", "dividend_rate", "dvd_yld"),
-        *("continuous_yield", "convenience_yield", "lease_rate"),
-        *("rf", "r_for", "foreign_rate", "for_rate", "rate_foreign", "foreign_interest_rate"),
+        *("continuous_yield", "convenience_yield", "lease_rate", *_FOREIGN),
     ),
     -1,
     2,
     default=0,
     scale=RATE,
-    last_resorts=("yield", "dy"),
+    # `rf` is a currency option's foreign rate, or else the risk-free one.
+    beside={"rf": ("r", *_DOMESTIC)},
+    clue=r"\bforeign\b|^(rf|r f|yield|dy)( %)?$",
     vague_headers=("dividend", "dividends", "div", "dividend_rate"),
 )
 _VOLATILITY = Entry(

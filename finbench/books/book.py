@@ -149,7 +149,10 @@ class Book:
         if self.how.skip_invalid and survey.bad < survey.rows:
             return ["\n".join([f"Skipping {count}:", *listed])]
         terms = sorted(survey.columns_with_faults.intersection(self.sources.headers).difference(self.sources.inputs))
-        advice = [f"To ignore the column {self.sources.of[name].shown}: {flag('column', '', name)}" for name in terms]
+        advice = [
+            f"To ignore the column {s.shown}: {flag('column', '', s.column.name)}"
+            for s in map(self.sources.of.__getitem__, terms)
+        ]
         if survey.bad < survey.rows:
             advice.append(f"Correct them, or go on with the others: {flag('skip_invalid')}")
         elif survey.rows > 1 and not terms:

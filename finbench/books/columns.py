@@ -21,7 +21,7 @@ from finbench.spec.entries import Entry
 from finbench.tables.cells import Cells, Part, as_text, distinct, few_distinct, parts_of
 
 EMPTY = "is empty"
-_NOTHING = {"", "-", "--", "–", "0", "n/a", "#n/a", "#n/a n/a", "na", "nan", "nat", "none", "null"}
+_NOTHING = {"", "-", "--", "–", "0", "n/a", "na", "nan", "nat", "none", "null", "n", "no", "false"}
 _LONGEST_WORD = 16
 
 
@@ -151,8 +151,16 @@ class TextReader(ColumnReader):
 
     def read(self, parts: list[Part], count: int) -> Parsed:
         texts, indices = distinct(parts[0].values)
-        found = (re.search(self.column.entry.pattern or "", text.strip().casefold()) for text in texts)
+        found = (
+            re.search(self.column.entry.pattern or "", "" if _says_nothing(text) else text.strip().casefold())
+            for text in texts
+        )
         return Parsed(np.array([each[0][:_LONGEST_WORD] if each else "" for each in found]).take(indices))
+
+
+def _says_nothing(text: str) -> bool:
+    """Bloomberg follows its #N/A with a reason."""
+    return (plain := text.strip().casefold()) in _NOTHING or plain.startswith("#n/a")
 
 
 def as_term(parsed: Parsed, cells: Cells) -> Parsed:
@@ -162,6 +170,6 @@ def as_term(parsed: Parsed, cells: Cells) -> Parsed:
     parsed.values = parsed.values.astype(np.float64)
     if parsed.codes is not None:
         texts, indices = distinct(as_text(cells))
-        blank = (parsed.codes > 0) & np.array([text.strip().casefold() in _NOTHING for text in texts])[indices]
+        blank = (parsed.codes > 0) & np.array([*map(_says_nothing, texts)])[indices]
         parsed.values[blank], parsed.codes[blank] = np.nan, 0
     return parsed

@@ -55,7 +55,9 @@ class DateReader(ColumnReader):
                 numbers, indices = np.unique(values, return_inverse=True)
                 each = (dates.day_of_number(number, self._context.epoch) for number in numbers.tolist())
                 parsed.fill(at, [_NOT_A_DATE if day is None else day for day in each], indices)
-                times[at] = np.modf(values)[0]
+                times[at], zones[at] = (
+                    np.array([*map(dates.time_of_number, numbers.tolist())]).reshape(-1, 2)[indices].T
+                )
             elif (days := _iso_days(values)) is not None:
                 parsed.values[at] = days
             else:
@@ -98,7 +100,7 @@ def starts_of(own: Parsed | None, valuation_date: tuple[float, float] | None, co
     is_own = ~np.isnan(own.values) & _has_time(own)
     apart = own.values + own.times - day - time - np.nan_to_num(own.zones - stated.zones)
     differs = np.where(is_own & _has_time(stated), np.abs(apart) > 1 / 86_400, np.abs(own.values - day) > 0)
-    own.mark(differs, BadCells(f"isn't the valuation date, {dates.iso(day)}. With none, each row's own is used"))
+    own.mark(differs, BadCells(f"isn't the valuation date, {dates.iso(day)}. Leave that out to use each row's own"))
     own.values = np.where(is_own, own.values, day)
     own.times, own.zones = np.where(is_own, own.times, time), np.where(is_own, own.zones, stated.zones)
     return own
@@ -118,6 +120,9 @@ def count_years(expiry: Parsed, start: Parsed, most: float) -> list[str]:
     notes = {
         "The valuation date has no time of day, so it is midnight by the expiry's clock.": (expiry.times != 0)
         & ~has_start_time,
+        "An expiry at midnight with a zone is taken as that instant, and not as the day.": is_timed
+        & (expiry.times == 0)
+        & (start.times != 0),
         "Where an expiry has no time of day, whole days are counted.": ~is_timed & (start.times != 0),
         "Where only one of two times has a zone, both are taken to be in it.": is_timed & has_start_time & has_one_zone,
     }

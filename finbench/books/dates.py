@@ -38,7 +38,7 @@ _TIME = re.compile(
 _FIELD = r"([0-9]{1,4}|[^\W\d_]{3,10})"
 _GAP = r"(?:st|nd|rd|th)?(?:[-/., ]{1,3}(?:de |of )?|(?<=\d)(?=[^\W\d_])|(?<=[^\W\d_])(?=\d))"
 _FIELDS = re.compile(rf"{_FIELD}{_GAP}{_FIELD}{_GAP}{_FIELD}\.?")
-_NUMBER = re.compile(r"[0-9]{1,8}([.,][0-9]+)?")
+_NUMBER = re.compile(r"[0-9]{1,19}([.,][0-9]+)?")
 
 
 def day_number(year: int, month: int, day: int) -> int:
@@ -69,8 +69,21 @@ def _day(year: str, month: str, day: str) -> int | None:
         return None
 
 
+def _unix_seconds(number: float) -> float | None:
+    """From 2001 on, its size tells whether it counts seconds, or their thousandths, millionths or billionths."""
+    return next((number / 1000**power for power in range(4) if 1e9 <= number / 1000**power < 8e9), None)
+
+
+def time_of_number(number: float) -> tuple[float, float]:
+    """As `time_of`."""
+    seconds = _unix_seconds(number)
+    return (math.modf(number)[0], math.nan) if seconds is None else (seconds % 86_400 / 86_400, 0)
+
+
 def day_of_number(number: float, epoch: int) -> int | None:
-    """A spreadsheet's serial number, or 20250630."""
+    """A spreadsheet's serial number, a Unix time, or 20250630."""
+    if (seconds := _unix_seconds(number)) is not None:
+        return int(seconds // 86_400)
     if LEAST_SERIAL <= number <= MOST_SERIAL:
         return epoch + int(number)
     digits = f"{number:.0f}"
@@ -89,7 +102,7 @@ def _fields(text: str) -> tuple[str, ...]:
 def time_of(text: str) -> tuple[float, float]:
     """A date's time of day, and how far its clock is ahead of UTC, or NaN if it doesn't say. Both are in days."""
     if _NUMBER.fullmatch(text.strip()):
-        return float(text.replace(",", ".")) % 1, math.nan
+        return time_of_number(float(text.replace(",", ".")))
     if not (found := _TIME.search(_plain(text))):
         return 0, math.nan
     hours = int(found["hours"]) % 12 + 12 * (found["half"] == "pm") if found["half"] else int(found["hours"])

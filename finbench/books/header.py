@@ -32,6 +32,7 @@ class Match:
     header: str
     unit: str | None = None
     currencies: frozenset[str] = frozenset()
+    is_last_resort: bool = False
 
 
 def key_of(text: str) -> str:
@@ -50,7 +51,11 @@ def _parse(header: str) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
     parts = [_WORD.findall(part) for part in (_BRACKETS.sub(" ", spaced), *_BRACKETS.findall(spaced))]
     units = tuple(_UNITS[word] for words in parts for word in words if word in _UNITS)
     name, *remarks = ("".join(word for word in words if word not in _UNITS and word not in _FILLERS) for words in parts)
-    return name, tuple(filter(None, remarks)), ("days",) if name == "dte" else units
+    return name, tuple(filter(None, remarks)), ("days",) if key_of(header) == "dte" or name == "dte" else units
+
+
+def _has_clue(column: Column, header: str) -> bool:
+    return bool(column.entry.clue and re.search(column.entry.clue, " ".join(_WORD.findall(_spaced(header)))))
 
 
 @functools.cache
@@ -82,8 +87,9 @@ def _fit(column: Column, header: str) -> int:
     return _ALIAS if names & known else _LAST_RESORT if names & _keys(*entry.last_resorts) else _NONE
 
 
-def fits(column: Column, header: str) -> bool:
-    return _fit(column, header) != _NONE
+def could_be(column: Column, header: str) -> bool:
+    """For a term."""
+    return _fit(column, header) != _NONE or _has_clue(column, header)
 
 
 def header_score(benchmark: Benchmark, reading: Reading, names: Sequence[str]) -> int:
@@ -117,12 +123,18 @@ def misspelling(column: Column, spare: Iterable[str]) -> str | None:
 
 
 def mentioning(column: Column, spare: Iterable[str]) -> str | None:
-    """A header that has one of the column's names among its words."""
-    known = {name for name in _keys(column.name, *column.entry.aliases) if len(name) > 2}
+    """A header that has a clue to an input, or if it has a default, one of its names among its words."""
+    known = {
+        name for name in _keys(column.name, *column.entry.aliases) if len(name) > 2 and column.entry.default is not None
+    }
     for header in spare:
         words = _WORD.findall(_spaced(header))
         runs = {"".join(words[start:end]) for end in range(len(words) + 1) for start in range(max(end - 3, 0), end)}
-        if _fit(column, header) or (runs & known and (column.integer != DATE or runs & {"date", "dt"})):
+        if (
+            _has_clue(column, header)
+            or (known and _fit(column, header))
+            or (runs & known and (column.integer != DATE or runs & {"date", "dt"}))
+        ):
             return header
     return None
 
@@ -130,7 +142,7 @@ def mentioning(column: Column, spare: Iterable[str]) -> str | None:
 def _stated_position(column: Column, header: str, names: Sequence[str], title: str) -> int:
     found = [n for n, name in enumerate(names) if name == header]
     found = found or [n for n, name in enumerate(names) if name.strip().casefold() == header.strip().casefold()]
-    if len(found) != 1 or not header:
+    if len(found) != 1:
         count = "several columns" if found[1:] else "no column"
         raise InputError(f"{title} has {count} called {header!r}, to read as {column.name}. It has {listed(names)}.")
     return found[0]
@@ -139,9 +151,9 @@ def _stated_position(column: Column, header: str, names: Sequence[str], title: s
 def _match(column: Column, names: Sequence[str], position: int) -> Match:
     header, scale = names[position], column.entry.scale
     units = [unit for unit in _parse(header)[2] if scale and scale is not MONEY and unit in scale.units]
-    words = _WORD.findall(header[:200].casefold())
+    words = _WORD.findall(header[:200].replace("GBp", "gbx").casefold())
     currencies = frozenset(word for word in words if word in CURRENCIES or word in CURRENCY_SIGNS or word in NOT_CASH)
-    return Match(position, header, units[-1] if units else None, currencies)
+    return Match(position, header, units[-1] if units else None, currencies, _fit(column, header) == _LAST_RESORT)
 
 
 @functools.lru_cache(64)
@@ -156,18 +168,25 @@ def _matches(
 ) -> Mapping[str, Match]:
     columns, positions = {column.name: column for column in (*benchmark.inputs, *benchmark.terms)}, {}
     for name, header in stated:
-        if header or (columns[name] in benchmark.inputs and columns[name].entry.default is None and name not in valued):
+        if header:
             positions[name] = _stated_position(columns[name], header, names, title)
     taken, overruled = set(positions.values()), {name for name, header in stated if not header}.union(valued)
     for column in (column for name, column in columns.items() if name not in positions):
-        ranks = [_NONE if n in taken else _fit(column, name) for n, name in enumerate(names)]
+        is_term, chosen = column not in benchmark.inputs, {_parse(names[n])[0] for n in positions.values()}
+        paired = _keys(*(header for header, others in column.entry.beside.items() if _keys(*others) & chosen))
+        ranks = [
+            _NONE
+            if n in taken
+            else _fit(column, name) or int(_parse(name)[0] in paired or (is_term and _has_clue(column, name)))
+            for n, name in enumerate(names)
+        ]
         if column.name in overruled or any(ranks[: keywords or 0]):
             # The columns that the user has turned off, or replaced, aren't offered to another input or term.
             own = _keys(column.name, *column.entry.aliases)
             taken.update(n for n, name in enumerate(names) if ranks[n] or _parse(name)[0] in own)
             ranks = [] if column.name in overruled else ranks[:keywords]
         best = [n for n, fit in enumerate(ranks) if fit and fit == max(ranks)]
-        if best[1:] and column in benchmark.inputs:
+        if best[1:] and not is_term:
             rivals = [names[n] for n in best]
             pick = Reading(from_python=from_python).flag(
                 "column", min(rivals, key=functools.partial(is_vague, column)), column.name
@@ -178,16 +197,23 @@ def _matches(
             )
         if best:
             positions[column.name] = best[0]
-            taken.add(best[0])
-    return {name: _match(column, names, positions[name]) for name, column in columns.items() if name in positions}
+            others = [n for n, rank in enumerate(ranks) if rank and is_term and n != best[0]]
+            positions |= {f"{column.name} {number}": n for number, n in enumerate(others, 2)}
+            taken.update([best[0], *others])
+    return {
+        name: _match(columns.get(name) or columns[name.rpartition(" ")[0]], names, at) for name, at in positions.items()
+    }
 
 
 def match_header(benchmark: Benchmark, names: Sequence[str], how: Reading, title: str) -> Mapping[str, Match]:
-    """The inputs and terms that the table has. Inputs choose first, in turn, and a keyword beats a column."""
+    """The inputs and terms that the table has. A term's further columns are called `NAME 2`, `NAME 3` and so on.
+
+    Inputs choose first, in turn, and a keyword beats a column.
+    """
     stated = tuple(how.column.items())
     return _matches(benchmark, tuple(names), title, stated, tuple(how.value), how.keywords, how.from_python)
 
 
 def column_named(benchmark: Benchmark, header: str) -> Column | None:
     best = max((*benchmark.inputs, *benchmark.terms), key=lambda column: _fit(column, header))
-    return best if _fit(best, header) else None
+    return best if _fit(best, header) else next((term for term in benchmark.terms if _has_clue(term, header)), None)

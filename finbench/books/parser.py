@@ -40,10 +40,8 @@ class Parser:
         column, context = source.column, self.context
         if not source.match:
             # A value is typed by the user, who may not write numbers as the table does.
-            marks, orders = (
-                Convention(MARKS, None, self._how.decimal or "point"),
-                Convention(ORDERS, self._how.date_order),
-            )
+            mark = "comma" if self._how.decimal == "comma" and "," in source.value else "point"
+            marks, orders = Convention(MARKS, None, mark), Convention(ORDERS, self._how.date_order)
             context = dataclasses.replace(context, marks=marks, orders=orders)
         if column.entry.pattern:
             return TextReader(source, context)
@@ -58,7 +56,10 @@ class Parser:
         reader.observe(parts := reader.parts(source.cells(Batch([], range(1)))))
         if (parsed := reader.read(parts, 1)).codes is not None:
             reason = parsed.faults[parsed.codes[0] - 1].reason
-            raise InputError(f"The value for {source.column.name}, {quoted(source.value)}, {reason}.")
+            why = " With a valuation date, expiry is a date." * (
+                source.column.name == "expiry" and isinstance(reader, DateReader)
+            )
+            raise InputError(f"The value for {source.column.name}, {quoted(source.value)}, {reason}.{why}")
 
     @property
     def conventions(self) -> tuple[frozenset[str], ...]:
@@ -70,14 +71,15 @@ class Parser:
         for reader in self.readers.values():
             reader.restart()
 
-    def _settle_century(self, source: Source, parsed: Mapping[str, Parsed], batch: Batch, example_row: int) -> None:
-        entry, own = source.column.entry, parsed[source.column.name]
+    def _settle_century(self, name: str, parsed: Mapping[str, Parsed], batch: Batch, example_row: int) -> None:
+        source, own = self._sources.of[name], parsed[name]
+        entry = source.column.entry
         rule = f"years of two digits are read as {PIVOT_YEAR} to {PIVOT_YEAR + 99}"
         if (other := entry.after or entry.before or "") in parsed:
             fit_century(own, parsed[other].values, must_be_later=bool(entry.after))
             rule += f", unless only the other century is {'after' if entry.after else 'before'} {other}"
         example = f"{quoted(source.text(batch, example_row))} is {iso(own.values[example_row])}"
-        self._assumed.setdefault(source.column.name, f"In {source.shown}, {rule}: {example}.")
+        self._assumed.setdefault(name, f"In {source.shown}, {rule}: {example}.")
 
     def parse(self, batch: Batch, observe: bool = False) -> ParsedRows:
         sources, count = self._sources, len(batch)
@@ -86,9 +88,9 @@ class Parser:
         for name, reader in self.readers.items() if observe else ():
             reader.observe(parts[name])
         parsed = {name: reader.read(parts[name], count) for name, reader in self.readers.items()}
-        for name, source in sources.of.items():
+        for name in sources.of:
             if (short := parsed[name].has_short_year) is not None and short.any():
-                self._settle_century(source, parsed, batch, int(short.argmax()))
+                self._settle_century(name, parsed, batch, int(short.argmax()))
             if name not in sources.inputs:
                 as_term(parsed[name], cells[name])
         if sources.has_dated_expiries:

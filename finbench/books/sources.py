@@ -1,5 +1,6 @@
 """Where each of a benchmark's inputs comes from in a table, which rules then hold, and which columns are left."""
 
+import dataclasses
 import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from finbench.books import dates
-from finbench.books.header import Match, fits, is_vague, listed, match_header, mentioning, misspelling
+from finbench.books.header import Match, could_be, is_vague, listed, match_header, mentioning, misspelling
 from finbench.books.reading import Reading
 from finbench.errors import InputError
 from finbench.spec import Benchmark, Column, Conversion, Rule, Within
@@ -77,7 +78,15 @@ class Sources:
         self.inputs = {column.name: column for column in benchmark.inputs}
         matches = match_header(benchmark, sheet.names, how, sheet.title)
         found = {c.name: s for c in (*benchmark.inputs, *benchmark.terms) if (s := self._source(c, matches))}
-        self.rules = [rule for rule in benchmark.rules if self._holds(rule, found)]
+        self.rules: list[Rule | Conversion] = []
+        for rule in (rule for rule in benchmark.rules if self._holds(rule, found)):
+            self.rules.append(rule)
+            # Each of a term's columns may refuse a row.
+            for name in (
+                name for name in matches if name.rpartition(" ")[0] == rule.names[0] and isinstance(rule, Rule)
+            ):
+                found[name] = Source(found[rule.names[0]].column, matches[name])
+                self.rules.append(dataclasses.replace(rule, columns=(name, *rule.columns[1:])))
         # The term that each row's expiry is counted from, and whether expiries are dates at all.
         self.start = next((c.entry.counted_from for c in benchmark.inputs if c.name == "expiry"), None)
         has_starts = self.start is not None and self.start.name in found and "expiry" not in how.unit
@@ -127,7 +136,9 @@ class Sources:
                 return False
             return any(map(rule.applies, self._how.params or [self._benchmark.defaults]))
         if (own := found.get(rule.target)) is None:
-            return first != rule.target and rule.target not in self._how.column
+            return first != rule.target and not (
+                rule.target in self._how.column and self.inputs[rule.target].entry.default is not None
+            )
         other = found[rule.names[0]]
         is_overruled = (own.is_given or own.is_pointed_to) and not (other.is_given or other.is_pointed_to)
         return not (rule.only_if_absent or is_overruled)
@@ -139,7 +150,7 @@ class Sources:
     def _refuse_missing(self, known: set[int]) -> None:
         title, names, flag = self._sheet.title, self._sheet.names, self._how.flag
         ignored = [term for term in self._benchmark.terms if term.name in self._how.column]
-        spare = [n for at, n in enumerate(names) if at not in known and not any(fits(term, n) for term in ignored)]
+        spare = [n for at, n in enumerate(names) if at not in known and not any(could_be(term, n) for term in ignored)]
         if needed := [column for column in self.absent if column.entry.default is None]:
             if not any(names):
                 raise InputError(f"{title} is empty. It needs the columns {', '.join(c.name for c in needed)}.")
@@ -150,6 +161,17 @@ class Sources:
                 f"Point to one with {flag('column', header, name)}, or give every row one value with "
                 + "\n".join([flag("value", "VALUE", name), *self._sheet.notes])
             )
+        for source in (s for name, s in self.of.items() if name in self.inputs and not s.is_pointed_to):
+            if (
+                source.match
+                and source.match.is_last_resort
+                and source.column.entry.default is None
+                and (near := mentioning(source.column, spare))
+            ):
+                raise InputError(
+                    f"{title} has {listed([source.header, near])}, and either could be {source.column.name}. Say which "
+                    f"with {flag('column', 'HEADER', source.column.name)}"
+                )
         for column in (column for column in self.absent if spare and column.name not in self._how.column):
             # Taking the default here could give a wrong price without a word.
             if near := (slip := misspelling(column, spare)) or mentioning(column, spare):

@@ -66,6 +66,11 @@ class Entry:
     spellings_under: Mapping[str, Mapping[int, tuple[str, ...]]] = field(default_factory=dict)
     # Headers that mean this column only where no other does.
     last_resorts: tuple[str, ...] = ()
+    # Headers that mean this column only where another input is under one of the headers that follow each.
+    beside: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # A regular expression, for a header's words in small letters, that suggests this column. A term is read from such a
+    # column. An input isn't, but nor does it take its default, or a last resort, beside one.
+    clue: str | None = None
     # Those of its headers that don't say what kind of number is under them. See Rule.unless_unit_of.
     vague_headers: tuple[str, ...] = ()
     # What the default means, if it is no value that a user would write.

@@ -56,7 +56,7 @@ def _refusal(path: Path, encoding: str, others: str = "") -> InputError:
         )
     return InputError(
         f"{path} isn't text in {encoding.upper().replace('_', '-')}{where}.{others} Save it as CSV in UTF-8, or name "
-        "its encoding, as in --encoding cp1251."
+        "its encoding, as in --encoding cp1251, or encoding='cp1251' in Python."
     )
 
 

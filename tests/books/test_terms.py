@@ -36,11 +36,18 @@ def table(name, *changes):
     [
         *(
             ("black-scholes", {h: "0.02"}, "dividend", 0.02)
-            for h in ("rf", "Foreign Rate", "yield", "divYld", "lease_rate")
+            for h in ("r_foreign", "Foreign Rate", "divYld", "lease_rate")
         ),
         ("black-scholes", {"rate": None, "rf": "0.02"}, "rate", 0.02),
         ("black-scholes", {"rate": None, "rf": "0.02", "r": "0.03"}, "dividend", 0.02),
+        ("black-scholes", {"rate": None, "rf": "0.02", "r_domestic": "0.03"}, "dividend", 0.02),
         ("black-scholes", {"b": "0.01"}, "dividend", 0.04),
+        ("black-scholes", {"b": ""}, "dividend", 0),
+        ("black-scholes", {"expiry": None, "[DTE]": "5"}, "expiry", 5 / 365),
+        ("black-scholes", {"expiry": "1591689600000000", "timestamp": "1591574400000"}, "expiry", 32 / 24 / 365),
+        ("black-scholes", {"expiry": "2025-01-02", "Quote Date (ET)": "2025-01-01"}, "expiry", 1 / 365),
+        ("bonds", {"price": None, "dirty": "101", "price_type": "Dirty"}, "clean_price", 101 - 4 * 159 / 360),
+        ("bonds", {"Coupons p.a.": "1"}, "frequency", 1),
         ("black-scholes", {"Dividend (%)": "2", "ex_div_date": "03/04/2025"}, "dividend", 0.02),
         ("black-scholes", {"dividend_yield": "0.02", "ex_div_date": "soon"}, "dividend", 0.02),
         ("black-scholes", {"dividend": "2%", "ex_div_date": "2025-03-04"}, "dividend", 0.02),
@@ -85,6 +92,45 @@ def test_a_known_column_is_honoured(name, change, input, value):
             {"ex_div_date": "2025-08-01"},
         ),
         ("black-scholes", "ex_dividend_date", {"div": "0.01", "Ex-Dividend Date": "2025-06-01"}, {"div": "0"}),
+        ("black-scholes", "exercise_style", {"Exercise Style (A/E)": "A"}, {"Exercise Style (A/E)": "Vanilla"}),
+        ("black-scholes", "exercise_style", {"is_american": "TRUE"}, {"is_american": "0"}),
+        ("black-scholes", "exercise_style", {"style": "E", "exercise_type": "A"}, {"exercise_type": "E"}),
+        ("black-scholes", "cash_dividend", DATED | {"dps": "1", "ex_div_date": "2024-12-01"}, {"dps": "No"}),
+        (
+            "black-scholes",
+            "cash_dividend",
+            {"div_amt": "0", "Dividend per share (USD)": "2"},
+            {"Dividend per share (USD)": ""},
+        ),
+        ("black-scholes", "pv_dividends", {"pv_dividends": "3.9"}, {"pv_dividends": "0"}),
+        ("black-scholes", "strike_currency", {"spot_ccy": "USD", "strike_ccy": "EUR"}, {"strike_ccy": "usd"}),
+        ("implied-vol", "premium_currency", {"currency": "BTC"}, {"currency": "USD"}),
+        ("implied-vol", "premium_currency", {"pair": "EURUSD", "premium_ccy": "USD pips"}, {"premium_ccy": "USD"}),
+        ("bonds", "dated_date", {"Accrual Date": "2024-08-10"}, {"Accrual Date": "2024-03-05"}),
+        (
+            "bonds",
+            "first_coupon_date",
+            {"first_int_payment_date": "2024-08-15", "issue": None},
+            {"settlement": "2024-09-01"},
+        ),
+        (
+            "bonds",
+            "ex_dividend_date",
+            {"CURRENT_EX_DIV_DATE": "2024-08-06"},
+            {"CURRENT_EX_DIV_DATE": "#N/A Field Not Applicable"},
+        ),
+        ("bonds", "is_ex_dividend", {"Ex Dividend": "Y"}, {"Ex Dividend": "N"}),
+        ("bonds", "redemption_value", {"Redemption Amount": "105.125"}, {"Redemption Amount": "5000000"}),
+        ("bonds", "redemption_value", {"Redemption": "97.5"}, {"Redemption": "Bullet"}),
+        ("bonds", "coupon_type", {"Coupon Type": "Fixed to Floating"}, {"Coupon Type": "Conventional"}),
+        ("bonds", "floating", {"floatingRate": "1.0"}, {"floatingRate": "No"}),
+        ("bonds", "index_linked", {"inflation_index_security": "Yes"}, {"inflation_index_security": "No"}),
+        (
+            "bonds",
+            "bond_name",
+            {"Name": "Variable Annuity Life", "Description": "TREASURY (CPI) NOTE"},
+            {"Description": "NOTE"},
+        ),
         ("black-scholes", "cost_of_carry", {"q": "0.01", "cost_of_carry": "0"}, {"cost_of_carry": "4%"}),
         ("black-scholes", "borrow_rate", {"Borrow (%)": "3"}, {"Borrow (%)": "N/A"}),
         ("black-scholes", "forward", {"forward": "100"}, {"forward": "102.53"}),
@@ -131,6 +177,12 @@ def test_a_known_column_is_refused_only_where_it_changes_the_answer_and_can_be_o
         ("black-scholes", DATED | {"quote_date": ""}, {}, "quote_date is empty"),
         ("black-scholes", {"dividend": "0.2", "div_yield": "0.01"}, {}, "--column dividend=div_yield"),
         ("black-scholes", {"rate": None, "rf": "0.02"}, {"value": {"rate": 0.05}}, "no column for dividend"),
+        *(
+            ("black-scholes", {header: "0.02"}, {}, "no column for dividend")
+            for header in ("rf", "Yield", "Foreign Depo")
+        ),
+        ("black-scholes", {"rate": None, "rf": "0.02", "Domestic Rate (USD)": "0.03"}, {}, "either could be rate"),
+        ("black-scholes", {"spot": None, "Spot (GBp)": "100"}, {}, "spot in GBX"),
         ("black-scholes", {"strike": "€90", "spot": "$100"}, {}, "must be in one currency"),
         ("black-scholes", {"type": None, "symbol": "AAPL"}, {}, "no column for type"),
         ("black-scholes", {}, {"value": {"spot": "abc"}}, "The value for spot, 'abc', isn't a number."),
@@ -178,6 +230,11 @@ def test_a_hint_never_proposes_a_column_that_means_something_else(name, input, h
 def test_a_value_replaces_a_column_and_is_no_evidence_of_the_files_conventions():
     book = read("type;S;K;T;r;vol\nc;1.234;90,5;1;x;20%\n", value={"rate": "0.04"})
     assert (column(book, "spot"), column(book, "rate"), book.sources.left) == ([1234], [0.04], ["r"])
+
+
+@pytest.mark.parametrize("spot", [100.125, "100,125"])
+def test_a_value_keeps_its_own_decimal_mark(spot):
+    assert column(read("type;K;T;r;vol\nc;90,5;1;0;20%\n", value={"spot": spot}, decimal="comma"), "spot") == [100.125]
 
 
 def test_a_column_that_the_user_points_to_is_kept():

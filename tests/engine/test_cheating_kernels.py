@@ -226,7 +226,7 @@ def test_a_shortcut_that_one_option_hides_shows_at_a_few_steps(shortcut):
         return shortcut((type == 1, spot, strike, expiry, rate, dividend, volatility), steps)
 
     # So deep in the money, every tree gives the closed form.
-    Path("book.csv").write_text("type,spot,strike,expiry,rate,volatility\nput,1,1000,1,0.05,0.1\n")
+    Path("book.csv").write_text("type,spot,strike,expiry,rate,volatility\nput,1,40,1,0.05,0.1\n")
     status, why, _ = verdict_on(pricer, "binomial", 1, params={"exercise": "european", "steps": 64}, input="book.csv")
     assert (status, "steps=" in why) == ("failed", True)
 

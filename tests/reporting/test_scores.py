@@ -22,7 +22,9 @@ def scores(*cases):
 def test_the_suite_is_every_built_in_benchmark_at_its_defaults():
     """If this fails, scores would change their meaning: make a new suite, with the next number."""
     defaults = {each.name: (each.default_size, format_params(each.defaults).replace(";", " ")) for each in BUILT_IN}
-    assert defaults == suite.CASES
+    # The suite's records are older than this parameter, and did the work of its default.
+    added = dict.fromkeys(("bonds", "repo"), " final_period=compounded")
+    assert defaults == {name: (size, params + added.get(name, "")) for name, (size, params) in suite.CASES.items()}
 
 
 @pytest.mark.parametrize("record", suite.reference_records(), ids=lambda record: record.path.name)
