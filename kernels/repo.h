@@ -15,12 +15,6 @@ KERNEL repo(uint64 first, uint32 count, INPUT(int) issue, INPUT(int) maturity, I
         uint32 i = item_index(turn);
         Bond b = bond_of(issue[i], maturity[i], coupon[i], frequency[i], day_count[i]);
         Date start = date_of(settlement[i]), end = date_of(delivery[i]);
-        Solution s = solve_yield(b, start, clean_price[i]);
-        yield[i] = s.yield;
-        accrued[i] = s.accrued;
-        dirty_price[i] = s.dirty_price;
-        model_clean_price[i] = s.dirty_price - s.accrued;
-        outcome[i] = s.outcome;
 
         // A coupon that falls on delivery is income, and leaves nothing accrued.
         int number = next_coupon(b, start);
@@ -29,10 +23,18 @@ KERNEL repo(uint64 first, uint32 count, INPUT(int) issue, INPUT(int) maturity, I
         for (; p.end.serial <= end.serial && number > 0; p = period_of(b, --number)) {
             received += accrued_in(b, p, p.end) * reciprocal(1 + repo_rate[i] * years_act_360(start, p.end));
         }
-        real term = years_act_360(start, end), growth = 1 + repo_rate[i] * term;
+        real accrued_then = accrued_in(b, p, end), term = years_act_360(start, end);
+
+        Solution s = solve_yield(b, start, clean_price[i]);
+        yield[i] = s.yield;
+        accrued[i] = s.accrued;
+        dirty_price[i] = s.dirty_price;
+        model_clean_price[i] = s.dirty_price - s.accrued;
+        outcome[i] = s.outcome;
+
+        real growth = 1 + repo_rate[i] * term;
         // The quoted price is the repriced one without its rounding, which an overnight rate would magnify.
         real funded = s.outcome == OK ? clean_price[i] + s.accrued - received : NOT_A_NUMBER;
-        real accrued_then = accrued_in(b, p, end);
         accrued_at_delivery[i] = accrued_then;
         income[i] = received;
         income_at_delivery[i] = received * growth;

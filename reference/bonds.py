@@ -71,7 +71,9 @@ def coupons_after(bonds: Bonds, dates: Dates) -> Integers:
 def _days_30_360(day_count: Integers, start: Dates, end: Dates) -> Integers:
     d1, d2 = np.minimum(day_of(start), 30), day_of(end)
     if (is_us := day_count == THIRTY_360_US).any():
-        from_february, to_february = ((month_of(d) % 12 == 1) & (day_of(d + 1) == 1) for d in (start, end))
+        from_february, to_february = (
+            (month_of(d) % 12 == 1) & (day_of(d + np.timedelta64(1, "D")) == 1) for d in (start, end)
+        )
         d1 = np.where(is_us & from_february, 30, d1)
         d2 = np.where(is_us & from_february & to_february, 30, d2)
     d2 = np.where((d2 == 31) & ((d1 == 30) | (day_count == THIRTY_E_360)), 30, d2)

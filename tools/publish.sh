@@ -24,6 +24,7 @@ if [ "$kind" = gpu ]; then
     run bonds repo --set dataset=financebench
     run binomial --set exercise=european
     "$python" tools/profile_kernels.py > "$folder/profile.csv"
+    "$python" tools/waiting.py calls > "$folder/waiting.csv"
 else
     platform=cpu
     score

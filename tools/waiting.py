@@ -1,4 +1,7 @@
-"""How long finbench keeps a user waiting, and in how much memory: `python tools/waiting.py > waiting.csv`."""
+"""How long finbench keeps a user waiting, and in how much memory: `python tools/waiting.py > waiting.csv`.
+
+With the word `calls`, it times only `finbench.price`.
+"""
 
 import csv
 import functools
@@ -78,7 +81,8 @@ def repeat_calls() -> Iterator[Row]:
         )
     }
     table = pa.table(terms)
-    for name, form in (("arrays", terms), ("an Arrow table", table), ("a DataFrame", table.to_pandas())):
+    frames = [("a DataFrame", table.to_pandas())] if importlib.util.find_spec("pandas") else []
+    for name, form in (("arrays", terms), ("an Arrow table", table), *frames):
         times = timeit.repeat(lambda form=form: finbench.price("black-scholes", form), number=1, repeat=1000)  # type: ignore[misc]
         yield f"`finbench.price` again, on 1,000 options in {name}", statistics.median(times), None
 
@@ -99,7 +103,12 @@ def large_calls() -> Iterator[Row]:
     }
     if importlib.util.find_spec("torch"):
         torch = importlib.import_module("torch")
-        ways["eager PyTorch"] = functools.partial(_plainly, torch, torch.special.ndtr)
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+        ways["eager PyTorch"] = lambda columns: (
+            _plainly(torch, torch.special.ndtr, {name: torch.asarray(a, device=device) for name, a in columns.items()})
+            .cpu()
+            .numpy()
+        )
     for count in (10**5, 10**6, 10**7):
         columns = Problem(BLACK_SCHOLES, "fp64", count, BLACK_SCHOLES.defaults, 0).inputs(0, count)
         in_words = {**columns, "type": np.where(columns["type"], "put", "call")}
@@ -120,15 +129,15 @@ def rows(folder: Path) -> Iterator[Row]:
     yield measured("price black-scholes 1M.csv --output out.csv", folder, 5)
     write_options(folder / "10M.csv", 10**7)
     yield measured("price black-scholes 10M.csv --output out.csv", folder, 1)
-    yield from repeat_calls()
-    yield from large_calls()
 
 
 def main() -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(("what", "seconds", "peak_bytes"))
     with tempfile.TemporaryDirectory() as folder:
-        writer.writerows(rows(Path(folder)))
+        writer.writerows(() if sys.argv[1:] == ["calls"] else rows(Path(folder)))
+    writer.writerows(repeat_calls())
+    writer.writerows(large_calls())
 
 
 if __name__ == "__main__":

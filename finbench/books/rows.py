@@ -64,6 +64,7 @@ class ParsedRows:
         for rule in sources.rules:
             self._apply(rule) if isinstance(rule, Rule) else self._convert(rule)
         self.values: Columns = {name: self._parsed[name].values for name in sources.inputs}
+        self.good = len(batch) - int(np.count_nonzero(self.bad))
 
     def _on_good_rows(self, rule: Rule | Conversion, function: Callable[..., Array], result: Array) -> Array:
         """`result`, with the function's values in the rows that are good so far."""

@@ -85,6 +85,11 @@ def _is_suspect(column: Column, values: Array) -> Array:
     return ~np.isfinite(values) | (values < 0) if column.nonnegative else ~np.isfinite(values)
 
 
+def _is_sound(column: Column, values: Array) -> bool:
+    """Whether no value is suspect. A NaN is both the least and the most, and this makes no array."""
+    return not _is_suspect(column, np.array([values.min(), values.max()])).any()
+
+
 def _by_item(mask: Array) -> Array:
     return mask if mask.ndim == 1 else np.asarray(mask.reshape(len(mask), -1).any(1))
 
@@ -204,7 +209,8 @@ def validate(problem: Problem, first: int, inputs: Columns, outputs: Columns, re
 
     def more_to_check(block: slice) -> Array:
         """The chunk's ends, and any value that can't be right."""
-        masks = [_by_item(_is_suspect(column, outputs[column.name][block])) for column in problem.outputs]
+        doubted = (column for column in problem.outputs if not _is_sound(column, outputs[column.name][block]))
+        masks = [_by_item(_is_suspect(column, outputs[column.name][block])) for column in doubted]
         edge = np.arange(min(EDGE_ITEMS, max(1, (stop - start) // 4)))
         ends = np.concatenate([edge, count - 1 - edge])
         ends = ends[(block.start <= ends) & (ends < block.stop)]

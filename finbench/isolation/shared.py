@@ -30,12 +30,13 @@ def _sizes(layout: Layout) -> list[int]:
 class SharedArrays(dict[str, "Array"]):
     """Pickling these sends only where they are. They are valid until the file's next arrays are made."""
 
-    def __init__(self, descriptor: int, layout: Layout) -> None:
+    def __init__(self, descriptor: int, layout: Layout, number: int, sets: int) -> None:
         import numpy as np
 
-        self._place, sizes, offset = (descriptor, layout), _sizes(layout), 0
-        if len(_mappings.get(descriptor, ())) < sum(sizes):
-            _mappings[descriptor] = mmap.mmap(descriptor, sum(sizes))
+        self._place, sizes = (descriptor, layout, number, sets), _sizes(layout)
+        if len(_mappings.get(descriptor, ())) < sets * sum(sizes):
+            _mappings[descriptor] = mmap.mmap(descriptor, sets * sum(sizes))
+        offset = number * sum(sizes)
         for (name, (shape, dtype)), size in zip(layout.items(), sizes, strict=True):
             self[name] = np.ndarray(shape, dtype, _mappings[descriptor], offset)
             offset += size
@@ -56,15 +57,18 @@ class SharedFile:
             with tempfile.TemporaryFile() as file:
                 self.descriptors = (os.dup(file.fileno()),)
 
-    def arrays(self, layout: Layout) -> dict[str, "Array"]:
-        """Ordinary ones, which go through the pipe, if they are small, on Windows, or under too low a ulimit."""
+    def arrays(self, layout: Layout, number: int = 0, sets: int = 1) -> dict[str, "Array"]:
+        """One of so many sets that don't overlap.
+
+        They are ordinary arrays, which go through the pipe, if they are small, on Windows, or under too low a ulimit.
+        """
         import numpy as np
 
         size = sum(_sizes(layout))
         for descriptor in self.descriptors if size >= _LEAST_BYTES else ():
             with contextlib.suppress(OSError):
-                os.ftruncate(descriptor, max(size, os.fstat(descriptor).st_size))
-                return SharedArrays(descriptor, layout)
+                os.ftruncate(descriptor, max(sets * size, os.fstat(descriptor).st_size))
+                return SharedArrays(descriptor, layout, number, sets)
         return {name: np.empty(*each) for name, each in layout.items()}
 
     def close(self) -> None:

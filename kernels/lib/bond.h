@@ -93,6 +93,7 @@ FUNCTION Flows walk_back(Bond b, Flows f, int count, real x, real whole_decay) {
     int number = 0, odd = b.last_odd;
     while (true) {
         int whole_until = min(odd - 1, count);
+#pragma unroll 2
         for (; number < whole_until; number++) f = period_back(f, b.payment, 1, whole_decay);
         if (number == count) return f;
         int days = days_between(coupon_date(b, number + 1), coupon_date(b, number), b.day_count);
@@ -103,14 +104,14 @@ FUNCTION Flows walk_back(Bond b, Flows f, int count, real x, real whole_decay) {
     }
 }
 
-// `times` runs of the same coupons, each of this length, and then the principal. The runs are a geometric series.
-FUNCTION Flows repeated(Flows run, real length, real times, real x) {
+// `times` runs of the same coupons, each of this length and decay, and then the principal. They are a geometric series.
+FUNCTION Flows repeated(Flows run, real length, real decay, real times, real x) {
     real span = length * times, last_discount = exp_of_product(-x, span);
     // Over the runs: the sum of their discount factors, and of each one's times its number.
     real numbered = times * (times - 1) / 2, sum = times - x * length * numbered;
     if (fabs(x * span) > FLAT) {
-        real decay = exp_less_one(-x * length), over_decay = reciprocal(decay);
-        sum = exp_less_one(-x * span) * over_decay;
+        real over_decay = reciprocal(decay);
+        sum = (fabs(x * span) < REAL(0.34) ? exp_less_one(-x * span) : last_discount - 1) * over_decay;
         numbered = (times * last_discount - sum - sum * decay) * over_decay;
     }
     real principal = 100 * last_discount;
@@ -121,20 +122,22 @@ FUNCTION Flows repeated(Flows run, real length, real times, real x) {
 // After how many periods their lengths repeat. Odd ones follow the leap years, whose rhythm a century's end breaks.
 FUNCTION int cycle_of(Bond b, Date settlement) {
     if (b.last_odd == NEVER) return 1;
-    return settlement.month / 1200 == (b.maturity.month + 1) / 1200 ? 48 / b.period_months : NEVER;
+    return settlement.month / 1200 == (b.maturity.month + 1) / 1200 ? 4 * (int)b.frequency : NEVER;
 }
 
 // The flows after coupon `next`, on its date, at x = ln(1 + yield / frequency).
 FUNCTION Flows roll_back(Bond b, int next, int cycle, real x) {
-    Flows f = {100, 0, 0, 0}, none = {0, 0, 0, 0};
     real whole_decay = exp_less_one(-x);
-    if (next > cycle + FEW_PERIODS) {
-        Flows run = walk_back(b, none, cycle, x, whole_decay);
-        real length = cycle == 1 ? 1 : (real)(4 * 360 + run.odd_days) * b.day;
-        f = repeated(run, length, (real)(next / cycle), x);
-        next %= cycle;
+    // A long bond walks through one cycle, repeats that, and walks through the rest. One loop for both saves registers.
+    int cycles = next > cycle + FEW_PERIODS ? (uint32)next / (uint32)cycle : 0, rest = next - cycles * cycle;
+    Flows f = {(real)(cycles ? 0 : 100), 0, 0, 0};
+    while (true) {
+        f = walk_back(b, f, cycles ? cycle : rest, x, whole_decay);
+        if (!cycles) return f;
+        real length = cycle == 1 ? 1 : (real)(4 * 360 + f.odd_days) * b.day;
+        f = repeated(f, length, cycle == 1 ? whole_decay : exp_less_one(-x * length), (real)cycles, x);
+        cycles = 0;
     }
-    return walk_back(b, f, next, x, whole_decay);
 }
 
 typedef struct { real yield, accrued, dirty_price; int outcome; } Solution;
@@ -143,9 +146,9 @@ typedef struct { real yield, accrued, dirty_price; int outcome; } Solution;
 FUNCTION Solution solve_yield(Bond b, Date settlement, real clean_price) {
     int next = next_coupon(b, settlement);
     Period p = period_of(b, next);
-    real wait = (real)(days_into(b, p, p.end) - days_into(b, p, settlement)) * p.day;
-    real next_flow = accrued_in(b, p, p.end);
-    Solution s = {NOT_A_NUMBER, accrued_in(b, p, settlement), NOT_A_NUMBER, NO_YIELD};
+    int days = days_into(b, p, p.end), days_gone = days_into(b, p, settlement);
+    real wait = (real)(days - days_gone) * p.day, next_flow = b.payment * (real)days * p.day;
+    Solution s = {NOT_A_NUMBER, b.payment * (real)days_gone * p.day, NOT_A_NUMBER, NO_YIELD};
     real price = clean_price + s.accrued;
     if (!(clean_price > 0) || (next == 0 && wait == 0)) return s;
     if (SIMPLE_FINAL_PERIOD && next == 0) {

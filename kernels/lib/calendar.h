@@ -16,9 +16,9 @@ FUNCTION Date date_of(int serial) {
 }
 
 FUNCTION int days_in_month(uint32 month) {
-    if (month % 12 != 11) return 31 - month % 12 % 5 % 2;
-    uint32 year = month / 12 + 1;
-    return year % (year % 100 == 0 ? 400 : 4) == 0 ? 29 : 28;
+    // The long months' bits are set. Of the multiples of 25, a leap year is a multiple of 16 too.
+    uint32 year = month / 12 + 1, in_year = month % 12;
+    return in_year != 11 ? 30 + (0x6B5 >> in_year & 1) : 28 + !(year & (year % 25 ? 3 : 15));
 }
 
 // That day of the month, or the month's last if it has fewer.
@@ -32,7 +32,7 @@ FUNCTION Date day_of_month(uint32 month, int day) {
 
 enum { BOND_BASIS, ACT_ACT, THIRTY_360_US, THIRTY_E_360, ACT_365, ACT_360 };
 
-FUNCTION bool ends_february(Date date) { return date.month % 12 == 11 && date.day == days_in_month(date.month); }
+FUNCTION bool ends_february(Date date) { return date.day == days_in_month(date.month) && date.day < 30; }
 
 FUNCTION int days_between(Date from, Date to, int day_count) {
     if (day_count == ACT_ACT || day_count >= ACT_365) return to.serial - from.serial;

@@ -26,10 +26,8 @@ def date_of(serial: int) -> Date:
 
 @inlined
 def days_in_month(month: int) -> int:
-    if month % 12 != 11:
-        return 31 - month % 12 % 5 % 2
-    year = month // 12 + 1
-    return 29 if year % 4 == 0 and (year % 100 != 0 or year % 400 == 0) else 28
+    year, in_year = month // 12 + 1, month % 12
+    return 30 + (0x6B5 >> in_year & 1) if in_year != 11 else 28 + (year & (3 if year % 25 else 15) == 0)
 
 
 @inlined
@@ -43,7 +41,7 @@ def day_of_month(month: int, day: int) -> Date:
 
 @inlined
 def ends_february(date: Date) -> bool:
-    return date.month % 12 == 11 and date.day == days_in_month(date.month)
+    return date.day == days_in_month(date.month) and date.day < 30
 
 
 @compiled

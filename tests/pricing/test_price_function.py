@@ -14,6 +14,7 @@ import finbench
 from finbench.books.book import Book
 from finbench.books.reading import Reading
 from finbench.books.reals import RealReader
+from finbench.reference import black_scholes
 from finbench.tables import arrays
 from oracles import exact_price
 from saved_forms import EXAMPLES
@@ -51,6 +52,17 @@ def test_batches_priced_in_place_stay_right_as_the_shared_memory_grows_and_is_re
         got = finbench.price("greeks", **terms, device=device.id)
         expected = finbench.price("greeks", **terms, backend="numpy")
         assert max(np.abs(got[name] - expected[name]).max() for name in expected) < 1e-11
+
+
+@pytest.mark.parametrize("batch_rows", [7, 40_000])
+def test_overlapped_batches_keep_their_order_around_skipped_rows(device, batch_rows, monkeypatch):
+    monkeypatch.setattr(arrays, "_MOST_BATCH_ROWS", batch_rows)
+    spots = np.random.default_rng(0).uniform(-1, 60, 13 * batch_rows)
+    spots[2 * batch_rows : 3 * batch_rows] = -1
+    got = finbench.price("black-scholes", **TERMS | {"spot": spots}, skip_invalid=True, device=device.id)
+    with np.errstate(invalid="ignore"):
+        expected = black_scholes.price(False, spots, 40, 0.75, 0.04, 0.08, 0.35)
+    np.testing.assert_allclose(got["price"], np.where(spots > 0, expected, np.nan), rtol=0, atol=1e-12)
 
 
 def test_a_duration_is_an_expiry():

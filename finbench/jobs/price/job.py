@@ -13,7 +13,6 @@ import numpy as np
 from finbench.backends import BACKENDS, Settings, driver_settings
 from finbench.books.reading import check_takes_rows
 from finbench.books.rows import ParsedRows
-from finbench.engine.blocks import copy_columns
 from finbench.engine.executor import is_built_in
 from finbench.engine.validation import Verdict
 from finbench.errors import DeviceError, InputError, NoDeviceError, ValidationError
@@ -23,7 +22,8 @@ from finbench.jobs.case import Case
 from finbench.jobs.planning.plan import choose_devices, implementation_names, why_not
 from finbench.jobs.planning.request import Request, read_request, refuse_dataset, registry_with
 from finbench.jobs.planning.tuned_shapes import tuned_shape
-from finbench.jobs.price.worker import IN_PLACE_ROWS, SPARE_ROWS, price_batch, price_here
+from finbench.jobs.price.handover import Piece, price_in
+from finbench.jobs.price.worker import price_here
 from finbench.selection.discovery import devices_in
 from finbench.selection.failures import explain_failure
 from finbench.selection.refusal import warnings_for
@@ -35,6 +35,8 @@ from finbench.tables.sheet import Sheet
 _TUNED_ROWS = 2**16
 # A trip to the worker would take longer than a call whose reference takes this long.
 _BRIEF_S = 0.002
+# Of a table in memory. The copying of each overlaps its neighbours' pricing.
+_BATCHES_AT_ONCE = 10
 
 
 def _read_price_request(benchmark: str, params: Any, precision: object, **settings: Any) -> Request:
@@ -118,9 +120,9 @@ def with_gaps(problem: Problem, outputs: Columns, bad: Array) -> Columns:
     return spread
 
 
-def _place(sheet: Sheet, group: Sequence[ParsedRows], first: int, index: int) -> str:
+def _place(sheet: Sheet, group: Sequence[PricedRows], first: int, index: int) -> str:
     """Of the good row with this index, where the group's first has the index `first`."""
-    return sheet.place(np.concatenate([np.asarray(rows.batch.lines)[~rows.bad] for rows in group])[index - first])
+    return sheet.place(np.concatenate([np.asarray(g.rows.batch.lines)[~g.rows.bad] for g in group])[index - first])
 
 
 class Job:
@@ -137,40 +139,29 @@ class Job:
         self.problem = self._case.problem
         self.verdict = Verdict()
 
-    def _in_worker(
-        self, first: int, count: int, inputs: Columns, outputs: Columns, on_progress: OnStage | None
-    ) -> Verdict:
-        problem = self.problem
-        room = count + SPARE_ROWS * (count >= IN_PLACE_ROWS)
-        layout = {
-            column.name: ((room, *column.shape_in(problem)), column.dtype(problem.precision))
-            for column in (*problem.benchmark.inputs, *problem.outputs)
-        }
+    def _in_worker(self, pieces: Sequence[Piece], on_progress: OnStage | None) -> Verdict:
         with self._case.worker() as child:
-            columns = child.shared.arrays(layout)
-            copy_columns({name: columns[name][:count] for name in inputs}, inputs)
             try:
-                filled, verdict = child.call(
-                    price_batch, self._packed_case, first, count, columns, on_progress=on_progress
-                )
+                return price_in(child, self.problem, self._packed_case, pieces, on_progress)
             except DeviceError as error:
                 advice = explain_failure(self.device, str(error))
                 raise DeviceError(f"On {self.device.id}: {error}\n{advice or ''}".strip()) from error
-            copy_columns(outputs, filled)
-            if verdict.failure:
-                # A kernel that gives wrong answers may have written anywhere.
-                child.close()
-        return verdict
 
     def _price(
-        self, sheet: Sheet, group: Sequence[ParsedRows], first: int, outputs: Columns, on_progress: OnStage | None
+        self, sheet: Sheet, group: Sequence[PricedRows], first: int, outputs: Columns, on_progress: OnStage | None
     ) -> None:
         """Fills in the checked outputs of the group's good rows, which are those from number `first` on."""
-        valid = [rows.valid for rows in group]
-        inputs = {name: np.concatenate([each[name] for each in valid]) for name in valid[0]} if valid[1:] else valid[0]
-        count = len(next(iter(inputs.values())))
-        verdict = price_here(self._serial_case, first, count, {**inputs, **outputs}) if self._serial_case else None
-        verdict = verdict or self._in_worker(first, count, inputs, outputs, on_progress)
+        pieces, start = [], first
+        for each in (each for each in group if each.rows.good):
+            pieces.append(Piece(start, each.rows.good, each.rows.valid, each.outputs))
+            start += each.rows.good
+        if pieces[1:] and not self.problem.benchmark.splittable:
+            inputs = {name: np.concatenate([piece.inputs[name] for piece in pieces]) for name in pieces[0].inputs}
+            pieces = [Piece(first, start - first, inputs, outputs)]
+        verdict = None
+        if self._serial_case and not pieces[1:]:
+            verdict = price_here(self._serial_case, first, start - first, {**pieces[0].inputs, **outputs})
+        verdict = verdict or self._in_worker(pieces, on_progress)
         self.verdict += verdict
         if failure := verdict.failure_at(functools.partial(_place, sheet, group, first)):
             hint = " Such a row may be beyond fp32: try fp64." * (
@@ -188,16 +179,20 @@ class Job:
         into: Columns | None = None,
     ) -> Iterator[PricedRows]:
         """`into` has room for the outputs of all the good rows."""
-        first = 0
+        first, remaining = 0, iter(batches)
         # Rows that depend on one another are priced all at once.
-        for group in ([rows] for rows in batches) if self.problem.benchmark.splittable else [list(batches)]:
-            ends = [0, *itertools.accumulate(len(rows.bad) - int(np.count_nonzero(rows.bad)) for rows in group)]
+        most = None if not self.problem.benchmark.splittable else _BATCHES_AT_ONCE if into else 1
+        while some := list(itertools.islice(remaining, most)):
+            ends = [0, *itertools.accumulate(rows.good for rows in some)]
             count = ends[-1]
             outputs = (
                 {n: v[first : first + count] for n, v in into.items()} if into else empty_outputs(self.problem, count)
             )
+            group = [
+                PricedRows(rows, {name: values[start:end] for name, values in outputs.items()})
+                for rows, (start, end) in zip(some, itertools.pairwise(ends), strict=True)
+            ]
             if count:
                 self._price(sheet, group, first, outputs, on_progress)
             first += count
-            for rows, (start, end) in zip(group, itertools.pairwise(ends), strict=True):
-                yield PricedRows(rows, {name: values[start:end] for name, values in outputs.items()})
+            yield from group
