@@ -16,9 +16,7 @@ from finbench.tables.sheet import Batch, Sheet
 
 TITLE = "The input"
 # Large enough to hide each batch's fixed costs, and small enough to bound the copies that are made.
-_LEAST_BATCH_ROWS, _MOST_BATCH_ROWS = 2**18, 2**20
-# Between those, there are this many batches, for threads to share.
-_BATCHES = 4
+_MOST_BATCH_ROWS = 2**20
 
 
 def named_columns(table: object) -> tuple[list[str], Callable[[int], Any]]:
@@ -119,8 +117,7 @@ def sheet_of(names: Sequence[str], columns: Mapping[int, Any]) -> tuple[Sheet, t
 
     def batches() -> Iterator[Batch]:
         # Batches of one length share the device's buffers.
-        most = min(max(ceil_div(size, _BATCHES), _LEAST_BATCH_ROWS), _MOST_BATCH_ROWS)
-        length = ceil_div(size, ceil_div(size, most) or 1) or 1
+        length = ceil_div(size, ceil_div(size, _MOST_BATCH_ROWS) or 1) or 1
         for start in range(0, size, length):
             rows = range(start, min(start + length, size))
             yield Batch(cast(Sequence[Cells], _Rows(arrays, shape, rows)), rows)
