@@ -51,9 +51,11 @@ class Machine:
         self._folder = ROOT / "results/published" / name
         records = read_records([str(self._folder)])
         self.info = records[0].machine
-        self.cases = [case for record in records for case in record.cases]
+        every_case = sorted((case for record in records for case in record.cases), key=lambda case: case.timestamp)
+        # A case that has been measured again counts once, as its latest run.
+        self.cases = list({(c.benchmark, c.size, c.backend, c.precision, settings_of(c)): c for c in every_case}.values())
         self.peers = self.rows("peers")
-        failures = [case.reason for case in self.cases if case.status != "passed"]
+        failures = [case.reason for case in every_case if case.status != "passed"]
         if failures := failures + [row["reason"] for row in self.peers if row["status"] != "passed"]:
             raise SystemExit(f"Not everything in {self._folder} passed: {failures[0]}")
 
@@ -166,6 +168,7 @@ def pages() -> dict[Path, str]:
         "percent": "{:.0%}".format,
     }
     facts: dict[str, Any] = {"gpu": Machine("h100"), "cpu": Machine("cpu"), "title": title, "scores": score_table()}
+    facts["default_size"] = lambda name: format_count(BENCHMARKS[name].default_size)
     headline, readme = environment.get_template("headline.md.j2").render(facts), (ROOT / "README.md").read_text("utf-8")
     return {
         ROOT / "docs/performance.md": environment.get_template("performance.md.j2").render(facts),
