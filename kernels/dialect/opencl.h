@@ -42,7 +42,12 @@ typedef LANES(uchar) code;
 
 #define group_index() ((uint32)get_group_id(0))
 #define thread_index() ((uint32)get_local_id(0))
+#if WORK_GROUP_SIZE == 1
+// There is no thread to wait for, and PoCL 7 compiles binomial's nested barriers into a loop that never ends.
+#define group_barrier() ((void)0)
+#else
 #define group_barrier() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#endif
 
 #define to_real(x) JOIN(convert_, LANES(SCALAR))(x)
 #define to_code(x) JOIN(convert_, LANES(uchar))(to_signed_word(x))
