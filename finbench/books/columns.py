@@ -59,7 +59,11 @@ class Parsed:
     def fill(self, positions: Array | slice, each: list[float | BadCells], indices: Array) -> None:
         """Set the cells at these positions, from the result for each distinct one and their indices among those."""
         values = np.array([0 if isinstance(one, BadCells) else one for one in each], self.values.dtype)
-        self.values[positions] = values.take(indices)
+        if values.dtype == indices.dtype == np.uint8:
+            # NumPy would first widen the indices eightfold.
+            self.values[positions] = np.frombuffer(indices.tobytes().translate(values.tobytes().ljust(256)), np.uint8)
+        else:
+            self.values[positions] = values.take(indices)
         if faults := list(dict.fromkeys(one for one in each if isinstance(one, BadCells))):
             numbers = {fault: len(self.faults) + number for number, fault in enumerate(faults, 1)}
             self.faults += faults

@@ -55,6 +55,7 @@ class LaunchChecks:
         self._trips: dict[Checksums, str | None] = {}
         # False while only the slices' own buffers have had the inputs.
         self.is_uploaded = False
+        self._early_read_back: Verdict | None = None
 
     @property
     def _inputs(self) -> Columns:
@@ -84,8 +85,17 @@ class LaunchChecks:
                 yield Verdict(
                     fault="With transfers and kernels overlapped, the outputs differ from those of one launch."
                 )
-        if self._references.sample.count < self._problem.size or self._problem.benchmark.certify:
-            yield self._read_back()
+        if self._needs_read_back:
+            yield self._early_read_back or self._read_back()
+
+    @property
+    def _needs_read_back(self) -> bool:
+        return self._references.sample.count < self._problem.size or bool(self._problem.benchmark.certify)
+
+    def read_back_first(self) -> None:
+        """For a launch that runs once. Until then, the host has no outputs that must be set aside for the pattern."""
+        if self._needs_read_back:
+            self._early_read_back = self._read_back(keep=False)
 
     def _checksums(self) -> Checksums:
         return tuple(self._workspace.checksums(*WRITTEN).values())
@@ -153,18 +163,19 @@ class LaunchChecks:
         now = self._workspace.checksums(*GIVEN)
         return [name for name, before in self._given_checksums.items() if now[name] != before]
 
-    def _read_back(self) -> Verdict:
+    def _read_back(self, keep: bool = True) -> Verdict:
         """Whether a known pattern comes back from the outputs' buffers. A sample could miss a copy's corruption."""
         stream = self._workspace.stream
         for buffer in self._workspace.buffers(*WRITTEN).values() if self._context.copies_data else ():
-            kept = buffer.host.copy()
+            kept = buffer.host.copy() if keep else None
             stream.fill(buffer, _READ_BACK_PATTERN)
             stream.download(buffer, buffer.host)
             stream.finish()
             returned = buffer.host.view(np.uint8)
             if not returned.min() == returned.max() == _READ_BACK_PATTERN:
                 return Verdict(fault="The device changes data as it is read back: a known pattern came back altered.")
-            buffer.host[...] = kept
+            if kept is not None:
+                buffer.host[...] = kept
         return Verdict()
 
 

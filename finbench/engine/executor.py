@@ -176,6 +176,8 @@ class Executor:
             self.references,
             self._populations,
         )
+        if borrow:
+            self._checks.read_back_first()
         self._is_downloaded = False
         if upload:
             self.upload()
