@@ -16,7 +16,7 @@ enum { OK, NO_YIELD, NOT_CONVERGED };
 typedef struct {
     Date issue, maturity;
     // Coupons fall on this day of the month, or on the month's last; 31 if maturity is a month's last day.
-    int coupon_day, period_months, day_count;
+    int coupon_day, period_months, coupons_a_year, day_count;
     // A period differs from a whole one only if an odd coupon starts or ends it. Under Act/365 and Act/360 all are odd,
     // and under 30/360 those whose day February cuts short. The last one's number, or NEVER, and the gap between them.
     int last_odd, odd_every;
@@ -29,14 +29,16 @@ FUNCTION Bond bond_of(int issue, int maturity, real coupon, int frequency, int d
     b.issue = date_of(issue);
     b.maturity = date_of(maturity);
     b.coupon_day = b.maturity.day == days_in_month(b.maturity.month) ? 31 : b.maturity.day;
-    b.period_months = 12 / frequency;
+    b.frequency = (real)frequency;
+    // A GPU has no instruction that divides integers.
+    b.period_months = (int)(12 * reciprocal(b.frequency) + REAL(0.5));
+    b.coupons_a_year = frequency;
     b.day_count = day_count;
     uint32 since_february = (uint32)(b.maturity.month + 1) % 12, periods = since_february * frequency / 12;
     bool late_day = b.coupon_day > 28 || (b.coupon_day == 28 && day_count == THIRTY_360_US);
     bool cut_short = day_count != ACT_ACT && late_day && periods * b.period_months == since_february;
     b.last_odd = day_count >= ACT_365 ? 0 : cut_short ? periods : NEVER;
     b.odd_every = day_count >= ACT_365 ? 1 : frequency;
-    b.frequency = (real)frequency;
     b.payment = 100 * coupon * reciprocal(b.frequency);
     b.day = b.frequency * (day_count == ACT_365 ? REAL(0.0027397260273972603) : REAL(0.002777777777777778));
     return b;
@@ -49,7 +51,7 @@ FUNCTION Date coupon_date(Bond b, int number) {
 
 // The first coupon after a date. One that falls on the date is the seller's.
 FUNCTION int next_coupon(Bond b, Date date) {
-    int number = (uint32)(b.maturity.month - date.month) / (uint32)b.period_months;
+    int number = (uint32)(b.maturity.month - date.month) * b.coupons_a_year / 12;
     return coupon_date(b, number).serial > date.serial ? number : number - 1;
 }
 
@@ -122,7 +124,7 @@ FUNCTION Flows repeated(Flows run, real length, real decay, real times, real x) 
 // After how many periods their lengths repeat. Odd ones follow the leap years, whose rhythm a century's end breaks.
 FUNCTION int cycle_of(Bond b, Date settlement) {
     if (b.last_odd == NEVER) return 1;
-    return settlement.month / 1200 == (b.maturity.month + 1) / 1200 ? 4 * (int)b.frequency : NEVER;
+    return settlement.month / 1200 == (b.maturity.month + 1) / 1200 ? 4 * b.coupons_a_year : NEVER;
 }
 
 // The flows after coupon `next`, on its date, at x = ln(1 + yield / frequency).
