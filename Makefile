@@ -10,13 +10,16 @@ comma := ,
 PYTEST := -m pytest -n auto --maxprocesses 8 --dist worksteal --benchmark-disable
 INSTALLED := $(VENV)/.installed $(addprefix $(VENV)/.installed-,$(subst $(comma), ,$(EXTRAS)))
 
-.PHONY: run test test-toolchains test-lowest bench peers performance-page lint clean
+.PHONY: run test test-slow test-toolchains test-lowest bench peers performance-page lint clean
 
 run: $(INSTALLED)
 	$(BIN)/finbench run $(ARGS)
 
 test: $(INSTALLED) $(VENV)/.installed-test
-	$(BIN)/python $(PYTEST) -m "not toolchain"
+	$(BIN)/python $(PYTEST) -m "not slow and not toolchain"
+
+test-slow: $(INSTALLED) $(VENV)/.installed-test
+	$(BIN)/python $(PYTEST) -m "slow and not toolchain"
 
 test-toolchains: $(INSTALLED) $(VENV)/.installed-test
 	$(BIN)/python $(PYTEST) -m toolchain
@@ -26,7 +29,7 @@ test-lowest:
 	$(PYTHON) -m venv $(VENV)/lowest
 	$(PYTHON) tools/lowest_versions.py > $(VENV)/lowest/constraints.txt
 	$(VENV)/lowest/bin/python -m pip install --quiet -c $(VENV)/lowest/constraints.txt --editable ".[pocl,test]"
-	$(VENV)/lowest/bin/python $(PYTEST) -m "not toolchain"
+	$(VENV)/lowest/bin/python $(PYTEST) -m "not slow and not toolchain"
 
 bench: $(INSTALLED) $(VENV)/.installed-test
 	$(BIN)/python -m pytest tests/benchmarks --benchmark-columns=median,min,iqr,rounds --benchmark-name=short $(BENCH_ARGS)

@@ -8,6 +8,7 @@ import finbench
 from finbench.jobs.run.single import run_single
 from support import cli, rows_of
 
+pytestmark = pytest.mark.slow
 TEMPLATE = """
 from pathlib import Path
 import numpy as np

@@ -56,6 +56,7 @@ def test_the_table_has_the_leading_estimates_and_the_record_all_and_needs_no_plu
         ("* group_index() + k));", "* group_index() + scenarios - 1 - k));", "mean of its own outputs, for share_"),
     ],
 )
+@pytest.mark.slow
 def test_source_and_kernel_work_with_several_kernels(text_device, old, new, message):
     text = cli(f"source shares --backend {text_device.backend} --plugin", SHARES).stdout
     Path("mine").write_text(text.replace(old, new) if old else text)
@@ -182,6 +183,7 @@ def test_the_example_passes_and_gives_the_published_value(device, precision):
 
 
 @pytest.mark.parametrize("command", ["price", "tune"])
+@pytest.mark.slow
 def test_a_corrupting_device_gives_no_price_and_no_shape_even_where_the_sample_misses_it(command):
     # So slow a reference is computed for only a few items.
     shutil.copy(DIGITAL.with_name("digital.h"), ".")

@@ -70,6 +70,7 @@ def test_a_simulated_cupy_is_timed_by_events_from_a_cold_cache():
 
 
 @pytest.mark.parametrize("payoff", ["asian", "geometric-asian"])
+@pytest.mark.slow
 def test_a_simulation_too_large_for_a_simulated_cupy_is_cut_into_chunks_with_draws_of_their_own(payoff):
     result = cli(
         f"run monte-carlo --backend cupy --size 200k --set steps=100 --set payoff={payoff}", env=SIMULATED_CUPY

@@ -13,7 +13,10 @@ import pytest
 
 from support import BENCHMARKS, COUNTING, FINBENCH, SET_SMALL, TESTS, cli, failing, saved_details, saved_rows, simulated
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these faults are staged with Linux's tools")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="these faults are staged with Linux's tools"),
+]
 
 
 @pytest.mark.parametrize(

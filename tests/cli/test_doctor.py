@@ -6,6 +6,8 @@ import pytest
 import finbench
 from support import cli, failing, simulated, unusable
 
+pytestmark = pytest.mark.slow
+
 
 def test_doctor_proves_every_device_and_names_no_home_folder():
     result = cli("doctor")

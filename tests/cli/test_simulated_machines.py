@@ -7,6 +7,7 @@ import pytest
 
 from support import COUNTING, cli, edited, saved_details, saved_rows, simulated
 
+pytestmark = pytest.mark.slow
 RUN = "run black-scholes --size 20k"
 
 

@@ -59,6 +59,7 @@ def test_no_launch_outlasts_a_watchdog(per_second):
 
 
 @pytest.mark.parametrize("name", [name for name, benchmark in BENCHMARKS.items() if benchmark.splittable])
+@pytest.mark.slow
 def test_every_answer_is_the_same_however_the_case_is_cut(device, name, tmp_path, monkeypatch):
     case = Case(problem(name, size=20_011, seed=3, **small(name)), device)
     whole = measure(dataclasses.replace(case, output=(tmp_path / "whole", ".parquet")))

@@ -8,6 +8,7 @@ from finbench.jobs.run.measure import measure
 from finbench.jobs.run.rows import make_row
 from support import BENCHMARKS, edited, problem
 
+pytestmark = pytest.mark.slow
 STORE = "price[i] = option_price("
 LSM, HESTON = "longstaff-schwartz steps=12", "heston-greeks steps=6 assets=2"
 HALF = ("paid[turn], counts(s,", "paid[turn], (scalar)(turn % 2) * counts(s,")

@@ -7,6 +7,7 @@ import finbench
 from made_up import CPU, row, saved
 from support import ROOT, SHARES, TESTS, cli, edited, gpu, saved_details
 
+pytestmark = pytest.mark.slow
 SAME = ("benchmark", "precision", "size", "params", "seed", "repeat", "backend", "label", "input_hash", "kernel_hash")
 
 

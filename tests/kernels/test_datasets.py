@@ -6,6 +6,7 @@ from support import BENCHMARKS, SMALL, launch, problem, validate_chunk
 
 @pytest.mark.parametrize("dataset", ["market", "financebench"])
 @pytest.mark.parametrize("name", [name for name, benchmark in BENCHMARKS.items() if benchmark.inputs])
+@pytest.mark.slow
 def test_both_datasets_pass_at_awkward_sizes(device, precision, name, dataset):
     for size in (1, 37, 5003):
         case = problem(name, precision, size, seed=5, dataset=dataset, steps=33)
@@ -13,6 +14,7 @@ def test_both_datasets_pass_at_awkward_sizes(device, precision, name, dataset):
         assert (verdict.checked, verdict.failure) == (size, None)
 
 
+@pytest.mark.slow
 def test_every_reference_can_be_timed_as_the_numpy_backend():
     run = finbench.run("all", backend="numpy", size=100, params=SMALL)
     assert [(case.benchmark, case.status) for case in run.cases] == [(name, "passed") for name in BENCHMARKS]

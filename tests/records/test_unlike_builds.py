@@ -16,6 +16,7 @@ from finbench.reporting.study import make_study
 from made_up import row, saved
 from support import TESTS, cli, gpu, problem, saved_details
 
+pytestmark = pytest.mark.slow
 PLAIN = {"timer": "device events", "compiler": "NVRTC 13.0", "compiler_settings": []}
 PLAIN["launch_shape"] = {"work_group_size": 512, "items_per_thread": 1, "vector_width": 1}
 

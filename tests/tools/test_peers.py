@@ -5,6 +5,8 @@ import pytest
 import finbench
 from support import ROOT, rows_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def peers(monkeypatch):

@@ -92,6 +92,7 @@ def test_a_shape_that_gives_wrong_answers_gets_no_time(text_device, monkeypatch)
     assert "never written" in wrong.failure
 
 
+@pytest.mark.slow
 def test_tune_keeps_a_shape_that_a_run_then_uses_and_an_unwritable_cache_is_harmless(text_device):
     tune = f"tune black-scholes --device {text_device.id} --size 5k"
     assert cli(tune).returncode == 0
