@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from finbench.books.conventions import Convention
-from finbench.books.header import key_of
+from finbench.books.naming import key_of
 from finbench.books.numbers import PLAIN_LETTERS
 from finbench.books.reading import Reading
 from finbench.books.sources import Source

@@ -7,7 +7,7 @@ from finbench.books.columns import BadCells, ColumnReader, Context, LabelReader,
 from finbench.books.conventions import Convention
 from finbench.books.date_columns import DateReader, count_years, fit_century, starts_of
 from finbench.books.dates import ORDERS, PIVOT_YEAR, iso
-from finbench.books.header import NOT_CASH
+from finbench.books.naming import NOT_CASH
 from finbench.books.numbers import CURRENCY_SIGNS
 from finbench.books.reading import MARKS, Reading
 from finbench.books.reals import RealReader

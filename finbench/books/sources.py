@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from finbench.books import dates
-from finbench.books.header import Match, could_be, is_vague, listed, match_header, mentioning, misspelling
+from finbench.books.header import Match, listed, match_header
+from finbench.books.missing import refuse_missing
+from finbench.books.naming import is_vague
 from finbench.books.reading import Reading
-from finbench.errors import InputError
 from finbench.spec import Benchmark, Column, Conversion, Rule, Within
 from finbench.tables.cells import Cells, as_text, text_at
 from finbench.tables.sheet import Batch, Sheet
@@ -34,6 +35,10 @@ class Source:
     @property
     def header(self) -> str:
         return self.match.header if self.match else ""
+
+    @property
+    def is_users_choice(self) -> bool:
+        return self.is_given or self.is_pointed_to
 
     @property
     def own_position(self) -> int | None:
@@ -70,6 +75,12 @@ class Source:
         return text_at(batch.columns[self.match.position], row) if self.match else self.value
 
 
+def _on_each_column(rule: Rule | Conversion, matches: Mapping[str, Match]) -> list[Rule | Conversion]:
+    """Any of a term's columns may refuse a row, but only the first converts."""
+    further = [name for name in matches if name.rpartition(" ")[0] == rule.names[0] and isinstance(rule, Rule)]
+    return [rule, *(dataclasses.replace(rule, columns=(name, *rule.columns[1:])) for name in further)]
+
+
 class Sources:
     """Raises InputError if an input has no source, or if its default might be taken in place of an unknown column."""
 
@@ -78,15 +89,12 @@ class Sources:
         self.inputs = {column.name: column for column in benchmark.inputs}
         matches = match_header(benchmark, sheet.names, how, sheet.title)
         found = {c.name: s for c in (*benchmark.inputs, *benchmark.terms) if (s := self._source(c, matches))}
-        self.rules: list[Rule | Conversion] = []
-        for rule in (rule for rule in benchmark.rules if self._holds(rule, found)):
-            self.rules.append(rule)
-            # Each of a term's columns may refuse a row.
-            for name in (
-                name for name in matches if name.rpartition(" ")[0] == rule.names[0] and isinstance(rule, Rule)
-            ):
-                found[name] = Source(found[rule.names[0]].column, matches[name])
-                self.rules.append(dataclasses.replace(rule, columns=(name, *rule.columns[1:])))
+        self.rules = [
+            each for rule in benchmark.rules if self._holds(rule, found) for each in _on_each_column(rule, matches)
+        ]
+        for name in [name for name in matches if name not in found]:
+            if first := found.get(name.rpartition(" ")[0]):
+                found[name] = Source(first.column, matches[name])
         # The term that each row's expiry is counted from, and whether expiries are dates at all.
         self.start = next((c.entry.counted_from for c in benchmark.inputs if c.name == "expiry"), None)
         has_starts = self.start is not None and self.start.name in found and "expiry" not in how.unit
@@ -96,11 +104,11 @@ class Sources:
 
         used = {*self.inputs, *(name for rule in self.rules for name in rule.names)}
         if self.start:
-            (used.add if self.has_dated_expiries else used.discard)(self.start.name)
+            used = used | {self.start.name} if self.has_dated_expiries else used - {self.start.name}
         self.of = {name: source for name, source in found.items() if name in used}
         # The inputs that a conversion may change.
         self.converted = {rule.target for rule in self.rules if isinstance(rule, Conversion)}
-        self._refuse_missing({match.position for match in matches.values()})
+        refuse_missing(benchmark, self.absent, matches, sheet, how)
 
     def _source(self, column: Column, matches: Mapping[str, Match]) -> Source | None:
         how, within = self._how, column.entry.within
@@ -126,60 +134,26 @@ class Sources:
         return 2 * sum(bool(dates.readings_of(text, self._sheet.epoch)) for text in cells) > len(cells)
 
     def _holds(self, rule: Rule | Conversion, found: Mapping[str, Source]) -> bool:
-        first = rule.columns[0]
-        if isinstance(first, Column) and first.name not in found:
+        if isinstance(rule.columns[0], Column) and rule.names[0] not in found:
             return False
-        if isinstance(rule, Rule):
-            if (name := rule.unless_unit_of) and (
-                name not in found or found[name].states_unit or name in self._how.unit
-            ):
-                return False
-            return any(map(rule.applies, self._how.params or [self._benchmark.defaults]))
-        if (own := found.get(rule.target)) is None:
-            return first != rule.target and not (
-                rule.target in self._how.column and self.inputs[rule.target].entry.default is not None
-            )
-        other = found[rule.names[0]]
-        is_overruled = (own.is_given or own.is_pointed_to) and not (other.is_given or other.is_pointed_to)
-        return not (rule.only_if_absent or is_overruled)
+        if isinstance(rule, Conversion):
+            return self._converts(rule, found)
+        name = rule.unless_unit_of
+        is_unit_known = name and (name not in found or found[name].states_unit or name in self._how.unit)
+        return not is_unit_known and any(map(rule.applies, self._how.params or [self._benchmark.defaults]))
+
+    def _converts(self, conversion: Conversion, found: Mapping[str, Source]) -> bool:
+        target, source = found.get(conversion.target), found.get(conversion.names[0])
+        if not source:
+            return False
+        if not target:
+            # `--column dividend=` asks for the default.
+            return conversion.target not in self._how.column or self.inputs[conversion.target].entry.default is None
+        return not conversion.only_if_absent and (source.is_users_choice or not target.is_users_choice)
 
     @property
     def absent(self) -> list[Column]:
         return [c for c in self._benchmark.inputs if c.name not in self.of and c.name not in self.converted]
-
-    def _refuse_missing(self, known: set[int]) -> None:
-        title, names, flag = self._sheet.title, self._sheet.names, self._how.flag
-        ignored = [term for term in self._benchmark.terms if term.name in self._how.column]
-        spare = [n for at, n in enumerate(names) if at not in known and not any(could_be(term, n) for term in ignored)]
-        if needed := [column for column in self.absent if column.entry.default is None]:
-            if not any(names):
-                raise InputError(f"{title} is empty. It needs the columns {', '.join(c.name for c in needed)}.")
-            slips = ((column.name, slip) for column in needed if (slip := misspelling(column, spare)))
-            name, header = next(slips, (needed[0].name, "HEADER"))
-            raise InputError(
-                f"{title} has no column for {', '.join(column.name for column in needed)}. It has {listed(names)}. "
-                f"Point to one with {flag('column', header, name)}, or give every row one value with "
-                + "\n".join([flag("value", "VALUE", name), *self._sheet.notes])
-            )
-        for source in (s for name, s in self.of.items() if name in self.inputs and not s.is_pointed_to):
-            if (
-                source.match
-                and source.match.is_last_resort
-                and source.column.entry.default is None
-                and (near := mentioning(source.column, spare))
-            ):
-                raise InputError(
-                    f"{title} has {listed([source.header, near])}, and either could be {source.column.name}. Say which "
-                    f"with {flag('column', 'HEADER', source.column.name)}"
-                )
-        for column in (column for column in self.absent if spare and column.name not in self._how.column):
-            # Taking the default here could give a wrong price without a word.
-            if near := (slip := misspelling(column, spare)) or mentioning(column, spare):
-                raise InputError(
-                    f"{title} has no column for {column.name} ({column.meaning}), but has {near[:80]!r}. If a column "
-                    f"holds just that, point to it with {flag('column', slip or 'HEADER', column.name)}. If none does, "
-                    f"take the default with {flag('column', '', column.name)}"
-                )
 
     @property
     def headers(self) -> dict[str, str]:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from finbench.books.book import Book, open_book
-from finbench.books.header import column_named, match_header
+from finbench.books.header import match_header
+from finbench.books.naming import column_named
 from finbench.books.reading import Reading
 from finbench.errors import InputError, ReadingWarning
 from finbench.jobs.planning.request import Request
