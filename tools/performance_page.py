@@ -53,7 +53,9 @@ class Machine:
         self.info = records[0].machine
         every_case = sorted((case for record in records for case in record.cases), key=lambda case: case.timestamp)
         # A case that has been measured again counts once, as its latest run.
-        self.cases = list({(c.benchmark, c.size, c.backend, c.precision, settings_of(c)): c for c in every_case}.values())
+        self.cases = list(
+            {(c.benchmark, c.size, c.backend, c.precision, settings_of(c)): c for c in every_case}.values()
+        )
         self.peers = self.rows("peers")
         failures = [case.reason for case in every_case if case.status != "passed"]
         if failures := failures + [row["reason"] for row in self.peers if row["status"] != "passed"]:

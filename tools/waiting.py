@@ -6,6 +6,7 @@ With the word `calls`, it times only `finbench.price`.
 import csv
 import functools
 import importlib.util
+import itertools
 import os
 import statistics
 import subprocess
@@ -23,6 +24,7 @@ from scipy.special import ndtr
 
 import finbench
 from finbench.benchmarks import BLACK_SCHOLES, BUILT_IN
+from finbench.hardware.host import cpu_name
 from finbench.spec import Problem
 from finbench.tables.writer import cells_of, table_writer
 
@@ -133,11 +135,10 @@ def rows(folder: Path) -> Iterator[Row]:
 
 def main() -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(("what", "seconds", "peak_bytes"))
+    writer.writerow(("what", "seconds", "peak_bytes", "cpu"))
     with tempfile.TemporaryDirectory() as folder:
-        writer.writerows(() if sys.argv[1:] == ["calls"] else rows(Path(folder)))
-    writer.writerows(repeat_calls())
-    writer.writerows(large_calls())
+        commands = () if sys.argv[1:] == ["calls"] else rows(Path(folder))
+        writer.writerows((*row, cpu_name()) for row in itertools.chain(commands, repeat_calls(), large_calls()))
 
 
 if __name__ == "__main__":

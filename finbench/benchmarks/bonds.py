@@ -78,7 +78,7 @@ def tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
 
 def flops_of(problem: Problem) -> float:
     """The mean over the market dataset. It depends on each bond's coupons, so other books have no count."""
-    return by_precision(problem, 1150, 1010) if problem.params["dataset"] == "market" else 0
+    return by_precision(problem, 320, 560) if problem.params["dataset"] == "market" else 0
 
 
 BONDS = Benchmark(

@@ -117,6 +117,6 @@ REPO = Benchmark(
     tolerances=_tolerances,
     reference_s_per_item=bonds.reference_s_per_item,
     tolerance_text=bonds.BONDS.tolerance_text,
-    flops_per_item=lambda problem: 1.05 * bonds.flops_of(problem),
+    flops_per_item=lambda problem: 1.1 * bonds.flops_of(problem),
     implementations=text_and_numba("repo", bonds.GPU_SHAPE, bonds.CPU_SHAPE, variant=bond_books.variant),
 )
