@@ -28,7 +28,7 @@ def _section(title: str, rows: Sequence[Sequence[str]]) -> Iterator[str]:
 
 
 def _meaning(column: "Column") -> str:
-    return f"{column.meaning}; {column.default_text} if absent" if column.default_text else column.meaning
+    return f"{column.meaning}; if absent, {column.default_text}" if column.default_text else column.meaning
 
 
 def _details(benchmark: "Benchmark") -> Iterator[str]:
