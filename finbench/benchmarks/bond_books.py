@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from finbench.benchmarks import bond_terms
 from finbench.spec import DATE, Array, Column, Columns, Problem
 from finbench.spec.draws import to_step, uniforms
 from finbench.spec.entries import COUPON, Entry
@@ -14,6 +13,8 @@ from finbench.spec.parameters import Choice, Params
 if TYPE_CHECKING:
     from finbench.reference.bonds import Bonds
 
+# In days from 1970: a year before the first date that a table may hold.
+LONG_AGO = -26_000
 DAY_COUNTS = ("30/360", "act/act", "30/360 US", "30E/360", "act/365", "act/360")
 _COUPON = Entry(("cpn", "coupon_rate", "rate"), high=1, scale=COUPON, fraction_unit="percent")
 _CLEAN_PRICE = Entry(
@@ -78,7 +79,7 @@ _DAY_COUNT = Entry(
 )
 _ISSUE = Entry(
     ("issued", "start", "first_issue", "original_issue"),
-    default=bond_terms.LONG_AGO,
+    default=LONG_AGO,
     default_means="long ago, and every period is regular",
     before="settlement",
 )

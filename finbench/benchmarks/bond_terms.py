@@ -1,19 +1,13 @@
 """What else a user's table may say about a bond, and what that does to a plain fixed-rate bond's yield."""
 
-from __future__ import annotations
-
 import operator
-from typing import TYPE_CHECKING
 
+from finbench.benchmarks.bond_books import LONG_AGO, as_bonds, as_dates
 from finbench.spec import DATE, Array, Column, Conversion, Entry, Rule
 from finbench.spec.late import np
 
-if TYPE_CHECKING:
-    from finbench.reference.bonds import Bonds
-
-# In days from 1970: a year before the first date that a table may hold.
-LONG_AGO = -26_000
 _SCHEDULE = ("maturity", "frequency")
+_BOND = ("issue", "maturity", "coupon", "frequency", "day_count")
 _YES = r"^(?:y|yes|true|t|1|1[.,]0|x)$"
 _ANYTHING = r"^(?!n/?a$|none|nan|null|fix|0)\w+"
 _NOT_FIXED = r"\b(?:tips|frn|cpi|float(?:ing|er)?|variable rate|inflation|index.linked|linker|i/l|step.up|sinkable)\b"
@@ -106,20 +100,13 @@ _IS_EX_DIVIDEND = Column(
 )
 
 
-def _bonds(issue: Array, maturity: Array, coupon: Array, frequency: Array, day_count: Array) -> Bonds:
-    from finbench.reference.bonds import Bonds
-
-    dates = (days.astype("datetime64[D]") for days in (issue, maturity))
-    return Bonds(next(dates), next(dates), coupon, frequency.astype(np.int64), day_count.astype(np.int64))
-
-
 def _coupon_after(day: Array, maturity: Array, frequency: Array) -> Array:
     """The day of the schedule's first coupon after each day, or NaN if that is."""
     from finbench.reference.bonds import coupon_date, coupons_after
 
     unused = np.zeros(len(day))
-    bonds = _bonds(maturity, maturity, unused, frequency, unused)
-    dates = np.nan_to_num(day).astype(np.int64).astype("datetime64[D]")
+    bonds = as_bonds(dict(zip(_BOND, (maturity, maturity, unused, frequency, unused), strict=True)))
+    dates = as_dates(np.nan_to_num(day).astype(np.int64))
     return np.where(np.isnan(day), np.nan, coupon_date(bonds, coupons_after(bonds, dates)).astype(np.int64))
 
 
@@ -151,7 +138,7 @@ def _has_odd_next_coupon(paid: Array, settlement: Array, *schedule: Array) -> Ar
 def _clean_price(dirty_price: Array, settlement: Array, *bond: Array) -> Array:
     from finbench.reference.bonds import accrued
 
-    return np.asarray(dirty_price - accrued(_bonds(*bond), settlement.astype("datetime64[D]")))
+    return np.asarray(dirty_price - accrued(as_bonds(dict(zip(_BOND, bond, strict=True))), as_dates(settlement)))
 
 
 def _is_in_final_period(settlement: Array, maturity: Array, frequency: Array) -> Array:
@@ -237,7 +224,7 @@ RULES: tuple[Rule | Conversion, ...] = (
     ),
     *ex_dividend_rules("settlement"),
     Conversion(
-        (_DIRTY_PRICE, "settlement", "issue", "maturity", "coupon", "frequency", "day_count"),
+        (_DIRTY_PRICE, "settlement", *_BOND),
         "clean_price",
         _clean_price,
         "clean_price is the dirty price less the accrued interest.",

@@ -96,7 +96,7 @@ class Book:
         """A view of the user's own array takes none."""
         is_in_memory = self.sheet.text_columns is not None
         read = (rows.batch.columns[source.match.position] for source in self.sources.of.values() if source.match)
-        held = [*rows.values.values(), *(read if is_in_memory else rows.batch.columns)]
+        held = [*rows.held, *(read if is_in_memory else rows.batch.columns)]
         return sum(
             getattr(each, "nbytes", 0) for each in held if not is_in_memory or getattr(each, "base", None) is None
         )
@@ -176,7 +176,7 @@ class Book:
         rows = bad = 0
         for batch in filter(len, self.sheet.batches()):
             parsed = self._parser.parse(batch)
-            rows, bad = rows + len(batch), bad + int(parsed.bad.sum())
+            rows, bad = rows + len(batch), bad + len(batch) - parsed.good
             yield parsed
         if (rows, bad) != (self.rows, self.skipped):
             raise InputError(f"{self.sheet.title} changed while it was being read. Try again once it is saved.")

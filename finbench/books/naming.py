@@ -126,6 +126,7 @@ def mentioning(column: Column, spare: Iterable[str]) -> str | None:
     return None
 
 
+@functools.lru_cache(256)
 def column_named(benchmark: Benchmark, header: str) -> Column | None:
     best = max((*benchmark.inputs, *benchmark.terms), key=lambda column: fit(column, header))
     return best if fit(best, header) else next((term for term in benchmark.terms if _has_clue(term, header)), None)

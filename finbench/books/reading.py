@@ -28,7 +28,7 @@ class Reading:
     valuation_date: tuple[float, float] | None = None
     skip_invalid: bool = False
     from_python: bool = False
-    # Each set of parameters that the rows will be priced under.
+    # Each set of parameters that the rows will be priced under. With none, it is the defaults.
     params: Sequence[Params] = ()
     # How many of the table's first columns are keywords of `finbench.price`, or None if the call isn't to that.
     keywords: int | None = None
@@ -109,7 +109,7 @@ def make_reading(
     if both := [name for name in values if columns.get(name)]:
         raise InputError(f"{both[0]} is given both a value and a column. Give one.")
     return Reading(
-        params=params or (benchmark.defaults,),
+        params=params,
         encoding=None if encoding is None else _encoding(encoding),
         sheet=None if sheet is None else str(sheet),
         column=columns,

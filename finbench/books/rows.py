@@ -108,6 +108,11 @@ class ParsedRows:
                 self.bad |= broken
 
     @property
+    def held(self) -> list[object]:
+        """All that was parsed: the terms' values and the dates' times too."""
+        return [each for p in self._parsed.values() for each in (p.values, p.times, p.zones, p.has_short_year)]
+
+    @property
     def valid(self) -> Columns:
         return {name: values[~self.bad] for name, values in self.values.items()} if self.bad.any() else self.values
 

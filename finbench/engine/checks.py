@@ -127,7 +127,8 @@ class LaunchChecks:
         if not self._implementation.estimates_only and (found := scan(problem, self._launch.first, outputs)).failure:
             return found
         known = self._populations
-        known |= known or distribution.populations(problem, self._references)
+        if not known:
+            known.update(distribution.populations(problem, self._references))
         if self._implementation.estimates_only:
             moments = part_of(self._workspace, self._launch).moments
             each = (

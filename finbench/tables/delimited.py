@@ -121,7 +121,7 @@ def _read_as_windows(sample: bytes) -> str:
 def open_delimited(path: Path, score: Score, stated_encoding: str | None) -> Sheet:
     """The delimiter is the one that shows the best header."""
     check_line_lengths(path)
-    sample = sample_of(path)
+    sample = b"" if stated_encoding else sample_of(path)
     encoding = stated_encoding or encoding_of(path, sample)
     with opened(path, encoding) as file:
         head = list(itertools.islice(file, HEADER_ROWS))
