@@ -1,4 +1,5 @@
 // Fixed-rate bonds' yields from their prices, with the schedule built here from plain dates.
+#include "lib/long_running.h"
 #include "lib/bond.h"
 #include "lib/items.h"
 

@@ -1,10 +1,10 @@
 // Counterparty exposure by full revaluation: simulate the assets, value every live trade on every path and date, and
 // find each date's highest exposures. Prices are in units of the assets' first spot.
+#include "lib/long_running.h"
 #include "lib/column_moments.h"
 #include "lib/lanes.h"
 #include "lib/moments.h"
-#include "lib/normal.h"
-#include "lib/quick_exp.h"
+#include "lib/quick_normal.h"
 #include "lib/selection.h"
 #include "lib/streams.h"
 
@@ -53,15 +53,16 @@ KERNEL simulate(uint64 first, uint64 seed, uint32 assets, uint32 dates, uint32 r
     }
 }
 
-// Over the trade's weight. As in black_scholes.h, one exponential serves both terms.
+// Over the trade's weight.
 FUNCTION real trade_value(Terms t, real log_spot, real spot) {
-    real d1 = t.slope * log_spot + t.offset, density = spot * quick_exp(REAL(-0.5) * d1, d1);
-    return times_normal_cdf(spot, density, d1) - times_normal_cdf((real)t.cash, density, d1 - t.gap);
+    real d1 = t.slope * log_spot + t.offset;
+    return quick_price(spot, (real)t.cash, d1, d1 - t.gap);
 }
 
 // A work-group for each date and tile. The first dates have the most trades, so they start first.
-KERNEL revalue(uint32 trades, uint32 assets, uint32 row, INPUT(Date) calendar, INPUT(Terms) terms,
-               INPUT(real) log_spots, OUTPUT(real) exposures) {
+KERNEL_IN(128)
+revalue(uint32 trades, uint32 assets, uint32 row, INPUT(Date) calendar, INPUT(Terms) terms, INPUT(real) log_spots,
+        OUTPUT(real) exposures) {
     LOCAL_ARRAY Terms fetched[WORK_GROUP_SIZE];
     uint32 tiles = row / (ITEMS_PER_THREAD * WORK_GROUP_SIZE), date = group_index() / tiles;
     uint32 first = group_index() % tiles * ITEMS_PER_THREAD * WORK_GROUP_SIZE + thread_index();
@@ -81,7 +82,7 @@ KERNEL revalue(uint32 trades, uint32 assets, uint32 row, INPUT(Date) calendar, I
         uint32 live = (trades - 1 - start) / assets + 1;
         for (uint32 done = 0; done < live; done += WORK_GROUP_SIZE) {
             group_barrier();
-            fetched[thread_index()] = terms[start + min(done + thread_index(), live - 1) * assets];
+            if (done + thread_index() < live) fetched[thread_index()] = terms[start + (done + thread_index()) * assets];
             group_barrier();
 #pragma unroll 4
             for (uint32 n = 0; n < min(live - done, (uint32)WORK_GROUP_SIZE); n++) {
@@ -100,9 +101,9 @@ KERNEL revalue(uint32 trades, uint32 assets, uint32 row, INPUT(Date) calendar, I
     }
 }
 
-KERNEL add_losses(uint32 count, uint32 dates, uint32 row, scalar unit, INPUT(Date) calendar, INPUT(real) exposures,
-                  OUTPUT(real) loss, GLOBAL scalar *exposure, OUTPUT(scalar) loss_moments,
-                  OUTPUT(scalar) exposure_moments) {
+KERNEL_IN(128)
+add_losses(uint32 count, uint32 dates, uint32 row, scalar unit, INPUT(Date) calendar, INPUT(real) exposures,
+           OUTPUT(real) loss, GLOBAL scalar *exposure, OUTPUT(scalar) loss_moments, OUTPUT(scalar) exposure_moments) {
     LOCAL_ARRAY scalar scratch[MOMENTS_SCRATCH];
     real losses[ITEMS_PER_THREAD];
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
@@ -120,7 +121,8 @@ KERNEL add_losses(uint32 count, uint32 dates, uint32 row, scalar unit, INPUT(Dat
 }
 
 // A work-group for each date.
-KERNEL find_tails(uint32 count, uint32 row, uint32 wanted, INPUT(scalar) exposures, OUTPUT(scalar) tails) {
+KERNEL_IN(128)
+find_tails(uint32 count, uint32 row, uint32 wanted, INPUT(scalar) exposures, OUTPUT(scalar) tails) {
     LOCAL_ARRAY uint32 scratch[SELECTION_SCRATCH];
     select_highest(exposures + (uint64)group_index() * row * VECTOR_WIDTH, count, wanted, scratch,
                    tails + (uint64)group_index() * wanted);

@@ -23,33 +23,33 @@ FUNCTION Exercise exercise_at(Put put, real time) {
 }
 
 // One implicit half-step, or with two `halves` a Crank-Nicolson step, which has the same matrix and goes as far again.
-// `pull` is the splitting's multiplier times this step's length: what holds each node up against exercise.
-FUNCTION void step_back(scalar halves, Exercise e, real lower, real upper, const real *rise, real *value, real *pull,
+// `lifted` is the value plus what holds it up against exercise: the splitting's multiplier times this step's length.
+FUNCTION void step_back(scalar halves, Exercise e, real lower, real upper, const real *rise, real *value, real *lifted,
                         LOCAL real *scratch) {
-    real y[RUN], per_pivot = (1 - lower) * (1 - upper);
+    real y[RUN], scale = (AMERICAN ? 1 : halves) * (1 - lower) * (1 - upper);
     UNROLL_RUN
-    for (int j = 0; j < RUN; j++) y[j] = AMERICAN ? value[j] + pull[j] * (1 / halves) : value[j];
+    for (int j = 0; j < RUN; j++) y[j] = !AMERICAN ? value[j] : halves > 1 ? value[j] + lifted[j] : lifted[j];
     solve(y, lower, upper, scratch);
     UNROLL_RUN
     for (int j = 0; j < RUN; j++) {
-        real held = halves * per_pivot * y[j] - (halves > 1 ? value[j] + pull[j] : pull[j]);
+        real before = AMERICAN ? lifted[j] : value[j], held = scale * y[j] - (halves > 1 ? before : before - value[j]);
         value[j] = AMERICAN ? larger(held, e.level - e.slope * rise[j]) : held;
-        if (AMERICAN) pull[j] = value[j] - held;
+        if (AMERICAN) lifted[j] = fused(value[j], (real)2, -held);
     }
 }
 
 // The first two steps back are each two implicit half-steps, which damp the kink.
 FUNCTION void walk_back(Put put, real expiry, uint32 steps, real lower, real upper, const real *rise, real *value,
                         LOCAL real *scratch, LOCAL Exercise *exercises) {
-    real pull[RUN], half_step = expiry / (scalar)(2 * steps);
+    real lifted[RUN], half_step = expiry / (scalar)(2 * steps);
     UNROLL_RUN
-    for (int j = 0; j < RUN; j++) pull[j] = 0;
+    for (int j = 0; j < RUN; j++) lifted[j] = value[j];
 #pragma unroll 1
     for (uint32 done = 1; done <= min(2 * steps, 4u); done++) {
-        step_back(1, exercise_at(put, half_step * (scalar)(2 * steps - done)), lower, upper, rise, value, pull, scratch);
+        step_back(1, exercise_at(put, half_step * (scalar)(2 * steps - done)), lower, upper, rise, value, lifted, scratch);
     }
     UNROLL_RUN
-    for (int j = 0; j < RUN; j++) pull[j] *= 2;
+    for (int j = 0; j < RUN; j++) lifted[j] += lifted[j] - value[j];
     for (uint32 done = 2; done < steps; done += WORK_GROUP_SIZE) {
         // Each thread works out the exercise for one of the coming steps.
         uint32 coming = min(steps - done, (uint32)WORK_GROUP_SIZE), left = steps - done - min(thread_index() + 1, coming);
@@ -57,7 +57,7 @@ FUNCTION void walk_back(Put put, real expiry, uint32 steps, real lower, real upp
         exercises[thread_index()] = exercise_at(put, half_step * (scalar)(2 * left));
         group_barrier();
 #pragma unroll 1
-        for (uint32 n = 0; n < coming; n++) step_back(2, exercises[n], lower, upper, rise, value, pull, scratch);
+        for (uint32 n = 0; n < coming; n++) step_back(2, exercises[n], lower, upper, rise, value, lifted, scratch);
     }
 }
 
@@ -65,9 +65,10 @@ FUNCTION real at_node(const real *row, uint32 node, LOCAL real *scratch) {
     return from_thread(row[node % RUN], node / RUN, scratch);
 }
 
-KERNEL finite_difference(uint64 first, uint32 count, uint32 steps, INPUT(code) type, INPUT(real) spot,
-                         INPUT(real) strike, INPUT(real) expiry, INPUT(real) rate, INPUT(real) dividend,
-                         INPUT(real) volatility, OUTPUT(real) price, OUTPUT(real) delta, OUTPUT(real) gamma) {
+KERNEL_IN(RUN > 8 ? 255 : FP64 ? 100 : 64)
+finite_difference(uint64 first, uint32 count, uint32 steps, INPUT(code) type, INPUT(real) spot,
+                  INPUT(real) strike, INPUT(real) expiry, INPUT(real) rate, INPUT(real) dividend,
+                  INPUT(real) volatility, OUTPUT(real) price, OUTPUT(real) delta, OUTPUT(real) gamma) {
     LOCAL_ARRAY real scratch[WORK_GROUP_SIZE];
     LOCAL_ARRAY Exercise exercises[WORK_GROUP_SIZE];
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {

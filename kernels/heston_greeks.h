@@ -62,8 +62,9 @@ KERNEL step_variances(uint32 steps, uint32 first_track, uint32 tracks, POOLS, IN
 // drift + lever (v' - v) + pull (v + v') + sqrt(own (v + v')) z, where z mixes the assets' own draws by `cholesky`.
 typedef struct { scalar asset, variance_track, first_variance, drift, lever, pull, own, cholesky[ASSETS]; } SpotTrack;
 
-KERNEL step_spots(uint32 steps, uint32 first_track, uint32 tracks, POOLS, INPUT(scalar) spot_tracks,
-                  INPUT(real) spot_draws, INPUT(real) variances, OUTPUT(real) spots) {
+KERNEL_IN(128)
+step_spots(uint32 steps, uint32 first_track, uint32 tracks, POOLS, INPUT(scalar) spot_tracks,
+           INPUT(real) spot_draws, INPUT(real) variances, OUTPUT(real) spots) {
     uint32 track = first_track + group_index() % tracks;
     SpotTrack t = ((GLOBAL const SpotTrack *)spot_tracks)[track];
     uint32 asset = (uint32)t.asset;

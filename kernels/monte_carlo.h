@@ -1,4 +1,5 @@
 // Monte Carlo price of an option under geometric Brownian motion, one path an item.
+#include "lib/long_running.h"
 #include "lib/items.h"
 #include "lib/moments.h"
 #include "lib/random.h"
@@ -45,9 +46,9 @@ FUNCTION real walk(Model m, uint64 seed, uint64 first, word position, uint32 ste
 }
 
 // `side` is 1 for a call and -1 for a put.
-KERNEL monte_carlo(uint64 first, uint32 count, uint64 seed, uint32 steps, scalar side, scalar spot, scalar strike,
-                   scalar expiry, scalar rate, scalar dividend, scalar volatility, OUTPUT(real) payoff,
-                   OUTPUT(scalar) moments) {
+KERNEL_IN(128)
+monte_carlo(uint64 first, uint32 count, uint64 seed, uint32 steps, scalar side, scalar spot, scalar strike,
+            scalar expiry, scalar rate, scalar dividend, scalar volatility, OUTPUT(real) payoff, OUTPUT(scalar) moments) {
     LOCAL_ARRAY scalar scratch[MOMENTS_SCRATCH];
     scalar dt = expiry / steps;
     scalar drag = dividend + REAL(0.5) * volatility * volatility;

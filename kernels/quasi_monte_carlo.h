@@ -65,10 +65,11 @@ FUNCTION real average(uint32 replicate, scalar start, scalar end, scalar deviati
 }
 
 // `side` is 1 for a call and -1 for a put. `tile_sums` gets a row for each replicate.
-KERNEL price_paths(uint64 first, uint32 count, uint32 tiles, uint32 dimensions, scalar side, scalar spot, scalar strike,
-                   scalar expiry, scalar rate, scalar dividend, scalar volatility, INPUT(uint32) points,
-                   INPUT(uint32) shifts, INPUT(Span) spans, INPUT(uint32) slots, GLOBAL real *payoff,
-                   OUTPUT(scalar) tile_sums) {
+KERNEL_IN(128)
+price_paths(uint64 first, uint32 count, uint32 tiles, uint32 dimensions, scalar side, scalar spot, scalar strike,
+            scalar expiry, scalar rate, scalar dividend, scalar volatility, INPUT(uint32) points,
+            INPUT(uint32) shifts, INPUT(Span) spans, INPUT(uint32) slots, GLOBAL real *payoff,
+            OUTPUT(scalar) tile_sums) {
     scalar start = -rate * expiry, end = -(dividend + REAL(0.5) * volatility * volatility) * expiry;
     real cash = strike * exp_of_product((real)-rate, (real)expiry);
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {

@@ -1,4 +1,5 @@
 // Repos on fixed-rate bonds: each bond's yield, and the value of a forward on it at a simple Act/360 rate.
+#include "lib/long_running.h"
 #include "lib/bond.h"
 #include "lib/items.h"
 

@@ -73,6 +73,14 @@ def _variance_step(m: Market, dt: float, v: Reals, error: Reals, z: Reals, epsil
     return after, np.hypot(carried, fresh) + epsilon / 2 * after
 
 
+def _highest_two(rows: Reals) -> Reals:
+    """Of each column, or its only value if there is one row. Sorting short columns takes several times as long."""
+    first, second = rows[0], np.full_like(rows[0], -np.inf)
+    for row in rows[1:]:
+        first, second = np.maximum(first, row), np.maximum(second, np.minimum(first, row))
+    return np.array([first, second][: len(rows)])
+
+
 def states(
     m: Market, paths: NDArray[np.int64], *, seed: int, steps: int, side: int, strike: float, epsilon: float = 0
 ) -> Iterator[tuple[Reals, Reals]]:
@@ -109,10 +117,10 @@ def states(
         value = side * (moneyness - 1)
         error = moneyness * np.expm1(np.minimum(np.sqrt(scattered) + leaning + np.abs(lever) * v_error, 50))
         error += 8 * epsilon * (1 + moneyness)
-        ranked, highest, lowest = (np.sort(each, axis=0)[::-1] for each in (value, value + error, value - error))
+        ranked, highest, lowest = map(_highest_two, (value, value + error, value - error))
         found, errors = np.zeros((2, 3, len(paths)))
-        found[: min(assets, 2)] = ranked[:2]
-        errors[: min(assets, 2)] = np.maximum(highest - ranked, ranked - lowest)[:2]
+        found[: min(assets, 2)] = ranked
+        errors[: min(assets, 2)] = np.maximum(highest - ranked, ranked - lowest)
         found[2] = np.take_along_axis(v, value.argmax(axis=0)[np.newaxis], axis=0)
         # Any asset that is within rounding of the lead may have been taken for the leader.
         errors[2] = ((np.abs(v - found[2]) + v_error) * (value + error >= lowest[0])).max(axis=0)

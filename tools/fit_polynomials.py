@@ -1,9 +1,10 @@
 """Fit the kernels' polynomials, and write them for C and for Numba: `python tools/fit_polynomials.py`.
 
-Each is a Chebyshev interpolant, which is within a bit or so of the minimax polynomial.
+Each is fitted at Chebyshev nodes, which puts it within a bit or so of the minimax polynomial.
 """
 
-from collections.abc import Callable
+import textwrap
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,13 +30,25 @@ class Target:
     name: str
     formula: str
     function: Callable[[Any], Any]
-    fp32: Form
-    fp64: Form
+    fp32: Form | None
+    fp64: Form | None
+    # What an error in the polynomial is multiplied by where it is used, if that varies.
+    weight: Callable[[Any], Any] | None = None
+
+    def forms(self) -> dict[type[np.floating[Any]], Form]:
+        return {real: form for real, form in ((np.float32, self.fp32), (np.float64, self.fp64)) if form}
+
+
+def _distance(x: Any) -> Any:
+    return 4 * (1 - x) / (1 + x)
+
+
+def _tail_weight(x: Any) -> Any:
+    return mpmath.exp(-(_distance(x) ** 2) / 2) / (4 + _distance(x))
 
 
 def _tail(x: Any) -> Any:
-    distance = 4 * (1 - x) / (1 + x)
-    return mpmath.ncdf(-distance) * mpmath.exp(distance**2 / 2) * (4 + distance)
+    return mpmath.ncdf(-_distance(x)) / _tail_weight(x)
 
 
 TARGETS = (
@@ -92,47 +105,64 @@ INVERSE = Target(
     Form(-0.98, 1, 32),
 )
 
+# These are for lib/quick_normal.h, where only N's absolute error matters. Past their ranges N(-d) is under an epsilon.
+QUICK = (
+    Target(
+        "log_tail",
+        "log2 N(-x)",
+        lambda x: mpmath.log(mpmath.ncdf(-x), 2),
+        Form(0, 5.5, 9),
+        None,
+        lambda x: mpmath.ncdf(-x) * mpmath.log(2),
+    ),
+    Target("short_tail", TARGETS[-1].formula, _tail, Form(-0.16, 1, 7), Form(-0.36, 1, 14), _tail_weight),
+)
+HEADERS = {"polynomials.h": TARGETS, "inverse_polynomial.h": (INVERSE,), "quick_polynomials.h": QUICK}
+
 
 def fit(target: Target, form: Form, real: type[np.floating[Any]]) -> tuple[list[str], str]:
     """The coefficients as literals, lowest power first, and a description that gives their measured error."""
-    with mpmath.workdps(40):
-        nodes = [mpmath.cospi(mpmath.mpf(2 * k + 1) / (2 * form.terms)) for k in range(form.terms)]
+    weight, count = (target.weight, 64) if target.weight else (lambda x: 1, form.terms)
+    with mpmath.workdps(60):
+        nodes = [mpmath.cospi(mpmath.mpf(2 * k + 1) / (2 * count)) for k in range(count)]
         nodes = [form.low + (node + 1) * (form.high - form.low) / 2 for node in nodes]
-        powers = mpmath.matrix([[node**power for power in range(form.terms)] for node in nodes])
-        rounded = [real(float(c)) for c in mpmath.lu_solve(powers, [target.function(node) for node in nodes])]
+        powers = mpmath.matrix([[weight(node) * node**power for power in range(form.terms)] for node in nodes])
+        # With more nodes than terms, this is least squares.
+        exact = mpmath.lu_solve(powers, mpmath.matrix([weight(node) * target.function(node) for node in nodes]))
+        rounded = [real(float(c)) for c in exact]
         error = max(
-            abs(sum(float(c) * x**power for power, c in enumerate(rounded)) - target.function(x))
+            weight(x) * abs(sum(float(c) * x**power for power, c in enumerate(rounded)) - target.function(x))
             for x in mpmath.linspace(form.low, form.high, 200)
         )
     literals = [np.format_float_scientific(c, trim="0") for c in rounded]
-    return literals, f"{target.formula}, for x in [{form.low}, {form.high}]; absolute error {float(error):.1e}"
+    measured = f"{'error in N' if target.weight else 'absolute error'} {float(error):.1e}"
+    return literals, f"{target.formula}, for x in [{form.low}, {form.high}]; {measured}"
 
 
 def c_text(*targets: Target) -> str:
-    def functions(fp64: bool) -> list[str]:
-        lines = []
-        for target in targets:
-            literals, about = fit(target, target.fp64, np.float64) if fp64 else fit(target, target.fp32, np.float32)
-            highest, *rest = (literal + ("" if fp64 else "f") for literal in reversed(literals))
-            lines += [f"// {about}", f"FUNCTION real {target.name}_polynomial(real x) {{", f"    real p = {highest};"]
-            lines += [f"    p = p * x {'-' if c[0] == '-' else '+'} {c.lstrip('-')};" for c in rest]
-            lines += ["    return p;", "}"]
-        return lines
+    def functions(real: type[np.floating[Any]], suffix: str) -> Iterator[str]:
+        for target in (each for each in targets if real in each.forms()):
+            literals, about = fit(target, target.forms()[real], real)
+            rows = textwrap.indent(textwrap.fill(", ".join(literal + suffix for literal in literals), 116), "    ")
+            yield f"// {about}\nCOEFFICIENTS {target.name}_terms[] = {{\n{rows}}};"
+            call = f"horner(x, {target.name}_terms, {len(literals)})"
+            yield f"FUNCTION real {target.name}_polynomial(real x) {{ return {call}; }}"
 
-    return "\n".join([f"// {NOTICE}", "#if FP64", *functions(True), "#else", *functions(False), "#endif", ""])
+    fp64, fp32 = functions(np.float64, ""), functions(np.float32, "f")
+    return "\n".join([f"// {NOTICE}", '#include "lib/arithmetic.h"', "#if FP64", *fp64, "#else", *fp32, "#endif", ""])
 
 
 def python_text() -> str:
     lines = [f'"""Coefficients, lowest power first. {NOTICE}"""']
-    for target in (*TARGETS, INVERSE):
-        for suffix, form, real in (("FP32", target.fp32, np.float32), ("FP64", target.fp64, np.float64)):
+    for target in (*TARGETS, INVERSE, QUICK[1]):
+        for real, form in target.forms().items():
             literals, about = fit(target, form, real)
-            lines += ["", f"# {about}", f"{target.name.upper()}_{suffix} = ("]
+            lines += ["", f"# {about}", f"{target.name.upper()}_FP{np.finfo(real).bits} = ("]
             lines += [*(f"    {literal.replace('e+', 'e')}," for literal in literals), ")"]
     return "\n".join([*lines, ""])
 
 
 if __name__ == "__main__":
-    (KERNELS / "lib" / "polynomials.h").write_text(c_text(*TARGETS))
-    (KERNELS / "lib" / "inverse_polynomial.h").write_text(c_text(INVERSE))
+    for name, targets in HEADERS.items():
+        (KERNELS / "lib" / name).write_text(c_text(*targets))
     (KERNELS / "numba" / "polynomials.py").write_text(python_text())

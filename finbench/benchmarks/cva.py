@@ -164,7 +164,7 @@ def _date_count(problem: Problem) -> int:
 def _flops(problem: Problem) -> float:
     _, assets, dates = _counts(problem.params)
     in_paths = assets * dates * by_precision(problem, 37, 120)
-    return in_paths + _valuations(problem.params) * by_precision(problem, 58, 150)
+    return in_paths + _valuations(problem.params) * by_precision(problem, 42, 116)
 
 
 def _path_bytes(problem: Problem) -> float:

@@ -92,7 +92,7 @@ def _grid_tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Co
 def _flops(problem: Problem) -> float:
     """At each node and solve: two sweeps, each with its scan, then the step, and the exercise."""
     nodes, steps = _grid(problem.params)
-    return nodes * (steps + min(steps, 2)) * (19 if _is_american(problem.params) else 13)
+    return nodes * (steps + min(steps, 2)) * (18 if _is_american(problem.params) else 13)
 
 
 FINITE_DIFFERENCE = Benchmark(

@@ -81,7 +81,7 @@ def _closed_form(problem: Problem) -> ClosedForm | str:
 def _flops(problem: Problem) -> float:
     """Each step's draw, and its part in the payoff."""
     in_payoff = {"european": 0, "geometric-asian": 2, "asian": by_precision(problem, 26, 36)}
-    return 50 + _steps(problem.params) * (by_precision(problem, 5.25, 39.5) + in_payoff[str(problem.params["payoff"])])
+    return 50 + _steps(problem.params) * (by_precision(problem, 5.25, 37) + in_payoff[str(problem.params["payoff"])])
 
 
 MONTE_CARLO = Benchmark(

@@ -23,9 +23,14 @@ typedef unsigned char code;
 
 // Work-groups that share their items are few and long, so each may have all the registers that it can use.
 #define KERNEL extern "C" __global__ void __launch_bounds__(WORK_GROUP_SIZE, SHARED_ITEMS)
+// The compiler is to use about this many registers for each thread, where its own choice is slower.
+#define KERNEL_IN(registers) extern "C" __global__ void \
+    __launch_bounds__(WORK_GROUP_SIZE, 65536 / (registers) / (WORK_GROUP_SIZE < 32 ? 32 : WORK_GROUP_SIZE))
 #define FUNCTION __device__ __forceinline__
 #define GLOBAL
 #define LOCAL
+#define CONSTANT const
+#define COEFFICIENTS __device__ const scalar
 #define LOCAL_ARRAY __shared__
 #define RESTRICT __restrict__
 #define UNROLL_ITEMS _Pragma("unroll")

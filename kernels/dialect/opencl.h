@@ -34,9 +34,12 @@ typedef LANES(ulong) long_word;
 typedef LANES(uchar) code;
 
 #define KERNEL __kernel __attribute__((reqd_work_group_size(WORK_GROUP_SIZE, 1, 1))) void
+#define KERNEL_IN(registers) KERNEL
 #define FUNCTION static inline __attribute__((always_inline))
 #define GLOBAL __global
 #define LOCAL __local
+#define CONSTANT __constant
+#define COEFFICIENTS __constant scalar
 #define LOCAL_ARRAY __local
 #define RESTRICT restrict
 

@@ -29,6 +29,14 @@ FUNCTION real larger(real a, real b) { return a > b ? a : b; }
 #endif
 FUNCTION real smaller(real a, real b) { return a < b ? a : b; }
 
+// A polynomial whose `count` terms run from the lowest power up.
+FUNCTION real horner(real x, CONSTANT scalar *terms, int count) {
+    real sum = terms[count - 1];
+#pragma unroll
+    for (int k = count - 2; k >= 0; k--) sum = sum * x + terms[k];
+    return sum;
+}
+
 // total + addend. Kahan's method: the caller adds what rounding `lost` to its next addend.
 FUNCTION real add_keeping(real total, real addend, real *lost) {
     real sum = total + addend;
@@ -53,6 +61,13 @@ FUNCTION real inverse_root(real x) {
     return y + y * error * (REAL(0.5) + REAL(0.375) * error);
 }
 FUNCTION real root(real x) { return x * inverse_root(x); }
+// A constant factor costs nothing here.
+FUNCTION real times_root(real factor, real x) {
+    real y;
+    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(y) : "d"(x));
+    real guess = x * y, error = 1 - guess * y;
+    return guess * (factor + error * (factor * REAL(0.5) + factor * REAL(0.375) * error));
+}
 #elif HAS_PTX
 // Each is within two units in the last place.
 FUNCTION real reciprocal(real x) { real y; asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x)); return y; }

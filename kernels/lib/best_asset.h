@@ -47,7 +47,9 @@ FUNCTION State state_of(Date d, uint32 i) {
 #pragma unroll
     for (int j = 1; j < ASSETS; j++) {
         real value = d.weight[j] * d.spot[j][i], its_variance = d.variance[j][i];
-        v = value > first ? its_variance : v;
+        // Given a choice, NVIDIA's compiler loads the variance only once the spot has come. In fp32 a sum is quicker.
+        real leads = value > first ? (real)1 : (real)0;
+        v = FP64 ? (value > first ? its_variance : v) : v - leads * v + leads * its_variance;
         second = larger(second, smaller(first, value));
         first = larger(first, value);
     }

@@ -89,19 +89,29 @@ FUNCTION Flows period_back(Flows f, real payment, real length, real decay) {
     return f;
 }
 
+// By how many days a period is longer than a whole one, after `seen` other odd ones. Under 30/360 these repeat with the
+// leap years, so `known` keeps eight of them from one of Newton's steps to the next: each plus 8, in four bits.
+FUNCTION int odd_days(Bond b, int number, uint32 seen, bool repeats, uint32 *known) {
+    int shift = 4 * (seen % 8), digit = *known >> shift & 15;
+    if (digit) return digit - 8;
+    int days = days_between(coupon_date(b, number + 1), coupon_date(b, number), b.day_count) - 30 * b.period_months;
+    if (repeats) *known |= (uint32)(days + 8) << shift;
+    return days;
+}
+
 // Back through the bond's last `count` periods, one at a time. The calendar stays out of the inner loop, where one
 // thread's use of it would hold up its neighbours.
-FUNCTION Flows walk_back(Bond b, Flows f, int count, real x, real whole_decay) {
+FUNCTION Flows walk_back(Bond b, Flows f, int count, real x, real whole_decay, bool repeats, uint32 *known) {
     int number = 0, odd = b.last_odd;
-    while (true) {
+    for (uint32 seen = 0;; seen++) {
         int whole_until = min(odd - 1, count);
-#pragma unroll 2
+#pragma unroll 1
         for (; number < whole_until; number++) f = period_back(f, b.payment, 1, whole_decay);
         if (number == count) return f;
-        int days = days_between(coupon_date(b, number + 1), coupon_date(b, number), b.day_count);
-        real length = (real)days * b.day;
+        int more = odd_days(b, number, seen, repeats, known);
+        real length = (real)(30 * b.period_months + more) * b.day;
         f = period_back(f, b.payment, length, exp_less_one(-x * length));
-        f.odd_days += days - 30 * b.period_months;
+        f.odd_days += more;
         if (++number > odd) odd += b.odd_every;
     }
 }
@@ -128,13 +138,13 @@ FUNCTION int cycle_of(Bond b, Date settlement) {
 }
 
 // The flows after coupon `next`, on its date, at x = ln(1 + yield / frequency).
-FUNCTION Flows roll_back(Bond b, int next, int cycle, real x) {
+FUNCTION Flows roll_back(Bond b, int next, int cycle, real x, uint32 *known) {
     real whole_decay = exp_less_one(-x);
     // A long bond walks through one cycle, repeats that, and walks through the rest. One loop for both saves registers.
     int cycles = next > cycle + FEW_PERIODS ? (uint32)next / (uint32)cycle : 0, rest = next - cycles * cycle;
     Flows f = {(real)(cycles ? 0 : 100), 0, 0, 0};
     while (true) {
-        f = walk_back(b, f, cycles ? cycle : rest, x, whole_decay);
+        f = walk_back(b, f, cycles ? cycle : rest, x, whole_decay, cycle != NEVER && b.day_count < ACT_365, known);
         if (!cycles) return f;
         real length = cycle == 1 ? 1 : (real)(4 * 360 + f.odd_days) * b.day;
         f = repeated(f, length, cycle == 1 ? whole_decay : exp_less_one(-x * length), (real)cycles, x);
@@ -167,8 +177,9 @@ FUNCTION Solution solve_yield(Bond b, Date settlement, real clean_price) {
     s.outcome = NOT_CONVERGED;
     bool was_close = false;
     int cycle = cycle_of(b, settlement);
+    uint32 known = 0;
     for (int evaluation = 0; evaluation < MOST_EVALUATIONS; evaluation++) {
-        Flows later = roll_back(b, next, cycle, x);
+        Flows later = roll_back(b, next, cycle, x, &known);
         real value = next_flow + later.value;
         real residual = log_of_ratio(value, price) - x * wait;
         if (was_close && fabs(residual) < CLOSE) {

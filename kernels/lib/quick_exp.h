@@ -3,11 +3,8 @@
 #include "lib/elementary.h"
 
 #if HAS_PTX && !FP64
-FUNCTION real quick_exp(real a, real b) {
-    real y;
-    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(a * REAL(1.4426950408889634) * b));
-    return y;
-}
+FUNCTION real power_of_two(real x) { real y; asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x)); return y; }
+FUNCTION real quick_exp(real a, real b) { return power_of_two(a * REAL(1.4426950408889634) * b); }
 #else
 FUNCTION real quick_exp(real a, real b) { return exp_of_product(a, b); }
 #endif

@@ -47,6 +47,20 @@ FUNCTION real box_muller(word x0, word x1, real *second) {
     *second = radius * sine;
     return radius * cosine;
 }
+#elif HAS_PTX
+// The fp64 unit holds this one, so integers reduce both arguments, and the root's last step takes in the factor 2.
+FUNCTION real box_muller(word x0, word x1, real *second) {
+    // u is m 2^doublings, with m within a factor sqrt(2) of 1.
+    real_bits u = as_real_bits(UNIFORM(x0));
+    int doublings = ((int)(u >> 32) - 0x3FE6A09E) >> 20;
+    real m = as_real(u - doublings * EXPONENT_ONE), s = (1 - m) * reciprocal(1 + m);
+    real radius = times_root(1.4142135623730951, s * log_polynomial(s * s) - doublings * 0.6931471805599453);
+    // The angle less the nearest half turn. An odd number of those changes both signs.
+    real turns = as_signed_word(2 * x1 + 1) * 1.1641532182693481e-10;
+    radius = as_real(as_real_bits(radius) ^ (real_bits)((uint64)((x1 + 0x40000000u) & 0x80000000u) << 32));
+    *second = radius * (turns * sine_polynomial(turns * turns));
+    return radius * cosine_polynomial(turns * turns);
+}
 #else
 FUNCTION real box_muller(word x0, word x1, real *second) {
     // fp32 can round u to 1, where the logarithm is exactly 0; it is never positive.

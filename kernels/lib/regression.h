@@ -96,8 +96,9 @@ FUNCTION void add_path(real *sums, const scalar *centres, State s, real flow, re
 
 // A team for each scenario and tile, where a tile is the paths of one team. It exercises on `date`, and adds up its share
 // of the date before's sums. A work-group's teams take the same paths, so they find their common tracks in the cache.
-KERNEL step_back(WALK, MODEL, uint32 date, uint32 tiles, INPUT(scalar) fits, GLOBAL real *RESTRICT payoffs,
-                 OUTPUT(scalar) tile_sums) {
+KERNEL_IN(FP64 && VARIABLES > 1 ? 168 : 128)
+step_back(WALK, MODEL, uint32 date, uint32 tiles, INPUT(scalar) fits, GLOBAL real *RESTRICT payoffs,
+          OUTPUT(scalar) tile_sums) {
     LOCAL_ARRAY scalar scratch[SUMS * ROW];
     uint32 teams = WORK_GROUP_SIZE / TEAM, groups = (batch + teams - 1) / teams, member = thread_index() % TEAM;
     uint32 tile = group_index() / groups, number = group_index() % groups * teams + thread_index() / TEAM;

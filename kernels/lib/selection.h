@@ -12,7 +12,9 @@
 #define BATCH 16
 FUNCTION void load_batch(GLOBAL const scalar_bits *values, uint32 start, uint32 count, scalar_bits *batch) {
 #pragma unroll
-    for (uint32 n = 0, i = start; n < BATCH; n++, i += WORK_GROUP_SIZE) batch[n] = i < count ? values[i] : 0;
+    for (uint32 n = 0, i = start; n < BATCH; n++, i += WORK_GROUP_SIZE) {
+        batch[n] = values[min(i, count - 1)] & -(scalar_bits)(i < count);
+    }
 }
 
 // The bit pattern of the number that is `rank`-th from the top, counting from 1.

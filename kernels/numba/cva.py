@@ -8,7 +8,7 @@ from numba import prange
 
 from finbench.kernels.numba.elementary import exp_of_product, log_of_ratio, tiny
 from finbench.kernels.numba.moments import store_moments
-from finbench.kernels.numba.normal import gaussian, times_normal_cdf
+from finbench.kernels.numba.normal import gaussian, times_quick_cdf
 from finbench.kernels.numba.primitives import compiled, larger, like
 from finbench.kernels.numba.random import draw_tile
 
@@ -81,7 +81,7 @@ def add_trade(terms: Any, log_spot: Any, spot: Any, values: Any) -> None:
     for i in range(TILE):
         d1 = slope * log_spot[i] + offset
         density = spot[i] * gaussian(d1)
-        values[i] += weight * (times_normal_cdf(spot[i], density, d1) - times_normal_cdf(cash, density, d1 - gap))
+        values[i] += weight * (times_quick_cdf(spot[i], density, d1) - times_quick_cdf(cash, density, d1 - gap))
 
 
 @compiled

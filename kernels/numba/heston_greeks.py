@@ -89,16 +89,29 @@ def quadratic_step(track: Any, v: Any, z: Any, after: Any) -> Any:
 
 
 @compiled
+def exponential_step(track: Any, v: Any, z: Any, psi: Any) -> None:
+    """The scheme's other branch. The next variances replace `psi`."""
+    long_run, rise, one = track[2], track[3], like(track[0], 1)
+    for i in range(psi.size):
+        mean, scale = v[i] + (long_run - v[i]) * rise, like(one, 0.5) * (one + psi[i])
+        above = times_normal_cdf(one, gaussian(z[i]), -z[i])
+        psi[i] = larger(-mean * scale * log_of_ratio(above * scale, one), 0)
+
+
+@compiled
 def variance_tile(p: Pools, track: Any, draws: Any, plane: Any) -> None:
-    """The exponential branch is rare. The vectorised loop marks where it is needed with −ψ."""
-    long_run, rise, one, v = track[2], track[3], like(track[0], 1), np.full(TILE, track[1])
+    """The exponential branch is rare. The first loop marks with −ψ the paths that need it, and they are gathered."""
+    v, marked, gathered = np.full(TILE, track[1]), np.empty(TILE + 1, np.uint32), np.empty((3, TILE), plane.dtype)
     for step in range(p.steps):
-        z, after = draws[step * p.row :][:TILE], plane[step * p.row :][:TILE]
+        z, after, count = draws[step * p.row :][:TILE], plane[step * p.row :][:TILE], np.uint64(0)
         for i in range(TILE if quadratic_step(track, v, z, after) else 0):
-            if after[i] < 0:
-                mean, scale = v[i] + (long_run - v[i]) * rise, like(one, 0.5) * (one - after[i])
-                above = times_normal_cdf(one, gaussian(z[i]), -z[i])
-                after[i] = larger(-mean * scale * log_of_ratio(above * scale, one), 0)
+            marked[count] = i
+            count += np.uint64(after[i] < 0)
+        for n, i in enumerate(marked[:count]):
+            gathered[0, n], gathered[1, n], gathered[2, n] = v[i], z[i], -after[i]
+        exponential_step(track, gathered[0], gathered[1], gathered[2, :count])
+        for n, i in enumerate(marked[:count]):
+            after[i] = gathered[2, n]
         v = after
 
 
@@ -169,30 +182,40 @@ def growth_by(date: Any, scenario: Any) -> Any:
     return exp_of_product(scenario[0], like(scenario[0], date))
 
 
-@compiled
-def rank_asset(weight: Any, spot: Any, variance: Any, first: Any, second: Any, v: Any) -> None:
-    for i in range(first.size):
-        value, leading, runner_up, own, so_far = weight * spot[i], first[i], second[i], variance[i], v[i]
-        # A weighted sum, since a choice between two loads would become a branch.
-        leads = like(value, value > leading)
-        v[i] = leads * own + (like(value, 1) - leads) * so_far
-        second[i] = larger(runner_up, smaller(leading, value))
-        first[i] = larger(leading, value)
+@inlined
+def ranked(value: Any, variance: Any, first: Any, second: Any, v: Any) -> tuple[Any, Any, Any]:
+    """The two highest values and the leader's variance, with one more asset."""
+    # A weighted sum, since a choice between two loads would become a branch.
+    leads = like(value, value > first)
+    return larger(first, value), larger(second, smaller(first, value)), v - leads * v + leads * variance
+
+
+@inlined
+def asset_at(p: Pools, scenario: Any, j: Any, at: Any, side: Any, variances: Any, spots: Any) -> tuple[Any, Any, Any]:
+    """Its weight, spots and variances."""
+    spot, variance = plane_of(p, scenario[3 * j + 2], p.spot_shift), plane_of(p, scenario[3 * j + 3], p.variance_shift)
+    return side * scenario[3 * j + 1], spots[spot + at :], variances[variance + at :]
 
 
 @compiled
 def states_of(p: Pools, scenario: Any, date: Any, start: Any, count: Any, side: Any, variances: Any, spots: Any) -> Any:
-    """x, y and v of the tile that starts at that path, without the padding."""
-    size, at = min(TILE, np.int64(count) - start), (np.int64(date) - 1) * p.row + start
-    first, second, v = np.full(size, like(side, -1e30)), np.full(size, like(side, -1e30)), np.zeros(size, spots.dtype)
-    for j in range(1, scenario.size, 3):
-        spot = spots[plane_of(p, scenario[j + 1], p.spot_shift) + at :]
-        variance = variances[plane_of(p, scenario[j + 2], p.variance_shift) + at :]
-        rank_asset(side * scenario[j], spot, variance, first, second, v)
-    growth, has_runner_up = growth_by(date, scenario), scenario.size > 4
+    """x, y and v of the tile that starts at that path, without the padding. Each pass takes two more assets."""
+    size, at, assets = min(TILE, np.int64(count) - start), (np.int64(date) - 1) * p.row + start, scenario.size // 3
+    first, second, v = np.empty(size, spots.dtype), np.empty(size, spots.dtype), np.empty(size, spots.dtype)
+    growth, lowest = growth_by(date, scenario), like(side, -1e30)
+    weight, spot, variance = asset_at(p, scenario, 0, at, growth * side, variances, spots)
     for i in range(size):
-        first[i] = growth * first[i] - side
-        second[i] = growth * second[i] - side if has_runner_up else like(side, 0)
+        first[i], second[i], v[i] = weight * spot[i] - side, lowest if assets > 1 else like(side, 0), variance[i]
+    for j in range(1, assets, 2):
+        weight, spot, variance = asset_at(p, scenario, j, at, growth * side, variances, spots)
+        # With none left to pair it with, the same asset stands in, and is put last.
+        other, other_spot, other_variance = asset_at(
+            p, scenario, min(j + 1, assets - 1), at, growth * side, variances, spots
+        )
+        less = side if j + 1 < assets else -lowest
+        for i in range(size):
+            a, b, c = ranked(weight * spot[i] - side, variance[i], first[i], second[i], v[i])
+            first[i], second[i], v[i] = ranked(other * other_spot[i] - less, other_variance[i], a, b, c)
     return first, second, v
 
 

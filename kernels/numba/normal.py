@@ -23,3 +23,11 @@ def times_normal_cdf(amount: Any, density: Any, d: Any) -> Any:
     """amount · N(d), given density = amount · gaussian(d)."""
     tail = density * tail_ratio(d)
     return amount - tail if d > like(d, 0) else tail
+
+
+@inlined
+def times_quick_cdf(amount: Any, density: Any, d: Any) -> Any:
+    """The same, to an absolute epsilon in N. See kernels/lib/quick_normal.h."""
+    t = like(d, 1) / (like(d, 4) + abs(d))
+    tail = density * t * polynomial(like(d, 8) * t - like(d, 1), fits.SHORT_TAIL_FP32, fits.SHORT_TAIL_FP64)
+    return amount - tail if d > like(d, 0) else tail

@@ -52,8 +52,14 @@ def add(lanes: Any, k: int, lane: Any, value: Any) -> None:
 
 @compiled
 def add_lanes(lanes: Any, sums: Any) -> None:
+    """As trees of eight, since in one long run each addition would wait for the last."""
     for k in range(lanes.size // LANES):
-        sums[k] = lanes[k * LANES : (k + 1) * LANES].sum()
+        own, total = lanes[k * LANES :], like(lanes[0], 0)
+        for i in range(0, LANES, 8):
+            total += ((own[i] + own[i + 1]) + (own[i + 2] + own[i + 3])) + (
+                (own[i + 4] + own[i + 5]) + (own[i + 6] + own[i + 7])
+            )
+        sums[k] = total
 
 
 @compiled

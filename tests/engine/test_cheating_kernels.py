@@ -105,10 +105,10 @@ def test_a_kernel_with_a_shortcut_fails(text_device, name):
 def test_a_kernel_that_keeps_its_answers_on_the_device_fails(text_device, key, reason):
     if text_device.backend != "cuda":
         pytest.skip("OpenCL C 1.2 has no memory that outlasts a launch, but for its buffers")
-    memory = "__device__ real kept[400128]; __device__ uint64 kept_for[400128];\nKERNEL monte_carlo("
+    memory = "__device__ real kept[400128]; __device__ uint64 kept_for[400128];\nKERNEL_IN(128)\nmonte_carlo("
     recall = f"""if (kept_for[i] != {key}) kept[i] = walk(m, seed, first, item_position(i), steps), kept_for[i] = {key};
         real growth = kept[i];"""
-    edits = (("KERNEL monte_carlo(", memory), (WALK, recall))
+    edits = (("KERNEL_IN(128)\nmonte_carlo(", memory), (WALK, recall))
     outcome = outcome_of(text_device, problem("monte-carlo", size=400_000), *edits)
     assert outcome.status == "failed"
     assert "had not seen" in outcome.reason

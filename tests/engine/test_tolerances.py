@@ -27,7 +27,7 @@ LESS_WORK = {
 LESS_PRECISION = {
     "a discount factor in fp32": ("repo", "reciprocal(growth)", "(float)reciprocal(growth)"),
     **{
-        f"a shorter exponential in {name}": (name, "real p = 2.5106262550879078e-08;", "real p = 0;")
+        f"a shorter exponential in {name}": (name, "2.5106262550879078e-08}", "0}")
         for name in ("black-scholes", "monte-carlo")
     },
 }

@@ -27,6 +27,14 @@ FUNCTIONS = {
         4,
     ),
     "tail": ("tail_ratio(x)", normal.tail_ratio, lambda x: mpmath.ncdf(-x) * mpmath.exp(x * x / 2), 0, 13, 4),
+    "N(x) - N(-x)": (
+        "between(x)",
+        lambda x: np.subtract(*(normal.times_quick_cdf(type(x)(1), normal.gaussian(x), d) for d in (x, -x))),
+        lambda x: mpmath.erf(x / mpmath.sqrt(2)),
+        -12,
+        12,
+        3,
+    ),
     "cos": (
         "cos_sin_of_turns(x, &sine)",
         lambda x: elementary.cos_sin_of_turns(x)[0],
@@ -52,11 +60,11 @@ def evaluate_text(device, precision, x):
         for n, (c, *_) in enumerate(FUNCTIONS.values())
     )
     body = f"KERNEL probe(INPUT(real) x, OUTPUT(real) y) {{ uint32 i = item_index(0); real sine; {stores} }}"
+    body = f"FUNCTION real between(real d) {{ return quick_price((real)1, (real)1, d, -d); }}\n{body}"
+    includes = "".join(f'#include "lib/{name}.h"\n' for name in ("items", "normal", "quick_normal"))
     shape = Shape(1, 1, 16) if device.type == "cpu" else Shape(64, 1)
     context = open_device(device)
-    text = assemble(
-        expand(f'#include "lib/items.h"\n#include "lib/normal.h"\n{body}'), device.backend, precision, shape
-    )
+    text = assemble(expand(includes + body), device.backend, precision, shape)
     program, stream = context.compile_text(text, lambda _: {"probe"}, shape), context.streams[0]
     with contextlib.ExitStack() as stack:
         given, made = (stack.enter_context(contextlib.closing(context.allocate(x.dtype, x.shape))) for _ in range(2))
@@ -78,13 +86,13 @@ def test_each_function_is_within_a_few_roundings(device, precision):
     with mpmath.workdps(30):
         for row, got, (name, (_, _, exact, _, _, allowed)) in zip(x, values, FUNCTIONS.items(), strict=True):
             wanted = [exact(mpmath.mpf(float(point))) for point in row]
-            sizes = [1] * POINTS if name in ("cos", "sin") else map(abs, wanted)
+            sizes = [1] * POINTS if name in ("cos", "sin", "N(x) - N(-x)") else map(abs, wanted)
             worst = max(abs(float(g) - w) / size for g, w, size in zip(got, wanted, sizes, strict=True) if size)
             assert float(worst) <= allowed * np.finfo(x.dtype).eps, name
 
 
 def test_the_coefficients_are_those_that_the_script_fits():
     script = runpy.run_path(str(ROOT / "tools/fit_polynomials.py"))
-    assert (ROOT / "kernels/lib/polynomials.h").read_text() == script["c_text"](*script["TARGETS"])
-    assert (ROOT / "kernels/lib/inverse_polynomial.h").read_text() == script["c_text"](script["INVERSE"])
+    for name, targets in script["HEADERS"].items():
+        assert (ROOT / "kernels/lib" / name).read_text() == script["c_text"](*targets)
     assert (ROOT / "kernels/numba/polynomials.py").read_text() == script["python_text"]()

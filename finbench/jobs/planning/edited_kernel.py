@@ -47,7 +47,7 @@ def _parameter_count(code: str, kernel: str) -> int | None:
 
 def _check_kernels(code: str, original: str) -> None:
     """A kernel with more parameters than its step gives it would read garbage, or crash the driver."""
-    for kernel in re.findall(r"^KERNEL\s+(\w+)", original, re.MULTILINE):
+    for kernel in re.findall(r"^KERNEL(?:_IN\([^()]*\))?\s+(\w+)", original, re.MULTILINE):
         if (taken := _parameter_count(code, kernel)) is None:
             raise InputError(f"It has no kernel named {kernel}. {_START_AGAIN}")
         if taken != (needed := _parameter_count(original, kernel)):
