@@ -1,6 +1,7 @@
 """An open OpenCL device."""
 
 import contextlib
+import ctypes
 import functools
 import math
 import os
@@ -16,6 +17,7 @@ from finbench.backends.context import GPU_STREAMS, Build, Call, Context, Pending
 from finbench.backends.opencl import BACKEND
 from finbench.backends.opencl.pocl_trial import with_own_builtins
 from finbench.backends.opencl.probe import find_handle
+from finbench.backends.opencl.queries import loader_function
 from finbench.backends.source import text_hash
 from finbench.backends.text import TextContext
 from finbench.errors import DeviceError, NoDeviceError
@@ -93,6 +95,13 @@ class OpenClStream:
             cl.enqueue_copy(self.queue, memory, memory, byte_count=count, dst_offset=filled)
             filled += count
 
+    def _queued_with_no_event(self, kernel: cl.Kernel, threads: int, group: int) -> bool:
+        """pyopencl always asks for an event, which costs NVIDIA's GPUs 3 µs between kernels. It does explain errors."""
+        enqueue = loader_function("clEnqueueNDRangeKernel")
+        handles = (ctypes.c_void_p(each.int_ptr) for each in (self.queue, kernel))
+        sizes = (ctypes.byref(ctypes.c_size_t(size)) for size in (threads, group))
+        return bool(enqueue) and not enqueue(*handles, 1, None, *sizes, 0, None, None)
+
     def prepare(self, program: Program, calls: Sequence[Call]) -> Span:
         assert program.build.shape
         group = program.build.shape.work_group_size
@@ -112,10 +121,11 @@ class OpenClStream:
 
         def span() -> Pending:
             events = []
-            for kernel, groups, values in bound:
+            for number, (kernel, groups, values) in enumerate(bound):
                 for position, value in enumerate(values):
                     kernel.set_arg(position, value)
-                events.append(cl.enqueue_nd_range_kernel(self.queue, kernel, (groups * group,), (group,)))
+                if number in (0, len(bound) - 1) or not self._queued_with_no_event(kernel, groups * group, group):
+                    events.append(cl.enqueue_nd_range_kernel(self.queue, kernel, (groups * group,), (group,)))
 
             def wait() -> float:
                 events[-1].wait()

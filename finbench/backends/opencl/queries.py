@@ -1,6 +1,7 @@
-"""Asking an OpenCL device for properties that only some drivers have."""
+"""Reaching what only some OpenCL drivers have, or what pyopencl doesn't offer."""
 
 import ctypes
+import functools
 from typing import Any
 
 
@@ -12,14 +13,19 @@ def optional(handle: Any, query: str) -> Any:
         return None
 
 
+@functools.cache
+def loader_function(name: str) -> Any:
+    """OpenCL's C function, from the loader that pyopencl is linked with. None on Windows, which doesn't look there."""
+    from pyopencl import _cl
+
+    return optional(ctypes.CDLL(_cl.__file__), name)
+
+
 def words(handle: Any, extension: str, query: int, count: int) -> list[int]:
     """An extension's property of `count` 32-bit words, or none. For those that pyopencl doesn't offer."""
     if extension not in handle.extensions.split():
         return []
-    from pyopencl import _cl
-
-    # The name is looked up in the loader that pyopencl is linked with.
-    ask = optional(ctypes.CDLL(_cl.__file__), "clGetDeviceInfo")
+    ask = loader_function("clGetDeviceInfo")
     answer = (ctypes.c_uint32 * count)()
     failed = not ask or ask(ctypes.c_void_p(handle.int_ptr), query, ctypes.c_size_t(4 * count), answer, None)
     return [] if failed else list(answer)
