@@ -25,7 +25,8 @@ TOLERANCE_TEXT = (
 # The regression sums x⁶, which must not overflow fp32.
 _MOST_MONEYNESS = 1e5
 _MOST_DISCOUNTING = 10
-_BLOCK_PATHS = 4096
+# Shorter blocks are mostly Python's overhead, and longer ones' temporaries don't stay in the cache.
+_FEWEST_BLOCK_PATHS, _MOST_BLOCK_PATHS = 2000, 5000
 
 
 def side_of(params: Params) -> int:
@@ -67,10 +68,11 @@ def walk_back(
 
 
 def in_blocks(size: int, function: Callable[[slice], object], threads: int) -> None:
-    """Simulate paths a block at a time, which keeps NumPy's temporaries in the cache."""
-    blocks = [slice(start, min(start + _BLOCK_PATHS, size)) for start in range(0, size, _BLOCK_PATHS)]
+    """Simulate paths in blocks, as many for each thread."""
+    threads = min(threads, ceil_div(size, _FEWEST_BLOCK_PATHS))
+    length = ceil_div(size, threads * ceil_div(size, threads * _MOST_BLOCK_PATHS))
     with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(function, blocks))
+        list(pool.map(function, (slice(start, min(start + length, size)) for start in range(0, size, length))))
 
 
 def certified(

@@ -45,6 +45,8 @@ from finbench.spec.late import np
 _SUMS, _FIT_LENGTH = 24, 9
 # `auto` certifies the base case, one other scenario, and as many more as take about this long on one core.
 _CERTIFYING_S = 20.0
+# More of the reference's threads than this only wait for the interpreter's lock, so a long scenario gets processes.
+_USEFUL_THREADS, _LONG_SCENARIO_S = 2, 2.0
 
 
 def _step_count(params: Params) -> int:
@@ -69,22 +71,34 @@ def _check(params: Params) -> None:
         )
 
 
-def _paths(problem: Problem, scenario: Scenario, epsilon: float, threads: int) -> tuple[Array, Array, Array]:
-    """On the dates that allow exercise: the states, their errors, and the strike discounted from each."""
+def _simulate(params: Params, seed: int, scenario: Scenario, epsilon: float, paths: slice) -> tuple[Array, Array]:
+    """Some paths' states and their errors, on the dates that allow exercise."""
     from finbench.reference import heston
 
-    params, market = problem.params, market_of(problem.params, scenario)
+    steps, skipped, numbers = _step_count(params), _first_date(params) - 1, np.arange(paths.start, paths.stop)
+    states, errors = (np.empty((3, steps - skipped, len(numbers)), kind) for kind in (np.float64, np.float32))
+    side, strike, market = side_of(params), float(params["strike"]), market_of(params, scenario)
+    made = heston.states(market, numbers, seed=seed, steps=steps, side=side, strike=strike, epsilon=epsilon)
+    for n, (state, error) in enumerate(itertools.islice(made, skipped, None)):
+        states[:, n], errors[:, n] = state, error
+    return states, errors
+
+
+def _paths(problem: Problem, scenario: Scenario, epsilon: float, threads: int) -> tuple[Array, Array, Array]:
+    """On the dates that allow exercise: the states, their errors, and the strike discounted from each."""
+    from finbench.isolation.pool import Calculators
+
+    params, market = dict(problem.params), market_of(problem.params, scenario)
     steps, strike = _step_count(params), float(params["strike"])
     dates = np.arange(_first_date(params), steps + 1)
     states, errors = (np.empty((3, len(dates), problem.size), kind) for kind in (np.float64, np.float32))
+    is_long = _scenario_s(params, problem.size) > _LONG_SCENARIO_S
+    calculators = Calculators(threads if is_long and threads > _USEFUL_THREADS else 0)
 
-    def simulate(block: slice) -> None:
-        paths = np.arange(block.start, block.stop)
-        made = heston.states(
-            market, paths, seed=problem.seed, steps=steps, side=side_of(params), strike=strike, epsilon=epsilon
+    def simulate(paths: slice) -> None:
+        states[..., paths], errors[..., paths] = calculators.call(
+            _simulate, params, problem.seed, scenario, epsilon, paths
         )
-        for n, (state, error) in enumerate(itertools.islice(made, dates[0] - 1, None)):
-            states[:, n, block], errors[:, n, block] = state, error
 
     early_exercise.in_blocks(problem.size, simulate, threads)
     return states, errors, strike * np.exp(-market.rate * market.expiry * dates / steps)

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Self
 
 from finbench.backends.context import Context, Pending, Span, Stream, queued
@@ -110,10 +110,14 @@ class Executor:
         self.switch(problem, self.references)
         return self._built_s + max(seconds[0] - seconds[1], 0)
 
+    def each_step(self) -> Iterator[tuple[str, Span]]:
+        """The loaded items' steps as spans of their own, each with its kernel's name."""
+        return ((call.kernel, self._workspace.prepare(self.program, [call])[0]) for call in self._calls)
+
     def _longest_step_s(self, count: int) -> float:
         """By the wall clock, and the better of two tries."""
         self.load(0, count)
-        spans = [self._workspace.prepare(self.program, [call])[0] for call in self._calls]
+        spans = [span for _, span in self.each_step()]
 
         def seconds(span: Span) -> float:
             start = time.perf_counter()

@@ -2,17 +2,19 @@
 
 import contextlib
 import dataclasses
+import hashlib
 import math
 import pickle
-import queue
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar, cast
 
 import numpy as np
 
 from finbench.engine.blocks import BLOCK_ITEMS
 from finbench.hardware.host import available_memory_bytes, usable_cores
-from finbench.isolation.pool import borrow
+from finbench.isolation.pool import Calculators
 from finbench.spec import Array, Columns, Problem, uniforms
 
 # `auto` checks everything if the reference needs no longer than this on one core, or else a sample that needs half.
@@ -25,8 +27,9 @@ _BLOCK_S = 0.02
 # Threads share the interpreter's lock, so a reference that spends longer than this on an item gets processes: one for
 # each so much of its work, and of the available memory.
 _SLOW_ITEM_S, _PROCESS_S, _PROCESS_BYTES = 1e-6, 0.4, 2**29
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _MOST_KEPT_BYTES = 2**29
+
+Kept = TypeVar("Kept")
 
 
 def item_cost_s(problem: Problem) -> float:
@@ -108,30 +111,33 @@ class References:
             most = min(wanted, usable_cores(), available_memory_bytes() // _PROCESS_BYTES)
             # Only a benchmark that the registry knows can be found again in another process.
             self.processes = most if most > 1 and problem.benchmark.locator else 0
-        self._idle: queue.SimpleQueue[int] = queue.SimpleQueue()
-        for number in range(self.processes):
-            self._idle.put(number)
+        self._calculators = Calculators(self.processes)
 
-    def _computed(self, indices: Array, inputs: Columns) -> Columns:
-        if not self.processes:
-            return _compute(self._problem, indices, inputs)
-        number = self._idle.get()
-        try:
-            with borrow(f"reference {number}", (), _ONE_THREAD) as child:
-                return child.call(_compute, self._problem, indices, inputs)
-        finally:
-            self._idle.put(number)
-
-    def outputs(self, numbers: slice, indices: Array, inputs: Columns) -> Columns:
-        """For a block of the sample. A file that can't be written or read costs only the time."""
+    def _once(self, name: str, compute: Callable[[], Kept], copies: float = 1) -> Kept:
+        """Kept if so many like it would fit. A file that can't be written or read costs only the time."""
         if not self._folder:
-            return self._computed(indices, inputs)
-        path = self._folder / f"{numbers.start}-{numbers.stop}"
+            return compute()
+        path = self._folder / name
         with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
-            return dict(pickle.loads(path.read_bytes()))
-        expected = self._computed(indices, inputs)
-        data = pickle.dumps(dict(expected), pickle.HIGHEST_PROTOCOL)
-        if len(data) * numbers.stop / len(indices) <= _MOST_KEPT_BYTES:
+            return cast(Kept, pickle.loads(path.read_bytes()))
+        result = compute()
+        data = pickle.dumps(result, pickle.HIGHEST_PROTOCOL)
+        if len(data) * copies <= _MOST_KEPT_BYTES:
             with contextlib.suppress(OSError):
                 path.write_bytes(data)
-        return expected
+        return result
+
+    def outputs(self, numbers: slice, indices: Array, inputs: Columns) -> Columns:
+        """For a block of the sample."""
+
+        def compute() -> Columns:
+            return self._calculators.call(_compute, self._problem, indices, inputs)
+
+        return self._once(f"{numbers.start}-{numbers.stop}", compute, numbers.stop / len(indices))
+
+    def verdict_on(self, arrays: Columns, judge: Callable[[], Kept]) -> Kept:
+        """A certificate depends on the answers, so it serves another case only if every bit of them is the same."""
+        digest = hashlib.sha256(repr((self._problem.seed, self._problem.share, self.in_full)).encode())
+        for array in arrays.values() if self._folder else ():
+            digest.update(np.ascontiguousarray(array).data)
+        return self._once(digest.hexdigest(), judge)

@@ -196,10 +196,13 @@ def validate(problem: Problem, first: int, inputs: Columns, outputs: Columns, re
     def of_block(numbers: slice) -> Verdict:
         return compare(sample.indices(numbers.start, numbers.stop), functools.partial(references.outputs, numbers))
 
-    if certify := benchmark.certify:
+    def by_certificate(certify: Callable[..., Certificate]) -> Verdict:
         found = patiently(lambda: certify(problem, widened(inputs), outputs, references.in_full, usable_cores()))
         checks = map(Verdict.of, found.checks)
         return sum(checks, compare(np.arange(count), benchmark.reference, found) + Verdict(sample=found.sample))
+
+    if benchmark.certify:
+        return references.verdict_on({**inputs, **outputs}, functools.partial(by_certificate, benchmark.certify))
     if not benchmark.splittable:
         return patiently(lambda: of_block(slice(0, count)))
     start, stop = sample.count_below(first), sample.count_below(first + count)

@@ -3,15 +3,20 @@
 import atexit
 import contextlib
 import os
+import queue
 import threading
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import Any, TypeVar
 
 from finbench.isolation.child import Child
+
+Result = TypeVar("Result")
 
 # Keyed by the owner's process id too: after a fork, the parent's children are not ours to use or close.
 _idle: dict[tuple[int, str], tuple[Hashable, Child]] = {}
 _lock = threading.Lock()
 _SPARE = "spare"
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 def start_spare(settings: Hashable, *modules: str) -> None:
@@ -39,6 +44,30 @@ def borrow(name: str, settings: Hashable, environment: Mapping[str, str]) -> Ite
             kept = child.alive and _idle.setdefault(key, (settings, child))[1] is child
         if not kept:
             child.close()
+
+
+class Calculators:
+    """So many children for host arithmetic, which threads would do no faster for sharing the interpreter's lock.
+
+    As many threads may `call` at once. With no children, the work is done in the caller's thread.
+    """
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        # The lowest numbers first, so that no more children start than are needed at once.
+        self._free: queue.PriorityQueue[int] = queue.PriorityQueue()
+        for number in range(count):
+            self._free.put(number)
+
+    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        if not self.count:
+            return function(*arguments)
+        number = self._free.get()
+        try:
+            with borrow(f"reference {number}", (), _ONE_THREAD) as child:
+                return child.call(function, *arguments)
+        finally:
+            self._free.put(number)
 
 
 @atexit.register

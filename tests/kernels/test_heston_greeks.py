@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,6 +8,8 @@ import finbench
 from finbench.benchmarks import heston_greeks
 from finbench.benchmarks.heston_scenarios import plan_of
 from finbench.engine import chunks
+from finbench.engine.references import References
+from finbench.engine.validation import validate
 from finbench.engine.workspace import layout
 from finbench.reference.certificate import Rounding, walk_back
 from finbench.spec import Launch
@@ -128,6 +131,29 @@ def test_the_base_cases_policy_fails_in_a_bumped_scenario_even_if_it_is_reported
     outputs["payoff"][:, 3] = walk_back(*paths, outputs["fits"][0], Rounding(0, 0, 0)).payoffs
     outputs["effect"] = heston_greeks._effects(own, outputs["payoff"])[0]
     assert "least squares of the fit in scenario 3" in validate_chunk(own, 0, {}, outputs, "full").failure
+
+
+def test_the_references_paths_are_the_same_from_several_processes(monkeypatch):
+    monkeypatch.setattr(heston_greeks, "_LONG_SCENARIO_S", 0)
+    own = case(size=4001, steps=3, assets=2)
+    for alone, shared in zip(*(heston_greeks._paths(own, (), 1e-7, threads) for threads in (1, 3)), strict=True):
+        np.testing.assert_allclose(shared, alone, rtol=1e-6, atol=1e-14)
+
+
+def test_a_sweep_certifies_the_same_answers_once_and_any_others_anew(tmp_path):
+    certified = []
+
+    def certify(*arguments):
+        certified.append(arguments)
+        return heston_greeks._certify(*arguments)
+
+    own = case(size=50, steps=2, assets=2)
+    own = replace(own, benchmark=replace(own.benchmark, certify=certify))
+    outputs = own.benchmark.reference(own, np.arange(50), {})
+    failures = [validate(own, 0, {}, outputs, References(own, "full", tmp_path)).failure for _ in range(2)]
+    assert (failures, len(certified)) == ([None, None], 1)
+    outputs["payoff"][7, 3] += 1
+    assert "item 7" in validate(own, 0, {}, outputs, References(own, "full", tmp_path)).failure
 
 
 def test_auto_certifies_the_base_case_and_a_sample_and_says_so(monkeypatch):
