@@ -37,7 +37,7 @@ Row = tuple[str, float, int | None]
 
 def once(line: str, folder: Path) -> tuple[float, int]:
     """A command's wall seconds, and the most bytes that all its processes held. Its caches are in the folder."""
-    settings = {**os.environ, "XDG_CACHE_HOME": str(folder / "cache")}
+    settings = {**os.environ, "XDG_CACHE_HOME": str(folder / "cache"), "PYTHONDONTWRITEBYTECODE": ""}
     command = [sys.executable, "-m", "finbench", *line.split()]
     start, peak = time.perf_counter(), 0
     process = psutil.Popen(command, cwd=folder, env=settings, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -125,6 +125,7 @@ def rows(folder: Path) -> Iterator[Row]:
     for name in (benchmark.name for benchmark in BUILT_IN):
         yield (first := measured(f"run {name}", folder, 1, ", the first time"))
         yield measured(f"run {name}", folder, REPEATS if first[1] < _LONG_S else 1)
+    yield measured("score --precision fp64", folder, 1)
     yield measured("run greeks --precision fp64 --size 50M", folder, 1)
     write_options(folder / "1M.csv", 10**6)
     once("price black-scholes 1M.csv --output out.csv", folder)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, cast
 
 from finbench.hardware.device import Device, Fault, Probe
 from finbench.hardware.system import Evidence
-from finbench.spec import Benchmark, Implementation
 
 if TYPE_CHECKING:
     from finbench.backends.context import Context
+    from finbench.spec import Benchmark, Implementation
 
 # Variables about caches, threads, memory and messages change no compiled code, whichever compiler reads them.
 _HARMLESS = (
@@ -56,7 +56,7 @@ class Backend:
     # Why it has only some precisions, to go before "has no fp32". By default that is the device's doing.
     precision_limit: str | None = None
     # An implementation that it brings along for any benchmark.
-    own_implementation: Callable[[Benchmark], Implementation | None] = lambda benchmark: None
+    own_implementation: Callable[["Benchmark"], "Implementation | None"] = lambda benchmark: None
 
     # Patterns for the environment variables that its drivers read; and by runtime, or None for all, those of them that
     # can change compiled code.
@@ -76,7 +76,7 @@ class Backend:
     def is_id(self, word: str) -> bool:
         return bool(re.fullmatch(self.name + self.id_suffix, word))
 
-    def implementations(self, benchmark: Benchmark) -> Sequence[Implementation]:
+    def implementations(self, benchmark: "Benchmark") -> Sequence["Implementation"]:
         """The benchmark's own come first."""
         known = filter(None, [self.own_implementation(benchmark), *benchmark.implementations])
         return [each for each in known if self.language in each.languages]

@@ -8,7 +8,6 @@ from finbench.backends import BACKENDS, TEXT_BACKENDS
 from finbench.cli import console, flags
 from finbench.errors import InputError, NoDeviceError
 from finbench.names import choose
-from finbench.spec import PRECISIONS
 
 if TYPE_CHECKING:
     from finbench.jobs.planning.request import Request
@@ -47,6 +46,7 @@ def command(
     """
     from finbench.backends.source import kernel_text, text_implementation
     from finbench.jobs.planning.request import read_request
+    from finbench.spec import PRECISIONS
 
     found, shape = flags.registry_for(plugins).find(benchmark), None
     backend = backend and choose(backend, TEXT_BACKENDS, "kernel language")

@@ -1,15 +1,20 @@
 """NumPy: the float64 reference itself, on one thread, as a baseline."""
 
+from typing import TYPE_CHECKING
+
 from finbench.backends.base import Backend
 from finbench.hardware.host import package_version, probe_cpu
-from finbench.spec import Benchmark, Implementation
 
-_REFERENCE = Implementation(languages=("numpy",))
+if TYPE_CHECKING:
+    from finbench.spec import Benchmark, Implementation
 
 
-def _reference_of(benchmark: Benchmark) -> Implementation | None:
+def _reference_of(benchmark: "Benchmark") -> "Implementation | None":
     """One that sees a few items at a time gives no aggregates, so they must follow from its outputs."""
-    return None if benchmark.aggregates and benchmark.splittable and not benchmark.aggregate else _REFERENCE
+    from finbench.spec import Implementation
+
+    lacks_aggregates = benchmark.aggregates and benchmark.splittable and not benchmark.aggregate
+    return None if lacks_aggregates else Implementation(languages=("numpy",))
 
 
 BACKEND = Backend(
