@@ -278,7 +278,7 @@ HESTON_GREEKS = Benchmark(
     scratch_bytes_per_item=_track_bytes,
     implementations=text_and_numba(
         "heston_greeks",
-        Shape(work_group_size=128, items_per_thread=8),
+        Shape(work_group_size=64, items_per_thread=8),
         early_exercise.CPU_SHAPE,
         early_exercise.GPU_TUNABLE,
         early_exercise.CPU_TUNABLE,

@@ -93,7 +93,11 @@ WRONG = {
         "payoff[",
     ),
     "QE without its exponential branch": (HESTON, [("next = psi > REAL(1.5) ?", "next = psi < 0 ?")], "payoff["),
-    "the first asset's variance for the leader's": (HESTON, [("value > first ? its_variance : v", "v")], "wrong"),
+    "the first asset's variance for the leader's": (
+        HESTON,
+        [("its_variance = d.variance[j][i]", "its_variance = v")],
+        "wrong",
+    ),
     "a one-sided difference": (HESTON, [("n < 8; n += 2", "n < 2; n += 2")], "effect["),
     "no drift from a rate's own term": (
         "libor",
@@ -113,7 +117,11 @@ WRONG = {
         "payoff is",
     ),
     "a tile left out of the replicates": (QMC, [("tile < tiles; tile +=", "tile + 1 < tiles; tile +=")], "replicate"),
-    "projection for the splitting": (GRID, [("pull[j] = value[j] - held", "pull[j] = 0")], "wrong"),
+    "projection for the splitting": (
+        GRID,
+        [("lifted[j] = fused(value[j], (real)2, -held)", "lifted[j] = value[j]")],
+        "wrong",
+    ),
     "a scan cut short": (
         "finite-difference steps=3",
         [("gap < WORK_GROUP_SIZE; gap *= 2", "gap < 4; gap *= 2")],

@@ -105,24 +105,23 @@ class OpenClStream:
     def prepare(self, program: Program, calls: Sequence[Call]) -> Span:
         assert program.build.shape
         group = program.build.shape.work_group_size
-        bound = [
-            (
-                program.kernel(name),
-                groups,
-                [each.memory if isinstance(each, OpenClBuffer) else each for each in arguments],
-            )
-            for name, groups, arguments in calls
-        ]
-        for kernel, _, values in bound:
-            if kernel.num_args != len(values):
-                raise DeviceError(
-                    f"{kernel.function_name} takes {kernel.num_args} arguments, and is given {len(values)}."
-                )
+        bound = []
+        earlier: dict[str, list[object]] = {}
+        for name, groups, arguments in calls:
+            kernel = program.kernel(name)
+            if kernel.num_args != len(arguments):
+                raise DeviceError(f"{name} takes {kernel.num_args} arguments, and is given {len(arguments)}.")
+            # A kernel keeps its arguments, and setting one takes longer than many a step.
+            values: list[Any] = [each.memory if isinstance(each, OpenClBuffer) else each for each in arguments]
+            keys: list[object] = [each.tobytes() if isinstance(each, np.generic) else id(each) for each in values]
+            changes = [(n, values[n]) for n, key in enumerate(keys) if name not in earlier or key != earlier[name][n]]
+            earlier[name] = keys
+            bound.append((kernel, groups, changes))
 
         def span() -> Pending:
             events = []
-            for number, (kernel, groups, values) in enumerate(bound):
-                for position, value in enumerate(values):
+            for number, (kernel, groups, changes) in enumerate(bound):
+                for position, value in changes:
                     kernel.set_arg(position, value)
                 if number in (0, len(bound) - 1) or not self._queued_with_no_event(kernel, groups * group, group):
                     events.append(cl.enqueue_nd_range_kernel(self.queue, kernel, (groups * group,), (group,)))
