@@ -4,6 +4,7 @@ import dataclasses
 
 from finbench.jobs.case import Case, Outcome
 from finbench.jobs.run.rows import make_row
+from finbench.records.pooling import kernel_time
 from finbench.records.store import Store, new_run_id
 from finbench.records.suite import CASES, reference_runs
 from support import gpu, problem
@@ -27,7 +28,7 @@ def suite_rows(slowdown=lambda name: 1, device=GPU, precision="fp32"):
     """The whole suite, with each time so many times the reference's."""
     return [
         row(
-            slowdown(name) * reference_runs(name, precision)[0].kernel_median_s,
+            slowdown(name) * kernel_time(reference_runs(name, precision)).value,
             device,
             name,
             size=size,

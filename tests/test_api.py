@@ -28,6 +28,7 @@ def test_a_script_with_no_main_guard_prints_nothing_saves_nothing_and_loads_no_d
     assert [path.name for path in Path().iterdir()] == ["script.py"]
 
 
+@pytest.mark.slow
 def test_every_benchmark_passes_on_every_device(device, precision):
     if precision not in device.precisions:
         pytest.skip(f"{device.name} has no {precision}")

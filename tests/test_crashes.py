@@ -4,9 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from support import TESTS
 
 
+@pytest.mark.slow
 def test_a_crash_fails_its_own_test_and_the_rest_still_run():
     for name in ("conftest.py", "support.py"):
         shutil.copy(TESTS / name, name)

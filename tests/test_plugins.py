@@ -27,6 +27,7 @@ def plugin_problem(file, name, size, **params):
     return Problem(benchmark, "fp32", size, {**benchmark.defaults, **params}, 0)
 
 
+@pytest.mark.slow
 def test_two_kernels_a_table_and_a_vector_output_that_depends_on_all_items(device, precision):
     (case,) = finbench.run("shares", plugins=SHARES, device=device.id, precision=precision, output="all.parquet").cases
     assert (case.status, case.reason, case.checked, case.kernel_source) == ("passed", None, 100_003, "plugin")
@@ -39,6 +40,7 @@ def test_two_kernels_a_table_and_a_vector_output_that_depends_on_all_items(devic
     assert {"value": case.estimate, "standard_error": case.standard_error} == case.estimates["share_0"]
 
 
+@pytest.mark.slow
 def test_the_table_has_the_leading_estimates_and_the_record_all_and_needs_no_plugin_to_be_read():
     result = cli("run shares --backend numpy --size 1000 --set scenarios=80 --plugin", SHARES)
     assert "Estimates from 1k positions, with 75 more in the record: share_0 0.0010000" in result.words
@@ -77,6 +79,7 @@ def test_what_cannot_be_split_and_does_not_fit_is_refused_with_the_figures():
     assert "can't be split, and one launch of 1,000,000,000 positions needs" in result.words
 
 
+@pytest.mark.slow
 def test_tune_tries_an_implementations_own_values(text_device):
     result = cli(f"tune shares --device {text_device.id} --size 1000 --verbose --plugin", SHARES)
     assert result.returncode == 0
@@ -113,6 +116,7 @@ def test_a_backend_with_no_implementation_is_a_skipped_row(pocl):
     assert run.exit_code == 0
 
 
+@pytest.mark.slow
 def test_a_sweep_computes_each_reference_once_and_on_every_core(pocl):
     plugin = shutil.copy(COUNTING, ".")
     settings = {"platform": "cpu", "backend": "opencl", "size": 20_000, "params": {"log": 1}, "repeat": 3}
@@ -122,6 +126,7 @@ def test_a_sweep_computes_each_reference_once_and_on_every_core(pocl):
     assert len({process for process, _ in calls}) == min(usable_cores(), 5)
 
 
+@pytest.mark.slow
 def test_an_added_implementation_runs_beside_the_built_in_one_and_stays_apart(pocl):
     assert cli(f"run black-scholes --device {pocl.id} --size 100 --plugin", COUNTING).returncode == 0
     assert [(case["implementation"], case["kernel_source"]) for case in saved_details()] == [

@@ -14,6 +14,7 @@ from made_up import row, saved
 from support import TESTS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["black-scholes", "monte-carlo", "binomial"])
 def test_a_saved_kernel_file_still_passes(text_device, name):
     file = TESTS / "released/kernels" / f"{name}.{'cu' if text_device.backend == 'cuda' else 'cl'}"

@@ -31,6 +31,7 @@ def test_the_work_group_fits_the_kernels_own_limit(device_limit, kernel_limit, f
     )
 
 
+@pytest.mark.slow
 def test_a_damaged_numba_cache_is_harmless(tmp_path):
     line, cache = "run black-scholes --backend numba --size 10", {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     cli(line, env=cache)

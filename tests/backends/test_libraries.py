@@ -61,6 +61,7 @@ def test_jax_prices_a_book_with_no_time_or_no_volatility_left():
     assert {name: pytest.approx(values, abs=1e-12) for name, values in expected.items()} == got
 
 
+@pytest.mark.slow
 def test_a_simulated_cupy_is_timed_by_events_from_a_cold_cache():
     result = cli(f"run {ALL_FOUR} --backend cupy --precision fp32,fp64 --size 3001", env=SIMULATED_CUPY)
     assert result.returncode == 0, result.words

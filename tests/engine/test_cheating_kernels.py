@@ -20,6 +20,7 @@ from finbench.jobs.run.single import run_single
 from finbench.reference import binomial, black_scholes
 from support import SHARES, edited, problem
 
+pytestmark = pytest.mark.slow
 STORE = "price[i] = option_price("
 WALK = "real growth = walk(m, seed, first, item_position(i), steps);"
 TREE = "    LOCAL_ARRAY real shared[LATTICE_SCRATCH];"

@@ -49,6 +49,7 @@ def test_any_book_passes_on_any_grid(device, precision, rows, params):
     assert (validated(device, NAME, precision, rows, **params)["price"] >= 0).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("threads", [1, 2, 16, 64])
 def test_any_work_group_can_share_an_option_without_shuffles(text_device, threads):
     text = f"#define WORK_GROUP_SIZE {threads}\n" + edited(NAME, text_device.backend)

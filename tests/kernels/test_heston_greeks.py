@@ -29,6 +29,7 @@ def case(precision="fp64", size=700, seed=0, **params):
 
 
 # A range runs from what this basis gave in a separate NumPy program, up to the published value.
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("params", "size", "low", "high"),
     [

@@ -22,6 +22,7 @@ def case(precision="fp64", size=1500, seed=0, **params):
     return problem("longstaff-schwartz", precision, size, seed, **params)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("spot", "volatility", "expiry", "value"), TABLE_1)
 def test_the_published_values(device, precision, spot, volatility, expiry, value):
     terms = {"spot": spot, "volatility": volatility, "expiry": expiry, "steps": 50 * expiry}

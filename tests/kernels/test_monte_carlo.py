@@ -25,6 +25,7 @@ def measured(device, case):
     return measure(Case(case, device))
 
 
+@pytest.mark.slow
 @given(
     option=options(),
     seed=st.integers(0, 2**64 - 1),

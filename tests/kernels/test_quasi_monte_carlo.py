@@ -15,6 +15,7 @@ def geometric_call(steps):
     return exact_price(0, 100, 100, 1, 0.05, 0.05 - 0.03 * mean_time - variance / 2, variance**0.5)
 
 
+@pytest.mark.slow
 def test_the_default_price_has_a_far_smaller_error_than_random_paths_give(device, precision):
     price = estimates(device, case(precision))["price"]
     assert price.value == pytest.approx(5.7810, abs=3 * np.hypot(0.0004, price.standard_error))

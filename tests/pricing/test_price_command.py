@@ -78,6 +78,7 @@ def test_a_wrong_answer_names_its_line_and_leaves_no_output(book):
     assert [path.name for path in Path().iterdir()] == ["book.csv"]
 
 
+@pytest.mark.slow
 def test_a_gpu_without_fp64_is_passed_over_unless_it_is_named(book):
     machine = simulated("small-intel-gpu")
     assert "Device numba" in cli("price black-scholes book.csv", before=machine).words

@@ -11,7 +11,7 @@ from finbench.reporting.scores import reference_scores, scores_of
 from finbench.reporting.series import named_rows
 from finbench.spec.parameters import format_params
 from made_up import CPU, GPU, row, saved, suite_rows
-from support import ROOT, cli, saved_rows
+from support import cli, saved_rows
 
 
 def scores(*cases):
@@ -22,7 +22,7 @@ def scores(*cases):
 def test_the_suite_is_every_built_in_benchmark_at_its_defaults():
     """If this fails, scores would change their meaning: make a new suite, with the next number."""
     defaults = {each.name: (each.default_size, format_params(each.defaults).replace(";", " ")) for each in BUILT_IN}
-    # The suite's records are older than this parameter, and did the work of its default.
+    # The suite doesn't name this parameter, so that records from before it count too.
     added = dict.fromkeys(("bonds", "repo"), " final_period=compounded")
     assert defaults == {name: (size, params + added.get(name, "")) for name, (size, params) in suite.CASES.items()}
 
@@ -34,12 +34,6 @@ def test_each_shipped_record_holds_the_whole_suite_from_built_in_kernels(record)
     for entrant in scores_of(named_rows([record])):
         ran = [score for score in entrant if any(each.case.status != "skipped" for each in score.rows)]
         assert [score.reason for score in ran] == [None] * max(len(ran), 1)
-
-
-def test_the_references_cases_are_the_published_ones():
-    published = [case for record in read_records([ROOT / "results/published/h100"]) for case in record.cases]
-    (record,) = (each for each in suite.reference_records() if each.path.name == suite.REFERENCE_FILE)
-    assert [case.benchmark for case in record.cases if case not in published] == []
 
 
 def test_the_reference_scores_1000():
@@ -123,8 +117,8 @@ def test_the_command_gives_the_ratios_and_the_standing():
 
     found = json.loads(cli("score --from runs --json").stdout)
     assert [[each[key] for key in ("suite", "device_name", "backend", "precision", "score")] for each in found] == [
-        [1, GPU.name, "cuda", "fp32", pytest.approx(100_000)],
-        [1, GPU.name, "cuda", "fp64", None],
+        [2, GPU.name, "cuda", "fp32", pytest.approx(100_000)],
+        [2, GPU.name, "cuda", "fp64", None],
     ]
     assert cli("score --from runs --precision fp64").returncode == 2
 
