@@ -1,7 +1,8 @@
-"""Write docs/performance.md, its figure and the README's table from results/published: `make performance-page`."""
+"""Write docs/performance.md, its figure and the README's tables from the published results: `make performance-page`."""
 
 import csv
 import re
+import statistics
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,9 @@ from matplotlib.figure import Figure
 
 from finbench.benchmarks import BUILT_IN
 from finbench.counts import format_count
+from finbench.records import suite
 from finbench.records.comparison import grouped
+from finbench.records.pooling import end_to_end_time, kernel_time
 from finbench.records.reading import read_records
 from finbench.records.result import CaseResult
 from finbench.reporting.drawing import COLOURS, styled
@@ -23,6 +26,7 @@ from finbench.spec.parameters import format_params
 
 ROOT = Path(__file__).resolve().parent.parent
 _README_PART = re.compile(r"(?<=<!-- make performance-page -->\n).*?(?=<!-- end -->)", re.DOTALL)
+MACHINES = ("h100", "h200", "two-cores")
 Row = dict[str, str]
 BENCHMARKS = {benchmark.name: benchmark for benchmark in BUILT_IN}
 
@@ -44,70 +48,83 @@ def title(benchmark: str, setting: str) -> str:
     return f"{benchmark}, `{setting}`" if setting else benchmark
 
 
+def _in_order(work: tuple[str, str, int, str]) -> tuple[int, str, int, str]:
+    return list(BENCHMARKS).index(work[0]), *work[1:]
+
+
 class Machine:
-    """One folder of results/published."""
+    """A machine's record of the score, and whatever else results/published has under its name."""
 
     def __init__(self, name: str) -> None:
         self._folder = ROOT / "results/published" / name
-        records = read_records([str(self._folder)])
-        self.info = records[0].machine
-        every_case = sorted((case for record in records for case in record.cases), key=lambda case: case.timestamp)
-        # A case that has been measured again counts once, as its latest run.
-        self.cases = list(
-            {(c.benchmark, c.size, c.backend, c.precision, settings_of(c)): c for c in every_case}.values()
-        )
-        self.peers = self.rows("peers")
-        failures = [case.reason for case in every_case if case.status != "passed"]
+        records = read_records([suite.FOLDER / f"{name}.json", *sorted(self._folder.glob("*.json"))])
+        self.cases = [case for record in records for case in record.cases]
+        self.info = next(record.machine for record in records if record.path.parent == suite.FOLDER)
+        self.peers = self.rows("peers") if self._folder.exists() else []
+        failures = [case.reason for case in self.cases if case.status != "passed"]
         if failures := failures + [row["reason"] for row in self.peers if row["status"] != "passed"]:
-            raise SystemExit(f"Not everything in {self._folder} passed: {failures[0]}")
+            raise SystemExit(f"Not everything on {name} passed: {failures[0]}")
 
     def rows(self, name: str) -> list[Row]:
         with (self._folder / f"{name}.csv").open(encoding="utf-8") as file:
             return list(csv.DictReader(file))
 
-    def case(
-        self, benchmark: str, size: str, backend: str = "cuda", precision: str = "", setting: str = ""
-    ) -> CaseResult:
-        key = (benchmark, size, backend, precision or BENCHMARKS[benchmark].default_precision, setting)
-        (found,) = (
-            c for c in self.cases if (c.benchmark, format_count(c.size), c.backend, c.precision, settings_of(c)) == key
-        )
-        return found
+    def runs(
+        self,
+        benchmark: str,
+        backend: str = "cuda",
+        precision: str = "",
+        size: int = 0,
+        setting: str = "",
+        label: str = "",
+    ) -> list[CaseResult]:
+        """What isn't given is the benchmark's default."""
+        own = BENCHMARKS[benchmark]
+        key = (benchmark, backend, precision or own.default_precision, size or own.default_size, setting, label)
+        return [
+            c for c in self.cases if (c.benchmark, c.backend, c.precision, c.size, settings_of(c), c.label or "") == key
+        ]
+
+    def time(self, *which: Any, **more: Any) -> str:
+        runs = self.runs(*which, **more)
+        return seconds(kernel_time(runs).value) if runs else ""
+
+    def rate(self, *which: Any, **more: Any) -> float:
+        return statistics.geometric_mean(run.throughput or 0 for run in self.runs(*which, **more))
+
+    def end_to_end(self, *which: Any, **more: Any) -> float:
+        return end_to_end_time(self.runs(*which, **more)).value
+
+    def other_work(self) -> list[tuple[str, str, int, str]]:
+        """The benchmark, precision, size and setting of each unlabelled case that the score doesn't count."""
+        others = (case for case in self.cases if not case.label and not suite.is_suites_work(case))
+        return sorted({(c.benchmark, c.precision, c.size, settings_of(c)) for c in others}, key=_in_order)
+
+    def over_numpy(self) -> dict[str, tuple[CaseResult, float]]:
+        """For each benchmark: its Numba case, and how many times as fast as its reference that is."""
+        pairs = grouped((case for case in self.cases if case.label == "over-numpy"), lambda case: case.benchmark)
+        return {name: (ours, (ours.throughput or 0) / (numpy.throughput or 1)) for name, (ours, numpy) in pairs.items()}
 
     def yardstick(self, name: str) -> float:
         return next(float(row["throughput"]) for row in self.peers if row["contender"] == name)
 
-    def kernel_table(self, first: str, name: str) -> str:
-        """The `first` backend beside OpenCL."""
-        rows = []
-        by_work = grouped(
-            self.cases, lambda c: (list(BENCHMARKS).index(c.benchmark), settings_of(c), c.precision, c.size)
-        )
-        for _, cases in sorted(by_work.items()):
-            main, *others = sorted(cases, key=lambda case: case.backend != first)
-            rate = f"{with_prefix(main.throughput or 0)} {main.throughput_unit}"
-            if first == "cuda" and BENCHMARKS[main.benchmark].memory_bound:
-                rate += f", {(main.bandwidth_bytes_s or 0) / self.yardstick('device copy'):.0%} of the copy"
-            times = [seconds(case.kernel_median_s or 0) + "\\*" * case.details["noisy"] for case in (main, *others)]
-            times += ["not run"] * (not others)
-            cells = [title(main.benchmark, settings_of(main)), main.precision, format_count(main.size), *times, rate]
-            rows.append([*cells, *[seconds(main.end_to_end_s or 0)] * (first == "cuda")])
-        header = ["benchmark", "precision", "size", name, "OpenCL", f"rate through {name}"]
-        return table([*header, *["end to end"] * (first == "cuda")], rows)
-
     def races(self) -> dict[tuple[str, str, str, str], dict[str, float]]:
-        """For each piece of work, each contender's best rate."""
+        """For each piece of work, each contender's best rate. finbench's own on a GPU are those of its records."""
         by_work = grouped(
             (row for row in self.peers if row["benchmark"]),
             lambda r: (r["benchmark"], r["dataset"], r["precision"], r["size"]),
         )
-        return {
+        races = {
             work: {
                 name: max(float(row["throughput"]) for row in same)
                 for name, same in grouped(rows, lambda row: row["contender"]).items()
             }
             for work, rows in by_work.items()
         }
+        for (benchmark, _, precision, size), rates in races.items():
+            for name in ("CUDA", "OpenCL") if "finbench CUDA" in rates else ():
+                rates[f"finbench {name}"] = self.rate(benchmark, name.lower(), precision, int(size))
+        return races
 
     def peer_table(self, unit: str, divisor: float) -> str:
         races = self.races()
@@ -122,10 +139,6 @@ class Machine:
         ]
         return table(["", *header], rows)
 
-    def ratio(self, benchmark: str, precision: str, ours: str, theirs: str, dataset: str = "") -> str:
-        (rates,) = (rates for work, rates in self.races().items() if work[:3] == (benchmark, dataset, precision))
-        return f"{three_digits(rates[f'finbench {ours}'] / rates[theirs])}×"
-
     def versions(self) -> str:
         return ", ".join(
             dict.fromkeys(
@@ -137,7 +150,8 @@ class Machine:
 
 
 def score_table() -> str:
-    rows = ([entrant[0].name, *(score_cell(entrant, each) for each in PRECISIONS)] for entrant in reference_scores())
+    ranked = sorted(reference_scores(), key=lambda entrant: -(entrant[0].value or 0))
+    rows = ([entrant[0].name, *(score_cell(entrant, each) for each in PRECISIONS)] for entrant in ranked)
     return table(["device", *PRECISIONS], rows)
 
 
@@ -168,9 +182,11 @@ def pages() -> dict[Path, str]:
         "prefixed": with_prefix,
         "short": format_count,
         "percent": "{:.0%}".format,
+        "digits": three_digits,
     }
-    facts: dict[str, Any] = {"gpu": Machine("h100"), "cpu": Machine("cpu"), "title": title, "scores": score_table()}
-    facts["default_size"] = lambda name: format_count(BENCHMARKS[name].default_size)
+    facts: dict[str, Any] = {name.replace("-", "_"): Machine(name) for name in MACHINES}
+    facts |= {"benchmarks": BENCHMARKS, "scores": score_table()}
+    facts |= {"title": title, "unit_of": unit_of, "settings_of": settings_of}
     headline, readme = environment.get_template("headline.md.j2").render(facts), (ROOT / "README.md").read_text("utf-8")
     return {
         ROOT / "docs/performance.md": environment.get_template("performance.md.j2").render(facts),

@@ -3,19 +3,24 @@
 import csv
 import subprocess
 import sys
-from typing import Any
 
-CASES: list[tuple[str, str, int, dict[str, Any]]] = [
-    ("black-scholes", "fp32", 50_000_000, {}),
-    ("black-scholes", "fp64", 50_000_000, {}),
-    ("greeks", "fp32", 50_000_000, {}),
-    ("implied-vol", "fp64", 10_000_000, {}),
-    ("monte-carlo", "fp32", 4_000_000, {}),
-    ("monte-carlo", "fp64", 4_000_000, {}),
-    ("bonds", "fp64", 1_000_000, {"dataset": "financebench"}),
-    ("bonds", "fp64", 1_000_000, {}),
-    ("binomial", "fp32", 1024, {"exercise": "european"}),
-    ("binomial", "fp32", 1024, {}),
+# A benchmark, its precision and size, and its longest kernel if it has several.
+CASES: list[tuple[str, str, int, str]] = [
+    ("black-scholes", "fp32", 50_000_000, ""),
+    ("black-scholes", "fp64", 50_000_000, ""),
+    ("greeks", "fp32", 5_000_000, ""),
+    ("implied-vol", "fp64", 1_000_000, ""),
+    ("binomial", "fp32", 1024, ""),
+    ("finite-difference", "fp32", 65_536, ""),
+    ("monte-carlo", "fp32", 4_000_000, ""),
+    ("monte-carlo", "fp64", 4_000_000, ""),
+    ("quasi-monte-carlo", "fp32", 262_144, "price_paths"),
+    ("longstaff-schwartz", "fp64", 200_000, "step_back"),
+    ("heston-greeks", "fp64", 25_000, "step_back"),
+    ("libor", "fp32", 96_000, ""),
+    ("cva", "fp32", 10_000, "revalue"),
+    ("bonds", "fp64", 1_000_000, ""),
+    ("repo", "fp64", 1_000_000, ""),
 ]
 METRICS = {
     "nanoseconds": "gpu__time_duration.sum",
@@ -29,24 +34,33 @@ METRICS = {
 
 
 def launch_each_once() -> None:
+    """Only one call of each is profiled: the middle one of its longest kernel."""
+    from cuda.bindings import driver
+
     import finbench
     from finbench.benchmarks.registry import registry
     from finbench.jobs.case import Case
     from finbench.spec import Problem
 
     device = next(device for device in finbench.devices() if device.backend == "cuda")
-    for name, precision, size, params in CASES:
+    for name, precision, size, kernel in CASES:
         benchmark = registry().find(name)
-        with Case(
-            Problem(benchmark, precision, size, {**benchmark.defaults, **params}, 0), device
-        ).executor() as executor:
+        problem = Problem(benchmark, precision, size, benchmark.defaults, 0)
+        with Case(problem, device).executor() as executor:
             executor.load(0, size)
-            executor.start()()
+            steps = list(executor.each_step())
+            own = [number for number, (each, _) in enumerate(steps) if kernel in ("", each)]
+            for _, span in steps[: own[len(own) // 2]]:
+                span()()
+            driver.cuProfilerStart()
+            steps[own[len(own) // 2]][1]()()
+            driver.cuProfilerStop()
 
 
 def main() -> None:
     options = ["--csv", "--page", "raw", "--print-units", "base", "--clock-control", "none"]
-    command = ["ncu", *options, "--target-processes", "application-only", "--metrics", ",".join(METRICS.values())]
+    options += ["--profile-from-start", "off", "--target-processes", "application-only"]
+    command = ["ncu", *options, "--metrics", ",".join(METRICS.values())]
     output = subprocess.run(
         [*command, sys.executable, __file__, "launch"], stdout=subprocess.PIPE, text=True, check=False
     ).stdout
@@ -55,10 +69,10 @@ def main() -> None:
     if len(launches) != len(CASES):
         sys.exit(f"ncu profiled {len(launches)} of {len(CASES)} launches:\n{output}")
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(("benchmark", "precision", "size", "setting", *METRICS))
-    for (name, precision, size, params), launch in zip(CASES, launches, strict=True):
+    writer.writerow(("benchmark", "precision", "size", "kernel", *METRICS))
+    for (name, precision, size, kernel), launch in zip(CASES, launches, strict=True):
         values = (launch[metric].replace(",", "") for metric in METRICS.values())
-        writer.writerow((name, precision, size, " ".join(f"{key}={value}" for key, value in params.items()), *values))
+        writer.writerow((name, precision, size, kernel, *values))
 
 
 if __name__ == "__main__":

@@ -1,33 +1,37 @@
 #!/usr/bin/env bash
-# Measures what docs/performance.md shows: `tools/publish.sh gpu|cpu FOLDER`, in the clone, with finbench installed.
+# Measures what docs/performance.md shows: `tools/publish.sh FOLDER PART...`, in the clone, with finbench installed.
+# results/published/README.md says which parts each machine needs.
 set -euo pipefail
-kind=$1 folder=$2
-python=${PYTHON:-python3}
+folder=$1 python=${PYTHON:-python3}
 mkdir -p "$folder"
-if [ -n "$(ls "$folder")" ]; then
-    echo "$folder isn't empty, and its records would be pooled with these." >&2
-    exit 2
-fi
 
-finbench() { "$python" -m finbench "$@" --platform "$platform" --backend all --no-tuned --results "$folder"; }
-run() { finbench run "$@"; }
-score() { finbench score; }
+on() { "$python" -m finbench run "${@:2}" --platform "$1" --no-tuned --results "$folder"; }
 
-if [ "$kind" = gpu ]; then
-    platform=nvidia
-    score
-    run black-scholes --size 50M --precision fp32,fp64
-    run greeks --size 50M
-    run implied-vol --size 10M
-    run monte-carlo --size 4M --precision fp32,fp64
-    run monte-carlo --size 4M --set payoff=asian
-    run bonds repo --set dataset=financebench
-    run binomial --set exercise=european
-    "$python" tools/profile_kernels.py > "$folder/profile.csv"
-    "$python" tools/waiting.py calls > "$folder/waiting.csv"
-else
-    platform=cpu
-    score
-    "$python" tools/waiting.py > "$folder/waiting.csv"
-fi
-"$python" -m peers --on "$kind" --csv "$folder/peers.csv"
+energy() { on nvidia all --backend cuda --energy --label energy; }
+sweep() { on nvidia black-scholes monte-carlo bonds libor --backend cuda --size 1k..1M --label sweep; }
+libraries() { on nvidia black-scholes greeks monte-carlo cva --backend torch,jax,cupy; }
+other-sizes() {
+    on nvidia black-scholes --size 50M --backend all --precision fp32,fp64
+    on nvidia monte-carlo --size 4M --backend all --precision fp32,fp64
+    on nvidia quasi-monte-carlo --size 2^22 --backend all
+    on nvidia longstaff-schwartz --size 2^15,2^20 --set steps=100 --backend all
+    on nvidia finite-difference --size 2^16 --backend all --precision fp32,fp64
+    on nvidia bonds repo libor --set dataset=financebench --set greeks=none --backend all
+    on nvidia binomial --set exercise=european --backend all
+}
+profile() { "$python" tools/profile_kernels.py > "$folder/profile.csv"; }
+peers() { "$python" -m peers --csv "$folder/peers.csv"; }
+calls() { "$python" tools/waiting.py calls > "$folder/waiting.csv"; }
+waiting() { "$python" tools/waiting.py > "$folder/waiting.csv"; }
+# NumPy's references are slow, so these are smaller than the defaults.
+over-numpy() {
+    for work in longstaff-schwartz:50k "heston-greeks:4k --set steps=16" libor:5k quasi-monte-carlo:2^14 \
+        finite-difference:256 cva:512; do
+        # shellcheck disable=SC2086
+        on cpu "${work%%:*}" --size ${work#*:} --backend numba,numpy --precision fp64 --label over-numpy
+    done
+}
+
+for part in "${@:2}"; do "$part"; done
+# The JSON has all that the CSV has.
+rm -f "$folder"/[0-9]*.csv

@@ -65,7 +65,7 @@ def command(
     precision: Annotated[list[str] | None, option("LIST", "fp32 or fp64. Default: both.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
     threads: flags.Threads = None,
-    repeat: Annotated[str | None, option("N", "Run the suite N times, which narrows the interval.")] = None,
+    repeat: Annotated[str | None, option("N", "Run the suite N times, which measures the drift.")] = None,
     timeout: flags.Timeout = None,
     tuned: flags.Tuned = True,
     label: flags.Label = None,

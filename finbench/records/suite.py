@@ -11,7 +11,7 @@ from finbench.records.reading import Record, read_record
 from finbench.records.result import CaseResult
 from finbench.records.traits import has_users_options
 
-SUITE = 1
+SUITE = 2
 REFERENCE_SCORE = 1000
 FOLDER = Path(__file__).with_name("reference")
 # The record and the backend whose times score 1,000.
