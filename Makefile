@@ -24,12 +24,14 @@ test-slow: $(INSTALLED) $(VENV)/.installed-test
 test-toolchains: $(INSTALLED) $(VENV)/.installed-test
 	$(BIN)/python $(PYTEST) -m toolchain
 
-# `make test`, in an environment of its own with each dependency at the lowest version that pyproject.toml allows.
+# In an environment of its own, with each dependency at the lowest version that pyproject.toml allows. One validated run of
+# every benchmark stands for the tests of the kernels' accuracy.
 test-lowest:
 	$(PYTHON) -m venv $(VENV)/lowest
 	$(PYTHON) tools/lowest_versions.py > $(VENV)/lowest/constraints.txt
 	$(VENV)/lowest/bin/python -m pip install --quiet -c $(VENV)/lowest/constraints.txt --editable ".[pocl,test]"
-	$(VENV)/lowest/bin/python $(PYTEST) -m "not slow and not toolchain"
+	$(VENV)/lowest/bin/python $(PYTEST) -m "not slow and not toolchain" --ignore tests/kernels --ignore tests/engine/test_tolerances.py
+	$(VENV)/lowest/bin/finbench run all --backend all,numpy --size 2k --set steps=20 --set assets=2 --set trades=100 --results $(VENV)/lowest/results
 
 bench: $(INSTALLED) $(VENV)/.installed-test
 	$(BIN)/python -m pytest tests/benchmarks --benchmark-columns=median,min,iqr,rounds --benchmark-name=short $(BENCH_ARGS)

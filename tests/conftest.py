@@ -5,9 +5,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
-from support import pocl_device, present, unusable
+from support import BENCHMARKS, pocl_device, present, unusable
 
-BENCHMARKS = Path(__file__).resolve().parent / "benchmarks"
+FOR_TIMING = Path(__file__).resolve().parent / "benchmarks"
 
 settings.register_profile(
     "seeded",
@@ -27,7 +27,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 @pytest.hookimpl(wrapper=True)
 def pytest_cmdline_main(config):
     """Tests run in worker processes, so that a driver's crash fails one test and the rest go on."""
-    is_for_timing = any(Path(argument).resolve().is_relative_to(BENCHMARKS) for argument in config.args)
+    is_for_timing = any(Path(argument).resolve().is_relative_to(FOR_TIMING) for argument in config.args)
     if config.pluginmanager.has_plugin("xdist") and not hasattr(config, "workerinput") and not is_for_timing:
         if config.option.numprocesses is None and not config.option.usepdb:
             config.option.numprocesses = 1
@@ -57,6 +57,17 @@ def pytest_generate_tests(metafunc):
     for name, backends in (("device", ("cuda", "opencl", "numba")), ("text_device", ("cuda", "opencl"))):
         if name in metafunc.fixturenames:
             metafunc.parametrize(name, _device_params(backends))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Numba takes up to 40 s over each precision of a benchmark, so only the default one is among the quick tests."""
+    for item in items:
+        benchmark = BENCHMARKS.get(item.path.stem.removeprefix("test_").replace("_", "-"))
+        params = item.callspec.params if hasattr(item, "callspec") else {}
+        is_numbas = getattr(params.get("device"), "backend", None) == "numba"
+        if benchmark and is_numbas and params.get("precision") not in (None, benchmark.default_precision):
+            item.add_marker("slow")
 
 
 @pytest.fixture(params=["fp32", "fp64"])

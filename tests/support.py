@@ -138,6 +138,16 @@ def edited(name, language, *replacements, precision="fp32"):
     return text
 
 
+def quick_build(device):
+    """The build option for a GPU's launch shape on a CPU, where optimising its barriers takes up to half a minute."""
+    return "-cl-opt-disable" if device.type == "cpu" else None
+
+
+def edited_case(device, problem, *replacements):
+    text = edited(problem.benchmark.name, device.backend, *replacements, precision=problem.precision)
+    return Case(problem, device, edited_text=text, build_options=tuple(filter(None, [quick_build(device)])))
+
+
 def gpu(device_id, name="GPU", **fields):
     """A made-up device record."""
     defaults = {"type": "gpu", "vendor": "", "platform": "Platform", "driver": "1"}

@@ -17,7 +17,7 @@ from finbench.hardware.host import usable_cores
 from finbench.jobs.case import Case
 from finbench.jobs.run.measure import measure
 from finbench.spec import Problem
-from support import COUNTING, ROOT, SHARES, cli, rows_of, saved_details, saved_rows, simulated
+from support import COUNTING, ROOT, SHARES, cli, quick_build, rows_of, saved_details, saved_rows, simulated
 
 DIGITAL = ROOT / "examples/plugin/finbench_digital/__init__.py"
 
@@ -62,7 +62,8 @@ def test_the_table_has_the_leading_estimates_and_the_record_all_and_needs_no_plu
 def test_source_and_kernel_work_with_several_kernels(text_device, old, new, message):
     text = cli(f"source shares --backend {text_device.backend} --plugin", SHARES).stdout
     Path("mine").write_text(text.replace(old, new) if old else text)
-    (case,) = finbench.run("shares", plugins=[SHARES], kernel="mine", device=text_device.id, size=1001).cases
+    where = {"device": text_device.id, "build_options": quick_build(text_device)}
+    (case,) = finbench.run("shares", plugins=[SHARES], kernel="mine", size=1001, **where).cases
     assert (case.status, case.kernel_source) == ("failed" if message else "passed", "file")
     assert not message or message in case.reason
 

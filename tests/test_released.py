@@ -11,7 +11,7 @@ from finbench.records.comparison import compare
 from finbench.records.reading import read_records
 from finbench.reporting.study import make_study
 from made_up import row, saved
-from support import TESTS
+from support import TESTS, quick_build
 
 
 @pytest.mark.slow
@@ -19,7 +19,8 @@ from support import TESTS
 def test_a_saved_kernel_file_still_passes(text_device, name):
     file = TESTS / "released/kernels" / f"{name}.{'cu' if text_device.backend == 'cuda' else 'cl'}"
     params = {} if name == "black-scholes" else {"steps": 40}
-    (case,) = finbench.run(name, kernel=file, device=text_device.id, size=1001, params=params).cases
+    where = {"device": text_device.id, "build_options": quick_build(text_device)}
+    (case,) = finbench.run(name, kernel=file, size=1001, params=params, **where).cases
     assert (case.status, case.reason) == ("passed", None)
 
 

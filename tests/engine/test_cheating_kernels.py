@@ -14,11 +14,10 @@ import pytest
 
 import finbench
 from finbench.engine import audit, references, sampling
-from finbench.jobs.case import Case
 from finbench.jobs.run.measure import measure
 from finbench.jobs.run.single import run_single
 from finbench.reference import binomial, black_scholes
-from support import SHARES, edited, problem
+from support import SHARES, edited_case, problem
 
 pytestmark = pytest.mark.slow
 STORE = "price[i] = option_price("
@@ -91,7 +90,7 @@ def _a_short_warm_up(monkeypatch):
 
 
 def outcome_of(device, case, *replacements):
-    return measure(Case(case, device, edited_text=edited(case.benchmark.name, device.backend, *replacements)))
+    return measure(edited_case(device, case, *replacements))
 
 
 @pytest.mark.parametrize("name", SHORTCUTS)

@@ -8,12 +8,11 @@ import pytest
 from finbench.benchmarks import options
 from finbench.benchmarks.bonds import OUTCOMES
 from finbench.engine.validation import widened
-from finbench.jobs.case import Case
 from finbench.reference.black_scholes import price
 from finbench.reference.implied_vol import price_range
 from known_values import CALL, PUT
 from strategies import extreme_options, extreme_repos
-from support import columns_of, edited, launch, problem, reference, validate_chunk, validated
+from support import columns_of, edited_case, launch, problem, reference, validate_chunk, validated
 
 CLOSE = "(FP64 ? REAL(1e-9) : REAL(1e-4))"
 # These are the first of the default size's items, so a shortcut that shows in them shows there too.
@@ -37,8 +36,7 @@ def verdict_on_edit(device, precision, name, old, new):
     if precision not in device.precisions:
         pytest.skip(f"{device.name} has no {precision}")
     case = problem(name, precision, ITEMS)
-    text = edited(name, device.backend, (old, new), precision=precision)
-    with Case(case, device, edited_text=text).executor() as executor:
+    with edited_case(device, case, (old, new)).executor() as executor:
         executor.load(0, case.size, None)
         executor.round_trip(poisoned=True)
         return validate_chunk(case, 0, executor.inputs, executor.outputs, "full")
@@ -116,23 +114,27 @@ def repos():
     return extreme_repos(5000)
 
 
+@pytest.mark.slow
 def test_repos_and_their_bonds_pass_over_the_whole_range(device, precision):
     validated(device, "repo", precision, repos())
     validated(device, "bonds", precision, [row[:7] for row in repos()])
 
 
+@pytest.mark.slow
 def test_a_repo_passes_where_a_large_price_and_strike_cancel(device, precision):
     bond = ("2020-01-15", "2045-01-15", "2025-01-15", 0.05, 10_000, 2, 0)
     book = [(*bond, "2025-01-16", rate, 10_000) for rate in np.linspace(-0.01, 0.01, 500)]
     validated(device, "repo", precision, book)
 
 
+@pytest.mark.slow
 def test_a_repo_passes_where_the_income_cancels_the_price(device, precision):
     prices = np.linspace(9.7, 9.9, 500)
     book = [("2020-01-15", "2045-01-15", "2025-01-15", 0.1, p, 12, 1, "2026-01-20", 0.04, 50) for p in prices]
     assert np.abs(validated(device, "repo", precision, book)["implied_repo"]).max() > 1e4
 
 
+@pytest.mark.slow
 def test_a_bond_passes_where_nearly_all_its_value_is_due_at_once(device, precision):
     # Under 30/360, no time passes from 30 July to 31 July.
     book = [("2020-01-31", "2026-07-31", "2025-07-30", 0.9, p, 1, 0) for p in np.geomspace(0.01, 1, 500)]

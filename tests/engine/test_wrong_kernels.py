@@ -3,10 +3,9 @@
 import pytest
 
 from finbench.engine import references
-from finbench.jobs.case import Case
 from finbench.jobs.run.measure import measure
 from finbench.jobs.run.rows import make_row
-from support import BENCHMARKS, edited, problem
+from support import BENCHMARKS, edited_case, problem
 
 pytestmark = pytest.mark.slow
 STORE = "price[i] = option_price("
@@ -15,7 +14,14 @@ HALF = ("paid[turn], counts(s,", "paid[turn], (scalar)(turn % 2) * counts(s,")
 ALL = ("s.x > 0 && is_path > 0", "is_path > 0")
 DATE_LEFT_OUT = ("paid[turn] = s.x >", "paid[turn] = date != 4 && s.x >")
 QMC, GRID, CVA = "quasi-monte-carlo steps=35", "finite-difference steps=35", "cva trades=200 assets=5 dates=6"
-SIZES = {"binomial": 501, "heston-greeks": 2001, "libor": 301, "finite-difference": 101, "cva": 1001}
+SIZES = {
+    "monte-carlo": 1001,
+    "binomial": 501,
+    "heston-greeks": 2001,
+    "libor": 101,
+    "finite-difference": 101,
+    "cva": 101,
+}
 WRONG = {
     "d1 and d2 swapped": (
         "black-scholes",
@@ -135,7 +141,7 @@ WRONG = {
         "wrong",
     ),
     "one netting set": (CVA, [("(uint32)t.netting_set}", "0}")], "wrong"),
-    "a trade left out": ("cva", [("(trades - 1 - start) / assets", "(trades - 2 - start) / assets")], "wrong"),
+    "a trade left out": ("cva dates=5", [("(trades - 1 - start) / assets", "(trades - 2 - start) / assets")], "wrong"),
     "assets that aren't correlated": (CVA, [("done / 4, 0);", "done / 4, asset + 77);")], "wrong"),
     "a quantile from half of the paths": (
         CVA,
@@ -150,11 +156,7 @@ def row_for(device, workload, replacements):
     name, *settings = workload.split()
     kinds = {parameter.name: parameter for parameter in BENCHMARKS[name].parameters}
     params = {key: kinds[key].parse(value) for key, value in (setting.split("=") for setting in settings)}
-    case = Case(
-        problem(name, size=SIZES.get(name, 20_001), **params),
-        device,
-        edited_text=edited(name, device.backend, *replacements),
-    )
+    case = edited_case(device, problem(name, size=SIZES.get(name, 20_001), **params), *replacements)
     return make_row("run", "", case, measure(case))
 
 

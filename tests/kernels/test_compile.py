@@ -12,6 +12,7 @@ import pytest
 
 from finbench.backends.source import assemble, build_options, expand
 from finbench.kernels import KERNELS
+from finbench.kernels.numba.heston_greeks import Pools
 from finbench.kernels.numba.primitives import OPTIONS
 from finbench.spec import Launch, Shape
 from support import BENCHMARKS, edited, missing, problem
@@ -160,7 +161,7 @@ def test_numbas_simulations_and_grids_vectorise(real, word):
     a, b, c, d, e = np.ones((5, 512), real)
     for operation, *call in (
         ("fdiv", "heston_greeks", "quadratic_step", a, b, c, d),
-        ("fcmp", "heston_greeks", "rank_asset", real(1), a, b, c, d, e),
+        ("fcmp", "heston_greeks", "states_of", Pools(1, 512, 1, 0, 0), np.zeros(10, real), 1, 0, 512, real(1), a, b),
         ("fcmp", "regression", "exercise", a, b, c, d, real(1), e),
         ("fdiv", "libor", "reset", real(1), a, b),
         ("fdiv", "libor", "undo_reset", real(1), a, b, c, d),

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 import finbench
-from finbench.jobs.case import Case
 from finbench.jobs.run.measure import measure
 from strategies import extreme_options, wide_book
-from support import ROOT, cli, edited, problem, rows_of, saved_rows, validated
+from support import ROOT, cli, edited_case, problem, rows_of, saved_rows, validated
 
 NAME = "finite-difference"
 
@@ -52,8 +51,8 @@ def test_any_book_passes_on_any_grid(device, precision, rows, params):
 @pytest.mark.slow
 @pytest.mark.parametrize("threads", [1, 2, 16, 64])
 def test_any_work_group_can_share_an_option_without_shuffles(text_device, threads):
-    text = f"#define WORK_GROUP_SIZE {threads}\n" + edited(NAME, text_device.backend)
-    outcome = measure(Case(problem(NAME, size=21, nodes=70, steps=70), text_device, edited_text=text))
+    edit = ("#define WORK_GROUP_SIZE 32", f"#define WORK_GROUP_SIZE {threads}")
+    outcome = measure(edited_case(text_device, problem(NAME, size=21, nodes=70, steps=70), edit))
     assert (outcome.reason, outcome.details["launch_shape"]["work_group_size"]) == (None, threads)
 
 
