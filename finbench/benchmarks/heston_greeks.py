@@ -71,15 +71,22 @@ def _check(params: Params) -> None:
         )
 
 
-def _simulate(params: Params, seed: int, scenario: Scenario, epsilon: float, paths: slice) -> tuple[Array, Array]:
-    """Some paths' states and their errors, on the dates that allow exercise."""
+def _room(params: Params, count: int) -> tuple[Array, Array]:
+    """For so many paths' states and their errors, on the dates that allow exercise."""
+    shape = (3, _step_count(params) + 1 - _first_date(params), count)
+    return np.empty(shape), np.empty(shape, np.float32)
+
+
+def _simulate(
+    params: Params, seed: int, scenario: Scenario, epsilon: float, paths: slice, into: tuple[Array, Array] | None = None
+) -> tuple[Array, Array]:
     from finbench.reference import heston
 
-    steps, skipped, numbers = _step_count(params), _first_date(params) - 1, np.arange(paths.start, paths.stop)
-    states, errors = (np.empty((3, steps - skipped, len(numbers)), kind) for kind in (np.float64, np.float32))
+    steps, numbers = _step_count(params), np.arange(paths.start, paths.stop)
+    states, errors = into or _room(params, len(numbers))
     side, strike, market = side_of(params), float(params["strike"]), market_of(params, scenario)
     made = heston.states(market, numbers, seed=seed, steps=steps, side=side, strike=strike, epsilon=epsilon)
-    for n, (state, error) in enumerate(itertools.islice(made, skipped, None)):
+    for n, (state, error) in enumerate(itertools.islice(made, _first_date(params) - 1, None)):
         states[:, n], errors[:, n] = state, error
     return states, errors
 
@@ -91,14 +98,16 @@ def _paths(problem: Problem, scenario: Scenario, epsilon: float, threads: int) -
     params, market = dict(problem.params), market_of(problem.params, scenario)
     steps, strike = _step_count(params), float(params["strike"])
     dates = np.arange(_first_date(params), steps + 1)
-    states, errors = (np.empty((3, len(dates), problem.size), kind) for kind in (np.float64, np.float32))
+    states, errors = _room(params, problem.size)
     is_long = _scenario_s(params, problem.size) > _LONG_SCENARIO_S
     calculators = Calculators(threads if is_long and threads > _USEFUL_THREADS else 0)
 
     def simulate(paths: slice) -> None:
-        states[..., paths], errors[..., paths] = calculators.call(
-            _simulate, params, problem.seed, scenario, epsilon, paths
-        )
+        terms = (params, problem.seed, scenario, epsilon, paths)
+        if calculators.count:
+            states[..., paths], errors[..., paths] = calculators.call(_simulate, *terms)
+        else:
+            _simulate(*terms, into=(states[..., paths], errors[..., paths]))
 
     early_exercise.in_blocks(problem.size, simulate, threads)
     return states, errors, strike * np.exp(-market.rate * market.expiry * dates / steps)
