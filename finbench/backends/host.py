@@ -23,7 +23,8 @@ class HostBuffer:
         return self._bytes[self._margin + offset :][:size_bytes]
 
     def close(self) -> None:
-        """NumPy frees the array."""
+        """NumPy frees the array once no view of it is left."""
+        self._bytes = self.host = np.empty(0, np.uint8)
 
 
 class HostStream:

@@ -283,6 +283,11 @@ class Executor:
 
     # Verifying
 
+    def drop_scratch(self) -> None:
+        """Leave its memory to the reference. Nothing can be launched again before a `release`."""
+        del self._calls, self._spans
+        self._workspace.drop_scratch()
+
     def verify(self, so_far: Verdict | None = None, is_last: bool = True, ranks: Communicator = ALONE) -> Verdict:
         """Every check on the last launch, added to the verdict on earlier chunks, up to the first that fails.
 

@@ -77,6 +77,10 @@ class Workspace:
             self.set_tables(launch.problem)
             self.close = stack.pop_all().close
 
+    def drop_scratch(self) -> None:
+        for name in self.buffers("scratch"):
+            self._buffers.pop(name).close()
+
     def set_tables(self, problem: Problem) -> None:
         for name, buffer in self.buffers("table").items():
             buffer.host[...] = problem.tables[name]

@@ -1,3 +1,5 @@
+import dataclasses
+import tracemalloc
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -11,10 +13,12 @@ from finbench.engine import chunks
 from finbench.engine.references import References
 from finbench.engine.validation import validate
 from finbench.engine.workspace import layout
+from finbench.jobs.case import Case
+from finbench.jobs.run.measure import measure
 from finbench.reference.certificate import Rounding, walk_back
 from finbench.spec import Launch
 from oracles import quantlib_heston
-from support import cli, estimates, gpu, launch, problem, saved_details, validate_chunk, verdict_of
+from support import BENCHMARKS, cli, estimates, gpu, launch, present, problem, saved_details, validate_chunk, verdict_of
 
 CONSTANT = {"vol_of_vol": 0.0001, "leverage": 0, "long_variance": 0.04, "correlation": 0}
 CONSTANT |= {"rate": 0.05, "dividend": 0.1, "expiry": 3, "steps": 9}
@@ -101,6 +105,26 @@ def test_no_seed_fails_falsely(device, precision):
 )
 def test_far_parameters_pass_in_every_scenario(device, precision, params):
     assert verdict_of(device, case(precision, **{"steps": 6, "assets": 2, **params})).failure is None
+
+
+def test_a_cpus_stored_paths_are_freed_before_the_certificate_makes_its_own():
+    held = []
+
+    def certify(*arguments):
+        held.append(tracemalloc.get_traced_memory())
+        return BENCHMARKS["heston-greeks"].certify(*arguments)
+
+    own = case(size=4000, steps=50, greeks="none")
+    numba = next(device for device in present() if device.backend == "numba")
+    launch(numba, own)
+    tracemalloc.start()
+    try:
+        watched = dataclasses.replace(own, benchmark=dataclasses.replace(own.benchmark, certify=certify))
+        assert measure(Case(watched, numba)).status == "passed"
+    finally:
+        tracemalloc.stop()
+    ((now, peak),) = held
+    assert peak - now > 4 * 5 * 4000 * 50 * 8
 
 
 def test_batches_change_no_bit(device, monkeypatch):
