@@ -30,8 +30,9 @@ test-lowest:
 	$(PYTHON) -m venv $(VENV)/lowest
 	$(PYTHON) tools/lowest_versions.py > $(VENV)/lowest/constraints.txt
 	$(VENV)/lowest/bin/python -m pip install --quiet -c $(VENV)/lowest/constraints.txt --editable ".[pocl,test]"
+	FINBENCH_SAMPLING_SECONDS=0.02 $(VENV)/lowest/bin/finbench run all --backend all,numpy --results $(VENV)/lowest/results \
+		--size 500 --set steps=20 --set assets=2 --set trades=100
 	$(VENV)/lowest/bin/python $(PYTEST) -m "not slow and not toolchain" --ignore tests/kernels --ignore tests/engine/test_tolerances.py
-	$(VENV)/lowest/bin/finbench run all --backend all,numpy --size 2k --set steps=20 --set assets=2 --set trades=100 --results $(VENV)/lowest/results
 
 bench: $(INSTALLED) $(VENV)/.installed-test
 	$(BIN)/python -m pytest tests/benchmarks --benchmark-columns=median,min,iqr,rounds --benchmark-name=short $(BENCH_ARGS)
