@@ -57,6 +57,11 @@ def _first_date(params: Params) -> int:
     return _step_count(params) if params["exercise"] == "european" else 1
 
 
+def _date_count(params: Params) -> int:
+    """Of those that allow exercise."""
+    return _step_count(params) + 1 - _first_date(params)
+
+
 def _check(params: Params) -> None:
     early_exercise.check_range(params, math.sqrt(max(float(params["variance"]), float(params["long_variance"]))), True)
     check_correlation(params)
@@ -73,7 +78,7 @@ def _check(params: Params) -> None:
 
 def _room(params: Params, count: int) -> tuple[Array, Array]:
     """For so many paths' states and their errors, on the dates that allow exercise."""
-    shape = (3, _step_count(params) + 1 - _first_date(params), count)
+    shape = (3, _date_count(params), count)
     return np.empty(shape), np.empty(shape, np.float32)
 
 
@@ -206,7 +211,7 @@ def _table(name: str, problem: Problem) -> Array:
 
 
 def _fits_shape(problem: Problem) -> tuple[int, ...]:
-    return len(plan_of(problem).scenarios), _step_count(problem.params) + 1 - _first_date(problem.params), _FIT_LENGTH
+    return len(plan_of(problem).scenarios), _date_count(problem.params), _FIT_LENGTH
 
 
 def _scenario_count(params: Params) -> int:
@@ -219,7 +224,7 @@ def _flops(problem: Problem) -> float:
     variances, spots = (len(plan.tables[name]) for name in ("variance_tracks", "spot_tracks"))
     in_draws = 2 * plan.assets * by_precision(problem, 5, 40)
     in_tracks = variances * by_precision(problem, 26, 70) + spots * (by_precision(problem, 37, 55) + plan.assets)
-    dates = steps + 1 - _first_date(problem.params)
+    dates = _date_count(problem.params)
     return steps * (in_draws + in_tracks) + dates * len(plan.scenarios) * (83 + 2 * plan.assets)
 
 
@@ -275,7 +280,7 @@ HESTON_GREEKS = Benchmark(
     reference=_reference,
     certify=_certify,
     reference_bytes=lambda problem: (
-        (36 * _fits_shape(problem)[1] + 48 * len(plan_of(problem).scenarios)) * problem.size
+        (36 * _date_count(problem.params) + 48 * len(plan_of(problem).scenarios)) * problem.size
     ),
     probes=tuple({"steps": steps} for steps in (1, 2, 7)),
     reference_s_per_item=lambda params: _scenario_count(params) * _scenario_s(params, 1000) / 1000,

@@ -1,4 +1,3 @@
-import dataclasses
 import tracemalloc
 from dataclasses import replace
 from types import SimpleNamespace
@@ -18,7 +17,7 @@ from finbench.jobs.run.measure import measure
 from finbench.reference.certificate import Rounding, walk_back
 from finbench.spec import Launch
 from oracles import quantlib_heston
-from support import BENCHMARKS, cli, estimates, gpu, launch, present, problem, saved_details, validate_chunk, verdict_of
+from support import cli, estimates, gpu, launch, present, problem, saved_details, validate_chunk, verdict_of
 
 CONSTANT = {"vol_of_vol": 0.0001, "leverage": 0, "long_variance": 0.04, "correlation": 0}
 CONSTANT |= {"rate": 0.05, "dividend": 0.1, "expiry": 3, "steps": 9}
@@ -108,18 +107,17 @@ def test_far_parameters_pass_in_every_scenario(device, precision, params):
 
 
 def test_a_cpus_stored_paths_are_freed_before_the_certificate_makes_its_own():
-    held = []
+    own, held = case(size=4000, steps=50, greeks="none"), []
 
     def certify(*arguments):
         held.append(tracemalloc.get_traced_memory())
-        return BENCHMARKS["heston-greeks"].certify(*arguments)
+        return own.benchmark.certify(*arguments)
 
-    own = case(size=4000, steps=50, greeks="none")
     numba = next(device for device in present() if device.backend == "numba")
     launch(numba, own)
     tracemalloc.start()
     try:
-        watched = dataclasses.replace(own, benchmark=dataclasses.replace(own.benchmark, certify=certify))
+        watched = replace(own, benchmark=replace(own.benchmark, certify=certify))
         assert measure(Case(watched, numba)).status == "passed"
     finally:
         tracemalloc.stop()
