@@ -4,7 +4,6 @@ import functools
 import itertools
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,6 +22,7 @@ from finbench.hardware.host import usable_cores
 from finbench.spec import Benchmark, Conversion, Rule
 from finbench.tables.opening import open_sheet
 from finbench.tables.sheet import Sheet, reading
+from finbench.threads import map_on_threads
 
 _LISTED_BAD_ROWS = 5
 _MOST_THREADS = 10
@@ -89,8 +89,7 @@ class Book:
             if not some[1:]:
                 yield parse(some[0])
                 continue
-            with ThreadPoolExecutor(min(len(some), usable_cores())) as pool:
-                yield from pool.map(parse, some)
+            yield from map_on_threads(parse, some, min(_MOST_THREADS, usable_cores()))
 
     def _size_bytes(self, rows: ParsedRows) -> int:
         """A view of the user's own array takes none."""

@@ -1,5 +1,6 @@
 """Host work on long arrays, in blocks that fit the cache, on several threads. NumPy releases the lock meanwhile."""
 
+import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Iterator
@@ -11,6 +12,7 @@ import numpy as np
 from finbench.hardware.host import usable_cores
 from finbench.isolation.serve import still_working
 from finbench.spec import Columns
+from finbench.threads import map_on_threads
 
 Result = TypeVar("Result")
 
@@ -43,9 +45,9 @@ def map_blocks(
         yield from map(function, blocks)
         return
     threads = threads or _usual_threads()
-    with ThreadPoolExecutor(threads) as pool:
-        for first in range(0, len(blocks), 16 * threads):
-            for result in pool.map(function, blocks[first : first + 16 * threads]):
+    for first in range(0, len(blocks), 16 * threads):
+        with contextlib.closing(map_on_threads(function, blocks[first : first + 16 * threads], threads)) as results:
+            for result in results:
                 still_working()
                 yield result
 
