@@ -67,15 +67,19 @@ class Workspace:
         self.slots = layout(implementation, launch)
         # Random, so that a kernel can't write what is there.
         self._guard = np.frombuffer(os.urandom(guard_bytes), np.uint8)
-        with contextlib.ExitStack() as stack:
-            self._buffers = {
-                name: stack.enter_context(contextlib.closing(context.allocate(slot.dtype, slot.shape, guard_bytes)))
-                for name, slot in self.slots.items()
-            }
+        self._buffers: dict[str, Buffer] = {}
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(self.close)
+            for name, slot in self.slots.items():
+                self._buffers[name] = context.allocate(slot.dtype, slot.shape, guard_bytes)
             for _, buffer, offset in self._guards():
                 stream.upload(buffer, self._guard, offset)
             self.set_tables(launch.problem)
-            self.close = stack.pop_all().close
+            on_failure.pop_all()
+
+    def close(self) -> None:
+        while self._buffers:
+            self._buffers.popitem()[1].close()
 
     def drop_scratch(self) -> None:
         for name in self.buffers("scratch"):

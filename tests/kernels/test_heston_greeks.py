@@ -125,6 +125,26 @@ def test_a_cpus_stored_paths_are_freed_before_the_certificate_makes_its_own():
     assert peak - now > 4 * 5 * 4000 * 50 * 8
 
 
+def test_each_buffer_is_freed_once_though_the_stored_paths_go_early(device, monkeypatch):
+    made, freed = [], []
+
+    def watched(*arguments):
+        made.append(buffer := allocate(*arguments))
+        close = buffer.close
+        buffer.close = lambda: (freed.append(buffer), close())
+        return buffer
+
+    with Case(case(size=500, steps=5, greeks="none"), device).executor() as executor:
+        allocate = executor.context.allocate
+        monkeypatch.setattr(executor.context, "allocate", watched)
+        executor.load(0, 500)
+        executor.round_trip()
+        executor.drop_scratch()
+        assert 0 < len(freed) < len(made)
+        assert executor.verify().failure is None
+    assert sorted(map(id, freed)) == sorted(map(id, made))
+
+
 def test_batches_change_no_bit(device, monkeypatch):
     own = case("fp32", 1300, steps=5)
     _, whole = launch(device, own)

@@ -121,8 +121,7 @@ def _measure(case: Case, executor: Executor, writer: ItemFile | None, fewest_rou
         if start == first:
             details |= {"chunk_items": length, "slices": executor.slices, "clocks_mhz": context.sensors.clocks_mhz()}
         enter("validating", 0.6)
-        is_last_launch = executor.is_built_in and not problem.benchmark.splittable and not case.energy
-        if is_last_launch and context.device.type == "cpu":
+        if executor.is_built_in and not problem.benchmark.splittable and not case.energy:
             executor.drop_scratch()
         if (verdict := executor.verify(verdict, start + length == first + count, ranks)).failure:
             break
