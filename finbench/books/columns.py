@@ -60,8 +60,8 @@ class Parsed:
         """Set the cells at these positions, from the result for each distinct one and their indices among those."""
         values = np.array([0 if isinstance(one, BadCells) else one for one in each], self.values.dtype)
         if values.dtype == indices.dtype == np.uint8:
-            # NumPy would first widen the indices eightfold.
-            self.values[positions] = np.frombuffer(indices.tobytes().translate(values.tobytes().ljust(256)), np.uint8)
+            # There are few, and `take` would first widen the indices eightfold.
+            self.values[positions] = sum((indices == n).view(np.uint8) * value for n, value in enumerate(values))
         else:
             self.values[positions] = values.take(indices)
         if faults := list(dict.fromkeys(one for one in each if isinstance(one, BadCells))):

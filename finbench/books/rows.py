@@ -87,7 +87,7 @@ class ParsedRows:
     def _apply(self, rule: Rule) -> None:
         broken = self._on_good_rows(rule, rule.is_broken, np.zeros(len(self.bad), bool))
         if rule.unless_unit_of:
-            broken &= np.logical_not(self._parsed[rule.unless_unit_of].has_unit)
+            broken[self._parsed[rule.unless_unit_of].has_unit] = False
         if rule.is_remark or rule.is_doubt:
             self.counts[rule] = int(np.count_nonzero(broken))
         elif broken.any():
