@@ -13,15 +13,13 @@ from finbench.books.numbers import MARK_OF, fraction_of, number_of
 from finbench.books.sources import Source
 from finbench.spec import Array, Column
 from finbench.spec.entries import MONEY
-from finbench.tables.cells import Cells, Part, bytes_of, distinct
+from finbench.tables.cells import BLOCK_CELLS, Cells, Part, bytes_of, distinct
 
 _NOT_A_NUMBER = BadCells("isn't a number")
 _OTHER = {"point": "comma", "comma": "point"}
 # Such as 1.234 and 1,234.
 _EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _WITNESS_SEARCH_ROWS = 1024
-# So many stay in the cache from one pass to the next. Threads would mostly wait for each other over fewer.
-_BLOCK_VALUES = 2**18
 # Its bits, as an integer. Where a range starts at 0, its sign would pass through a root and turn a quotient round.
 _MINUS_ZERO = -(2**63)
 
@@ -146,7 +144,7 @@ class RealReader(ColumnReader):
             return False
         # A scalar's copies are all in one place.
         copies, values = (1, values) if values.strides[0] else (len(values), values[:1])
-        for block in (values[start : start + _BLOCK_VALUES] for start in range(0, len(values), _BLOCK_VALUES)):
+        for block in (values[start : start + BLOCK_CELLS] for start in range(0, len(values), BLOCK_CELLS)):
             low, high = float(block.min()), float(block.max())
             if not entry.low <= low <= high <= entry.high or (
                 low == entry.low == 0 and block.view(np.int64).min() == _MINUS_ZERO

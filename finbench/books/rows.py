@@ -12,11 +12,8 @@ from finbench.books.reading import Reading
 from finbench.books.reals import check_range
 from finbench.books.sources import Sources
 from finbench.spec import Array, Column, Columns, Conversion, Rule
-from finbench.tables.cells import as_text, distinct, quoted
+from finbench.tables.cells import BLOCK_CELLS, as_text, distinct, quoted
 from finbench.tables.sheet import Batch
-
-# A rule's temporary arrays then stay in the cache.
-_RULE_ROWS = 2**17
 
 
 def _could_shift_unseen(batch: Batch, sources: Sources) -> bool:
@@ -77,8 +74,8 @@ class ParsedRows:
             for name, column in zip(rule.names, rule.columns, strict=True)
         ]
         with np.errstate(all="ignore"):
-            for start in range(0, len(result), _RULE_ROWS):
-                rows: Any = slice(start, start + _RULE_ROWS)
+            for start in range(0, len(result), BLOCK_CELLS):
+                rows: Any = slice(start, start + BLOCK_CELLS)
                 rows = start + np.flatnonzero(~self.bad[rows]) if self.bad[rows].any() else rows
                 if isinstance(rows, slice) or len(rows):
                     result[rows] = function(*(values[rows] for values in arguments))

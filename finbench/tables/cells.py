@@ -13,14 +13,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from finbench.hardware.host import usable_cores
 from finbench.spec import Array
 
 # An Arrow array; a NumPy array of numbers or text; or a list of Python values of any types, as a spreadsheet has.
 Cells: TypeAlias = Any
 _FEW = 8
 _LONGEST_SHOWN = 40
-# So many stay in the cache. Threads would mostly wait for each other over fewer.
-_BLOCK_CELLS = 2**17
+# A column is checked so many cells at a time. Few stay in the cache from one pass to the next. But each NumPy call
+# waits for the interpreter's lock, and the more threads want that, the longer a call must be.
+BLOCK_CELLS = 2**16 * min(usable_cores(), 8)
 
 
 class Formatted(NamedTuple):
@@ -132,8 +134,8 @@ def few_distinct(cells: Cells) -> tuple[list[str], Array] | None:
     # Comparing whole words of memory is several times as fast as comparing strings.
     words = np.ascontiguousarray(cells).view(f"u{math.gcd(cells.itemsize, 8)}").reshape(len(cells), -1)
     indices, firsts = np.zeros(len(cells), np.uint8), [0]
-    for start in range(0, len(cells), _BLOCK_CELLS):
-        block = words[start : start + _BLOCK_CELLS].T.copy()
+    for start in range(0, len(cells), BLOCK_CELLS):
+        block = words[start : start + BLOCK_CELLS].T.copy()
         unknown = np.ones(block.shape[1], bool)
         for number in range(_FEW):
             if number == len(firsts):
@@ -141,7 +143,7 @@ def few_distinct(cells: Cells) -> tuple[list[str], Array] | None:
             unknown &= (block != words[firsts[number], :, np.newaxis]).any(0)
             if not unknown.any():
                 break
-            indices[start : start + _BLOCK_CELLS] += unknown.view(np.uint8)
+            indices[start : start + BLOCK_CELLS] += unknown.view(np.uint8)
         else:
             return None
     return as_text(cells[firsts]).to_pylist(), indices
