@@ -26,7 +26,7 @@ from finbench.spec.parameters import format_params
 
 ROOT = Path(__file__).resolve().parent.parent
 _README_PART = re.compile(r"(?<=<!-- make performance-page -->\n).*?(?=<!-- end -->)", re.DOTALL)
-MACHINES = ("h100", "h200", "two-cores")
+MACHINES = ("h100", "h200", "sixteen-cores", "two-cores")
 Row = dict[str, str]
 BENCHMARKS = {benchmark.name: benchmark for benchmark in BUILT_IN}
 
