@@ -3,9 +3,14 @@
 import dataclasses
 
 import pytest
+from matplotlib.text import Text
 
 from finbench.records.reading import read_records
+from finbench.records.suite import FOLDER
 from finbench.reporting import figures, study_tables
+from finbench.reporting.drawing import styled
+from finbench.reporting.figures import suite
+from finbench.reporting.figures.looks import Looks
 from finbench.reporting.study import make_study
 from made_up import CPU, GPU, row, saved
 from support import gpu
@@ -153,6 +158,30 @@ def test_figures_show_a_few_of_many_series_and_tables_show_all(drawn):
     assert "Only 10 of 101 series are drawn" in caption
     assert "Only 10 of 100 series are drawn" in found["speed-up-black-scholes"][1]
     assert sum(len(table.rows) for table in study_tables.result_tables(make_study(read_records(["runs"])))) == 101
+
+
+def test_a_sweep_is_drawn_though_single_points_would_fill_its_figure(drawn):
+    singles = [row(device=gpu(f"cuda:{n}", f"GPU {n}"), size=100) for n in range(1, 11)]
+    sweeps = [
+        row(time, size=size, label=label) for time, label in ((1e-3, "fast"), (1.0, "slow")) for size in (10, 100)
+    ]
+    figure, caption = drawn(*singles, *sweeps)["throughput-black-scholes"]
+    assert sorted(len(line.get_xdata()) for line in lines_of(figure)) == [1] * 8 + [2, 2]
+    assert "Only 10 of 12 series are drawn: the curves, then" in caption
+
+
+def test_no_name_on_a_published_roofline_crosses_the_roof():
+    study = make_study(read_records([FOLDER / "sixteen-cores.json"]))
+    with styled():
+        panels = [axes for each in suite.rooflines(study, Looks(study.points)) for axes in each.figure.axes]
+        for axes in panels:
+            axes.figure.draw_without_rendering()
+            roof = axes.transData.transform_path(axes.lines[0].get_path())
+            # An annotation's own extent would include its leader.
+            boxes = {name.get_text(): Text.get_window_extent(name) for name in axes.texts}
+            assert len(boxes) == 13
+            assert [name for name, box in boxes.items() if roof.intersects_bbox(box, filled=False)] == []
+    assert len(panels) == 2
 
 
 def test_many_machines_get_a_few_speed_up_figures_and_each_page_names_its_own_baselines(monkeypatch):

@@ -1,6 +1,6 @@
 """How each series is drawn, which is the same in every figure, and what figures of points share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,15 +49,20 @@ def shown_of(shown: int, total: int, things: str, which: str) -> str:
     return f" Only {shown} of {total:,} {things} are drawn: {which}. The tables have the other {total - shown:,} too."
 
 
-def few_series(points: Sequence[Point]) -> tuple[list[Point], str]:
-    """The points of as many series as a figure can show, and a sentence for its caption if that leaves any out."""
+def few_series(points: Sequence[Point], x_of: Callable[[Point], object] = lambda _: 0) -> tuple[list[Point], str]:
+    """The points of as many series as a figure can show, and a sentence for its caption if that leaves any out.
+
+    In a figure against `x_of`, a series that makes a curve comes before any that is a single point.
+    """
     series = list(grouped(points, lambda point: point.series).values())
     series.sort(key=lambda own: (-len(own), -max(point.throughput.value for point in own)))
     by_device = grouped(series, lambda own: device_name(own[0].case)).values()
     # Every device gets one series before any gets a second.
     places = {own[0].series: place for ranked in by_device for place, own in enumerate(ranked)}
-    kept = set(sorted(places, key=places.__getitem__)[:MOST_SERIES])
-    note = shown_of(len(kept), len(series), "series", "each device's fastest, of those with the most cases")
+    curves = {own[0].series for own in series if len(set(map(x_of, own))) > 1}
+    kept = set(sorted(places, key=lambda name: (name not in curves, places[name]))[:MOST_SERIES])
+    which = "the curves, then " * (0 < len(curves) < len(kept)) + "each device's fastest, of those with the most cases"
+    note = shown_of(len(kept), len(series), "series", which)
     return [point for point in points if point.series in kept], note
 
 

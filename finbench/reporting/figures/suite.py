@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
 from finbench.counts import format_count
@@ -68,9 +69,9 @@ def overview(study: Study, looks: Looks) -> Iterator[Drawn]:
     yield Drawn(figure, caption + f" Not run at these sizes and parameters: {first_few(absent)}." * bool(absent))
 
 
-def _name_points(figure: Figure, axes: Axes, places: dict[str, tuple[float, float]]) -> None:
-    """Each name takes the nearest spot that covers no other name or point."""
-    inside = axes.get_window_extent()
+def _name_points(axes: Axes, roof: Line2D, places: dict[str, tuple[float, float]]) -> None:
+    """Each name takes the nearest spot that covers no other name, no point and no part of the roof."""
+    inside, edge = axes.get_window_extent(), axes.transData.transform_path(roof.get_path())
     taken = [Bbox(axes.transData.transform(place) + np.array([[-3], [3]])) for place in places.values()]
     for name, place in sorted(places.items(), key=lambda item: -item[1][1]):
         for number, (x, y, side) in enumerate(_PLACES):
@@ -79,7 +80,7 @@ def _name_points(figure: Figure, axes: Axes, places: dict[str, tuple[float, floa
             box = text.get_window_extent()
             text.remove()
             is_free = not box.count_overlaps(taken) and inside.x0 < box.x0 and box.x1 < inside.x1
-            if is_free or number == len(_PLACES) - 1:
+            if (is_free and not edge.intersects_bbox(box, filled=False)) or number == len(_PLACES) - 1:
                 axes.annotate(
                     name,
                     place,
@@ -97,7 +98,7 @@ def _name_points(figure: Figure, axes: Axes, places: dict[str, tuple[float, floa
 def _roofline(hardware: str, points: Sequence[Point], limits: dict[str, float], looks: Looks) -> Figure:
     figure, panels = _panels(points, 3.3, sharex=True, sharey=True)
     figure.suptitle(fold_text(hardware, 100, 1), fontsize=8)
-    places = {}
+    places, roofs = {}, {}
     for point in points:
         flops, moved = (point.case.details[name] for name in ("flops_per_item", "bytes_per_item"))
         places[point.case.precision, point.case.benchmark] = flops / moved, flops * point.case.size / point.time.value
@@ -111,7 +112,7 @@ def _roofline(hardware: str, points: Sequence[Point], limits: dict[str, float], 
         log_axis(axes.xaxis, "operations for each byte", (min(across) / 2, 2 * max(across)), rounded)
         log_axis(axes.yaxis, "flop/s", [*(y for _, y in places.values()), *peaks.values()], rounded)
         corners = np.array([axes.get_xlim()[0], peaks[precision] / copy, axes.get_xlim()[1]])
-        axes.plot(corners, np.minimum(copy * corners, peaks[precision]), color="0.3")
+        (roofs[precision],) = axes.plot(corners, np.minimum(copy * corners, peaks[precision]), color="0.3")
         axes.set_title(f"{precision}: {with_prefix(copy, 'B/s')} and {with_prefix(peaks[precision], 'flop/s')}")
         axes.label_outer()
         for point in (each for each in points if each.case.precision == precision):
@@ -121,9 +122,8 @@ def _roofline(hardware: str, points: Sequence[Point], limits: dict[str, float], 
     figure.draw_without_rendering()
     figure.set_layout_engine("none")
     for precision, axes in panels.items():
-        _name_points(
-            figure, axes, {fold_text(name, 24, 1): at for (own, name), at in places.items() if own == precision}
-        )
+        named = {fold_text(name, 24, 1): at for (own, name), at in places.items() if own == precision}
+        _name_points(axes, roofs[precision], named)
     return figure
 
 

@@ -51,7 +51,7 @@ def _time_axis(axes: Axes, points: Sequence[Point]) -> None:
 
 
 def throughput(title: str, points: Sequence[Point], looks: Looks) -> Iterator[Drawn]:
-    shown, note = few_series(points)
+    shown, note = few_series(points, lambda point: point.case.size)
     if len({point.case.size for point in shown}) < 2:
         return
     figure, axes = canvas(title, 2.3)
@@ -101,7 +101,7 @@ def _parameter_sweep(title: str, name: str, points: Sequence[Point], looks: Look
     sweeps = [own for own in grouped(points, all_else).values() if len(set(map(value_of, own))) > 1]
     if not sweeps:
         return None
-    shown, note = few_series(max(sweeps, key=lambda own: (len(own), own[0].case.size)))
+    shown, note = few_series(max(sweeps, key=lambda own: (len(own), own[0].case.size)), value_of)
     size, fixed = all_else(shown[0])
     figure, axes = canvas(f"{title}, size {format_count(size)}", 2.3)
     places, is_numeric = _parameter_axis(axes, name, list(dict.fromkeys(map(value_of, shown))))
