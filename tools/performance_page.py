@@ -20,6 +20,7 @@ from finbench.records.result import CaseResult
 from finbench.reporting.drawing import COLOURS, styled
 from finbench.reporting.score_table import score_cell
 from finbench.reporting.scores import reference_scores
+from finbench.reporting.series import plain
 from finbench.reporting.text import seconds, three_digits, with_prefix
 from finbench.spec import PRECISIONS
 from finbench.spec.parameters import format_params
@@ -183,6 +184,7 @@ def pages() -> dict[Path, str]:
         "short": format_count,
         "percent": "{:.0%}".format,
         "digits": three_digits,
+        "plain": plain,
     }
     facts: dict[str, Any] = {name.replace("-", "_"): Machine(name) for name in MACHINES}
     facts |= {"benchmarks": BENCHMARKS, "scores": score_table()}
