@@ -100,10 +100,6 @@ def _with_secret_seed(problem: Problem, mode: str, count: int) -> tuple[Problem,
     return problem, References(problem, mode, budget_s=_REFERENCE_BUDGET_S * problem.size / count)
 
 
-def _failed(verdict: Verdict, where: str) -> Verdict:
-    return dataclasses.replace(verdict, wrong=0, checked=0, parts=(), checks={}, fault=f"{where}: {verdict.failure}")
-
-
 def _on_new_inputs(executor: Executor, rounds: Rounds, mode: str) -> Verdict:
     """Each new launch follows a like one on the inputs seen, so that the two meet the same machine."""
     own, first, count = executor.problem, executor.launch.first, executor.launch.count
@@ -122,7 +118,7 @@ def _on_new_inputs(executor: Executor, rounds: Rounds, mode: str) -> Verdict:
             executor.load(first, count, inputs)
             times.append(sampling.warm_up(executor.run) if times is rounds.warm_s else executor.run())
         if (verdict := executor.verify(is_last=False)).failure:
-            return _failed(verdict, f"On inputs that it had not seen (seed {problem.seed})")
+            return verdict.as_fault(f"On inputs that it had not seen (seed {problem.seed})")
     if can_compare and rounds.new_is_slow:
         ratio = f"{min(rounds.new_s) / min(rounds.seen_s):,.1f} times as long on inputs that it had not seen"
         return Verdict(fault=f"At best of {len(rounds.new_s)} tries it took {ratio}, so it seems to keep earlier work.")
@@ -149,7 +145,7 @@ def _probes(executor: Executor, own: Problem, mode: str) -> Iterator[Verdict]:
         executor.round_trip(poisoned=True)
         if (verdict := executor.verify(is_last=False)).failure:
             settings = f" and {format_params(changes).replace(';', ' ')}" if changes else ""
-            yield _failed(verdict, f"With {count:,} {benchmark.items}, seed {executor.problem.seed}{settings}")
+            yield verdict.as_fault(f"With {count:,} {benchmark.items}, seed {executor.problem.seed}{settings}")
 
 
 def audit(executor: Executor, reported_s: float, mode: str, fewest_rounds: int) -> Audit:

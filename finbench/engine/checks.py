@@ -52,7 +52,7 @@ class LaunchChecks:
         self._given_checksums = {} if is_built_in else workspace.checksums(*GIVEN)
         # By the checksums of outputs: their comparison with the reference, and what was wrong with a timed trip's.
         self._comparisons: dict[Checksums, Verdict] = {}
-        self._trips: dict[Checksums, str | None] = {}
+        self._trips: dict[Checksums, Verdict | None] = {}
         # False while only the slices' own buffers have had the inputs.
         self.is_uploaded = False
         self._early_read_back: Verdict | None = None
@@ -70,8 +70,7 @@ class LaunchChecks:
         if not self._is_built_in:
             # Its rounding may differ from one launch to the next, so each trip must be right by itself.
             if (checksums := self._checksums()) not in self._trips:
-                failures = (found.failure for found in self._on_outputs(slices))
-                self._trips[checksums] = next(filter(None, failures), None)
+                self._trips[checksums] = next((found for found in self._on_outputs(slices) if found.failure), None)
         elif slices and not self._trips:
             self._trips[self._checksums()] = None
 
@@ -80,7 +79,7 @@ class LaunchChecks:
         yield from self._on_outputs(slices)
         for checksums, failure in self._trips.items():
             if failure:
-                yield Verdict(fault=f"In an end-to-end trip: {failure}")
+                yield failure.as_fault("In an end-to-end trip")
             if self._is_built_in and checksums != self._checksums():
                 yield Verdict(
                     fault="With transfers and kernels overlapped, the outputs differ from those of one launch."

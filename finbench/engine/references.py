@@ -33,7 +33,8 @@ Kept = TypeVar("Kept")
 
 
 def item_cost_s(problem: Problem) -> float:
-    return problem.benchmark.reference_s_per_item(problem.params)
+    """A benchmark may declare 0 for a reference that takes next to no time."""
+    return max(problem.benchmark.reference_s_per_item(problem.params), 1e-9)
 
 
 @dataclass(frozen=True)

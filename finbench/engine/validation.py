@@ -33,6 +33,8 @@ class Verdict:
     worst: str = ""
     # Anything wrong other than an item's outputs.
     fault: str = ""
+    # The same with no input or output in it, if `fault` quotes any.
+    fault_without_values: str = ""
     # The worst of each check on a single figure, and why any comparison with a closed form was left out.
     checks: Mapping[str, Check] = field(default_factory=dict)
     left_out: str | None = None
@@ -44,12 +46,14 @@ class Verdict:
     def __add__(self, other: "Verdict") -> "Verdict":
         worse = other if other.error_ratio > self.error_ratio else self
         checks = sorted([*self.checks.values(), *other.checks.values()], key=lambda check: check.error_ratio)
+        faulty = self if self.fault else other
         return dataclasses.replace(
             worse,
             checked=self.checked + other.checked,
             wrong=self.wrong + other.wrong,
             max_abs_error=max(self.max_abs_error, other.max_abs_error),
-            fault=self.fault or other.fault,
+            fault=faulty.fault,
+            fault_without_values=faulty.fault_without_values,
             checks={**self.checks, **other.checks} | {check.name: check for check in checks},
             left_out=self.left_out or other.left_out,
             sample=self.sample or other.sample,
@@ -60,10 +64,18 @@ class Verdict:
     @staticmethod
     def of(check: Check) -> "Verdict":
         checks = {check.name: check}
-        return (
-            Verdict(error_ratio=check.error_ratio, fault=str(check), checks=checks)
-            if check.error_ratio > 1
-            else Verdict(checks=checks)
+        if check.error_ratio <= 1:
+            return Verdict(checks=checks)
+        summary = f"The {check.name} is wrong."
+        return Verdict(error_ratio=check.error_ratio, fault=str(check), fault_without_values=summary, checks=checks)
+
+    def as_fault(self, where: str) -> "Verdict":
+        """The failure of another launch than the case's own, which `where` describes. Its items aren't counted."""
+        return Verdict(
+            max_abs_error=self.max_abs_error,
+            error_ratio=self.error_ratio,
+            fault=f"{where}: {self.failure}",
+            fault_without_values=f"{where}: {self.failure_without_values}",
         )
 
     def failure_at(self, place: Callable[[int], str]) -> str | None:
@@ -76,6 +88,11 @@ class Verdict:
     @property
     def failure(self) -> str | None:
         return self.failure_at("item {:,}".format)
+
+    @property
+    def failure_without_values(self) -> str | None:
+        """The failure with an item's number but none of its inputs or outputs, which may be a user's positions."""
+        return dataclasses.replace(self, worst=".", fault=self.fault_without_values or self.fault).failure
 
 
 def _is_suspect(column: Column, values: Array) -> Array:
@@ -181,9 +198,11 @@ def _compare(
         want, allowed = np.asarray(expected[column.name])[None], None if allowed is None else np.asarray(allowed)[None]
         _, own = _judge(column, answers[column.name][None], want, allowed)
         # Wrong items make a better message.
-        verdict += (
-            Verdict() if wrong.any() else dataclasses.replace(own, fault=own.worst and f"The aggregate {own.worst}")
-        )
+        if not wrong.any():
+            verdict += own
+            if own.worst:
+                summary = f"The aggregate {column.name} is wrong."
+                verdict += Verdict(fault=f"The aggregate {own.worst}", fault_without_values=summary)
     return verdict + Verdict(len(positions), int(wrong.sum()))
 
 

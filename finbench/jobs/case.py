@@ -82,3 +82,5 @@ class Outcome:
     details: Mapping[str, Any] = field(default_factory=dict)
     # Why the case's output file is incomplete, if it is.
     output_error: OSError | None = None
+    # The reason with values from the user's book. It is shown to the user, and never stored.
+    private_reason: str | None = None

@@ -45,7 +45,8 @@ class NumpyContext(HostContext):
         def compute(indices: Array, inputs: Columns) -> tuple[Columns, None]:
             return benchmark.reference(problem, indices, inputs), None
 
-        block = max(1, int(_BLOCK_S / benchmark.reference_s_per_item(problem.params))) if benchmark.splittable else None
+        item_s = max(benchmark.reference_s_per_item(problem.params), 1e-9)
+        block = max(1, int(_BLOCK_S / item_s)) if benchmark.splittable else None
         build = Build(package_hash("finbench.reference"), _COMPILER)
         return function_program(problem, implementation, build, compute, block)
 

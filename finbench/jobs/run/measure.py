@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import hashlib
 import statistics
 from collections.abc import Iterable
 from typing import Any
@@ -22,25 +21,9 @@ from finbench.engine.validation import Verdict
 from finbench.errors import DeviceError, InputError
 from finbench.isolation.serve import ask_parent, report_progress
 from finbench.jobs.case import Case, Outcome
+from finbench.jobs.run.input_hash import input_hash
 from finbench.jobs.run.item_file import ItemFile
 from finbench.records.result import DEPARTURES
-from finbench.spec import Problem
-from finbench.spec.parameters import format_params
-
-_HASHED_ITEMS = 1024
-
-
-def input_hash(problem: Problem) -> str:
-    """Of the user's file; or of all that the inputs depend on, and the first items, which show a changed dataset."""
-    if problem.rows:
-        return str(problem.rows.record["sha256"])[:16]
-    benchmark = problem.benchmark
-    recipe = (benchmark.name, problem.precision, problem.size, format_params(problem.params), problem.seed)
-    digest = hashlib.sha256(repr(recipe).encode())
-    made = benchmark.generate(problem, 0, min(problem.size, _HASHED_ITEMS))
-    for column in benchmark.inputs:
-        digest.update(made[column.name].astype(column.dtype(problem.precision).newbyteorder("<")).tobytes())
-    return digest.hexdigest()[:16]
 
 
 def _spans(executor: Executor, case: Case, ranks: Communicator) -> Iterable[tuple[int, int]]:
@@ -155,6 +138,9 @@ def _measure(case: Case, executor: Executor, writer: ItemFile | None, fewest_rou
     if verdict.checks:
         made = [dataclasses.asdict(check) for check in verdict.checks.values()]
         details["estimate_checks"] = {"made": made, "closed_form_left_out": verdict.left_out}
+    if verdict.failure and problem.rows:
+        reason = verdict.failure_without_values
+        return Outcome("failed", reason, columns, details=details, private_reason=verdict.failure)
     if verdict.failure:
         return Outcome("failed", verdict.failure, columns, details=details)
     if (least_s := min(timing.samples_s)) <= 0:
