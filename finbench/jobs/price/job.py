@@ -138,6 +138,8 @@ class Job:
         self._serial_case = _serial_case(self._packed_case) if here else None
         self.problem = self._case.problem
         self.verdict = Verdict()
+        # How many rows that were good when they were read have got no price.
+        self.unpriced = 0
 
     def _in_worker(self, pieces: Sequence[Piece], on_progress: OnStage | None) -> Verdict:
         with self._case.worker() as child:
