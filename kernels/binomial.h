@@ -78,10 +78,14 @@ KERNEL binomial(uint64 first, uint32 count, uint32 steps, INPUT(code) type, INPU
         real growth = side * (dividend[i] - rate[i]) * dt;
         real discount_less_one = exp_less_one(-(side > 0 ? dividend[i] : rate[i]) * dt);
 
-        // A move is never less than the drift, so that the probability stays in [0, 1].
-        t.move = larger(larger(volatility[i] * sqrt(dt), fabs(growth)), (real)TINY);
-        real fall = exp_less_one(-t.move);
-        t.up = (1 + discount_less_one) * (exp_less_one(growth) - fall) / (exp_less_one(t.move) - fall);
+        // A step's variance is its move's square less the drift's. The move makes up whatever that loses beyond
+        // 4 / steps of the variance, and is never less than the drift, so that the probability stays in [0, 1].
+        real variance = volatility[i] * volatility[i] * dt;
+        real lost = growth * growth - variance * (4 / (scalar)steps);
+        t.move = larger(larger(lost > 0 ? sqrt(variance + lost) : volatility[i] * sqrt(dt), fabs(growth)), (real)TINY);
+        // No exponent here is positive, so that a long step doesn't overflow.
+        real chance = exp_of_product(growth - t.move, (real)1) * exp_less_one(-growth - t.move) / exp_less_one(-2 * t.move);
+        t.up = (1 + discount_less_one) * chance;
         // Any error in up + down compounds with each step, so each is rounded to fit the other.
         t.down = (1 - t.up) + discount_less_one;
         t.up = (1 - t.down) + discount_less_one;

@@ -38,27 +38,48 @@ FUNCTION void step_back(scalar halves, Exercise e, real lower, real upper, const
     }
 }
 
-// The first two steps back are each two implicit half-steps, which damp the kink.
+// Implicit half-steps, from `from` half-steps after today back to `to`.
+FUNCTION void damp(Put put, real half_step, uint32 from, uint32 to, real lower, real upper, const real *rise,
+                   real *value, real *lifted, LOCAL real *scratch) {
+#pragma unroll 1
+    for (uint32 left = from; left > to; left--) {
+        step_back(1, exercise_at(put, half_step * (scalar)(left - 1)), lower, upper, rise, value, lifted, scratch);
+    }
+}
+
+// The first two steps back are each two implicit half-steps, which damp the payoff's kink. Where steps are long for the
+// grid, Crank-Nicolson also leaves the ripples that exercise makes, so the last four steps are damped too.
 FUNCTION void walk_back(Put put, real expiry, uint32 steps, real lower, real upper, const real *rise, real *value,
                         LOCAL real *scratch, LOCAL Exercise *exercises) {
     real lifted[RUN], half_step = expiry / (scalar)(2 * steps);
+    uint32 left = steps - min(steps, 2u), damped = NODES * NODES > 512 * steps ? min(left, 4u) : 0;
     UNROLL_RUN
     for (int j = 0; j < RUN; j++) lifted[j] = value[j];
-#pragma unroll 1
-    for (uint32 done = 1; done <= min(2 * steps, 4u); done++) {
-        step_back(1, exercise_at(put, half_step * (scalar)(2 * steps - done)), lower, upper, rise, value, lifted, scratch);
-    }
+    damp(put, half_step, 2 * steps, 2 * left, lower, upper, rise, value, lifted, scratch);
     UNROLL_RUN
     for (int j = 0; j < RUN; j++) lifted[j] += lifted[j] - value[j];
-    for (uint32 done = 2; done < steps; done += WORK_GROUP_SIZE) {
+    while (left > damped) {
         // Each thread works out the exercise for one of the coming steps.
-        uint32 coming = min(steps - done, (uint32)WORK_GROUP_SIZE), left = steps - done - min(thread_index() + 1, coming);
+        uint32 coming = min(left - damped, (uint32)WORK_GROUP_SIZE), mine = left - min(thread_index() + 1, coming);
         group_barrier();
-        exercises[thread_index()] = exercise_at(put, half_step * (scalar)(2 * left));
+        exercises[thread_index()] = exercise_at(put, half_step * (scalar)(2 * mine));
         group_barrier();
 #pragma unroll 1
         for (uint32 n = 0; n < coming; n++) step_back(2, exercises[n], lower, upper, rise, value, lifted, scratch);
+        left -= coming;
     }
+    UNROLL_RUN
+    for (int j = 0; j < RUN; j++) lifted[j] -= REAL(0.5) * (lifted[j] - value[j]);
+    damp(put, half_step, 2 * damped, 0, lower, upper, rise, value, lifted, scratch);
+}
+
+// How far the grid reaches each way, in the log of the spot: five deviations. The Greeks of a grid narrower than 0.01
+// lose digits, so it widens towards that, but only half-way to the payoff's kink.
+FUNCTION real reach_of(Put put, real expiry, real deviation) {
+    real drift = (put.rate - put.asset_yield) * expiry;
+    real to_kink = fabs(log_of_ratio(put.asset, put.cash) + (AMERICAN ? smaller(drift, (real)0) : drift));
+    real least = larger(smaller(REAL(0.5) * to_kink, (real)REAL(0.01)), (real)REAL(1e-10));
+    return smaller(larger(5 * deviation, least), (real)16);
 }
 
 FUNCTION real at_node(const real *row, uint32 node, LOCAL real *scratch) {
@@ -81,7 +102,7 @@ finite_difference(uint64 first, uint32 count, uint32 steps, INPUT(code) type, IN
         put.base = larger(larger(last.level, AMERICAN ? put.cash - put.asset : (real)0), (real)0);
 
         real deviation = volatility[i] * sqrt(expiry[i]);
-        real spacing = smaller(larger(5 * deviation, (real)REAL(0.01)), (real)16) * (REAL(2.0) / NODES);
+        real spacing = reach_of(put, expiry[i], deviation) * (REAL(2.0) / NODES);
         real up = exp_less_one(spacing), down = exp_less_one(-spacing);
         // A half-step's weights on the nodes above and below, which leave the forward as it is.
         real both = deviation * deviation / (spacing * spacing * (scalar)(2 * steps));
@@ -102,10 +123,17 @@ finite_difference(uint64 first, uint32 count, uint32 steps, INPUT(code) type, IN
         real slope_above = (at_node(value, CENTRE + 1, scratch) - centre) / up;
         real slope_below = (at_node(value, CENTRE - 1, scratch) - centre) / down;
         real slope = (up * slope_below - down * slope_above) / (up - down);
-        real bend = 2 * (slope_above - slope_below) / (up - down);
+        real bend = deviation > 0 ? 2 * (slope_above - slope_below) / (up - down) : (real)0;
+        real change = (side > 0 ? worth - slope : slope) / spot[i];
+        if (AMERICAN) {
+            // An option that is exercised today has its payoff's Greeks, even if the next node is held.
+            real payoff = put.cash - put.asset;
+            change = payoff > 0 && centre <= payoff - put.base ? side : change;
+            bend = payoff > 0 && centre <= payoff - put.base ? (real)0 : bend;
+        }
         if (thread_index() == 0) {
             price[i] = worth < REAL(2e6) * TINY ? (real)0 : worth;
-            delta[i] = (side > 0 ? worth - slope : slope) / spot[i];
+            delta[i] = change;
             gamma[i] = bend / spot[i] / spot[i];
         }
     }

@@ -6,6 +6,16 @@ from numpy.typing import NDArray
 Reals = NDArray[np.float64]
 
 
+def move_of(drift: Reals, deviation: Reals, steps: int) -> Reals:
+    """The log of a rise, from one step's drift and standard deviation.
+
+    A step's variance is its move's square less the drift's. The move makes up whatever that loses beyond 4 / steps of
+    the variance, and is never less than the drift, so that the chance of a rise stays in [0, 1].
+    """
+    lost = drift**2 - 4 * deviation**2 / steps
+    return np.maximum(np.where(lost > 0, np.sqrt(deviation**2 + np.maximum(lost, 0)), deviation), np.abs(drift))
+
+
 def price(
     is_put: NDArray[np.bool_],
     spot: Reals,
@@ -18,15 +28,14 @@ def price(
     steps: int,
     american: bool,
 ) -> Reals:
-    """Where volatility·√dt is less than the drift, a move is the drift, and the spot follows its forward."""
     # A call's top nodes overflow. It is worth the put with spot and strike, and rate and dividend, exchanged.
     spot, strike = np.where(is_put, [spot, strike], [strike, spot])[..., np.newaxis]
     rate, dividend = np.where(is_put, [rate, dividend], [dividend, rate])[..., np.newaxis]
     dt = expiry[:, np.newaxis] / steps
     drift = (rate - dividend) * dt
-    move = np.maximum(volatility[:, np.newaxis] * np.sqrt(dt), np.abs(drift))
+    move = move_of(drift, volatility[:, np.newaxis] * np.sqrt(dt), steps)
     with np.errstate(invalid="ignore", over="ignore"):
-        p = np.where(move > 0, (np.expm1(drift) - np.expm1(-move)) / (np.expm1(move) - np.expm1(-move)), 0.5)
+        p = np.where(move > 0, np.exp(drift - move) * np.expm1(-drift - move) / np.expm1(-2 * move), 0.5)
         # What exercise pays after each net number of rises, from -steps to steps.
         exercise = np.maximum(strike - spot * np.exp(move * np.arange(-steps, steps + 1)), 0)
     up, down = np.exp(-rate * dt) * p, np.exp(-rate * dt) * (1 - p)

@@ -11,9 +11,34 @@ from scipy.linalg import lapack
 Reals = NDArray[np.float64]
 
 
-def spacing_of(expiry: Reals, volatility: Reals, nodes: int) -> Reals:
-    """The grid reaches five standard deviations each way, but no less than 0.01 and no more than 16."""
-    return np.asarray(2 * np.clip(5 * volatility * np.sqrt(expiry), 0.01, 16) / nodes)
+def spacing_of(
+    spot: Reals,
+    strike: Reals,
+    expiry: Reals,
+    rate: Reals,
+    dividend: Reals,
+    volatility: Reals,
+    *,
+    nodes: int,
+    american: bool,
+) -> Reals:
+    """The grid reaches five standard deviations each way, but no less than 1e-10 and no more than 16.
+
+    The Greeks of a grid narrower than 0.01 lose digits, so it widens towards that, but only half-way to the kink.
+    """
+    drift = (rate - dividend) * expiry
+    to_kink = np.abs(np.log(spot / strike) + (np.minimum(drift, 0) if american else drift))
+    return np.asarray(2 * np.clip(5 * volatility * np.sqrt(expiry), np.clip(to_kink / 2, 1e-10, 0.01), 16) / nodes)
+
+
+def half_steps_of(nodes: int, steps: int) -> list[int]:
+    """Each solve's length, from expiry back: 1 for an implicit half-step, and 2 for a step of Crank-Nicolson.
+
+    Half-steps damp the payoff's kink. Where steps are long for the grid, they damp the ripples from exercise too.
+    """
+    first = min(steps, 2)
+    last = min(steps - first, 4) if nodes**2 > 512 * steps else 0
+    return [1] * 2 * first + [2] * (steps - first - last) + [1] * 2 * last
 
 
 def _half_step_matrix(variance: Reals, spacing: Reals, nodes: int) -> tuple[Reals, Reals, Reals]:
@@ -40,7 +65,8 @@ def put_values(
     american: bool,
 ) -> Reals:
     """Today's value at every node. The spot is at node number `nodes // 2`."""
-    spacing, half_step = spacing_of(expiry, volatility, nodes), expiry / steps / 2
+    spacing = spacing_of(spot, strike, expiry, rate, dividend, volatility, nodes=nodes, american=american)
+    half_step = expiry / steps / 2
     spots = spot * np.exp(spacing * (np.arange(nodes) - nodes // 2))
     *factors, _ = lapack.dgttrf(*_half_step_matrix(volatility**2 * half_step, spacing, nodes))
 
@@ -49,7 +75,7 @@ def put_values(
 
     # The multiplier is held times half a step. Denormals are slow, so the values have a floor.
     values, multiplier, halves_left = np.maximum(exercised(expiry), 1e-280), np.zeros_like(spots), 2 * steps
-    for halves in [1] * 2 * min(steps, 2) + [2] * (steps - 2):
+    for halves in half_steps_of(nodes, steps):
         implicit = lapack.dgttrs(*factors, (values + multiplier).ravel())[0].reshape(values.shape)
         held = implicit - multiplier if halves == 1 else 2 * (implicit - multiplier) - values
         halves_left -= halves

@@ -37,10 +37,12 @@ def _chance_of_paying(distance: Array, drift: Array, deviation: Array) -> Array:
 
 def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
     """docs/workloads/binomial.md derives each term. A call is taken as the put that it is worth."""
+    from finbench.reference.binomial import move_of
+
     once, each_step = TOLERANCE[problem.precision]
     steps, (spot, strike, expiry, rate, dividend, _) = _steps(problem), options.as_put(inputs).values()
     distance, drift = np.log(spot / strike), (rate - dividend) * expiry
-    move = np.maximum(inputs["volatility"] * np.sqrt(expiry / steps), np.abs(drift) / steps)
+    move = move_of(drift / steps, inputs["volatility"] * np.sqrt(expiry / steps), steps)
 
     in_payoffs = once * (1 + np.abs(distance))
     in_probability = 2 * each_step * steps * move

@@ -33,22 +33,44 @@ def _is_american(params: Params) -> bool:
     return params["exercise"] == "american"
 
 
+def _greeks(inputs: Columns, delta: Array, gamma: Array, is_exercised: Array) -> Columns:
+    """An option that is exercised today has its payoff's Greeks, and any other has those given."""
+    side = np.where(inputs["type"] == options.PUT, -1, 1)
+    return {"delta": np.where(is_exercised, side, delta), "gamma": np.where(is_exercised, 0, gamma)}
+
+
 def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
     from finbench.reference.finite_difference import put_values, slopes_and_bends, spacing_of
 
     (nodes, steps), is_put, spot = _grid(problem.params), inputs["type"] == options.PUT, inputs["spot"]
     put = {name: values.astype(np.float64)[:, np.newaxis] for name, values in options.as_put(inputs).items()}
-    values = put_values(**put, nodes=nodes, steps=steps, american=_is_american(problem.params))
-    spacing, centre = spacing_of(put["expiry"], put["volatility"], nodes), nodes // 2
+    american, centre = _is_american(problem.params), nodes // 2
+    values = put_values(**put, nodes=nodes, steps=steps, american=american)
+    spacing = spacing_of(**put, nodes=nodes, american=american)
     slopes, bends = slopes_and_bends(values[:, centre - 3 : centre + 4], spacing)
-    return {
-        "price": np.maximum(values[:, centre], 0),
+    worth, payoff = values[:, centre], (put["strike"] - put["spot"])[:, 0]
+    held = {
         # A value is homogeneous in the spot and the strike, which gives a call's Greeks from its put's.
-        "delta": np.where(is_put, slopes[:, 2], values[:, centre] - slopes[:, 2]) / spot,
-        "gamma": bends[:, 2] / spot / spot,
+        "delta": np.where(is_put, slopes[:, 2], worth - slopes[:, 2]) / spot,
+        "gamma": np.where(inputs["volatility"] * inputs["expiry"] > 0, bends[:, 2], 0) / spot / spot,
+    }
+    time_value = np.where(american & (payoff > 0), worth - payoff, np.inf)
+    return {
+        "price": np.maximum(worth, 0),
+        **_greeks(inputs, held["delta"], held["gamma"], is_exercised=time_value <= 0),
+        "held_delta": held["delta"],
+        "held_gamma": held["gamma"],
+        "time_value": time_value,
         "spacing": spacing[:, 0],
         "roughness": np.abs(np.diff(bends, 2)).max(axis=1),
     }
+
+
+def _reconcile(problem: Problem, inputs: Columns, expected: Columns, got: Columns) -> Columns:
+    """Where the price is the payoff to within rounding, the Greeks may be the payoff's or the grid's differences."""
+    could_be_exercised = expected["time_value"] <= _tolerances(problem, inputs, expected)["price"]
+    is_exercised = could_be_exercised & (got["gamma"] == 0) & (np.abs(got["delta"]) == 1)
+    return {**expected, **_greeks(inputs, expected["held_delta"], expected["held_gamma"], is_exercised)}
 
 
 def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
@@ -91,8 +113,10 @@ def _grid_tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Co
 
 def _flops(problem: Problem) -> float:
     """At each node and solve: two sweeps, each with its scan, then the step, and the exercise."""
+    from finbench.reference.finite_difference import half_steps_of
+
     nodes, steps = _grid(problem.params)
-    return nodes * (steps + min(steps, 2)) * (18 if _is_american(problem.params) else 13)
+    return nodes * len(half_steps_of(nodes, steps)) * (18 if _is_american(problem.params) else 13)
 
 
 FINITE_DIFFERENCE = Benchmark(
@@ -117,8 +141,9 @@ FINITE_DIFFERENCE = Benchmark(
     rules=options.RULES,
     reference=_reference,
     tolerances=_tolerances,
+    reconcile=_reconcile,
     grid_tolerances=_grid_tolerances,
-    probes=({"steps": 1}, {"steps": 3}, {"steps": 8, "nodes": 37}),
+    probes=({"steps": 1}, {"steps": 3, "nodes": 37}, {"steps": 8, "nodes": 37}),
     reference_s_per_item=lambda params: 20e-9 * _grid(params)[0] * (_grid(params)[1] + 5),
     tolerance_text=dict.fromkeys(
         ("fp32", "fp64"),

@@ -40,9 +40,12 @@ def put_price(
     dt = expiry / like(asset, steps)
     growth = (rate - dividend) * dt
     discount_less_one = exp_less_one(-rate * dt)
-    move = larger(larger(volatility * math.sqrt(dt), abs(growth)), tiny(asset))
-    fall = exp_less_one(-move)
-    up = (one + discount_less_one) * (exp_less_one(growth) - fall) / (exp_less_one(move) - fall)
+    variance = volatility * volatility * dt
+    lost = growth * growth - variance * like(asset, 4 / steps)
+    move = math.sqrt(variance + lost) if lost > 0 else volatility * math.sqrt(dt)
+    move = larger(larger(move, abs(growth)), tiny(asset))
+    chance = exp_of_product(growth - move, one) * exp_less_one(-growth - move) / exp_less_one(-move - move)
+    up = (one + discount_less_one) * chance
     down = (one - up) + discount_less_one
     up = (one - down) + discount_less_one
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from finbench.kernels.numba.elementary import exp_less_one, exp_of_product, tiny
+from finbench.kernels.numba.elementary import exp_less_one, exp_of_product, log_of_ratio, tiny
 from finbench.kernels.numba.primitives import compiled, inlined, larger, like, smaller
 
 TILE = 32
@@ -25,12 +25,20 @@ def find_exercise(terms: Any, share_of_expiry: Any) -> None:
         terms[LEVEL + i] = terms[CASH + i] * exp_of_product(-terms[RATE + i], time) - slope - terms[BASE + i]
 
 
+@inlined
+def reach_of(own: Any, deviation: Any, american: Any) -> Any:
+    drift = (own[RATE] - own[ASSET_YIELD]) * own[EXPIRY]
+    to_kink = abs(log_of_ratio(own[ASSET], own[CASH]) + (smaller(drift, 0) if american else drift))
+    least = larger(smaller(like(drift, 0.5) * to_kink, 0.01), 1e-10)
+    return smaller(larger(like(drift, 5) * deviation, least), 16)
+
+
 @compiled
-def find_weights(terms: Any, volatility: Any, nodes: Any, steps: Any) -> None:
+def find_weights(terms: Any, volatility: Any, nodes: Any, steps: Any, american: Any) -> None:
     one, two = like(terms[0], 1), like(terms[0], 2)
     for i in range(TILE):
         deviation = volatility[i] * math.sqrt(terms[EXPIRY + i])
-        terms[SPACING + i] = spacing = smaller(larger(like(one, 5) * deviation, 0.01), 16) * like(one, 2 / nodes)
+        terms[SPACING + i] = spacing = reach_of(terms[i:], deviation, american) * like(one, 2 / nodes)
         both = deviation * deviation / (spacing * spacing * like(one, 2 * steps))
         above = both / (two + exp_less_one(spacing))
         below = both - above
@@ -72,16 +80,20 @@ def walk_back(terms: Any, nodes: Any, steps: Any, american: Any) -> Any:
             node[RISE + i] = rise = exp_less_one(terms[SPACING + i] * like(one, j - nodes // 2))
             floor = like(one, 1e6) * tiny(one) - terms[BASE + i]
             node[VALUE + i] = larger(terms[LEVEL + i] - terms[SLOPE + i] * rise, floor)
-    for done in range(steps + min(steps, 2)):
+    # Time is counted in half-steps after today. Between these two times the steps are Crank-Nicolson's.
+    left, first_whole, last_whole = 2 * steps, 2 * steps - 4, 8 if nodes * nodes > 512 * steps else 0
+    while left > 0:
+        is_whole = last_whole < left <= first_whole
+        left -= 2 if is_whole else 1
         if american:
-            find_exercise(terms, like(one, (2 * steps - done - 1 - max(done - 3, 0)) / (2 * steps)))
+            find_exercise(terms, like(one, left / (2 * steps)))
         for i in range(TILE):
             row[SWEPT + i] = (row[NODE + VALUE + i] + row[NODE + PULL + i]) / (one - terms[LOWER + i])
         for j in range(nodes):
             eliminate(terms, row[j * NODE :])
         for i in range(TILE):
             row[last + NODE + SWEPT + i] = row[last + SWEPT + i] / (one - terms[UPPER + i])
-        again, per_half_step = like(one, done >= 4), like(one, 1 if done < 4 else 0.5)
+        again, per_half_step = like(one, is_whole), like(one, 0.5 if is_whole else 1)
         for j in range(nodes, 0, -1):
             substitute(terms, row[j * NODE :], again, per_half_step, american)
     return row[nodes // 2 * NODE :]
@@ -96,7 +108,7 @@ def price_tile(start: Any, steps: Any, nodes: Any, american: Any, is_put: Any, i
         own[ASSET], own[CASH] = (spot[k], strike[k]) if is_put[k] else (strike[k], spot[k])
         own[ASSET_YIELD], own[RATE] = (dividend[k], rate[k]) if is_put[k] else (rate[k], dividend[k])
         own[EXPIRY] = expiry[k]
-    find_weights(terms, volatility[start:], nodes, steps)
+    find_weights(terms, volatility[start:], nodes, steps, american)
     find_exercise(terms, one)
     for i in range(TILE):
         own = terms[i:]
@@ -109,9 +121,15 @@ def price_tile(start: Any, steps: Any, nodes: Any, american: Any, is_put: Any, i
         up, down, worth = above[RISE], below[RISE], terms[BASE + i] + centre[VALUE]
         slope_above, slope_below = (above[VALUE] - centre[VALUE]) / up, (below[VALUE] - centre[VALUE]) / down
         slope = (up * slope_below - down * slope_above) / (up - down)
-        price[k] = like(one, 0) if worth < like(one, 2e6) * tiny(one) else worth
+        bend = like(one, 2) * (slope_above - slope_below) / (up - down)
+        if not volatility[k] * math.sqrt(expiry[k]) > 0:
+            bend = like(one, 0)
         delta[k] = (slope if is_put[k] else worth - slope) / spot[k]
-        gamma[k] = like(one, 2) * (slope_above - slope_below) / (up - down) / spot[k] / spot[k]
+        payoff = terms[CASH + i] - terms[ASSET + i]
+        if american and payoff > 0 and centre[VALUE] <= payoff - terms[BASE + i]:
+            delta[k], bend = -one if is_put[k] else one, like(one, 0)
+        price[k] = like(one, 0) if worth < like(one, 2e6) * tiny(one) else worth
+        gamma[k] = bend / spot[k] / spot[k]
 
 
 def finite_difference(

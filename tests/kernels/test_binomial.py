@@ -1,3 +1,5 @@
+import math
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -32,6 +34,19 @@ def test_a_volatile_long_call_does_not_overflow(device):
     option = (CALL, 100, 100, 30, 0.05, 0.02, 2)
     got = validated(device, "binomial", "fp32", [option], exercise="european")["price"][0]
     assert got == pytest.approx(exact_price(*option), rel=1e-3)
+
+
+def test_a_step_whose_growth_is_beyond_fp32_has_a_price(device):
+    option = (PUT, 100, 100, 100, 0, 2, 0.2)
+    rows = [option, (PUT, 100, 100, 100, 0.01, 0, 10), (CALL, 100, 100, 100, 0, 2, 0.2)]
+    got = validated(device, "binomial", "fp32", rows, steps=1, exercise="european")["price"]
+    assert got == pytest.approx([exact_price(*row) for row in rows], rel=1e-5, abs=1e-20)
+
+
+def test_a_drift_of_many_deviations_leaves_the_variance_whole(device):
+    option = (CALL, 100, 100 * math.exp(0.05), 1, 0.05, 0, 0.002)
+    got = validated(device, "binomial", "fp64", [option], exercise="european")["price"][0]
+    assert got == pytest.approx(exact_price(*option), rel=2e-3)
 
 
 def test_the_most_steps_reach_black_scholes(device):

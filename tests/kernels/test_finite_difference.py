@@ -32,6 +32,28 @@ def test_with_no_time_or_no_volatility_an_option_is_worth_its_best_exercise(devi
     assert (found["price"][0], found["delta"][0]) == pytest.approx((price, delta), abs=1e-3)
 
 
+def test_the_grid_is_as_narrow_as_the_deviation(device, precision):
+    rows = [(0, 5000, 5000, 1.9e-6, 0.04, 0, 0.1), (0, 3.6725, 3.6725, 0.00274, 0.04, 0.04, 0.001)]
+    assert validated(device, NAME, precision, rows)["price"] == pytest.approx([0.27514, 7.67e-5], rel=5e-3)
+
+
+def test_with_no_deviation_delta_steps_at_the_strike_and_there_is_no_gamma(device, precision):
+    found = validated(device, NAME, precision, [(0, spot, 100, 0, 0.05, 0, 0.2) for spot in (99.999, 100, 100.001)])
+    assert found["delta"] == pytest.approx([0, 0.5, 1], abs=1e-4)
+    assert not found["gamma"].any()
+
+
+def test_gamma_does_not_ring_where_steps_are_few_for_the_nodes(device):
+    rows = [(1, 75.3, 100, 0.5, 0.05, 0, 0.3), (1, 79.1, 100, 0.25, 0.05, 0, 0.3)]
+    assert validated(device, NAME, "fp64", rows, nodes=2048)["gamma"] == pytest.approx([0.0206, 0.0182], abs=1e-4)
+
+
+def test_an_option_that_is_exercised_beside_the_boundary_has_its_payoffs_greeks(device, precision):
+    found = validated(device, NAME, precision, [(1, 100, 120, 10, 0.1, 0, 0.2), (0, 120, 100, 10, 0, 0.1, 0.2)])
+    assert found["price"] == pytest.approx([20, 20])
+    assert (found["delta"].tolist(), found["gamma"].tolist()) == ([-1, 1], [0, 0])
+
+
 @pytest.mark.parametrize(
     ("rows", "params"),
     [
