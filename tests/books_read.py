@@ -14,7 +14,7 @@ def read(content, name=None, params=(), **how):
     path = content if isinstance(content, Path) else Path("book.csv")
     if path is not content:
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-    benchmark = BENCHMARKS[name or ("bonds" if str(content).startswith("issue") else "black-scholes")]
+    benchmark = BENCHMARKS[name or ("bonds" if str(content).startswith(("issue", "frequency")) else "black-scholes")]
     return open_book(benchmark, path, make_reading(benchmark, [{**benchmark.defaults, **dict(params)}], **how))
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from finbench.spec import DATE, Array, Column, Columns, Problem
 from finbench.spec.draws import to_step, uniforms
-from finbench.spec.entries import COUPON, Entry
+from finbench.spec.entries import COUPON, PER_HUNDRED, Entry
 from finbench.spec.late import np
 from finbench.spec.parameters import Choice, Params
 
@@ -18,12 +18,17 @@ LONG_AGO = -26_000
 DAY_COUNTS = ("30/360", "act/act", "30/360 US", "30E/360", "act/365", "act/360")
 _COUPON = Entry(("cpn", "coupon_rate", "rate"), high=1, scale=COUPON, fraction_unit="percent")
 _CLEAN_PRICE = Entry(
-    ("price", "clean", "px", "px_last", "quoted_price", "market_price"), 0.01, 10_000, per_hundred=True
+    ("price", "clean", "px", "px_last", "quoted_price", "market_price"),
+    0.01,
+    10_000,
+    scale=PER_HUNDRED,
+    per_hundred=True,
 )
 _FREQUENCY = Entry(
     ("freq", "coupon_frequency", "cpn_freq", "payment_frequency", "coupons_per_year", "payments_per_year"),
     last_resorts=("coupons_pa", "coupons_p_a"),
     default=2,
+    must_be_stated=True,
     spellings={
         1: ("1", "annual", "annually", "yearly", "a", "1y", "12m"),
         2: ("2", "semiannual", "semiannually", "semi", "half-yearly", "s", "sa", "6m"),
@@ -37,6 +42,7 @@ _DAY_COUNT = Entry(
     ("basis", "dcc", "dc", "day_cnt", "day_count_convention", "day_count_basis", "day_counter", "convention"),
     last_resorts=("accrual_method", "accrual_basis"),
     default=0,
+    must_be_stated=True,
     spellings={
         0: (
             *("30/360 (Bond Basis)", "30/360", "30/360 ISDA", "30360", "360/360", "30A/360", "Thirty360", "Bond Basis"),
@@ -82,6 +88,7 @@ _ISSUE = Entry(
     default=LONG_AGO,
     default_means="long ago, and every period is regular",
     before="settlement",
+    clue=r"\bissue\b.* (date|dt)\b|\bdate of issue",
 )
 _MATURITY = Entry(("mat", "matures"), last_resorts=("redemption",), after="settlement")
 COLUMNS = (

@@ -1,16 +1,29 @@
 """What else a user's table may say about a bond, and what that does to a plain fixed-rate bond's yield."""
 
 import operator
+from collections.abc import Callable
 
 from finbench.benchmarks.bond_books import LONG_AGO, as_bonds, as_dates
 from finbench.spec import DATE, Array, Column, Conversion, Entry, Rule
+from finbench.spec.entries import PER_HUNDRED, UnreadRule
 from finbench.spec.late import np
 
 _SCHEDULE = ("maturity", "frequency")
 _BOND = ("issue", "maturity", "coupon", "frequency", "day_count")
 _YES = r"^(?:y|yes|true|t|1|1[.,]0|x)$"
 _ANYTHING = r"^(?!n/?a$|none|nan|null|fix|0)\w+"
-_NOT_FIXED = r"\b(?:tips|frn|cpi|float(?:ing|er)?|variable rate|inflation|index.linked|linker|i/l|step.up|sinkable)\b"
+_NOT_PLAIN = "shows that it is no plain fixed-rate bond"
+# Words that name another kind of bond wherever they are, and those that do so only as a whole cell.
+_OTHER_KIND = (
+    r"convertib|exchangeable|wandelanl|sinkable|sinking.?fund|amorti[sz]ing|(index|inflation|cpi).?(link|index|prot)"
+    r"|floating.?rate|fix(ed)?\W*(to)?\W*float|\b(frn|floaters?|linker|tips|(mortgage|asset).backed|pass.?through)\b"
+    r"|^\W*(float(ing)?|variable|var|step\W*(up|down|cpn|coupon)?|cpi|inflation|pik|perp(etual)?|conv|[rc]?mbs|abs|cmo)"
+    r"(\W*(rate|coupon|bond|note)s?)*\W*$"
+)
+# Words that may also be part of an issuer's name, as they are taken to be at its start, or in Mexico's `de CV`.
+_HINT_OF_KIND = r"\w\W+(cpi|i/l|inflation|float(ing)?|variable rate|step.up|conv|pik|perp)\b|([^e]|[^d]e) cv\b|^step.up"
+# Headers of dates that change no yield.
+_EVENTS = r"trade|deal|purchase|bought|acqui|pric|quote|as ?of|report|valu|update|rating|auction|announc|^date$"
 
 
 def _date(name: str, meaning: str, *aliases: str, before: str | None = None, clue: str | None = None) -> Column:
@@ -73,15 +86,14 @@ _REDEMPTION = Column(
     ),
 )
 _FACTOR = Column("index_ratio", "refused unless it is 1", entry=Entry(("index_factor", "inflation_factor"), high=1e15))
+_COUPON_TYPE = _kind(
+    "coupon_type",
+    r"flo?a?t|frn|var|step|index|link|infl|cpi|pik|adjust|^fix(ed)?(?=( rate| coupon)?$)",
+    *("cpn_type", "cpn_typ", "rate_type", "interest_type"),
+)
+_BOND_TYPE = Column("bond_type", "any cell that names another kind, such as convertible or FRN, refuses its row")
+_BOND_NAME = Column("bond_name", "so does one that hints at one, such as a name with CPI, unless coupon_type is fixed")
 _KINDS = (
-    _kind(
-        "coupon_type",
-        r"flo?a?t|frn|var|step|index|link|infl|cpi|pik|adjust",
-        "cpn_type",
-        "cpn_typ",
-        "rate_type",
-        "interest_type",
-    ),
     _kind("index_linked", _YES, "linker", "tips", clue=r"\binflation\b|\bindex linked\b"),
     _kind(
         "reference_index",
@@ -92,8 +104,7 @@ _KINDS = (
     ),
     _kind("floating", _YES, "frn", clue=r"\bfloat(ing|er)\b"),
     _kind("amortising", _YES, clue=r"\bamorti[sz]ing\b|\bsink(able|ing)\b"),
-    _kind("bond_type", _NOT_FIXED, clue=r"^((security|instrument|bond|maturity|mty) )?(type|typ)$"),
-    _kind("bond_name", _NOT_FIXED, clue=r"^((security|instrument|bond|gilt) )?(name|description|des)$"),
+    _kind("convertible", _YES, clue=r"\b(convertible|exchangeable|perpetual)\b"),
 )
 _IS_EX_DIVIDEND = Column(
     "is_ex_dividend", "refused if it is true", entry=Entry(("ex_dividend", "ex_div", "xd"), pattern=_YES)
@@ -149,6 +160,36 @@ def _is_in_final_period(settlement: Array, maturity: Array, frequency: Array) ->
     return np.asarray(is_final)
 
 
+def _could_be_issue(day: Array, settlement: Array, *schedule: Array) -> Array:
+    """And would cut the current period short. Dates that are all just before settlement are those of trades."""
+    is_possible = not (day > settlement).any() and (day < settlement - 7).any()
+    return np.asarray(is_possible and (_coupon_after(day - 1, *schedule) > settlement))
+
+
+def _could_be_dated(day: Array, issue: Array, settlement: Array, *schedule: Array) -> Array:
+    """It is the coupon date that starts the current period, and issue is later."""
+    if not (day < issue).any():
+        return np.zeros(len(day), bool)
+    return np.asarray(
+        (day < issue) & (_coupon_after(day - 1, *schedule) == day) & (_coupon_after(day, *schedule) > settlement)
+    )
+
+
+def _could_be_ex_dividend(day: Array, settlement: Array, *schedule: Array) -> Array:
+    coupon = _coupon_after(day, *schedule)
+    return np.asarray((day <= settlement) & (settlement < coupon) & ~(coupon - day > 16).any())
+
+
+def _asking(columns: tuple[str | Column, ...], could_be: Callable[..., Array]) -> Rule:
+    """About an unread column of dates that could be the first of these."""
+    name = columns[0] if isinstance(columns[0], str) else columns[0].name
+    reason = (
+        f"The dates in {{header}} could be {name}, which would change the accrued interest. Say which with {{flags}}"
+    )
+    flags = (("column", name, "{header}"), ("column", name, ""))
+    return UnreadRule(columns, could_be, reason, is_doubt=True, share=0, flags=flags, harmless_headers=_EVENTS)
+
+
 def ex_dividend_rules(day: str) -> tuple[Rule, ...]:
     """For a trade on the date in this input."""
     reason = f"leaves the next coupon with the seller at {day}, {{{day}}}, and finbench gives it to the buyer"
@@ -170,8 +211,25 @@ def ex_dividend_rules(day: str) -> tuple[Rule, ...]:
 
 
 RULES: tuple[Rule | Conversion, ...] = (
-    *(Rule((kind,), lambda found: found != "", "shows that it is no plain fixed-rate bond") for kind in _KINDS),
-    Rule((_FACTOR,), lambda ratio: (ratio > 0) & (ratio != 1), "shows that it is no plain fixed-rate bond"),
+    *(Rule((kind,), lambda found: found != "", _NOT_PLAIN) for kind in _KINDS),
+    Rule((_COUPON_TYPE,), lambda found: (found != "") & ~np.char.startswith(found, "fix"), _NOT_PLAIN),
+    Rule((_FACTOR,), lambda ratio: (ratio > 0) & (ratio != 1), _NOT_PLAIN),
+    UnreadRule((_BOND_TYPE,), lambda found: found, _NOT_PLAIN, words=_OTHER_KIND),
+    UnreadRule(
+        (_BOND_NAME, _COUPON_TYPE),
+        lambda found, coupon_type: found & (coupon_type == ""),
+        "suggests that it is no plain fixed-rate bond. If it is one, give {flags}",
+        flags=(("value", "coupon_type", "fixed"),),
+        words=_HINT_OF_KIND,
+    ),
+    Rule(
+        ("clean_price",),
+        lambda price: (price < 2) | (price > 500),
+        "Most prices are far from 100, so they may be for another face value. Say which with {flags}",
+        is_doubt=True,
+        unless_unit_of="clean_price",
+        flags=tuple(("unit", "clean_price", unit) for unit in PER_HUNDRED.units),
+    ),
     Rule((_REDEMPTION,), lambda found: found != "", "isn't 100, at which finbench redeems every bond"),
     Rule((_IS_EX_DIVIDEND,), lambda found: found != "", "leaves the next coupon with the seller, which finbench can't"),
     Rule(
@@ -180,6 +238,12 @@ RULES: tuple[Rule | Conversion, ...] = (
         lambda found, clean, dirty: (found != "") & (clean > 0) & ~(dirty > clean),
         "says that the price isn't a clean one. For a dirty one, give {flags}",
         flags=(("column", "dirty_price", "HEADER"),),
+    ),
+    UnreadRule(
+        (_PRICE_TYPE, "clean_price", _DIRTY_PRICE),
+        lambda found, clean, dirty: found & (clean > 0) & ~(dirty > clean),
+        "says that the price isn't a clean one",
+        words=r"^\W*dirty( price)?\W*$",
     ),
     Rule(
         ("frequency", "coupon"),
@@ -223,6 +287,9 @@ RULES: tuple[Rule | Conversion, ...] = (
         "isn't the next date on a schedule counted back from maturity, {maturity}, at a frequency of {frequency}",
     ),
     *ex_dividend_rules("settlement"),
+    _asking(("issue", "settlement", *_SCHEDULE), _could_be_issue),
+    _asking((_DATED, "issue", "settlement", *_SCHEDULE), _could_be_dated),
+    _asking((_EX_DIVIDEND, "settlement", *_SCHEDULE), _could_be_ex_dividend),
     Conversion(
         (_DIRTY_PRICE, "settlement", *_BOND),
         "clean_price",

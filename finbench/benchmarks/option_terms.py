@@ -1,7 +1,9 @@
 """What else a user's table may say about an option, and what that does to a Black-Scholes price."""
 
-from finbench.spec import DATE, Array, Column, Conversion, Entry, Params, Rule, Within
-from finbench.spec.entries import RATE
+from collections.abc import Callable
+
+from finbench.spec import DATE, Array, Column, Conversion, Entry, Rule, Within
+from finbench.spec.entries import RATE, UnreadRule
 from finbench.spec.late import np
 
 CALL, PUT = 0, 1
@@ -11,7 +13,7 @@ _RATE_ROUNDING, _FORWARD_ROUNDING = 1.5e-4, 1e-3
 
 _SYMBOL = Column(
     "occ_symbol",
-    "such as SPY250718C00500000; gives any of type, strike and expiry that has no column",
+    "such as SPY250718C00500000; gives type, strike and expiry, or must agree with their columns",
     entry=Entry(
         ("contract_symbol", "option_symbol", "osi_symbol", "option_ticker", "occ", "osi"),
         last_resorts=("symbol", "ticker", "contract", "option"),
@@ -21,6 +23,11 @@ _SYMBOL = Column(
 _OCC = r"(?i)^\s*(?:O:)?[.-]?[a-z][a-z0-9./]{0,5} *(\d\d)(\d\d)(\d\d)([cp])(\d{8})\s*$"
 TYPE_IN_SYMBOL, STRIKE_IN_SYMBOL, EXPIRY_IN_SYMBOL = (
     Within(_SYMBOL, _OCC, t) for t in (r"\4", r"\5e-3", r"20\1-\2-\3")
+)
+_SYMBOL_TYPE, _SYMBOL_STRIKE, _SYMBOL_EXPIRY = (
+    Column("symbol_type", "refused if it isn't type", ("c", "p"), entry=Entry(within=TYPE_IN_SYMBOL)),
+    Column("symbol_strike", "refused if it isn't strike", entry=Entry(high=1e15, within=STRIKE_IN_SYMBOL)),
+    Column("symbol_expiry", "refused if it isn't expiry's date", integer=DATE, entry=Entry(within=EXPIRY_IN_SYMBOL)),
 )
 
 QUOTE_DATE = Column(
@@ -59,6 +66,13 @@ _EXERCISE = Column(
         },
         clue=r"\bexercise (style|type)\b|^(is )?(american|european)$",
     ),
+)
+_KIND = Column("option_kind", "any cell that names an exotic option, such as barrier, refuses its row")
+# A cell that names a kind of option and nothing else, which `American Airlines` and `Digital Realty` don't.
+_ONLY = r"^\W*((call|put|fx|equity|plain|vanilla)\W+)*({})(\W*(call|put|option|style|exercise|vanilla|[cp])s?)*\W*$"
+_EXOTIC = (
+    r"asian|average (price|rate|strike)|bermudan?|(single |double )?barrier|knock.?(in|out)|"
+    r"(up|down)\W*(and)?\W*(in|out)|(one|no).?touch|lookback|cliquet|chooser|quanto|swaption"
 )
 _EX_DIVIDEND = Column(
     "ex_dividend_date",
@@ -138,16 +152,43 @@ def _may_pay_to_exercise_early(kind: Array, expiry: Array, rate: Array, dividend
     return np.asarray((expiry > 0) & (earned > np.minimum(forgone, 0)))
 
 
-def _exercise_rule(refused: int, advice: str) -> Rule:
-    def is_other_style(params: Params) -> bool:
-        return params.get("exercise", "european") != _EXERCISE.labels[refused]
-
-    return Rule(
+def _exercise_rules(refused: int, advice: str) -> tuple[Rule, Rule]:
+    """For a column of styles, and for the style's name in any other."""
+    style, other = _EXERCISE.labels[refused], _EXERCISE.labels[1 - refused]
+    rule = Rule(
         (_EXERCISE, "type", "expiry", "rate", "dividend"),
         lambda style, *option: (style == refused) & _may_pay_to_exercise_early(*option),
-        f"has another price than the {_EXERCISE.labels[1 - refused].title()} option that would be priced{advice}",
-        applies=is_other_style,
+        f"has another price than the {other.title()} option that would be priced{advice}",
+        applies=lambda params: params.get("exercise", "european") != style,
         flags=(("set", "exercise", "european"),),
+    )
+    in_any_cell = {"is_broken": lambda found, *option: found & _may_pay_to_exercise_early(*option)}
+    return rule, UnreadRule(**vars(rule) | in_any_cell, words=_ONLY.format(style), harmless_headers="region|market")
+
+
+def _could_be_yields(values: Array, spot: Array, expiry: Array) -> Array:
+    """Unlike a price or a Greek, a dividend yield is the same at every strike."""
+    if not (np.abs(values := np.nan_to_num(values)) < RATE.first_below).all():
+        return np.zeros(len(values), bool)
+    order = np.lexsort((spot, expiry))
+    varies = (np.diff(values[order]) != 0) & (np.diff(spot[order]) == 0) & (np.diff(expiry[order]) == 0)
+    return np.asarray((values != 0) & ~varies.any())
+
+
+def _quote_date_rule(harmless_headers: str, is_suspect: Callable[[Array, Array], Array]) -> Rule:
+    def could_be(day: Array, start: Array, expiry: Array) -> Array:
+        days_left = np.floor(start + 365 * expiry + 1e-6) - day
+        return np.asarray(is_suspect(day, start) & (days_left > 3) & ~((days_left < -1) | (days_left > 36_500)).any())
+
+    return UnreadRule(
+        (QUOTE_DATE, QUOTE_DATE, "expiry"),
+        could_be,
+        "The dates in {header} could be the days that the rows were quoted, and aren't the day that expiry is counted "
+        "from. Say whether they are with {flags}. With the first, give no valuation date",
+        is_doubt=True,
+        share=0,
+        flags=(("column", "quote_date", "{header}"), ("column", "quote_date", "")),
+        harmless_headers=harmless_headers,
     )
 
 
@@ -162,6 +203,17 @@ def _is_other_currency(premium: Array, spot: Array, strike: Array, pair: Array) 
     return np.asarray((premium != "") & np.where(known != "", premium != known, np.isin(premium, _NOT_CASH)))
 
 
+def _is_other_strike(own: Array, strike: Array) -> Array:
+    """One in thousandths is left to the rule that asks for its unit."""
+    return np.asarray((np.abs(own - strike) > 0.0051) & (np.abs(1000 * own - strike) > 0.5))
+
+
+# Headers of dates, and of small numbers, that change no price.
+_EVENTS = r"\b(last|ex|div|earn|settle|deliver|pay|premium|matur|fixing)|^last"
+_QUOTES_AND_GREEKS = (
+    r"price|premium|\b(bid|ask|mid|last|mark|close|open|high|low|settle|value|pn?l|iv|hv|rv)\b|vol|delta|gamma|vega"
+    "|theta|rho|change|chg|return|spread|fee|commission|weight|tick|size|quantity|qty|error"
+)
 RULES: tuple[Rule | Conversion, ...] = (
     Conversion(
         (_CARRY, "rate"),
@@ -203,8 +255,34 @@ RULES: tuple[Rule | Conversion, ...] = (
         lambda time, start: (time != "") & ~np.isnan(start),
         "is a time of day, which is counted only in its date's own cell, as in 2025-06-30 16:00",
     ),
-    _exercise_rule(_AMERICAN, ". binomial and finite-difference price American options"),
-    _exercise_rule(_EUROPEAN, " without {flags}"),
+    *_exercise_rules(_AMERICAN, ". binomial and finite-difference price American options"),
+    *_exercise_rules(_EUROPEAN, " without {flags}"),
+    UnreadRule(
+        (_KIND,),
+        lambda found: found,
+        "isn't a plain option",
+        words=_ONLY.format(_EXOTIC),
+        harmless_headers="region|market",
+    ),
+    Rule((_SYMBOL_TYPE, "type"), lambda own, kind: own == 1 - kind, "disagrees with type, {type}"),
+    Rule((_SYMBOL_STRIKE, "strike"), _is_other_strike, "disagrees with strike, {strike}"),
+    # Until 2015, a symbol had the Saturday after the last day of trading.
+    Rule(
+        (_SYMBOL_EXPIRY, QUOTE_DATE, "expiry"),
+        lambda own, start, expiry: np.abs(own - start - 365 * expiry) > 2.5,
+        "disagrees with expiry, {expiry}",
+    ),
+    _quote_date_rule(_EVENTS, np.greater),
+    _quote_date_rule(rf"{_EVENTS}|trade|deal|open|purchase|buy|bought|entry|creat|issue|list|start|grant", np.less),
+    UnreadRule(
+        ("dividend", "spot", "expiry"),
+        _could_be_yields,
+        "There is no column for dividend, and the numbers in {header} could be yields. Say which with {flags}",
+        is_doubt=True,
+        share=0,
+        flags=(("column", "dividend", "{header}"), ("column", "dividend", "")),
+        harmless_headers=_QUOTES_AND_GREEKS,
+    ),
 )
 PREMIUM_RULE = Rule(
     (_PREMIUM_UNIT, _SPOT_CURRENCY, _STRIKE_CURRENCY, _PAIR),

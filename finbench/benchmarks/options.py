@@ -37,24 +37,14 @@ _EXPIRY = Entry(
     within=option_terms.EXPIRY_IN_SYMBOL,
     counted_from=option_terms.QUOTE_DATE,
 )
-_DOMESTIC = (
-    "rd",
-    "r_dom",
-    "r_domestic",
-    "domestic_rate",
-    "domestic_interest_rate",
-    "dom_rate",
-    "rate_dom",
-    "rate_domestic",
-)
+_DOMESTIC = ("rd", "r_dom", "r_domestic", "domestic_rate", "domestic_interest_rate", "dom_rate", "rate_dom")
 _FOREIGN = ("r_for", "r_foreign", "foreign_rate", "foreign_interest_rate", "for_rate", "rate_for", "rate_foreign")
 _RATE = Entry(
-    ("r", "risk_free", "risk_free_rate", "interest_rate", *_DOMESTIC),
+    ("r", "risk_free", "risk_free_rate", "interest_rate", "rate_domestic", *_DOMESTIC),
     -1,
     2,
     scale=RATE,
     last_resorts=("rf",),
-    clue=r"\bdom(estic)?\b",
 )
 _DIVIDEND = Entry(
     (
@@ -65,9 +55,11 @@ _DIVIDEND = Entry(
     2,
     default=0,
     scale=RATE,
-    # `rf` is a currency option's foreign rate, or else the risk-free one.
-    beside={"rf": ("r", *_DOMESTIC)},
-    clue=r"\bforeign\b|^(rf|r f|yield|dy)( %)?$",
+    # `rf` is the risk-free rate, unless that has another column. Then it is a currency option's foreign rate.
+    last_resorts=("rf",),
+    clue=r"\b(divi?d\w*|divs?|dvd|foreign)\b|div(idend)?y|^(rf|r f|yield|dy)( %)?$",
+    # Yahoo's is cash for each share.
+    disputed_headers=("dividend_rate",),
     vague_headers=("dividend", "dividends", "div", "dividend_rate"),
 )
 _VOLATILITY = Entry(
@@ -79,7 +71,7 @@ COLUMNS = (
     Column("strike", "in the spot's currency", entry=_STRIKE),
     Column("expiry", "years", entry=_EXPIRY),
     Column("rate", "continuous, a year; 0.05 is 5%", entry=_RATE),
-    Column("dividend", "continuous yield, a year", entry=_DIVIDEND),
+    Column("dividend", "continuous yield, a year; not cash", entry=_DIVIDEND),
     Column("volatility", "a year; 0.2 is 20%", entry=_VOLATILITY),
 )
 # Growth past e^10, on top of a large spot or a lucky path, could overflow fp32.

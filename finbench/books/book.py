@@ -147,11 +147,9 @@ class Book:
         count = f"{survey.bad:,} bad row{'s' * (survey.bad > 1)} of {survey.rows:,}"
         if self.how.skip_invalid and survey.bad < survey.rows:
             return ["\n".join([f"Skipping {count}:", *listed])]
-        terms = sorted(survey.columns_with_faults.intersection(self.sources.headers).difference(self.sources.inputs))
-        advice = [
-            f"To ignore the column {s.shown}: {flag('column', '', s.column.name)}"
-            for s in map(self.sources.of.__getitem__, terms)
-        ]
+        sources = filter(None, map(self.sources.named, sorted(survey.columns_with_faults)))
+        terms = [s for s in sources if s.match and not s.is_given and s.column.name not in self.sources.inputs]
+        advice = [f"To ignore the column {s.shown}: {flag('column', '', s.column.name)}" for s in terms]
         if survey.bad < survey.rows:
             advice.append(f"Correct them, or go on with the others: {flag('skip_invalid')}")
         elif survey.rows > 1 and not terms:

@@ -21,7 +21,7 @@ from finbench.spec.entries import Entry
 from finbench.tables.cells import Cells, Part, as_text, distinct, few_distinct, parts_of
 
 EMPTY = "is empty"
-_NOTHING = {"", "-", "--", "–", "0", "n/a", "na", "nan", "nat", "none", "null", "n", "no", "false"}
+_NOTHING = {"", "-", "--", "–", "?", "0", "n/a", "na", "nan", "nat", "none", "null", "n", "no", "false"}
 _LONGEST_WORD = 16
 
 
@@ -42,6 +42,8 @@ class Parsed:
     faults: list[BadCells] = field(default_factory=list)
     # For numbers: whether each cell has a unit of its own.
     has_unit: Array | bool = False
+    # For numbers whose unit may be in doubt: each as it is written, or 0 if it has a unit or isn't finite.
+    bare: Array | None = None
     # For dates: each one's time of day and its clock's lead on UTC, in days, and whether its year has two digits.
     times: Array | float = 0.0
     zones: Array | float = math.nan
@@ -156,13 +158,13 @@ class TextReader(ColumnReader):
     def read(self, parts: list[Part], count: int) -> Parsed:
         texts, indices = distinct(parts[0].values)
         found = (
-            re.search(self.column.entry.pattern or "", "" if _says_nothing(text) else text.strip().casefold())
+            re.search(self.column.entry.pattern or "", "" if says_nothing(text) else text.strip().casefold())
             for text in texts
         )
         return Parsed(np.array([each[0][:_LONGEST_WORD] if each else "" for each in found]).take(indices))
 
 
-def _says_nothing(text: str) -> bool:
+def says_nothing(text: str) -> bool:
     """Bloomberg follows its #N/A with a reason."""
     return (plain := text.strip().casefold()) in _NOTHING or plain.startswith("#n/a")
 
@@ -174,6 +176,6 @@ def as_term(parsed: Parsed, cells: Cells) -> Parsed:
     parsed.values = parsed.values.astype(np.float64)
     if parsed.codes is not None:
         texts, indices = distinct(as_text(cells))
-        blank = (parsed.codes > 0) & np.array([*map(_says_nothing, texts)])[indices]
+        blank = (parsed.codes > 0) & np.array([*map(says_nothing, texts)])[indices]
         parsed.values[blank], parsed.codes[blank] = np.nan, 0
     return parsed

@@ -4,17 +4,7 @@ import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from finbench.books.naming import (
-    LAST_RESORT,
-    currencies_of,
-    fit,
-    fit_as_term,
-    fit_beside,
-    is_named,
-    is_vague,
-    key_of,
-    unit_of,
-)
+from finbench.books.naming import LAST_RESORT, currencies_of, fit, fit_as_term, is_named, key_of, unit_of
 from finbench.books.reading import Reading
 from finbench.errors import InputError
 from finbench.spec import Benchmark, Column
@@ -69,7 +59,7 @@ def _match(column: Column, names: Sequence[str], position: int) -> Match:
 
 
 def _rivalry(column: Column, rivals: Sequence[str], title: str, from_python: bool) -> InputError:
-    clearest = min(rivals, key=functools.partial(is_vague, column))
+    clearest = min(rivals, key=lambda header: is_named(header, *column.entry.vague_headers))
     choice = f", or pick one: {Reading(from_python=from_python).flag('column', clearest, column.name)}"
     return InputError(
         f"{title} has several columns that could be {column.name}: {listed(rivals)}. Rename one"
@@ -100,8 +90,8 @@ def _matches(
         free.pop(match.position, None)
 
     for column in [column for name, column in columns.items() if name not in matches]:
-        is_input, chosen = column in benchmark.inputs, [match.header for match in matches.values()]
-        fits = {at: fit_beside(column, h, chosen) if is_input else fit_as_term(column, h) for at, h in free.items()}
+        is_input = column in benchmark.inputs
+        fits = {at: (fit if is_input else fit_as_term)(column, header) for at, header in free.items()}
         candidates = sorted((at for at in fits if fits[at]), key=lambda at: -fits[at])
         if column.name in overruled or any(at < keywords for at in candidates):
             # A column that the user has turned off, or replaced, isn't offered to another input or term.

@@ -1,13 +1,10 @@
 """What one header says: how well it fits an input or a term, and its unit and currency."""
 
-import difflib
 import functools
 import re
-from collections.abc import Iterable
 
 from finbench.books.numbers import CURRENCIES, CURRENCY_SIGNS, UNIT_OF_SUFFIX
 from finbench.spec import DATE, Benchmark, Column
-from finbench.spec.entries import MONEY
 
 _WORD = re.compile(r"[%$€£¥]|[^\W_]+")
 _BRACKETS = re.compile(r"[(\[]([^)\]]*)[)\]]")
@@ -40,18 +37,15 @@ def _parse(header: str) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
     return name, tuple(filter(None, remarks)), ("days",) if key_of(header) == "dte" or name == "dte" else units
 
 
-def _has_clue(column: Column, header: str) -> bool:
-    return bool(column.entry.clue and re.search(column.entry.clue, " ".join(_WORD.findall(_spaced(header)))))
+@functools.lru_cache(2**14)
+def says(header: str, pattern: str | None) -> bool:
+    """Whether a regular expression is found in a header's words."""
+    return bool(pattern and re.search(pattern, " ".join(_WORD.findall(_spaced(header)))))
 
 
 @functools.cache
 def _keys(*names: str) -> frozenset[str]:
     return frozenset(key_of(form) for name in names for form in (name, name.replace("_to_", "_")))
-
-
-def is_vague(column: Column, header: str) -> bool:
-    """Whether a header leaves open what kind of number it holds. All do, unless the column lists those that do."""
-    return not column.entry.vague_headers or is_named(header, *column.entry.vague_headers)
 
 
 @functools.lru_cache(2**14)
@@ -62,7 +56,7 @@ def fit(column: Column, header: str) -> int:
         stem = name.removesuffix("date").removesuffix("dt")
         names = {name} if stem == name else {stem, f"{stem}date"}
         remarks = tuple(remark for remark in remarks if remark not in ("date", "yyyymmdd", "utc"))
-    possible = {*entry.scale.units} if entry.scale else {"money", "percent"} if entry.per_hundred else {"money"}
+    possible = {"money", "percent"} if entry.per_hundred else {*entry.scale.units} if entry.scale else {"money"}
     known = _keys(column.name, *entry.aliases)
     if not (possible.issuperset(units) and known.issuperset(remarks)):
         names = set()
@@ -74,15 +68,7 @@ def fit(column: Column, header: str) -> int:
 
 
 def fit_as_term(term: Column, header: str) -> int:
-    return fit(term, header) or (LAST_RESORT if _has_clue(term, header) else _NONE)
-
-
-def fit_beside(column: Column, header: str, chosen: Iterable[str]) -> int:
-    """For an input, given the headers that earlier ones have chosen."""
-    for own, others in column.entry.beside.items():
-        if is_named(header, own) and any(is_named(each, *others) for each in chosen):
-            return LAST_RESORT
-    return fit(column, header)
+    return fit(term, header) or (LAST_RESORT if says(header, term.entry.clue) else _NONE)
 
 
 def is_named(header: str, *names: str) -> bool:
@@ -92,7 +78,7 @@ def is_named(header: str, *names: str) -> bool:
 
 def unit_of(column: Column, header: str) -> str | None:
     scale = column.entry.scale
-    return next((u for u in reversed(_parse(header)[2]) if scale and scale is not MONEY and u in scale.units), None)
+    return next((u for u in reversed(_parse(header)[2]) if scale and u != "money" and u in scale.units), None)
 
 
 def currencies_of(header: str) -> frozenset[str]:
@@ -100,33 +86,7 @@ def currencies_of(header: str) -> frozenset[str]:
     return frozenset(word for word in words if word in CURRENCIES or word in CURRENCY_SIGNS or word in NOT_CASH)
 
 
-def misspelling(column: Column, spare: Iterable[str]) -> str | None:
-    """A header that is the column's own name, but for a slip. One that is merely like it may mean something else."""
-    own = key_of(column.name)
-    # Anything added to the whole name, as in `Dividend ($)`, is no slip.
-    unlike = (header for header in spare if len(header) < 40 and own not in key_of(header))
-    slips = (header for header in unlike if difflib.SequenceMatcher(None, key_of(header), own).ratio() > 0.9)
-    return next(slips, None) if len(own) > len("issue") else None
-
-
-def mentioning(column: Column, spare: Iterable[str]) -> str | None:
-    """A header that has a clue to an input, or if it has a default, one of its names among its words."""
-    known = {
-        name for name in _keys(column.name, *column.entry.aliases) if len(name) > 2 and column.entry.default is not None
-    }
-    for header in spare:
-        words = _WORD.findall(_spaced(header))
-        runs = {"".join(words[start:end]) for end in range(len(words) + 1) for start in range(max(end - 3, 0), end)}
-        if (
-            _has_clue(column, header)
-            or (known and fit(column, header))
-            or (runs & known and (column.integer != DATE or runs & {"date", "dt"}))
-        ):
-            return header
-    return None
-
-
 @functools.lru_cache(256)
 def column_named(benchmark: Benchmark, header: str) -> Column | None:
     best = max((*benchmark.inputs, *benchmark.terms), key=lambda column: fit(column, header))
-    return best if fit(best, header) else next((term for term in benchmark.terms if _has_clue(term, header)), None)
+    return best if fit(best, header) else next((term for term in benchmark.terms if fit_as_term(term, header)), None)

@@ -3,6 +3,8 @@
 import dataclasses
 from collections.abc import Iterator, Mapping
 
+import numpy as np
+
 from finbench.books.columns import BadCells, ColumnReader, Context, LabelReader, Parsed, TextReader, as_term
 from finbench.books.conventions import Convention
 from finbench.books.date_columns import DateReader, count_years, fit_century, starts_of
@@ -13,6 +15,7 @@ from finbench.books.reading import MARKS, Reading
 from finbench.books.reals import RealReader
 from finbench.books.rows import ParsedRows
 from finbench.books.sources import Source, Sources
+from finbench.books.unread import find_words, values_of
 from finbench.errors import InputError
 from finbench.spec import DATE
 from finbench.tables.cells import quoted
@@ -98,7 +101,24 @@ class Parser:
             parsed[term] = starts_of(parsed.get(term), self._how.valuation_date, count)
             assumed = count_years(parsed["expiry"], parsed[term], sources.inputs["expiry"].entry.high)
             self._assumed |= {note: note for note in assumed}
-        return ParsedRows(sources, self._how, batch, parsed)
+        for name, (source, rule) in sources.unread.items():
+            unread = source.cells(batch)
+            values = find_words(unread, rule.words) if rule.words else values_of(unread, source.column, self.context)
+            if values is not None:
+                parsed[name] = Parsed(values)
+        rows = ParsedRows(sources, self._how, batch, parsed)
+        if observe:
+            self._tally(parsed, rows)
+        return rows
+
+    def _tally(self, parsed: Mapping[str, Parsed], rows: ParsedRows) -> None:
+        """A row of totals, or any other that is bad in a column without units, says nothing about units."""
+        junk = [np.flatnonzero(p.codes) for p in parsed.values() if p.codes is not None and p.bare is None]
+        junk += [np.array([*rows.shifted])] if rows.shifted else []
+        for name, reader in self.readers.items():
+            if isinstance(reader, RealReader) and (bare := parsed[name].bare) is not None:
+                reader.tally(np.delete(bare, np.concatenate(junk)) if junk else bare)
+                parsed[name].bare = None
 
     def _other_currencies(self) -> Iterator[BadCells]:
         for name, reader in self.readers.items():

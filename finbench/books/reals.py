@@ -1,5 +1,6 @@
 """Reading a column of real numbers: its decimal mark, its unit and its range."""
 
+import math
 import threading
 from collections.abc import Iterator
 
@@ -9,10 +10,10 @@ import pyarrow.compute as pc
 
 from finbench.books import dates
 from finbench.books.columns import EMPTY, BadCells, ColumnReader, Context, Parsed
+from finbench.books.naming import is_named
 from finbench.books.numbers import MARK_OF, fraction_of, number_of
 from finbench.books.sources import Source
 from finbench.spec import Array, Column
-from finbench.spec.entries import MONEY
 from finbench.tables.cells import BLOCK_CELLS, Cells, Part, bytes_of, distinct
 
 _NOT_A_NUMBER = BadCells("isn't a number")
@@ -20,11 +21,13 @@ _OTHER = {"point": "comma", "comma": "point"}
 # Such as 1.234 and 1,234.
 _EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _WITNESS_SEARCH_ROWS = 1024
+# A number with no unit that is so many times too large to be plausible is a mistake, whatever its column is like.
+_FAR_TOO_LARGE = 5
 # Its bits, as an integer. Where a range starts at 0, its sign would pass through a root and turn a quotient round.
 _MINUS_ZERO = -(2**63)
 
 
-def _divided(values: Array, divisor: int) -> Array:
+def _divided(values: Array, divisor: float) -> Array:
     """4.35 / 100 isn't the nearest number to 0.0435, so a short decimal is first made a whole number."""
     if divisor == 1:
         return values
@@ -59,14 +62,18 @@ class RealReader(ColumnReader):
         # The unit of a number that has none of its own, if that is known.
         self.unit = self._stated_unit or (source.match and source.match.unit)
         self.is_as_written = not self.unit
+        self._too_large = self._scale.first_below if self._scale else math.inf
+        # A keyword is in its documented unit.
+        is_keyword = source.is_given and context.reading.keywords is not None
+        self._may_ask = self._too_large < math.inf and not (self._stated_unit or is_keyword)
         # Those that its header and its cells name.
         self.currencies = set(source.match.currencies if source.match and not source.within else ())
         self._tallying = threading.Lock()
         self.restart()
 
     def restart(self) -> None:
-        # Of the bare numbers that aren't 0: how many there are, how many are unusually large, and the largest.
-        self._bare, self._unusual, self._largest = 0, 0, 0.0
+        # Of the numbers with no unit that aren't 0: how many are plausible in the first unit, in another, and at all.
+        self._as_first, self._as_other, self._bare, self._largest = 0, 0, 0, 0.0
 
     def observe(self, parts: list[Part]) -> None:
         marks = self._context.marks
@@ -102,11 +109,12 @@ class RealReader(ColumnReader):
         if self.column.name != "expiry":
             return _NOT_A_NUMBER
         setting = self._context.reading.flag("valuation_date", "YYYY-MM-DD")
+        setting += f", or {self._context.reading.flag('column', 'HEADER', 'quote_date')} for each row's own"
         return BadCells(
             f"is a date, and expiry is a time in years. Give the day to count from: {setting}", is_doubt=True
         )
 
-    def _one(self, text: str) -> tuple[float | BadCells, int]:
+    def _one(self, text: str) -> tuple[float | BadCells, float]:
         """A cell's number, and what to divide it by if it has a unit of its own, or else 0."""
         marks, reading = self._context.marks, self._context.reading
         number, entry = number_of(text), self.column.entry
@@ -117,8 +125,8 @@ class RealReader(ColumnReader):
         if not number.values:
             is_date = dates.readings_of(text, self._context.epoch)
             return self._date_fault() if is_date else _NOT_A_NUMBER if text.strip() else BadCells(EMPTY), 0
-        units = self._scale.units if self._scale else {"percent": 1} if entry.per_hundred else {}
-        if (number.unit and number.unit not in units) or (number.currency and self._scale not in (None, MONEY)):
+        units = {"percent": 1} if entry.per_hundred else self._scale.units if self._scale else {}
+        if (number.unit and number.unit not in units) or (number.currency and self._too_large < math.inf):
             return BadCells(f"has a unit that {self.column.name} can't have"), 0
         self.currencies.update([number.currency] if number.currency else [])
         values = marks.candidates(number.values)
@@ -132,36 +140,33 @@ class RealReader(ColumnReader):
             return BadCells(f"isn't a number with a decimal {reading.decimal}"), 0
         return next(iter(values)), units[number.unit] if number.unit else 0
 
-    def _tally(self, bare: int, unusual: int, largest: float) -> None:
+    def tally(self, values: Array) -> None:
+        assert self._scale
+        sizes = np.abs(values)
+        bare, too_large = np.count_nonzero(sizes > 0), np.count_nonzero(sizes >= self._too_large)
+        as_other, largest = np.count_nonzero(sizes >= self._scale.others_from), float(sizes.max(initial=0))
         with self._tallying:
-            self._bare, self._unusual = self._bare + int(bare), self._unusual + int(unusual)
-            self._largest = max(self._largest, float(largest))
+            self._bare, self._as_first = self._bare + int(bare), self._as_first + int(bare - too_large)
+            self._as_other, self._largest = self._as_other + int(as_other), max(self._largest, largest)
 
     def _are_sound(self, values: Array) -> bool:
-        """Whether numbers can be taken just as they are, which saves copying them. If so, they have been tallied."""
-        entry, scale, bare, unusual, largest = self.column.entry, self._scale, 0, 0, 0.0
+        """Whether numbers can be taken just as they are, which saves copying them."""
+        entry = self.column.entry
         if self.column.integer or self.unit:
             return False
         # A scalar's copies are all in one place.
-        copies, values = (1, values) if values.strides[0] else (len(values), values[:1])
+        values = values if values.strides[0] else values[:1]
         for block in (values[start : start + BLOCK_CELLS] for start in range(0, len(values), BLOCK_CELLS)):
             low, high = float(block.min()), float(block.max())
-            if not entry.low <= low <= high <= entry.high or (
-                low == entry.low == 0 and block.view(np.int64).min() == _MINUS_ZERO
-            ):
+            if not entry.low <= low <= high <= entry.high or high >= _FAR_TOO_LARGE * self._too_large:
                 return False
-            if scale:
-                largest = max(largest, high, -low)
-                bare += len(block) if low > 0 else int(np.count_nonzero(block != 0))
-                unusual += int(np.count_nonzero(np.abs(block) >= scale.unusual)) if largest >= scale.unusual else 0
-        if scale and largest >= scale.doubtful:
-            return False
-        self._tally(copies * bare, copies * unusual, largest)
+            if low == entry.low == 0 and block.view(np.int64).min() == _MINUS_ZERO:
+                return False
         return True
 
     def read(self, parts: list[Part], count: int) -> Parsed:
         if len(parts) == 1 and parts[0].kind == "number" and self._are_sound(parts[0].values):
-            return Parsed(parts[0].values)
+            return Parsed(parts[0].values, bare=parts[0].values if self._may_ask else None)
         parsed = Parsed(np.zeros(count))
         divisors = np.zeros(count, np.int32)
         for part in parts:
@@ -190,49 +195,47 @@ class RealReader(ColumnReader):
     def _apply_units(self, parsed: Parsed, divisors: Array) -> None:
         assert self._scale
         values, some_have_units = parsed.values, divisors.any()
-        sizes = np.abs(np.where(divisors, 0, values) if some_have_units else values)
-        if not np.isfinite(largest := sizes.max()):
-            sizes = np.where(np.isfinite(sizes), sizes, 0)
-            largest = sizes.max()
-        self._tally(int(np.count_nonzero(sizes)), int(np.count_nonzero(sizes >= self._scale.unusual)), largest)
-        if not self.unit and largest >= self._scale.doubtful:
-            setting = self._context.reading.flag("unit", next(iter(self._scale.units)), self.column.name)
-            advice = f"is too large to be {self._base_unit()}, unless {setting} says that it is"
-            parsed.mark((sizes >= self._scale.doubtful) & (values > 0), BadCells(advice))
+        bare = np.where(np.isfinite(values) & (divisors == 0), values, 0)
+        parsed.bare = bare if self._may_ask else None
+        if not self.unit and bare.max() >= _FAR_TOO_LARGE * self._too_large:
+            advice = f"is too large to be {self._first_unit()}. Give its unit with {self._unit_flags()}"
+            parsed.mark(bare >= _FAR_TOO_LARGE * self._too_large, BadCells(advice))
         parsed.values = _divided(values, self._scale.units[self.unit] if self.unit else 1)
         for divisor in np.unique(divisors[divisors > 0]).tolist() if some_have_units else ():
             parsed.values = np.where(divisors == divisor, _divided(values, divisor), parsed.values)
 
-    def _base_unit(self) -> str:
+    def _first_unit(self) -> str:
         return "a decimal (0.05 is 5%)" if self._scale and "percent" in self._scale.units else "in years"
 
+    def _unit_flags(self) -> str:
+        assert self._scale
+        first, *others = self._scale.units
+        return ", or ".join(self._context.reading.flag("unit", unit, self.column.name) for unit in (*others, first))
+
+    def _doubt(self) -> str | None:
+        """Why the numbers may not be in the unit that their header, or else the documentation, gives them."""
+        header, largest, entry = self._source.shown, f"{self._largest:.10g}", self.column.entry
+        if self.unit:
+            looks_decimal = self.unit in ("percent", "bp") and self._as_first >= max(self._as_other, 1)
+            return (
+                f"The header of {header} says {self.unit}, but its numbers look like decimals."
+                if looks_decimal
+                else None
+            )
+        if is_named(self._source.header, *entry.disputed_headers) and not self._source.is_pointed_to:
+            return f"Some files use the header of {header} for something else."
+        if self._as_first < self._bare and self._as_first <= self._as_other:
+            return f"The numbers in {header} go up to {largest}, which is unlikely to be {self._first_unit()}."
+        return None
+
     def conclude(self) -> Iterator[BadCells]:
-        if not self._scale or self._scale is MONEY or self._stated_unit or not self._bare:
+        if not self._bare:
             return
-        flag, name, header = self._context.reading.flag, self.column.name, self._source.shown
-        base, *others = self._scale.units
-        largest = f"{self._largest:.10g}"
-        settings = ", or ".join(flag("unit", unit, name) for unit in (*others[:: -1 if base == "years" else 1], base))
-        if self.unit in ("percent", "bp") and self._largest < min(1, 2 * self._scale.unusual):
-            yield BadCells(
-                f"The header of {header} says {self.unit}, but its numbers look like decimals: the largest is "
-                f"{largest}. Say which with {flag('unit', self.unit, name)} or {flag('unit', base, name)}",
-                is_doubt=True,
-            )
-        elif self.unit == "days":
-            yield BadCells(f"The header of {header} says days, and 365 of them are taken as a year.")
-        elif self.unit or 2 * self._unusual < self._bare:
-            return
-        elif name == "expiry" and dates.day_of_number(self._largest, self._context.epoch) is not None:
-            yield BadCells(f"In {header}, {largest} {self._date_fault().reason}", is_doubt=True)
-        elif self._largest >= self._scale.doubtful:
-            yield BadCells(
-                f"The numbers in {header} go up to {largest}, which is too large to be {self._base_unit()}: they look "
-                f"like {'days' if base == 'years' else 'percentages'}. Give their unit with {settings}",
-                is_doubt=True,
-            )
+        if not (doubt := self._doubt()):
+            if self.unit == "days":
+                yield BadCells(f"The header of {self._source.shown} says days, and 365 of them are taken as a year.")
+        elif self.column.name == "expiry" and dates.day_of_number(self._largest, self._context.epoch) is not None:
+            yield BadCells(f"In {self._source.shown}, {self._largest:.10g} {self._date_fault().reason}", is_doubt=True)
         else:
-            yield BadCells(
-                f"The numbers in {header} go up to {largest}, and each is taken to be {self._base_unit()}. "
-                f"To change that, or to confirm it, give {settings}"
-            )
+            meaning = f"If they are {self.column.name} ({self.column.meaning}), give their unit with"
+            yield BadCells(f"{doubt} {meaning} {self._unit_flags()}", is_doubt=True)

@@ -58,7 +58,7 @@ class ParsedRows:
         self._broken: list[tuple[Rule, Array]] = []
         # The number of rows that each remark or doubt is true of, and that each conversion has changed.
         self.counts: Counter[Rule | Conversion] = Counter()
-        for rule in sources.rules:
+        for rule in (r for r in sources.rules if r.names[0] in parsed or r.names[0] not in sources.unread):
             self._apply(rule) if isinstance(rule, Rule) else self._convert(rule)
         self.values: Columns = {name: self._parsed[name].values for name in sources.inputs}
         self.good = len(batch) - int(np.count_nonzero(self.bad))
@@ -120,7 +120,7 @@ class ParsedRows:
         return own | {rule.names[0] for rule, _ in self._broken if rule.names[0] not in self._sources.inputs}
 
     def _cell(self, name: str, row: int) -> str:
-        if source := self._sources.of.get(name):
+        if source := self._sources.named(name):
             return quoted(source.text(self.batch, row))
         column = self._sources.inputs.get(name)
         return (
@@ -128,7 +128,7 @@ class ParsedRows:
         )
 
     def _describe(self, name: str, row: int, reason: str) -> str:
-        shown = self._sources.of[name].shown if name in self._sources.of else name
+        shown = source.shown if (source := self._sources.named(name)) else name
         return f"{shown} {reason}" if reason == EMPTY else f"{shown} {self._cell(name, row)} {reason}"
 
     def _reasons(self, row: int) -> Iterator[str]:

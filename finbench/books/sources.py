@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 
 from finbench.books import dates
 from finbench.books.header import Match, listed, match_header
-from finbench.books.missing import refuse_missing
-from finbench.books.naming import is_vague
+from finbench.books.naming import column_named, fit_as_term, is_named, key_of, says
 from finbench.books.reading import Reading
+from finbench.errors import InputError
 from finbench.spec import Benchmark, Column, Conversion, Rule, Within
+from finbench.spec.entries import UnreadRule
 from finbench.tables.cells import Cells, as_text, text_at
 from finbench.tables.sheet import Batch, Sheet
 
@@ -56,9 +57,9 @@ class Source:
     @property
     def states_unit(self) -> bool:
         """Whether it is clear from the source alone what kind of number this is."""
-        is_overruled = self.is_pointed_to and bool(self.column.entry.vague_headers)
-        has_unit = bool(self.within or (self.match and self.match.unit))
-        return self.is_given or has_unit or is_overruled or not is_vague(self.column, self.header)
+        vague = self.column.entry.vague_headers
+        is_clear = bool(vague) and (self.is_pointed_to or not is_named(self.header, *vague))
+        return self.is_given or is_clear or bool(self.within or (self.match and self.match.unit))
 
     def cells(self, batch: Batch) -> Cells:
         if not self.match:
@@ -75,26 +76,24 @@ class Source:
         return text_at(batch.columns[self.match.position], row) if self.match else self.value
 
 
-def _on_each_column(rule: Rule | Conversion, matches: Mapping[str, Match]) -> list[Rule | Conversion]:
-    """Any of a term's columns may refuse a row, but only the first converts."""
-    further = [name for name in matches if name.rpartition(" ")[0] == rule.names[0] and isinstance(rule, Rule)]
-    return [rule, *(dataclasses.replace(rule, columns=(name, *rule.columns[1:])) for name in further)]
+def _on_column(rule: Rule, name: str) -> Rule:
+    return dataclasses.replace(rule, columns=(name, *rule.columns[1:]))
 
 
 class Sources:
-    """Raises InputError if an input has no source, or if its default might be taken in place of an unknown column."""
+    """Raises InputError if an input has no source."""
 
     def __init__(self, benchmark: Benchmark, sheet: Sheet, how: Reading) -> None:
         self._benchmark, self._sheet, self._how = benchmark, sheet, how
         self.inputs = {column.name: column for column in benchmark.inputs}
         matches = match_header(benchmark, sheet.names, how, sheet.title)
         found = {c.name: s for c in (*benchmark.inputs, *benchmark.terms) if (s := self._source(c, matches))}
-        self.rules = [
-            each for rule in benchmark.rules if self._holds(rule, found) for each in _on_each_column(rule, matches)
-        ]
-        for name in [name for name in matches if name not in found]:
-            if first := found.get(name.rpartition(" ")[0]):
-                found[name] = Source(first.column, matches[name])
+        self.rules: list[Rule | Conversion] = []
+        for rule in (r for r in benchmark.rules if not isinstance(r, UnreadRule) and self._holds(r, found)):
+            # Any of a term's columns may refuse a row, but only the first converts.
+            further = [name for name in matches if name.rpartition(" ")[0] == rule.names[0] and rule.names[0] in found]
+            found |= {name: Source(found[rule.names[0]].column, matches[name]) for name in further}
+            self.rules += [rule, *(_on_column(rule, name) for name in further if isinstance(rule, Rule))]
         # The term that each row's expiry is counted from, and whether expiries are dates at all.
         self.start = next((c.entry.counted_from for c in benchmark.inputs if c.name == "expiry"), None)
         has_starts = self.start is not None and self.start.name in found and "expiry" not in how.unit
@@ -108,7 +107,12 @@ class Sources:
         self.of = {name: source for name, source in found.items() if name in used}
         # The inputs that a conversion may change.
         self.converted = {rule.target for rule in self.rules if isinstance(rule, Conversion)}
-        refuse_missing(benchmark, self.absent, matches, sheet, how)
+        self._refuse_missing()
+        # For each column that a rule on unread ones is tried on.
+        self.unread: dict[str, tuple[Source, UnreadRule]] = {}
+        for rule in benchmark.rules:
+            if isinstance(rule, UnreadRule):
+                self._try_on_unread(rule)
 
     def _source(self, column: Column, matches: Mapping[str, Match]) -> Source | None:
         how, within = self._how, column.entry.within
@@ -117,10 +121,59 @@ class Sources:
         if match := matches.get(column.name):
             is_keyword = match.position < (how.keywords or 0)
             return Source(column, match, is_given=is_keyword, is_pointed_to=column.name in how.column)
-        if within and (match := matches.get(within.term.name)):
-            source = Source(column, match, within)
-            return source if set(self._first_cells(source)) - {"?"} else None
+        if within and how.column.get(within.term.name) != "" and how.column.get(column.name) != "":
+            named = [match] if (match := matches.get(within.term.name)) else []
+            unknown = (Match(at, h) for at, h in self._cells_by_position if not column_named(self._benchmark, h))
+            sources = (Source(column, match, within) for match in (*named, *unknown))
+            return next((source for source in sources if set(self._first_cells(source)) - {"?"}), None)
         return None
+
+    @property
+    def _cells_by_position(self) -> Iterable[tuple[int, str]]:
+        """The headers of the columns that have cells to look at."""
+        return (each for each in enumerate(self._sheet.names) if each[0] not in self._sheet.unusable_columns)
+
+    def _try_on_unread(self, rule: UnreadRule) -> None:
+        name, how = rule.names[0], self._how
+        column, source = self.inputs.get(name, rule.columns[0]), self.of.get(name)
+        assert isinstance(column, Column)
+        is_sure = name in self.converted or (source and not (source.match and source.match.is_last_resort))
+        if name in how.value or how.column.get(name) == "" or (is_sure and not rule.words) or not self._applies(rule):
+            return
+        taken = {s.match.position for n, s in self.of.items() if s.match and (n in self.inputs or not rule.words)}
+        for position, header in self._cells_by_position:
+            known = column_named(self._benchmark, header)
+            is_explained = known and (not rule.words or known.name in how.column or known.name in how.value)
+            if position not in taken and not is_explained and not says(header, rule.harmless_headers):
+                key = f"{name} unread {len(self.unread)}"
+                self.unread[key] = Source(column, Match(position, header)), rule
+                reason = rule.reason.replace("{header}", listed([header]))
+                flags = tuple((flag, input, value.replace("{header}", header)) for flag, input, value in rule.flags)
+                self.rules.append(dataclasses.replace(_on_column(rule, key), reason=reason, flags=flags))
+
+    def _refuse_missing(self) -> None:
+        sheet, how = self._sheet, self._how
+        is_table = how.keywords != len(sheet.names)
+        if needed := [c.name for c in self.absent if c.entry.default is None or (c.entry.must_be_stated and is_table)]:
+            if not any(sheet.names):
+                raise InputError(f"{sheet.title} is empty. It needs the columns {', '.join(needed)}.")
+            message = (
+                f"{sheet.title} has no column for {', '.join(needed)}. It has {listed(sheet.names)}. Point to one with "
+                f"{how.flag('column', 'HEADER', needed[0])}, or give every row one value with "
+                + " and ".join(how.flag("value", "VALUE", name) for name in needed)
+            )
+            raise InputError("\n".join([message, *sheet.notes]))
+        for column in (column for column in self.absent if column.name not in how.column):
+            suspects = (h for h in self.left if says(h, column.entry.clue) and not self._is_term(h))
+            if header := next(suspects, None):
+                raise InputError(
+                    f"{sheet.title} has no column for {column.name} ({column.meaning}), but has {listed([header])}. If "
+                    f"a column holds just that, point to it with {how.flag('column', 'HEADER', column.name)}. If none "
+                    f"does, take the default with {how.flag('column', '', column.name)}"
+                )
+
+    def _is_term(self, header: str) -> bool:
+        return any(fit_as_term(term, header) for term in self._benchmark.terms)
 
     @functools.cached_property
     def _first_batch(self) -> Batch | None:
@@ -140,7 +193,14 @@ class Sources:
             return self._converts(rule, found)
         name = rule.unless_unit_of
         is_unit_known = name and (name not in found or found[name].states_unit or name in self._how.unit)
-        return not is_unit_known and any(map(rule.applies, self._how.params or [self._benchmark.defaults]))
+        # A part of a symbol is checked against a column, but not against itself or against the user's own value.
+        first, checked = found.get(rule.names[0]), found.get(rule.names[-1])
+        is_idle = first and first.within and first.column.name not in self.inputs and checked
+        is_idle = is_idle and checked and (checked.within or checked.is_given)
+        return not is_unit_known and not is_idle and self._applies(rule)
+
+    def _applies(self, rule: Rule) -> bool:
+        return any(map(rule.applies, self._how.params or [self._benchmark.defaults]))
 
     def _converts(self, conversion: Conversion, found: Mapping[str, Source]) -> bool:
         target, source = found.get(conversion.target), found.get(conversion.names[0])
@@ -151,6 +211,9 @@ class Sources:
             return conversion.target not in self._how.column or self.inputs[conversion.target].entry.default is None
         return not conversion.only_if_absent and (source.is_users_choice or not target.is_users_choice)
 
+    def named(self, name: str) -> Source | None:
+        return self.unread[name][0] if name in self.unread else self.of.get(name)
+
     @property
     def absent(self) -> list[Column]:
         return [c for c in self._benchmark.inputs if c.name not in self.of and c.name not in self.converted]
@@ -158,7 +221,8 @@ class Sources:
     @property
     def headers(self) -> dict[str, str]:
         """By input or term, for those that come from the table."""
-        return {name: source.header for name, source in self.of.items() if source.match and not source.is_given}
+        read = ((name, s) for name, s in self.of.items() if name in self.inputs or not s.within)
+        return {name: source.header for name, source in read if source.match and not source.is_given}
 
     @property
     def left(self) -> list[str]:
@@ -168,10 +232,12 @@ class Sources:
         return [name for position, name in names if position not in read and position >= (self._how.keywords or 0)]
 
     def notes(self) -> Iterator[str]:
-        read = [f"{name} from {listed([header])}" for name, header in self.headers.items()]
-        read += [f"{name} as {listed([source.value])}" for name, source in self.of.items() if not source.match]
-        if read or self.left:
-            yield f"Read {', '.join(read) or 'no column'}. Left unread: {listed(self.left) or 'nothing'}."
+        renamed = {name: header for name, header in self.headers.items() if key_of(header) != key_of(name)}
+        read = [f"{name} from {listed([header])}" for name, header in renamed.items()]
+        said = [f"Read {', '.join(read)}."] if read else []
+        said += [f"Left unread: {listed(self.left)}."] if self.left else []
+        if said:
+            yield " ".join(said)
         for column in self.absent:
             if column.name not in self._how.column:
                 yield f"It has no {column.name}, so that is {column.default_text}."

@@ -28,6 +28,8 @@ def _section(title: str, rows: Sequence[Sequence[str]]) -> Iterator[str]:
 
 
 def _meaning(column: "Column") -> str:
+    if column.entry.must_be_stated:
+        return f"{column.meaning}; a table must state it"
     return f"{column.meaning}; if absent, {column.default_text}" if column.default_text else column.meaning
 
 

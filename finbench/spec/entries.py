@@ -20,23 +20,24 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Scale:
-    """The units that a quantity is quoted in, and the sizes at which a bare number's unit is in doubt."""
+    """The units that a quantity is quoted in, and the numbers that are plausible in them."""
 
     # Each unit, and how many of it make one of the first, which is the kernels'.
-    units: Mapping[str, int]
-    # A column that is mostly this large is remarked on.
-    unusual: float
-    # A number this large is taken only with its unit stated.
-    doubtful: float
+    units: Mapping[str, float]
+    # A number is plausible in the first unit below this, and in another unit from `others_from` up.
+    first_below: float = math.inf
+    others_from: float = 0
 
 
 FRACTIONS = {"decimal": 1, "percent": 100, "bp": 10_000}
-RATE = Scale(FRACTIONS, unusual=0.2, doubtful=1)
-COUPON = Scale(FRACTIONS, unusual=0.1, doubtful=0.35)
-VOLATILITY = Scale(FRACTIONS, unusual=1.5, doubtful=5)
-YEARS = Scale({"years": 1, "months": 12, "days": 365}, unusual=7, doubtful=51)
+RATE = Scale(FRACTIONS, first_below=0.2, others_from=0.01)
+COUPON = Scale(FRACTIONS, first_below=0.1, others_from=0.1)
+VOLATILITY = Scale(FRACTIONS, first_below=3, others_from=1)
+YEARS = Scale({"years": 1, "months": 12, "days": 365}, first_below=10.5, others_from=1)
 # In the spot's currency.
-MONEY = Scale({"money": 1, "thousandths": 1000}, unusual=math.inf, doubtful=math.inf)
+MONEY = Scale({"money": 1, "thousandths": 1000})
+# A bond's price, for so much of its face value.
+PER_HUNDRED = Scale({"per-100": 1, "per-1": 0.01, "per-1000": 10})
 
 
 class Within(NamedTuple):
@@ -57,6 +58,8 @@ class Entry:
     high: float = 0
     # The value if the whole column is absent.
     default: float | None = None
+    # If so, only a call of keywords gets that default, and a table must state the value.
+    must_be_stated: bool = False
     scale: Scale | None = None
     # Whether 98.5% means 98.5, as it does for a bond's price.
     per_hundred: bool = False
@@ -66,13 +69,13 @@ class Entry:
     spellings_under: Mapping[str, Mapping[int, tuple[str, ...]]] = field(default_factory=dict)
     # Headers that mean this column only where no other does.
     last_resorts: tuple[str, ...] = ()
-    # Headers that mean this column only where another input is under one of the headers that follow each.
-    beside: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # A regular expression, for a header's words in small letters, that suggests this column. A term is read from such a
-    # column. An input isn't, but nor does it take its default, or a last resort, beside one.
+    # column. An input isn't, but nor does it take its default beside one.
     clue: str | None = None
     # Those of its headers that don't say what kind of number is under them. See Rule.unless_unit_of.
     vague_headers: tuple[str, ...] = ()
+    # Those that some vendors use for another quantity. Under them, a number needs its unit.
+    disputed_headers: tuple[str, ...] = ()
     # What the default means, if it is no value that a user would write.
     default_means: str | None = None
     # The unit of a number with a fraction, such as 4 1/4, if it may have one. With `per_hundred`, 32nds are read too.
@@ -118,6 +121,20 @@ class Rule(_OnColumns):
     unless_unit_of: str | None = None
     # Settings that would settle it, such as ("unit", "strike", "thousandths").
     flags: tuple[tuple[str, str, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class UnreadRule(Rule):
+    """A rule that is tried on each column that isn't read, in place of the first of `columns`.
+
+    With `words`, the function gets whether each cell has them. Otherwise it is tried on columns of only dates or only
+    numbers, as the first of `columns` is, and only if the table seems to lack that. `{header}` is the column's.
+    """
+
+    # In RE2's syntax. Letter case is ignored.
+    words: str | None = None
+    # A regular expression for the headers, as words in small letters, that are known to mean something harmless.
+    harmless_headers: str | None = None
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from finbench.counts import ceil_div
 from finbench.errors import InputError
-from finbench.tables.cells import Cells
+from finbench.tables.cells import Cells, may_hold_text
+from finbench.tables.labels import refuse_different_labels, without_masks
 from finbench.tables.sheet import Batch, Sheet
 
 TITLE = "The input"
@@ -20,7 +21,7 @@ _MOST_BATCH_ROWS = 2**20
 
 
 def named_columns(table: object) -> tuple[list[str], Callable[[int], Any]]:
-    """The columns' names, and a function that fetches one by its position. Only those that are needed are fetched."""
+    """The columns' names, and a function that fetches one by its position."""
     if isinstance(table, Mapping):
         return list(map(str, table)), list(table.values()).__getitem__
     if hasattr(table, "iloc") and hasattr(table, "columns"):
@@ -42,8 +43,7 @@ def _array(name: str, values: Any) -> Any:
     """A NumPy array of any shape, or an Arrow array."""
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
-    if isinstance(values, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(values), None, values.data.astype(object))  # type: ignore[call-overload]
+    values = without_masks(values)
     if hasattr(values, "iloc") and not isinstance(getattr(values, "dtype", None), np.dtype | None):
         with contextlib.suppress(pa.ArrowException):
             return _array(name, pa.array(values))
@@ -58,6 +58,8 @@ def _array(name: str, values: Any) -> Any:
 def _cells(flat: Any) -> Cells:
     if isinstance(flat, pa.Array) or flat.dtype.kind in "iufU":
         return flat
+    if flat.dtype.kind == "b":
+        return pa.array(flat)
     if flat.dtype.kind == "M":
         days = flat.astype("datetime64[D]")
         return pa.array(flat.astype("datetime64[us]") if (days < flat).any() else days, from_pandas=True)
@@ -83,12 +85,6 @@ def _spread(array: Any, shape: tuple[int, ...], start: int, stop: int) -> Cells:
     return one * (stop - start) if isinstance(one, list) else np.broadcast_to(one, stop - start)
 
 
-def _may_hold_text(array: Any) -> bool:
-    if isinstance(array, pa.Array):
-        return not pa.types.is_primitive(array.type) or pa.types.is_duration(array.type)
-    return array.dtype.kind not in "iufM"
-
-
 def _index_in(shape: tuple[int, ...], flat: int) -> str:
     return f"index {tuple(map(int, np.unravel_index(flat, shape))) if len(shape) > 1 else flat}"
 
@@ -104,16 +100,28 @@ class _Rows(dict[int, Cells]):
         return self[position]
 
 
-def sheet_of(names: Sequence[str], columns: Mapping[int, Any]) -> tuple[Sheet, tuple[int, ...]]:
-    """The columns at these positions, broadcast and flattened, and their common shape."""
+def _shape(array: Any) -> tuple[int, ...]:
+    return (len(array),) if isinstance(array, pa.Array) else tuple(array.shape)
+
+
+def sheet_of(
+    names: Sequence[str], columns: Mapping[int, Any], others: Mapping[int, Any] | None = None
+) -> tuple[Sheet, tuple[int, ...]]:
+    """The columns at these positions, broadcast and flattened, and their shape. `others` are kept if they fit it."""
+    refuse_different_labels({names[position]: values for position, values in columns.items()})
     arrays = {position: _array(names[position], values) for position, values in columns.items()}
-    shapes = [getattr(a, "shape", None) or ((len(a),) if isinstance(a, pa.Array) else ()) for a in arrays.values()]
+    shapes = list(map(_shape, arrays.values()))
     try:
         shape = np.broadcast_shapes(*set(shapes))
     except ValueError:
         listed = ", ".join(f"{names[at]} {each}" for at, each in zip(arrays, shapes, strict=True) if each)
         raise InputError(f"The inputs' shapes don't broadcast together: {listed}.") from None
     size = math.prod(shape)
+    texts = [position for position, array in arrays.items() if may_hold_text(array)]
+    for position, values in (others or {}).items():
+        with contextlib.suppress(InputError):
+            if _shape(array := _array(names[position], values)) in (shape, ()):
+                arrays[position] = array
 
     def batches() -> Iterator[Batch]:
         # Batches of one length share the device's buffers.
@@ -122,5 +130,5 @@ def sheet_of(names: Sequence[str], columns: Mapping[int, Any]) -> tuple[Sheet, t
             rows = range(start, min(start + length, size))
             yield Batch(cast(Sequence[Cells], _Rows(arrays, shape, rows)), rows)
 
-    texts = [position for position, array in arrays.items() if _may_hold_text(array)]
-    return Sheet(TITLE, names, batches, functools.partial(_index_in, shape), text_columns=texts), shape
+    place, unusable = functools.partial(_index_in, shape), set(range(len(names))) - set(arrays)
+    return Sheet(TITLE, names, batches, place, text_columns=texts, unusable_columns=unusable), shape

@@ -90,6 +90,12 @@ def text_of(value: Any) -> str:
     return "" if value is None else str(value).encode(errors="backslashreplace").decode()
 
 
+def may_hold_text(cells: Cells) -> bool:
+    if isinstance(cells, pa.Array):
+        return not pa.types.is_primitive(cells.type) or pa.types.is_duration(cells.type)
+    return isinstance(cells, list) or cells.dtype.kind not in "iufM"
+
+
 def as_text(cells: Cells) -> Cells:
     """Arrow strings, with no nulls. Numbers have the fewest digits that read back exactly."""
     if isinstance(cells, np.ndarray):

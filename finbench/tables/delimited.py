@@ -6,7 +6,6 @@ import dataclasses
 import functools
 import io
 import itertools
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -16,9 +15,9 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from finbench.errors import InputError
-from finbench.tables.cells import bytes_of, quoted
+from finbench.tables.cells import bytes_of
 from finbench.tables.sheet import BATCH_CELLS, HEADER_ROWS, Batch, NumberedRow, Score, Sheet, batch_of, best_header
-from finbench.tables.text_file import LONGEST_LINE_BYTES, check_line_lengths, encoding_of, opened, sample_of
+from finbench.tables.text_file import LONGEST_LINE_BYTES, TextFile, check_line_lengths
 
 _BLOCK_CHARACTERS = 8 * 2**20
 _DELIMITERS = ",;\t|"
@@ -100,42 +99,36 @@ def _next_block(file: io.TextIOWrapper, width: int) -> str:
     return "".join(pieces)
 
 
-def _batches(path: Path, encoding: str, delimiter: str, width: int, line: int) -> Iterator[Batch]:
-    with opened(path, encoding) as file:
+def _batches(text: TextFile, delimiter: str, width: int, line: int) -> Iterator[Batch]:
+    with text.opened() as file:
         for _ in range(line):
             file.readline()
         while block := _next_block(file, width):
             batch, lines = _plain_batch(block, delimiter, width, line) or _any_batch(
-                path, block, file, delimiter, width, line
+                text.path, block, file, delimiter, width, line
             )
             line += lines
             yield batch
 
 
-def _read_as_windows(sample: bytes) -> str:
-    word = re.search(r"[^\s,;|]{0,20}[^\x00-\x7f][^\s,;|]{0,20}", sample.decode("cp1252"))
-    example = f", as in {quoted(word[0])}" if word else ""
-    return f"It isn't UTF-8, so it is read as Windows-1252{example}. If that is wrong, give --encoding."
-
-
 def open_delimited(path: Path, score: Score, stated_encoding: str | None) -> Sheet:
     """The delimiter is the one that shows the best header."""
     check_line_lengths(path)
-    sample = b"" if stated_encoding else sample_of(path)
-    encoding = stated_encoding or encoding_of(path, sample)
-    with opened(path, encoding) as file:
+    text = TextFile(path, stated_encoding) if stated_encoding else TextFile.detect(path)
+    with text.opened() as file:
         head = list(itertools.islice(file, HEADER_ROWS))
     if any("\0" in line for line in head[:1]):
         raise InputError(f"{path} isn't a table. finbench reads CSV, TSV, .xlsx and Parquet.")
     headers = {delimiter: best_header(_head(head, delimiter), score) for delimiter in _DELIMITERS}
     delimiter = max(headers, key=lambda each: (headers[each][0], len(headers[each][2])))
     _, line, names = headers[delimiter]
+    may_be_garbled = text.passes_through and text.encoding == "cp1252" and not "".join(names).isascii()
     return Sheet(
         str(path),
         names,
-        functools.partial(_batches, path, encoding, delimiter, len(names), line),
+        functools.partial(_batches, text, delimiter, len(names), line),
         "line {}".format,
-        notes=[_read_as_windows(sample)] if encoding == "cp1252" and not stated_encoding else [],
+        notes=["Its header is read as Windows-1252. If that is wrong, give --encoding."] if may_be_garbled else [],
         uses_points=delimiter == ",",
-        is_text=True,
+        text_file=text,
     )

@@ -1,22 +1,29 @@
-"""A text file's characters."""
+"""A text file's characters. Bytes that may be in any legacy encoding pass through, to be written back as they were."""
 
+import codecs
 import contextlib
 import csv
 import io
-import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from charset_normalizer import from_bytes
+import chardet
 
 from finbench.errors import InputError
 
 LONGEST_LINE_BYTES = 2**20
-_SAMPLE_BYTES = 2**16
-_WIDE, _NARROW = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"], ["utf_8", "cp1252"]
-# Nearly any bytes are valid Windows-1252, so they must also read like words. This is charset-normalizer's own limit.
-_MOST_CHAOS = 0.2
+_DETECTED_BYTES = 2**22
+# Nothing can tell other legacy encodings from Windows-1252 by a few names, so they are all read as that.
+_NARROW = ("utf-8", "cp1252")
+_ENCODINGS = (*_NARROW, "utf-8-sig", *(f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")))
+# A byte that its encoding lacks is held as a private-use character, since Arrow refuses Python's lone surrogates.
+_HELD_BYTES, _HELD_BYTE = 0x10FE00, re.compile("([\U0010fe80-\U0010feff])")
+codecs.register_error(
+    "finbench.hold",
+    lambda e: (chr(_HELD_BYTES + e.object[e.start]), e.start + 1),  # type: ignore[attr-defined]
+)
 
 
 def check_line_lengths(path: Path) -> None:
@@ -31,58 +38,49 @@ def check_line_lengths(path: Path) -> None:
             line_bytes = len(block) - last - 1 + (line_bytes if last < 0 else 0)
 
 
-def _is_wide(data: bytes) -> bool:
-    """In these encodings each digit and separator has a zero byte."""
-    return 8 * data.count(0) > len(data)
+class TextFile(NamedTuple):
+    path: Path
+    encoding: str
+    # Whether the encoding is good enough for numbers and dates, but may be wrong for other text.
+    passes_through: bool = False
 
+    @classmethod
+    def detect(cls, path: Path) -> "TextFile":
+        with path.open("rb") as file:
+            data = file.read(_DETECTED_BYTES + 1)
+        found = chardet.detect(data, max_bytes=_DETECTED_BYTES, include_encodings=_ENCODINGS, compat_names=False)
+        encoding = found["encoding"] or "utf-8"
+        return cls(path, encoding, passes_through=encoding in _NARROW)
 
-def sample_of(path: Path) -> bytes:
-    """The first text that isn't plain ASCII. A whole file may not fit in memory, and its numbers say nothing."""
-    with path.open("rb") as file:
-        while block := file.read(_SAMPLE_BYTES):
-            if _is_wide(block):
-                return block
-            if not block.isascii():
-                lines = (block + file.read(LONGEST_LINE_BYTES + 1)).splitlines(keepends=True)
-                return b"".join(line for line in lines[: -1 if file.read(1) else None] if not line.isascii())
-    return b""
+    @contextlib.contextmanager
+    def opened(self, why: str = "") -> Iterator[io.TextIOWrapper]:
+        """After any byte-order mark."""
+        csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE_BYTES))
+        errors = "finbench.hold" if self.passes_through else "strict"
+        try:
+            with self.path.open(encoding=self.encoding, errors=errors, newline="") as file:
+                if file.read(1) != "\ufeff":
+                    file.seek(0)
+                yield file
+        except UnicodeError as error:
+            with contextlib.suppress(UnicodeError), self.path.open(encoding=self.encoding, errors="replace") as file:
+                why = next((f", at line {n}{why}" for n, line in enumerate(file, 1) if "\ufffd" in line), why)
+            raise InputError(
+                f"{self.path} isn't text in {self.encoding.upper()}{why}. Save it as CSV in UTF-8, or name its "
+                "encoding, as in --encoding cp1252 or --encoding shift_jis, or encoding='cp1252' in Python."
+            ) from error
 
+    def require_unicode(self, suffix: str) -> None:
+        """For a format that holds characters, and so can't take the file's bytes as they are."""
+        with TextFile(self.path, "utf-8").opened(f", and {suffix} can't hold its bytes unchanged") as file:
+            while file.read(LONGEST_LINE_BYTES):
+                pass
 
-def _refusal(path: Path, encoding: str, others: str = "") -> InputError:
-    where = ""
-    with contextlib.suppress(UnicodeError), path.open(encoding=encoding, errors="replace") as file:
-        where = next(
-            (f", at line {n}: {line.strip()[:60]!r}" for n, line in enumerate(file, 1) if "\ufffd" in line), ""
+    def bytes_for(self, utf_8: bytes) -> bytes:
+        """The bytes that the file has, or would have, for this text."""
+        if utf_8.isascii():
+            return utf_8
+        return b"".join(
+            bytes([ord(part) - _HELD_BYTES]) if number % 2 else part.encode(self.encoding, "backslashreplace")
+            for number, part in enumerate(_HELD_BYTE.split(utf_8.decode()))
         )
-    return InputError(
-        f"{path} isn't text in {encoding.upper().replace('_', '-')}{where}.{others} Save it as CSV in UTF-8, or name "
-        "its encoding, as in --encoding cp1251, or encoding='cp1251' in Python."
-    )
-
-
-def _is_mostly_utf_8(sample: bytes) -> bool:
-    """Windows-1252 would garble all of such a file, for the sake of a stray byte."""
-    others = re.sub(r"[\x00-\x7f]+", "", sample.decode(errors="replace"))
-    return 2 * others.count("\ufffd") <= len(others)
-
-
-def encoding_of(path: Path, sample: bytes) -> str:
-    """Valid Unicode wins, however odd its text. By likelihood alone, `€90` in UTF-8 would be taken for Windows-1252."""
-    readings = from_bytes(sample, cp_isolation=_WIDE if _is_wide(sample) else _NARROW, threshold=math.inf)
-    found = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
-    if found is None or (found.encoding == "cp1252" and (found.chaos > _MOST_CHAOS or _is_mostly_utf_8(sample))):
-        raise _refusal(path, "utf_8", " It doesn't look like UTF-16 or Windows-1252 either.")
-    return found.encoding
-
-
-@contextlib.contextmanager
-def opened(path: Path, encoding: str) -> Iterator[io.TextIOWrapper]:
-    """After any byte-order mark."""
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE_BYTES))
-    try:
-        with path.open(encoding=encoding, newline="") as file:
-            if file.read(1) != "\ufeff":
-                file.seek(0)
-            yield file
-    except UnicodeError as error:
-        raise _refusal(path, encoding) from error

@@ -3,8 +3,9 @@
 import contextlib
 import importlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Protocol
 
 from finbench.errors import InputError
@@ -56,8 +57,15 @@ def cells_of(column: Column, values: Array, empty: Array | None = None) -> "list
 
 
 @contextlib.contextmanager
-def table_writer(path: Path, suffix: str, names: Sequence[str]) -> Iterator[Sink]:
-    """Text stays text: no cell that is written runs as a formula when a spreadsheet opens the file."""
+def table_writer(
+    path: Path, suffix: str, names: Sequence[str], recode: Callable[[bytes], bytes] | None = None
+) -> Iterator[Sink]:
+    """Text stays text: no cell that is written runs as a formula when a spreadsheet opens the file.
+
+    CSV and TSV are in UTF-8, unless `recode` turns that into other bytes.
+    """
     module = importlib.import_module(f"finbench.tables.formats.{_FORMATS[suffix]}")
-    with path.open("wb") as file, contextlib.closing(module.open_sink(file, suffix, names)) as sink:
-        yield sink
+    with path.open("wb") as file:
+        target = SimpleNamespace(write=lambda rows: file.write(recode(bytes(rows)))) if recode else file
+        with contextlib.closing(module.open_sink(target, suffix, names)) as sink:
+            yield sink

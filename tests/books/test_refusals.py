@@ -10,14 +10,14 @@ from saved_forms import clean_rows, typed, workbook
 
 OPTIONS = "type,spot,strike,expiry,rate,volatility\n"
 GOOD = "call,100,90,0.5,0.05,0.2\n"
-BONDS = "issue,maturity,settlement,coupon,clean_price\n"
+BONDS = "frequency,day_count,issue,maturity,settlement,coupon,clean_price\n"
 
 
 @pytest.mark.parametrize(
     ("content", "message", "setting", "name", "values"),
     [
         (
-            BONDS + "2020-01-01,03/04/2025,2021-01-01,0.05,99\n",
+            BONDS + "2,a/a,2020-01-01,03/04/2025,2021-01-01,0.05,99\n",
             "line 2: maturity '03/04/2025' could be 2025-04-03 or 2025-03-04, and no other cell shows which. "
             "Say which with --date-order dmy or --date-order mdy",
             {"date_order": "mdy"},
@@ -25,7 +25,7 @@ BONDS = "issue,maturity,settlement,coupon,clean_price\n"
             [20151],
         ),
         (
-            BONDS + "13/01/2020,03/04/2025,01/13/2021,0.05,99\n13/01/2020,03/04/2025,2021-01-13,0.05,99\n",
+            BONDS + "2,a/a,13/01/2020,03/04/2025,01/13/2021,0.05,99\n2,a/a,13/01/2020,03/04/2025,2021-01-13,0.05,99\n",
             "other cells disagree ('13/01/2020' and '01/13/2021')",
             {"date_order": "dmy"},
             "maturity",
@@ -33,7 +33,7 @@ BONDS = "issue,maturity,settlement,coupon,clean_price\n"
         ),
         (
             OPTIONS + "".join(f"call,100,90,1,0.05,{v}\n" for v in (20, 25, 30)),
-            "they look like percentages. Give their unit with --unit volatility=percent",
+            "go up to 30, which is unlikely to be a decimal",
             {"unit": {"volatility": "percent"}},
             "volatility",
             [0.2, 0.25, 0.3],
@@ -95,14 +95,14 @@ BONDS = "issue,maturity,settlement,coupon,clean_price\n"
             [0.3],
         ),
         (
-            OPTIONS.replace("\n", ",divdend\n") + GOOD.replace("\n", ",0.02\n"),
-            "--column dividend=divdend",
-            {"column": {"dividend": "divdend"}},
+            OPTIONS.replace("\n", ",Rendite\n") + GOOD.replace("\n", ",0.02\n"),
+            "numbers in 'Rendite' could be yields. Say which with --column dividend=Rendite",
+            {"column": {"dividend": "Rendite"}},
             "dividend",
             [0.02],
         ),
         (
-            BONDS.replace("clean_price", "Price (close)") + "2020-01-01,2025-03-04,2021-01-01,0.05,99\n",
+            BONDS.replace("clean_price", "Price (close)") + "2,a/a,2020-01-01,2025-03-04,2021-01-01,0.05,99\n",
             "no column for clean_price",
             {"column": {"clean_price": "price (close)"}},
             "clean_price",
@@ -156,7 +156,8 @@ def test_a_bad_row_is_named_by_line_column_and_value(row, message):
 )
 def test_a_bad_repo_is_refused(change, message):
     row = {"issue": "2020-01-01", "maturity": "2030-01-01", "settlement": "2021-01-01", "delivery": "2021-06-01"}
-    row |= {"coupon": "5%", "clean_price": "99%", "repo_rate": "25bp", "strike": "100", **change}
+    row |= {"coupon": "5%", "clean_price": "99%", "repo_rate": "25bp", "strike": "100"}
+    row |= {"frequency": "2", "day_count": "30/360", **change}
     assert message in refusal(f"{','.join(row)}\n{','.join(row.values())}\n", "repo")
 
 
@@ -199,15 +200,13 @@ def test_lines_and_conventions_carry_across_blocks(monkeypatch, block):
     assert "line 22: strike (K) 'x' isn't a number" in refusal(content + "p;1;x;1;5%;20%;\r\n")
 
 
-def test_what_is_assumed_is_said():
-    notes = " ".join(read(BONDS + "1-Jan-98,15-Jun-55,2021-01-01,0.25,99\n").notes)
-    for part in (
-        "'1-Jan-98' is 1998-01-01",
-        "no frequency, so that is 2",
-        "no day_count, so that is 30/360",
-        "up to 0.25",
-    ):
-        assert part in notes
+def test_the_notes_say_what_is_assumed_and_not_what_is_plain():
+    assert "'1-Jan-98' is 1998-01-01" in " ".join(read(BONDS + "2,a/a,1-Jan-98,15-Jun-55,2021-01-01,0.05,99\n").notes)
+    assert read(OPTIONS.title() + GOOD, value={"dividend": 0}).notes == []
+    assert read(OPTIONS.replace("spot", "S").replace("\n", ",id\n") + GOOD.replace("\n", ",x\n")).notes == [
+        "Read spot from 'S'. Left unread: 'id'.",
+        "It has no dividend, so that is 0.",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -217,7 +216,7 @@ def test_what_is_assumed_is_said():
         (OPTIONS, "no rows under it"),
         (OPTIONS + GOOD.replace("0.2", '"0.2') + GOOD * 3, "line 2: a quote opens a cell"),
         (OPTIONS + "x" * (2**20 + 1), "a line of over 1 MiB"),
-        (OPTIONS.encode() + b"\x81\xff\n", "isn't text in UTF-8"),
+        (bytes(range(256)), "isn't a table"),
         (b"PK\x03\x04 cut short", "is damaged"),
         (b"PAR1 cut short", "Can't read book.csv"),
         (b"\xd0\xcf\x11\xe0", "an old .xls"),

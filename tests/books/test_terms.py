@@ -20,6 +20,7 @@ OPTION = {
     "mid": "3",
 }
 BOND = {"issue": "2024-03-01", "maturity": "2034-02-15", "settlement": "2024-08-10", "coupon": "0.04", "price": "99"}
+BOND |= {"frequency": "2", "day_count": "30/360"}
 REPO = BOND | {"settlement": "2024-04-10", "delivery": "2024-08-10", "repo_rate": "0.03", "strike": "100"}
 DATED = {"expiry": "2025-07-01", "quote_date": "2025-01-01"}
 ROWS = {"black-scholes": OPTION, "implied-vol": OPTION, "bonds": BOND, "repo": REPO}
@@ -41,13 +42,14 @@ def table(name, *changes):
         ("black-scholes", {"rate": None, "rf": "0.02"}, "rate", 0.02),
         ("black-scholes", {"rate": None, "rf": "0.02", "r": "0.03"}, "dividend", 0.02),
         ("black-scholes", {"rate": None, "rf": "0.02", "r_domestic": "0.03"}, "dividend", 0.02),
+        ("black-scholes", {"rf": "0.02"}, "dividend", 0.02),
         ("black-scholes", {"b": "0.01"}, "dividend", 0.04),
         ("black-scholes", {"b": ""}, "dividend", 0),
         ("black-scholes", {"expiry": None, "[DTE]": "5"}, "expiry", 5 / 365),
         ("black-scholes", {"expiry": "1591689600000000", "timestamp": "1591574400000"}, "expiry", 32 / 24 / 365),
         ("black-scholes", {"expiry": "2025-01-02", "Quote Date (ET)": "2025-01-01"}, "expiry", 1 / 365),
         ("bonds", {"price": None, "dirty": "101", "price_type": "Dirty"}, "clean_price", 101 - 4 * 159 / 360),
-        ("bonds", {"Coupons p.a.": "1"}, "frequency", 1),
+        ("bonds", {"frequency": None, "Coupons p.a.": "1"}, "frequency", 1),
         ("black-scholes", {"Dividend (%)": "2", "ex_div_date": "03/04/2025"}, "dividend", 0.02),
         ("black-scholes", {"dividend_yield": "0.02", "ex_div_date": "soon"}, "dividend", 0.02),
         ("black-scholes", {"dividend": "2%", "ex_div_date": "2025-03-04"}, "dividend", 0.02),
@@ -70,7 +72,10 @@ def table(name, *changes):
         ("bonds", {"Dirty Price": "200"}, "clean_price", 99),
         ("bonds", {"price": None, "Price (dirty)": "101"}, "clean_price", 101 - 4 * 159 / 360),
         ("bonds", {"coupon": "4¼"}, "coupon", 0.0425),
-        *(("bonds", {"Basis": str(code)}, "day_count", ours) for code, ours in enumerate((2, 1, 5, 4, 3))),
+        *(
+            ("bonds", {"day_count": None, "Basis": str(code)}, "day_count", ours)
+            for code, ours in enumerate((2, 1, 5, 4, 3))
+        ),
     ],
 )
 def test_a_known_column_is_honoured(name, change, input, value):
@@ -158,7 +163,7 @@ def test_a_known_column_is_honoured(name, change, input, value):
         ("bonds", "index_linked", {"Inflation Linked": "Y"}, {"Inflation Linked": "N"}),
         ("bonds", "reference_index", {"Reference Rate": "SOFR"}, {"Reference Rate": "-"}),
         ("bonds", "bond_type", {"Security Type": "TIPS"}, {"Security Type": "Note"}),
-        ("bonds", "bond_name", {"Name": "1¼% Index-linked Gilt 2034"}, {"Name": "Multips 4% 2034"}),
+        ("bonds", "bond_type", {"Name": "1¼% Index-linked Gilt 2034"}, {"Name": "Multips 4% 2034"}),
         ("bonds", "price_type", {"Price Type": "Dirty"}, {"Price Type": "Clean"}),
     ],
 )
@@ -177,11 +182,13 @@ def test_a_known_column_is_refused_only_where_it_changes_the_answer_and_can_be_o
         ("black-scholes", DATED | {"quote_date": ""}, {}, "quote_date is empty"),
         ("black-scholes", {"dividend": "0.2", "div_yield": "0.01"}, {}, "--column dividend=div_yield"),
         ("black-scholes", {"rate": None, "rf": "0.02"}, {"value": {"rate": 0.05}}, "no column for dividend"),
-        *(
-            ("black-scholes", {header: "0.02"}, {}, "no column for dividend")
-            for header in ("rf", "Yield", "Foreign Depo")
+        *(("black-scholes", {header: "0.02"}, {}, "no column for dividend") for header in ("Yield", "Foreign Depo")),
+        (
+            "black-scholes",
+            {"rate": None, "rf": "0.02", "Domestic Rate (USD)": "0.03"},
+            {},
+            "'Domestic Rate (USD)' could be yields",
         ),
-        ("black-scholes", {"rate": None, "rf": "0.02", "Domestic Rate (USD)": "0.03"}, {}, "either could be rate"),
         ("black-scholes", {"spot": None, "Spot (GBp)": "100"}, {}, "spot in GBX"),
         ("black-scholes", {"strike": "€90", "spot": "$100"}, {}, "must be in one currency"),
         ("black-scholes", {"type": None, "symbol": "AAPL"}, {}, "no column for type"),
@@ -244,7 +251,7 @@ def test_a_column_that_the_user_points_to_is_kept():
 
 def test_an_issuer_is_no_issue_date_and_without_one_every_period_is_regular():
     book = read(table("bonds", {"issue": None, "Issuer": "X", "Issue Size": "5"}), "bonds")
-    assert "every period is regular" in book.notes[1]
+    assert "every period is regular" in " ".join(book.notes)
     assert finbench.price("bonds", "book.csv", backend="numpy")["accrued"] == pytest.approx([4 * 175 / 360])
 
 

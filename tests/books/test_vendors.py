@@ -11,12 +11,12 @@ from support import cli, saved_details
 
 VENDORS = Path(__file__).with_name("vendors")
 JUNE = {"valuation_date": "2025-06-17", "spot": 100, "rate": 0.04}
-HOLDINGS = {"settlement": "2026-08-20", "day_count": "act/act", "skip_invalid": True}
+HOLDINGS = {"settlement": "2026-08-20", "day_count": "act/act", "frequency": 2, "skip_invalid": True}
 THOUSANDTHS = {"unit": {"strike": "thousandths"}}
 NAN = float("nan")
 PRICED = [
     ("fx", "black-scholes", {}, {"price": [0.017458, 8.648707, 0.029099]}),
-    ("dated-date", "bonds", {}, {"accrued": [0.659341, 0.034185], "yield": [0.04572600, 0.04160771]}),
+    ("dated-date", "bonds", {"frequency": 2}, {"accrued": [0.659341, 0.034185], "yield": [0.04572600, 0.04160771]}),
     ("time-of-day", "black-scholes", {"valuation_date": "2020-06-08T00:00:00Z"}, {"price": [215.617428, 73.775217]}),
     (
         "final-period",
@@ -32,7 +32,12 @@ PRICED = [
         {"price": [119.863898, 70.195068]},
     ),
     ("chain", "black-scholes", JUNE, {"price": [2.530424, 0.691591]}),
-    ("thirty-seconds", "bonds", {}, {"yield": [0.04064018, 0.04062005, 0.04063012, 0.04064018, 0.04314726]}),
+    (
+        "thirty-seconds",
+        "bonds",
+        {"frequency": 2},
+        {"yield": [0.04064018, 0.04062005, 0.04063012, 0.04064018, 0.04314726]},
+    ),
     (
         "day-counts",
         "bonds",
@@ -42,7 +47,7 @@ PRICED = [
             "accrued": [1.5, 1.511111, 1.512329, 1.533333, 0],
         },
     ),
-    ("two-digit-years", "bonds", {}, {"yield": [0.04379940, 0.04300507]}),
+    ("two-digit-years", "bonds", {"frequency": 2}, {"yield": [0.04379940, 0.04300507]}),
     ("dirty-price", "bonds", {"unit": {"coupon": "percent"}}, {"yield": [0.02859997], "dirty_price": [101.6214]}),
     ("holdings", "bonds", HOLDINGS, {"yield": [0.05205532, NAN], "accrued": [1.252038, NAN]}),
     ("holdings", "bonds", HOLDINGS | {"column": {"dated_date": ""}}, {"yield": [0.05205532, NAN]}),
@@ -62,7 +67,7 @@ def test_a_file_and_its_table_give_the_right_values_and_the_same_notes(file, nam
         table = csv.read_csv(VENDORS / f"{file}.csv")
         in_memory = finbench.price(name, table, backend="numpy", **how)
         assert_right(in_memory, expected)
-        assert (in_memory.headers, in_memory.left, in_memory.notes[1:]) == (got.headers, got.left, got.notes[1:])
+        assert (in_memory.headers, in_memory.left, in_memory.notes) == (got.headers, got.left, got.notes)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +85,7 @@ def test_each_device_has_the_conventions(device, file, name, how, expected):
         ("exercise-style", "implied-vol", "exercise_style", [2]),
         ("exercise-style", "greeks", "exercise_style", [2]),
         ("ex-dividend", "bonds", "ex_dividend_date", [2, 3, 4]),
-        ("cash-dividend", "black-scholes", "ex_div_date", [2, 3, 4]),
+        ("cash-dividend", "black-scholes", "not cash", []),
         ("strikes-in-thousandths", "black-scholes", "'thousandths'", []),
         ("chain", "black-scholes", "no column for spot, rate", []),
     ],
@@ -112,10 +117,9 @@ def test_a_dataframe_is_warned_of_what_its_file_is():
             finbench.price("black-scholes", table, backend="numpy")
         return [str(warning.message).split(": ", 1)[1] for warning in caught]
 
-    of_frame = said(pytest.importorskip("pandas").read_csv(VENDORS / "days-as-years.csv"))
-    assert of_frame == said(VENDORS / "days-as-years.csv")
-    assert "expiry from 'T'" in of_frame[0]
-    assert "go up to 45, and each is taken to be in years" in of_frame[-1]
+    of_frame = said(pytest.importorskip("pandas").read_csv(VENDORS / "fx.csv"))
+    assert of_frame == said(VENDORS / "fx.csv")
+    assert of_frame == ["Read rate from 'rd', dividend from 'rf', volatility from 'vol'. Left unread: 'pair'."]
 
 
 def test_keywords_and_a_table_of_just_the_inputs_draw_no_warning():
@@ -133,5 +137,5 @@ def test_the_commands_take_values_and_say_what_they_read():
     timed = cli(f"run black-scholes --input {VENDORS / 'chain.csv'} {flags} --encoding utf-8")
     assert [case["status"] for case in saved_details()] == ["passed"]
     for words in (priced.words, timed.words):
-        assert "volatility from 'impliedVolatility', spot as '100'" in words
+        assert "volatility from 'impliedVolatility'." in words
         assert "Left unread: 'lastTradeDate', 'lastPrice'" in words

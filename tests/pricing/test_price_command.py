@@ -133,8 +133,8 @@ def test_decimal_commas_become_points_so_that_the_output_reads_back_the_same():
 
 
 def test_python_warns_of_what_it_assumed_about_a_file():
-    Path("book.csv").write_text("type,S,strike_price,T,r,vol\ncall,5100,5000,30,0.04,0.2\n")
+    Path("book.csv").write_text("type,S,strike_price,T,r,vol\ncall,5100,5000,3,0.04,0.2\n")
     with pytest.warns(UserWarning, match="book.csv") as caught:
         finbench.price("black-scholes", "book.csv", backend="numpy")
-    assert ["spot from 'S'" in str(caught[0].message), "in years" in str(caught[-1].message)] == [True, True]
+    assert ["spot from 'S'" in str(caught[0].message), "no dividend" in str(caught[-1].message)] == [True, True]
     assert caught[0].filename == __file__

@@ -96,6 +96,36 @@ def test_a_keyword_takes_the_place_of_a_column():
     assert price(pa.table({name: [value] for name, value in (TERMS | {"spot": 1}).items()}), S=42) == price(spot=[42])
 
 
+def test_labels_that_differ_are_refused_and_those_that_agree_are_paired():
+    pandas, xarray = pytest.importorskip("pandas"), pytest.importorskip("xarray")
+    spot, strike = pandas.Series({"A": 190, "B": 410}), pandas.Series({"B": 400, "A": 200})
+    rest = {"type": "call", "expiry": 1, "rate": 0.03, "dividend": 0, "volatility": 0.2}
+    forms = (
+        lambda strike: price(spot=spot, strike=strike, **rest),
+        lambda strike: price({"spot": spot, "strike": strike}, **rest),
+        lambda strike: price(pandas.DataFrame({"spot": spot}), strike=strike, **rest),
+        lambda strike: price(spot=pandas.DataFrame([spot]), strike=strike, **rest),
+        lambda strike: price(spot=[190, 410], strike=[strike.sort_index(), strike], **rest),
+        lambda strike: price(spot=xarray.DataArray(spot), strike=xarray.DataArray(strike), **rest),
+        lambda strike: price(xarray.Dataset({"spot": spot}), strike=strike, **rest),
+    )
+    for form in forms:
+        with pytest.raises(finbench.InputError, match="have different labels"):
+            form(strike)
+        assert form(strike.reindex_like(spot))["price"].ravel()[-2:] == pytest.approx([13.3392, 43.8776], abs=5e-5)
+    with pytest.raises(finbench.InputError, match="different dimensions, 'spot' and 'strike'"):
+        price(spot=xarray.DataArray([1, 2], dims="spot"), strike=xarray.DataArray([1, 2], dims="strike"))
+
+
+def test_keywords_keep_their_documented_units_and_defaults():
+    expected = exact_price(0, 42, 40, 30, 0.25, 0.96, 3.5)
+    assert price(expiry=30, rate=0.25, dividend=0.96, volatility=3.5)["price"] == pytest.approx(expected, abs=1e-12)
+    bond = {"maturity": "2035-02-15", "settlement": "2025-11-17", "coupon": 0.25, "clean_price": 98.5}
+    assert finbench.price("bonds", **bond, backend="numpy")["accrued"] == pytest.approx(25 * 92 / 360)
+    with pytest.raises(finbench.InputError, match="frequency=VALUE and day_count=VALUE"):
+        finbench.price("bonds", bond, backend="numpy")
+
+
 def test_a_timestamps_date_is_the_one_in_its_own_zone():
     evening = pa.chunked_array([[datetime.datetime(2021, 5, 16, 2, tzinfo=datetime.UTC)]]).cast(
         pa.timestamp("s", "-05:00")
@@ -117,6 +147,8 @@ def test_outcomes_are_words_and_skipped_rows_are_marked():
     [
         ({"spot": [[1, 2], [3, -4]]}, r"index \(1, 1\): spot '-4' isn't above 0"),
         ({"spot": np.ma.array([1.0, 2.0], mask=[0, 1])}, "index 1: spot is empty"),
+        ({"spot": [np.ma.array([1.0, 2.0], mask=[0, 1])] * 2}, r"index \(0, 1\): spot is empty"),
+        ({"spot": [[1.0, np.ma.masked]]}, r"index \(0, 1\): spot is empty"),
         ({"spot": [1, 2], "strike": [1, 2, 3]}, r"don't broadcast together: spot \(2,\), strike \(3,\)"),
         ({"volatility": 20}, "unit={'volatility': 'percent'}"),
         ({"volatilty": 0.2}, "Did you mean volatility"),

@@ -46,7 +46,7 @@ def _with_points(text: Cells, bad: Array) -> Cells:
 def _cells(book: Book, problem: Problem, priced: PricedRows, typed: bool) -> Sequence[Cells]:
     rows = priced.rows
     columns = list(rows.batch.columns)
-    for name, source in book.sources.of.items() if book.sheet.is_text else ():
+    for name, source in book.sources.of.items() if book.sheet.text_file else ():
         if (position := source.own_position) is None:
             continue
         if typed and book.is_as_written(name):
@@ -64,7 +64,12 @@ def write_priced(job: Job, book: Book, path: Path, suffix: str, on_progress: Cal
     def tell(stage: str, _: float = 0) -> None:
         on_progress(stage, done / book.rows)
 
-    with table_writer(path, suffix, [*book.sheet.names, *added_names(book, job.problem)]) as sink:
+    recode, text = None, book.sheet.text_file
+    if text and text.passes_through and has_types(suffix):
+        text.require_unicode(suffix)
+    elif text and text.passes_through:
+        recode = text.bytes_for
+    with table_writer(path, suffix, [*book.sheet.names, *added_names(book, job.problem)], recode) as sink:
         for priced in one_ahead(job.priced(book.sheet, one_ahead(book.batches()), tell)):
             tell("writing")
             sink.write(_cells(book, job.problem, priced, has_types(suffix)))
