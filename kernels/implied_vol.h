@@ -57,7 +57,8 @@ KERNEL implied_vol(uint64 first, uint32 count, INPUT(code) type, INPUT(real) spo
         real time_value = price[i] - f.intrinsic;
         real headroom = expiry[i] > 0 ? (side > 0 ? f.asset : f.cash) - price[i] : (real)0;
 
-        real verdict = headroom > 0 ? (real)OK : (real)ABOVE_MAXIMUM;
+        // Any large volatility gives a price that is within rounding of the maximum.
+        real verdict = headroom > REAL(0.5) * rounding ? (real)OK : (real)ABOVE_MAXIMUM;
         verdict = time_value > rounding ? verdict : (real)NO_TIME_VALUE;
         verdict = time_value < -rounding ? (real)BELOW_INTRINSIC : verdict;
 

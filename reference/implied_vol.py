@@ -20,8 +20,9 @@ def price_range(
 
 
 def outcome_of(price: Reals, intrinsic: Reals, maximum: Reals, rounding: Reals) -> NDArray[np.uint8]:
-    """A price within `rounding` of the intrinsic value has no time value."""
-    conditions = [price < intrinsic - rounding, price <= intrinsic + rounding, price >= maximum]
+    """A price within `rounding` of the intrinsic value has no time value. One within half of that of the maximum
+    is at it, since any large volatility would give it."""
+    conditions = [price < intrinsic - rounding, price <= intrinsic + rounding, price >= maximum - rounding / 2]
     return np.select(conditions, [BELOW_INTRINSIC, NO_TIME_VALUE, ABOVE_MAXIMUM], OK).astype(np.uint8)
 
 

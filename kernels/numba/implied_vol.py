@@ -77,7 +77,7 @@ def implied_vol(
         headroom = (asset if side > zero else cash) - price[i]
         headroom = headroom if expiry[i] > zero else zero
 
-        verdict = OK if headroom > zero else ABOVE_MAXIMUM
+        verdict = OK if headroom > like(zero, 0.5) * rounding else ABOVE_MAXIMUM
         verdict = verdict if time_value > rounding else BELOW_INTRINSIC if time_value < -rounding else NO_TIME_VALUE
 
         per_most = like(zero, 1) / (time_value + headroom)

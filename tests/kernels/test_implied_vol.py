@@ -59,6 +59,13 @@ def test_each_outcome(device, precision):
     assert list(np.isnan(got["implied_volatility"])) == [outcome != "ok" for outcome in outcomes]
 
 
+def test_a_price_within_rounding_of_the_maximum_gives_no_volatility(device, precision):
+    # Any volatility from about 300% up gives such a price.
+    most = np.nextafter(problem("implied-vol", precision).real(100), 0)
+    got = validated(device, "implied-vol", precision, [(kind, 100, 100, 30, 0, 0, most) for kind in (CALL, PUT)])
+    assert [OUTCOMES[code] for code in got["outcome"]] == ["above-maximum"] * 2
+
+
 def test_a_dense_sweep_of_wide_inputs_is_within_tolerance(device, precision):
     book = wide_book(40_000)
     book[:, 4:6] = book[:, 4:6] / 2 + 0.05
