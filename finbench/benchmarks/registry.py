@@ -12,12 +12,12 @@ from types import ModuleType
 
 from finbench.benchmarks import BUILT_IN
 from finbench.errors import InputError, describe
-from finbench.modules import file_stamp, import_file
+from finbench.modules import import_file, source_stamp
 from finbench.names import choose, suggestion
 from finbench.spec import Benchmark, Implementation
 
 ENTRY_POINT_GROUP = "finbench.benchmarks"
-# Each plugin file, with a stamp that changes when it is edited.
+# Each plugin file, with a stamp that changes when it or a module beside it is edited.
 PluginFiles = tuple[tuple[Path, str], ...]
 
 
@@ -115,6 +115,6 @@ def _load(files: PluginFiles) -> Registry:
 
 def registry(files: Iterable[Path] = ()) -> Registry:
     try:
-        return _load(tuple((path, file_stamp(path)) for path in dict.fromkeys(file.resolve() for file in files)))
+        return _load(tuple((path, source_stamp(path)) for path in dict.fromkeys(file.resolve() for file in files)))
     except OSError as error:
         raise InputError(f"Can't read the plugin {error.filename}: {error.strerror}.") from error
