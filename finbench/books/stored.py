@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import os
 import tempfile
 import weakref
 from collections.abc import Mapping
@@ -13,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from finbench.books.book import Book
+from finbench.isolation.temporary import temporary_file
 from finbench.spec import Array, Columns
-from finbench.tables.files import write_error
+from finbench.tables.files import digest_of, write_error
 from finbench.tables.sheet import reading
 
 
@@ -40,23 +40,16 @@ class StoredBook:
         return {name: np.resize(rows[name], count) for name in self.row_type.names or ()}
 
 
-def _remove(path: Path, owner: int) -> None:
-    # A forked process inherits the finalizer, but not the file.
-    if os.getpid() == owner:
-        with contextlib.suppress(OSError):
-            path.unlink()
-
-
 def store_book(book: Book, source: Path) -> StoredBook:
     """The file lasts as long as the object that is returned."""
     row_type = np.dtype([(column.name, column.dtype("fp64").newbyteorder("<")) for column in book.benchmark.inputs])
-    with reading(source), source.open("rb") as original:
-        sha256 = hashlib.file_digest(original, "sha256").hexdigest()
+    with reading(source):
+        sha256 = digest_of(source)
     values = hashlib.sha256()
-    with contextlib.ExitStack() as on_failure:
+    with contextlib.ExitStack() as stack:
         try:
-            with tempfile.NamedTemporaryFile(prefix="finbench-", suffix=".rows", delete=False) as file:
-                on_failure.callback(_remove, Path(file.name), os.getpid())
+            path = stack.enter_context(temporary_file())
+            with path.open("wb") as file:
                 for rows in book.batches():
                     # Adding 0 turns -0.0 into 0.0, which is the same value under another hash.
                     data = np.rec.fromarrays([each + 0 for each in rows.valid.values()], dtype=row_type).tobytes()
@@ -64,11 +57,11 @@ def store_book(book: Book, source: Path) -> StoredBook:
                     file.write(data)
         except OSError as error:
             raise write_error(Path(tempfile.gettempdir()), error) from error
-        on_failure.pop_all()
+        clean_up = stack.pop_all()
     count = book.good_rows
     name = source.name.encode(errors="backslashreplace").decode()
     record = {"name": name, "sha256": sha256, "rows": count, "skipped_rows": book.skipped}
     notes = tuple(f"{book.sheet.title}: {note}" for note in book.notes)
-    stored = StoredBook(Path(file.name), row_type, count, f"book-{values.hexdigest()[:12]}", record, notes)
-    weakref.finalize(stored, _remove, stored.path, os.getpid())
+    stored = StoredBook(path, row_type, count, f"book-{values.hexdigest()[:12]}", record, notes)
+    weakref.finalize(stored, clean_up.close)
     return stored

@@ -13,31 +13,32 @@ from finbench.cli.flags import option
 if TYPE_CHECKING:
     from finbench.books.book import Book
     from finbench.jobs.price.job import Job
+    from finbench.tables.output_file import OutputFile
 
 _PRINTED_BYTES = 2**20
 
 
-def _write(job: "Job", book: "Book", output: Path | None) -> None:
+def _write(job: "Job", book: "Book", output: "OutputFile | None") -> None:
     """Nothing appears, in the file or on standard output, until every row is priced and checked."""
     import tempfile
 
     from finbench.cli.progress import stage_bar
+    from finbench.isolation.temporary import temporary_file
     from finbench.jobs.price.to_file import write_priced
-    from finbench.tables.files import replacing, write_error
+    from finbench.tables.files import write_error
 
     try:
-        if output:
-            with replacing(output) as draft, stage_bar() as on_progress:
-                write_priced(job, book, draft, output.suffix.lower(), on_progress)
-            return
-        with tempfile.TemporaryDirectory(prefix="finbench-") as folder:
+        with output.draft() if output else temporary_file() as draft:
             with stage_bar() as on_progress:
-                write_priced(job, book, Path(folder, "rows"), ".csv", on_progress)
-            with Path(folder, "rows").open("rb") as file:
+                write_priced(job, book, draft, output.suffix if output else ".csv", on_progress)
+            if output:
+                output.keep(draft)
+                return
+            with draft.open("rb") as file:
                 while data := file.read(_PRINTED_BYTES):
                     console.out_bytes(data)
     except OSError as error:
-        raise write_error(output or Path(tempfile.gettempdir()), error) from error
+        raise write_error(output.path if output else Path(tempfile.gettempdir()), error) from error
 
 
 def command(
@@ -46,6 +47,7 @@ def command(
     output: Annotated[
         str, option("OUT", "A .csv, .tsv, .xlsx or .parquet file. With -, print CSV.", "--output", "-o")
     ] = "-",
+    force: Annotated[bool, typer.Option("--force", help="Replace OUT even if finbench didn't write it.")] = False,
     platform: flags.Platform = None,
     device: flags.Device = None,
     backend: Annotated[str | None, option("NAME", f"One of {', '.join(BACKENDS)}.")] = None,
@@ -84,10 +86,11 @@ def command(
 
     from finbench.books.book import open_book
     from finbench.books.reading import make_reading
+    from finbench.jobs.planning.request import read_output
     from finbench.jobs.price.job import Job, read_price_request
     from finbench.jobs.run.runner import check_output
     from finbench.tables.files import as_path
-    from finbench.tables.writer import check_row_count, output_path
+    from finbench.tables.writer import check_row_count
 
     flags.refuse_repeats(sys.argv[1:])
     selectors = {
@@ -108,21 +111,21 @@ def command(
         valuation_date=valuation_date,
         skip_invalid=skip_invalid,
     )
-    source, destination = as_path(file, "FILE"), None if output == "-" else output_path(output)
+    source = as_path(file, "FILE")
     assert source is not None
-    if destination:
-        check_output(destination, source)
+    if destination := read_output(None if output == "-" else output, source, force):
+        check_output(destination)
     book = open_book(chosen, source, how)
     if destination:
-        check_row_count(destination, book.rows)
+        check_row_count(destination.path, book.rows)
     for note in book.notes:
         console.err(*console.prose(f"note: {book.sheet.title}: {note}"))
 
     job = Job(request, book.good_rows)
     console.announce(job.warnings, [job.device], console.err)
     _write(job, book, destination)
-    count, checked = book.good_rows, job.verdict.checked
-    saved = f" Saved {destination}" if destination else ""
+    count, checked = book.good_rows - job.unpriced, job.verdict.checked
+    saved = f" Saved {destination.path}" if destination else ""
     console.err(
         *console.prose(
             f"Priced {count:,} of {book.rows:,} row{'s' * (book.rows > 1)} in {job.problem.precision}, and checked "

@@ -6,16 +6,14 @@ from pathlib import Path
 
 import jinja2
 
-from finbench.errors import InputError
 from finbench.records.csv_file import HEADER, csv_row
 from finbench.reporting import escaping, figures, methods
+from finbench.reporting.report_folder import ReportFolder
 from finbench.reporting.sections import sections
 from finbench.reporting.study import Study
-from finbench.tables.files import check_writable, draft_of, write_error
+from finbench.tables.files import check_writable, write_error
 
 _TEMPLATES = ("index.html", "report.md", "report.tex", "tables.tex", "figures.tex", "methods.tex")
-# Lists what the last report wrote, so that the next replaces those files and no others.
-_MANIFEST = ".finbench-report"
 
 
 def _environment() -> jinja2.Environment:
@@ -54,23 +52,15 @@ def _files(study: Study, only: Sequence[str]) -> dict[str, bytes]:
     return {"results.csv": csv, **files}
 
 
-def write_report(study: Study, folder: Path, only: Sequence[str] = ()) -> list[str]:
+def write_report(study: Study, folder: Path, only: Sequence[str] = (), force: bool = False) -> list[str]:
     """Returns a note for each kind of figure that the records couldn't give."""
     check_writable(folder / "index.html", shown=folder)
-    files = _files(study, only)
     try:
-        earlier = set((folder / _MANIFEST).read_text().splitlines()) if (folder / _MANIFEST).is_file() else set()
-        if foreign := [name for name in files if name not in earlier and (folder / name).exists()]:
-            raise InputError(
-                f"{folder / foreign[0]} isn't from an earlier report, and would be replaced. Name another --out."
-            )
-        for name, data in {_MANIFEST: "\n".join(sorted(earlier | set(files))).encode(), **files}.items():
-            with draft_of(folder / name) as draft:
-                draft.write_bytes(data)
-                draft.replace(folder / name)
-        for stale in (folder / "figures").glob("*"):
-            if f"figures/{stale.name}" in earlier - set(files):
-                stale.unlink()
+        destination = ReportFolder(folder, force)
+        # The figures' names are known only once they are drawn, which is slow.
+        destination.check(["results.csv", *_TEMPLATES])
+        files = _files(study, only)
+        destination.write(files)
     except OSError as error:
         raise write_error(folder, error) from error
     return [

@@ -2,13 +2,15 @@
 
 import contextlib
 import errno
+import hashlib
 import os
-import secrets
 import stat
 from collections.abc import Iterator
 from pathlib import Path
 
 from finbench.errors import DeviceError, FinbenchError, InputError
+from finbench.isolation.temporary import rename_onto, temporary_file
+from finbench.tables.permissions import mode_for, set_permissions
 
 _LONGEST_NAME_BYTES = 255
 
@@ -36,10 +38,10 @@ def write_error(path: Path, error: OSError) -> FinbenchError:
     return DeviceError(f"Can't write to {path}: {error.strerror or error}.")
 
 
-def _new_draft(folder: Path) -> Path:
-    draft = folder / f".finbench-{secrets.token_hex(4)}.draft"
-    draft.touch(exist_ok=False)
-    return draft
+def digest_of(path: Path) -> str:
+    """The file's SHA-256."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def check_writable(path: Path, shown: Path | None = None) -> None:
@@ -51,21 +53,25 @@ def check_writable(path: Path, shown: Path | None = None) -> None:
             if not stat.S_ISREG(path.stat().st_mode):
                 raise InputError(f"Can't write to {path}: it is a pipe or a device, which a file would replace.")
         nearest = next(folder for folder in path.absolute().parents if folder.exists())
-        # Not tempfile, which on Windows before Python 3.13 retries for ever in a folder that can't be written.
-        _new_draft(nearest).unlink()
+        with temporary_file(nearest):
+            pass
     except OSError as error:
         raise write_error(shown or path, error) from error
 
 
 @contextlib.contextmanager
-def draft_of(path: Path) -> Iterator[Path]:
-    """An empty file beside `path`, to be renamed onto it. It is removed if it is still there."""
+def draft_of(path: Path, book: Path | None = None) -> Iterator[Path]:
+    """An empty temporary file that can take `path`'s place. It is no more open than that file, or than the book."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = _new_draft(path.parent)
-    try:
+    with temporary_file(path.parent, mode_for(path, book)) as draft:
+        set_permissions(draft, path, book)
         yield draft
-    finally:
-        draft.unlink(missing_ok=True)
+
+
+def put_in_place(draft: Path, path: Path) -> None:
+    with draft.open("rb+") as file:
+        os.fsync(file.fileno())
+    rename_onto(draft, path)
 
 
 @contextlib.contextmanager
@@ -73,12 +79,8 @@ def replacing(path: Path) -> Iterator[Path]:
     """A draft that becomes `path` if the block ends well. A link is written through, and a file keeps its mode."""
     path = path.resolve()
     with draft_of(path) as draft:
-        with contextlib.suppress(OSError):
-            draft.chmod(path.stat().st_mode | stat.S_IWUSR | stat.S_IRUSR)
         yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        draft.replace(path)
+        put_in_place(draft, path)
 
 
 def replace_text(path: Path, text: str) -> None:

@@ -130,7 +130,9 @@ def test_a_full_disk_does_not_lose_the_printed_result_or_leave_half_a_file(tmp_p
 
 def test_an_output_that_does_not_fit_leaves_the_old_one():
     Path("out.csv").write_text("old")
-    result = cli("run black-scholes --backend numpy --size 10k --output out.csv", before=with_files_limited_to(50_000))
+    result = cli(
+        "run black-scholes --backend numpy --size 10k --output out.csv --force", before=with_files_limited_to(50_000)
+    )
     assert (result.returncode, Path("out.csv").read_text()) == (4, "old")
     assert "Can't write to out.csv" in result.words
     assert saved_rows()[0]["status"] == "passed"

@@ -73,6 +73,15 @@ def test_any_number_of_ranks_gives_one_processs_answers(device, ranks):
         assert row["threads"] * ranks <= usable_cores()
 
 
+def test_the_ranks_replace_a_users_file_only_by_force():
+    Path("mine.csv").write_text("mine")
+    line = "run black-scholes --mpi --backend numpy --size 200k --output mine.csv"
+    assert (cli(line, before=mpirun(2)).returncode, Path("mine.csv").read_text()) == (2, "mine")
+    assert cli(f"{line} --force", before=mpirun(2)).returncode == 0
+    assert len(Path("mine.csv").read_text().splitlines()) == 200_001
+    assert sorted(path.name for path in Path().iterdir()) == ["mine.csv", "results"]
+
+
 def test_every_benchmark_scales_weakly_from_python_with_the_same_answers():
     def runs(**more):
         names = [name for name, benchmark in BENCHMARKS.items() if benchmark.splittable]

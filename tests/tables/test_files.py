@@ -1,5 +1,6 @@
 import errno
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -27,4 +28,5 @@ def test_a_folder_that_windows_refuses_is_tried_once(monkeypatch):
         patch.setattr("tempfile._os", type("Windows", (), {**vars(os), "name": "nt"}))
         with pytest.raises(DeviceError, match=r"Can't write to out\.csv: Permission denied"):
             check_writable(path)
-    assert len(attempts) == 1
+    # Linux is also asked for a file with no name.
+    assert len(attempts) == (2 if sys.platform == "linux" else 1)

@@ -2,13 +2,16 @@
 
 import contextlib
 import dataclasses
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from finbench.errors import DeviceError
 from finbench.isolation.child import OnStage
+from finbench.isolation.temporary import temporary_file
 from finbench.jobs.case import Case, Outcome
 from finbench.jobs.mpi import outcomes
+from finbench.jobs.mpi.parts import join_parts
 from finbench.jobs.mpi.plan import plan_for_rank
 from finbench.jobs.mpi.world import Stopping, World
 from finbench.jobs.planning.plan import Plan, why_not
@@ -16,25 +19,8 @@ from finbench.jobs.planning.request import PathName, Request
 from finbench.jobs.run.runner import OnProgress, Runner, outcome_in_child
 from finbench.records.result import CaseResult
 from finbench.records.store import Store
-from finbench.tables.files import draft_of, replacing, write_error
-from finbench.tables.writer import check_row_count, table_writer
-
-
-def _join_parts(parts: Sequence[Path], output: Path) -> OSError | None:
-    """Each rank wrote its own rows beside the output, so they reach rank 0 only through a file system."""
-    from pyarrow import parquet
-
-    if unseen := [rank for rank, part in enumerate(parts) if not part.exists()]:
-        return OSError(f"rank 0 can't see rank {unseen[0]}'s rows, so name a folder that all nodes share")
-    try:
-        names = parquet.read_schema(parts[0]).names
-        with replacing(output) as draft, table_writer(draft, output.suffix.lower(), names) as sink:
-            for part in parts:
-                for batch in parquet.ParquetFile(part).iter_batches():
-                    sink.write(batch.columns)
-    except OSError as error:
-        return error
-    return None
+from finbench.tables.files import write_error
+from finbench.tables.writer import check_row_count
 
 
 class MpiRunner(Runner):
@@ -62,7 +48,7 @@ class MpiRunner(Runner):
     def _make_plan(self) -> Plan:
         plan, self._placements = plan_for_rank(self._request, self._world, self._scaling)
         if self._request.output:
-            check_row_count(self._request.output, plan.cases[0].problem.size)
+            check_row_count(self._request.output.path, plan.cases[0].problem.size)
         return plan
 
     def execute(self, on_progress: OnProgress = lambda *_: None) -> None:
@@ -77,11 +63,11 @@ class MpiRunner(Runner):
             on_progress(stage, fraction)
 
         part = None
-        if output := self._request.output:
+        if self._request.output:
             try:
-                part = drafts.enter_context(draft_of(output.resolve()))
+                part = drafts.enter_context(temporary_file())
             except OSError as error:
-                raise DeviceError(str(write_error(output, error))) from error
+                raise DeviceError(str(write_error(Path(tempfile.gettempdir()), error))) from error
             case = dataclasses.replace(case, output=(part, ".parquet"))
         outcome, cause = outcome_in_child(case, self._request.timeout_s, watch, self._world.exchange)
         self.errors += filter(None, [cause])
@@ -103,10 +89,10 @@ class MpiRunner(Runner):
                 return outcomes.not_passed(causes, placements, problem)
             outcome = outcomes.all_passed([each for each, _ in found], placements, problem)
             error = next((each.output_error for each, _ in found if each.output_error), None)
-            if self._request.output and not error and not self._world.rank:
-                error = _join_parts([part for _, part in found if part], self._request.output)
-            # No rank removes its part before rank 0 has read it.
-            return dataclasses.replace(outcome, output_error=self._world.exchange(error)[0])
+            _, own_part = found[self._world.rank]
+            if self._request.output and own_part and not error:
+                error = join_parts(self._world, own_part, self._request.output)
+            return dataclasses.replace(outcome, output_error=error)
 
     def _row(self, case: Case, outcome: Outcome) -> CaseResult:
         return dataclasses.replace(super()._row(case, outcome), ranks=self._world.size, scaling=self._scaling)

@@ -23,7 +23,7 @@ SILENCE_S = 20.0
 _BEAT_S = 0.5
 # A rank waits this long without sleeping. After that it leaves its core to any rank that shares it.
 _SPIN_S, _NAP_S = 0.002, 0.0005
-_STOP_TAG, _BEAT_TAG = 1, 2
+_STOP_TAG, _BEAT_TAG, _DATA_TAG = 1, 2, 3
 
 
 @dataclass(frozen=True)
@@ -111,6 +111,13 @@ class World:
                 self._comm.recv(None, rank, _STOP_TAG)
             raise Stopping(causes)
         return values
+
+    def send(self, value: object, rank: int) -> None:
+        """Only between exchanges, when no rank can be in trouble. This waits until the other calls `receive`."""
+        self._comm.ssend(value, rank, _DATA_TAG)
+
+    def receive(self, rank: int) -> Any:
+        return self._comm.recv(None, rank, _DATA_TAG)
 
     def stop_if_a_rank_failed(self) -> None:
         """Called during long work, so that another rank's failure needn't wait for its end."""

@@ -22,6 +22,7 @@ from finbench.spec import PRECISIONS, Benchmark, Implementation
 from finbench.spec.benchmark import MOST_SIZE
 from finbench.spec.parameters import Count, Number, Parameter, Params, Value
 from finbench.tables.files import as_path
+from finbench.tables.output_file import OutputFile
 from finbench.tables.writer import check_row_count, output_path
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ class Request:
     timeout_s: float | None
     input: Path | None
     book: "StoredBook | None"
-    output: Path | None
+    output: OutputFile | None
     kernel: EditedKernel | None
     # For the compilers of kernel texts.
     build_options: tuple[str, ...]
@@ -216,6 +217,11 @@ def _book(
     return store_book(open_book(benchmark, path, how), path)
 
 
+def read_output(name: object, book: Path | None, force: bool) -> OutputFile | None:
+    """The file that `--output` names, if it does. It is yet to be checked."""
+    return OutputFile(path, book, bool(force)) if (path := output_path(name)) else None
+
+
 def _label(text: object) -> str:
     # Bytes that aren't valid in the locale reach Python as lone surrogates, which no file could hold.
     label = str(text or "").encode(errors="backslashreplace").decode()
@@ -240,6 +246,7 @@ def read_request(
     input: PathName | None = None,
     reading: Mapping[str, object] | None = None,
     output: PathName | None = None,
+    force: bool = False,
     kernel: PathName | None = None,
     build_options: object = None,
     label: str | None = None,
@@ -268,6 +275,7 @@ def read_request(
     check_case_count(cases)
     if output is not None:
         check_one_case(cases)
+    source = as_path(input, "input")
     request = Request(
         workloads=workloads,
         selectors=selectors,
@@ -278,9 +286,9 @@ def read_request(
         validate=choose(validate, ("auto", "full"), "validation mode"),
         thread_counts=_counts(threads, "threads", "threads, on this machine,", usable_cores()),
         timeout_s=None if timeout is None else parse_seconds(timeout, "timeout"),
-        input=as_path(input, "input"),
+        input=source,
         book=None,
-        output=output_path(output),
+        output=read_output(output, source, force),
         kernel=edited,
         build_options=read_build_options(build_options, named),
         label=_label(label),
@@ -297,5 +305,5 @@ def read_request(
         workloads = [(benchmark, {**values, "dataset": book.dataset}) for benchmark, values in workloads]
         request = dataclasses.replace(request, book=book, workloads=workloads)
     if request.output:
-        check_row_count(request.output, sizes[0] or (book.count if book else named[0].default_size))
+        check_row_count(request.output.path, sizes[0] or (book.count if book else named[0].default_size))
     return request

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -23,7 +24,8 @@ from finbench.records.csv_file import is_record
 from finbench.records.result import CaseResult, Run
 from finbench.records.store import Store
 from finbench.selection.failures import explain_failure
-from finbench.tables.files import as_path, check_writable, draft_of, write_error
+from finbench.tables.files import as_path, write_error
+from finbench.tables.output_file import OutputFile
 
 # Told the case's number, the case, its stage, and the share of it that is done.
 OnProgress = Callable[[int, Case, str, float], None]
@@ -62,14 +64,14 @@ def outcome_in_child(
         return Outcome("error", f"{error}\n{advice}" if advice else str(error)), error
 
 
-def _measure_into(output: Path, case: Case, run: Callable[[Case], Answer]) -> Answer:
-    """The output file appears only if the case passes and all of it was written. A link is written through."""
+def _measure_into(output: OutputFile, case: Case, run: Callable[[Case], Answer]) -> Answer:
+    """The output file appears only if the case passes and all of it was written."""
     answer = None
     try:
-        with draft_of(output.resolve()) as draft:
-            answer = run(dataclasses.replace(case, output=(draft, output.suffix.lower())))
+        with output.draft() as draft:
+            answer = run(dataclasses.replace(case, output=(draft, output.suffix)))
             if answer[0].status == "passed" and not answer[0].output_error:
-                draft.replace(output.resolve())
+                output.keep(draft)
             return answer
     except OSError as error:
         outcome, cause = answer or run(case)
@@ -83,13 +85,12 @@ def outcome_of(case: Case, request: Request, on_progress: OnStage = lambda *_: N
     return _measure_into(request.output, case, run) if request.output else run(case)
 
 
-def check_output(output: Path, source: Path | None, shared_csv: Path | None = None) -> None:
-    with contextlib.suppress(OSError):
-        if source and output.samefile(source):
-            raise InputError(f"{output} is the input file, which finbench never replaces. Name another for --output.")
-    check_writable(output)
-    if (shared_csv and shared_csv.resolve() == output.resolve()) or is_record(output):
-        raise InputError(f"{output} is for finbench's result rows, which --output would replace. Name another file.")
+def check_output(output: OutputFile, shared_csv: Path | None = None) -> None:
+    """Even `--force` doesn't replace a CSV of results, which may hold many runs."""
+    path = output.path
+    if (shared_csv and os.path.realpath(shared_csv) == os.path.realpath(path)) or is_record(path):
+        raise InputError(f"{path} is for finbench's result rows, which --output would replace. Name another file.")
+    output.check()
 
 
 def _timing_warnings(cases: Sequence[CaseResult]) -> Iterator[str]:
@@ -127,7 +128,7 @@ class Runner:
         kernel = self._request.kernel
         store = Store(as_path(results, "results"), shared_csv, command, kernel.text if kernel else None)
         if self._request.output:
-            check_output(self._request.output, self._request.input, shared_csv)
+            check_output(self._request.output, shared_csv)
         return store
 
     def _make_plan(self) -> Plan:
@@ -166,7 +167,7 @@ class Runner:
         self.run = dataclasses.replace(self.run, cases=(*self.run.cases, row))
         self._store.save(self.run.cases, self.plan.chosen, len(self.plan.cases))
         if output_error and self._request.output:
-            self._output_errors = (str(write_error(self._request.output, output_error)),)
+            self._output_errors = (str(write_error(self._request.output.path, output_error)),)
 
     def _close(self) -> None:
         self._store.close()

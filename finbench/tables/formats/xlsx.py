@@ -1,5 +1,6 @@
 """An .xlsx workbook with one sheet."""
 
+import contextlib
 import datetime
 import io
 import math
@@ -11,8 +12,10 @@ from typing import Any, BinaryIO
 import openpyxl
 import pyarrow as pa
 from openpyxl.cell import WriteOnlyCell
+from openpyxl.worksheet._writer import WorksheetWriter
 
 from finbench.errors import InputError
+from finbench.isolation.temporary import temporary_file
 from finbench.tables.cells import Cells, Formatted, as_text, text_of
 from finbench.tables.writer import Sink
 
@@ -42,6 +45,11 @@ class _XlsxSink:
             self._sheet.column_dimensions[openpyxl.utils.get_column_letter(number)].width = min(
                 max(len(name) + 2, 12), 40
             )
+        # openpyxl would gather the rows in a named temporary file, which a killed process leaves behind.
+        self._stack = contextlib.ExitStack()
+        rows = self._sheet._writer = WorksheetWriter(self._sheet, str(self._stack.enter_context(temporary_file())))
+        rows.cleanup = self._stack.close
+        rows.write_top()
         self.write([[name] for name in names])
 
     def _typed(self, text: str, data_type: str) -> Any:
@@ -78,7 +86,8 @@ class _XlsxSink:
     def close(self) -> None:
         # An archive that fails to write tries again, noisily, when it is collected. In memory it can't fail.
         archive = io.BytesIO()
-        self._workbook.save(archive)
+        with self._stack:
+            self._workbook.save(archive)
         self._file.write(archive.getbuffer())
 
 
