@@ -19,6 +19,7 @@ _OPTIONS = {
     "precision": "fp32, fp64 or both, for the finbench_precision fixture; the default is each benchmark's",
     "size": "items in each case; the default is each benchmark's",
 }
+_COMMIT_FIELDS = ("id", "time", "author_time", "dirty")
 _DEVICES = pytest.StashKey[list[Device]]()
 _UNTIMED = pytest.StashKey[list[CaseResult]]()
 _IN_USE = pytest.StashKey[bool]()
@@ -118,9 +119,37 @@ def pytest_benchmark_compare_machine_info(
         _describe_machine(config, machine_info)
 
 
+def _public_id(test: str) -> str:
+    """A test's name, whose parameters are in brackets and may be paths."""
+    from finbench.records.privacy import public_text
+
+    name, bracket, parameters = test.partition("[")
+    return name + bracket + public_text(parameters)
+
+
+def _public_parameter(value: object) -> object:
+    from finbench.records.privacy import public_text
+
+    if isinstance(value, Device):
+        return value.id
+    return value if isinstance(value, int | float | None) else public_text(str(value))
+
+
+def _make_public(saved: dict[str, Any]) -> None:
+    """The file is a record, and pytest-benchmark's own fields name the project's folder and each test's parameters."""
+    saved["commit_info"] = {key: value for key, value in saved["commit_info"].items() if key in _COMMIT_FIELDS}
+    for entry in saved["benchmarks"]:
+        if "finbench_version" in entry["extra_info"]:
+            entry |= {key: _public_id(entry[key]) for key in ("name", "fullname")}
+            entry["param"] = _public_parameter(entry["param"])
+            entry["params"] = entry["params"] and {k: _public_parameter(v) for k, v in entry["params"].items()}
+
+
 @pytest.hookimpl(optionalhook=True)
 def pytest_benchmark_update_json(config: pytest.Config, output_json: dict[str, Any]) -> None:
-    """pytest-benchmark leaves out a test that failed, and `finbench compare` must see it."""
+    if config.stash.get(_IN_USE, False):
+        _make_public(output_json)
+    # pytest-benchmark leaves out a test that failed, and `finbench compare` must see it.
     if untimed := config.stash.get(_UNTIMED, []):
         from finbench.records import json_record
 
@@ -166,7 +195,7 @@ def finbench_run(
         precision = precision or _request(pytestconfig).precisions[0]
         target = pricer or device or _devices(pytestconfig)[0]
         # Pricers can share a name, as closures do, and the test's keeps them apart.
-        label = request.node.name if pricer else None
+        label = _public_id(request.node.name) if pricer else None
         named = [pytestconfig.invocation_params.dir / file for file in pytestconfig.getoption("--finbench-plugin")]
         settings = {"precision": precision, "size": size, "params": params, "seed": seed, "label": label}
         plugins = [*named, *([plugins] if isinstance(plugins, str | PathLike) else plugins)]

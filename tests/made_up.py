@@ -14,14 +14,19 @@ CPU = gpu("numba", "Some CPU", type="cpu")
 
 
 def row(seconds=1e-3, device=GPU, name="black-scholes", status="passed", label="", transfers=0.0, fields=(), **case):
-    columns = {"checked": 1000, "max_abs_error": 1e-5, "error_ratio": 0.2, "upload_s": transfers, "download_s": 0.0}
+    made = problem(name, **case)
+    columns = {
+        "checked": min(made.size, 1000),
+        "max_abs_error": 1e-5,
+        "error_ratio": 0.2,
+        "upload_s": transfers,
+        "download_s": 0.0,
+    }
     columns |= {"end_to_end_s": seconds + transfers, "threads": 8 if device.type == "cpu" else None}
     samples = tuple(seconds * (1 + n / 1000) for n in range(-5, 6))
     outcome = Outcome("passed", None, columns, samples, {"timer": "device events"})
     outcome = outcome if status == "passed" else Outcome(status, "It went wrong.")
-    return dataclasses.replace(
-        make_row(new_run_id(), label, Case(problem(name, **case), device), outcome), **dict(fields)
-    )
+    return dataclasses.replace(make_row(new_run_id(), label, Case(made, device), outcome), **dict(fields))
 
 
 def suite_rows(slowdown=lambda name: 1, device=GPU, precision="fp32"):

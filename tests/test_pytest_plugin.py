@@ -13,6 +13,7 @@ from finbench.reference.monte_carlo import payoffs
 from support import cli
 
 SUITE = """
+import pytest
 from finbench.reference.black_scholes import price
 
 def mine(type, spot, strike, expiry, rate, dividend, volatility):
@@ -21,7 +22,8 @@ def mine(type, spot, strike, expiry, rate, dividend, volatility):
 def test_ours(finbench_run, finbench_device):
     finbench_run("black-scholes", finbench_device.id, precision="fp64")
 
-def test_mine(finbench_run):
+@pytest.mark.parametrize("file", ["/home/annlee/desk/a.csv"])
+def test_mine(finbench_run, file):
     finbench_run("black-scholes", pricer=mine)
 
 def test_wrong(finbench_run):
@@ -46,6 +48,8 @@ def test_a_pricer_and_a_device_share_a_table_and_the_files_work_everywhere():
     assert "benchmark 'black-scholes fp64 2k': 2 tests" in first.stdout
     saved = json.loads(Path("out.json").read_text())
     assert (saved["machine_info"]["devices"][0]["id"], saved["machine_info"]["node"]) == ("numpy", "")
+    assert [entry["params"] for entry in saved["benchmarks"]] == [{"finbench_device": "numpy"}, {"file": "a.csv"}]
+    assert ("annlee" in json.dumps(saved), Path.cwd().name in json.dumps(saved)) == (False, False)
     for entry in saved["benchmarks"]:
         assert entry["stats"]["median"] == entry["extra_info"]["kernel_median_s"]
         assert entry["stats"]["rounds"] == entry["extra_info"]["samples"]

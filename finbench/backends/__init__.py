@@ -18,6 +18,7 @@ BACKENDS = {
 LIBRARIES = tuple(name for name, each in BACKENDS.items() if each.is_library)
 # Those that compile kernel texts, which have a launch shape and can be printed and edited.
 TEXT_BACKENDS = tuple(name for name, each in BACKENDS.items() if each.text_marker)
+_SAMPLING_VARIABLE = "FINBENCH_SAMPLING_SECONDS"
 # Environment variables, as sorted pairs.
 Settings = tuple[tuple[str, str], ...]
 
@@ -37,9 +38,14 @@ def compiler_settings(backend: str, runtime: str | None, environment: Mapping[st
     return BACKENDS[backend].compiler_settings(runtime, environment) if backend in BACKENDS else ()
 
 
+def is_recorded(name: str, value: str) -> bool:
+    """Whether a record may hold this value of an environment variable. Any other could name a user or a host."""
+    return name == _SAMPLING_VARIABLE or any(each.is_recorded(name, value) for each in BACKENDS.values())
+
+
 @functools.lru_cache(1)
 def _settings(_: object) -> Settings:
-    patterns = ("FINBENCH_SAMPLING_SECONDS", *(pattern for each in BACKENDS.values() for pattern in each.variables))
+    patterns = (_SAMPLING_VARIABLE, *(pattern for each in BACKENDS.values() for pattern in each.variables))
     return tuple(sorted(item for item in os.environ.items() if matches(item[0], patterns)))
 
 

@@ -62,6 +62,8 @@ class Backend:
     # can change compiled code.
     variables: tuple[str, ...] = ()
     compiler_variables: Mapping[str | None, tuple[str, ...]] = field(default_factory=dict)
+    # The names of those that change the code or the device, and whose values a record may therefore hold.
+    recorded_variables: tuple[str, ...] = ()
     # The variables that a worker must start with to use so many threads.
     thread_variables: Callable[[Device, int], Mapping[str, str]] = lambda device, threads: {}
 
@@ -80,6 +82,12 @@ class Backend:
         """The benchmark's own come first."""
         known = filter(None, [self.own_implementation(benchmark), *benchmark.implementations])
         return [each for each in known if self.language in each.languages]
+
+    def is_recorded(self, name: str, value: str) -> bool:
+        """A compiler has too many switches to list, and one that is set to a small number or a flag names nothing."""
+        is_switch = re.fullmatch(r"\d{1,4}|true|false|on|off|yes|no", value, re.IGNORECASE)
+        compilers = (pattern for patterns in self.compiler_variables.values() for pattern in patterns)
+        return matches(name, self.recorded_variables) or bool(is_switch and matches(name, compilers))
 
     def compiler_settings(self, runtime: str | None, environment: Mapping[str, object]) -> tuple[str, ...]:
         """The variables that may change what one of its devices' compilers makes, as sorted NAME=value."""

@@ -117,6 +117,10 @@ def err(*lines: str) -> None:
         _show(sys.stderr, lines)
 
 
+def note(text: str) -> None:
+    err(*prose(f"note: {text}"))
+
+
 def announce(warnings: Iterable[str], devices: Iterable[Device], show: Callable[..., None]) -> None:
     for warning in warnings:
         err(*prose(f"warning: {warning}"))

@@ -17,6 +17,9 @@ def command(
     only: Annotated[
         list[str] | None, option("LIST", "Keep these benchmarks, precisions, backends, devices, sizes or labels.")
     ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace files in DIR even if finbench didn't write them.")
+    ] = False,
     debug: console.Debug = False,
 ) -> None:
     """Turn records into scores, tables, figures and a web page."""
@@ -29,9 +32,9 @@ def command(
 
     folder = as_path(out, "--out")
     assert folder is not None
-    study = make_study(filtering.only(read_records(records), only or ()), baseline)
+    study = make_study(filtering.only(read_records(records, console.note), only or ()), baseline)
     console.announce(record_caveats(study.records), (), console.err)
-    notes = write_report(study, folder, only or ())
+    notes = write_report(study, folder, only or (), force)
     console.out(f"Wrote {folder / 'index.html'}, with results.csv, report.tex, report.md and figures/ beside it.")
     for note in notes:
         console.err(*console.prose(note))

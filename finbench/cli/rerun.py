@@ -32,13 +32,16 @@ def _show_differences(record: "Record", runner: "Rerunner") -> None:
 
 def _show_results(runner: "Rerunner") -> None:
     from finbench.cli.running import show_cases
+    from finbench.jobs.run.input_hash import with_current_hashes
     from finbench.records.comparison import compare
+    from finbench.records.privacy import public_case
     from finbench.reporting.comparison_table import comparison_lines
 
     show_cases(runner, console.out)
     # Several of the record's devices may have become one here, and then there is no pairing them.
     with contextlib.suppress(InputError):
-        if (comparison := compare(runner.recorded, runner.run.cases, 0.05)).pairs:
+        old, new = with_current_hashes(runner.recorded), list(map(public_case, runner.run.cases))
+        if (comparison := compare(old, new, 0.05)).pairs:
             console.out("", "Beside the record, which is OLD:", "", *comparison_lines(comparison, console.width()))
 
 
@@ -51,6 +54,7 @@ def command(
         bool, typer.Option("--allow-code", help="Compile and run the record's kernel text and build options.")
     ] = False,
     kernel: Annotated[str | None, option("FILE", "Use this kernel file in place of the record's text.")] = None,
+    build_options: Annotated[str | None, option("TEXT", "Use these options in place of the record's.")] = None,
     input: Annotated[str | None, option("FILE", "The file of rows that the record timed.")] = None,
     results: flags.Results = "results",
     label: Annotated[str | None, option("TEXT", "A note to keep in every row. Default: the record's.")] = None,
@@ -74,7 +78,7 @@ def command(
     from finbench.selection.selector import Selector
 
     flags.refuse_repeats(sys.argv[1:])
-    found, *others = read_records([record])
+    found, *others = read_records([record], console.note)
     if others:
         raise InputError(f"{record} holds {len(others) + 1} records. Name one, such as {found.path}.")
     how = {"sheet": sheet, "date_order": date_order, "decimal": decimal, "valuation_date": valuation_date}
@@ -82,6 +86,7 @@ def command(
         selector=Selector(platform, device, backend and choose(backend, BACKENDS, "backend")),
         allow_code=allow_code,
         kernel=kernel,
+        build_options=build_options,
         input=input,
         reading=flags.reading(column, value, unit, encoding=encoding, skip_invalid=skip_invalid, **how),
         plugins=plugins,

@@ -33,7 +33,7 @@ def _from_records(names: Sequence[str], precision: Sequence[str], as_json: bool)
     from finbench.records.reading import read_records
     from finbench.reporting.caveats import record_caveats
 
-    precisions, records = read_precisions(precision), read_records(names)
+    precisions, records = read_precisions(precision), read_records(names, console.note)
     console.announce(record_caveats(records), (), console.err)
     if not _show(records, as_json, precisions):
         raise InputError("No device in these records has passed the whole suite. `finbench score` runs it.")

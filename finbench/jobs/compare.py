@@ -2,13 +2,15 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from os import PathLike
 
 from finbench.errors import InputError
+from finbench.jobs.run.input_hash import with_current_hashes
 from finbench.names import choose
 from finbench.records.comparison import FAIL_ON, Comparison, compare
 from finbench.records.pooling import METRICS
+from finbench.records.privacy import public_case, public_text
 from finbench.records.reading import Record, read_records, record_of
 from finbench.records.result import Run
 from finbench.reporting.caveats import comparison_caveats
@@ -37,10 +39,15 @@ def _words(value: str | Iterable[str], choices: Iterable[str], kind: str) -> lis
     return list(dict.fromkeys(choose(word, choices, kind) for part in parts for word in str(part).split(",")))
 
 
-def _records(side: Side) -> list[Record]:
+def _as_saved(run: Run) -> Record:
+    """A run must match its own record, whose build options may have been cut."""
+    return record_of(dataclasses.replace(run, cases=tuple(map(public_case, run.cases))))
+
+
+def _records(side: Side, on_note: Callable[[str], None]) -> list[Record]:
     sources = list(side) if isinstance(side, Iterable) and not isinstance(side, str) else [side]
-    runs = [record_of(run) for run in sources if isinstance(run, Run)]
-    return [*read_records(each for each in sources if not isinstance(each, Run)), *runs]
+    runs = [_as_saved(run) for run in sources if isinstance(run, Run)]
+    return [*read_records((each for each in sources if not isinstance(each, Run)), on_note), *runs]
 
 
 def compare_sides(
@@ -48,8 +55,9 @@ def compare_sides(
 ) -> Comparison:
     limit, reasons = _fraction(threshold), _words(fail_on, FAIL_ON, "reason to fail")
     metrics = _words(metric, METRICS, "metric") or ["kernel"]
-    olds, news = _records(old), _records(new)
-    before, after = ([case for record in side for case in record.cases] for side in (olds, news))
+    notes: list[str] = []
+    olds, news = _records(old, notes.append), _records(new, notes.append)
+    before, after = (with_current_hashes(case for record in side for case in record.cases) for side in (olds, news))
     comparison = compare(before, after, limit, metrics)
     if not comparison.pairs and not (before and "missing" in reasons):
         one, other = (side if isinstance(side, str) else name for side, name in ((old, "OLD"), (new, "NEW")))
@@ -57,4 +65,5 @@ def compare_sides(
             f"No case in {one} matches one in {other}. A match has the same benchmark, precision, size, parameters "
             "and number of ranks, and leaves no doubt about which devices to pair."
         )
-    return dataclasses.replace(comparison, fail_on=reasons, warnings=tuple(comparison_caveats(comparison, olds, news)))
+    warnings = (*dict.fromkeys(map(public_text, notes)), *comparison_caveats(comparison, olds, news))
+    return dataclasses.replace(comparison, fail_on=reasons, warnings=warnings)

@@ -6,6 +6,9 @@ from typing import Any
 
 from finbench.records.result import CaseResult
 
+# The details that place a case on a roofline.
+OPERATION_COUNTS = ("flops_per_item", "bytes_per_item")
+_KERNEL_BACKENDS = ("cuda", "opencl", "numba")
 _BOND_TOLERANCES = ("1e-06 on rates (more under a year) and 2e-06 × price on money", "1e-10, relative above 1")
 # The tolerances in fp32 and fp64 of the release whose records don't state theirs.
 _UNSTATED_TOLERANCES = {
@@ -27,6 +30,13 @@ def unstated_facts(columns: Mapping[str, Any]) -> dict[str, Any]:
         "tolerance": tolerances[columns["precision"] == "fp64"],
         "estimates": {} if columns["estimate"] is None else {"price": estimate},
     }
+
+
+def has_declared_counts(kernel_source: str, implementation: str, backend: str) -> bool:
+    """A benchmark counts the operations of its own kernels, and other code may do more or fewer."""
+    if kernel_source == "builtin":
+        return backend in _KERNEL_BACKENDS
+    return kernel_source == "plugin" and implementation == "default" and backend != "numpy"
 
 
 def settings_of(text: object) -> dict[str, str]:

@@ -10,7 +10,7 @@ from finbench.errors import InputError
 from finbench.records.benchmark_facts import with_added_params
 from finbench.records.pooling import METRICS, geometric_mean, time_of
 from finbench.records.result import CaseResult
-from finbench.records.traits import trait
+from finbench.records.traits import build_options_of, trait
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -81,6 +81,10 @@ def passed(runs: Runs) -> list[CaseResult]:
     return [run for run in runs if run.status == "passed"]
 
 
+def _is_busy(runs: Runs) -> bool:
+    return any(run.details.get("busy") for run in passed(runs))
+
+
 @dataclass(frozen=True)
 class Pair:
     """One case's runs on each side, judged by one metric."""
@@ -101,6 +105,11 @@ class Pair:
     @property
     def new_s(self) -> float | None:
         return seconds_of(self.new, self.metric)
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether either side was timed while other programs were using the machine."""
+        return _is_busy(self.old) or _is_busy(self.new)
 
     @property
     def has_moved(self) -> bool:
@@ -152,7 +161,11 @@ def judge(old: Runs, new: Runs, threshold: float, metric: str = "kernel") -> Pai
     if not (_timed(old, metric) and _timed(new, metric)):
         return Pair(old, new, "not timed", metric=metric)
     ratio, interval = _ratio(_timed(old, metric), _timed(new, metric), metric)
-    return Pair(old, new, _verdict(ratio, interval, threshold), ratio, interval, metric)
+    verdict = _verdict(ratio, interval, threshold)
+    # Other work lengthens times by any amount. In NEW it could make a slowdown, and in OLD hide one or make a gain.
+    if _is_busy(old) or (_is_busy(new) and verdict == "slower"):
+        verdict = "unclear"
+    return Pair(old, new, verdict, ratio, interval, metric)
 
 
 @dataclass(frozen=True)
@@ -162,6 +175,8 @@ class Overall:
     ratio: float
     interval: tuple[float, float]
     cases: int
+    # Whether any of them was timed on a busy machine.
+    busy: bool
 
 
 @dataclass(frozen=True)
@@ -180,7 +195,11 @@ class Comparison:
         """By metric, over the cases that have a ratio."""
         timed = grouped((pair for pair in self.pairs if pair.ratio), lambda pair: pair.metric)
         return {
-            metric: Overall(*geometric_mean((pair.ratio or 1, pair.interval) for pair in pairs), len(pairs))
+            metric: Overall(
+                *geometric_mean((pair.ratio or 1, pair.interval) for pair in pairs),
+                len(pairs),
+                any(pair.is_busy for pair in pairs),
+            )
             for metric, pairs in timed.items()
         }
 
@@ -207,11 +226,23 @@ def _by(columns: Sequence[str]) -> Callable[[CaseResult], Hashable]:
     return lambda case: tuple(trait(case, column) for column in columns)
 
 
+def _may_be_repeats(one: CaseResult, other: CaseResult) -> bool:
+    """Of runs that agree in all that is always known. One that didn't finish still says what code it was given."""
+    is_other_kernel = one.kernel_hash and other.kernel_hash and one.kernel_hash != other.kernel_hash
+    is_other_build = "error" in (one.status, other.status) and build_options_of(one) != build_options_of(other)
+    return not is_other_kernel and not is_other_build
+
+
 def _repeats(cases: Iterable[CaseResult]) -> Iterator[Runs]:
     for runs in grouped(cases, _by((*_WORKLOAD, *_ALWAYS_KNOWN))).values():
-        unfinished = [run for run in runs if run.status in ("error", "skipped")]
-        finished = grouped((run for run in runs if run.status in ("passed", "failed")), _by(_KNOWN_IF_RUN))
-        yield from ([*same, *unfinished] for same in finished.values() or [[]])
+        groups = list(grouped((run for run in runs if run.status in ("passed", "failed")), _by(_KNOWN_IF_RUN)).values())
+        for run in (run for run in runs if run.status in ("error", "skipped")):
+            alike = [group for group in groups if _may_be_repeats(group[0], run)]
+            for group in alike:
+                group.append(run)
+            if not alike:
+                groups.append([run])
+        yield from groups
 
 
 def _by_first_run(side: Iterable[Runs], columns: Sequence[str]) -> dict[Hashable, list[Runs]]:

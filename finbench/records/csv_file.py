@@ -11,7 +11,7 @@ from typing import IO, Any
 import portalocker
 
 from finbench.errors import InputError
-from finbench.records.privacy import public_row
+from finbench.records.privacy import public_case
 from finbench.records.result import COLUMNS, CaseResult
 
 # The columns of schema 1, which every finbench CSV has.
@@ -41,8 +41,8 @@ HEADER = _line(COLUMNS)
 
 
 def csv_row(case: CaseResult, columns: Sequence[str] = COLUMNS) -> str:
-    row = public_row(case)
-    return csv_line(row.get(name) for name in columns)
+    public = public_case(case)
+    return csv_line(getattr(public, name) if name in COLUMNS else None for name in columns)
 
 
 @contextlib.contextmanager

@@ -69,12 +69,13 @@ _FILE: Shape = {
 }
 _DETAILS: Shape = {
     **dict.fromkeys(("implementation", "default_params", "tolerance", "compiler", "timer"), _TEXT),
-    **dict.fromkeys(("kernel_file", "validate", "items"), _TEXT),
+    **dict.fromkeys(("kernel_file", "validate", "items", "limits_error"), _TEXT),
     **dict.fromkeys(("flops_per_item", "bytes_per_item"), _AMOUNT),
     "clocks_mhz": {"*": _AMOUNT},
-    **dict.fromkeys(("noisy", "tuned", "shared", "integrated", "busy"), _FLAG),
+    **dict.fromkeys(("noisy", "tuned", "shared", "integrated", "busy", "own_draws"), _FLAG),
     **dict.fromkeys(("evicted_bytes", "slices"), _COUNT),
     "compiler_settings": [_TEXT],
+    "build_options": [_TEXT],
     "throttled": [_TEXT],
     "input": {"name": _TEXT, "sha256": _TEXT},
     "launch_shape": dict.fromkeys(("work_group_size", "items_per_thread", "vector_width"), _COUNT),
@@ -99,7 +100,7 @@ _NEEDED_IF_PASSED = (*_INTERVAL, "throughput", "end_to_end_s")
 _IF_PASSED: Shape = {
     **dict.fromkeys(("compile_s", "upload_s", "download_s", "wall_s"), _AMOUNT),
     **dict.fromkeys(("share_of_limit", "energy_j_per_item"), _AMOUNT),
-    **dict.fromkeys(("max_abs_error", "error_ratio"), _ERROR),
+    "max_abs_error": _ERROR,
 }
 
 
@@ -115,6 +116,15 @@ def _check(value: Any, shape: Shape, name: str) -> None:
         for key, item in value.items():
             if item is not None and (inner := shape.get(key, shape.get("*"))):
                 _check(item, inner, f"{name}.{key}" if name else key)
+
+
+def _check_verdict(fields: Mapping[str, Any], name: str) -> None:
+    """What a case must say to have passed. One that draws its own numbers has no items to compare."""
+    least, size = 0 if fields.get("own_draws") else 1, fields["size"]
+    checked = Kind(f"from {least} to {size} in a case that passed", lambda value: least <= (value or 0) <= size)
+    within = Kind("from 0 to 1 in a case that passed", lambda value: _is_number(value) and 0 <= value <= 1)
+    _check(fields.get("checked"), checked, f"{name}.checked")
+    _check(fields.get("error_ratio"), within, f"{name}.error_ratio")
 
 
 def check_file(content: Mapping[str, Any]) -> None:
@@ -135,6 +145,9 @@ def check_case(entry: Mapping[str, Any], name: str) -> None:
     for column in _NEEDED_IF_PASSED:
         _check(fields.get(column), _POSITIVE, f"{name}.{column}")
     _check(fields, _IF_PASSED, name)
+    _check_verdict(fields, name)
     if (times := [fields[column] for column in _INTERVAL]) != sorted(times):
         found = ", ".join(f"{column} {fields[column]}" for column in _INTERVAL)
         raise ValueError(f"{name} has a median outside its interval: {found}")
+    if (samples := (entry.get("stats") or {}).get("data")) and not min(samples) <= times[1] <= max(samples):
+        raise ValueError(f"{name}.kernel_median_s is {times[1]}, which isn't the median of its samples")

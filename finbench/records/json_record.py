@@ -14,8 +14,8 @@ from finbench.backends import driver_settings
 from finbench.counts import format_count
 from finbench.hardware.device import Device
 from finbench.hardware.host import cpu_name, package_versions, usable_cores
-from finbench.records.privacy import public_command, public_row, without_paths
-from finbench.records.result import SCHEMA_VERSION, CaseResult
+from finbench.records.privacy import public_case, public_command, public_facts, public_variables
+from finbench.records.result import COLUMNS, SCHEMA_VERSION, CaseResult
 
 # The release of pytest-benchmark whose file layout this is.
 _LAYOUT_VERSION = "5.1.0"
@@ -34,8 +34,8 @@ def machine_info(devices: Sequence[Device]) -> dict[str, Any]:
         "cpu": {"brand_raw": cpu_name(), "count": psutil.cpu_count(), "usable": usable_cores()},
         "memory_bytes": psutil.virtual_memory().total,
         "packages": package_versions(),
-        "environment": {name: without_paths(value) for name, value in driver_settings()},
-        "devices": [_public(dataclasses.asdict(device)) for device in devices],
+        "environment": public_variables(dict(driver_settings())),
+        "devices": [public_facts(dataclasses.asdict(device)) for device in devices],
     }
 
 
@@ -66,15 +66,6 @@ def _stats(samples: Sequence[float]) -> dict[str, Any]:
     }
 
 
-def _public(value: Any) -> Any:
-    """A library's name and a compiler's options may hold paths."""
-    if isinstance(value, Mapping):
-        return {key: _public(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_public(item) for item in value]
-    return without_paths(value) if isinstance(value, str) else value
-
-
 def _strict(value: Any) -> Any:
     """JSON has no infinity, which is a NaN's error. It is written as text that `float` reads."""
     if isinstance(value, Mapping):
@@ -94,7 +85,9 @@ def group_of(case: CaseResult) -> str:
 
 
 def extra_info(case: CaseResult) -> dict[str, Any]:
-    return {name: _strict(value) for name, value in (public_row(case) | _public(case.details)).items()}
+    public = public_case(case)
+    fields = {**{name: getattr(public, name) for name in COLUMNS}, **public.details}
+    return {name: _strict(value) for name, value in fields.items()}
 
 
 def entry_of(case: CaseResult) -> dict[str, Any]:

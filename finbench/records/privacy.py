@@ -1,40 +1,200 @@
-"""Records get published, so paths in them are cut to their base names."""
+"""Records get published, so paths, the names of hosts and users, and values from a user's book are kept out of them.
 
+All of this is applied when a record is written and again when one is read, since earlier releases stored more. Applying
+it twice changes nothing further.
+"""
+
+import contextlib
+import dataclasses
+import getpass
+import itertools
+import os
+import platform
 import re
-from collections.abc import Sequence
-from pathlib import Path, PureWindowsPath
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import PureWindowsPath
 from typing import Any
 
+from finbench.backends import driver_settings, is_recorded
 from finbench.names import fold
-from finbench.records.result import COLUMNS, CaseResult
+from finbench.records.result import CaseResult
+from finbench.records.traits import OPTIONS_SETTING
 
-_PATH_FLAGS = ("--results", "--csv", "--input", "--output", "--kernel", "--plugin")
-_FOLDERS = re.compile(r"""(?<![\w.)\]/*-])(?:-I)?(?:[A-Za-z]:|~)?[\\/](?:[^\\/\s"'<>:]+[\\/])+""")
+# This stands for whatever is left out, wherever a reader might otherwise take the rest for the whole.
+CUT = "..."
+
+_WORD = r"""[^\\/\s"'<>:=,;]+"""
+# A name may have spaces in it only if a slash shows where it ends.
+_FOLDER = rf"{_WORD}(?:,? (?!-){_WORD}){{0,3}}(?=[\\/])"
+_HOME = re.compile(rf"(?<![\w.])(?:(?:/home|/Users|[A-Za-z]:[\\/]+Users)[\\/]+(?:{_FOLDER}|{_WORD})|~[\w.-]+(?=/))")
+_ABSOLUTE_FOLDERS = rf"(?:(?<![\w.)\]/\\*-])|(?<=-[IL]))(?:[A-Za-z]:|~|\.+)?[\\/]+(?:{_FOLDER}[\\/]+)+"
+# In code, a/b is a division. So a relative path is known by an extension, or by how it starts.
+_RELATIVE_FOLDERS = r"(?<![\w./\\-])(?:(?:[\w.][\w.-]*[\\/])+(?=[\w-]+\.[A-Za-z])|(?:\.+|~)[\\/]+)"
+_FOLDERS = re.compile(f"{_ABSOLUTE_FOLDERS}|{_RELATIVE_FOLDERS}")
+_ADDRESS = re.compile(r"""\b[a-z]{2,10}://[^\s"'<>]+|(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\.?\w)""")
+# These names tell nothing, and are ordinary words too.
+_COMMON_NAMES = ("root", "user", "admin", "localhost")
+
+_PATH_OPTIONS = ("-I", "-L", "-include", "-isystem", "--include-path", "--pre-include")
+# The flags whose value is no path, and those whose value comes from the book.
+_PLAIN_FLAGS = ("--label", "--set", "--unit", "--device", "--platform", "--backend")
+_BOOK_FLAGS = ("--value", "--column", "--sheet", "--valuation-date")
+
+# A worker has a book only as numbers, so those are what its messages can give away. An item's number is no secret.
+_BOOK_NUMBER = re.compile(
+    r"(?P<kept>\b(?:item|ranks?|node|seed) [\d,]+|[\d,]+ of [\d,]+ checked|[A-Za-z_]\w*(?::\d+)*)"
+    r"|-?\.?\d(?:[\d,.:-]*\d)?(?:e[+-]?\d+)?"
+)
+_WORST_ITEM = re.compile(r"(The worst is item [\d,]*\d).*", re.DOTALL)
 
 
-def without_paths(text: str) -> str:
-    """For messages from drivers, which name their caches and temporary files."""
-    home = str(Path("~").expanduser())
-    return _FOLDERS.sub("", text.replace(home, "~") if len(home) > 1 else text)
+def _private_names() -> list[str]:
+    """Of this user, this host, and any host that a driver's variable names. The longest come first."""
+    hosts = [value for name, value in driver_settings() if name.endswith(("_ADDRESS", "_ADDR", "_HOST"))]
+    names = [name for host in (platform.node(), *hosts) for name in (host.partition(":")[0], host.partition(".")[0])]
+    with contextlib.suppress(OSError, KeyError, ImportError):
+        names.append(getpass.getuser())
+    telling = {name for name in names if name[1:] and not name.isdigit() and name.lower() not in _COMMON_NAMES}
+    return sorted(telling, key=len, reverse=True)
 
 
-def _base_name(path: str) -> str:
-    if path != "-" and Path(path).absolute() == Path("~").expanduser():
-        return "~"
-    return PureWindowsPath(path).name or path
+def _with_home_cut(text: str) -> str:
+    home = os.path.expanduser("~")  # noqa: PTH111 (pathlib's raises if there is none)
+    return _HOME.sub("~", re.sub(rf"(?<![\w.]){re.escape(home)}(?![\w.-])", "~", text) if home[1:] else text)
+
+
+def without_names(text: str) -> str:
+    """With no home folder, network address, or name of a host or of this user."""
+    text = _ADDRESS.sub(CUT, _with_home_cut(text))
+    for name in _private_names():
+        text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(name)}(?![A-Za-z0-9])", CUT, text)
+    return text
+
+
+def without_paths(text: str, mark: str = "") -> str:
+    """Each path is cut to its base name, and `mark` takes the place of its folders."""
+    return _FOLDERS.sub(mark, _with_home_cut(text)) if "/" in text or "\\" in text else text
+
+
+def public_text(text: str, mark: str = "") -> str:
+    """For text that could hold anything, such as a driver's message."""
+    return without_names(without_paths(_ADDRESS.sub(CUT, text), mark))
+
+
+def base_name(path: str) -> str:
+    return without_names(PureWindowsPath(_with_home_cut(path)).name or path)
+
+
+def _public_option(before: str, word: str) -> str:
+    """An option's own name stays, since a host may well be called `arch`."""
+    flag = "" if before in _PATH_OPTIONS else next((each for each in _PATH_OPTIONS if word.startswith(each)), None)
+    if flag is not None and (path := word.removeprefix(flag)):
+        folders = f"{CUT}/" if re.search(r"[\\/]", path) else ""
+        return f"{flag}{'=' if path.startswith('=') else ''}{folders}{base_name(path.removeprefix('='))}"
+    name = found[0] if (found := re.match(r"-[\w-]*=?", word)) else ""
+    return name + public_text(word.removeprefix(name), f"{CUT}/")
+
+
+def _public_options(words: Sequence[str]) -> list[str]:
+    return list(map(_public_option, ["", *words], words))
+
+
+def _public_option_text(text: str) -> str:
+    """A compiler's options as one text, which stays as it was typed unless something must be cut."""
+    try:
+        words = shlex.split(text.replace("\\", "\\\\"))
+    except ValueError:
+        words = text.split()
+    return text if (public := _public_options(words)) == words else shlex.join(public)
+
+
+def public_variables(variables: Mapping[str, str]) -> dict[str, str]:
+    """A variable keeps its value only if it is known to change the code or the device."""
+    return {name: _public_value(name, value or "") for name, value in variables.items()}
+
+
+def _public_value(name: str, value: str) -> str:
+    return _public_option_text(value) if is_recorded(name, value) else CUT
+
+
+def _public_setting(setting: str) -> str:
+    """One of a case's compiler settings. Each is a variable's, the user's options, or finbench's own."""
+    name, _, value = setting.partition("=")
+    if setting.startswith(OPTIONS_SETTING):
+        return OPTIONS_SETTING + _public_option_text(value)
+    return setting if name.islower() else f"{name}={_public_value(name, value)}"
+
+
+def _public_argument(flag: str, value: str) -> str:
+    if flag in _PLAIN_FLAGS:
+        return value
+    if flag == "--build-options":
+        return _public_option_text(value)
+    if flag in _BOOK_FLAGS:
+        name, equals, given = value.partition("=")
+        return f"{name}={CUT if given else ''}" if equals and flag in ("--value", "--column") else CUT
+    return base_name(value)
 
 
 def public_command(words: Sequence[str]) -> list[str]:
-    public = []
-    for before, word in zip(["", *words], words, strict=False):
-        flag, equals, value = word.partition("=")
-        if fold(before) in _PATH_FLAGS:
-            public.append(_base_name(word))
+    """After `finbench` and its command, any word is taken for a path, unless it is known to be something else."""
+    public, flag = list(words[:2]), ""
+    for word in words[2:]:
+        name, equals, value = word.partition("=")
+        if not word.startswith("--") or flag in (*_PLAIN_FLAGS, *_BOOK_FLAGS, "--build-options"):
+            public.append(_public_argument(flag, word))
+            flag = ""
         else:
-            public.append(f"{flag}={_base_name(value)}" if equals and fold(flag) in _PATH_FLAGS else word)
+            public.append(f"{name}={_public_argument(fold(name), value)}" if equals else word)
+            flag = "" if equals else fold(name)
     return public
 
 
-def public_row(case: CaseResult) -> dict[str, Any]:
-    row = {name: getattr(case, name) for name in COLUMNS}
-    return row | {"reason": case.reason and without_paths(case.reason)}
+def book_flags(command: Sequence[str]) -> list[str]:
+    """The flags of a record's command that said how to read its book."""
+    reading = (*_BOOK_FLAGS, "--unit", "--encoding", "--date-order", "--decimal", "--skip-invalid")
+    found = []
+    for word, following in itertools.pairwise([*command, ""]):
+        if (flag := fold(word.partition("=")[0])) in reading:
+            found.append(word if "=" in word or flag == "--skip-invalid" else f"{word} {following}")
+    return found
+
+
+def public_facts(value: Any) -> Any:
+    """For what describes a device or a build, where a path may stand anywhere."""
+    if isinstance(value, Mapping):
+        return {key: public_facts(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [public_facts(item) for item in value]
+    return without_paths(value) if isinstance(value, str) else value
+
+
+def _without_book_values(case: CaseResult) -> CaseResult:
+    """An estimate is the book's own value, and the error of a wrong answer may be a row's whole price."""
+    reason, largest_error = case.public_reason or case.reason, case.max_abs_error
+    if case.status in ("failed", "error"):
+        largest_error = None
+        if reason and not case.public_reason:
+            reason = _BOOK_NUMBER.sub(lambda found: found["kept"] or "#", _WORST_ITEM.sub(r"\1.", reason))
+    details = {name: value for name, value in case.details.items() if name not in ("estimate_checks", "no_estimate")}
+    details |= {"estimates": {}, "input": {**details["input"], "name": base_name(details["input"].get("name") or "")}}
+    return dataclasses.replace(
+        case, reason=reason, max_abs_error=largest_error, estimate=None, standard_error=None, details=details
+    )
+
+
+_PUBLIC_DETAILS: dict[str, Any] = {
+    "build_options": _public_options,
+    "compiler_settings": lambda settings: list(map(_public_setting, settings)),
+    "kernel_file": base_name,
+    "limits_error": public_text,
+}
+
+
+def public_case(case: CaseResult) -> CaseResult:
+    """The case as a record may hold it."""
+    if "input" in case.details:
+        case = _without_book_values(case)
+    details = {name: _PUBLIC_DETAILS.get(name, public_facts)(value) for name, value in case.details.items()}
+    return dataclasses.replace(case, reason=case.reason and public_text(case.reason), details=details)

@@ -1,21 +1,28 @@
 """Reading records: finbench's own, and pytest-benchmark's files of finbench cases."""
 
 import json
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from finbench.backends import compiler_settings
+from finbench.backends.source import text_hash
 from finbench.errors import InputError
 from finbench.hardware.makers import runtime_of
-from finbench.records.benchmark_facts import unstated_facts
+from finbench.records.benchmark_facts import OPERATION_COUNTS, has_declared_counts, unstated_facts
 from finbench.records.field_checks import COLUMN_TYPES, check_case, check_file
+from finbench.records.privacy import public_case, public_command, public_variables
 from finbench.records.result import COLUMNS, SCHEMA_VERSION, CaseResult, Run
 from finbench.tables.files import as_path
 
 MOST_BYTES = 2**30
 _APART_MARKER = ".finbench-apart"
+_RUN_ID = re.compile(r"\d{12}-[0-9a-f]{10}")
+# A damaged record is still known by its name, or by these fields near its start.
+_OPENING = re.compile(rb'"machine_info".*"schema_version"', re.DOTALL)
+_OPENING_BYTES = 2**16
 
 
 @dataclass(frozen=True)
@@ -66,7 +73,18 @@ def _case(entry: Mapping[str, Any], machine: Mapping[str, Any]) -> CaseResult:
         # An older record has it only in its list of devices. It is None if that doesn't say.
         integrated = {device.get("id"): device.get("integrated") for device in machine.get("devices") or ()}
         details["integrated"] = integrated.get(columns["device_id"])
-    return CaseResult(**columns, samples_s=tuple((entry.get("stats") or {}).get("data") or ()), details=details)
+    if columns["kernel_source"] == "file" and not columns["kernel_hash"] and machine.get("kernel_text"):
+        # An older record has none for a kernel that didn't compile.
+        columns["kernel_hash"] = text_hash(machine["kernel_text"].encode(errors="replace").decode())
+    if not has_declared_counts(columns["kernel_source"], details.get("implementation", "default"), columns["backend"]):
+        details = {name: value for name, value in details.items() if name not in OPERATION_COUNTS}
+    samples_s = tuple((entry.get("stats") or {}).get("data") or ())
+    return public_case(CaseResult(**columns, samples_s=samples_s, details=details))
+
+
+def _public_machine(machine: Mapping[str, Any]) -> dict[str, Any]:
+    command, variables = machine.get("command"), machine.get("environment") or {}
+    return {**machine, "command": command and public_command(command), "environment": public_variables(variables)}
 
 
 def _parse(path: Path, content: Any) -> Record:
@@ -91,7 +109,7 @@ def _parse(path: Path, content: Any) -> Record:
     for name, entry in entries.items():
         _refuse_newer(path, entry["extra_info"]["schema_version"])
         check_case(entry, name)
-    return Record(path, machine, tuple(_case(entry, machine) for entry in entries.values()))
+    return Record(path, _public_machine(machine), tuple(_case(entry, machine) for entry in entries.values()))
 
 
 def _refuse_newer(path: Path, version: object) -> None:
@@ -127,16 +145,42 @@ def _files_under(folder: Path) -> list[Path]:
     return sorted(path for path in folder.rglob("*.json") if apart.isdisjoint(path.parents))
 
 
-def read_records(names: Iterable[object]) -> list[Record]:
+def _starts_as_a_record(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(_OPENING.search(file.read(_OPENING_BYTES)))
+
+
+def _found_record(path: Path) -> Record | None:
+    """None for another program's file. A damaged record is still an error, since its cases would silently be lost."""
+    if not path.is_file():
+        return None
+    try:
+        return read_record(path)
+    except InputError as error:
+        if isinstance(error.__cause__, OSError) or _RUN_ID.fullmatch(path.stem) or _starts_as_a_record(path):
+            raise
+        return None
+
+
+def _records_under(folder: Path, on_note: Callable[[str], None]) -> list[Record]:
+    found = {path: _found_record(path) for path in _files_under(folder)}
+    skipped = [path.name for path, record in found.items() if not record]
+    names = ", ".join(skipped[:3]) + (f" and {len(skipped) - 3:,} more" if skipped[3:] else "")
+    note = f"Skipped JSON that isn't a finbench record: {names}." if skipped else ""
+    if len(skipped) == len(found):
+        raise InputError(f"{folder} holds no .json record. {note}".strip())
+    if note:
+        on_note(note)
+    return [record for record in found.values() if record]
+
+
+def read_records(names: Iterable[object], on_note: Callable[[str], None] = lambda _: None) -> list[Record]:
     """The named records, and all under the named folders. A run that appears twice counts once."""
     records: dict[tuple[str, int], Record] = {}
     for name in names:
         path = as_path(name, "A record")
         assert path is not None
-        files = _files_under(path) if path.is_dir() else [path]
-        if not files:
-            raise InputError(f"{path} holds no .json record.")
-        for record in map(read_record, files):
+        for record in _records_under(path, on_note) if path.is_dir() else [read_record(path)]:
             records.setdefault((record.cases[0].run_id, len(record.cases)), record)
     # Of a run's copies, one taken while it was going has the fewest cases.
     return list({run_id: record for (run_id, _), record in sorted(records.items())}.values())

@@ -70,6 +70,8 @@ class CaseResult:
     # These two are in the JSON record alone.
     samples_s: tuple[float, ...] = field(default=(), repr=False)
     details: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    # If `reason` quotes a user's book, a record has this in its place.
+    public_reason: str | None = field(default=None, repr=False)
 
     @property
     def estimates(self) -> Mapping[str, Mapping[str, float | None]]:

@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 from finbench.records.result import CaseResult
 
-_OPTIONS = "--build-options="
+OPTIONS_SETTING = "--build-options="
 
 
 def build_options_of(case: CaseResult) -> str:
     """As they were given to `--build-options`."""
     settings = case.details.get("compiler_settings") or ()
-    return "".join(each.removeprefix(_OPTIONS) for each in settings if each.startswith(_OPTIONS))
+    return "".join(each.removeprefix(OPTIONS_SETTING) for each in settings if each.startswith(OPTIONS_SETTING))
 
 
 def has_users_options(case: CaseResult) -> bool:
@@ -23,7 +23,7 @@ def has_users_options(case: CaseResult) -> bool:
 def _settings(case: CaseResult, with_options: bool = True) -> str | None:
     if (words := case.details.get("compiler_settings")) is None:
         return None
-    return " ".join(word for word in words if with_options or not word.startswith(_OPTIONS)) or "none"
+    return " ".join(word for word in words if with_options or not word.startswith(OPTIONS_SETTING)) or "none"
 
 
 def _launch_shape(case: CaseResult) -> str | None:

@@ -5,6 +5,7 @@ from statistics import median
 
 from finbench.records.comparison import Comparison, Runs, grouped
 from finbench.records.pooling import assumed_drift
+from finbench.records.privacy import base_name
 from finbench.records.reading import Record
 from finbench.records.traits import build_options_of
 from finbench.reporting.text import first_few
@@ -15,7 +16,7 @@ _CLOCK_CHANGE = 0.02
 
 def _progress(record: Record) -> str:
     planned = record.machine.get("planned_cases")
-    return record.path.name + (f" ({record.finished:,} of {planned:,} cases)" if planned else "")
+    return base_name(record.path.name) + (f" ({record.finished:,} of {planned:,} cases)" if planned else "")
 
 
 def record_caveats(records: Sequence[Record]) -> Iterator[str]:

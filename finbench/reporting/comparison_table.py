@@ -45,6 +45,9 @@ def _ratio(ratio: float, interval: tuple[float, float]) -> tuple[str, str]:
 def cells(pair: Pair) -> list[str]:
     case, times = pair.old[0], (_time(side, pair.metric) for side in (pair.old, pair.new))
     ratio = _ratio(pair.ratio, pair.interval) if pair.ratio else ("-", "")
+    if pair.ratio and pair.is_busy:
+        # No interval covers what other work on the machine can do to a time.
+        ratio = three_digits(pair.ratio), "none: busy"
     return [_devices(pair), case.precision, format_count(case.size), *times, *ratio, pair.verdict]
 
 
@@ -83,12 +86,15 @@ def differences(pairs: Sequence[Pair]) -> Iterator[str]:
 
 def _overall(metric: str, overall: Overall) -> str:
     (low, high), ratio = overall.interval, overall.ratio
+    subject = f"Overall {metric} time, over {counted(overall.cases, 'case')}"
+    if overall.busy:
+        return f"{subject}: {ratio:,.3f} of the old, but unclear, since a machine was busy."
     words, interval = _ratio(ratio, overall.interval)
     if 1 / _LARGE < ratio < _LARGE:
         direction = "slower" if low > 1 else "faster" if high < 1 else ""
         change = f"{max(ratio, 1 / ratio) - 1:.1%} {direction}" if direction else "no clear change"
         words, interval = f"{ratio:.3f} of the old, {change}", f"{low:.3f}-{high:.3f}"
-    return f"Overall {metric} time, over {counted(overall.cases, 'case')}: {words} (95% interval {interval})."
+    return f"{subject}: {words} (95% interval {interval})."
 
 
 def conclusion(comparison: Comparison) -> Iterator[str]:

@@ -8,6 +8,7 @@ from finbench.hardware.device import Device, Probe
 from finbench.hardware.host import cpu_name, package_versions, usable_cores
 from finbench.hardware.makers import MAKERS
 from finbench.hardware.system import Evidence, System
+from finbench.records.privacy import without_names
 
 
 def _section(title: str, entries: list[str]) -> Iterator[str]:
@@ -18,7 +19,8 @@ def machine_lines(system: System) -> Iterator[str]:
     yield f"Python {platform.python_version()} on {platform.platform()}"
     yield f"CPU: {cpu_name()}, {usable_cores()} usable cores"
     yield from _section("Packages", [f"{name} {version}" for name, version in package_versions().items()])
-    yield from _section("Environment variables that drivers read", [f"{k}={v}" for k, v in system.environment.items()])
+    variables = [f"{name}={without_names(value)}" for name, value in system.environment.items()]
+    yield from _section("Environment variables that drivers read", variables)
     if not system.is_linux:
         return
     gpus = [

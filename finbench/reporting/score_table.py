@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from finbench.records.pooling import kernel_time
 from finbench.records.suite import CASES, REFERENCE_SCORE, SUITE, reference_runs
-from finbench.reporting.scores import Score, reference_scores
+from finbench.reporting.scores import Score, reference_release, reference_scores
 from finbench.reporting.series import device_name
 from finbench.reporting.text import aligned, counted, margin, seconds, three_digits, wrapped
 
@@ -17,8 +17,21 @@ def meaning() -> str:
     reference = device_name(reference_runs(next(iter(CASES)), "fp32")[0])
     return (
         f"Suite {SUITE}. A score is {REFERENCE_SCORE:,} times the geometric mean, over {len(CASES)} benchmarks, of "
-        f"the reference's kernel time over the device's. The reference is {reference}."
+        f"the reference's kernel time over the device's. The reference is {reference}, with the kernels of "
+        f"finbench {reference_release()}."
     )
+
+
+def entrant_name(entrant: Entrant) -> str:
+    """With whatever but the device could explain its scores."""
+    remarks = []
+    for score in (score for score in entrant if score.value):
+        if score.has_other_kernels:
+            build = "another build of " if score.release == reference_release() else ""
+            remarks.append(f"kernels of {build}finbench {score.release}")
+        if any(run.details.get("busy") for runs in score.runs.values() for run in runs):
+            remarks.append("on a busy machine")
+    return entrant[0].name + (f" ({', '.join(dict.fromkeys(remarks))})" if remarks else "")
 
 
 def score_cell(entrant: Entrant, precision: str) -> str:
@@ -29,7 +42,7 @@ def score_cell(entrant: Entrant, precision: str) -> str:
 
 
 def _breakdown(entrant: Entrant, width: int) -> Iterator[str]:
-    yield from ("", *wrapped(entrant[0].name, width, hang="  "))
+    yield from ("", *wrapped(entrant_name(entrant), width, hang="  "))
     if scored := [score for score in entrant if score.runs]:
         rows = [["benchmark", *(title for score in scored for title in (f"{score.precision} time", "ratio"))]]
         for name in CASES:
@@ -60,7 +73,10 @@ def _standings(own: Sequence[Entrant], width: int) -> Iterator[str]:
     ours = set(map(identity, own))
     everyone = sorted([*own, *(each for each in reference_scores() if identity(each) not in ours)], key=rank)
     rows = [
-        [f"{'>' if entrant in own else ' '} {entrant[0].name}", *(score_cell(entrant, each) for each in precisions)]
+        [
+            f"{'>' if entrant in own else ' '} {entrant_name(entrant)}",
+            *(score_cell(entrant, each) for each in precisions),
+        ]
         for entrant in everyone
     ]
     yield from ("", "Among the reference results, with 95% intervals:")
@@ -86,6 +102,8 @@ def score_json(entrants: Sequence[Entrant]) -> str:
             "interval": score.interval,
             "reason": score.reason,
             "name": score.name,
+            "finbench_version": score.release,
+            "other_kernels": score.has_other_kernels,
             "threads": score.case.threads,
             "ratios": {name: score.ratios[name].value if name in score.runs else None for name in CASES},
         }

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from finbench.records.comparison import grouped
 from finbench.records.pooling import Measured, geometric_mean, kernel_time
@@ -13,6 +13,22 @@ from finbench.reporting.series import Row, named_rows, threads_of
 
 # With this few benchmarks left over, it is shorter to name those.
 _MOST_EXCEPTIONS = 3
+
+
+def reference_release() -> str:
+    return reference_runs(next(iter(CASES)), "fp32")[0].finbench_version
+
+
+def _kernel_of(case: CaseResult) -> Hashable:
+    return case.backend, case.benchmark, case.precision
+
+
+@cache
+def _reference_kernels() -> dict[Hashable, set[str | None]]:
+    """The hashes in the shipped records that are from the reference's release."""
+    release = reference_release()
+    cases = (case for record in reference_records() for case in record.cases if case.finbench_version == release)
+    return {key: {case.kernel_hash for case in own} for key, own in grouped(cases, _kernel_of).items()}
 
 
 @dataclass(frozen=True)
@@ -65,6 +81,25 @@ class Score:
     @property
     def interval(self) -> tuple[float, float] | None:
         return None if self.value is None else (REFERENCE_SCORE * self._mean[1][0], REFERENCE_SCORE * self._mean[1][1])
+
+    @property
+    def release(self) -> str:
+        """The release that ran the cases that count, or each if there were several."""
+        versions = {run.finbench_version for runs in self.runs.values() for run in runs}
+        return " and ".join(sorted(versions or {self.case.finbench_version}))
+
+    @property
+    def has_other_kernels(self) -> bool:
+        """Whether any differs from those of the reference's release. Only hashes tell, as builds may share a number."""
+        known = _reference_kernels()
+        return any(
+            run.kernel_hash not in known[key]
+            if (key := _kernel_of(run)) in known
+            else self.release != reference_release()
+            for runs in self.runs.values()
+            for run in runs
+            if run.kernel_hash
+        )
 
     def _trouble(self, benchmark: str) -> str:
         if own := [row.case for row in self._counting.get(benchmark, ()) if row.case.status != "passed"]:

@@ -9,7 +9,7 @@ from finbench.records.comparison import grouped
 from finbench.records.result import CaseResult
 from finbench.records.suite import is_suites_work
 from finbench.reporting.portability import efficiencies, portability
-from finbench.reporting.score_table import meaning, score_cell
+from finbench.reporting.score_table import entrant_name, meaning, score_cell
 from finbench.reporting.scores import scores_of
 from finbench.reporting.series import Row, lookup, plain, short_names
 from finbench.reporting.study import Point, Study
@@ -55,7 +55,9 @@ def score_tables(study: Study, is_filtered: bool) -> list[ReportTable]:
         if not is_filtered or any(score.value for score in entrant):
             reasons = grouped((score for score in entrant if score.reason), lambda score: score.reason)
             notes = (f"{' and '.join(score.precision for score in own)}: {reason}" for reason, own in reasons.items())
-            rows.append([entrant[0].name, *(score_cell(entrant, each) for each in ("fp32", "fp64")), " ".join(notes)])
+            rows.append(
+                [entrant_name(entrant), *(score_cell(entrant, each) for each in ("fp32", "fp64")), " ".join(notes)]
+            )
     width = 4 if any(row[3] for row in rows) else 3
     header, caption = ["Device", "fp32", "fp64", "Why there is none"], f"Scores, with 95% intervals. {meaning()}"
     return paged(ReportTable("scores", caption, header[:width], [row[:width] for row in rows], "prrp"[:width]))

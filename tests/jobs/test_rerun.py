@@ -52,7 +52,7 @@ def test_differences_are_shown_and_nothing_in_the_record_is_set_or_run(pocl):
 
     record = changed(finbench.run("black-scholes", device=pocl.id, size=10, results="old").record, as_a_strangers)
     result = cli("rerun", record)
-    for part in ("Far CPU -> ", "0.1 -> ", "4096 -> ", "$LD_PRELOAD: x.so -> (not set)", "never set"):
+    for part in ("Far CPU -> ", "0.1 -> ", "4096 -> ", "$LD_PRELOAD: ... -> (not set)", "never set"):
         assert part in result.words
     assert (result.returncode, "\x1b" in result.stdout, Path("ran").exists()) == (0, False, False)
     assert not any("spot" in option for option in saved_details()[0]["build_options"])
@@ -85,6 +85,22 @@ def test_build_options_are_code_too(pocl):
     assert saved_details()[0]["build_options"] == list(run.cases[0].details["build_options"])
 
 
+def test_build_options_whose_folders_were_cut_must_be_given_again(pocl):
+    options = f"-I{Path.cwd()}"
+    run = finbench.run("black-scholes", device=pocl.id, size=10, build_options=options, results="old")
+    refusal = cli("rerun --allow-code", run.record)
+    assert (refusal.returncode, "Give them in full with --build-options" in refusal.words) == (2, True)
+    assert cli("rerun", run.record, "--build-options", options).returncode == 0
+    (new,) = Path("results").glob("*.json")
+    assert str(Path.cwd()) not in run.record.read_text() + new.read_text()
+
+
+def test_cases_that_differ_only_in_their_seed_each_get_their_own_reference():
+    record = saved("old", *(row(device=gpu("numpy", type="cpu"), precision="fp64", seed=seed) for seed in (0, 1)))
+    assert cli("rerun", record).returncode == 0
+    assert [(case["seed"], case["status"]) for case in saved_details()] == [(0, "passed"), (1, "passed")]
+
+
 def test_a_book_must_be_given_again_and_be_the_same():
     book = ROOT / "examples/options.csv"
     run = finbench.run("greeks", backend="numpy", input=book, size=50, results="old")
@@ -92,6 +108,14 @@ def test_a_book_must_be_given_again_and_be_the_same():
     Path("less.csv").write_text("".join(book.read_text().splitlines(keepends=True)[:-1]))
     assert "doesn't give the rows" in cli("rerun --input less.csv", run.record).words
     assert (cli("rerun", run.record, "--input", book).returncode, rerun_cases()) == (0, cases_of(run))
+
+
+def test_the_flags_that_a_book_was_read_with_are_asked_for_without_their_values():
+    book = ROOT / "examples/options.csv"
+    assert cli("run black-scholes --backend numpy --value strike=123.25 --results old --input", book).returncode == 0
+    assert "the flags that it was read with: --value strike=..." in cli("rerun old").words
+    assert cli("rerun old --value strike=123.25 --input", book).returncode == 0
+    assert not [path for path in Path().glob("*/*") if "123.25" in path.read_text()]
 
 
 def test_a_plugin_is_loaded_only_if_the_user_names_it():

@@ -33,19 +33,19 @@ def full_record():
     """A released record's Monte Carlo cases, with copies that give every kind of figure, and one that failed."""
     content = json.loads(RELEASED.read_text(encoding="utf-8"))
     first, baseline = content["benchmarks"][:2]
-    first["stats"]["data"] = baseline["stats"]["data"] = [1e-3] * 2
+    first["stats"]["data"] = baseline["stats"]["data"] = [1e-9, 1.0]
     first["extra_info"] |= {
         "limits": {"copy_bytes_s": 1e10, "fp32_flop_s": 1e11},
         "estimates": {"price": {"value": 8.1, "standard_error": 0.1}},
         "estimate_checks": {"made": [{"name": "mean against the closed form", "expected": 8.1}]},
-        "input": {"name": "book.csv"},
         "compiler_settings": ["A=1"],
         **{"clocks_mhz": {"core": 1000}, "flops_per_item": 9.0, "bytes_per_item": 4.0, "kernel_file": "a.cl"},
         **{"busy": False, "integrated": False, "default_params": "steps=250", "implementation": "default"},
     }
     mpi = {"ranks": 2, "scaling": "strong", "wall_s": 0.1, "shared": True}
     mpi["per_rank"] = [{"device_name": first["extra_info"]["device_name"], "timer": "device events"}] * 2
-    changes = (mpi, {"size": 2000}, {"precision": "fp64"}, {"status": "failed", "reason": "Wrong."})
+    failure = {"status": "failed", "reason": "Wrong.", "input": {"name": "book.csv"}}
+    changes = (mpi, {"size": 2000}, {"precision": "fp64"}, failure)
     *others, failed = ({"extra_info": first["extra_info"] | change} for change in changes)
     content |= {"benchmarks": [first, baseline, *others], "untimed": [failed]}
     content["machine_info"] |= {"planned_cases": 6, "cut_short": False}
@@ -107,6 +107,11 @@ def test_a_record_with_any_one_absurd_field_works_or_is_refused_by_name(monkeypa
         ("ranks", 10**400, "ranks is inf"),
         ("ranks", 2**64, "ranks is 18446744073709551616"),
         ("kernel_ci_low_s", 99.0, "outside its interval: kernel_ci_low_s 99.0"),
+        ("checked", 0, "checked is 0, and must be from 1 to 1000 in a case that passed"),
+        ("checked", 1001, "checked is 1001"),
+        ("checked", None, "checked is missing"),
+        ("error_ratio", 1e6, "error_ratio is 1000000.0, and must be from 0 to 1 in a case that passed"),
+        ("error_ratio", "inf", "error_ratio is 'inf'"),
         ("per_rank", [3], r"per_rank\[0\] is 3"),
         ("limits", {"copy_bytes_s": math.inf}, "limits.copy_bytes_s is inf"),
         ("estimates", {"price": {"value": []}}, r"estimates.price.value is \[\]"),
@@ -117,6 +122,12 @@ def test_a_record_with_any_one_absurd_field_works_or_is_refused_by_name(monkeypa
 def test_a_refusal_says_which_case_and_field(field, value, message):
     path = written(with_value(full_record(), ("benchmarks", 2, "extra_info", field), value))
     with pytest.raises(InputError, match=rf"odd\.json.*benchmarks\[2\].*{message}"):
+        read_record(path)
+
+
+def test_a_median_that_its_samples_do_not_give_is_refused():
+    path = written(with_value(full_record(), ("benchmarks", 0, "stats", "data"), [0.5, 1.0]))
+    with pytest.raises(InputError, match="isn't the median of its samples"):
         read_record(path)
 
 

@@ -237,3 +237,16 @@ def test_what_could_explain_a_change_is_said_once_in_words():
     ):
         assert words.count(part) == 1, part
     assert "memory clock" not in words
+
+
+@pytest.mark.parametrize(
+    ("busy_side", "new_s", "verdict"),
+    [("new", 3.19, "unclear"), ("old", 3.19, "unclear"), ("old", 1e-6, "unclear"), ("new", 1e-6, "faster")],
+)
+def test_a_busy_side_makes_unclear_what_other_work_could_explain(busy_side, new_s, verdict):
+    sides = {"old": row(1e-3), "new": row(new_s)}
+    sides[busy_side] = dataclasses.replace(sides[busy_side], details={**sides[busy_side].details, "busy": True})
+    comparison = compare([sides["old"]], [sides["new"]], 0.05)
+    assert (comparison.pairs[0].verdict, comparison.exit_code) == (verdict, 0)
+    text = " ".join(comparison_lines(comparison, 200))
+    assert ("slower" in text, "but unclear, since a machine was busy" in text) == (False, True)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import finbench
 from finbench.errors import InputError
 from finbench.records.csv_file import HEADER, csv_row
 from finbench.records.reading import read_records
@@ -57,7 +58,36 @@ def changed(**fields):
 def test_a_bad_record_is_named(text, message):
     Path("bad.json").write_text(text)
     with pytest.raises(InputError, match=rf"bad\.json.*{message}"):
-        read_records(["."])
+        read_records(["bad.json"])
+
+
+STRAYS = {
+    "._a.json": b"\x00\x05\x16\x07\x00\x02\x00\x00Mac OS X        \xff",
+    "scores.json": b'[{"suite": 2, "device_name": "GPU", "finbench_version": "0.2.0"}]',
+    "comparison.json": b'{"exit_code": 0, "cases": []}',
+    "being-written.json": b"",
+    "others.json": b'{"machine_info": {"node": 1}, "benchmarks": [{"extra_info": {}}]}',
+}
+
+
+@pytest.mark.parametrize("name", STRAYS)
+def test_other_json_in_a_folder_is_skipped_with_a_note(name):
+    path, notes = saved("runs", row()), []
+    Path("runs", name).write_bytes(STRAYS[name])
+    assert [record.path for record in read_records(["runs"], notes.append)] == [path]
+    assert notes == [f"Skipped JSON that isn't a finbench record: {name}."]
+    assert finbench.compare("runs", path).warnings == tuple(notes)
+    path.unlink()
+    with pytest.raises(InputError, match=r"holds no \.json record\. Skipped"):
+        read_records(["runs"])
+
+
+@pytest.mark.parametrize(("name", "length"), [("renamed.json", 2000), (SCHEMA_1.name, 0)])
+def test_a_damaged_record_in_a_folder_is_not_skipped(name, length):
+    saved("runs", row())
+    Path("runs", name).write_text(SCHEMA_1.read_text()[:length])
+    with pytest.raises(InputError, match=f"{name} isn't whole JSON"):
+        read_records(["runs"])
 
 
 @pytest.mark.parametrize(("name", "message"), [("none.json", "No such file"), (".", "no .json"), ("a.csv", "is a CSV")])

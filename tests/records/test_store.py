@@ -1,8 +1,6 @@
 import dataclasses
-import getpass
 import json
 import math
-import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +14,6 @@ from finbench.errors import InputError
 from finbench.jobs.case import Case, Outcome
 from finbench.jobs.run.rows import make_row
 from finbench.records import csv_file
-from finbench.records.privacy import public_command, without_paths
 from finbench.records.store import Store
 from support import gpu, problem, rows_of, saved_rows
 
@@ -74,16 +71,6 @@ def test_pytest_benchmark_reads_the_json_and_would_have_written_the_same_statist
 def test_runs_in_the_same_second_keep_their_own_records():
     assert len({save(PASSED).record for _ in range(20)}) == 20
     assert len(list(Path("results").iterdir())) == 40
-
-
-def test_a_record_names_no_host_user_or_folder():
-    log = f'"{Path.home()}/.cache/pocl/tmp.cl", line 3: a / b; -I/opt/secret/include C:\\Users\\ann\\k.cl'
-    text = save(dataclasses.replace(FAILED, reason=log)).record.read_text()
-    assert without_paths(log) == '"tmp.cl", line 3: a / b; include k.cl'
-    for private in (f'"{socket.gethostname()}"', f"/{getpass.getuser()}/", "secret", sys.prefix):
-        assert private not in text
-    words = ["run", "--Results", "/home/ann/out", "--csv=C:\\Users\\ann\\all.csv", "--label", "a/b", "--csv", "-"]
-    assert public_command(words) == ["run", "--Results", "out", "--csv=all.csv", "--label", "a/b", "--csv", "-"]
 
 
 @pytest.mark.parametrize(

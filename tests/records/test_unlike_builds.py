@@ -39,8 +39,8 @@ def test_pyopencls_options_are_recorded_without_their_paths(pocl):
     options = {"PYOPENCL_BUILD_OPTIONS": "-cl-mad-enable -I /home/someone/headers"}
     cli(f"run black-scholes --device {pocl.id} --size 10", env=options)
     (details,) = saved_details()
-    assert details["build_options"][-3:] == ["-cl-mad-enable", "-I", "headers"]
-    assert "PYOPENCL_BUILD_OPTIONS=-cl-mad-enable -I headers" in details["compiler_settings"]
+    assert details["build_options"][-3:] == ["-cl-mad-enable", "-I", ".../headers"]
+    assert "PYOPENCL_BUILD_OPTIONS=-cl-mad-enable -I .../headers" in details["compiler_settings"]
 
 
 def test_a_setting_counts_only_for_the_compiler_that_reads_it():

@@ -196,9 +196,21 @@ def test_a_report_replaces_only_an_earlier_report():
 
     write_report(study_of(row()), Path("out"))
     Path("out/figures/mine.png").touch()
+    Path("out/figures/suite.pdf").write_text("redrawn")
     shutil.rmtree("runs")
     write_report(study_of(row(status="failed")), Path("out"))
-    assert [path.name for path in Path("out/figures").iterdir()] == ["mine.png"]
+    assert sorted(path.name for path in Path("out/figures").iterdir()) == ["mine.png", "suite.pdf"]
+
+
+def test_a_report_that_was_edited_is_replaced_only_by_force():
+    study = study_of(row(status="failed"))
+    write_report(study, Path("out"))
+    Path("out/methods.tex").write_text("My own words.")
+    with pytest.raises(InputError, match=r"methods\.tex isn't as an earlier report left it"):
+        write_report(study, Path("out"))
+    assert Path("out/methods.tex").read_text() == "My own words."
+    assert cli("report runs --out out --force").returncode == 0
+    assert "No case in these records passed" in Path("out/methods.tex").read_text()
 
 
 def test_the_methods_say_which_drift_was_assumed_of_each_device():

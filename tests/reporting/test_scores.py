@@ -7,7 +7,8 @@ import pytest
 from finbench.benchmarks import BUILT_IN
 from finbench.records import suite
 from finbench.records.reading import read_records
-from finbench.reporting.scores import reference_scores, scores_of
+from finbench.reporting.score_table import entrant_name, score_lines
+from finbench.reporting.scores import reference_release, reference_scores, scores_of
 from finbench.reporting.series import named_rows
 from finbench.spec.parameters import format_params
 from made_up import CPU, GPU, row, saved, suite_rows
@@ -60,7 +61,7 @@ def test_a_score_is_the_geometric_mean_of_the_ratios():
         ({"benchmark": "other"}, "Not run: cva."),
         ({"status": "failed", "reason": "Wrong. Very."}, "Failed (Wrong): cva."),
         ({"status": "error", "reason": "It crashed.\nLog"}, "Ended in an error (It crashed): cva."),
-        ({"size": 100}, "Run only at another size or with other parameters: cva."),
+        ({"size": 5000}, "Run only at another size or with other parameters: cva."),
         ({"params": "trades=10"}, "Run only at another size or with other parameters: cva."),
         ({"seed": 1}, "Run only with another seed: cva."),
         ({"kernel_source": "plugin"}, "Run only with a kernel that isn't built in: cva."),
@@ -101,6 +102,33 @@ def test_repeats_pool_and_of_two_builds_the_latest_counts_though_it_is_slower():
 
     (score,) = scores(*built(2, "b", "2"), *built(1, "a", "1"), *built(8, "b", "3"))
     assert score.value == pytest.approx(250)
+
+
+def test_a_score_from_other_kernels_than_the_references_names_their_release():
+    def name(label, version, kernel_hash=None):
+        cases = [
+            dataclasses.replace(
+                case,
+                finbench_version=version,
+                kernel_hash=kernel_hash or suite.reference_runs(case.benchmark, "fp32")[0].kernel_hash,
+            )
+            for case in suite_rows()
+        ]
+        (entrant,) = scores_of(named_rows(read_records([saved(label, *cases)])))
+        assert any(entrant_name(entrant) in line for line in score_lines([entrant], 120) if line.startswith(">"))
+        return entrant_name(entrant)
+
+    release = reference_release()
+    assert name("same", "9.0.0") == "Big GPU, CUDA"
+    assert name("later", "9.0.0", "abc") == "Big GPU, CUDA (kernels of finbench 9.0.0)"
+    assert name("namesake", release, "abc") == f"Big GPU, CUDA (kernels of another build of finbench {release})"
+
+
+def test_a_passed_case_that_was_never_checked_gets_no_score():
+    *cases, last = suite_rows()
+    saved("runs", *cases, dataclasses.replace(last, checked=0, error_ratio=1e6))
+    result = cli("score --from runs")
+    assert (result.returncode, "checked is 0" in result.words, result.stdout) == (2, True, "")
 
 
 def test_the_command_gives_the_ratios_and_the_standing():

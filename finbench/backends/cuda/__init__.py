@@ -40,6 +40,11 @@ BACKEND = Backend(
     reaches_gpus=True,
     text_marker="__global__",
     variables=("CUDA_*", "NVIDIA_VISIBLE_DEVICES"),
+    recorded_variables=(
+        *("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_DEVICE_MAX_CONNECTIONS"),
+        *("CUDA_LAUNCH_BLOCKING", "CUDA_MODULE_LOADING", "CUDA_FORCE_PTX_JIT", "CUDA_CACHE_DISABLE"),
+        "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
+    ),
     findings=lambda evidence: [f"NVIDIA kernel driver: {evidence.system.nvidia_driver or 'none'}"],
     diagnose=_diagnose,
     explain=_explain,

@@ -60,6 +60,7 @@ _TORCH = _backend(
     "torch",
     variables=("TORCH*", "PYTORCH_*", "TRITON_*", "ATEN_*"),
     compiler_variables={None: ("TORCHINDUCTOR_*", "TORCHDYNAMO_*", "TORCH_COMPILE_*", "ATEN_*")},
+    recorded_variables=("ATEN_CPU_CAPABILITY", "TORCH_CUDA_ARCH_LIST", "PYTORCH_CUDA_ALLOC_CONF"),
     explain=_explain_torch,
 )
 _JAX = _backend(
@@ -69,7 +70,19 @@ _JAX = _backend(
     "jax[cuda{}]",
     variables=("JAX_*", "XLA_*"),
     compiler_variables={None: ("XLA_FLAGS", "JAX_DISABLE_*", "JAX_DEFAULT_PRNG_IMPL")},
+    recorded_variables=(
+        *("XLA_FLAGS", "JAX_PLATFORMS", "JAX_ENABLE_X64", "JAX_DEFAULT_PRNG_IMPL", "JAX_DEFAULT_MATMUL_PRECISION"),
+        *("XLA_PYTHON_CLIENT_PREALLOCATE", "XLA_PYTHON_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_ALLOCATOR"),
+    ),
     thread_variables=lambda device, threads: {"NPROC": str(threads), "PJRT_NPROC": str(threads)},
 )
-_CUPY = _backend("cupy", "CuPy", None, "cupy-cuda{}x", variables=("CUPY_*",), compiler_variables={None: ("CUPY_*",)})
+_CUPY = _backend(
+    "cupy",
+    "CuPy",
+    None,
+    "cupy-cuda{}x",
+    variables=("CUPY_*",),
+    compiler_variables={None: ("CUPY_*",)},
+    recorded_variables=("CUPY_ACCELERATORS",),
+)
 BACKENDS = (_TORCH, _JAX, _CUPY)

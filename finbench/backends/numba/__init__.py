@@ -24,5 +24,6 @@ BACKEND = Backend(
     runs_serially=True,
     variables=("NUMBA_*",),
     compiler_variables={None: ("NUMBA_*",)},
+    recorded_variables=("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_OPT", "NUMBA_THREADING_LAYER"),
     diagnose=_diagnose,
 )

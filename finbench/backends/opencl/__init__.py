@@ -15,6 +15,14 @@ _COMPILER_VARIABLES: dict[str | None, tuple[str, ...]] = {
     "rusticl": ("RUSTICL_DEBUG", "RUSTICL_FEATURES", "AMD_DEBUG", "GALLIVM_PERF", "LP_NATIVE_VECTOR_WIDTH"),
     "oclgrind": ("OCLGRIND_BUILD_OPTIONS",),
 }
+_RECORDED_VARIABLES = (
+    *("OCL_ICD_FILENAMES", "PYOPENCL_BUILD_OPTIONS", "OCLGRIND_BUILD_OPTIONS", "ZE_AFFINITY_MASK"),
+    *("POCL_DEVICES", "POCL_EXTRA_BUILD_FLAGS", "POCL_WORK_GROUP_METHOD", "POCL_LLVM_CPU_NAME", "POCL_KERNELLIB_NAME"),
+    *("GPU_DEVICE_ORDINAL", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HSA_OVERRIDE_GFX_VERSION"),
+    *("HSA_ENABLE_SDMA", "HSA_CU_MASK", "ROC_GLOBAL_CU_MASK", "AMD_COMGR_DRIVER_OPTIONS_APPEND"),
+    *("AMD_OCL_BUILD_OPTIONS", "AMD_OCL_BUILD_OPTIONS_APPEND", "AMD_OCL_LINK_OPTIONS", "AMD_OCL_LINK_OPTIONS_APPEND"),
+    *("CL_CONFIG_CPU_TARGET_ARCH", "RUSTICL_ENABLE", "RUSTICL_FEATURES", "RUSTICL_DEBUG", "AMD_DEBUG", "GALLIVM_PERF"),
+)
 
 
 def _thread_variables(device: Device, threads: int) -> dict[str, str]:
@@ -42,6 +50,7 @@ BACKEND = Backend(
         *(pattern for patterns in _COMPILER_VARIABLES.values() for pattern in patterns),
     ),
     compiler_variables=_COMPILER_VARIABLES,
+    recorded_variables=_RECORDED_VARIABLES,
     thread_variables=_thread_variables,
     findings=diagnosis.findings,
     diagnose=diagnosis.diagnose,

@@ -73,11 +73,12 @@ def not_passed(
     }
     rank = min(outcomes, key=lambda rank: (("failed", "error", "skipped").index(outcomes[rank].status), rank))
     worst, others = outcomes[rank], sorted(outcomes.keys() - {rank})
-    reason = f"On rank {rank} ({placements[rank].device.id} of node {placements[rank].node}): {worst.reason}"
-    reason += f"\nIt didn't pass on {name_ranks(others)} either." if others else ""
+    where = f"On rank {rank} ({placements[rank].device.id} of node {placements[rank].node}): "
+    elsewhere = f"\nIt didn't pass on {name_ranks(others)} either." if others else ""
     return Outcome(
         worst.status,
-        reason,
+        f"{where}{worst.reason}{elsewhere}",
         worst.columns,
         details={**worst.details, **_details(placements, _places(placements, problem))},
+        private_reason=worst.private_reason and f"{where}{worst.private_reason}{elsewhere}",
     )

@@ -45,7 +45,8 @@ def folder() -> Path:
 def key_of(case: Case) -> dict[str, object]:
     """A new driver, a compiler setting or an edit to the kernel gives a new key. Cards of one model share theirs."""
     problem, device, language = case.problem, case.device, BACKENDS[case.device.backend].language
-    settings = compiler_settings(device.backend, device.runtime, os.environ) + option_settings(case.build_options)
+    options = option_settings(_text(case).build_options)
+    settings = compiler_settings(device.backend, device.runtime, os.environ) + options
     return {
         "benchmark": problem.benchmark.name,
         "precision": problem.precision,
@@ -56,6 +57,8 @@ def key_of(case: Case) -> dict[str, object]:
         # What is fastest for a few items may be slow for many, so a small size's shape is for its own decade.
         "size_digits": None if is_worth_measuring(problem) else len(str(problem.size)),
         **({"compiler_settings": list(settings)} if settings else {}),
+        # Two implementations may launch one text in different ways.
+        **({"implementation": case.implementation_name} if case.implementation_name != KernelText.name else {}),
     }
 
 

@@ -22,6 +22,7 @@ from finbench.jobs.planning.request import PathName, Request, check_case_count, 
 from finbench.jobs.planning.tuned_shapes import axes_of, default_shape
 from finbench.jobs.run.runner import Runner
 from finbench.records.benchmark_facts import settings_of
+from finbench.records.privacy import CUT, book_flags
 from finbench.records.reading import Record
 from finbench.records.result import CaseResult
 from finbench.records.traits import build_options_of
@@ -39,6 +40,7 @@ class Choices:
     selector: Selector = field(default_factory=Selector)
     allow_code: bool = False
     kernel: PathName | None = None
+    build_options: str | None = None
     input: PathName | None = None
     reading: Mapping[str, object] = field(default_factory=dict)
     plugins: object = None
@@ -47,7 +49,15 @@ class Choices:
 
 
 def _check_code(record: Record, cases: Sequence[CaseResult], choices: Choices) -> None:
-    held = [f"the build options {options}" for options in dict.fromkeys(map(build_options_of, cases)) if options]
+    recorded = [options for options in dict.fromkeys(map(build_options_of, cases)) if options]
+    if choices.build_options is not None and len(recorded) != 1:
+        raise InputError(f"--build-options replaces a record's one set of them, and {record.path} has {len(recorded)}.")
+    if choices.build_options is None and (cut := [options for options in recorded if CUT in options]):
+        raise InputError(
+            f"{record.path} has the build options {cut[0]}, with a folder or a name left out. Give them in full with "
+            "--build-options."
+        )
+    held = [f"the build options {options}" for options in recorded if choices.build_options is None]
     if record.machine.get("kernel_text") and not choices.kernel:
         held.insert(0, "a kernel's text, in machine_info.kernel_text")
     if held and not choices.allow_code:
@@ -145,21 +155,25 @@ class Rerunner(Runner):
         path, choices = self._record.path, self._choices
         if not cases:
             raise InputError(f"{path} has no case from a file of rows, so --input has no use.")
+        flags = " ".join(book_flags(self._record.machine.get("command") or ()))
+        how = f"the flags that it was read with: {flags}" if flags else "any flags that it was read with."
         if not choices.input:
             name = cases[0].details["input"].get("name")
-            raise InputError(f"{path} timed the rows of {name}, which it doesn't hold. Give that file with --input.")
+            raise InputError(
+                f"{path} timed the rows of {name}, which it doesn't hold. Give that file with --input, and {how}"
+            )
         book = read_request(
             cases[0].benchmark, input=choices.input, reading=choices.reading, plugins=choices.plugins
         ).book
         if not book or any(settings_of(case.params).get("dataset") != book.dataset for case in cases):
             raise InputError(
-                f"{choices.input} doesn't give the rows that {path} timed. It needs the same values, and any flags "
-                "that they were read with, such as --unit."
+                f"{choices.input} doesn't give the rows that {path} timed. It needs the same values, and {how}"
             )
         return book
 
     def _request_for(self, case: CaseResult) -> Request:
         params, book = settings_of(case.params), self._book if "input" in case.details else None
+        options, given = build_options_of(case), self._choices.build_options
         try:
             request = read_request(
                 case.benchmark,
@@ -170,7 +184,7 @@ class Rerunner(Runner):
                 validate=case.details.get("validate", "auto"),
                 threads=min(case.threads, usable_cores()) if case.threads else None,
                 timeout=self._choices.timeout,
-                build_options=build_options_of(case),
+                build_options=given if options and given is not None else options,
                 label=case.label if self._choices.label is None else self._choices.label,
                 energy=bool(case.energy_j_per_item),
                 tuned=False,

@@ -1,21 +1,70 @@
 """The hash by which records tell whether two cases had the same inputs."""
 
+import dataclasses
+import functools
 import hashlib
+from collections.abc import Iterable
 
-from finbench.spec import Problem
+from finbench.benchmarks import BUILT_IN
+from finbench.errors import InputError
+from finbench.records.benchmark_facts import settings_of
+from finbench.records.result import CaseResult
+from finbench.spec import PRECISIONS, Problem
 from finbench.spec.parameters import format_params
 
 _HASHED_ITEMS = 1024
 
 
-def input_hash(problem: Problem) -> str:
-    """Of the user's file; or of all that the inputs depend on, and the first items, which show a changed dataset."""
-    if problem.rows:
-        return str(problem.rows.record["sha256"])[:16]
+def _book_hash(*recipe: object) -> str:
+    return hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
+
+
+def _generated_hash(problem: Problem, settings: str) -> str:
     benchmark = problem.benchmark
-    recipe = (benchmark.name, problem.precision, problem.size, format_params(problem.params), problem.seed)
-    digest = hashlib.sha256(repr(recipe).encode())
+    digest = hashlib.sha256(repr((benchmark.name, problem.precision, problem.size, settings, problem.seed)).encode())
     made = benchmark.generate(problem, 0, min(problem.size, _HASHED_ITEMS))
     for column in benchmark.inputs:
         digest.update(made[column.name].astype(column.dtype(problem.precision).newbyteorder("<")).tobytes())
     return digest.hexdigest()[:16]
+
+
+def input_hash(problem: Problem) -> str:
+    """Of the benchmark, precision and size; and of a user's rows, or else of the seed and the first items.
+
+    Where items have inputs, those show what a parameter did to them, so only the dataset's name is added. Paths have no
+    inputs but the parameters, so there all of those count.
+    """
+    benchmark, params = problem.benchmark, problem.params
+    if problem.rows:
+        return _book_hash(benchmark.name, problem.precision, problem.size, params["dataset"])
+    counted = {name: value for name, value in params.items() if name == "dataset" or not benchmark.inputs}
+    return _generated_hash(problem, format_params(counted))
+
+
+@functools.lru_cache(1024)
+def _current_hash(stored: str, name: str, precision: str, size: int, settings: str, seed: int) -> str:
+    benchmark, given = next((each for each in BUILT_IN if each.name == name), None), settings_of(settings)
+    if not benchmark or precision not in PRECISIONS or size > benchmark.most_size:
+        return stored
+    try:
+        params = {each.name: each.parse(given.get(each.name, each.default)) for each in benchmark.parameters}
+    except InputError:
+        return stored
+    problem = Problem(benchmark, precision, size, params, seed)
+    return input_hash(problem) if stored == _generated_hash(problem, settings) else stored
+
+
+def with_current_hashes(cases: Iterable[CaseResult]) -> list[CaseResult]:
+    """Recorded cases, each with the hash that its inputs have in this release.
+
+    Earlier releases hashed a book's file, and every parameter that a benchmark then had. Such a hash is replaced only
+    if this release's inputs give it again, so a dataset that has really changed still shows.
+    """
+
+    def current(case: CaseResult) -> str | None:
+        work = (case.benchmark, case.precision, case.size)
+        if case.input_hash and "input" in case.details:
+            return _book_hash(*work, settings_of(case.params).get("dataset"))
+        return case.input_hash and _current_hash(case.input_hash, *work, case.params, case.seed)
+
+    return [dataclasses.replace(case, input_hash=current(case)) for case in cases]

@@ -1,14 +1,20 @@
 """A case's row: what was asked, what was measured, and the rates that follow."""
 
+import contextlib
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from finbench.backends import BACKENDS
-from finbench.backends.source import option_settings
+from finbench.backends.function import hash_of
+from finbench.backends.source import kernel_text, option_settings, text_hash
+from finbench.errors import InputError
 from finbench.jobs.case import Case, Outcome
+from finbench.modules import file_stamp
+from finbench.records.benchmark_facts import has_declared_counts
 from finbench.records.result import SCHEMA_VERSION, CaseResult
 from finbench.records.statistics import TARGET_NOISE, summarise
-from finbench.spec import Implementation, Problem
+from finbench.spec import ArrayFunction, Implementation, KernelText, NumbaKernels
 from finbench.spec.parameters import format_params
 from finbench.version import VERSION
 
@@ -40,11 +46,29 @@ def _kernel_source(case: Case) -> str:
     )
 
 
-def _operations(problem: Problem) -> dict[str, float]:
-    if not (flops := problem.benchmark.flops_per_item(problem)):
+def _operations(case: Case) -> dict[str, float]:
+    problem = case.problem
+    is_counted = has_declared_counts(_kernel_source(case), case.implementation_name, case.device.backend)
+    if not is_counted or not (flops := problem.benchmark.flops_per_item(problem)):
         return {}
     moved = problem.bytes_per_item + problem.benchmark.scratch_bytes_per_item(problem)
     return {"flops_per_item": float(flops), "bytes_per_item": float(moved)}
+
+
+def _source_hash(case: Case) -> str | None:
+    """The hash that a case's code has once it is compiled, for a case that never got so far."""
+    implementation, problem = case.implementation, case.problem
+    if case.edited_text:
+        return text_hash(case.edited_text)
+    with contextlib.suppress(InputError, OSError):
+        if isinstance(implementation, KernelText):
+            language = BACKENDS[case.device.backend].language
+            return text_hash(kernel_text(problem.benchmark, implementation, language, problem.precision))
+        if isinstance(implementation, ArrayFunction):
+            return hash_of(implementation)
+        if isinstance(implementation, NumbaKernels) and isinstance(implementation.source, Path):
+            return file_stamp(implementation.source)
+    return None
 
 
 def _description(case: Case) -> dict[str, Any]:
@@ -57,7 +81,7 @@ def _description(case: Case) -> dict[str, Any]:
         "default_params": format_params(benchmark.defaults),
         "tolerance": benchmark.tolerance_text.get(case.problem.precision, ""),
         "estimates": {},
-        **_operations(case.problem),
+        **_operations(case),
     }
 
 
@@ -69,6 +93,7 @@ def make_row(run_id: str, label: str, case: Case, outcome: Outcome) -> CaseResul
     source |= {"kernel_file": case.kernel_file} if case.kernel_file else {}
     # A case that doesn't compile has no settings of its own, and they may be why.
     source |= {"compiler_settings": list(option_settings(case.build_options))} if case.build_options else {}
+    columns = {"kernel_hash": _source_hash(case), **outcome.columns} if outcome.status == "error" else outcome.columns
     return CaseResult(
         schema_version=SCHEMA_VERSION,
         run_id=run_id,
@@ -90,7 +115,8 @@ def make_row(run_id: str, label: str, case: Case, outcome: Outcome) -> CaseResul
         platform=device.platform,
         driver=device.driver,
         status=outcome.status,
-        reason=outcome.reason,
+        reason=outcome.private_reason or outcome.reason,
+        public_reason=outcome.reason if outcome.private_reason else None,
         samples_s=outcome.samples_s,
         details={
             "validate": case.validate,
@@ -100,6 +126,6 @@ def make_row(run_id: str, label: str, case: Case, outcome: Outcome) -> CaseResul
             **noisy,
             **outcome.details,
         },
-        **outcome.columns,
+        **columns,
         **timing,
     )

@@ -29,7 +29,8 @@ class Trial:
 def try_shape(case: Case) -> Trial:
     """On one chunk of the problem, since a larger problem runs as several of those."""
     problem = case.problem
-    key = repr((problem.benchmark.name, problem.precision, problem.size, problem.params, case.device.id))
+    key = repr((problem.benchmark.name, problem.precision, problem.size, problem.params, problem.seed))
+    key += repr((case.device.id, case.implementation_name))
     if key not in _work:
         _work.clear()
         with case.executor() as executor:
