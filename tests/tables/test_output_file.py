@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+import struct
 import sys
 from pathlib import Path
 
@@ -106,6 +107,20 @@ def test_a_copy_in_another_group_than_its_books_gives_that_group_nothing(monkeyp
 
     monkeypatch.setattr(os, "chown", refuse)
     assert write(OutputFile(Path("b.csv"), book)) == 0o600
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux's access lists are read")
+def test_a_book_that_is_shared_with_one_user_gives_its_group_nothing():
+    book = Path("book.csv")
+    book.touch()
+    # Each entry's kind, rights and user: the owner, one other user, the group, the mask, and everyone else.
+    entries = [(1, 6, -1), (2, 4, 1234), (4, 0, -1), (16, 4, -1), (32, 0, -1)]
+    access_list = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    try:
+        os.setxattr(book, "system.posix_acl_access", access_list)
+    except OSError:
+        pytest.skip("this file system has no access lists")
+    assert (stat.S_IMODE(book.stat().st_mode), write(OutputFile(Path("out.csv"), book))) == (0o640, 0o600)
 
 
 @posix_only
