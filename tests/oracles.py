@@ -107,3 +107,80 @@ def quantlib_heston(
     option = ql.VanillaOption(payoff, ql.EuropeanExercise(today + days))
     option.setPricingEngine(ql.AnalyticHestonEngine(ql.HestonModel(process)))
     return option.NPV()
+
+
+def exact_delta(is_put, spot, strike, expiry, rate, dividend, volatility):
+    """With no deviation, that of the forward's payoff, and at its kink the mean of the two sides."""
+    with mpmath.workdps(50):
+        spot, strike, expiry, rate, dividend = map(mpmath.mpf, (spot, strike, expiry, rate, dividend))
+        moneyness, deviation = mpmath.log(spot / strike) + (rate - dividend) * expiry, volatility * mpmath.sqrt(expiry)
+        chance = mpmath.ncdf(moneyness / deviation + deviation / 2) if deviation else (1 + mpmath.sign(moneyness)) / 2
+        return float(mpmath.exp(-dividend * expiry) * (chance - is_put))
+
+
+def _put_with_no_volatility(spot, strike, rate, dividend):
+    """It is exercised today, at expiry, or when the interest on the strike matches the dividends. Expiry is at 1."""
+    times = [0, 1]
+    if rate * dividend > 0 and rate != dividend:
+        times.append(min(max(math.log(dividend * spot / (rate * strike)) / (dividend - rate), 0), 1))
+    return max((strike * math.exp(-rate * t) - spot * math.exp(-dividend * t), -math.exp(-dividend * t)) for t in times)
+
+
+def _perpetual_put(spot, strike, rate, dividend, volatility):
+    """Merton's price and delta, and a bound on the share of that price that is paid after time 1; or None."""
+    with mpmath.workdps(60):
+        spot, strike, rate, dividend, volatility = map(mpmath.mpf, (spot, strike, rate, dividend, volatility))
+        drift = rate - dividend - volatility**2 / 2
+        square = drift**2 + 2 * rate * volatility**2
+        if rate <= 0 and (square <= 0 or drift <= 0):
+            return None
+        decay, other = ((drift + sign * mpmath.sqrt(square)) / volatility**2 for sign in (1, -1))
+        boundary = strike * decay / (1 + decay)
+        if spot <= boundary:
+            # With a negative rate there is a lower boundary too (Battauz, De Donno and Sbuelz, 2015).
+            return (float(strike - spot), -1.0, 0.0) if rate >= 0 or spot >= strike * other / (1 + other) else None
+        price = (strike - boundary) * (spot / boundary) ** -decay
+        late = mpmath.ncdf((mpmath.log(spot / boundary) - mpmath.sqrt(square)) / volatility)
+        return float(price), float(-decay * price / spot), float(late)
+
+
+def _quantlib_put(spot, strike, rate, dividend, volatility, fineness):
+    """QdFpAmericanEngine. It takes no put with two exercise boundaries, so those go to QuantLib's own grid."""
+    prices, bump = [], 2e-3 * min(volatility, 1) / (1 + abs(rate - dividend) / volatility)
+    for moved in (1, 1 + bump, 1 - bump):
+        ql, payoff, expiry, process = quantlib_option(True, moved * spot / strike, 1, 365, rate, dividend, volatility)
+        option = ql.VanillaOption(payoff, ql.AmericanExercise(expiry - 365, expiry))
+        if rate < 0:
+            option.setPricingEngine(ql.FdBlackScholesVanillaEngine(process, 600 * fineness, 600 * fineness, 2))
+            return strike * option.NPV(), option.delta()
+        scheme = ql.QdFpAmericanEngine.highPrecisionScheme()
+        if fineness > 1:
+            scheme = ql.QdFpLegendreTanhSinhScheme(128, 24, 48, 1e-10)
+        option.setPricingEngine(ql.QdFpAmericanEngine(process, scheme))
+        prices.append(option.NPV())
+    # The difference of two prices may be nothing but their rounding.
+    is_telling = 1e-10 * max(prices[0], 1e-3 * volatility) * strike < bump * spot
+    return strike * prices[0], (prices[1] - prices[2]) / (2 * bump) * strike / spot if is_telling else math.nan
+
+
+def american_values(is_put, spot, strike, expiry, rate, dividend, volatility):
+    """An American option's price and delta, twice over, so that their difference shows how well they are known.
+
+    It raises RuntimeError where QuantLib does.
+    """
+    row = (is_put, spot, strike, expiry, rate, dividend, volatility)
+    # A call is worth the put with these exchanged (McDonald and Schroder, 1998). Time is counted in expiries.
+    asset, cash, earned, forgone = (spot, strike, rate, dividend) if is_put else (strike, spot, dividend, rate)
+    put, deviation = (asset, cash, earned * expiry, forgone * expiry), volatility * math.sqrt(expiry)
+    if not expiry or earned <= min(forgone, 0):
+        return [(exact_price(*row), exact_delta(*row))] * 2
+    certain = max(_put_with_no_volatility(*put), (0, 0))
+    if not deviation or (deviation < 1e-5 and certain[0] > -1e4 * deviation * asset * certain[1]):
+        found = [certain] * 2
+    elif (perpetual := _perpetual_put(*put, deviation)) and (
+        perpetual[2] < 1e-6 or perpetual[0] * (1 + 1 / deviation) - perpetual[1] * asset < 1e-7 * spot
+    ):
+        found = [perpetual[:2]] * 2
+    else:
+        found = [_quantlib_put(*put, deviation, fineness) for fineness in (1, 2)]
+    return [(price, slope if is_put else (price - slope * asset) / spot) for price, slope in found]

@@ -2,9 +2,20 @@
 
 from __future__ import annotations
 
-from finbench.benchmarks import options
+from finbench.benchmarks import grid_error, options
 from finbench.benchmarks.built_in import text_and_numba
-from finbench.spec import CPU_VECTOR_WIDTH, Array, Benchmark, Columns, Problem, Scratch, Shape, single_step
+from finbench.spec import (
+    CPU_VECTOR_WIDTH,
+    Array,
+    Benchmark,
+    Columns,
+    Problem,
+    Refinement,
+    Scratch,
+    Shape,
+    Shortfall,
+    single_step,
+)
 from finbench.spec.late import np
 from finbench.spec.parameters import Choice, Count, Params
 
@@ -28,13 +39,6 @@ def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
     return {"price": price(**options.terms(inputs), steps=_steps(problem), american=_is_american(problem.params))}
 
 
-def _chance_of_paying(distance: Array, drift: Array, deviation: Array) -> Array:
-    """Hoeffding's bound on the chance that the log of the spot ever falls by `distance`, anywhere in the tree."""
-    beyond_drift = distance + np.minimum(0, drift - deviation**2 / 2)
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        return np.where(beyond_drift > 0, np.exp(-((beyond_drift / deviation) ** 2) / 2), 1)
-
-
 def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
     """docs/workloads/binomial.md derives each term. A call is taken as the put that it is worth."""
     from finbench.reference.binomial import move_of
@@ -46,10 +50,21 @@ def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns
 
     in_payoffs = once * (1 + np.abs(distance))
     in_probability = 2 * each_step * steps * move
-    chance = _chance_of_paying(distance - in_payoffs, drift, move * np.sqrt(steps))
+    chance = grid_error.chance_of_falling(distance - in_payoffs, drift, move * np.sqrt(steps))
     at_stake = strike * np.maximum(1, np.exp(-rate * expiry)) * chance
     in_discounting = each_step * steps * expected["price"]
     return {"price": in_discounting + (in_payoffs + in_probability) * at_stake + _FLOOR[problem.precision]}
+
+
+def _shortfalls(problem: Problem, inputs: Columns, answers: Columns, coarser: Columns) -> list[Shortfall]:
+    from finbench.reference.binomial import move_of
+
+    steps, dt = _steps(problem), inputs["expiry"] / _steps(problem)
+    move = move_of((inputs["rate"] - inputs["dividend"]) * dt, inputs["volatility"] * np.sqrt(dt), steps)
+    grid = grid_error.Grid(
+        steps, move, reach=np.full_like(move, np.inf), rounding=_tolerances(problem, inputs, answers)
+    )
+    return grid_error.shortfalls(problem, grid, inputs, answers, coarser)
 
 
 BINOMIAL = Benchmark(
@@ -70,6 +85,12 @@ BINOMIAL = Benchmark(
     reference=_reference,
     probes=tuple({"steps": steps} for steps in (1, 2, 9, 32, 131)),
     tolerances=_tolerances,
+    refinement=Refinement(
+        coarser={"steps": 512},
+        finer=({"steps": 8192}, {"steps": 20_000}, {"steps": 50_000}),
+        shortfalls=_shortfalls,
+        promise=f"to within {grid_error.OF_PRICE:.1%}",
+    ),
     reference_s_per_item=lambda params: 2e-9 * (int(params["steps"]) + 20) ** 2,
     tolerance_text={
         name: f"{each_step:g} × steps × price, plus about {once:g} × the most it pays × the chance that it does"

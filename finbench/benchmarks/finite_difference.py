@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from finbench.benchmarks import options
+from finbench.benchmarks import grid_error, options
 from finbench.benchmarks.built_in import text_and_numba
 from finbench.spec import (
     CPU_VECTOR_WIDTH,
@@ -14,7 +14,9 @@ from finbench.spec import (
     Count,
     Params,
     Problem,
+    Refinement,
     Shape,
+    Shortfall,
     single_step,
 )
 from finbench.spec.late import np
@@ -111,6 +113,23 @@ def _grid_tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Co
     return {name: own[name] + rounding for name, rounding in _tolerances(problem, inputs, expected).items()}
 
 
+def _shortfalls(problem: Problem, inputs: Columns, answers: Columns, coarser: Columns) -> list[Shortfall]:
+    from finbench.reference.finite_difference import spacing_of
+
+    (nodes, steps), put, spot = _grid(problem.params), options.as_put(inputs), inputs["spot"]
+    spacing = spacing_of(**put, nodes=nodes, american=_is_american(problem.params))
+    epsilon = float(np.finfo(problem.real).eps)
+    # The payoff's two terms are rounded, which is like moving the spot. The values hold what is beyond the payoff.
+    stake = answers["price"] + np.abs(answers["delta"]) * spot
+    beyond_payoff = answers["price"] - np.maximum(put["strike"] - put["spot"], 0)
+    rounding = {
+        "price": epsilon * (4 * stake + steps * np.abs(beyond_payoff) / 8),
+        "delta": epsilon * 4 * np.abs(answers["gamma"]) * spot,
+    }
+    grid = grid_error.Grid(steps, spacing, spacing * nodes / 2, rounding)
+    return grid_error.shortfalls(problem, grid, inputs, answers, coarser)
+
+
 def _flops(problem: Problem) -> float:
     """At each node and solve: two sweeps, each with its scan, then the step, and the exercise."""
     from finbench.reference.finite_difference import half_steps_of
@@ -141,6 +160,12 @@ FINITE_DIFFERENCE = Benchmark(
     rules=options.RULES,
     reference=_reference,
     tolerances=_tolerances,
+    refinement=Refinement(
+        coarser={"nodes": 128, "steps": 64},
+        finer=({"nodes": 512, "steps": 1024}, {"nodes": 1024, "steps": 4096}, {"nodes": 2048, "steps": 16_384}),
+        shortfalls=_shortfalls,
+        promise=f"to within {grid_error.OF_PRICE:.1%}, and {grid_error.IN_DELTA} in delta",
+    ),
     reconcile=_reconcile,
     grid_tolerances=_grid_tolerances,
     probes=({"steps": 1}, {"steps": 3, "nodes": 37}, {"steps": 8, "nodes": 37}),

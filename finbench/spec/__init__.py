@@ -19,6 +19,7 @@ from finbench.spec.implementation import (
 )
 from finbench.spec.late import Array
 from finbench.spec.parameters import Choice, Count, Number, Params
+from finbench.spec.refinement import Refinement, Shortfall
 
 __all__ = [
     "CPU_VECTOR_WIDTH",
@@ -48,9 +49,11 @@ __all__ = [
     "OnArrays",
     "Params",
     "Problem",
+    "Refinement",
     "Rule",
     "Scratch",
     "Shape",
+    "Shortfall",
     "Step",
     "Table",
     "Within",

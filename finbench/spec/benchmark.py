@@ -16,6 +16,7 @@ from finbench.spec.estimates import Certificate, Check, Estimate, Mean
 from finbench.spec.implementation import Implementation
 from finbench.spec.late import Array, np
 from finbench.spec.parameters import Parameter, Params
+from finbench.spec.refinement import Refinement
 
 MOST_SIZE = 10**12
 _FUNCTIONS = (
@@ -126,6 +127,8 @@ class Benchmark:
     tolerances: Callable[[Problem, Columns, Columns], Mapping[str, Array | float]] = lambda problem, *columns: {}
     # The same for an implementation with `own_grid`: how far two sound schemes may differ on grids of this size.
     grid_tolerances: Callable[[Problem, Columns, Columns], Mapping[str, Array | float]] | None = None
+    # For a method on a grid: how `price` bounds the default grid's own error. The items must be splittable.
+    refinement: Refinement | None = None
     # Where there are several right answers: the reference's outputs, changed to those that the device chose.
     reconcile: Callable[[Problem, Columns, Columns, Columns], Columns] = lambda problem, inputs, expected, got: expected
     # The aggregates, if they follow from a launch's indices and outputs. A pricer or the reference needn't give them.
@@ -170,10 +173,14 @@ class Benchmark:
         names = [*(array.name for array in self.arrays), *(mean.buffer for mean in self.means)]
         not_functions = [name for name in _FUNCTIONS if not callable(getattr(self, name))]
         unknown = [name for probe in self.probes for name in probe if name not in self.defaults]
+        grids = (self.refinement.coarser, *self.refinement.finer) if self.refinement else ()
+        unknown_in_grids = sorted({name for grid in grids for name in grid if name not in self.defaults})
         has_estimates = self.estimates is not Benchmark.estimates
         for is_wrong, why in (
             (not_functions, f"`{'` and `'.join(not_functions)}` must be a function"),
             (unknown, f"its probes set {', '.join(unknown)}, which isn't one of its parameters"),
+            (unknown_in_grids, f"its refinement sets {', '.join(unknown_in_grids)}, which isn't one of its parameters"),
+            (self.refinement and not self.splittable, "with a `refinement` its items must be splittable"),
             (has_estimates and not (self.aggregates or self.means), "its `estimates` need an aggregate to come from"),
             (not re.fullmatch(r"[a-z][a-z0-9-]*", self.name), "its name must be in small letters, digits and hyphens"),
             (self.name == "all", "that name stands for every benchmark"),

@@ -14,8 +14,7 @@ from finbench.books.header import match_header
 from finbench.books.naming import column_named
 from finbench.books.reading import Reading
 from finbench.errors import InputError, ReadingWarning
-from finbench.jobs.planning.request import Request
-from finbench.jobs.price.job import Job, empty_outputs, with_gaps
+from finbench.jobs.price.job import Job, PriceRequest, empty_outputs, joined, with_gaps
 from finbench.jobs.price.to_file import REASON_COLUMN, reasons_of
 from finbench.names import suggestion
 from finbench.records.prices import Prices
@@ -69,13 +68,17 @@ def _open_table(
     return Book(benchmark, sheet, how), shape
 
 
-def _from_book(request: Request, book: Book) -> Columns:
+def _from_book(request: PriceRequest, book: Book) -> Columns:
     job = Job(request, book.good_rows, here=True)
     outputs = empty_outputs(job.problem, book.good_rows)
-    bad, reasons = [np.empty(0, bool)], []
+    bad, parts, reasons = [np.empty(0, bool)], [], []
     for priced in job.priced(book.sheet, book.batches(), into=outputs):
-        bad += [priced.rows.bad] if book.skipped else []
-        reasons += reasons_of(priced.rows) if book.how.skip_invalid else []
+        if book.how.skip_invalid:
+            bad.append(priced.rows.bad)
+            reasons += reasons_of(priced.rows)
+            parts.append(priced.outputs)
+    if job.unpriced:
+        outputs = joined(parts)
     skipped = np.concatenate(bad)
     results = dict(with_gaps(job.problem, outputs, skipped))
     for column in (column for column in job.problem.outputs if column.labels):
@@ -84,7 +87,7 @@ def _from_book(request: Request, book: Book) -> Columns:
     return results | ({REASON_COLUMN: np.array(reasons, object)} if book.how.skip_invalid else {})
 
 
-def price_arrays(request: Request, table: object, given: Mapping[str, Any], how: Reading) -> Prices:
+def price_arrays(request: PriceRequest, table: object, given: Mapping[str, Any], how: Reading) -> Prices:
     benchmark = request.workloads[0][0]
     if isinstance(table, str | os.PathLike) and (path := as_path(table, "The table")):
         book = _open_file(benchmark, path, given, how)
