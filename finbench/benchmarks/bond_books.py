@@ -17,13 +17,8 @@ if TYPE_CHECKING:
 LONG_AGO = -26_000
 DAY_COUNTS = ("30/360", "act/act", "30/360 US", "30E/360", "act/365", "act/360")
 _COUPON = Entry(("cpn", "coupon_rate", "rate"), high=1, scale=COUPON, fraction_unit="percent")
-_CLEAN_PRICE = Entry(
-    ("price", "clean", "px", "px_last", "quoted_price", "market_price"),
-    0.01,
-    10_000,
-    scale=PER_HUNDRED,
-    per_hundred=True,
-)
+_PRICES = ("price", "clean", "px", "px_last", "quoted_price", "market_price")
+_CLEAN_PRICE = Entry(_PRICES, 0.01, 10_000, scale=PER_HUNDRED, per_hundred=True)
 _FREQUENCY = Entry(
     ("freq", "coupon_frequency", "cpn_freq", "payment_frequency", "coupons_per_year", "payments_per_year"),
     last_resorts=("coupons_pa", "coupons_p_a"),
@@ -58,24 +53,12 @@ _DAY_COUNT = Entry(
             *("ICMA", "ISMA", "ISMA-99"),
         ),
         2: (
-            "30/360 US",
-            "30U/360",
-            "30US/360",
-            "US 30/360",
-            "30/360 SIA",
-            "30/360 NASD",
-            "US (NASD) 30/360",
-            "Thirty360 USA",
+            *("30/360 US", "30U/360", "30US/360", "US 30/360"),
+            *("30/360 SIA", "30/360 NASD", "US (NASD) 30/360", "Thirty360 USA"),
         ),
         3: (
-            "30E/360",
-            "30/360 European",
-            "European 30/360",
-            "30/360 ICMA",
-            "30/360 ISMA",
-            "ISMA-30/360",
-            "30S/360",
-            "Eurobond Basis",
+            *("30E/360", "30/360 European", "European 30/360", "Eurobond Basis"),
+            *("30/360 ICMA", "30/360 ISMA", "ISMA-30/360", "30S/360"),
         ),
         4: ("act/365", *(f"{n}/365{kind}" for n in ("act", "actual", "a") for kind in ("", "F", " Fixed"))),
         5: ("act/360", "actual/360", "a/360"),

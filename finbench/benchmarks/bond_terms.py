@@ -1,113 +1,88 @@
 """What else a user's table may say about a bond, and what that does to a plain fixed-rate bond's yield."""
 
 import operator
-from collections.abc import Callable
 
 from finbench.benchmarks.bond_books import LONG_AGO, as_bonds, as_dates
-from finbench.spec import DATE, Array, Column, Conversion, Entry, Rule
+from finbench.benchmarks.terms import asking, term
+from finbench.spec import Array, Conversion, Rule
 from finbench.spec.entries import PER_HUNDRED, UnreadRule
 from finbench.spec.late import np
 
 _SCHEDULE = ("maturity", "frequency")
 _BOND = ("issue", "maturity", "coupon", "frequency", "day_count")
 _YES = r"^(?:y|yes|true|t|1|1[.,]0|x)$"
-_ANYTHING = r"^(?!n/?a$|none|nan|null|fix|0)\w+"
 _NOT_PLAIN = "shows that it is no plain fixed-rate bond"
-# Words that name another kind of bond wherever they are, and those that do so only as a whole cell.
+# Words that name another kind of bond wherever they are, and then those that do so only as a whole cell.
 _OTHER_KIND = (
     r"convertib|exchangeable|wandelanl|sinkable|sinking.?fund|amorti[sz]ing|(index|inflation|cpi).?(link|index|prot)"
-    r"|floating.?rate|fix(ed)?\W*(to)?\W*float|\b(frn|floaters?|linker|tips|(mortgage|asset).backed|pass.?through)\b"
-    r"|^\W*(float(ing)?|variable|var|step\W*(up|down|cpn|coupon)?|cpi|inflation|pik|perp(etual)?|conv|[rc]?mbs|abs|cmo)"
+    r"|floating.?rate|fix(ed)?\W*(to)?\W*float|\b(frn|floaters?|linker|tips|tii|oat[e€]?i|(mortgage|asset).backed)\b"
+    r"|pass.?through|^\W*(float(ing)?|variable|step.?(up|down|cpn)|perpetual|coco|defaulted|[rc]?mbs|abs|cmo)"
     r"(\W*(rate|coupon|bond|note)s?)*\W*$"
 )
-# Words that may also be part of an issuer's name, as they are taken to be at its start, or in Mexico's `de CV`.
-_HINT_OF_KIND = r"\w\W+(cpi|i/l|inflation|float(ing)?|variable rate|step.up|conv|pik|perp)\b|([^e]|[^d]e) cv\b|^step.up"
+# These may be part of an issuer's name, as they are taken to be at the start of a longer one, or in Mexico's `de CV`.
+_HINTS = r"(cpi|i/l|inflation|float(ing)?|flt|var|variable rate|step(.up)?|conv|pik|perp)"
+_HINT_OF_KIND = rf"^{_HINTS}$|\w\W+{_HINTS}\b|^step.up|([^e]|[^d]e) cv\b|(sofr|sonia|ibor)\w* ?\+"
 # Headers of dates that change no yield.
-_EVENTS = r"trade|deal|purchase|bought|acqui|pric|quote|as ?of|report|valu|update|rating|auction|announc|^date$"
+_EVENTS = r"trade|deal|purchase|bought|acqui|pric|quote|as ?of|report|valu|update|time|rating|auction|announc|^date$"
 
-
-def _date(name: str, meaning: str, *aliases: str, before: str | None = None, clue: str | None = None) -> Column:
-    return Column(name, meaning, integer=DATE, entry=Entry(aliases, before=before, clue=clue))
-
-
-def _kind(name: str, pattern: str, *aliases: str, clue: str | None = None) -> Column:
-    """It is refused where its pattern is found."""
-    meaning = "refused if it shows that the coupons or the principal vary"
-    return Column(name, meaning, entry=Entry(aliases, pattern=pattern, clue=clue))
-
-
-_DATED = _date(
+_DATED = term(
     "dated_date",
     "when interest starts to accrue; takes the place of issue",
-    *(
-        "dated",
-        "accrual_date",
-        "first_accrual",
-        "interest_accrual_date",
-        "int_acc_date",
-        "accrual_start",
-        "interest_start",
-    ),
+    "dated accrual_date first_accrual interest_accrual_date int_acc_date accrual_start interest_start",
     before="settlement",
 )
-_FIRST_COUPON = _date(
+_FIRST_COUPON = term(
     "first_coupon_date",
     "refused if a long first period is still running, or if it is off the schedule",
-    *("first_coupon", "first_cpn", "first_interest", "first_interest_payment", "first_payment", "first_pay"),
+    "first_coupon first_cpn first_interest first_interest_payment first_payment first_pay",
     clue=r"\bfirst (coupon|cpn|int|interest)( payment| pay)? (date|dt)\b",
 )
-_NEXT_COUPON = _date("next_coupon_date", "refused if it is off the schedule", "nxt_cpn_date", "next_cpn_date")
-_EX_DIVIDEND = _date(
+_NEXT_COUPON = term("next_coupon_date", "refused if it is off the schedule", "nxt_cpn_date next_cpn_date")
+_EX_DIVIDEND = term(
     "ex_dividend_date",
     "refused for a trade from then until the coupon",
-    *("ex_div_date", "ex_coupon_date", "ex_interest_date", "ex_date", "xd_date", "next_ex_dividend_date"),
-    clue=r"\bex (div|dividend|coupon|cpn) (date|dt)\b",
+    "ex_date xd_date",
+    clue=r"\b(next)?ex ?(div|dividend|coupon|cpn|interest) ?(date|dt)\b",
 )
-_EX_DAYS = Column(
-    "ex_dividend_days",
-    "the same, as business days before each coupon",
-    entry=Entry(("ex_div_days", "ex_coupon_days"), high=366),
-)
-_DIRTY_PRICE = Column(
+_EX_DAYS = term("ex_dividend_days", "the same, as business days before", "ex_div_days ex_coupon_days", high=366)
+_IS_EX_DIVIDEND = term("is_ex_dividend", "refused if it is true", "ex_dividend ex_div xd", pattern=_YES)
+_DIRTY_PRICE = term(
     "dirty_price",
     "per 100; gives clean_price if that has no column",
-    entry=Entry(("dirty", "price_dirty", "full_price", "invoice_price", "px_dirty"), 0.01, 10_000, per_hundred=True),
+    "dirty price_dirty full_price invoice_price px_dirty",
+    low=0.01,
+    high=10_000,
+    per_hundred=True,
 )
-_PRICE_TYPE = Column(
-    "price_type", "refused if it is dirty", entry=Entry(("quote_type",), pattern="dirty|full|yield|discount")
-)
-_REDEMPTION = Column(
+_PRICE_TYPE = term("price_type", "refused if it is dirty", "quote_type", pattern="dirty|full|yield|discount")
+_REDEMPTION = term(
     "redemption_value",
     "refused unless it is 100",
-    entry=Entry(
-        ("redemption", "redemption_price", "redemption_amount", "redemp_val", "maturity_price"),
-        # A price that isn't par. Under these headers, a date, a word or a nominal amount changes nothing.
-        pattern=r"^(?!100(?:[.,]0*)? ?%?$|0$)\d{1,3}(?:[.,](?:\d{1,2}|(?!000)\d+))? ?%?$",
-    ),
+    "redemption redemption_price redemption_amount redemp_val maturity_price",
+    # A price that isn't par. Under these headers, a date, a word or a nominal amount changes nothing.
+    pattern=r"^(?!100(?:[.,]0*)? ?%?$|0$)\d{1,3}(?:[.,](?:\d{1,2}|(?!000)\d+))? ?%?$",
 )
-_FACTOR = Column("index_ratio", "refused unless it is 1", entry=Entry(("index_factor", "inflation_factor"), high=1e15))
-_COUPON_TYPE = _kind(
+_FACTOR = term("index_ratio", "refused unless it is 1", "index_factor inflation_factor")
+_COUPON_TYPE = term(
     "coupon_type",
-    r"flo?a?t|frn|var|step|index|link|infl|cpi|pik|adjust|^fix(ed)?(?=( rate| coupon)?$)",
-    *("cpn_type", "cpn_typ", "rate_type", "interest_type"),
+    "refused if it shows that the coupons vary",
+    "cpn_type cpn_typ rate_type interest_type",
+    pattern=r"flo?a?t|frn|var|step|index|link|infl|cpi|pik|adjust|^fix(?=(ed)?( rate| coupon)?$)",
 )
-_BOND_TYPE = Column("bond_type", "any cell that names another kind, such as convertible or FRN, refuses its row")
-_BOND_NAME = Column("bond_name", "so does one that hints at one, such as a name with CPI, unless coupon_type is fixed")
+_BOND_TYPE = term("bond_type", "a cell that names a kind such as convertible, under any header, refuses its row")
+_BOND_NAME = term("bond_name", "so does a hint of one, such as CPI inside a name, unless coupon_type is fixed")
 _KINDS = (
-    _kind("index_linked", _YES, "linker", "tips", clue=r"\binflation\b|\bindex linked\b"),
-    _kind(
+    term("index_linked", "refused if it is true", "linker tips", pattern=_YES, clue=r"\binflation\b|\bindex linked\b"),
+    term("floating", "refused if it is true", "frn", pattern=_YES, clue=r"\bfloat(ing|er)\b"),
+    term("amortising", "refused if it is true", pattern=_YES, clue=r"\bamorti[sz]ing\b|\bsink(able|ing)\b"),
+    term("convertible", "refused if it is true", pattern=_YES, clue=r"\b(convertible|exchangeable|perpetual)\b"),
+    term(
         "reference_index",
-        _ANYTHING,
-        "reference_rate",
-        "rate_index",
+        "refused if there is one",
+        "reference_rate rate_index",
+        pattern=r"^(?!n/?a$|none|nan|null|fix|0)\w+",
         clue=r"\b(reset|floating) (index|idx)\b|indexation lag",
     ),
-    _kind("floating", _YES, "frn", clue=r"\bfloat(ing|er)\b"),
-    _kind("amortising", _YES, clue=r"\bamorti[sz]ing\b|\bsink(able|ing)\b"),
-    _kind("convertible", _YES, clue=r"\b(convertible|exchangeable|perpetual)\b"),
-)
-_IS_EX_DIVIDEND = Column(
-    "is_ex_dividend", "refused if it is true", entry=Entry(("ex_dividend", "ex_div", "xd"), pattern=_YES)
 )
 
 
@@ -168,11 +143,8 @@ def _could_be_issue(day: Array, settlement: Array, *schedule: Array) -> Array:
 
 def _could_be_dated(day: Array, issue: Array, settlement: Array, *schedule: Array) -> Array:
     """It is the coupon date that starts the current period, and issue is later."""
-    if not (day < issue).any():
-        return np.zeros(len(day), bool)
-    return np.asarray(
-        (day < issue) & (_coupon_after(day - 1, *schedule) == day) & (_coupon_after(day, *schedule) > settlement)
-    )
+    is_coupon = _coupon_after(day - 1, *schedule) == day
+    return np.asarray(is_coupon & (day < issue) & (_coupon_after(day, *schedule) > settlement))
 
 
 def _could_be_ex_dividend(day: Array, settlement: Array, *schedule: Array) -> Array:
@@ -180,14 +152,9 @@ def _could_be_ex_dividend(day: Array, settlement: Array, *schedule: Array) -> Ar
     return np.asarray((day <= settlement) & (settlement < coupon) & ~(coupon - day > 16).any())
 
 
-def _asking(columns: tuple[str | Column, ...], could_be: Callable[..., Array]) -> Rule:
-    """About an unread column of dates that could be the first of these."""
-    name = columns[0] if isinstance(columns[0], str) else columns[0].name
-    reason = (
-        f"The dates in {{header}} could be {name}, which would change the accrued interest. Say which with {{flags}}"
-    )
-    flags = (("column", name, "{header}"), ("column", name, ""))
-    return UnreadRule(columns, could_be, reason, is_doubt=True, share=0, flags=flags, harmless_headers=_EVENTS)
+def _is_dirty(says_so: Array, clean: Array, dirty: Array) -> Array:
+    """Until it is converted from the dirty one, a clean price that has no column is 0."""
+    return np.asarray(says_so & (clean > 0) & ~(dirty > clean))
 
 
 def ex_dividend_rules(day: str) -> tuple[Rule, ...]:
@@ -210,9 +177,11 @@ def ex_dividend_rules(day: str) -> tuple[Rule, ...]:
     )
 
 
+_PRICES, _POINT_TO_DIRTY = (_PRICE_TYPE, "clean_price", _DIRTY_PRICE), (("column", "dirty_price", "HEADER"),)
+_NOT_CLEAN = "says that the price isn't a clean one. For a dirty one, give {flags}"
 RULES: tuple[Rule | Conversion, ...] = (
     *(Rule((kind,), lambda found: found != "", _NOT_PLAIN) for kind in _KINDS),
-    Rule((_COUPON_TYPE,), lambda found: (found != "") & ~np.char.startswith(found, "fix"), _NOT_PLAIN),
+    Rule((_COUPON_TYPE,), lambda found: (found != "") & (found != "fix"), _NOT_PLAIN),
     Rule((_FACTOR,), lambda ratio: (ratio > 0) & (ratio != 1), _NOT_PLAIN),
     UnreadRule((_BOND_TYPE,), lambda found: found, _NOT_PLAIN, words=_OTHER_KIND),
     UnreadRule(
@@ -221,6 +190,7 @@ RULES: tuple[Rule | Conversion, ...] = (
         "suggests that it is no plain fixed-rate bond. If it is one, give {flags}",
         flags=(("value", "coupon_type", "fixed"),),
         words=_HINT_OF_KIND,
+        harmless_headers="ticker|symbol|issuer",
     ),
     Rule(
         ("clean_price",),
@@ -232,19 +202,8 @@ RULES: tuple[Rule | Conversion, ...] = (
     ),
     Rule((_REDEMPTION,), lambda found: found != "", "isn't 100, at which finbench redeems every bond"),
     Rule((_IS_EX_DIVIDEND,), lambda found: found != "", "leaves the next coupon with the seller, which finbench can't"),
-    Rule(
-        (_PRICE_TYPE, "clean_price", _DIRTY_PRICE),
-        # Until the conversion below, a clean price that has no column is 0.
-        lambda found, clean, dirty: (found != "") & (clean > 0) & ~(dirty > clean),
-        "says that the price isn't a clean one. For a dirty one, give {flags}",
-        flags=(("column", "dirty_price", "HEADER"),),
-    ),
-    UnreadRule(
-        (_PRICE_TYPE, "clean_price", _DIRTY_PRICE),
-        lambda found, clean, dirty: found & (clean > 0) & ~(dirty > clean),
-        "says that the price isn't a clean one",
-        words=r"^\W*dirty( price)?\W*$",
-    ),
+    Rule(_PRICES, lambda found, *prices: _is_dirty(found != "", *prices), _NOT_CLEAN, flags=_POINT_TO_DIRTY),
+    UnreadRule(_PRICES, _is_dirty, _NOT_CLEAN, flags=_POINT_TO_DIRTY, words=r"^\W*dirty( price)?\W*$"),
     Rule(
         ("frequency", "coupon"),
         lambda frequency, coupon: (frequency == 0) & (coupon > 0),
@@ -287,9 +246,9 @@ RULES: tuple[Rule | Conversion, ...] = (
         "isn't the next date on a schedule counted back from maturity, {maturity}, at a frequency of {frequency}",
     ),
     *ex_dividend_rules("settlement"),
-    _asking(("issue", "settlement", *_SCHEDULE), _could_be_issue),
-    _asking((_DATED, "issue", "settlement", *_SCHEDULE), _could_be_dated),
-    _asking((_EX_DIVIDEND, "settlement", *_SCHEDULE), _could_be_ex_dividend),
+    asking(("issue", "settlement", *_SCHEDULE), _could_be_issue, _EVENTS),
+    asking((_DATED, "issue", "settlement", *_SCHEDULE), _could_be_dated, _EVENTS),
+    asking((_EX_DIVIDEND, "settlement", *_SCHEDULE), _could_be_ex_dividend, _EVENTS),
     Conversion(
         (_DIRTY_PRICE, "settlement", *_BOND),
         "clean_price",

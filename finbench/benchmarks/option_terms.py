@@ -1,8 +1,10 @@
 """What else a user's table may say about an option, and what that does to a Black-Scholes price."""
 
-from collections.abc import Callable
+import functools
+from typing import Any
 
-from finbench.spec import DATE, Array, Column, Conversion, Entry, Rule, Within
+from finbench.benchmarks.terms import asking, term
+from finbench.spec import Array, Conversion, Rule, Within
 from finbench.spec.entries import RATE, UnreadRule
 from finbench.spec.late import np
 
@@ -11,139 +13,97 @@ _EUROPEAN, _AMERICAN, _UNSTATED = range(3)
 # Rates are quoted to a basis point, and forwards to about this share of themselves.
 _RATE_ROUNDING, _FORWARD_ROUNDING = 1.5e-4, 1e-3
 
-_SYMBOL = Column(
+_SYMBOL = term(
     "occ_symbol",
-    "such as SPY250718C00500000; gives type, strike and expiry, or must agree with their columns",
-    entry=Entry(
-        ("contract_symbol", "option_symbol", "osi_symbol", "option_ticker", "occ", "osi"),
-        last_resorts=("symbol", "ticker", "contract", "option"),
-    ),
+    "such as SPY250718C00500000, under any header; gives type, strike and expiry, or must agree with their columns",
+    "contract_symbol option_symbol osi_symbol option_ticker occ osi",
+    last_resorts=("symbol", "ticker", "contract", "option"),
 )
 # The Options Clearing Corporation's form: a root, the expiry as YYMMDD, C or P, and the strike in thousandths.
 _OCC = r"(?i)^\s*(?:O:)?[.-]?[a-z][a-z0-9./]{0,5} *(\d\d)(\d\d)(\d\d)([cp])(\d{8})\s*$"
 TYPE_IN_SYMBOL, STRIKE_IN_SYMBOL, EXPIRY_IN_SYMBOL = (
     Within(_SYMBOL, _OCC, t) for t in (r"\4", r"\5e-3", r"20\1-\2-\3")
 )
-_SYMBOL_TYPE, _SYMBOL_STRIKE, _SYMBOL_EXPIRY = (
-    Column("symbol_type", "refused if it isn't type", ("c", "p"), entry=Entry(within=TYPE_IN_SYMBOL)),
-    Column("symbol_strike", "refused if it isn't strike", entry=Entry(high=1e15, within=STRIKE_IN_SYMBOL)),
-    Column("symbol_expiry", "refused if it isn't expiry's date", integer=DATE, entry=Entry(within=EXPIRY_IN_SYMBOL)),
-)
+_LETTERS = {CALL: ("c",), PUT: ("p",)}
+_OWN_TYPE = term("symbol_type", "refused if it isn't type", within=TYPE_IN_SYMBOL, spellings=_LETTERS)
+_OWN_STRIKE = term("symbol_strike", "refused if it isn't strike", within=STRIKE_IN_SYMBOL)
+_OWN_EXPIRY = term("symbol_date", "refused if it isn't expiry", within=EXPIRY_IN_SYMBOL)
 
-QUOTE_DATE = Column(
+QUOTE_DATE = term(
     "quote_date",
     "where expiry holds dates, each row's years are counted from this",
-    integer=DATE,
-    entry=Entry(
-        (
-            *("quote_datetime", "quote_timestamp", "quote_readtime", "valuation_date", "val_date", "pricing_date"),
-            *("as_of", "as_of_date", "data_date", "snapshot_date", "observation_date", "business_date"),
-        ),
-        last_resorts=("date", "datetime", "timestamp"),
-        clue=r"\b(quote|valuation|price|pricing|as of) (date|datetime|timestamp)\b",
-    ),
+    "quote_readtime val_date price_date as_of data_date snapshot_date observation_date business_date",
+    last_resorts=("date", "datetime", "timestamp"),
+    clue=r"\b(quote|valuation|price|pricing|as ?of) ?(date|dt|datetime|timestamp)\b",
 )
-_TIME_OF_DAY = Column(
+_TIME = term(
     "time_of_day",
     "refused where expiry holds dates: write the time in its date's cell",
-    entry=Entry(("expiry_time", "expiration_time", "quote_time", "valuation_time"), pattern=r"\d:\d\d"),
+    "expiry_time expiration_time quote_time valuation_time",
+    pattern=r"\d:\d\d",
 )
-_EXERCISE = Column(
+_STYLES = {"european": _EUROPEAN, "american": _AMERICAN}
+_EXERCISE = term(
     "exercise_style",
-    "european or american; refused where the other style has another price",
-    labels=("european", "american"),
-    entry=Entry(
-        ("exercise", "exercise_type", "exer_style", "ex_style", "opt_exer_typ", "option_style", "style", "ame_euro"),
-        spellings={
-            _EUROPEAN: ("european", "e", "eu", "eur", "euro"),
-            _AMERICAN: ("american", "a", "am", "ame", "amer"),
-            _UNSTATED: ("vanilla", "plain vanilla", "standard"),
-        },
-        spellings_under={
-            header: {style: ("true", "y", "yes", "1"), 1 - style: ("false", "n", "no", "0")}
-            for style, name in ((_EUROPEAN, "european"), (_AMERICAN, "american"))
-            for header in (name, f"is{name}")
-        },
-        clue=r"\bexercise (style|type)\b|^(is )?(american|european)$",
-    ),
+    "european or american, under any header; refused where the other style has another price",
+    "exercise exer_style ex_style opt_exer_typ option_style style ame_euro",
+    spellings={
+        _EUROPEAN: ("european", "e", "eu", "eur", "euro"),
+        _AMERICAN: ("american", "a", "am", "ame", "amer"),
+        _UNSTATED: ("vanilla", "plain vanilla", "standard"),
+    },
+    spellings_under={
+        header: {style: ("true", "y", "yes", "1"), 1 - style: ("false", "n", "no", "0")}
+        for name, style in _STYLES.items()
+        for header in (name, f"is{name}")
+    },
+    clue=r"\b(exer|opt)\w* ?style\b|\bexercise ?type\b|^(is )?(american|european)$",
 )
-_KIND = Column("option_kind", "any cell that names an exotic option, such as barrier, refuses its row")
-# A cell that names a kind of option and nothing else, which `American Airlines` and `Digital Realty` don't.
-_ONLY = r"^\W*((call|put|fx|equity|plain|vanilla)\W+)*({})(\W*(call|put|option|style|exercise|vanilla|[cp])s?)*\W*$"
-_EXOTIC = (
-    r"asian|average (price|rate|strike)|bermudan?|(single |double )?barrier|knock.?(in|out)|"
-    r"(up|down)\W*(and)?\W*(in|out)|(one|no).?touch|lookback|cliquet|chooser|quanto|swaption"
-)
-_EX_DIVIDEND = Column(
+_KIND = term("option_kind", "a cell that names an exotic option, under any header, refuses its row")
+_EX_DIVIDEND = term(
     "ex_dividend_date",
     "shows that a bare `dividend` may be cash, which is refused",
-    integer=DATE,
-    entry=Entry(
-        ("ex_div_date", "ex_date", "div_ex_date", "dvd_ex_date", "dividend_ex_date", "dividend_date", "div_date")
-    ),
+    "ex_div_date ex_date div_ex_date dvd_ex_date dividend_ex_date dividend_date div_date",
 )
-_CASH_DIVIDEND = Column(
+_CASH_DIVIDEND = term(
     "cash_dividend",
     "refused unless it is 0, or is known to come after expiry",
-    entry=Entry(
-        (
-            *("dividend_amount", "div_amount", "div_amt", "dividend_cash", "cash_div", "discrete_dividend"),
-            *("dividend_per_share", "dps", "next_dividend"),
-        ),
-        # An input is matched first, so these are left only by headers such as `Dividend ($)`.
-        last_resorts=("dividend", "dividends", "div"),
-        clue=r"\bdiv(idend)?s? (per share|amount|amt)\b|\b(cash|discrete) div",
-        high=1e15,
-    ),
+    "dividend_cash dps next_dividend",
+    # An input is matched first, so these are left only by headers such as `Dividend ($)`.
+    last_resorts=("dividend", "dividends", "div"),
+    clue=r"\bdiv(idend)?s? ?(per ?share|amount|amt)\b|\b(cash|discrete) ?div",
 )
-_DIVIDENDS_VALUE = Column(
-    "pv_dividends", "refused unless it is 0", entry=Entry(("pv_div", "dividend_pv", "pv_of_dividends"), high=1e15)
+_DIVIDENDS_VALUE = term("pv_dividends", "refused unless it is 0", "pv_div dividend_pv pv_of_dividends")
+_CARRY = term("cost_of_carry", "rate less dividend, which it may give", "b carry_rate", low=-3, high=3, scale=RATE)
+_BORROW = term(
+    "borrow_rate", "refused unless 0", "borrow borrow_cost borrow_fee stock_loan_fee", low=-1e15, per_hundred=True
 )
-_CARRY = Column(
-    "cost_of_carry",
-    "rate less dividend; gives dividend if that has no column",
-    entry=Entry(("b", "carry_rate"), -3, 3, scale=RATE),
+_FORWARD = term("forward", "refused unless the inputs give it", "forward_price fwd fwd_price futures_price")
+_BARRIER = term(
+    "barrier", "refused unless 0", "knock_out knock_in", clue=r"\b(barrier|knock (in|out)) ?(level|price)\b"
 )
-_BORROW = Column(
-    "borrow_rate",
-    "refused unless it is 0: add it to dividend",
-    entry=Entry(("borrow", "borrow_cost", "borrow_fee", "stock_loan_fee"), -1e15, 1e15, per_hundred=True),
-)
-_FORWARD = Column(
-    "forward",
-    "refused if it isn't the one that spot, rate and dividend give",
-    entry=Entry(("forward_price", "fwd", "fwd_price", "futures_price"), high=1e15),
-)
-_BARRIER = Column(
-    "barrier",
-    "refused unless it is 0",
-    entry=Entry(
-        ("barrier_level", "knock_out", "knock_in"), high=1e15, clue=r"\b(barrier|knock (in|out)) (level|price)\b"
-    ),
-)
-_PREMIUM_UNIT = Column(
+_PREMIUM_UNIT = term(
     "premium_currency",
     "refused if it isn't the spot's",
-    entry=Entry(
-        ("premium_ccy", "premium_unit", "price_currency", "price_ccy", "price_unit"),
-        last_resorts=("quote_currency", "currency"),
-        pattern=r"^(?!.*(?:pips|%))\w+|pips|%",
-    ),
+    "premium_ccy premium_unit price_currency price_ccy price_unit",
+    last_resorts=("quote_currency", "currency"),
+    pattern=r"^(?!.*(?:pips|%))\w+|pips|%",
 )
-_SPOT_CURRENCY = Column(
-    "spot_currency",
-    "for the other currencies",
-    entry=Entry(("spot_ccy", "underlying_currency", "underlying_ccy"), pattern=r"\w+"),
-)
-_STRIKE_CURRENCY = Column(
-    "strike_currency", "refused if it isn't the spot's", entry=Entry(("strike_ccy",), pattern=r"\w+")
-)
-_PAIR = Column(
-    "currency_pair",
-    "such as EURUSD, whose spot is in USD; for premium_currency",
-    entry=Entry(("pair", "ccy_pair"), pattern=r"[a-z]{3}$"),
-)
+_SPOT_CURRENCY = term("spot_currency", "for the others", "spot_ccy underlying_currency underlying_ccy", pattern=r"\w+")
+_STRIKE_CURRENCY = term("strike_currency", "refused if it isn't the spot's", "strike_ccy", pattern=r"\w+")
+_PAIR = term("currency_pair", "such as EURUSD, whose spot is in USD", "pair ccy_pair", pattern=r"[a-z]{3}$")
 _NOT_CASH = ("%", "pct", "percent", "bp", "bps", "pips", "cents", "pence", "vol", "btc", "eth")
+
+# A cell that names a kind of option, which `American Airlines` doesn't.
+_NAMES = r"^\W*((call|put)\W+)?({0})\W*$|\b({0})\W*(call|put|option|style|exercise|vanilla)s?\b"
+_EXOTIC = r"asian|bermudan|barrier|binary|digital|knock.?(in|out)|(up|down).and.(in|out)|(one|no).touch|lookback|quanto"
+# A cell that gives an option's type: as a word, or in Deribit's or Bloomberg's symbol.
+_SHOWS_TYPE = r"(^|\d ){0}$|\d[a-z]{{3}}\d\d-\d+-{0:.1}$|\d/\d\d/\d\d {0:.1}\d"
+# The headers of names, of later dates, of earlier dates and of small numbers that change no price.
+_PLACES, _EVENTS = "region|market|sector", r"\b(last ?(trad|day)|ex\b|div|earn|settle|deliver|pay|premium)"
+_DEALS = f"{_EVENTS}|last|trade|deal|open|purchase|bought|entry|creat|issue|list|start|vol|interest|qty|quantity"
+_QUOTES = r"\b(bid|ask|mid|last|mark|close|high|low|pn?l|[hir]v)\b|price|premium|theo|change|return|spread|fee|commis"
+_STATISTICS = "vol|delta|gamma|vega|theta|rho|weight|tick|size|quantity|qty|error|margin|prob|money"
 
 
 def _may_pay_to_exercise_early(kind: Array, expiry: Array, rate: Array, dividend: Array) -> Array:
@@ -152,44 +112,32 @@ def _may_pay_to_exercise_early(kind: Array, expiry: Array, rate: Array, dividend
     return np.asarray((expiry > 0) & (earned > np.minimum(forgone, 0)))
 
 
-def _exercise_rules(refused: int, advice: str) -> tuple[Rule, Rule]:
+def _exercise_rules(refused: str, priced: str, advice: str) -> tuple[Rule, Rule]:
     """For a column of styles, and for the style's name in any other."""
-    style, other = _EXERCISE.labels[refused], _EXERCISE.labels[1 - refused]
-    rule = Rule(
-        (_EXERCISE, "type", "expiry", "rate", "dividend"),
-        lambda style, *option: (style == refused) & _may_pay_to_exercise_early(*option),
-        f"has another price than the {other.title()} option that would be priced{advice}",
-        applies=lambda params: params.get("exercise", "european") != style,
-        flags=(("set", "exercise", "european"),),
+    shared: dict[str, Any] = {
+        "columns": (_EXERCISE, "type", "expiry", "rate", "dividend"),
+        "reason": f"has another price than the {priced} option that would be priced{advice}",
+        "applies": lambda params: params.get("exercise", "european") != refused,
+        "flags": (("set", "exercise", "european"),),
+    }
+    unread = functools.partial(UnreadRule, words=_NAMES.format(refused), harmless_headers=_PLACES)
+    return (
+        Rule(is_broken=lambda style, *rest: (style == _STYLES[refused]) & _may_pay_to_exercise_early(*rest), **shared),
+        unread(is_broken=lambda found, *rest: found & _may_pay_to_exercise_early(*rest), **shared),
     )
-    in_any_cell = {"is_broken": lambda found, *option: found & _may_pay_to_exercise_early(*option)}
-    return rule, UnreadRule(**vars(rule) | in_any_cell, words=_ONLY.format(style), harmless_headers="region|market")
 
 
 def _could_be_yields(values: Array, spot: Array, expiry: Array) -> Array:
     """Unlike a price or a Greek, a dividend yield is the same at every strike."""
-    if not (np.abs(values := np.nan_to_num(values)) < RATE.first_below).all():
-        return np.zeros(len(values), bool)
-    order = np.lexsort((spot, expiry))
+    values, order = np.nan_to_num(values), np.lexsort((spot, expiry))
     varies = (np.diff(values[order]) != 0) & (np.diff(spot[order]) == 0) & (np.diff(expiry[order]) == 0)
-    return np.asarray((values != 0) & ~varies.any())
+    return np.asarray((values != 0) & ~(varies.any() or np.abs(values).max() >= RATE.first_below))
 
 
-def _quote_date_rule(harmless_headers: str, is_suspect: Callable[[Array, Array], Array]) -> Rule:
-    def could_be(day: Array, start: Array, expiry: Array) -> Array:
-        days_left = np.floor(start + 365 * expiry + 1e-6) - day
-        return np.asarray(is_suspect(day, start) & (days_left > 3) & ~((days_left < -1) | (days_left > 36_500)).any())
-
-    return UnreadRule(
-        (QUOTE_DATE, QUOTE_DATE, "expiry"),
-        could_be,
-        "The dates in {header} could be the days that the rows were quoted, and aren't the day that expiry is counted "
-        "from. Say whether they are with {flags}. With the first, give no valuation date",
-        is_doubt=True,
-        share=0,
-        flags=(("column", "quote_date", "{header}"), ("column", "quote_date", "")),
-        harmless_headers=harmless_headers,
-    )
+def _days_after_start(day: Array, start: Array, expiry: Array) -> Array:
+    """Or NaN for a day that is about expiry, or far before it. If any is after it, none can be a quote date."""
+    days_left = start + 365 * expiry - day
+    return np.where((days_left > 3) & (days_left < 15 * 365) & ~(days_left < -1).any(), day - start, np.nan)
 
 
 def _is_paid(amount: Array, ex_dividend: Array, start: Array, expiry: Array) -> Array:
@@ -203,17 +151,7 @@ def _is_other_currency(premium: Array, spot: Array, strike: Array, pair: Array) 
     return np.asarray((premium != "") & np.where(known != "", premium != known, np.isin(premium, _NOT_CASH)))
 
 
-def _is_other_strike(own: Array, strike: Array) -> Array:
-    """One in thousandths is left to the rule that asks for its unit."""
-    return np.asarray((np.abs(own - strike) > 0.0051) & (np.abs(1000 * own - strike) > 0.5))
-
-
-# Headers of dates, and of small numbers, that change no price.
-_EVENTS = r"\b(last|ex|div|earn|settle|deliver|pay|premium|matur|fixing)|^last"
-_QUOTES_AND_GREEKS = (
-    r"price|premium|\b(bid|ask|mid|last|mark|close|open|high|low|settle|value|pn?l|iv|hv|rv)\b|vol|delta|gamma|vega"
-    "|theta|rho|change|chg|return|spread|fee|commission|weight|tick|size|quantity|qty|error"
-)
+_TYPES, _OTHER_TYPE = (_OWN_TYPE, "type"), "disagrees with type, {type}"
 RULES: tuple[Rule | Conversion, ...] = (
     Conversion(
         (_CARRY, "rate"),
@@ -251,38 +189,33 @@ RULES: tuple[Rule | Conversion, ...] = (
     ),
     Rule((_BARRIER,), lambda level: level > 0, "makes it a barrier option, which finbench doesn't price"),
     Rule(
-        (_TIME_OF_DAY, QUOTE_DATE),
+        (_TIME, QUOTE_DATE),
         lambda time, start: (time != "") & ~np.isnan(start),
         "is a time of day, which is counted only in its date's own cell, as in 2025-06-30 16:00",
     ),
-    *_exercise_rules(_AMERICAN, ". binomial and finite-difference price American options"),
-    *_exercise_rules(_EUROPEAN, " without {flags}"),
+    *_exercise_rules("american", "European", ". binomial and finite-difference price American options"),
+    *_exercise_rules("european", "American", " without {flags}"),
     UnreadRule(
-        (_KIND,),
-        lambda found: found,
-        "isn't a plain option",
-        words=_ONLY.format(_EXOTIC),
-        harmless_headers="region|market",
+        (_KIND,), lambda found: found, "is no plain option", words=_NAMES.format(_EXOTIC), harmless_headers=_PLACES
     ),
-    Rule((_SYMBOL_TYPE, "type"), lambda own, kind: own == 1 - kind, "disagrees with type, {type}"),
-    Rule((_SYMBOL_STRIKE, "strike"), _is_other_strike, "disagrees with strike, {strike}"),
+    Rule(_TYPES, lambda own, kind: own == 1 - kind, _OTHER_TYPE),
+    UnreadRule(_TYPES, lambda found, kind: found & (kind == PUT), _OTHER_TYPE, words=_SHOWS_TYPE.format("call")),
+    UnreadRule(_TYPES, lambda found, kind: found & (kind == CALL), _OTHER_TYPE, words=_SHOWS_TYPE.format("put")),
+    # A strike in thousandths is left to the rule that asks for its unit.
+    Rule(
+        (_OWN_STRIKE, "strike"),
+        lambda own, strike: (np.abs(own - strike) > 0.0051) & (np.abs(1000 * own - strike) > 0.5),
+        "disagrees with strike, {strike}",
+    ),
     # Until 2015, a symbol had the Saturday after the last day of trading.
     Rule(
-        (_SYMBOL_EXPIRY, QUOTE_DATE, "expiry"),
+        (_OWN_EXPIRY, QUOTE_DATE, "expiry"),
         lambda own, start, expiry: np.abs(own - start - 365 * expiry) > 2.5,
         "disagrees with expiry, {expiry}",
     ),
-    _quote_date_rule(_EVENTS, np.greater),
-    _quote_date_rule(rf"{_EVENTS}|trade|deal|open|purchase|buy|bought|entry|creat|issue|list|start|grant", np.less),
-    UnreadRule(
-        ("dividend", "spot", "expiry"),
-        _could_be_yields,
-        "There is no column for dividend, and the numbers in {header} could be yields. Say which with {flags}",
-        is_doubt=True,
-        share=0,
-        flags=(("column", "dividend", "{header}"), ("column", "dividend", "")),
-        harmless_headers=_QUOTES_AND_GREEKS,
-    ),
+    asking((QUOTE_DATE, QUOTE_DATE, "expiry"), lambda *dates: _days_after_start(*dates) > 0, _EVENTS),
+    asking((QUOTE_DATE, QUOTE_DATE, "expiry"), lambda *dates: _days_after_start(*dates) < 0, _DEALS),
+    asking(("dividend", "spot", "expiry"), _could_be_yields, f"{_QUOTES}|{_STATISTICS}"),
 )
 PREMIUM_RULE = Rule(
     (_PREMIUM_UNIT, _SPOT_CURRENCY, _STRIKE_CURRENCY, _PAIR),

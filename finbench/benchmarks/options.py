@@ -57,7 +57,7 @@ _DIVIDEND = Entry(
     scale=RATE,
     # `rf` is the risk-free rate, unless that has another column. Then it is a currency option's foreign rate.
     last_resorts=("rf",),
-    clue=r"\b(divi?d\w*|divs?|dvd|foreign)\b|div(idend)?y|^(rf|r f|yield|dy)( %)?$",
+    clue=r"\b(divi?d\w*|divs?|dvd|foreign)\b|yield|yld|^(rf|r f|dy)( %)?$",
     # Yahoo's is cash for each share.
     disputed_headers=("dividend_rate",),
     vague_headers=("dividend", "dividends", "div", "dividend_rate"),

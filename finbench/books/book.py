@@ -57,6 +57,8 @@ class Book:
         if self._survey.assumed - {self._parser.conventions}:
             # A later cell settled what an earlier batch had to leave open.
             self._survey = self._read_through()
+        self.rows, self.skipped = self._survey.rows, self._survey.bad
+        self.good_rows = self.rows - self.skipped
         # What was assumed about the values.
         self.remarks = self._conclusions()
         self._skipping = self._refuse_bad_rows()
@@ -66,18 +68,6 @@ class Book:
         """All that the user should be told."""
         return [*self.sheet.notes, *self.sources.notes(), *self.remarks, *self._skipping]
 
-    @property
-    def rows(self) -> int:
-        return self._survey.rows
-
-    @property
-    def skipped(self) -> int:
-        return self._survey.bad
-
-    @property
-    def good_rows(self) -> int:
-        return self.rows - self.skipped
-
     def _observed(self) -> Iterator[ParsedRows]:
         """Several batches at a time if they are in memory, and have no text that shows conventions in turn."""
         batches, parse = filter(len, self.sheet.batches()), functools.partial(self._parser.parse, observe=True)
@@ -86,10 +76,7 @@ class Book:
         matches = filter(None, (self.sources.of[name].match for name in by_convention))
         in_turn = texts is None or any(match.position in texts for match in matches)
         while some := list(itertools.islice(batches, 1 if in_turn else _MOST_THREADS)):
-            if not some[1:]:
-                yield parse(some[0])
-                continue
-            yield from map_on_threads(parse, some, min(_MOST_THREADS, usable_cores()))
+            yield from map_on_threads(parse, some, min(_MOST_THREADS, usable_cores())) if some[1:] else map(parse, some)
 
     def _size_bytes(self, rows: ParsedRows) -> int:
         """A view of the user's own array takes none."""
@@ -118,7 +105,7 @@ class Book:
                 for row in bad[: _LISTED_BAD_ROWS - len(survey.listed)].tolist():
                     survey.listed.append(f"{self.sheet.place(batch.lines[row])}: {rows.reason(row)}")
                 if not survey.doubt and (doubt := rows.first_doubt()):
-                    survey.doubt = f"{self.sheet.place(batch.lines[doubt[0]])}: {doubt[1].reason}"
+                    survey.doubt = f"{self.sheet.place(batch.lines[doubt[0]])}: {doubt[1]}"
         return survey
 
     def _conclusions(self) -> list[str]:
@@ -181,9 +168,8 @@ class Book:
 
 def open_book(benchmark: Benchmark, path: Path, how: Reading) -> Book:
     with reading(path):
-        book = Book(
-            benchmark, open_sheet(path, functools.partial(header_score, benchmark, how), how.sheet, how.encoding), how
-        )
+        sheet = open_sheet(path, functools.partial(header_score, benchmark, how), how.sheet, how.encoding)
+        book = Book(benchmark, sheet, how)
     if not book.rows:
         raise InputError(f"{book.sheet.title} has a header, but no rows under it.")
     return book

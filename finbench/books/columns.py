@@ -70,9 +70,8 @@ class Parsed:
             numbers = {fault: len(self.faults) + number for number, fault in enumerate(faults, 1)}
             self.faults += faults
             self.codes = np.zeros(len(self.values), np.int32) if self.codes is None else self.codes
-            self.codes[positions] = np.array([numbers[one] if isinstance(one, BadCells) else 0 for one in each])[
-                indices
-            ]
+            codes = np.array([numbers[one] if isinstance(one, BadCells) else 0 for one in each])
+            self.codes[positions] = codes[indices]
 
 
 @dataclass(frozen=True)
@@ -99,9 +98,6 @@ class ColumnReader:
 
     def read(self, parts: list[Part], count: int) -> Parsed:
         raise NotImplementedError
-
-    def restart(self) -> None:
-        """Forget what earlier batches' values showed."""
 
     def conclude(self) -> Iterator[BadCells]:
         """Doubts and remarks about the whole column, once all of it is read."""
@@ -143,9 +139,8 @@ class LabelReader(ColumnReader):
         parsed = Parsed(np.zeros(count, np.uint8))
         for part in parts:
             texts, indices = part.values
-            parsed.fill(
-                part.positions, [self._code("date" if part.kind == "date" else text) for text in texts], indices
-            )
+            codes = [self._code("date" if part.kind == "date" else text) for text in texts]
+            parsed.fill(part.positions, codes, indices)
         return parsed
 
 
@@ -157,10 +152,8 @@ class TextReader(ColumnReader):
 
     def read(self, parts: list[Part], count: int) -> Parsed:
         texts, indices = distinct(parts[0].values)
-        found = (
-            re.search(self.column.entry.pattern or "", "" if says_nothing(text) else text.strip().casefold())
-            for text in texts
-        )
+        plain = ("" if says_nothing(text) else text.strip().casefold() for text in texts)
+        found = (re.search(self.column.entry.pattern or "", text) for text in plain)
         return Parsed(np.array([each[0][:_LONGEST_WORD] if each else "" for each in found]).take(indices))
 
 

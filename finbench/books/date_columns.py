@@ -117,13 +117,9 @@ def count_years(expiry: Parsed, start: Parsed, most: float) -> list[str]:
     expiry.mark(expiry.values < 0, BadCells(f"is before {when}"))
     expiry.mark(expiry.values > most, BadCells(f"is over {most:g} years after the valuation date"))
     has_one_zone = np.isnan(expiry.zones) != np.isnan(start.zones)
+    is_midnight = is_timed & (expiry.times == 0) & (start.times != 0)
     notes = {
-        "The valuation date has no time of day, so it is midnight by the expiry's clock.": (expiry.times != 0)
-        & ~has_start_time,
-        "An expiry at midnight with a zone is taken as that instant, and not as the day.": is_timed
-        & (expiry.times == 0)
-        & (start.times != 0),
-        "Where an expiry has no time of day, whole days are counted.": ~is_timed & (start.times != 0),
+        "An expiry at midnight with a zone is taken as that instant, and not as the day.": is_midnight,
         "Where only one of two times has a zone, both are taken to be in it.": is_timed & has_start_time & has_one_zone,
     }
     return [note for note, where in notes.items() if np.any(where)]

@@ -60,11 +60,9 @@ def _match(column: Column, names: Sequence[str], position: int) -> Match:
 
 def _rivalry(column: Column, rivals: Sequence[str], title: str, from_python: bool) -> InputError:
     clearest = min(rivals, key=lambda header: is_named(header, *column.entry.vague_headers))
-    choice = f", or pick one: {Reading(from_python=from_python).flag('column', clearest, column.name)}"
-    return InputError(
-        f"{title} has several columns that could be {column.name}: {listed(rivals)}. Rename one"
-        + choice * (rivals[0] != rivals[1])
-    )
+    flag = Reading(from_python=from_python).flag("column", clearest, column.name)
+    advice = "Rename one" if rivals[0] == rivals[1] else f"Rename one, or pick one: {flag}"
+    return InputError(f"{title} has several columns that could be {column.name}: {listed(rivals)}. {advice}")
 
 
 @functools.lru_cache(64)

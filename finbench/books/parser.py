@@ -8,14 +8,14 @@ import numpy as np
 from finbench.books.columns import BadCells, ColumnReader, Context, LabelReader, Parsed, TextReader, as_term
 from finbench.books.conventions import Convention
 from finbench.books.date_columns import DateReader, count_years, fit_century, starts_of
-from finbench.books.dates import ORDERS, PIVOT_YEAR, iso
+from finbench.books.dates import ORDERS
 from finbench.books.naming import NOT_CASH
 from finbench.books.numbers import CURRENCY_SIGNS
 from finbench.books.reading import MARKS, Reading
 from finbench.books.reals import RealReader
 from finbench.books.rows import ParsedRows
 from finbench.books.sources import Source, Sources
-from finbench.books.unread import find_words, values_of
+from finbench.books.unread import parse_unread
 from finbench.errors import InputError
 from finbench.spec import DATE
 from finbench.tables.cells import quoted
@@ -33,9 +33,7 @@ class Parser:
         self._sources, self._how = sources, how
         marks = Convention(MARKS, how.decimal, "point" if sheet.uses_points else None)
         self.context = Context(how, marks, Convention(ORDERS, how.date_order), sheet.epoch)
-        self.readers = {name: self._reader(source) for name, source in sources.of.items()}
-        # Notes, by what each is about.
-        self._assumed: dict[str, str] = {}
+        self.restart()
         for name in (name for name in how.value if name in self.readers):
             self._check_value(sources.of[name])
 
@@ -59,9 +57,8 @@ class Parser:
         reader.observe(parts := reader.parts(source.cells(Batch([], range(1)))))
         if (parsed := reader.read(parts, 1)).codes is not None:
             reason = parsed.faults[parsed.codes[0] - 1].reason
-            why = " With a valuation date, expiry is a date." * (
-                source.column.name == "expiry" and isinstance(reader, DateReader)
-            )
+            is_dated = source.column.name == "expiry" and isinstance(reader, DateReader)
+            why = " With a valuation date, expiry is a date." if is_dated else ""
             raise InputError(f"The value for {source.column.name}, {quoted(source.value)}, {reason}.{why}")
 
     @property
@@ -70,19 +67,8 @@ class Parser:
 
     def restart(self) -> None:
         """Forget what earlier batches' values showed."""
-        self._assumed.clear()
-        for reader in self.readers.values():
-            reader.restart()
-
-    def _settle_century(self, name: str, parsed: Mapping[str, Parsed], batch: Batch, example_row: int) -> None:
-        source, own = self._sources.of[name], parsed[name]
-        entry = source.column.entry
-        rule = f"years of two digits are read as {PIVOT_YEAR} to {PIVOT_YEAR + 99}"
-        if (other := entry.after or entry.before or "") in parsed:
-            fit_century(own, parsed[other].values, must_be_later=bool(entry.after))
-            rule += f", unless only the other century is {'after' if entry.after else 'before'} {other}"
-        example = f"{quoted(source.text(batch, example_row))} is {iso(own.values[example_row])}"
-        self._assumed.setdefault(name, f"In {source.shown}, {rule}: {example}.")
+        self.readers = {name: self._reader(source) for name, source in self._sources.of.items()}
+        self._assumed: set[str] = set()
 
     def parse(self, batch: Batch, observe: bool = False) -> ParsedRows:
         sources, count = self._sources, len(batch)
@@ -92,20 +78,16 @@ class Parser:
             reader.observe(parts[name])
         parsed = {name: reader.read(parts[name], count) for name, reader in self.readers.items()}
         for name in sources.of:
-            if (short := parsed[name].has_short_year) is not None and short.any():
-                self._settle_century(name, parsed, batch, int(short.argmax()))
+            entry, short = sources.of[name].column.entry, parsed[name].has_short_year
+            if short is not None and short.any() and (other := entry.after or entry.before or "") in parsed:
+                fit_century(parsed[name], parsed[other].values, must_be_later=bool(entry.after))
             if name not in sources.inputs:
                 as_term(parsed[name], cells[name])
         if sources.has_dated_expiries:
             term = sources.start.name if sources.start else ""
             parsed[term] = starts_of(parsed.get(term), self._how.valuation_date, count)
-            assumed = count_years(parsed["expiry"], parsed[term], sources.inputs["expiry"].entry.high)
-            self._assumed |= {note: note for note in assumed}
-        for name, (source, rule) in sources.unread.items():
-            unread = source.cells(batch)
-            values = find_words(unread, rule.words) if rule.words else values_of(unread, source.column, self.context)
-            if values is not None:
-                parsed[name] = Parsed(values)
+            self._assumed.update(count_years(parsed["expiry"], parsed[term], sources.inputs["expiry"].entry.high))
+        parsed.update(parse_unread(sources, batch, self.context))
         rows = ParsedRows(sources, self._how, batch, parsed)
         if observe:
             self._tally(parsed, rows)
@@ -140,4 +122,4 @@ class Parser:
         yield from self._other_currencies()
         for cells in filter(None, (self.context.marks.conflict, self.context.orders.conflict)):
             yield BadCells(f"Cells such as {cells} are written in different ways, and each is read its own way.")
-        yield from map(BadCells, self._assumed.values())
+        yield from map(BadCells, sorted(self._assumed))

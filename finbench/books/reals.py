@@ -69,9 +69,6 @@ class RealReader(ColumnReader):
         # Those that its header and its cells name.
         self.currencies = set(source.match.currencies if source.match and not source.within else ())
         self._tallying = threading.Lock()
-        self.restart()
-
-    def restart(self) -> None:
         # Of the numbers with no unit that aren't 0: how many are plausible in the first unit, in another, and at all.
         self._as_first, self._as_other, self._bare, self._largest = 0, 0, 0, 0.0
 
@@ -108,11 +105,9 @@ class RealReader(ColumnReader):
     def _date_fault(self) -> BadCells:
         if self.column.name != "expiry":
             return _NOT_A_NUMBER
-        setting = self._context.reading.flag("valuation_date", "YYYY-MM-DD")
-        setting += f", or {self._context.reading.flag('column', 'HEADER', 'quote_date')} for each row's own"
-        return BadCells(
-            f"is a date, and expiry is a time in years. Give the day to count from: {setting}", is_doubt=True
-        )
+        flag = self._context.reading.flag
+        settings = f"{flag('valuation_date', 'YYYY-MM-DD')}, or {flag('column', 'HEADER', 'quote_date')} for each row's"
+        return BadCells(f"is a date, and expiry is a time in years. Give the day to count from: {settings}", True)
 
     def _one(self, text: str) -> tuple[float | BadCells, float]:
         """A cell's number, and what to divide it by if it has a unit of its own, or else 0."""
@@ -216,26 +211,20 @@ class RealReader(ColumnReader):
         """Why the numbers may not be in the unit that their header, or else the documentation, gives them."""
         header, largest, entry = self._source.shown, f"{self._largest:.10g}", self.column.entry
         if self.unit:
-            looks_decimal = self.unit in ("percent", "bp") and self._as_first >= max(self._as_other, 1)
-            return (
-                f"The header of {header} says {self.unit}, but its numbers look like decimals."
-                if looks_decimal
-                else None
-            )
+            is_decimal = self.unit in ("percent", "bp") and self._as_first >= max(self._as_other, 1)
+            return f"The header of {header} says {self.unit}, but it looks like decimals." if is_decimal else None
         if is_named(self._source.header, *entry.disputed_headers) and not self._source.is_pointed_to:
-            return f"Some files use the header of {header} for something else."
+            return f"Some vendors use the header of {header} for another quantity."
         if self._as_first < self._bare and self._as_first <= self._as_other:
             return f"The numbers in {header} go up to {largest}, which is unlikely to be {self._first_unit()}."
         return None
 
     def conclude(self) -> Iterator[BadCells]:
-        if not self._bare:
+        header, name = self._source.shown, self.column.name
+        if not self._bare or not (doubt := self._doubt()):
             return
-        if not (doubt := self._doubt()):
-            if self.unit == "days":
-                yield BadCells(f"The header of {self._source.shown} says days, and 365 of them are taken as a year.")
-        elif self.column.name == "expiry" and dates.day_of_number(self._largest, self._context.epoch) is not None:
-            yield BadCells(f"In {self._source.shown}, {self._largest:.10g} {self._date_fault().reason}", is_doubt=True)
+        if name == "expiry" and dates.day_of_number(self._largest, self._context.epoch):
+            yield BadCells(f"In {header}, {self._largest:.10g} {self._date_fault().reason}", is_doubt=True)
         else:
-            meaning = f"If they are {self.column.name} ({self.column.meaning}), give their unit with"
-            yield BadCells(f"{doubt} {meaning} {self._unit_flags()}", is_doubt=True)
+            meaning = f" {name} must be a {self.column.meaning}." if self.column.entry.disputed_headers else ""
+            yield BadCells(f"{doubt}{meaning} Give the unit with {self._unit_flags()}", is_doubt=True)

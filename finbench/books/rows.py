@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from finbench.books.columns import EMPTY, BadCells, Parsed
+from finbench.books.columns import EMPTY, Parsed
 from finbench.books.numbers import number_of
 from finbench.books.reading import Reading
 from finbench.books.reals import check_range
@@ -20,22 +20,12 @@ def _could_shift_unseen(batch: Batch, sources: Sources) -> bool:
     """Excel leaves out a row's empty last cells. But where a number follows the inputs, so could a lost cell."""
     if not batch.short_rows:
         return False
-    following = (
-        max((s.match.position for name, s in sources.of.items() if s.match and name in sources.inputs), default=-1) + 1
+    positions = (
+        source.match.position for name, source in sources.of.items() if source.match and name in sources.inputs
     )
+    following = max(positions, default=-1) + 1
     cells = distinct(as_text(batch.columns[following]))[0] if following < len(batch.columns) else ()
     return any(number_of(text).values for text in cells)
-
-
-def _if_absent(column: Column, count: int, is_input: bool) -> Parsed:
-    value = (
-        np.array(column.entry.default or 0, column.dtype("fp64"))
-        if is_input
-        else ""
-        if column.entry.pattern
-        else np.nan
-    )
-    return Parsed(np.broadcast_to(value, count))
 
 
 def with_flags(rule: Rule, how: Reading) -> str:
@@ -46,9 +36,9 @@ class ParsedRows:
     def __init__(self, sources: Sources, how: Reading, batch: Batch, parsed: Mapping[str, Parsed]) -> None:
         self.batch = batch
         self._sources, self._how, self._parsed = sources, how, dict(parsed)
-        self._parsed |= {
-            name: _if_absent(c, len(batch), True) for name, c in sources.inputs.items() if name not in parsed
-        }
+        for name in (name for name in sources.inputs if name not in parsed):
+            default = np.array(sources.inputs[name].entry.default or 0, sources.inputs[name].dtype("fp64"))
+            self._parsed[name] = Parsed(np.broadcast_to(default, len(batch)))
         self.bad = np.zeros(len(batch), bool)
         self.shifted = {**batch.long_rows, **(batch.short_rows if _could_shift_unseen(batch, sources) else {})}
         self.bad[list(self.shifted)] = True
@@ -65,14 +55,9 @@ class ParsedRows:
 
     def _on_good_rows(self, rule: Rule | Conversion, function: Callable[..., Array], result: Array) -> Array:
         """`result`, with the function's values in the rows that are good so far."""
-        arguments = [
-            (
-                self._parsed[name]
-                if name in self._parsed or isinstance(column, str)
-                else _if_absent(column, len(result), False)
-            ).values
-            for name, column in zip(rule.names, rule.columns, strict=True)
-        ]
+        blanks = {c.name: "" if c.entry.pattern else np.nan for c in rule.columns if isinstance(c, Column)}
+        parsed, count = self._parsed, len(result)
+        arguments = [parsed[n].values if n in parsed else np.broadcast_to(blanks[n], count) for n in rule.names]
         with np.errstate(all="ignore"):
             for start in range(0, len(result), BLOCK_CELLS):
                 rows: Any = slice(start, start + BLOCK_CELLS)
@@ -99,9 +84,8 @@ class ParsedRows:
         if values.dtype.kind == "f":
             check_range(column, checked := Parsed(values))
             if checked.codes is not None and (broken := (checked.codes > 0) & ~self.bad).any():
-                self._broken.append(
-                    (Rule(rule.columns, rule.convert, f"gives no {column.name} that is in range"), broken)
-                )
+                reason = f"gives no {column.name} that is in range"
+                self._broken.append((Rule(rule.columns, rule.convert, reason), broken))
                 self.bad |= broken
 
     @property
@@ -123,9 +107,8 @@ class ParsedRows:
         if source := self._sources.named(name):
             return quoted(source.text(self.batch, row))
         column = self._sources.inputs.get(name)
-        return (
-            "which isn't given" if not column or column.entry.default_means else f"{self._parsed[name].values[row]:g}"
-        )
+        has_value = column and not column.entry.default_means
+        return f"{self._parsed[name].values[row]:g}" if has_value else "which isn't given"
 
     def _describe(self, name: str, row: int, reason: str) -> str:
         shown = source.shown if (source := self._sources.named(name)) else name
@@ -148,7 +131,7 @@ class ParsedRows:
     def reason(self, row: int) -> str:
         return "; ".join(self._reasons(row))
 
-    def first_doubt(self) -> tuple[int, BadCells] | None:
+    def first_doubt(self) -> tuple[int, str] | None:
         """The first row with a cell that could mean several things, unless the row's cells have shifted."""
         doubts = []
         for name, column in self._parsed.items():
@@ -156,7 +139,6 @@ class ParsedRows:
                 in_doubt = np.array([False, *(fault.is_doubt for fault in column.faults)])[column.codes]
                 in_doubt[list(self.shifted)] = False
                 for row in np.flatnonzero(in_doubt)[:1].tolist():
-                    doubts.append(
-                        (row, BadCells(self._describe(name, row, column.faults[column.codes[row] - 1].reason)))
-                    )
+                    reason = column.faults[column.codes[row] - 1].reason
+                    doubts.append((row, self._describe(name, row, reason)))
         return min(doubts, default=None)

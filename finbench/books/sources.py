@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 
 from finbench.books import dates
 from finbench.books.header import Match, listed, match_header
-from finbench.books.naming import column_named, fit_as_term, is_named, key_of, says
+from finbench.books.naming import column_named, is_named, key_of, says
 from finbench.books.reading import Reading
 from finbench.errors import InputError
 from finbench.spec import Benchmark, Column, Conversion, Rule, Within
@@ -38,10 +39,6 @@ class Source:
         return self.match.header if self.match else ""
 
     @property
-    def is_users_choice(self) -> bool:
-        return self.is_given or self.is_pointed_to
-
-    @property
     def own_position(self) -> int | None:
         """Of the column that holds just this."""
         return self.match.position if self.match and not self.within else None
@@ -49,10 +46,8 @@ class Source:
     @property
     def shown(self) -> str:
         """What messages call it."""
-        name = self.column.name
-        return (
-            name if self.header.strip().casefold() in (name, "") else f"{name} ({' '.join(self.header.split())[:80]})"
-        )
+        name, header = self.column.name, " ".join(self.header.split())
+        return name if header.casefold() in (name, "") else f"{name} ({header[:80]})"
 
     @property
     def states_unit(self) -> bool:
@@ -68,9 +63,8 @@ class Source:
         if not self.within:
             return cells
         text, (_, pattern, template) = as_text(cells), self.within
-        return pc.if_else(
-            pc.match_substring_regex(text, pattern), pc.replace_substring_regex(text, pattern, template), "?"
-        )
+        parts = pc.replace_substring_regex(text, pattern, template)
+        return pc.if_else(pc.not_equal(parts, text), parts, "?")
 
     def text(self, batch: Batch, row: int) -> str:
         return text_at(batch.columns[self.match.position], row) if self.match else self.value
@@ -86,6 +80,9 @@ class Sources:
     def __init__(self, benchmark: Benchmark, sheet: Sheet, how: Reading) -> None:
         self._benchmark, self._sheet, self._how = benchmark, sheet, how
         self.inputs = {column.name: column for column in benchmark.inputs}
+        # The position and header of each column that has cells to look at.
+        self._columns = [each for each in enumerate(sheet.names) if each[0] not in sheet.unusable_columns]
+        self._seen: dict[int, list[str]] = {}
         matches = match_header(benchmark, sheet.names, how, sheet.title)
         found = {c.name: s for c in (*benchmark.inputs, *benchmark.terms) if (s := self._source(c, matches))}
         self.rules: list[Rule | Conversion] = []
@@ -108,10 +105,11 @@ class Sources:
         # The inputs that a conversion may change.
         self.converted = {rule.target for rule in self.rules if isinstance(rule, Conversion)}
         self._refuse_missing()
-        # For each column that a rule on unread ones is tried on.
-        self.unread: dict[str, tuple[Source, UnreadRule]] = {}
+        # Each try of a rule on an unread column has a name. By position: those names, and the rule's words, if any.
+        self.unread: dict[str, Source] = {}
+        self.tries: dict[int, dict[str, str | None]] = {}
         for rule in benchmark.rules:
-            if isinstance(rule, UnreadRule):
+            if isinstance(rule, UnreadRule) and (self.has_dated_expiries or self.start not in rule.columns):
                 self._try_on_unread(rule)
 
     def _source(self, column: Column, matches: Mapping[str, Match]) -> Source | None:
@@ -123,15 +121,11 @@ class Sources:
             return Source(column, match, is_given=is_keyword, is_pointed_to=column.name in how.column)
         if within and how.column.get(within.term.name) != "" and how.column.get(column.name) != "":
             named = [match] if (match := matches.get(within.term.name)) else []
-            unknown = (Match(at, h) for at, h in self._cells_by_position if not column_named(self._benchmark, h))
-            sources = (Source(column, match, within) for match in (*named, *unknown))
-            return next((source for source in sources if set(self._first_cells(source)) - {"?"}), None)
+            unknown = (Match(at, h) for at, h in self._columns if not column_named(self._benchmark, h))
+            for match in (*named, *unknown):
+                if any(re.match(within.pattern, cell) for cell in self._first_cells(match)):
+                    return Source(column, match, within)
         return None
-
-    @property
-    def _cells_by_position(self) -> Iterable[tuple[int, str]]:
-        """The headers of the columns that have cells to look at."""
-        return (each for each in enumerate(self._sheet.names) if each[0] not in self._sheet.unusable_columns)
 
     def _try_on_unread(self, rule: UnreadRule) -> None:
         name, how = rule.names[0], self._how
@@ -141,18 +135,19 @@ class Sources:
         if name in how.value or how.column.get(name) == "" or (is_sure and not rule.words) or not self._applies(rule):
             return
         taken = {s.match.position for n, s in self.of.items() if s.match and (n in self.inputs or not rule.words)}
-        for position, header in self._cells_by_position:
+        for position, header in self._columns:
             known = column_named(self._benchmark, header)
             is_explained = known and (not rule.words or known.name in how.column or known.name in how.value)
             if position not in taken and not is_explained and not says(header, rule.harmless_headers):
                 key = f"{name} unread {len(self.unread)}"
-                self.unread[key] = Source(column, Match(position, header)), rule
+                self.unread[key] = Source(column, Match(position, header))
+                self.tries.setdefault(position, {})[key] = rule.words
                 reason = rule.reason.replace("{header}", listed([header]))
                 flags = tuple((flag, input, value.replace("{header}", header)) for flag, input, value in rule.flags)
                 self.rules.append(dataclasses.replace(_on_column(rule, key), reason=reason, flags=flags))
 
     def _refuse_missing(self) -> None:
-        sheet, how = self._sheet, self._how
+        sheet, how, terms = self._sheet, self._how, self._benchmark.terms
         is_table = how.keywords != len(sheet.names)
         if needed := [c.name for c in self.absent if c.entry.default is None or (c.entry.must_be_stated and is_table)]:
             if not any(sheet.names):
@@ -164,26 +159,28 @@ class Sources:
             )
             raise InputError("\n".join([message, *sheet.notes]))
         for column in (column for column in self.absent if column.name not in how.column):
-            suspects = (h for h in self.left if says(h, column.entry.clue) and not self._is_term(h))
-            if header := next(suspects, None):
+            suspects = (h for h in self.left if says(h, column.entry.clue))
+            if header := next((h for h in suspects if column_named(self._benchmark, h) not in terms), None):
                 raise InputError(
                     f"{sheet.title} has no column for {column.name} ({column.meaning}), but has {listed([header])}. If "
                     f"a column holds just that, point to it with {how.flag('column', 'HEADER', column.name)}. If none "
                     f"does, take the default with {how.flag('column', '', column.name)}"
                 )
 
-    def _is_term(self, header: str) -> bool:
-        return any(fit_as_term(term, header) for term in self._benchmark.terms)
-
     @functools.cached_property
     def _first_batch(self) -> Batch | None:
         return next(filter(len, self._sheet.batches()), None)
 
-    def _first_cells(self, source: Source) -> list[str]:
-        return list(as_text(source.cells(self._first_batch)[:_FIRST_ROWS]).to_pylist()) if self._first_batch else []
+    def _first_cells(self, match: Match) -> list[str]:
+        if match.position not in self._seen:
+            cells = self._first_batch.columns[match.position][:_FIRST_ROWS] if self._first_batch else []
+            self._seen[match.position] = [cell for cell in as_text(cells).to_pylist() if cell.strip()]
+        return self._seen[match.position]
 
     def _holds_dates(self, source: Source | None) -> bool:
-        cells = [text for text in self._first_cells(source) if text.strip()] if source else []
+        if not source or source.within:
+            return source is not None
+        cells = self._first_cells(source.match) if source.match else [source.value]
         return 2 * sum(bool(dates.readings_of(text, self._sheet.epoch)) for text in cells) > len(cells)
 
     def _holds(self, rule: Rule | Conversion, found: Mapping[str, Source]) -> bool:
@@ -193,11 +190,11 @@ class Sources:
             return self._converts(rule, found)
         name = rule.unless_unit_of
         is_unit_known = name and (name not in found or found[name].states_unit or name in self._how.unit)
-        # A part of a symbol is checked against a column, but not against itself or against the user's own value.
-        first, checked = found.get(rule.names[0]), found.get(rule.names[-1])
-        is_idle = first and first.within and first.column.name not in self.inputs and checked
-        is_idle = is_idle and checked and (checked.within or checked.is_given)
-        return not is_unit_known and not is_idle and self._applies(rule)
+        if isinstance(term := rule.columns[0], Column) and term.entry.within:
+            # A part of a symbol is checked against a column, and not against itself or the user's own value.
+            checked = found.get(rule.names[-1])
+            return bool(checked and not checked.within and not checked.is_given)
+        return not is_unit_known and self._applies(rule)
 
     def _applies(self, rule: Rule) -> bool:
         return any(map(rule.applies, self._how.params or [self._benchmark.defaults]))
@@ -209,10 +206,11 @@ class Sources:
         if not target:
             # `--column dividend=` asks for the default.
             return conversion.target not in self._how.column or self.inputs[conversion.target].entry.default is None
-        return not conversion.only_if_absent and (source.is_users_choice or not target.is_users_choice)
+        is_chosen, is_own_chosen = (each.is_given or each.is_pointed_to for each in (source, target))
+        return not conversion.only_if_absent and (is_chosen or not is_own_chosen)
 
     def named(self, name: str) -> Source | None:
-        return self.unread[name][0] if name in self.unread else self.of.get(name)
+        return self.unread.get(name) or self.of.get(name)
 
     @property
     def absent(self) -> list[Column]:
@@ -232,12 +230,13 @@ class Sources:
         return [name for position, name in names if position not in read and position >= (self._how.keywords or 0)]
 
     def notes(self) -> Iterator[str]:
-        renamed = {name: header for name, header in self.headers.items() if key_of(header) != key_of(name)}
-        read = [f"{name} from {listed([header])}" for name, header in renamed.items()]
-        said = [f"Read {', '.join(read)}."] if read else []
-        said += [f"Left unread: {listed(self.left)}."] if self.left else []
-        if said:
-            yield " ".join(said)
+        renamed = [f"{name} from {listed([h])}" for name, h in self.headers.items() if key_of(h) != key_of(name)]
+        said = [
+            f"Read {', '.join(renamed)}." if renamed else "",
+            f"Left unread: {listed(self.left)}." if self.left else "",
+        ]
+        if any(said):
+            yield " ".join(said).strip()
         for column in self.absent:
             if column.name not in self._how.column:
                 yield f"It has no {column.name}, so that is {column.default_text}."

@@ -1,43 +1,46 @@
-"""What the cells of an unread column show: certain words, or that all of them are dates or numbers."""
+"""What the cells of the unread columns show: certain words, or that they are dates or numbers."""
 
-import math
+import re
+from collections.abc import Iterator, Mapping
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from finbench.books.columns import Context, says_nothing
+from finbench.books.columns import Context, Parsed, says_nothing
 from finbench.books.dates import readings_of
 from finbench.books.numbers import number_of
+from finbench.books.sources import Sources
 from finbench.spec import DATE, Array, Column
-from finbench.tables.cells import Cells, as_text, bytes_of, may_hold_text
+from finbench.tables.cells import Cells, as_text, bytes_of, distinct, may_hold_text
+from finbench.tables.sheet import Batch
 
 # As in "non-convertible debenture".
 _DENIED = r"(?i)\b(non|not|no)[- ]?(conv|exch|amort|sink|float|step|perp|barr)\w*"
 _TIME_OF_DAY = r",?[ T]\d\d?:\d\d.*"
+# Arrow is quicker than Python for each cell, but compiles its pattern at every call.
+_FEW = 32
 # A date or a rate recurs. A column with more values than this in a batch is something else, and slow to read.
 _MOST_DISTINCT = 2**14
-_FIRST_CELLS = 16
 
 
-def find_words(cells: Cells, pattern: str) -> Array | None:
-    """Whether each cell has a match, or None if none has."""
-    if not may_hold_text(cells):
-        return None
-    text = as_text(cells)
-    if np.frombuffer(bytes_of(text), np.uint8).max(initial=0) < ord("A"):
-        return None
-    encoded = text.dictionary_encode()
-    words = pc.replace_substring(encoded.dictionary, "_", " ")
-    if not pc.match_substring_regex(words, pattern, ignore_case=True).true_count:
-        return None
-    found = pc.match_substring_regex(pc.replace_substring_regex(words, _DENIED, ""), pattern, ignore_case=True)
-    return np.asarray(found.take(encoded.indices))
+def _search(text: Cells, pattern: str) -> Array:
+    if len(text) > _FEW:
+        return np.asarray(pc.match_substring_regex(text, pattern, ignore_case=True))
+    return np.array([bool(re.search(pattern, cell, re.IGNORECASE | re.ASCII)) for cell in text.to_pylist()], bool)
+
+
+def _found(cells: Cells, patterns: Mapping[str, str]) -> Iterator[tuple[str, Parsed]]:
+    """For each pattern, which cells have it. Most columns have none, which one pass shows."""
+    if patterns and may_hold_text(cells) and re.search(b"[A-Za-z]", bytes_of(text := as_text(cells))):
+        text = pc.replace_substring(text, "_", " ")
+        if _search(text, "|".join(patterns.values())).any():
+            text = pc.replace_substring_regex(text, _DENIED, "")
+            yield from ((name, Parsed(_search(text, pattern))) for name, pattern in patterns.items())
 
 
 def _value(text: str, column: Column, context: Context) -> float | None:
     """A cell that can be read in several ways is read as the table's others are, or else in the first way."""
-    if says_nothing(text):
-        return math.nan
     if column.integer == DATE:
         days = readings_of(text, context.epoch)
         return next(iter(context.orders.candidates(days) or days.values()), None)
@@ -46,13 +49,33 @@ def _value(text: str, column: Column, context: Context) -> float | None:
     return None if number.currency else next((v for v in values if column.entry.low <= v <= column.entry.high), None)
 
 
-def values_of(cells: Cells, column: Column, context: Context) -> Array | None:
-    """With NaN for a blank cell; or None unless every other one could be this column's."""
-    for some in (cells[:_FIRST_CELLS], cells):
-        encoded = pc.replace_substring_regex(as_text(some), _TIME_OF_DAY, "").dictionary_encode()
-        if len(encoded.dictionary) > _MOST_DISTINCT:
+def _values(cells: Cells, column: Column, context: Context) -> Array | None:
+    """With NaN for a cell that couldn't be this column's; or None if most couldn't, or if a number couldn't."""
+    if isinstance(cells, pa.TimestampArray):
+        cells = pc.local_timestamp(cells).cast(pa.date32(), safe=False)
+    for text in map(as_text, (cells[:_FEW], cells) if len(cells) > _FEW else (cells,)):
+        texts, indices = distinct(
+            pc.replace_substring_regex(text, _TIME_OF_DAY, "") if b":" in bytes_of(text) else text
+        )
+        if len(texts) > _MOST_DISTINCT:
             return None
-        each = [_value(text, column, context) for text in encoded.dictionary.to_pylist()]
-        if None in each:
+        each = [np.nan if says_nothing(one) else _value(one, column, context) for one in texts]
+        odd = [one for one, value in zip(texts, each, strict=True) if value is None]
+        if 2 * len(odd) > len(each) or any(number_of(one).values for one in odd):
             return None
-    return np.array(each, np.float64).take(encoded.indices.to_numpy())
+    values = np.array(each, np.float64)
+    return None if np.isnan(values).all() else values[indices]
+
+
+def parse_unread(sources: Sources, batch: Batch, context: Context) -> Iterator[tuple[str, Parsed]]:
+    """For each try of a rule on a column that holds something for it."""
+    for position, tries in sources.tries.items():
+        cells = batch.columns[position]
+        yield from _found(cells, {name: words for name, words in tries.items() if words})
+        # All columns of dates are read alike, so that is done once.
+        read: dict[str, Array | None] = {}
+        for name, column in ((name, sources.unread[name].column) for name in tries if not tries[name]):
+            if (kind := column.integer or column.name) not in read:
+                read[kind] = _values(cells, column, context)
+            if (values := read[kind]) is not None:
+                yield name, Parsed(values)

@@ -45,7 +45,7 @@ def _array(name: str, values: Any) -> Any:
         return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
     values = without_masks(values)
     if hasattr(values, "iloc") and not isinstance(getattr(values, "dtype", None), np.dtype | None):
-        with contextlib.suppress(pa.ArrowException):
+        with contextlib.suppress(pa.ArrowException, TypeError):
             return _array(name, pa.array(values))
     try:
         array = np.asarray(values)

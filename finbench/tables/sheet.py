@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,9 +14,7 @@ import pyarrow as pa
 from finbench.errors import InputError
 from finbench.spec import Array
 from finbench.tables.cells import Cells, quoted, text_of
-
-if TYPE_CHECKING:
-    from finbench.tables.text_file import TextFile
+from finbench.tables.text_file import TextFile
 
 # The header is looked for in this many rows, below any title.
 HEADER_ROWS = 100
@@ -54,7 +52,7 @@ class Sheet:
     # Whether 1.234 is a decimal when no other cell shows which mark the source uses.
     uses_points: bool = True
     # For CSV and TSV, whose cells have no types.
-    text_file: "TextFile | None" = None
+    text_file: TextFile | None = None
     # The day, counted from 1970, that a spreadsheet's serial number 0 stands for.
     epoch: int = -25_569
     # For a table in memory: the positions of the columns that may hold text.

@@ -9,8 +9,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import chardet
-
 from finbench.errors import InputError
 
 LONGEST_LINE_BYTES = 2**20
@@ -20,10 +18,14 @@ _NARROW = ("utf-8", "cp1252")
 _ENCODINGS = (*_NARROW, "utf-8-sig", *(f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")))
 # A byte that its encoding lacks is held as a private-use character, since Arrow refuses Python's lone surrogates.
 _HELD_BYTES, _HELD_BYTE = 0x10FE00, re.compile("([\U0010fe80-\U0010feff])")
-codecs.register_error(
-    "finbench.hold",
-    lambda e: (chr(_HELD_BYTES + e.object[e.start]), e.start + 1),  # type: ignore[attr-defined]
-)
+
+
+def _hold_byte(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return chr(_HELD_BYTES + error.object[error.start]), error.start + 1
+
+
+codecs.register_error("finbench.hold", _hold_byte)
 
 
 def check_line_lengths(path: Path) -> None:
@@ -46,6 +48,8 @@ class TextFile(NamedTuple):
 
     @classmethod
     def detect(cls, path: Path) -> "TextFile":
+        import chardet
+
         with path.open("rb") as file:
             data = file.read(_DETECTED_BYTES + 1)
         found = chardet.detect(data, max_bytes=_DETECTED_BYTES, include_encodings=_ENCODINGS, compat_names=False)

@@ -1,6 +1,12 @@
 """Nothing is assumed that a table's own cells contradict, and tables that contradict nothing are read."""
 
+import datetime
+import decimal
+from pathlib import Path
+
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 import finbench
 from books_read import column, read, refusal
@@ -85,7 +91,7 @@ def test_a_dividend_rate_may_be_cash(cells):
     assert column(read(table(OPTION, dividendRate="2%")), "dividend") == [0.02]
 
 
-@pytest.mark.parametrize("header", ["pricedate", "Stichtag", "trade_date"])
+@pytest.mark.parametrize("header", ["Stichtag", "trade_date", "last_updated"])
 @pytest.mark.parametrize("form", ["{}-{}-{}", "{}{}{}", "{2}/{1}/{0} 16:00"])
 def test_unread_dates_that_could_be_quote_dates_are_asked_about(header, form):
     content = table(OPTION | DATED, **{header: [form.format(*day.split("-")) for day in QUOTED]})
@@ -95,8 +101,14 @@ def test_unread_dates_that_could_be_quote_dates_are_asked_about(header, form):
     assert read(content, valuation_date=QUOTED[0], column={"quote_date": ""}).good_rows == 3
 
 
-def test_so_are_earlier_ones_and_those_beside_a_vague_date():
-    assert "quote_date=Stichtag" in refusal(table(OPTION | DATED, Stichtag=QUOTED), valuation_date=QUOTED[-1])
+def test_a_column_of_quote_dates_must_agree_with_the_valuation_date():
+    content = table(OPTION | DATED, pricedate=QUOTED)
+    assert "line 3: quote_date (pricedate) '2026-06-15' isn't" in refusal(content, valuation_date=QUOTED[0])
+    assert priced(content, "black-scholes", "price") == pytest.approx([9.632, 6.700, 0.857], abs=5e-4)
+
+
+def test_earlier_unread_dates_are_asked_about_and_so_are_those_beside_a_vague_date():
+    assert "quote_date=Stichtag" in refusal(table(OPTION | DATED, Stichtag=[*QUOTED, "?!"]), valuation_date=QUOTED[-1])
     assert "quote_date=Stichtag" in refusal(table(OPTION | DATED, Stichtag=QUOTED, date="2025-12-01"))
 
 
@@ -105,7 +117,7 @@ def test_so_are_earlier_ones_and_those_beside_a_vague_date():
     [
         {"lastTradeDate": ["2025-12-30 19:59:01+00:00", "2026-01-05 15:00:00+00:00"], "volume": [45_000, 12]},
         {"trade_date": ["2025-03-01", "2025-11-01"], "Stichtag": "2026-01-05", "Verfall": "2026-12-18"},
-        {"Ex-Div Date": "2026-02-09", "Earnings": "2026-01-29", "openInterest": [100, 55_000]},
+        {"Ex-Div Date": "2026-02-09", "Earnings": "2026-01-29", "OI": [100, 46_100], "Nominal": 10_000},
         {"bid": 0.05, "gamma": 0.02, "Change %": "1.5%", "Theo": [0.11, 0.07], "strike": [150, 160], "id": [0, 1]},
         {"name": ["American Airlines", "Barrier Therapeutics", "Asian Paints"], "Region": "Asian", "Division": "A"},
         {"symbol": "SPY261218C00100000", "hedge": "SPY261218P00090000"},
@@ -138,10 +150,10 @@ def test_a_cell_that_names_another_kind_of_bond_refuses_its_row_even_if_the_coup
 
 def test_an_issuers_name_is_no_kind_of_bond():
     names = ["CPI HOMES 20/28 MTN", "Floatel Intl", "Variable Annuity Life", "Non-Convertible Debenture", "AMX de CV"]
-    assert read(table(BOND, name=names, Issuer=names), "bonds").good_rows == 5
-    hints = table(BOND, name=["TREASURY (CPI) NOTE", "0.25 GAMMA CV 22-27"])
-    assert "2 bad rows of 2" in refusal(hints, "bonds")
-    assert read(hints, "bonds", value={"coupon_type": "fixed"}).good_rows == 2
+    assert read(table(BOND, name=names, Issuer=names, Ticker="VAR"), "bonds").good_rows == 5
+    hints = table(BOND, name=["TREASURY (CPI) NOTE", "0.25 GAMMA CV 22-27", "BANK SOFR+50"])
+    assert "3 bad rows of 3" in refusal(hints, "bonds")
+    assert read(hints, "bonds", value={"coupon_type": "fixed"}).good_rows == 3
 
 
 @pytest.mark.parametrize(
@@ -165,7 +177,11 @@ def test_other_dates_in_a_list_of_bonds_are_left_alone():
 
 @pytest.mark.parametrize(
     ("cell", "term"),
-    [("American", "exercise_style"), ("american put", "exercise_style"), ("Up-and-Out Call", "option_kind")],
+    [
+        *((cell, "exercise_style") for cell in ("American", "SPY Dec26 100 American Put")),
+        *((cell, "option_kind") for cell in ("Up-and-Out Put", "Digital")),
+        *((cell, "symbol_type") for cell in ("Call", "BTC-9JUN20-100-C", "AAPL US 12/18/26 C100 Equity")),
+    ],
 )
 def test_a_cell_that_names_another_kind_of_option_refuses_its_row(cell, term):
     content = table(OPTION, Produkt=["European", cell])
@@ -176,7 +192,7 @@ def test_a_cell_that_names_another_kind_of_option_refuses_its_row(cell, term):
 @pytest.mark.parametrize("header", ["contractSymbol", "Kennung"])
 @pytest.mark.parametrize(
     ("symbol", "name"),
-    [("ZZZ261218P00100000", "type"), ("ZZZ261218C00105000", "strike"), ("ZZZ261120C00100000", "expiry")],
+    [("ZZZ261218P00100000", "type"), ("ZZZ261218C00105000", "strike"), ("ZZZ261120C00100000", "date")],
 )
 def test_a_symbol_must_agree_with_its_row(header, symbol, name):
     content, how = table(OPTION | DATED, **{header: ["ZZZ261218C00100000", "", symbol]}), {"valuation_date": QUOTED[0]}
@@ -186,3 +202,24 @@ def test_a_symbol_must_agree_with_its_row(header, symbol, name):
 
 def test_a_value_overrides_a_symbol():
     assert column(read(table(OPTION, symbol="ZZZ261218P00100000"), value={"strike": 90}), "strike") == [90]
+
+
+@pytest.mark.parametrize("rows", [2, 40])
+def test_unread_columns_of_any_type_are_judged_in_long_tables_as_in_short_ones(rows):
+    odd = {
+        "blob": [b"\xff"],
+        "nested": [{"a": [1]}],
+        "empty": pa.nulls(1),
+        "flag": [True],
+        "took": [datetime.timedelta(1)],
+        "desk": pa.array(["x"]).dictionary_encode(),
+        "amount": [decimal.Decimal(7)],
+    }
+    plain = pa.table({name: [cell] for name, cell in (OPTION | DATED).items()} | odd)
+    plain = plain.take([0] * rows)
+    stamps = pa.array([datetime.datetime(2026, 6, 15, 12)] * rows, pa.timestamp("ms", "UTC"))
+    kinds = pa.array(["Vanilla"] * (rows - 1) + ["KNOCK_OUT"]).dictionary_encode()
+    parquet.write_table(plain.append_column("Produkt", kinds), "book.parquet")
+    assert read(Path("book.parquet"), valuation_date=QUOTED[0], skip_invalid=True).good_rows == rows - 1
+    parquet.write_table(plain.append_column("Stand", stamps), "book.parquet")
+    assert "quote_date=Stand" in refusal(Path("book.parquet"), valuation_date=QUOTED[0])

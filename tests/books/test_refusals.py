@@ -47,7 +47,7 @@ BONDS = "frequency,day_count,issue,maturity,settlement,coupon,clean_price\n"
         ),
         (
             OPTIONS.replace("volatility", "Vol (%)") + GOOD,
-            "says percent, but its numbers look like decimals",
+            "says percent, but it looks like decimals",
             {"unit": {"volatility": "decimal"}},
             "volatility",
             [0.2],
@@ -96,7 +96,7 @@ BONDS = "frequency,day_count,issue,maturity,settlement,coupon,clean_price\n"
         ),
         (
             OPTIONS.replace("\n", ",Rendite\n") + GOOD.replace("\n", ",0.02\n"),
-            "numbers in 'Rendite' could be yields. Say which with --column dividend=Rendite",
+            "'Rendite' could be dividend, and would change the results. Say which with --column dividend=Rendite",
             {"column": {"dividend": "Rendite"}},
             "dividend",
             [0.02],
@@ -201,7 +201,6 @@ def test_lines_and_conventions_carry_across_blocks(monkeypatch, block):
 
 
 def test_the_notes_say_what_is_assumed_and_not_what_is_plain():
-    assert "'1-Jan-98' is 1998-01-01" in " ".join(read(BONDS + "2,a/a,1-Jan-98,15-Jun-55,2021-01-01,0.05,99\n").notes)
     assert read(OPTIONS.title() + GOOD, value={"dividend": 0}).notes == []
     assert read(OPTIONS.replace("spot", "S").replace("\n", ",id\n") + GOOD.replace("\n", ",x\n")).notes == [
         "Read spot from 'S'. Left unread: 'id'.",

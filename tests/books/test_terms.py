@@ -187,7 +187,7 @@ def test_a_known_column_is_refused_only_where_it_changes_the_answer_and_can_be_o
             "black-scholes",
             {"rate": None, "rf": "0.02", "Domestic Rate (USD)": "0.03"},
             {},
-            "'Domestic Rate (USD)' could be yields",
+            "'Domestic Rate (USD)' could be dividend",
         ),
         ("black-scholes", {"spot": None, "Spot (GBp)": "100"}, {}, "spot in GBX"),
         ("black-scholes", {"strike": "€90", "spot": "$100"}, {}, "must be in one currency"),

@@ -40,7 +40,7 @@ def small_batches(monkeypatch):
 def test_parquet_is_read_in_bounded_batches_and_whole(extra, options):
     table = pa.table({name: [value] * ROWS for name, value in OPTION.items()} | extra)
     parquet.write_table(table, "book.parquet", **options)
-    batches = list(read(Path("book.parquet")).sheet.batches())
+    batches = list(read(Path("book.parquet"), value={"dividend": 0}).sheet.batches())
     assert max(sum(cells.nbytes for cells in batch.columns) for batch in batches) < 1.3 * LIMIT
     assert pa.Table.from_batches(pa.record_batch(b.columns, table.column_names) for b in batches) == parquet.read_table(
         "book.parquet"
@@ -61,9 +61,9 @@ def test_a_workbooks_shared_text_is_cut_into_batches_whose_types_agree():
 def test_short_lines_under_a_wide_header_count_as_full_ones():
     line = ",".join(map(str, OPTION.values())) + "\n"
     content = ",".join([*OPTION, *(f"x{n}" for n in range(194))]) + "\n" + line * ROWS
-    batches = list(read(content).sheet.batches())
+    batches = list(read(content, value={"dividend": 0}).sheet.batches())
     assert max(map(len, batches)) <= 2 * 4000 / 200
-    assert len(finbench.price("black-scholes", "book.csv", backend="numpy")["price"]) == ROWS
+    assert len(finbench.price("black-scholes", "book.csv", dividend=0, backend="numpy")["price"]) == ROWS
 
 
 def test_a_message_shows_only_a_few_of_a_rows_cells_or_of_the_headers():
