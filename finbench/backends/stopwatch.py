@@ -37,7 +37,9 @@ class EventStopwatch(Stopwatch):
         self._sink = context.allocate(np.dtype(np.uint32), (1,))
         self._spinner = self._tool("spin", Shape(1, 1))
         turns, seconds, agrees = self._check_clock()
-        self.timer = "device events" if agrees else "wall clock"
+        # The seconds in each of the events' own, if they can be believed.
+        self._unit = 1.0 if agrees else self._measure_unit(turns)
+        self.timer = "device events" if agrees else "rescaled device events" if self._unit else "wall clock"
         self._turns_per_s = turns / seconds
         # How long the host took to queue a span of the last launch.
         self._queueing_s = 0.0
@@ -72,10 +74,22 @@ class EventStopwatch(Stopwatch):
                 return turns, wall_s, False
             turns *= 2 if wall_s < 4 * _CLOCK_CHECK_S else 1
 
+    def _measure_unit(self, turns: int) -> float:
+        """For events that count in other units, as Apple's do. It is 0 if they don't keep time at all.
+
+        The difference between two spins leaves out the delay in launching them.
+        """
+        short, long = (min(_wall_time(self._spin(n)) for _ in range(3)) for n in (turns, min(4 * turns, 2**32 - 1)))
+        if long[1] <= short[1]:
+            return 0
+        unit = (long[0] - short[0]) / (long[1] - short[1])
+        # A unit near 1 is more likely a busy host's delays.
+        return unit if 0.7 < unit * short[1] / short[0] < 1.1 and not 0.1 < unit < 10 else 0
+
     def time(self, spans: Sequence[Span], steps: int = 1) -> float:
         if self.evicted_bytes:
             self._evict()
-        if self.timer == "wall clock":
+        if not self._unit:
             self._stream.finish()
             return _wall_time(lambda: queued(spans))[0]
         head_start_s = min(max(_LEAST_HEAD_START_S, 2 * self._queueing_s * (steps > 1)), MOST_HEAD_START_S)
@@ -90,4 +104,4 @@ class EventStopwatch(Stopwatch):
             queueing_s.append(time.perf_counter() - start)
         # The first span found the queue empty, and is as long as any.
         self._queueing_s = queueing_s[0]
-        return total(pending)
+        return self._unit * total(pending)

@@ -65,8 +65,17 @@ def simulated_stopwatch(monkeypatch, factor=1, **fields):
     return stopwatch, launched, span_of
 
 
-@pytest.mark.parametrize(("factor", "timer"), [(1, "device events"), (0.024, "wall clock"), (1000, "wall clock")])
-def test_events_in_other_units_are_not_believed(monkeypatch, factor, timer):
+@pytest.mark.parametrize(
+    ("factor", "timer"),
+    [
+        (1, "device events"),
+        (0.024, "rescaled device events"),
+        (1000, "rescaled device events"),
+        (0, "wall clock"),
+        (0.5, "wall clock"),
+    ],
+)
+def test_events_in_other_units_are_rescaled_and_those_that_keep_no_time_are_not_believed(monkeypatch, factor, timer):
     stopwatch, _, span_of = simulated_stopwatch(monkeypatch, factor, type="cpu")
     assert stopwatch.timer == timer
     assert stopwatch.time([span_of("sample", 0.5)]) == pytest.approx(0.5)

@@ -130,7 +130,7 @@ class LibraryContext(Context):
         held = dict(zip(names, buffers, strict=True))
         function, seed = self._function(problem, implementation, count), own_seed(problem.seed, int(first))
         shapes = {column.name: (count, *column.shape_in(problem)) for column in problem.outputs}
-        shapes |= {c.name: c.shape_in(problem) for c in benchmark.aggregates if not benchmark.certify}
+        shapes |= {c.name: c.shape_for(problem, count) for c in benchmark.aggregates if not benchmark.certify}
         written = [*shapes, *(mean.buffer for mean in problem.means)]
 
         def span() -> Pending:

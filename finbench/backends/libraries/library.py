@@ -30,14 +30,13 @@ def gpu_of(backend: str, title: str, version: str, number: int, name: str, vendo
 
 
 class Library(ABC):
-    """An ArrayLibrary on one device. These defaults are for one that neither compiles nor has events."""
+    """An ArrayLibrary on one device. These defaults are for one that doesn't compile, and runs on a CPU."""
 
     xp: Any
     seed = 0
     # For the record: what makes its kernels, and how.
     compiler: str
     options: tuple[str, ...] = ()
-    has_events = False
 
     @abstractmethod
     def constant(self, values: Array) -> Any: ...
@@ -78,7 +77,7 @@ class Library(ABC):
         return self.xp.broadcast_to(self.constant(value), shape).copy()
 
     def timed(self, work: Callable[[], Any]) -> Pending:
-        """`work` returns the arrays that it makes."""
+        """`work` returns the arrays that it makes. A library on a GPU overrides this, and uses the GPU's events."""
         start = time.perf_counter()
         self.wait(work())
         seconds = time.perf_counter() - start

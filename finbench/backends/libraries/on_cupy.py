@@ -38,7 +38,6 @@ class Cupy(Library):
     xp = cupy
     compiler = f"CuPy {cupy.__version__}"
     options = ("cupy.fuse",)
-    has_events = True
 
     def __init__(self, device: Device) -> None:
         cupy.cuda.Device(int(device.id.removeprefix("cupy:"))).use()

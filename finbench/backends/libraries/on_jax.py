@@ -1,6 +1,7 @@
 """JAX, through jax.jit."""
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 # JAX would otherwise take three quarters of a GPU's memory from the other backends' workers.
@@ -10,8 +11,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from finbench.backends.context import Context
+from finbench.backends.context import Context, Pending
 from finbench.backends.libraries.context import LibraryContext
+from finbench.backends.libraries.events import Events
 from finbench.backends.libraries.library import Library, cpu_of, gpu_of
 from finbench.hardware.device import Device, Probe
 from finbench.hardware.host import usable_cores
@@ -23,11 +25,15 @@ def _memory_bytes(device: Any) -> int | None:
     return limit and int(limit)
 
 
+def _is_amd(gpu: Any) -> bool:
+    return "rocm" in gpu.client.platform_version
+
+
 def probe() -> Probe:
     gpus = [
         gpu_of(
             *("jax", "JAX", jax.__version__, number, gpu.device_kind),
-            vendor="AMD" if "rocm" in gpu.client.platform_version else "NVIDIA",
+            vendor="AMD" if _is_amd(gpu) else "NVIDIA",
             memory_bytes=_memory_bytes(gpu),
         )
         for number, gpu in enumerate(jax.local_devices())
@@ -49,6 +55,9 @@ class Jax(Library):
         self._device = jax.devices("cpu")[0] if number == "cpu" else jax.local_devices()[int(number)]
         jax.config.update("jax_default_device", self._device)
         self.reseed(0)
+        self._marker = self.constant(np.zeros(1, np.float32))
+        is_gpu = self._device.platform == "gpu"
+        self._events = Events(_is_amd(self._device), self._device.local_hardware_id) if is_gpu else None
 
     def constant(self, values: Array) -> Any:
         # On a CPU it might otherwise share the memory of an array that is about to be refilled.
@@ -86,10 +95,25 @@ class Jax(Library):
 
     def reseed(self, seed: int) -> None:
         super().reseed(seed)
-        self._key = jax.random.key(seed).block_until_ready()
+        self._key = jax.random.key(seed)
 
     def wait(self, arrays: Any) -> None:
         jax.block_until_ready(arrays)
+
+    def timed(self, work: Callable[[], Any]) -> Pending:
+        """JAX offers no events, but DLPack makes another stream wait for an array, and an event can follow there.
+
+        JAX runs a GPU's computations in order, so a tiny one just ahead of `work` marks its start.
+        """
+        if not (events := self._events):
+            self.wait(self._key)
+            return super().timed(work)
+        (-self._marker).__dlpack__(stream=events.stream)
+        events.record_start()
+        for array in jax.tree.leaves(work()):
+            array.__dlpack__(stream=events.stream)
+        events.record_end()
+        return events.seconds
 
     def free_memory_bytes(self) -> int | None:
         limit = _memory_bytes(self._device)

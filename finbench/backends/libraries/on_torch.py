@@ -53,8 +53,7 @@ class Torch(Library):
         number = device.id.removeprefix("torch:")
         self._device = torch.device("cpu" if number == "cpu" else f"{_gpu_kind()}:{number}")
         self._module = getattr(torch, self._device.type)
-        self.has_events = self._device.type in ("cuda", "xpu")
-        if self.has_events:
+        if self._device.type in ("cuda", "xpu"):
             self._module.set_device(self._device)
 
     def constant(self, values: Array) -> Any:
@@ -89,7 +88,7 @@ class Torch(Library):
         self._module.synchronize()
 
     def timed(self, work: Callable[[], Any]) -> Pending:
-        if not self.has_events:
+        if self._device.type == "cpu":
             return super().timed(work)
         start, end = (self._module.Event(enable_timing=True) for _ in range(2))
         start.record()
@@ -97,7 +96,7 @@ class Torch(Library):
         end.record()
 
         def seconds() -> float:
-            end.synchronize()
+            self._module.synchronize()
             return float(start.elapsed_time(end)) / 1000
 
         return seconds

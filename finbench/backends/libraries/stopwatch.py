@@ -13,21 +13,19 @@ from finbench.hardware.device import Device
 
 
 class LibraryStopwatch(Stopwatch):
-    """With events, the GPU goes on evicting while Python queues the kernels. Without, Python's delay is in the time."""
+    """The GPU goes on evicting its cache while Python queues the kernels, so Python's delay isn't in the time."""
+
+    timer = "device events"
 
     def __init__(self, device: Device, library: Library) -> None:
-        self._library = library
-        self.timer = "device events" if library.has_events else "monotonic clock"
         self.evicted_bytes = eviction_bytes(device) // 4 * 4
         self._junk = library.filled(np.ones(1, np.float32), (max(self.evicted_bytes // 4, 1),))
         self._eviction_s = min(library.timed(self._junk.sum)() for _ in range(3))
         self._queueing_s = 0.0
 
     def time(self, spans: Sequence[Span], steps: int = 1) -> float:
-        if not self._library.has_events:
-            self._library.wait(self._junk.sum())
-            return queued(spans)()
-        head_start_s = min(2 * self._queueing_s, MOST_HEAD_START_S)
+        # Queueing an eviction can itself take Python half as long as the GPU takes over it.
+        head_start_s = min(4 * self._queueing_s, MOST_HEAD_START_S)
         for _ in range(1 + math.ceil(head_start_s / max(self._eviction_s, 1e-5))):
             self._junk.sum()
         start = time.perf_counter()
