@@ -2,12 +2,13 @@
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Callable
 
 from finbench.backends.context import Context, Program, Stream, queued
 from finbench.counts import ceil_div
 from finbench.engine.workspace import WRITTEN, Workspace
-from finbench.spec import Launch
+from finbench.spec import Launch, Problem
 
 # A shorter copy spends a noticeable share of its time starting.
 LEAST_COPY_BYTES = 4_000_000
@@ -15,12 +16,20 @@ LEAST_COPY_BYTES = 4_000_000
 MOST_SLICES = 8
 
 
+def most_slices(problem: Problem, count: int) -> int:
+    """For so many items on a GPU with room to spare. It is 1 where there is nothing to overlap."""
+    benchmark = problem.benchmark
+    if benchmark.aggregates or not benchmark.splittable:
+        return 1
+    columns = (*benchmark.inputs, *problem.outputs)
+    widest = max(c.dtype(problem.precision).itemsize * math.prod(c.shape_in(problem)) for c in columns)
+    return max(1, min(count * widest // LEAST_COPY_BYTES, MOST_SLICES))
+
+
 def slice_count(context: Context, whole: Workspace, launch: Launch) -> int:
     """1 where there is nothing to overlap, or no room for the streams' own buffers."""
-    benchmark = launch.problem.benchmark
-    widest = max(slot.size_bytes for slot in whole.slots.values() if slot.role in ("input", "output"))
-    slices = min(widest // LEAST_COPY_BYTES, MOST_SLICES, launch.tiles)
-    if len(context.streams) < 2 or slices < 2 or benchmark.aggregates or not benchmark.splittable:
+    slices = min(most_slices(launch.problem, launch.count), launch.tiles)
+    if len(context.streams) < 2 or slices < 2:
         return 1
     needed = (1 + 2 * len(context.streams) / slices) * sum(slot.size_bytes for slot in whole.slots.values())
     fits = needed <= (context.free_memory_bytes() or needed)

@@ -3,9 +3,10 @@ import pytest
 
 from finbench.backends import open_device
 from finbench.engine import overlap
+from finbench.isolation import pool
 from finbench.jobs.case import Case
 from finbench.jobs.run.measure import measure
-from support import launch, problem
+from support import gpu, launch, problem
 
 
 @pytest.fixture
@@ -40,3 +41,24 @@ def test_a_stream_that_loses_its_downloads_fails_the_case(text_device, streams, 
     assert measure(case).status == "passed"
     monkeypatch.setattr(streams[2], "download", lambda *_: None)
     assert "overlapped, the outputs differ" in measure(case).reason
+
+
+def test_a_case_with_one_stream_is_never_timed_in_a_process_that_has_used_several(monkeypatch):
+    class StandIn:
+        alive = True
+
+        def __init__(self, environment):
+            pass
+
+        def close(self):
+            self.alive = False
+
+    def worker(name, size, for_timing=True):
+        with Case(problem(name, size=size), gpu("cuda:9")).worker(for_timing) as child:
+            return child
+
+    monkeypatch.setattr(pool, "Child", StandIn)
+    monkeypatch.setattr(pool, "_idle", {})
+    first = worker("longstaff-schwartz", 200_000)
+    assert worker("greeks", 5_000_000) is worker("bonds", 5_000_000) is worker("greeks", 9, for_timing=False) is first
+    assert worker("longstaff-schwartz", 200_000) is worker("binomial", 1024) is not first

@@ -40,7 +40,7 @@ def _with_limits(case: Case, outcome: Outcome, timeout_s: float | None, on_progr
         return outcome
     more: dict[str, Any]
     try:
-        with case.worker() as child:
+        with case.worker(for_timing=True) as child:
             more = {"limits": child.call(measure_limits, case, timeout_s=timeout_s, on_progress=on_progress)}
     except FinbenchError as error:
         more = {"limits": {}, "limits_error": str(error)}
@@ -51,7 +51,7 @@ def outcome_in_child(
     case: Case, timeout_s: float | None, on_progress: OnStage, on_question: Callable[[Any], Any] | None = None
 ) -> Answer:
     try:
-        with case.worker() as child:
+        with case.worker(for_timing=True) as child:
             outcome = child.call(measure, case, timeout_s=timeout_s, on_progress=on_progress, on_question=on_question)
             if outcome.status != "passed":
                 # A kernel that gives wrong answers may have written anywhere.

@@ -55,7 +55,7 @@ def search(start: Shape, axes: Mapping[str, Sequence[int]], attempt: Callable[[S
 def attempt_on_device(case: Case, shape: Shape, timeout_s: float | None, on_progress: OnStage) -> Trial:
     """A shape that crashes the driver or won't build is a trial like any other, and the next gets a fresh process."""
     try:
-        with case.worker() as child:
+        with case.worker(for_timing=True) as child:
             trial = child.call(
                 try_shape, dataclasses.replace(case, shape=shape), timeout_s=timeout_s, on_progress=on_progress
             )
