@@ -165,6 +165,9 @@ def main() -> int:
     parser.add_argument("--csv", type=Path, metavar="FILE", help="also write every row here")
     parser.add_argument("--quick", action="store_true", help="a thousandth of the work, to check the answers only")
     options = parser.parse_args()
+    earlier = options.csv.read_bytes() if options.csv and options.csv.is_file() else b""
+    if earlier and not earlier.startswith(",".join(COLUMNS).encode()):
+        parser.error(f"{options.csv} isn't an earlier table of peers, and would be replaced. Name another file.")
     if options.quick:
         os.environ["FINBENCH_SAMPLING_SECONDS"] = "0.01"
     devices = finbench.devices()

@@ -12,6 +12,7 @@ from finbench.spec import Benchmark, Shape
 
 MOST_BYTES = 4 * 2**20
 MOST_TILE = 2**20
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 _START_AGAIN = "Start from what `finbench source` prints."
 
 
@@ -26,14 +27,13 @@ class EditedKernel:
 
 
 def _decode(data: bytes) -> str:
-    """Windows PowerShell's `>` writes UTF-16. Nearly any bytes are valid Windows-1252, so that comes last."""
-    from charset_normalizer import from_bytes
+    """Windows PowerShell's `>` writes UTF-16, and may double each line's carriage return."""
+    import chardet
 
-    readings = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
-    text = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
-    if text is None or "\0" in str(text):
+    found = chardet.detect(data, max_bytes=MOST_BYTES, include_encodings=_ENCODINGS, compat_names=False)
+    if not found["encoding"]:
         raise InputError(f"It isn't text. {_START_AGAIN}")
-    return re.sub(r"\r+\n|\r", "\n", str(text).removeprefix("\ufeff"))
+    return re.sub(r"\r+\n|\r", "\n", data.decode(found["encoding"], "replace"))
 
 
 def _without_comments(text: str) -> str:
@@ -51,7 +51,10 @@ def _check_kernels(code: str, original: str) -> None:
         if (taken := _parameter_count(code, kernel)) is None:
             raise InputError(f"It has no kernel named {kernel}. {_START_AGAIN}")
         if taken != (needed := _parameter_count(original, kernel)):
-            raise InputError(f"{kernel} takes {taken} arguments, and must keep the {needed} that it had.")
+            raise InputError(
+                f"{kernel} takes {taken} arguments, and must keep the {needed} that it has in `finbench source`. "
+                "If the file is from an earlier release, make your edits again in this one's text."
+            )
 
 
 def _check_shape(shape: Shape, language: str) -> None:
