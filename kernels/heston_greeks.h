@@ -58,9 +58,11 @@ KERNEL step_variances(uint32 steps, uint32 first_track, uint32 tracks, POOLS, IN
     }
 }
 
-// With v and v' the variances before and after, Andersen's central step adds to the log of the spot
-// drift + lever (v' - v) + pull (v + v') + sqrt(own (v + v')) z, where z mixes the assets' own draws by `cholesky`.
-typedef struct { scalar asset, variance_track, first_variance, drift, lever, pull, own, cholesky[ASSETS]; } SpotTrack;
+// With v and v' the variances before and after, and m the mean of v', a step adds to the log of the spot
+// drift + lever (v' - m) + pull (v + v') + sqrt(own (v + v') + floor) z, where z mixes the assets' own draws by `cholesky`.
+typedef struct {
+    scalar asset, variance_track, first_variance, long_run, rise, drift, lever, pull, own, floor, cholesky[ASSETS];
+} SpotTrack;
 
 KERNEL_IN(128)
 step_spots(uint32 steps, uint32 first_track, uint32 tracks, POOLS, INPUT(scalar) spot_tracks,
@@ -70,18 +72,19 @@ step_spots(uint32 steps, uint32 first_track, uint32 tracks, POOLS, INPUT(scalar)
     uint32 asset = (uint32)t.asset;
     variances += plane_of((uint32)t.variance_track, kept, variance_shift, steps, row);
     spots += plane_of(track, kept, spot_shift, steps, row);
+    scalar least = t.floor + TINY;
     real v[WALKERS], log_return[WALKERS];
     for (uint32 n = 0; n < WALKERS; n++) v[n] = t.first_variance, log_return[n] = 0;
     UNROLL_PATHS
     for (uint32 step = 0; step < steps; step++) {
         for (uint32 n = 0; n < WALKERS; n++) {
             uint64 at = (uint64)step * row + walker_index(group_index() / tracks, n);
-            real next = variances[at], both = v[n] + next, z = 0;
+            real next = variances[at], mean = v[n] + (t.long_run - v[n]) * t.rise, both = v[n] + next, z = 0;
 #pragma unroll
             for (uint32 j = 0; j < ASSETS; j++) {
                 if (j <= asset) z += t.cholesky[j] * spot_draws[(uint64)j * steps * row + at];
             }
-            log_return[n] += t.drift + t.lever * (next - v[n]) + t.pull * both + root(t.own * both + TINY) * z;
+            log_return[n] += t.drift + t.lever * (next - mean) + t.pull * both + root(t.own * both + least) * z;
             spots[at] = exp_of_product(log_return[n], (real)1);
             v[n] = next;
         }

@@ -69,7 +69,9 @@ def _misfit(
     return float(np.nan_to_num(ratios, nan=np.inf).max())
 
 
-def walk_back(states: Reals, errors: NDArray[Any], worths: Reals, fits: Reals, rounding: Rounding) -> Walk:
+def walk_back(
+    states: Reals, errors: NDArray[Any], worths: Reals, window: Reals, fits: Reals, rounding: Rounding
+) -> Walk:
     variables, dates, count = states.shape
     payoffs, low, high, slack = np.zeros((4, count))
     misfits = np.zeros(dates)
@@ -94,8 +96,9 @@ def walk_back(states: Reals, errors: NDArray[Any], worths: Reals, fits: Reals, r
             slope, bend = 1 - c[1] - u * (2 * c[2] + 3 * c[3] * u), c[2] + 3 * c[3] * u
             reach = e * (np.abs(slope) + e * (np.abs(bend) + abs(c[3]) * e))
             reach += np.abs(c[4:]) @ error[1:] + 8 * rounding.epsilon * (np.abs(c) @ np.abs(columns) + np.abs(x))
-            exercised = sure & (margin > 0)
-            tied = (np.abs(margin) <= reach) | (~sure & (margin > -reach))
+            inside = np.minimum(x - window[0], window[1] - x)
+            exercised = sure & (margin > 0) & (inside > 0)
+            tied = (margin >= -reach) & (inside > -doubt) & ((margin <= reach) | (inside <= doubt))
         at, certain, either = paths[exercised], paths[exercised & ~tied], paths[tied]
         payoffs[at] = worth * gain[exercised]
         low[certain] = high[certain] = payoffs[certain]

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
+from . import black_scholes
 from .monte_carlo import draw_error, four_normals
-from .regression import Reals
+from .regression import Reals, unexplained
 
 SWITCH = 1.5
 
@@ -73,6 +74,21 @@ def _variance_step(m: Market, dt: float, v: Reals, error: Reals, z: Reals, epsil
     return after, np.hypot(carried, fresh) + epsilon / 2 * after
 
 
+def _integral(m: Market, dt: float, v: Reals, after: Reals) -> Reals:
+    """The variance's integral over a step, from its ends. Its mean is exact, however fast the variance reverts."""
+    weight = np.tanh(m.reversion * dt / 2) / m.reversion
+    return np.asarray(weight * (v + after) + m.long_variance * np.maximum(dt - 2 * weight, 0))
+
+
+def _lever(m: Market, dt: float) -> Reals:
+    """What the log of the spot gains for each unit by which the next variance is above its mean.
+
+    Reversion has undone part of the variance's shocks by the end of the step, and the root restores their spread.
+    """
+    twice = 2 * m.reversion * dt
+    return np.asarray(m.leverage / m.vol_of_vol * np.sqrt(twice / -np.expm1(-twice)))
+
+
 def _highest_two(rows: Reals) -> Reals:
     """Of each column, or its only value if there is one row. Sorting short columns takes several times as long."""
     first, second = rows[0], np.full_like(rows[0], -np.inf)
@@ -94,22 +110,23 @@ def states(
     assets, dt, cholesky = len(m.spot), m.expiry / steps, np.linalg.cholesky(m.correlation)
     v, log_return = np.repeat(m.variance, len(paths), axis=1), np.zeros((assets, len(paths)))
     v_error, scattered, leaning = epsilon * v, np.zeros_like(v), np.zeros_like(v)
-    lever, own_share = m.leverage / m.vol_of_vol, (1 - m.leverage**2) * dt / 2
+    lever, own_share = _lever(m, dt), 1 - m.leverage**2
+    rise = -np.expm1(-m.reversion * dt)
     for step in range(steps):
         if step % 4 == 0:
             draws = four_normals(seed, paths, step // 4, np.arange(2 * assets)[:, np.newaxis])
         z_variance, z_own = draws[step % 4][0::2], draws[step % 4][1::2]
         after, after_error = _variance_step(m, dt, v, v_error, z_variance, epsilon)
-        average, z, deviation = (v + after) / 2, cholesky @ z_own, np.sqrt(own_share * (v + after))
-        implied_draw = lever * (after - v + m.reversion * dt * (average - m.long_variance))
-        log_return = log_return + (m.rate - m.dividend - average / 2) * dt + implied_draw + deviation * z
+        integral, implied_draw = _integral(m, dt, v, after), lever * (after - _moments(m, dt, v)[0])
+        z, deviation = cholesky @ z_own, np.sqrt(own_share * integral)
+        log_return = log_return + (m.rate - m.dividend) * dt - integral / 2 + implied_draw + deviation * z
 
         # Errors that lean one way add up. Those whose signs are random add as squares.
-        shift = np.sqrt(own_share * (v + after + v_error + after_error)) - deviation
+        shift = np.sqrt(own_share * _integral(m, dt, v + v_error, after + after_error)) - deviation
         shaken = 4 * shift * np.abs(z) + 2 * deviation * (np.abs(cholesky) @ draw_error(z_own, epsilon))
         scattered += (shaken + 4 * epsilon * (np.abs(log_return) + np.abs(implied_draw))) ** 2
-        drift_error = (v_error + after_error) / 2 + 4 * epsilon * (average + m.long_variance)
-        leaning += dt * (np.abs(lever) * m.reversion + 0.5) * drift_error + epsilon * np.abs(log_return) / 4
+        drift_error = (v_error + after_error) / 2 + 4 * epsilon * ((v + after) / 2 + m.long_variance)
+        leaning += (np.abs(lever) * rise + dt / 2) * drift_error + epsilon * np.abs(log_return) / 4
         leaning += 4 * epsilon * dt * (abs(m.rate) + np.abs(m.dividend))
         v, v_error = after, after_error
 
@@ -125,3 +142,32 @@ def states(
         # Any asset that is within rounding of the lead may have been taken for the leader.
         errors[2] = ((np.abs(v - found[2]) + v_error) * (value + error >= lowest[0])).max(axis=0)
         yield found, errors
+
+
+def european_by_scheme(m: Market, is_put: bool, strike: float, steps: int, paths: int) -> tuple[float, float]:
+    """One asset's European price under this scheme, and its standard error, which is small for the number of paths.
+
+    Given the variance's path the spot is lognormal, so only the variance is simulated. Three sums whose means are 0
+    serve as control variates.
+    """
+    dt, generator = m.expiry / steps, np.random.default_rng(0)
+    lever, v, mean_v = _lever(m, dt), np.full((1, paths), m.variance), m.variance
+    implied, spread, total, mean_total = np.zeros((4, 1, paths))
+    for _ in range(steps):
+        (mean, psi), z = _moments(m, dt, v), generator.standard_normal(v.shape)
+        after, at = _quadratic(mean, psi, z), psi > SWITCH
+        after[at] = np.maximum(_exponential(mean[at], psi[at], z[at]), 0)
+        mean_after = _moments(m, dt, mean_v)[0]
+        implied += lever * (after - mean)
+        spread += (lever * mean) ** 2 * psi
+        total += _integral(m, dt, v, after)
+        mean_total += _integral(m, dt, mean_v, mean_after)
+        v, mean_v = after, mean_after
+    spots, volatilities = (
+        m.spot * np.exp(implied - m.leverage**2 * total / 2),
+        np.sqrt((1 - m.leverage**2) * total / m.expiry),
+    )
+    prices = black_scholes.price(is_put, spots, strike, m.expiry, m.rate, m.dividend, volatilities)[0]
+    controls = np.vstack([np.ones(paths), implied, implied**2 - spread, total - mean_total])
+    left, weights = unexplained(prices, controls)
+    return float(weights[0]), left / paths

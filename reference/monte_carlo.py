@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import logsumexp
 
 from .philox import philox
 
@@ -68,3 +69,14 @@ def geometric_equivalent(steps: int, rate: float, dividend: float, volatility: f
     variance = volatility**2 * (steps + 1) * (2 * steps + 1) / (6 * steps**2)
     drift = (rate - dividend - volatility**2 / 2) * (steps + 1) / (2 * steps)
     return {"dividend": rate - drift - variance / 2, "volatility": variance**0.5}
+
+
+def arithmetic_log_variance(steps: int, expiry: float, rate: float, dividend: float, volatility: float) -> float:
+    """The variance of the logarithm of the lognormal level that has the arithmetic mean's first two moments.
+
+    Further dates hardly change it, so it takes no more than 256.
+    """
+    times = np.linspace(0, expiry, min(steps, 256) + 1)[1:]
+    growths = (rate - dividend) * times
+    in_square = growths + growths[:, np.newaxis] + volatility**2 * np.minimum.outer(times, times)
+    return max(float(logsumexp(in_square) - 2 * logsumexp(growths)), 0)

@@ -36,8 +36,11 @@ def fit_of(states: Reals, cash_flows: Reals, dependent: float) -> Reals:
     return np.concatenate([centres, coefficients])
 
 
-def exercise(states: Reals, worths: Reals, dependent: float) -> tuple[Reals, Reals]:
-    """Each path's discounted payoff, and each date's fit. `worths` is the strike, discounted from each date."""
+def exercise(states: Reals, worths: Reals, window: Reals, dependent: float) -> tuple[Reals, Reals]:
+    """Each path's discounted payoff, and each date's fit.
+
+    `worths` is the strike, discounted from each date. Before the last, exercise needs an x inside the `window`.
+    """
     variables, dates, _ = states.shape
     fits = np.zeros((dates, 2 * variables + 3))
     payoffs = worths[-1] * np.maximum(states[0, -1], 0)
@@ -46,6 +49,7 @@ def exercise(states: Reals, worths: Reals, dependent: float) -> tuple[Reals, Rea
         now = states[:, date, paths]
         fits[date] = fit_of(now, payoffs[paths] / worths[date], dependent)
         centres, coefficients = np.split(fits[date], [variables])
-        exercised = now[0] > coefficients @ basis(now - centres[:, np.newaxis])
+        held = coefficients @ basis(now - centres[:, np.newaxis])
+        exercised = (now[0] > held) & (window[0] < now[0]) & (now[0] < window[1])
         payoffs[paths[exercised]] = worths[date] * now[0, exercised]
     return payoffs, fits

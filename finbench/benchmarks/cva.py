@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
+from finbench.benchmarks import misleading
 from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.counts import ceil_div
 from finbench.kernels.arrays import cva as on_arrays
@@ -88,9 +90,17 @@ def _tail_length(problem: Problem) -> int:
     return problem.size - ceil_div(39 * problem.size, 40) + 1
 
 
-def _highest(problem: Problem, exposures: Array) -> Array:
-    """From a row for each date, in rising order. Exposures aren't negative, so zeros can make up the number."""
-    length = _tail_length(problem)
+def _kept(problem: Problem, count: int) -> int:
+    """How many of each date's highest exposures a launch of `count` paths returns.
+
+    That is its own share of the tail, and a margin that chance exceeds less than once in 10²⁰ (by Bernstein's bound).
+    """
+    tail = _tail_length(problem)
+    return min(tail, math.ceil(count * tail / problem.size + 10 * math.sqrt(count / 40)) + 40)
+
+
+def _highest(exposures: Array, length: int) -> Array:
+    """Along the last axis, in rising order. Exposures aren't negative, so zeros can make up the number."""
     padded = np.pad(exposures, [(0, 0), (max(length - exposures.shape[1], 0), 0)])
     return np.sort(np.partition(padded, -length)[:, -length:])
 
@@ -119,7 +129,7 @@ def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
 
 
 def _aggregate(problem: Problem, indices: Array, outputs: Columns) -> Columns:
-    return {"tails": _highest(problem, outputs["exposure"].T)}
+    return {"tails": _highest(outputs["exposure"].T, _kept(problem, len(indices)))}
 
 
 def _checks(problem: Problem, indices: Array, inputs: Columns, outputs: Columns) -> Iterator[Check]:
@@ -127,12 +137,30 @@ def _checks(problem: Problem, indices: Array, inputs: Columns, outputs: Columns)
     yield Check("number of the dates' highest exposures that the device missed", wrong.sum(), 0, 0)
 
 
-def _combine(problem: Problem, parts: Sequence[Columns]) -> Columns:
-    return {"tails": _highest(problem, np.hstack([part["tails"] for part in parts]))}
+def _quantile(tails: Sequence[Array], rank: int) -> float:
+    """From the launches' highest exposures on one date. It is NaN if a launch may have left out one that counts."""
+    merged = np.concatenate(tails)
+    place = max(len(merged) - rank, 0)
+    quantile = float(np.partition(merged, place)[place])
+    return quantile if all(own.min() <= quantile for own in tails) else math.nan
 
 
 def _quantiles(problem: Problem, parts: Sequence[Columns]) -> Mapping[str, Estimate]:
-    return {f"pfe_{n}": Estimate(value) for n, value in enumerate(_combine(problem, parts)["tails"][:, 0], 1)}
+    by_date = zip(*(part["tails"] for part in parts), strict=True)
+    return {f"pfe_{n}": Estimate(_quantile(tails, _tail_length(problem))) for n, tails in enumerate(by_date, 1)}
+
+
+def _why_misleading(problem: Problem, estimates: Mapping[str, Estimate]) -> str | None:
+    """The long calls that are live on the last date have the heaviest tail: that of a basket of their assets."""
+    _, side, quantity, _, expiry = problem.tables["book"].astype(np.float64).T
+    volatilities, (times, _, losses) = problem.tables["volatilities"].astype(np.float64), problem.tables["calendar"].T
+    calls = quantity * ((side > 0) & (quantity > 0) & (expiry > times[-1]))
+    weights = np.bincount(np.arange(len(calls)) % len(volatilities), calls, len(volatilities)) / max(calls.sum(), 1)
+    covariances = problem.rounded("correlation") * np.outer(volatilities, volatilities)
+    np.fill_diagonal(covariances, volatilities**2)
+    log_variance = math.log1p(weights @ np.expm1(covariances * times[-1]) @ weights)
+    can_lose = bool(losses[0] > 0 and (quantity[expiry > times[0]] > 0).any())
+    return misleading.heavy_tail(log_variance, problem.size) or misleading.few_paths_pay(estimates["cva"], can_lose)
 
 
 def _scratch(launch: Launch) -> Mapping[str, Scratch]:
@@ -154,7 +182,7 @@ def _steps(launch: Launch) -> Iterator[Step]:
     )
     written = ["loss", "exposure", "loss_moments", "exposure_moments"]
     yield Step("add_losses", [count, dates, row, real(_UNIT), "calendar", "exposures", *written])
-    yield Step("find_tails", [count, row, np.uint32(_tail_length(problem)), "exposures", "tails"], int(dates))
+    yield Step("find_tails", [count, row, np.uint32(_kept(problem, launch.count)), "exposures", "tails"], int(dates))
 
 
 def _date_count(problem: Problem) -> int:
@@ -178,7 +206,6 @@ CVA = Benchmark(
     summary="Counterparty exposure, by full revaluation",
     items="paths",
     default_size=10_000,
-    # The host keeps the highest fortieth of each date's exposures.
     most_size=10**9,
     default_precision="fp32",
     parameters=(
@@ -203,12 +230,14 @@ CVA = Benchmark(
         Column("exposure", "on each date, after netting", nonnegative=True, shape=lambda p: (_date_count(p),)),
     ),
     aggregates=(
-        Aggregate("tails", "each date's highest exposures", shape=lambda p: (_date_count(p), _tail_length(p))),
+        Aggregate("tails", "each date's highest exposures", shape_by_count=lambda p, n: (_date_count(p), _kept(p, n))),
     ),
     reference=_reference,
     tolerances=lambda problem, inputs, expected: {name: expected[f"in_{name}"] for name in ("loss", "exposure")},
     aggregate=_aggregate,
     checks=_checks,
+    # The host keeps every launch's tails until the end.
+    reference_bytes=lambda problem: 2 * problem.real().itemsize * _date_count(problem) * _tail_length(problem),
     # With few trades, and all of them long, none can hide in a sum or in a netting set that owes.
     probes=({"trades": 7, "assets": 3, "dates": 5, "long_share": 1.0},),
     reference_s_per_item=lambda params: (
@@ -221,8 +250,8 @@ CVA = Benchmark(
         Mean("loss", "cva", lambda problem: _UNIT),
         Mean("exposure", lambda p: [f"exposure_{n + 1}" for n in range(_date_count(p))], lambda problem: _UNIT),
     ),
-    combine=_combine,
     estimates=_quantiles,
+    why_misleading=_why_misleading,
     work_unit="valuations",
     work_per_item=_valuations,
     flops_per_item=_flops,

@@ -15,6 +15,8 @@ from finbench.spec.late import np
 # As in the kernels: a term is dropped if those before it leave no more than this share of its sum of squares.
 DEPENDENT = {"fp32": 1e-4, "fp64": 1e-10}
 MOST_STEPS = 50_000
+# The share of a price that exercising by a fitted rule may lose, before the estimate counts as misleading.
+USUAL_BIAS = 0.01
 CPU_SHAPE = Shape(work_group_size=1, items_per_thread=64, vector_width=CPU_VECTOR_WIDTH)
 # A thread's sums must stay short, and a work-group's must fit the least local memory that OpenCL allows.
 CPU_TUNABLE = {"items_per_thread": (16, 64), "work_group_size": (1,)}
@@ -25,6 +27,7 @@ TOLERANCE_TEXT = (
 # The regression sums x⁶, which must not overflow fp32.
 _MOST_MONEYNESS = 1e5
 _MOST_DISCOUNTING = 10
+_NO_LIMIT = 1e30
 # Shorter blocks are mostly Python's overhead, and longer ones' temporaries don't stay in the cache.
 _FEWEST_BLOCK_PATHS, _MOST_BLOCK_PATHS = 2000, 5000
 
@@ -47,6 +50,19 @@ def check_range(params: Params, volatility: float, may_overflow: bool) -> None:
         )
 
 
+def window(side: int, rate: float, dividend: float, dt: float) -> tuple[float, float]:
+    """The range of x in which exercise pays more than the next date's payoff on the forward, discounted.
+
+    Waiting is worth at least that, by Jensen's inequality. So a call with no dividend is never exercised early.
+    """
+    # Exercise pays more where slope × x > threshold.
+    slope, threshold = -math.expm1(-dividend * dt), side * (math.expm1(-dividend * dt) - math.expm1(-rate * dt))
+    if not slope:
+        return 0, _NO_LIMIT if threshold < 0 else 0
+    edge = min(max(threshold / slope, 0), _NO_LIMIT)
+    return (edge, _NO_LIMIT) if slope > 0 else (0, edge)
+
+
 def walker_groups(launch: Launch) -> int:
     """The work-groups that simulate one track. See WALKERS in kernels/lib/paths.h."""
     shape = launch.shape
@@ -64,7 +80,7 @@ def walk_back(
         today = [*shared, np.uint32(date), np.uint32(tiles)]
         if date < steps:
             yield Step("solve", [*today, "tile_sums", "fits"], batch)
-        yield Step("step_back", [*today, "fits", payoffs, "tile_sums"], ceil_div(batch, teams) * tiles)
+        yield Step("step_back", [*today, "windows", "fits", payoffs, "tile_sums"], ceil_div(batch, teams) * tiles)
 
 
 def in_blocks(size: int, function: Callable[[slice], object], threads: int) -> None:
@@ -76,7 +92,14 @@ def in_blocks(size: int, function: Callable[[slice], object], threads: int) -> N
 
 
 def certified(
-    problem: Problem, states: Array, errors: Array, worths: Array, fits: Array, payoffs: Array, where: str = ""
+    problem: Problem,
+    states: Array,
+    errors: Array,
+    worths: Array,
+    window: Array,
+    fits: Array,
+    payoffs: Array,
+    where: str = "",
 ) -> tuple[Array, Array, list[Check]]:
     """From the device's fits and payoffs in one scenario: the payoffs expected, their tolerances, and other checks."""
     from finbench.reference.certificate import Rounding, walk_back
@@ -85,7 +108,7 @@ def certified(
     # A thread adds up to 64 paths in a row, and then one in every 512 or more of the tiles' sums.
     rounding = Rounding(float(limits.eps), (64 + problem.size / 512) * float(limits.eps), DEPENDENT[problem.precision])
     with np.errstate(all="ignore"):
-        walk = walk_back(states, errors, worths, fits.astype(np.float64), rounding)
+        walk = walk_back(states, errors, worths, window, fits.astype(np.float64), rounding)
     slack = walk.slack + 32 * float(limits.eps) * walk.high + float(limits.tiny)
     date = int(walk.misfits.argmax())
     misfit = f"distance from least squares of the fit{where} on date {date + 1}, over rounding's,"

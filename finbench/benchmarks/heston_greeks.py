@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import itertools
 import math
 from collections.abc import Iterator, Mapping
@@ -10,9 +11,8 @@ from collections.abc import Iterator, Mapping
 from finbench.benchmarks import early_exercise
 from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.benchmarks.early_exercise import DEPENDENT, side_of
+from finbench.benchmarks.heston_doubts import why_misleading
 from finbench.benchmarks.heston_scenarios import (
-    ASSET_BUMP,
-    VARIANCE_TERMS,
     Scenario,
     check_correlation,
     greek_groups,
@@ -20,7 +20,6 @@ from finbench.benchmarks.heston_scenarios import (
     plan_of,
 )
 from finbench.counts import ceil_div
-from finbench.errors import InputError
 from finbench.spec import (
     Aggregate,
     Array,
@@ -65,15 +64,6 @@ def _date_count(params: Params) -> int:
 def _check(params: Params) -> None:
     early_exercise.check_range(params, math.sqrt(max(float(params["variance"]), float(params["long_variance"]))), True)
     check_correlation(params)
-    variance, reversion, long_variance, vol_of_vol = (float(params[name]) for name in VARIANCE_TERMS)
-    # The central scheme takes the variance's mean over a step to be that of its ends, and leverage magnifies the error.
-    half_step = reversion * float(params["expiry"]) / _step_count(params) / 2
-    gap = abs(variance - long_variance) + ASSET_BUMP * max(variance, long_variance)
-    if (error := abs(float(params["leverage"])) / vol_of_vol * gap * (half_step / math.tanh(half_step) - 1)) > 1:
-        raise InputError(
-            f"With these parameters the steps are so long that they would put the log of the spot out by {error:,.1f}. "
-            "Raise steps or vol_of_vol, or bring leverage nearer 0."
-        )
 
 
 def _room(params: Params, count: int) -> tuple[Array, Array]:
@@ -96,10 +86,11 @@ def _simulate(
     return states, errors
 
 
-def _paths(problem: Problem, scenario: Scenario, epsilon: float, threads: int) -> tuple[Array, Array, Array]:
-    """On the dates that allow exercise: the states, their errors, and the strike discounted from each."""
+def _paths(problem: Problem, number: int, epsilon: float, threads: int) -> tuple[Array, Array, Array, Array]:
+    """A scenario's states on the dates that allow exercise, their errors, the discounted strikes, and its window."""
     from finbench.isolation.pool import Calculators
 
+    scenario = plan_of(problem).scenarios[number]
     params, market = dict(problem.params), market_of(problem.params, scenario)
     steps, strike = _step_count(params), float(params["strike"])
     dates = np.arange(_first_date(params), steps + 1)
@@ -115,7 +106,8 @@ def _paths(problem: Problem, scenario: Scenario, epsilon: float, threads: int) -
             _simulate(*terms, into=(states[..., paths], errors[..., paths]))
 
     early_exercise.in_blocks(problem.size, simulate, threads)
-    return states, errors, strike * np.exp(-market.rate * market.expiry * dates / steps)
+    worths = strike * np.exp(-market.rate * market.expiry * dates / steps)
+    return states, errors, worths, problem.tables["windows"][number].astype(np.float64)
 
 
 def _effects(problem: Problem, payoffs: Array) -> tuple[Array, Array]:
@@ -129,8 +121,9 @@ def _effects(problem: Problem, payoffs: Array) -> tuple[Array, Array]:
 def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
     from finbench.reference.regression import exercise
 
-    paths = (_paths(problem, scenario, 0, 1) for scenario in plan_of(problem).scenarios)
-    payoffs, fits = zip(*(exercise(states, worths, DEPENDENT["fp64"]) for states, _, worths in paths), strict=True)
+    paths = (_paths(problem, number, 0, 1) for number in range(len(plan_of(problem).scenarios)))
+    walks = (exercise(states, worths, window, DEPENDENT["fp64"]) for states, _, worths, window in paths)
+    payoffs, fits = zip(*walks, strict=True)
     payoff = np.column_stack(payoffs)
     return {"payoff": payoff, "effect": _effects(problem, payoff)[0], "fits": np.array(fits)}
 
@@ -140,15 +133,19 @@ def _scenario_s(params: Params, size: int) -> float:
 
 
 def _certify(problem: Problem, inputs: Columns, outputs: Columns, in_full: bool, threads: int) -> Certificate:
-    """Other scenarios' payoffs need only be numbers. Every path's effects must follow from its payoffs."""
+    """Other scenarios' payoffs need only be numbers. Every path's effects must follow from its payoffs.
+
+    The payoffs' own hash picks the scenarios. So a run can be repeated, but a kernel can't know which will be checked.
+    """
     scenarios, epsilon = plan_of(problem).scenarios, float(np.finfo(problem.real).eps)
     most = len(scenarios) if in_full else max(1, int(_CERTIFYING_S / _scenario_s(problem.params, problem.size)))
-    others = 1 + np.random.default_rng([problem.seed, *problem.share]).permutation(len(scenarios) - 1)[:most]
+    digest = hashlib.sha256(np.ascontiguousarray(outputs["payoff"]).data).digest()
+    others = 1 + np.random.default_rng(list(digest)).permutation(len(scenarios) - 1)[:most]
     payoffs = np.nan_to_num(outputs["payoff"].astype(np.float64), posinf=0, neginf=0)
     effects, sizes = _effects(problem, payoffs)
     tolerances, checks = np.zeros_like(payoffs), []
     for k in [0, *sorted(others.tolist())]:
-        paths, where = _paths(problem, scenarios[k], epsilon, threads), f" in scenario {k}"
+        paths, where = _paths(problem, k, epsilon, threads), f" in scenario {k}"
         payoffs[:, k], tolerances[:, k], found = early_exercise.certified(
             problem, *paths, outputs["fits"][k], outputs["payoff"][:, k], where
         )
@@ -156,8 +153,9 @@ def _certify(problem: Problem, inputs: Columns, outputs: Columns, in_full: bool,
         del paths
     worst = [max(checks[kind::2], key=lambda check: check.error_ratio) for kind in range(2)]
     allowed = {"payoff": tolerances, "effect": 4 * epsilon * sizes + float(np.finfo(problem.real).tiny)}
-    note = f"{len(others) + 1} of {len(scenarios)} scenarios" if len(others) + 1 < len(scenarios) else ""
-    return Certificate({"payoff": payoffs, "effect": effects}, allowed, worst, note)
+    share = (len(others) + 1) / len(scenarios)
+    note = f"{len(others) + 1} of {len(scenarios)} scenarios" if share < 1 else ""
+    return Certificate({"payoff": payoffs, "effect": effects}, allowed, worst, note, share)
 
 
 def _planes(launch: Launch) -> tuple[int, tuple[int, int]]:
@@ -223,7 +221,7 @@ def _flops(problem: Problem) -> float:
     plan, steps = plan_of(problem), _step_count(problem.params)
     variances, spots = (len(plan.tables[name]) for name in ("variance_tracks", "spot_tracks"))
     in_draws = 2 * plan.assets * by_precision(problem, 5, 40)
-    in_tracks = variances * by_precision(problem, 26, 70) + spots * (by_precision(problem, 37, 55) + plan.assets)
+    in_tracks = variances * by_precision(problem, 26, 70) + spots * (by_precision(problem, 40, 58) + plan.assets)
     dates = _date_count(problem.params)
     return steps * (in_draws + in_tracks) + dates * len(plan.scenarios) * (83 + 2 * plan.assets)
 
@@ -263,6 +261,7 @@ HESTON_GREEKS = Benchmark(
         Table(name, meaning, functools.partial(_table, name))
         for name, meaning in (
             ("scenarios", "each one's rate, spots and tracks"),
+            ("windows", "each one's range of x in which early exercise can pay"),
             ("variance_tracks", "the constants of each variance's steps"),
             ("spot_tracks", "those of each spot's, with its row of the Cholesky factor"),
             ("differences", "each estimate's scenarios and weights"),
@@ -286,6 +285,7 @@ HESTON_GREEKS = Benchmark(
     reference_s_per_item=lambda params: _scenario_count(params) * _scenario_s(params, 1000) / 1000,
     tolerance_text=dict.fromkeys(("fp32", "fp64"), early_exercise.TOLERANCE_TEXT),
     means=(Mean("effect", lambda problem: plan_of(problem).estimates, lambda problem: problem.rounded("strike")),),
+    why_misleading=why_misleading,
     work_unit="steps",
     work_per_item=lambda params: _scenario_count(params) * int(params["assets"]) * _step_count(params),
     flops_per_item=_flops,

@@ -9,16 +9,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
+from finbench.benchmarks.early_exercise import side_of, window
 from finbench.errors import InputError
 from finbench.spec import Array, Params, Problem
 from finbench.spec.late import np
 
 if TYPE_CHECKING:
     from finbench.reference.heston import Market
+    from finbench.reference.heston_formula import Variance
 
 VARIANCE_TERMS = ("variance", "reversion", "long_variance", "vol_of_vol")
 # The first two are relative, and the others absolute.
 EXPIRY_BUMP, ASSET_BUMP, RATE_BUMP, CORRELATION_BUMP = 0.01, 0.02, 0.001, 0.01
+_BUMP_PER_DEVIATION = 0.125
 # A parameter, the assets that it is changed for, and what is added to it.
 Bump = tuple[str, tuple[int, ...], float]
 Scenario = tuple[Bump, ...]
@@ -31,11 +34,23 @@ def _slope(name: str, assets: tuple[int, ...], step: float, sign: int = 1) -> di
     return {((name, assets, way * step),): sign * way / (2 * step) for way in (1, -1)}
 
 
+def variance_of(params: Params) -> Variance:
+    from finbench.reference.heston_formula import Variance
+
+    return Variance(*(float(params[name]) for name in (*VARIANCE_TERMS, "leverage")))
+
+
+def spot_bump(params: Params) -> float:
+    """The relative bump of a spot. A difference is near the derivative only if it is short beside the spot's spread."""
+    deviation = math.sqrt(variance_of(params).total(float(params["expiry"])))
+    return min(ASSET_BUMP, _BUMP_PER_DEVIATION * deviation)
+
+
 def greek_groups(params: Params) -> Iterator[Differences]:
     """Greeks that share a scenario other than the base case are one group."""
     if params["greeks"] == "none":
         return
-    assets, step = range(int(params["assets"])), ASSET_BUMP * float(params["spot"])
+    assets, step = range(int(params["assets"])), spot_bump(params) * float(params["spot"])
     yield {"theta": _slope("expiry", (), EXPIRY_BUMP * float(params["expiry"]), -1)}
     yield {"rho": _slope("rate", (), RATE_BUMP)}
     for j in assets:
@@ -134,10 +149,15 @@ def _tracks(market: Market, steps: int) -> Iterator[tuple[tuple[float, ...], tup
     """For each asset: its row of `variance_tracks`, and its row of `spot_tracks` less the first two numbers."""
     dt, cholesky = market.expiry / steps, np.linalg.cholesky(market.correlation)
     for j, (q, first, kappa, theta, sigma, rho) in enumerate(np.hstack(market[3:-1]).tolist()):
-        rise, lever = -math.expm1(-kappa * dt), rho / sigma
+        rise = -math.expm1(-kappa * dt)
         spread = sigma**2 * rise / kappa
-        step = (-(q + lever * kappa * theta) * dt, lever, (lever * kappa - 0.5) * dt / 2, (1 - rho**2) * dt / 2)
-        yield (j, first, theta, rise, spread * (1 - rise), spread * theta * rise / 2), (first, *step, *cholesky[j])
+        lever = rho / sigma * math.sqrt(2 * kappa * dt / (rise * (2 - rise)))
+        # The variance's integral over a step is this weight times the sum of its ends, plus the rest.
+        weight = math.tanh(kappa * dt / 2) / kappa
+        rest = theta * max(dt - 2 * weight, 0)
+        step = (-q * dt - rest / 2, lever, -weight / 2, (1 - rho**2) * weight, (1 - rho**2) * rest)
+        variance = (j, first, theta, rise, spread * (1 - rise), spread * theta * rise / 2)
+        yield variance, (first, theta, rise, *step, *cholesky[j])
 
 
 @functools.lru_cache(4)
@@ -149,7 +169,7 @@ def _plan(settings: tuple[tuple[str, object], ...], share: tuple[int, int]) -> P
     scenarios = sorted(dict.fromkeys(each for weights in differences.values() for each in weights), key=_changes_expiry)
     variances: list[tuple[float, ...]] = []
     spots: list[tuple[float, ...]] = []
-    rows, counts = [], [(0, 0)]
+    rows, windows, counts = [], [], [(0, 0)]
 
     def number_of(track: tuple[float, ...], tracks: list[tuple[float, ...]], j: int) -> int:
         """Asset j's base track if it is the same, or else a new one."""
@@ -169,10 +189,12 @@ def _plan(settings: tuple[tuple[str, object], ...], share: tuple[int, int]) -> P
                 its_variance,
             ]
         rows.append(row)
+        windows.append(window(side_of(params), market.rate, float(params["dividend"]), market.expiry / steps))
         counts.append((len(variances), len(spots)))
     pairs = ([(scenarios.index(each), weight) for each, weight in weights.items()] for weights in differences.values())
     tables = {
         "scenarios": np.array(rows),
+        "windows": np.array(windows, float),
         "variance_tracks": np.array(variances),
         "spot_tracks": np.array(spots),
         "differences": np.array([own + [(0, 0.0)] * (4 - len(own)) for own in pairs]).reshape(-1, 8),

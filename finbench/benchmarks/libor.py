@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
+from finbench.benchmarks import misleading
 from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.spec import (
     CPU_VECTOR_WIDTH,
@@ -10,6 +13,7 @@ from finbench.spec import (
     Choice,
     Column,
     Columns,
+    Estimate,
     Mean,
     Number,
     Params,
@@ -69,6 +73,10 @@ def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns
     return {column.name: expected[f"{column.name}_error"] + floor for column in problem.outputs}
 
 
+def _why_misleading(problem: Problem, estimates: Mapping[str, Estimate]) -> str | None:
+    return misleading.few_paths_pay(estimates["value"], problem.rounded("volatility") > 0)
+
+
 def _flops(problem: Problem) -> float:
     """Of each rate's step at each reset that it meets, forward and back."""
     steps = sum(min(rate, _RATES // 2) for rate in range(_RATES))
@@ -111,6 +119,7 @@ LIBOR = Benchmark(
         Mean("value", "value", lambda problem: 100),
         Mean("delta", lambda problem: [f"delta_{i}" for i in range(_RATES)], lambda problem: 100),
     ),
+    why_misleading=_why_misleading,
     flops_per_item=_flops,
     implementations=text_and_numba(
         "libor",

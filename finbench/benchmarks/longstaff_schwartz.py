@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from finbench.benchmarks import early_exercise, one_option
+from finbench.benchmarks import early_exercise, misleading, one_option
 from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.benchmarks.early_exercise import DEPENDENT, side_of
 from finbench.spec import (
@@ -17,6 +17,7 @@ from finbench.spec import (
     Column,
     Columns,
     Count,
+    Estimate,
     Launch,
     Mean,
     Params,
@@ -24,6 +25,7 @@ from finbench.spec import (
     Scratch,
     Shape,
     Step,
+    Table,
 )
 from finbench.spec.late import np
 
@@ -34,8 +36,14 @@ def _dates(params: Params) -> int:
     return int(params["steps"])
 
 
-def _paths(problem: Problem, threads: int) -> tuple[Array, Array]:
-    """The states, and the strike discounted from each date."""
+def _windows(problem: Problem) -> Array:
+    terms, side = one_option.terms(problem), side_of(problem.params)
+    dt = terms["expiry"] / _dates(problem.params)
+    return np.array([early_exercise.window(side, terms["rate"], terms["dividend"], dt)], float)
+
+
+def _paths(problem: Problem, threads: int) -> tuple[Array, Array, Array]:
+    """The states, the strike discounted from each date, and the window for early exercise."""
     from finbench.reference.longstaff_schwartz import exercise_values
 
     terms, steps = one_option.terms(problem), _dates(problem.params)
@@ -46,7 +54,8 @@ def _paths(problem: Problem, threads: int) -> tuple[Array, Array]:
         states[0, :, block] = exercise_values(paths, seed=problem.seed, steps=steps, is_put=is_put, **terms)
 
     early_exercise.in_blocks(problem.size, simulate, threads)
-    return states, terms["strike"] * np.exp(-terms["rate"] * terms["expiry"] * np.arange(1, steps + 1) / steps)
+    worths = terms["strike"] * np.exp(-terms["rate"] * terms["expiry"] * np.arange(1, steps + 1) / steps)
+    return states, worths, problem.tables["windows"][0].astype(np.float64)
 
 
 def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
@@ -66,14 +75,28 @@ def _path_error(problem: Problem) -> float:
 
 
 def _certify(problem: Problem, inputs: Columns, outputs: Columns, in_full: bool, threads: int) -> Certificate:
-    states, worths = _paths(problem, threads)
+    states, worths, window = _paths(problem, threads)
     errors = np.empty(states.shape, np.float32)
     for x, error in zip(states[0], errors[0], strict=True):
         error[:] = _path_error(problem) * np.minimum(2 + side_of(problem.params) * x, 1e30)
     expected, tolerance, checks = early_exercise.certified(
-        problem, states, errors, worths, outputs["fits"], outputs["payoff"]
+        problem, states, errors, worths, window, outputs["fits"], outputs["payoff"]
     )
     return Certificate({"payoff": expected}, {"payoff": tolerance}, checks)
+
+
+def _why_misleading(problem: Problem, estimates: Mapping[str, Estimate]) -> str | None:
+    from finbench.reference.longstaff_schwartz import lattice_price
+
+    price, terms, deviation = estimates["price"], one_option.terms(problem), one_option.deviation(problem)
+    is_put = one_option.is_put(problem)
+    # With a dividend, exercise cuts a call's tail short.
+    tail = None if is_put or terms["dividend"] > 0 else misleading.heavy_tail(deviation**2, problem.size)
+    if why := tail or misleading.few_paths_pay(price, deviation > 0):
+        return why
+    best = lattice_price(steps=_dates(problem.params), is_put=is_put, **terms)
+    allowance = early_exercise.USUAL_BIAS * best + _path_error(problem) * one_option.scale(problem)
+    return misleading.outside(price, best - allowance, best + allowance, f"a binomial tree gives {best:.4g}")
 
 
 def _steps(launch: Launch) -> Iterator[Step]:
@@ -103,6 +126,7 @@ LONGSTAFF_SCHWARTZ = Benchmark(
         Count("steps", 50, 1, early_exercise.MOST_STEPS, "dates on which it may be exercised"),
     ),
     check_params=lambda params: early_exercise.check_range(params, float(params["volatility"]), side_of(params) > 0),
+    tables=(Table("windows", "the range of x in which early exercise can pay", _windows),),
     outputs=(Column("payoff", "discounted, in the spot's currency", nonnegative=True),),
     aggregates=(
         Aggregate("fits", "each date's centre and coefficients", shape=lambda p: (_dates(p.params), _FIT_LENGTH)),
@@ -115,6 +139,7 @@ LONGSTAFF_SCHWARTZ = Benchmark(
     reference_s_per_item=lambda params: 200e-9 * _dates(params),
     tolerance_text=dict.fromkeys(("fp32", "fp64"), early_exercise.TOLERANCE_TEXT),
     means=(Mean("payoff", "price", lambda problem: problem.rounded("strike")),),
+    why_misleading=_why_misleading,
     work_unit="steps",
     work_per_item=_dates,
     flops_per_item=lambda problem: by_precision(problem, 71, 120) * _dates(problem.params),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 
 from finbench.benchmarks import one_option
 from finbench.benchmarks.built_in import by_precision, text_and_numba
@@ -16,6 +17,7 @@ from finbench.spec import (
     ClosedForm,
     Column,
     Columns,
+    Estimate,
     Mean,
     Problem,
     Shape,
@@ -63,19 +65,19 @@ def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns
 
 def _closed_form(problem: Problem) -> ClosedForm | str:
     from finbench.reference.black_scholes import exercise_probability, price
-    from finbench.reference.monte_carlo import geometric_equivalent
 
-    terms = one_option.terms(problem)
-    if problem.params["payoff"] == "asian":
+    if not (terms := one_option.lognormal_terms(problem)):
         return "an arithmetic mean has none"
-    if problem.params["payoff"] == "geometric-asian":
-        terms |= geometric_equivalent(_steps(problem.params), terms["rate"], terms["dividend"], terms["volatility"])
     if one_option.deviation(problem) > MOST_DEVIATION:
         return f"volatility × sqrt(expiry) is over {MOST_DEVIATION}"
     if problem.size * exercise_probability(one_option.is_put(problem), **terms) < FEWEST_PAYING_PATHS:
         return f"under {FEWEST_PAYING_PATHS:,} paths are expected to pay"
     value = float(price(one_option.is_put(problem), **terms))
     return ClosedForm(value, _relative_tolerance(problem) * (one_option.scale(problem) + value))
+
+
+def _why_misleading(problem: Problem, estimates: Mapping[str, Estimate]) -> str | None:
+    return one_option.why_misleading(problem, estimates["price"], _relative_tolerance(problem))
 
 
 def _flops(problem: Problem) -> float:
@@ -108,6 +110,7 @@ MONTE_CARLO = Benchmark(
     tolerance_text={
         name: f"about {in_sum:g} × (scale + payoff) on each path" for name, (in_sum, _) in TOLERANCE.items()
     },
+    why_misleading=_why_misleading,
     work_unit="steps",
     work_per_item=_steps,
     reference_s_per_item=lambda params: (50e-9 if params["payoff"] == "european" else 65e-9) * (_steps(params) + 5),

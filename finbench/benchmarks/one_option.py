@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 
-from finbench.benchmarks import options
+from finbench.benchmarks import misleading, options
 from finbench.errors import InputError
-from finbench.spec import Number, Params, Problem
+from finbench.spec import Estimate, Number, Params, Problem
 from finbench.spec.late import np
 
 PAYOFFS = ("european", "asian", "geometric-asian")
@@ -63,3 +63,31 @@ def scale(problem: Problem) -> float:
 def scalars(problem: Problem) -> list[np.generic]:
     """The side, which is 1 for a call and -1 for a put, and then the terms."""
     return [problem.real(value) for value in (-1 if is_put(problem) else 1, *terms(problem).values())]
+
+
+def lognormal_terms(problem: Problem) -> dict[str, float] | None:
+    """The terms of the European option that is worth as much. An option on the arithmetic mean has none."""
+    from finbench.reference.monte_carlo import geometric_equivalent
+
+    own, payoff = terms(problem), problem.params["payoff"]
+    if payoff != "geometric-asian":
+        return own if payoff == "european" else None
+    return own | geometric_equivalent(int(problem.params["steps"]), own["rate"], own["dividend"], own["volatility"])
+
+
+def why_misleading(problem: Problem, price: Estimate, rounding: float) -> str | None:
+    """For the benchmarks that have a `payoff`. `rounding` is a payoff's tolerance, over the scale plus the payoff."""
+    from finbench.reference import black_scholes
+    from finbench.reference.monte_carlo import arithmetic_log_variance
+
+    if lognormal := lognormal_terms(problem):
+        log_variance = lognormal["volatility"] ** 2 * lognormal["expiry"]
+    else:
+        _, _, *motion = terms(problem).values()
+        log_variance = arithmetic_log_variance(int(problem.params["steps"]), *motion)
+    tail = None if is_put(problem) else misleading.heavy_tail(log_variance, problem.size)
+    if (why := tail or misleading.few_paths_pay(price, deviation(problem) > 0)) or not lognormal:
+        return why
+    exact = float(black_scholes.price(is_put(problem), **lognormal))
+    allowance = rounding * (scale(problem) + exact)
+    return misleading.outside(price, exact - allowance, exact + allowance, f"the closed form gives {exact:.7g}")

@@ -88,11 +88,14 @@ def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
     return {"payoff": payoffs(indices, seed=problem.seed, steps=steps, is_put=is_put, geometric=geometric, **terms)}
 
 
-def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
+def _relative_tolerance(problem: Problem) -> float:
     terms, deviation = one_option.terms(problem), one_option.deviation(problem)
     exponents = 1 + (abs(terms["rate"]) + abs(terms["dividend"])) * terms["expiry"] + deviation * (2 + deviation / 2)
-    relative = _EACH_PATH * float(np.finfo(problem.real).eps) * exponents
-    return {"payoff": relative * (one_option.scale(problem) + expected["payoff"])}
+    return _EACH_PATH * float(np.finfo(problem.real).eps) * exponents
+
+
+def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
+    return {"payoff": _relative_tolerance(problem) * (one_option.scale(problem) + expected["payoff"])}
 
 
 def _aggregate(problem: Problem, indices: Array, outputs: Columns) -> Columns:
@@ -115,6 +118,10 @@ def _price(problem: Problem, parts: Sequence[Columns]) -> Mapping[str, Estimate]
     sums = np.sum([part["replicate_sums"][:used] for part in parts], axis=0, dtype=np.float64)
     means = sums / np.array([ceil_div(problem.size - replicate, _REPLICATES) for replicate in range(used)])
     return {"price": Estimate(means.mean(), means.std(ddof=1) / math.sqrt(used) if used > 1 else None)}
+
+
+def _why_misleading(problem: Problem, estimates: Mapping[str, Estimate]) -> str | None:
+    return one_option.why_misleading(problem, estimates["price"], _relative_tolerance(problem))
 
 
 def _runs(launch: Launch) -> int:
@@ -175,6 +182,7 @@ QUASI_MONTE_CARLO = Benchmark(
     reference_s_per_item=lambda params: 70e-9 * (_dimensions(params) + 5),
     tolerance_text=dict.fromkeys(("fp32", "fp64"), f"about {_EACH_PATH} epsilons × (scale + payoff) on each path"),
     estimates=_price,
+    why_misleading=_why_misleading,
     work_unit="steps",
     work_per_item=_dimensions,
     flops_per_item=_flops,

@@ -12,7 +12,7 @@ from finbench.engine.references import References
 from finbench.engine.validation import Verdict, scan, validate, widened
 from finbench.engine.workspace import GIVEN, WRITTEN, Workspace
 from finbench.errors import InputError
-from finbench.spec import Benchmark, Columns, Implementation, Launch
+from finbench.spec import Array, Benchmark, Columns, Implementation, Launch
 
 _READ_BACK_PATTERN = 0xA5
 Checksums = tuple[int, ...]
@@ -123,8 +123,9 @@ class LaunchChecks:
 
     def _statistically(self) -> Verdict:
         problem, outputs = self._problem, self._outputs
-        if not self._implementation.estimates_only and (found := scan(problem, self._launch.first, outputs)).failure:
-            return found
+        if not self._implementation.estimates_only and (scanned := scan(problem, self._launch.first, outputs)).failure:
+            return scanned
+        found: Array | estimates.Moments
         known = self._populations
         if not known:
             known.update(distribution.populations(problem, self._references))
@@ -134,10 +135,14 @@ class LaunchChecks:
                 distribution.estimate_checks(m.names(problem), moments[m.column], known[m.column])
                 for m in problem.means
             )
+            name, found = next(iter(moments.items()))
         else:
             each = (distribution.output_checks(problem, c, outputs[c.name], known[c.name]) for c in problem.outputs)
+            name, found = next(iter(outputs.items()))
         checks = patiently(lambda: [check for some in each for check in some])
-        return sum(map(Verdict.of, checks), Verdict(error_ratio=max(check.error_ratio for check in checks)))
+        fingerprint = distribution.fingerprint(problem, found, known[name])
+        worst_ratio = max(check.error_ratio for check in checks)
+        return sum(map(Verdict.of, checks), Verdict(error_ratio=worst_ratio, fingerprints=(fingerprint,)))
 
     def _figures(self) -> Iterator[Verdict]:
         """The device's reductions, and the benchmark's own checks."""

@@ -19,6 +19,9 @@ _CHANCE = 1e-9
 # Of each side. More would take long to sort, and add little to the checks on the mean.
 _MOST_ITEMS = 2**21
 _MOST_REPEATED_SHARE = 0.01
+_FINGERPRINT_LENGTH = 256
+# If items are equal more often than this, as a digital option's payoffs are, two launches' moments may be too.
+_MOST_ALIKE_IN_MOMENTS = 0.1
 # A standard error that comes without its items can't be held closely: it may be from an engine's other method.
 _LOOSE_SPREAD = 0.1
 
@@ -81,18 +84,53 @@ def _distributions(name: str, own: Array, reference: Array, slack: Array) -> Che
     return Check(name, max(too_low.max(), too_high.max(), 0), 0, allowed)
 
 
-def _repeats(name: str, own: Array, reference: Array, slack: Array) -> Check:
-    """As when threads share a seed. Runs of items are compared, so long that no two should be alike by chance."""
+def _chance_alike(reference: Array, slack: Array) -> float:
+    """A bound on the chance that two independent items are equal, up to rounding."""
     _, counts = np.unique(np.floor(reference / max(float(slack.max()), 1e-300)), return_counts=True)
-    alike = float(np.square(counts / len(reference)).sum()) + 3 / math.sqrt(len(reference))
+    return min(float(np.square(counts / len(reference)).sum()) + 3 / math.sqrt(len(reference)), 1)
+
+
+def _hashed(keys: Array) -> Array:
+    """Any odd multiplier with well-mixed bits would do."""
+    return np.asarray((keys ^ keys >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15))
+
+
+def _run_keys(own: Array, alike: float, among: int) -> Array:
+    """A hash of each run of items. Runs are so long that no two of `among` should be alike by chance.
+
+    There are none if `own` is too short for such runs.
+    """
     keys, run = own.view(np.uint64), 1
-    while min(alike, 1) ** run * len(own) > _CHANCE * _MOST_REPEATED_SHARE:
+    while alike**run * among > _CHANCE * _MOST_REPEATED_SHARE:
         if 8 * run > len(own):
-            return Check(name, 0, 0, _MOST_REPEATED_SHARE)
-        # Any odd multiplier with well-mixed bits would do.
-        mixed = (keys[:-run] ^ keys[:-run] >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
-        keys, run = mixed + keys[run:], 2 * run
-    return Check(name, 1 - len(np.unique(keys)) / len(keys), 0, _MOST_REPEATED_SHARE)
+            return keys[:0]
+        keys, run = _hashed(keys[:-run]) + keys[run:], 2 * run
+    return keys
+
+
+def _repeats(name: str, keys: Array) -> Check:
+    """As when threads or chunks share a seed."""
+    return Check(name, 1 - len(np.unique(keys)) / len(keys) if len(keys) else 0, 0, _MOST_REPEATED_SHARE)
+
+
+def fingerprint(problem: Problem, found: Array | Moments, population: Population) -> Array:
+    """A few hashes of a launch's outputs, or of its moments, that another launch has only if it drew the same numbers.
+
+    Zeros are left out, since a rare payoff has little else. The lowest hashes are kept, wherever their runs lie.
+    """
+    reference, slack = population.values[0], population.slack[0]
+    alike = _chance_alike(reference[reference != 0], slack) if reference.any() else 1
+    if isinstance(found, Moments):
+        figures = np.array([found.mean[0], found.squares[0]]).view(np.uint64)
+        is_telling = alike < _MOST_ALIKE_IN_MOMENTS and found.squares[0] > 0
+        return _hashed(figures[:1]) + figures[1:] if is_telling else figures[:0]
+    own = _by_value(found[:_MOST_ITEMS])[0]
+    return np.unique(_hashed(_run_keys(own[own != 0], alike, problem.size)))[:_FINGERPRINT_LENGTH].copy()
+
+
+def shared_draws(fingerprints: Sequence[Array]) -> Check:
+    """Chunks or ranks that repeat each other's paths make the standard error too small."""
+    return _repeats("share of paths that chunks or ranks repeat from one another", np.concatenate(fingerprints))
 
 
 def _worst(checks: list[Check]) -> Check:
@@ -117,7 +155,8 @@ def output_checks(problem: Problem, column: Column, outputs: Array, population: 
         variances.append(_means(f"variance of {name}", (own - centre) ** 2, away**2, slack * (2 * away + slack)))
     yield _worst(variances)
     yield _worst([_distributions(f"gap between the distributions of {name}", *rest) for name, *rest in by_value])
-    yield _repeats(f"share of repeats in {by_value[0][0]}", *by_value[0][1:])
+    name, own, reference, slack = by_value[0]
+    yield _repeats(f"share of repeats in {name}", _run_keys(own, _chance_alike(reference, slack), len(own)))
 
 
 def estimate_checks(names: Sequence[str], moments: Moments, population: Population) -> Iterator[Check]:

@@ -115,6 +115,13 @@ def estimates_across(ranks: Communicator, problem: Problem, parts: Sequence[Part
     return {name: found[name] for mean in problem.means for name in mean.names(whole)} | found
 
 
+def why_misleading(problem: Problem, estimates: Mapping[str, Estimate]) -> str | None:
+    """Why the estimates shouldn't be given, if there is a reason."""
+    if lost := [name for name, estimate in estimates.items() if math.isnan(estimate.value)]:
+        return f"{lost[0]} could not be worked out."
+    return problem.benchmark.why_misleading(problem, estimates)
+
+
 def closed_form_checks(problem: Problem, estimates: Mapping[str, Estimate]) -> Iterator[Check | str]:
     """For each mean: its comparison with the exact value, or why there is none."""
     for mean in problem.means:

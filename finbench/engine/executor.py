@@ -8,7 +8,7 @@ from typing import Self
 
 from finbench.backends.context import Context, Pending, Span, Stream, queued
 from finbench.engine import chunks, distribution, estimates
-from finbench.engine.blocks import copy_columns, map_blocks
+from finbench.engine.blocks import copy_columns, map_blocks, patiently
 from finbench.engine.checks import LaunchChecks, check_departures, part_of
 from finbench.engine.communicator import ALONE, Communicator
 from finbench.engine.overlap import SlicedTrip, slice_count
@@ -309,4 +309,9 @@ class Executor:
         found = estimates.estimates_across(ranks, self.problem, verdict.parts)
         checks = estimates.closed_form_checks(self.problem, found)
         verdicts = (Verdict(left_out=check) if isinstance(check, str) else Verdict.of(check) for check in checks)
-        return sum(verdicts, Verdict(estimates=found))
+        why = patiently(lambda: estimates.why_misleading(self.problem, found))
+        conclusion = sum(verdicts, Verdict(no_estimate=why) if why else Verdict(estimates=found))
+        if self.implementation.own_draws and self.problem.benchmark.splittable:
+            fingerprints = [each for own in ranks.exchange(verdict.fingerprints) for each in own]
+            conclusion += Verdict.of(distribution.shared_draws(fingerprints))
+        return conclusion

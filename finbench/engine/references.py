@@ -5,6 +5,7 @@ import dataclasses
 import hashlib
 import math
 import pickle
+import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,8 @@ from finbench.spec import Array, Columns, Problem, uniforms
 # `auto` checks everything if the reference needs no longer than this on one core, or else a sample that needs half.
 # The estimate is the benchmark's and not a measurement, so every machine checks the same items.
 REFERENCE_BUDGET_S = 6.0
+# The same for code that isn't built in. It covers every default size but heston-greeks'.
+OUTSIDE_BUDGET_S = 120.0
 # At most this many items at each end of a problem, and of each chunk, are always checked.
 EDGE_ITEMS = 32
 # Threads would mostly wait for each other over shorter blocks.
@@ -89,7 +92,11 @@ def _compute(problem: Problem, indices: Array, inputs: Columns) -> Columns:
 
 
 class References:
-    """The reference's outputs for blocks of one problem's sample. With a `folder`, each is computed only once."""
+    """The reference's outputs for blocks of one problem's sample. With a `folder`, each is computed only once.
+
+    `is_outside` is for code that isn't built in. That is checked in full, or if that would take minutes, on a sample
+    that it can't predict.
+    """
 
     def __init__(
         self,
@@ -99,11 +106,14 @@ class References:
         use_processes: bool = True,
         budget_s: float | None = None,
         most: int | None = None,
+        is_outside: bool = False,
     ) -> None:
-        self.sample = Sample.of(problem, mode, budget_s, most)
-        self.in_full = mode == "full"
-        self._problem, self._folder = dataclasses.replace(problem, rows=None), folder
         cost_s = item_cost_s(problem)
+        self.sample = Sample.of(problem, mode, OUTSIDE_BUDGET_S if is_outside else budget_s, most)
+        self.in_full = mode == "full" or (is_outside and cost_s * problem.size <= OUTSIDE_BUDGET_S)
+        if is_outside and self.sample.count < problem.size:
+            self.sample, folder = dataclasses.replace(self.sample, seed=secrets.randbits(64)), None
+        self._problem, self._folder = dataclasses.replace(problem, rows=None), folder
         # A slow reference loops in Python, and needs a few items at once to make each turn worth its while.
         self.block = max(1, min(BLOCK_ITEMS, int(_BLOCK_S / cost_s)), min(24, int(10 * _BLOCK_S / cost_s)))
         self.processes = 0
@@ -134,7 +144,8 @@ class References:
         def compute() -> Columns:
             return self._calculators.call(_compute, self._problem, indices, inputs)
 
-        return self._once(f"{numbers.start}-{numbers.stop}", compute, numbers.stop / len(indices))
+        name = f"{numbers.start}-{numbers.stop}-of-{self.sample.count}"
+        return self._once(name, compute, numbers.stop / len(indices))
 
     def verdict_on(self, arrays: Columns, judge: Callable[[], Kept]) -> Kept:
         """A certificate depends on the answers, so it serves another case only if every bit of them is the same."""

@@ -41,7 +41,11 @@ class Verdict:
     # What a certificate looked at, if not everything.
     sample: str = ""
     parts: tuple[Part, ...] = ()
+    # Each launch's, if the code draws its own random numbers.
+    fingerprints: tuple[Array, ...] = ()
     estimates: Mapping[str, Estimate] = field(default_factory=dict)
+    # Why there are none, if they would mislead.
+    no_estimate: str | None = None
 
     def __add__(self, other: "Verdict") -> "Verdict":
         worse = other if other.error_ratio > self.error_ratio else self
@@ -58,7 +62,9 @@ class Verdict:
             left_out=self.left_out or other.left_out,
             sample=self.sample or other.sample,
             parts=self.parts + other.parts,
+            fingerprints=self.fingerprints + other.fingerprints,
             estimates={**self.estimates, **other.estimates},
+            no_estimate=self.no_estimate or other.no_estimate,
         )
 
     @staticmethod
@@ -217,8 +223,9 @@ def validate(problem: Problem, first: int, inputs: Columns, outputs: Columns, re
 
     def by_certificate(certify: Callable[..., Certificate]) -> Verdict:
         found = patiently(lambda: certify(problem, widened(inputs), outputs, references.in_full, usable_cores()))
-        checks = map(Verdict.of, found.checks)
-        return sum(checks, compare(np.arange(count), benchmark.reference, found) + Verdict(sample=found.sample))
+        verdict = compare(np.arange(count), benchmark.reference, found)
+        checked = max(int(count * found.share), verdict.wrong, 1)
+        return sum(map(Verdict.of, found.checks), dataclasses.replace(verdict, checked=checked, sample=found.sample))
 
     if benchmark.certify:
         return references.verdict_on({**inputs, **outputs}, functools.partial(by_certificate, benchmark.certify))

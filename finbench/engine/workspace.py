@@ -39,12 +39,10 @@ def layout(implementation: Implementation, launch: Launch) -> dict[str, Slot]:
     problem, benchmark = launch.problem, launch.problem.benchmark
     real, padded = np.dtype(problem.real), (launch.tiles * launch.tile,)
     slots = {name: Slot("table", values.dtype, values.shape) for name, values in problem.tables.items()}
-    for role, columns, items in (
-        ("input", benchmark.inputs, padded),
-        ("output", problem.outputs, padded),
-        ("aggregate", benchmark.aggregates, ()),
-    ):
-        slots |= {c.name: Slot(role, c.dtype(problem.precision), items + c.shape_in(problem) or (1,)) for c in columns}
+    for role, columns in (("input", benchmark.inputs), ("output", problem.outputs)):
+        slots |= {c.name: Slot(role, c.dtype(problem.precision), padded + c.shape_in(problem)) for c in columns}
+    for c in benchmark.aggregates:
+        slots[c.name] = Slot("aggregate", c.dtype(problem.precision), c.shape_for(problem, launch.count) or (1,))
     for mean in problem.means:
         slots[mean.buffer] = Slot("moments", real, (launch.tiles * math.prod(slots[mean.column].shape[1:]) * _MOMENTS,))
     declared = (*(column.name for column in benchmark.outputs), *(mean.buffer for mean in benchmark.means))
@@ -113,7 +111,9 @@ class Workspace:
 
     def aggregates(self, launch: Launch) -> Columns:
         arrays, problem = self.arrays("aggregate"), launch.problem
-        return {c.name: arrays[c.name].reshape(c.shape_in(problem)) for c in problem.benchmark.aggregates}
+        return {
+            c.name: arrays[c.name].reshape(c.shape_for(problem, launch.count)) for c in problem.benchmark.aggregates
+        }
 
     def outputs(self, launch: Launch) -> Columns:
         """Without padding, and with the aggregates."""

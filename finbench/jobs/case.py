@@ -1,7 +1,9 @@
 """One problem on one device, and what measuring it gives."""
 
 import contextlib
-from collections.abc import Mapping
+import functools
+import weakref
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,13 +11,16 @@ from typing import Any
 from finbench.backends import BACKENDS, driver_settings, open_device
 from finbench.backends.function import PricerContext
 from finbench.engine.chunks import UNSHARED, Sharing
-from finbench.engine.executor import Executor
+from finbench.engine.executor import Executor, is_built_in
+from finbench.engine.overlap import most_slices
 from finbench.engine.references import References
 from finbench.hardware.device import Device
 from finbench.isolation.child import Child
 from finbench.isolation.pool import borrow
 from finbench.isolation.serve import report_progress
 from finbench.spec import Implementation, KernelText, Problem, Shape
+
+_used_several_streams: weakref.WeakSet[Child] = weakref.WeakSet()
 
 
 @dataclass(frozen=True)
@@ -53,10 +58,24 @@ class Case:
             return replace(found, build_options=(*found.build_options, *self.build_options))
         return found
 
-    def worker(self) -> contextlib.AbstractContextManager[Child]:
-        """The device's child process."""
+    @contextlib.contextmanager
+    def worker(self, for_timing: bool = False) -> Iterator[Child]:
+        """The device's child process.
+
+        Once a process has run kernels on several streams, an NVIDIA GPU takes about 0.4 µs longer over each later
+        kernel. So a case that uses one stream is never timed in a process that has used several.
+        """
         variables = BACKENDS[self.device.backend].thread_variables(self.device, self.threads) if self.threads else {}
-        return borrow(self.device.id, driver_settings(), variables)
+        borrowed = functools.partial(borrow, self.device.id, driver_settings(), variables)
+        overlaps = self.device.type == "gpu" and most_slices(self.problem, self.problem.size) > 1
+        if for_timing and not overlaps:
+            with borrowed() as child:
+                if child in _used_several_streams:
+                    child.close()
+        with borrowed() as child:
+            if overlaps:
+                _used_several_streams.add(child)
+            yield child
 
     def executor(
         self, pricer: PricerContext | None = None, use_processes: bool = True, most_checked: int | None = None
@@ -64,9 +83,13 @@ class Case:
         """This opens the device, so it belongs in the worker. The last two arguments are for the reference."""
         report_progress("opening the device", 0)
         context = pricer or open_device(self.device, self.threads)
-        references = References(self.problem, self.validate, self.reference_folder, use_processes, most=most_checked)
         implementation = pricer.implementation if pricer else self.implementation
         assert implementation
+        # Code with its own draws is compared with a distribution, which the usual sample shows well enough.
+        is_outside = not (is_built_in(self.problem, implementation, self.edited_text) or implementation.own_draws)
+        references = References(
+            self.problem, self.validate, self.reference_folder, use_processes, most=most_checked, is_outside=is_outside
+        )
         return Executor(context, self.problem, implementation, self.shape, self.edited_text, references, self.sharing)
 
 

@@ -51,14 +51,18 @@ def _figures(estimate: Mapping[str, float | None]) -> str:
     return f"{value:.7g}" + ("" if error is None else f", standard error {error:.2g}")
 
 
-def _estimates(cases: Sequence[CaseResult]) -> Iterator[str]:
+def _estimates(cases: Sequence[CaseResult], width: int) -> Iterator[str]:
     """Once for each size, since every device works on the same items; and apart for any that draws its own."""
 
     def source_of(case: CaseResult) -> str:
         own = f" on {_where(case)} {case.precision}" * bool(case.details.get("own_draws"))
         return f"from {format_count(case.size)} {case.details['items']}{own}"
 
-    for source, case in {source_of(case): case for case in cases if case.estimates}.items():
+    answered = {source_of(case): case for case in cases if case.estimates or "no_estimate" in case.details}
+    for source, case in answered.items():
+        if not case.estimates:
+            yield from wrapped(f"No estimate {source}. {case.details['no_estimate']}", width, hang="  ")
+            continue
         estimates = list(case.estimates.items())
         if len(estimates) == 1:
             yield f"Estimate {source}: {_figures(estimates[0][1])}"
@@ -120,7 +124,7 @@ def _table(name: str, cases: Sequence[CaseResult], width: int) -> Iterator[str]:
         if varying := [setting for setting in _settings(group[0]) if setting not in shared]:
             yield from wrapped(f"with {' '.join(varying)}:", width, hang="  ")
         yield from itertools.islice(lines, len(group))
-        yield from _estimates(group)
+        yield from _estimates(group, width)
         yield from _remarks(group)
 
 
@@ -139,9 +143,6 @@ def result_lines(cases: Sequence[CaseResult], width: int) -> Iterator[str]:
     for device in dict.fromkeys(case.device_id for case in cases if case.details.get("timer") == "wall clock"):
         note = f"{device} was timed by the wall clock, launch delay included, because its own clock disagreed with it."
         yield from ("", *wrapped(note, width))
-    on_gpus = (case for case in cases if case.device_type == "gpu")
-    for device in dict.fromkeys(case.device_id for case in on_gpus if case.details.get("timer") == "monotonic clock"):
-        yield from ("", *wrapped(f"{device} offers no events, so its times include Python's launch delay.", width))
 
 
 def reason_lines(cases: Sequence[CaseResult], statuses: Iterable[str], width: int) -> Iterator[str]:

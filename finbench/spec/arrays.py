@@ -69,6 +69,12 @@ class Column:
 class Aggregate(Column):
     """An output of all a launch's items together, such as a histogram. `shape` is the whole array's."""
 
+    # In place of `shape`, where that depends on the number of items in the launch.
+    shape_by_count: Callable[[Problem, int], tuple[int, ...]] | None = None
+
+    def shape_for(self, problem: Problem, count: int) -> tuple[int, ...]:
+        return self.shape_by_count(problem, count) if self.shape_by_count else self.shape_in(problem)
+
 
 @dataclass(frozen=True)
 class Table:

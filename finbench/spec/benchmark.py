@@ -27,6 +27,7 @@ _FUNCTIONS = (
     "reference",
     "tolerances",
     "reconcile",
+    "why_misleading",
     "reference_s_per_item",
     "work_per_item",
 )
@@ -154,6 +155,8 @@ class Benchmark:
     combine: Callable[[Problem, Sequence[Columns]], Columns] | None = None
     # Named figures, from the aggregates of each of the problem's launches. They follow those of `means`.
     estimates: Callable[[Problem, Sequence[Columns]], Mapping[str, Estimate]] = lambda problem, aggregates: {}
+    # Why the estimates would mislead although the outputs are right, if they would. The case then has none.
+    why_misleading: Callable[[Problem, Mapping[str, Estimate]], str | None] = lambda problem, estimates: None
 
     # What throughput counts, if not the items. An item is `work_per_item` of them.
     work_unit: str = ""

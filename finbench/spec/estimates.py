@@ -92,5 +92,6 @@ class Certificate:
     expected: Columns
     tolerances: Mapping[str, Array | float]
     checks: Sequence[Check]
-    # What was looked at, if not everything, such as "3 of 115 scenarios".
+    # What was looked at, if not everything, such as "3 of 115 scenarios"; and what share of the outputs that is.
     sample: str = ""
+    share: float = 1.0

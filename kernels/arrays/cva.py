@@ -34,7 +34,7 @@ def exposures(library: ArrayLibrary, problem: Problem, count: int) -> OnArrays:
     no_trades = library.constant(np.tile(np.array([0, 1, 0, 1, 0], problem.real), (-trades % assets, 1)))
     set_numbers = library.constant(np.arange(netting_sets, dtype=problem.real)[:, None])
     # Exposures aren't negative, so zeros can make up a chunk that is shorter than the tail.
-    tail = problem.benchmark.aggregates[0].shape_in(problem)[1]
+    tail = problem.benchmark.aggregates[0].shape_for(problem, count)[1]
     zeros = library.constant(np.zeros((dates, max(tail - count, 1)), problem.real))
 
     @library.fuse

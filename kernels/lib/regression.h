@@ -4,6 +4,8 @@
 // ON_DATE(scenario, date, first), which gives a Date with the strike's discounted `worth` and whatever state_of() needs
 // for the paths from `first` on; and TEAM, the number of a work-group's threads that walk one scenario back together.
 // Only dates from `first_date` to `steps` allow exercise. Each has a fit: its variables' centres, then its coefficients.
+// Before the last date, a path is exercised only if x is inside its scenario's window, which is two numbers in `windows`.
+// Outside it, the payoff on the forward shows that waiting is worth more, whatever the fit says.
 // Measured from centres, the powers of x stay far enough apart for the normal equations, even in fp32.
 #define WALK uint32 count, uint32 steps, uint32 first_date, uint32 first_scenario, uint32 batch
 #define TERMS (VARIABLES + 3)
@@ -97,8 +99,8 @@ FUNCTION void add_path(real *sums, const scalar *centres, State s, real flow, re
 // A team for each scenario and tile, where a tile is the paths of one team. It exercises on `date`, and adds up its share
 // of the date before's sums. A work-group's teams take the same paths, so they find their common tracks in the cache.
 KERNEL_IN(FP64 && VARIABLES > 1 ? 168 : 128)
-step_back(WALK, MODEL, uint32 date, uint32 tiles, INPUT(scalar) fits, GLOBAL real *RESTRICT payoffs,
-          OUTPUT(scalar) tile_sums) {
+step_back(WALK, MODEL, uint32 date, uint32 tiles, INPUT(scalar) windows, INPUT(scalar) fits,
+          GLOBAL real *RESTRICT payoffs, OUTPUT(scalar) tile_sums) {
     LOCAL_ARRAY scalar scratch[SUMS * ROW];
     uint32 teams = WORK_GROUP_SIZE / TEAM, groups = (batch + teams - 1) / teams, member = thread_index() % TEAM;
     uint32 tile = group_index() / groups, number = group_index() % groups * teams + thread_index() / TEAM;
@@ -110,12 +112,14 @@ step_back(WALK, MODEL, uint32 date, uint32 tiles, INPUT(scalar) fits, GLOBAL rea
         payoffs += (uint64)scenario * tiles * ITEMS_PER_THREAD * TEAM + first;
         scalar fit[FIT_LENGTH];
         for (int k = 0; k < FIT_LENGTH; k++) fit[k] = FIT_OF(scenario, date)[k];
+        scalar low = windows[2 * scenario], high = windows[2 * scenario + 1];
+        if (date == steps) low = 0, high = REAL(3e38);
         Date now = ON_DATE(scenario, date, first);
         UNROLL_ITEMS
         for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
             State s = state_of(now, turn * TEAM);
             real held = date == steps ? (real)0 : payoffs[turn * TEAM];
-            paid[turn] = s.x > larger(fitted(fit, s), (real)0) ? now.worth * s.x : held;
+            paid[turn] = s.x > larger(fitted(fit, s), (real)low) && s.x < high ? now.worth * s.x : held;
         }
 
         uint32 date_before = max(date - 1, first_date);

@@ -137,18 +137,19 @@ def step_variances(
 
 @compiled
 def spot_tile(p: Pools, track: Any, draws: Any, variances: Any, plane: Any) -> None:
-    drift, lever, pull, own = track[3], track[4], track[5], track[6]
+    long_run, rise, drift, lever, pull, own = track[3], track[4], track[5], track[6], track[7], track[8]
+    least = track[9] + tiny(own)
     v, z, log_return = np.full(TILE, track[2]), np.empty(TILE, plane.dtype), np.zeros(TILE, plane.dtype)
     for step in range(p.steps):
         after, spot = variances[step * p.row :][:TILE], plane[step * p.row :]
         z[:] = 0
         for j in range(np.int64(track[0]) + 1):
-            weight, its_draws = track[7 + j], draws[(j * p.steps + step) * p.row :]
+            weight, its_draws = track[10 + j], draws[(j * p.steps + step) * p.row :]
             for i in range(TILE):
                 z[i] += weight * its_draws[i]
         for i in range(TILE):
-            both = v[i] + after[i]
-            log_return[i] += drift + lever * (after[i] - v[i]) + pull * both + math.sqrt(own * both + tiny(own)) * z[i]
+            mean, both = v[i] + (long_run - v[i]) * rise, v[i] + after[i]
+            log_return[i] += drift + lever * (after[i] - mean) + pull * both + math.sqrt(own * both + least) * z[i]
         for i in range(TILE):
             spot[i] = exp_of_product(log_return[i], like(own, 1))
         v = after
@@ -262,6 +263,7 @@ def step_back(
     spots: Any,
     date: Any,
     tiles: Any,
+    windows: Any,
     fits: Any,
     payoffs: Any,
     tile_sums: Any,
@@ -273,10 +275,8 @@ def step_back(
         scenario, start = np.int64(job) % batch + first_scenario, np.int64(job) // batch * TILE
         x, y, v = states_of(p, scenarios[scenario], date, start, count, side, variances, spots)
         own = payoffs[scenario * p.row + start :][: x.size]
-        if date == steps:
-            for i in range(own.size):
-                own[i] = 0
-        exercise(x, y, v, fits[scenario, n], strike / growth_by(date, scenarios[scenario]), own)
+        worth = strike / growth_by(date, scenarios[scenario])
+        exercise(x, y, v, fits[scenario, n], windows[scenario], date == steps, worth, own)
         if n > 0:
             x, y, v = states_of(p, scenarios[scenario], np.int64(date) - 1, start, count, side, variances, spots)
             sums = tile_sums[((scenario - first_scenario) * tiles + start // TILE) * SUMS :]

@@ -99,6 +99,7 @@ def step_back(
     values: Any,
     date: Any,
     tiles: Any,
+    windows: Any,
     fits: Any,
     payoffs: Any,
     tile_sums: Any,
@@ -106,10 +107,7 @@ def step_back(
     today, worth = np.int64(date) - 1, worth_on(date, strike, discount)
     for tile in prange(tiles):
         x, own = tile_of(values, row, date, tile, count), tile_of(payoffs, row, 1, tile, count)
-        if date == steps:
-            for i in range(own.size):
-                own[i] = 0
-        exercise(x, x, x, fits[today], worth, own)
+        exercise(x, x, x, fits[today], windows[0], date == steps, worth, own)
         if today > 0:
             add_powers(
                 tile_of(values, row, today, tile, count), fits[today - 1, 0], own, tile_sums[np.int64(tile) * SUMS :]

@@ -30,19 +30,24 @@ def find_centre(x: Any, y: Any, v: Any, fit: Any) -> None:
 
 
 @compiled
-def exercise(x: Any, y: Any, v: Any, fit: Any, worth: Any, payoffs: Any) -> None:
-    c, centre = fit[(fit.size - 3) // 2 :], fit[0]
+def exercise(x: Any, y: Any, v: Any, fit: Any, window: Any, is_last_date: Any, worth: Any, payoffs: Any) -> None:
+    if is_last_date:
+        for i in range(x.size):
+            payoffs[i] = worth * larger(x[i], 0)
+        return
+    c, centre, low, high = fit[(fit.size - 3) // 2 :], fit[0], window[0], window[1]
     c0, c1, c2, c3 = c[0], c[1], c[2], c[3]
     if fit.size > 5:
         centre_y, centre_v, c4, c5 = fit[1], fit[2], c[4], c[5]
         for i in range(x.size):
             u = x[i] - centre
             held = c0 + u * (c1 + u * (c2 + u * c3)) + c4 * (y[i] - centre_y) + c5 * (v[i] - centre_v)
-            payoffs[i] = worth * x[i] if x[i] > larger(held, 0) else payoffs[i]
+            payoffs[i] = worth * x[i] if (x[i] > larger(held, low)) & (x[i] < high) else payoffs[i]
     else:
         for i in range(x.size):
             u = x[i] - centre
-            payoffs[i] = worth * x[i] if x[i] > larger(c0 + u * (c1 + u * (c2 + u * c3)), 0) else payoffs[i]
+            held = c0 + u * (c1 + u * (c2 + u * c3))
+            payoffs[i] = worth * x[i] if (x[i] > larger(held, low)) & (x[i] < high) else payoffs[i]
 
 
 @inlined

@@ -192,13 +192,25 @@ def test_a_pricer_that_alters_its_inputs_fails():
 
 def test_a_pricer_that_is_right_only_for_the_items_that_will_be_checked_fails(monkeypatch):
     monkeypatch.setattr(references, "REFERENCE_BUDGET_S", 1e-4)
+    monkeypatch.setattr(references, "OUTSIDE_BUDGET_S", 1e-4)
     sample = references.Sample.of(problem("black-scholes", size=20_000), "auto")
     known = sample.indices(0, sample.count)
 
     def pricer(indices, type, spot, strike, expiry, rate, dividend, volatility):
         return np.where(np.isin(indices, known), exact(type, spot, strike, expiry, rate, dividend, volatility), 1)
 
-    assert "had not seen" in verdict_on(pricer)[1]
+    assert "checked are wrong" in verdict_on(pricer)[1]
+
+
+def test_a_kernel_that_is_wrong_on_one_option_that_a_sample_would_miss_fails(text_device, monkeypatch):
+    monkeypatch.setattr(references, "REFERENCE_BUDGET_S", 1e-3)
+    own = problem("binomial", size=1024, steps=16)
+    sample = references.Sample.of(own, "auto")
+    missed = np.setdiff1d(np.arange(500, 1024), sample.indices(0, sample.count))[0]
+    outcome = measure(
+        edited_case(text_device, own, ("price[i] = row[0] <", f"price[i] = i == {missed} ? 1 + row[0] : row[0] <"))
+    )
+    assert f"1 of 1,024 checked is wrong. The worst is item {missed}" in outcome.reason
 
 
 def test_a_pricer_that_is_wrong_in_one_end_to_end_trip_fails(monkeypatch):

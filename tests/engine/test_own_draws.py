@@ -1,14 +1,17 @@
 """Simulations with random numbers of their own: honest ones pass, and each kind of wrong one fails."""
 
+import functools
 import math
 
 import numpy as np
 import pytest
 
-from finbench.engine.distribution import Population, estimate_checks
+from finbench.engine import chunks
+from finbench.engine.distribution import Population, estimate_checks, fingerprint, shared_draws
 from finbench.engine.estimates import Moments
 from finbench.errors import InputError
 from finbench.jobs.run.single import run_single
+from support import problem
 
 STEPS = 8
 
@@ -63,6 +66,34 @@ WRONG = {
 def test_a_wrong_simulation_fails(name):
     case = run(WRONG[name])
     assert (case.status, case.throughput) == ("failed", None)
+
+
+@pytest.mark.parametrize("params", [{}, {"strike": 22}], ids=["most paths pay", "few do"])
+@pytest.mark.parametrize(("chunk", "seeds"), [(10_000, 1), (10_000, 7), (10_000, None), (150_000, 1)])
+def test_chunks_fail_if_they_share_a_seed(monkeypatch, chunk, seeds, params):
+    monkeypatch.setattr(chunks, "MOST_ITEMS", chunk)
+    honest, numbers = simulation(), {}
+
+    @functools.wraps(honest)
+    def pricer(seed, **terms):
+        return honest(seed=numbers.setdefault(seed, len(numbers)) % seeds if seeds else seed, **terms)
+
+    case = run(pricer, 21 * 8192 if chunk < 10**5 else 50 * 4096, **params)
+    assert case.details["chunks"] == (21 if chunk < 10**5 else 2)
+    assert case.status == ("failed" if seeds else "passed"), case.reason
+    assert not seeds or "chunks or ranks repeat" in case.reason
+
+
+def test_chunks_that_give_only_estimates_fail_if_those_are_the_same():
+    values = np.random.default_rng(0).standard_normal((1, 100_000))
+
+    def ratio(means):
+        moments = (Moments(np.array([1000]), np.array([mean]), np.array([990.0])) for mean in means)
+        population = Population(values, np.full_like(values, 1e-6))
+        return shared_draws([fingerprint(problem("monte-carlo"), each, population) for each in moments]).error_ratio
+
+    assert ratio([0.01, 0.02, -0.03]) == 0
+    assert ratio([0.01, 0.01, -0.03]) > 1
 
 
 def test_a_device_cannot_be_said_to_draw_its_own():

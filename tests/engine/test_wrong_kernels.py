@@ -84,6 +84,11 @@ WRONG = {
         "least squares",
     ),
     "a date left out": (LSM, [DATE_LEFT_OUT], "payoff is"),
+    "exercise for less than the forward pays": (
+        f"{LSM} type=call spot=40 expiry=10 volatility=0.5",
+        [("if (date == steps) low = 0,", "low = 0,")],
+        "wrong",
+    ),
     "cash flows not discounted": (LSM, [("scalar_exp(discount * date)", "scalar_exp(0)")], "payoff is"),
     "Heston's regression on half of the paths": (HESTON, [HALF], "least squares"),
     "Heston's regression on all the paths": (HESTON, [ALL], "least squares"),
@@ -96,6 +101,11 @@ WRONG = {
     "an Euler step for QE": (
         HESTON,
         [("return larger(next,", "return larger(mean + root(t.slope * v + TINY) * z,")],
+        "payoff[",
+    ),
+    "a spot that follows the variance's drift": (
+        HESTON,
+        [("t.lever * (next - mean)", "t.lever * (next - v[n])")],
         "payoff[",
     ),
     "QE without its exponential branch": (HESTON, [("next = psi > REAL(1.5) ?", "next = psi < 0 ?")], "payoff["),
@@ -133,7 +143,7 @@ WRONG = {
         [("gap < WORK_GROUP_SIZE; gap *= 2", "gap < 4; gap *= 2")],
         "wrong",
     ),
-    "a time step left out": (GRID, [("done = 2; done < steps", "done = 3; done < steps")], "wrong"),
+    "a time step left out": (GRID, [("n = 0; n < coming", "n = 1; n < coming")], "wrong"),
     "gamma by the log of the spot": (GRID, [("gamma[i] = bend /", "gamma[i] = (bend + slope) /")], "gamma is"),
     "no netting": (
         CVA,
@@ -176,7 +186,7 @@ def test_a_wrong_kernel_fails_and_has_no_time(text_device, fault):
 
 
 def test_a_sampled_check_still_finds_one_unwritten_element(text_device, monkeypatch):
-    monkeypatch.setattr(references, "REFERENCE_BUDGET_S", 1e-5)
+    monkeypatch.setattr(references, "OUTSIDE_BUDGET_S", 1e-5)
     row = row_for(text_device, *WRONG["one element unwritten"][:2])
     assert row.checked < 200
     assert "item 12,345" in row.reason

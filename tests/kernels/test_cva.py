@@ -2,10 +2,13 @@ import numpy as np
 import pytest
 
 from finbench.engine import chunks
+from finbench.engine.estimates import why_misleading
+from finbench.engine.workspace import layout
 from finbench.jobs.case import Case
 from finbench.jobs.run.measure import measure
 from finbench.reference import black_scholes, cva
-from support import estimates, launch, problem, verdict_of
+from finbench.spec import Launch
+from support import BENCHMARKS, estimates, launch, problem, verdict_of
 
 SMALL = {"trades": 60, "assets": 4, "dates": 5}
 
@@ -53,6 +56,19 @@ def test_the_pfe_is_the_same_in_chunks_shorter_than_the_tail(device, monkeypatch
     cut = measure(Case(case, device))
     assert (cut.reason, cut.details["chunks"]) == (None, 49)
     assert all(cut.details["estimates"][f"pfe_{n}"]["value"] == whole[f"pfe_{n}"].value for n in range(1, 6))
+
+
+def test_a_chunks_memory_and_work_do_not_grow_with_the_case():
+    text = BENCHMARKS["cva"].implementations[0]
+    slots = [layout(text, Launch(problem("cva", size=size), 0, 80_000, 128))["tails"] for size in (10**6, 10**9)]
+    assert [slot.shape for slot in slots] == [(20, 2488)] * 2
+
+
+def test_a_quantile_that_a_chunk_may_have_cut_short_is_not_given():
+    case = problem("cva", size=80, dates=1)
+    parts = [{"tails": np.array([own])} for own in ([9.0, 8.0], [7.0, 6.0])]
+    found = case.benchmark.estimates(case, parts)
+    assert why_misleading(case, found) == "pfe_1 could not be worked out."
 
 
 @pytest.mark.parametrize(

@@ -73,6 +73,27 @@ def test_a_european_options_greeks_agree_with_quantlib(device, side):
         assert abs(found[name].value - value) < 3.5 * found[name].standard_error < 0.15 * abs(value), name
 
 
+@pytest.mark.parametrize(("steps", "vol_of_vol", "size"), [(12, 0.001, 100_000), (252, 0.0001, 20_000)])
+def test_a_variance_that_reverts_with_hardly_any_noise_is_priced_rightly(device, precision, steps, vol_of_vol, size):
+    terms = {"assets": 1, "exercise": "european", "greeks": "none", "dividend": 0, "variance": 0.09, "reversion": 5}
+    own = case(precision, size, steps=steps, long_variance=0.04, vol_of_vol=vol_of_vol, **terms)
+    found = estimates(device, own)
+    assert abs(found["price"].value - 10.321) < 3 * found["price"].standard_error < 0.35
+    assert own.benchmark.why_misleading(own, found) is None
+
+
+def test_a_call_with_no_dividend_is_never_exercised_early(device):
+    terms = {"assets": 2, "greeks": "none", "dividend": 0, "steps": 10, "expiry": 5}
+    early, late = (launch(device, case(exercise=style, **terms))[1]["payoff"] for style in ("bermudan", "european"))
+    np.testing.assert_allclose(early, late, rtol=1e-12)
+
+
+def test_the_bump_of_a_spot_shrinks_with_the_expiry_so_that_gamma_stays_right(device):
+    found = estimates(device, case(size=100_000, assets=1, exercise="european", steps=1, expiry=1e-4))["gamma_1"]
+    exact = 1 / (100 * 0.2 * 0.01 * np.sqrt(2 * np.pi))
+    assert abs(found.value - exact) < 3.5 * found.standard_error < 0.05 * exact
+
+
 def test_five_assets_have_52_greeks_from_115_scenarios_and_the_table_shows_the_leading_ones():
     result = cli("run heston-greeks --backend numpy --size 50 --set steps=2")
     assert "with 47 more in the record: price" in result.words
@@ -169,7 +190,7 @@ def test_the_default_fits_a_4_gb_gpu_whose_buffers_are_a_quarter_of_that(monkeyp
 def test_the_base_cases_policy_fails_in_a_bumped_scenario_even_if_it_is_reported(device):
     own = case(size=3000, steps=6, assets=2)
     _, outputs = launch(device, own)
-    paths = heston_greeks._paths(own, plan_of(own).scenarios[3], 0, 1)
+    paths = heston_greeks._paths(own, 3, 0, 1)
     outputs["fits"][3] = outputs["fits"][0]
     outputs["payoff"][:, 3] = walk_back(*paths, outputs["fits"][0], Rounding(0, 0, 0)).payoffs
     outputs["effect"] = heston_greeks._effects(own, outputs["payoff"])[0]
@@ -179,7 +200,7 @@ def test_the_base_cases_policy_fails_in_a_bumped_scenario_even_if_it_is_reported
 def test_the_references_paths_are_the_same_from_several_processes(monkeypatch):
     monkeypatch.setattr(heston_greeks, "_LONG_SCENARIO_S", 0)
     own = case(size=4001, steps=3, assets=2)
-    for alone, shared in zip(*(heston_greeks._paths(own, (), 1e-7, threads) for threads in (1, 3)), strict=True):
+    for alone, shared in zip(*(heston_greeks._paths(own, 0, 1e-7, threads) for threads in (1, 3)), strict=True):
         np.testing.assert_allclose(shared, alone, rtol=1e-6, atol=1e-14)
 
 
@@ -203,8 +224,19 @@ def test_auto_certifies_the_base_case_and_a_sample_and_says_so(monkeypatch):
     monkeypatch.setattr(heston_greeks, "_CERTIFYING_S", 0)
     own = case(size=50, steps=2, assets=2)
     outputs = own.benchmark.reference(own, np.arange(50), {})
-    samples = [validate_chunk(own, 0, {}, outputs, mode).sample for mode in ("auto", "full")]
-    assert samples == ["2 of 31 scenarios", ""]
+    verdicts = [validate_chunk(own, 0, {}, outputs, mode) for mode in ("auto", "full")]
+    assert [(each.sample, each.checked) for each in verdicts] == [("2 of 31 scenarios", 3), ("", 50)]
+
+
+def test_a_kernel_cannot_know_which_scenarios_will_be_certified(monkeypatch):
+    monkeypatch.setattr(heston_greeks, "_CERTIFYING_S", 0)
+    own, picked, paths = case(size=20, steps=1, assets=2), set(), heston_greeks._paths
+    outputs = own.benchmark.reference(own, np.arange(20), {})
+    monkeypatch.setattr(heston_greeks, "_paths", lambda *given: picked.add(given[1]) or paths(*given))
+    for _ in range(8):
+        outputs["payoff"][0, -1] += 1
+        validate_chunk(own, 0, {}, outputs, "auto")
+    assert len(picked) > 4
 
 
 @pytest.mark.parametrize(
@@ -213,7 +245,6 @@ def test_auto_certifies_the_base_case_and_a_sample_and_says_so(monkeypatch):
         ({"correlation": -0.3}, "isn't positive definite. It must be well inside -0.25 to 1"),
         ({"correlation": -0.2495}, "once a pair's is moved by -0.01"),
         ({"correlation": 0.995}, "once a pair's is moved by"),
-        ({"steps": 2, "reversion": 9, "vol_of_vol": 0.001}, "the steps are so long"),
         ({"assets": 11}, "assets"),
     ],
 )

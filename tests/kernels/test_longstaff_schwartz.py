@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 import finbench
+from finbench.benchmarks import one_option
+from finbench.reference.longstaff_schwartz import exercise_values, lattice_price
 from support import cli, estimates, launch, problem, verdict_of
 
 # Longstaff and Schwartz (2001), Table 1, by finite differences: spot, volatility, years, value.
@@ -28,6 +30,12 @@ def test_the_published_values(device, precision, spot, volatility, expiry, value
     terms = {"spot": spot, "volatility": volatility, "expiry": expiry, "steps": 50 * expiry}
     price = estimates(device, case(precision, 200_000, **terms))["price"]
     assert -MOST_BIAS - 3 * price.standard_error < price.value - value < 3 * price.standard_error < 0.05
+
+
+@pytest.mark.parametrize(("spot", "volatility", "expiry", "value"), TABLE_1[::3])
+def test_the_tree_that_judges_an_estimate_has_the_published_values(spot, volatility, expiry, value):
+    terms = {"spot": spot, "strike": 40, "expiry": expiry, "rate": 0.06, "dividend": 0, "volatility": volatility}
+    assert lattice_price(steps=50 * expiry, is_put=True, **terms) == pytest.approx(value, abs=0.004)
 
 
 def test_the_reference_gives_the_first_published_value_and_passes_its_own_certificate():
@@ -66,6 +74,27 @@ def test_few_paths_in_the_money_or_none_or_dependent_columns(device, precision, 
 def test_with_no_volatility_a_put_is_exercised_on_the_first_date(device, precision):
     _, outputs = launch(device, case(precision, volatility=0))
     np.testing.assert_allclose(outputs["payoff"], 40 * np.exp(-0.06 / 50) - 36, rtol=1e-5)
+
+
+def test_a_long_call_with_no_dividend_has_the_european_price(device, precision):
+    own = case(precision, 200_000, type="call", spot=100, strike=100, expiry=10, volatility=0.5)
+    found = estimates(device, own)
+    assert abs(found["price"].value - 69.21) < 3 * found["price"].standard_error < 2.5
+    assert own.benchmark.why_misleading(own, found) is None
+
+
+@pytest.mark.parametrize(
+    ("side", "rate", "dividend"), [("call", 0.08, 0.04), ("put", 0.03, 0.06), ("put", -0.02, -0.04), ("put", -0.01, 0)]
+)
+def test_no_path_is_exercised_for_less_than_the_forward_pays_a_date_later(device, precision, side, rate, dividend):
+    own = case(precision, type=side, spot=40, rate=rate, dividend=dividend, volatility=0.6, expiry=2, steps=2)
+    first, last = exercise_values(np.arange(1500), seed=0, steps=2, is_put=side == "put", **one_option.terms(own))
+    sign = -1 if side == "put" else 1
+    should_wait = first < sign * ((1 + sign * first) * np.exp(-dividend) - np.exp(-rate)) - 1e-5
+    paid = launch(device, own)[1]["payoff"]
+    assert (should_wait & (first > 0)).sum() > 100
+    np.testing.assert_allclose(paid[should_wait], (40 * np.exp(-2 * rate) * last.clip(0))[should_wait], atol=1e-3)
+    assert verdict_of(device, own).failure is None
 
 
 def test_a_run_repeats_bit_for_bit(device):

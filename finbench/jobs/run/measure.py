@@ -146,6 +146,8 @@ def _measure(case: Case, executor: Executor, writer: ItemFile | None, fewest_rou
     if (least_s := min(timing.samples_s)) <= 0:
         raise DeviceError(f"The answers are right, but the {context.stopwatch.timer} timed a launch at {least_s} s.")
     details["estimates"] = {name: dataclasses.asdict(estimate) for name, estimate in verdict.estimates.items()}
+    if verdict.no_estimate:
+        details["no_estimate"] = verdict.no_estimate
     if leading := next(iter(verdict.estimates.values()), None):
         columns |= {"estimate": leading.value, "standard_error": leading.standard_error}
     details["throttled"] = sorted(timing.throttles)
