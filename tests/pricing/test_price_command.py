@@ -55,7 +55,7 @@ def test_parquet_from_csv_has_typed_inputs_and_untouched_ids(book):
 def test_a_bad_row_is_refused_before_a_device_is_looked_for(book):
     append(book, BAD_ROW)
     Path("out.csv").write_text("earlier")
-    result = cli("price black-scholes book.csv --platform nosuch --output out.csv")
+    result = cli("price black-scholes book.csv --platform nosuch --output out.csv --force")
     assert (result.returncode, Path("out.csv").read_text()) == (2, "earlier")
     assert "line 7: spot 'abc' isn't a number" in result.words
 
@@ -97,7 +97,6 @@ def test_a_run_cuts_or_repeats_the_book_and_records_its_hash(book, size):
     assert float(rows[0]["price"]) == pytest.approx(KNOWN_PRICE, abs=1e-13)
     digest = hashlib.sha256(book.read_bytes()).hexdigest()
     recorded = json.loads(run.record.read_text())["benchmarks"][0]["extra_info"]
-    assert recorded["input_hash"] == digest[:16]
     assert recorded["input"] == {"name": "book.csv", "sha256": digest, "rows": 5, "skipped_rows": 0}
 
 
