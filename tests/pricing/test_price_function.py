@@ -210,3 +210,17 @@ def test_a_few_rows_on_numba_start_no_worker_and_no_thread_pool():
     )
     price, workers = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert (float(price), workers) == (pytest.approx(5.097547717726159), "0")
+
+
+def test_the_unread_columns_of_a_table_in_memory_are_judged_too():
+    pandas = pytest.importorskip("pandas")
+    odd = {
+        "month": pandas.period_range("2025-01", periods=2, freq="M"),
+        "sparse": pandas.arrays.SparseArray([0, 7]),
+        "bucket": pandas.cut([1, 2], 2),
+        "mixed": [{"a": 1}, None],
+        "complex": [1j, 2j],
+    }
+    frame = pandas.DataFrame(TERMS | odd | {"Produkt": ["Vanilla", "Barrier"]})
+    assert np.isnan(price(frame, skip_invalid=True)["price"]).tolist() == [False, True]
+    assert price(TERMS | {"desks": ["a", "b"], "ragged": [[1], [1, 2]]})["price"].shape == ()

@@ -57,14 +57,15 @@ def _open_file(benchmark: Benchmark, path: Path, given: Mapping[str, Any], how: 
 def _open_table(
     benchmark: Benchmark, table: object, given: Mapping[str, Any], how: Reading
 ) -> tuple[Book, tuple[int, ...]]:
-    """Keywords are the table's first columns. Only those with a known header are fetched, or need to broadcast."""
+    """Keywords are the table's first columns. Only those with a known header need to broadcast."""
     _keywords(benchmark, given)
     headers, fetch = named_columns({} if table is None else table)
     names, how = [*given, *headers], dataclasses.replace(how, keywords=len(given))
     known = {match.position for match in match_header(benchmark, names, how, TITLE).values()}
     _refuse_twins(keyword for position, keyword in enumerate(given) if position not in known)
-    columns = {at: given[names[at]] if at < len(given) else fetch(at - len(given)) for at in sorted(known)}
-    sheet, shape = sheet_of(names, columns)
+    columns = {at: given[names[at]] if at < len(given) else fetch(at - len(given)) for at in range(len(names))}
+    read = {at: columns.pop(at) for at in sorted(known)}
+    sheet, shape = sheet_of(names, read, others=columns)
     return Book(benchmark, sheet, how), shape
 
 
