@@ -68,6 +68,7 @@ FUNCTION void walk_back(Put put, real expiry, uint32 steps, real lower, real upp
         for (uint32 n = 0; n < coming; n++) step_back(2, exercises[n], lower, upper, rise, value, lifted, scratch);
         left -= coming;
     }
+    if (!damped) return;
     UNROLL_RUN
     for (int j = 0; j < RUN; j++) lifted[j] -= REAL(0.5) * (lifted[j] - value[j]);
     damp(put, half_step, 2 * damped, 0, lower, upper, rise, value, lifted, scratch);

@@ -119,7 +119,8 @@ step_back(WALK, MODEL, uint32 date, uint32 tiles, INPUT(scalar) windows, INPUT(s
         for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
             State s = state_of(now, turn * TEAM);
             real held = date == steps ? (real)0 : payoffs[turn * TEAM];
-            paid[turn] = s.x > larger(fitted(fit, s), (real)low) && s.x < high ? now.worth * s.x : held;
+            // Above the window, x must beat itself. On a GPU that is quicker than a second comparison.
+            paid[turn] = s.x > larger(fitted(fit, s), s.x < high ? (real)low : s.x) ? now.worth * s.x : held;
         }
 
         uint32 date_before = max(date - 1, first_date);
