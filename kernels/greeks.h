@@ -23,7 +23,7 @@ KERNEL greeks(uint64 first, uint32 count, INPUT(code) type, INPUT(real) spot, IN
         price[i] = s.variance > TINY ? larger(asset_term - cash_term, f.intrinsic) : f.intrinsic;
         delta[i] = f.dividend_discount * asset_share;
         gamma[i] = f.dividend_discount * curvature * reciprocal(spot[i]);
-        vega[i] = f.asset * curvature * sigma * years;
+        vega[i] = f.asset * REAL(0.3989422804014327) * bell * years * inverse_root(larger(years, (real)TINY));
         theta[i] = dividend[i] * asset_term - rate[i] * cash_term - REAL(0.5) * f.asset * curvature * sigma * sigma;
         rho[i] = years * cash_term;
     }

@@ -38,7 +38,7 @@ def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns
     moneyness, slack = log_ratio + drift, rounding * np.maximum(1, (np.abs(log_ratio) + np.abs(drift)) / 4)
     in_cdf_1, in_density = _errors(moneyness + deviation**2 / 2, slack, deviation, rounding)
     in_cdf_2, _ = _errors(moneyness - deviation**2 / 2, slack, deviation, rounding)
-    in_density = np.where(deviation > 0, in_density + _FAINT[problem.precision], 0)
+    in_density = in_density + _FAINT[problem.precision]
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         in_gamma = np.where(deviation > 0, growth * in_density / deviation / spot, 0)
         in_decay = np.where(deviation > 0, in_density * volatility / (2 * np.sqrt(expiry)), 0)

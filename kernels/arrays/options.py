@@ -34,8 +34,8 @@ def _formula(library: ArrayLibrary, with_greeks: bool) -> Any:
         price = positive_part(xp, spot * delta - borrowed)
         if not with_greeks:
             return price
-        density = (deviation > 0) * growth * _PEAK_DENSITY * xp.exp(-0.5 * d1 * d1)
-        curvature = density / (deviation + LEAST_DEVIATION)
+        density = growth * _PEAK_DENSITY * xp.exp(-0.5 * d1 * d1)
+        curvature = (deviation > 0) * density / (deviation + LEAST_DEVIATION)
         theta = dividend * spot * delta - rate * borrowed - 0.5 * curvature * volatility * volatility * spot
         return price, delta, curvature / spot, spot * density * xp.sqrt(expiry), theta, expiry * borrowed
 

@@ -1,5 +1,6 @@
 """Black-Scholes-Merton prices and their sensitivities."""
 
+import math
 from typing import Any
 
 from numba import prange
@@ -46,5 +47,5 @@ def greeks(
         gamma[i] = discount * curvature / spot[i]
         price[i] = larger(asset_term - cash_term, intrinsic) if variance > tiny(one) else intrinsic
         delta[i] = discount * asset_share
-        vega[i] = asset * curvature * sigma * years
+        vega[i] = asset * like(one, 0.3989422804014327) * bell * math.sqrt(years)
         rho[i] = years * cash_term
