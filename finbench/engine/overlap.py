@@ -21,7 +21,7 @@ def most_slices(problem: Problem, count: int) -> int:
     benchmark = problem.benchmark
     if benchmark.aggregates or not benchmark.splittable:
         return 1
-    columns = (*benchmark.inputs, *problem.outputs)
+    columns = (*benchmark.inputs, *benchmark.outputs)
     widest = max(c.dtype(problem.precision).itemsize * math.prod(c.shape_in(problem)) for c in columns)
     return max(1, min(count * widest // LEAST_COPY_BYTES, MOST_SLICES))
 

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 
@@ -6,7 +8,7 @@ from finbench.engine import overlap
 from finbench.isolation import pool
 from finbench.jobs.case import Case
 from finbench.jobs.run.measure import measure
-from support import gpu, launch, problem
+from support import BENCHMARKS, gpu, launch, problem
 
 
 @pytest.fixture
@@ -62,3 +64,10 @@ def test_a_case_with_one_stream_is_never_timed_in_a_process_that_has_used_severa
     first = worker("longstaff-schwartz", 200_000)
     assert worker("greeks", 5_000_000) is worker("bonds", 5_000_000) is worker("greeks", 9, for_timing=False) is first
     assert worker("longstaff-schwartz", 200_000) is worker("binomial", 1024) is not first
+
+
+@pytest.mark.parametrize("name", BENCHMARKS)
+def test_a_problem_can_still_be_sent_to_a_worker_once_its_slices_are_counted(name):
+    own = problem(name, size=BENCHMARKS[name].default_size)
+    slices = overlap.most_slices(own, own.size)
+    assert overlap.most_slices(pickle.loads(pickle.dumps(own)), own.size) == slices
