@@ -38,6 +38,7 @@ class Cupy(Library):
     xp = cupy
     compiler = f"CuPy {cupy.__version__}"
     options = ("cupy.fuse",)
+    _is_just_seeded = False
 
     def __init__(self, device: Device) -> None:
         cupy.cuda.Device(int(device.id.removeprefix("cupy:"))).use()
@@ -50,6 +51,7 @@ class Cupy(Library):
         return cast(Array, cupy.asnumpy(array))
 
     def normal(self, shape: tuple[int, ...], precision: str) -> Any:
+        self._is_just_seeded = False
         return self._generator.standard_normal(shape, PRECISIONS[precision])
 
     def erf(self, x: Any) -> Any:
@@ -63,8 +65,12 @@ class Cupy(Library):
         return cast(Callable[..., Any], cupy.fuse(kernel_name="fused")(function))
 
     def reseed(self, seed: int) -> None:
-        super().reseed(seed)
-        self._generator.seed(seed)
+        """cuRAND's first draw after seeding waits for the GPU, so that is made here, and only when it is needed."""
+        if seed != self.seed or not self._is_just_seeded:
+            super().reseed(seed)
+            self._generator.seed(seed)
+            self._generator.standard_normal(2)
+            self._is_just_seeded = True
 
     def wait(self, arrays: Any) -> None:
         cupy.cuda.get_current_stream().synchronize()

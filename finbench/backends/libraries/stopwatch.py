@@ -18,12 +18,15 @@ class LibraryStopwatch(Stopwatch):
     timer = "device events"
 
     def __init__(self, device: Device, library: Library) -> None:
+        self._library = library
         self.evicted_bytes = eviction_bytes(device) // 4 * 4
         self._junk = library.filled(np.ones(1, np.float32), (max(self.evicted_bytes // 4, 1),))
         self._eviction_s = min(library.timed(self._junk.sum)() for _ in range(3))
         self._queueing_s = 0.0
 
     def time(self, spans: Sequence[Span], steps: int = 1) -> float:
+        # Seeding may wait for the GPU, which would use up the head start.
+        self._library.reseed(self._library.seed)
         # Queueing an eviction can itself take Python half as long as the GPU takes over it.
         head_start_s = min(4 * self._queueing_s, MOST_HEAD_START_S)
         for _ in range(1 + math.ceil(head_start_s / max(self._eviction_s, 1e-5))):
