@@ -143,11 +143,12 @@ def _show(title: str, rows: Sequence[Row]) -> Sequence[Row]:
     return rows
 
 
-def measure(kind: str, device: finbench.Device, divisor: int) -> Iterator[Row]:
-    present = [each for each in CONTENDERS[kind] if importlib.util.find_spec(each.library)]
-    missing = {each.name: f"{each.library} isn't installed" for each in CONTENDERS[kind] if each not in present}
+def measure(kind: str, device: finbench.Device, divisor: int, only: Sequence[str] | None) -> Iterator[Row]:
+    wanted = [each for each in CONTENDERS[kind] if not only or each.name in only]
+    present = [each for each in wanted if importlib.util.find_spec(each.library)]
+    missing = {each.name: f"{each.library} isn't installed" for each in wanted if each not in present}
     yield from _show(device.name, [{"contender": n, "status": "skipped", "reason": why} for n, why in missing.items()])
-    if device.backend == "cuda":
+    if device.backend == "cuda" and not only:
         from peers import yardsticks
 
         rates = yardsticks.measure().items()
@@ -162,6 +163,8 @@ def measure(kind: str, device: finbench.Device, divisor: int) -> Iterator[Row]:
 def main() -> int:
     parser = argparse.ArgumentParser("python -m peers", description=__doc__)
     parser.add_argument("--on", choices=CONTENDERS, help="default: gpu, if CUDA finds one")
+    names = {each.name for own in CONTENDERS.values() for each in own}
+    parser.add_argument("--only", nargs="+", choices=sorted(names), metavar="NAME", help="these contenders alone")
     parser.add_argument("--csv", type=Path, metavar="FILE", help="also write every row here")
     parser.add_argument("--quick", action="store_true", help="a thousandth of the work, to check the answers only")
     options = parser.parse_args()
@@ -181,9 +184,10 @@ def main() -> int:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, COLUMNS, extrasaction="ignore", lineterminator="\n")
         writer.writeheader()
-        for row in measure(kind, device, 1000 if options.quick else 1):
+        for row in measure(kind, device, 1000 if options.quick else 1, options.only):
             statuses.add(row["status"])
             writer.writerow(shared | row)
+            file.flush()
     return 1 if "failed" in statuses else 4 if "error" in statuses else 0
 
 
