@@ -4,6 +4,7 @@ import pytest
 from finbench.counts import format_count, parse_count
 from finbench.errors import InputError
 from finbench.jobs.planning.request import read_request
+from support import ROOT
 
 
 @pytest.mark.parametrize(
@@ -89,3 +90,10 @@ def test_parameters_multiply_and_reach_only_the_benchmarks_that_have_them():
 def test_a_bad_argument_is_named(arguments, message):
     with pytest.raises(InputError, match=message):
         read_request(**{"benchmarks": "monte-carlo", **arguments})
+
+
+def test_a_books_prices_are_not_written_from_a_grid_that_nobody_chose():
+    files = {"input": ROOT / "examples/options.csv", "output": "out.csv"}
+    with pytest.raises(InputError, match="finbench price binomial"):
+        read_request("binomial", **files)
+    assert read_request("binomial", params={"steps": 2048}, **files).book

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from grid_survey import survey
 
 import finbench
 from finbench.errors import InputError, ValidationError
 from finbench.jobs.price import job
 from finbench.jobs.price.refining import refine
 from finbench.spec import Refinement, Shortfall
+from grid_survey import survey
 from known_values import OPTION_COLUMNS
 from support import BENCHMARKS, cli, problem, reference, rows_of
 

@@ -301,6 +301,12 @@ def read_request(
     # Reading a file is slow, so it comes after every other check.
     if request.input:
         refuse_dataset(params)
+        refinement = named[0].refinement
+        if request.output and refinement and not refinement.is_overridden_by(params or ()):
+            raise InputError(
+                f"`run` times one grid, which may be too coarse for your rows. For their prices, use `finbench price "
+                f"{named[0].name}`. To write one grid's values, set {' or '.join(refinement.coarser)}."
+            )
     if book := _book(request.input, workloads, reading or {}):
         workloads = [(benchmark, {**values, "dataset": book.dataset}) for benchmark, values in workloads]
         request = dataclasses.replace(request, book=book, workloads=workloads)
