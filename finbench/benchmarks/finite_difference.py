@@ -25,6 +25,8 @@ from finbench.spec.late import np
 _IN_EXERCISE, _EACH_SOLVE, _EACH_NODE = 8, 4, 16
 # Twice the price below which the kernels give 0.
 _FLOOR = {"fp32": 4e-24, "fp64": 4e-274}
+# The two terms of a put's payoff, each with the rate that discounts it.
+_LEGS = (("strike", "rate"), ("spot", "dividend"))
 
 
 def _grid(params: Params) -> tuple[int, int]:
@@ -80,11 +82,8 @@ def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns
     (nodes, steps), put, spacing = _grid(problem.params), options.as_put(inputs), expected["spacing"]
     epsilon, scale, expiry = float(np.finfo(problem.real).eps), options.scale(inputs), inputs["expiry"]
     width = np.minimum(spacing * nodes / 10, 1)
-    carry = [
-        put[amount] * np.abs(np.expm1(-put[rate] * expiry))
-        for amount, rate in (("spot", "dividend"), ("strike", "rate"))
-    ]
-    size = np.minimum(scale, width * (put["spot"] + carry[0]) + sum(carry))
+    carry = [put[amount] * np.abs(np.expm1(-put[rate] * expiry)) for amount, rate in _LEGS]
+    size = np.minimum(scale, width * (put["spot"] + carry[1]) + sum(carry))
     # The reference takes no base off, so its own rounding follows the scale.
     rounding = epsilon * size + float(np.finfo(np.float64).eps) * scale + _FLOOR[problem.precision]
     in_price = _IN_EXERCISE * epsilon * scale + (_EACH_SOLVE * (steps + 2) + nodes / 4) * rounding
@@ -127,7 +126,16 @@ def _shortfalls(problem: Problem, inputs: Columns, answers: Columns, coarser: Co
         "delta": epsilon * 4 * np.abs(answers["gamma"]) * spot,
     }
     grid = grid_error.Grid(steps, spacing, spacing * nodes / 2, rounding)
-    return grid_error.shortfalls(problem, grid, inputs, answers, coarser)
+
+    # Gamma has no bound, but must be neither noise nor negative. It is judged by delta's change over one deviation.
+    move = spot * np.minimum(inputs["volatility"] * np.sqrt(inputs["expiry"]), 1)
+    cash, asset = (put[amount] * np.exp(-put[rate] * put["expiry"]) for amount, rate in _LEGS)
+    noise = 2 * epsilon * np.minimum(beyond_payoff, answers["price"] - (cash - asset)) / (spacing * spot) ** 2
+    return [
+        Shortfall(noise * move > grid_error.IN_DELTA, grid_error.too_few_digits(problem), is_final=True),
+        *grid_error.shortfalls(problem, grid, inputs, answers, coarser),
+        Shortfall(answers["gamma"] * move < -grid_error.IN_DELTA / 10, "its gamma comes out negative"),
+    ]
 
 
 def _flops(problem: Problem) -> float:

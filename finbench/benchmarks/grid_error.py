@@ -142,6 +142,10 @@ def _allowed(put: _Put, price: Array) -> Columns:
     return {"price": np.maximum(OF_PRICE * price, least), "delta": np.full(len(price), IN_DELTA)}
 
 
+def too_few_digits(problem: Problem) -> str:
+    return "fp32 has too few digits, so try fp64" if problem.precision == "fp32" else "fp64 has too few digits"
+
+
 def shortfalls(problem: Problem, grid: Grid, inputs: Columns, answers: Columns, coarser: Columns) -> list[Shortfall]:
     """Of the price, and of delta if that is among the answers."""
     from finbench.reference.greeks import greeks
@@ -171,8 +175,7 @@ def shortfalls(problem: Problem, grid: Grid, inputs: Columns, answers: Columns, 
         is_short = ~(np.where(is_known, error, estimate) <= 1)
         is_unseen = share(*unseen) > _IF_ESTIMATED
 
-    advice = ", so try fp64" if problem.precision == "fp32" else ""
-    digits, reach = f"{problem.precision} has too few digits{advice}", "the spot can move further than the grid reaches"
+    digits, reach = too_few_digits(problem), "the spot can move further than the grid reaches"
     return [
         # The two bounds are cautious. A row whose error is known may still pass on a finer grid.
         Shortfall(is_short & ~is_known & (in_rounding > 1), digits, is_final=True),

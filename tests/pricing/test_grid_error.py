@@ -56,6 +56,14 @@ def test_delta_is_refined_where_two_grids_agree_that_a_held_put_is_exercised():
     assert price(GRID, row)["delta"][0] == pytest.approx(-0.9752, abs=0.01)
 
 
+@pytest.mark.slow
+def test_a_gamma_that_rings_on_the_default_grid_is_refined():
+    row = ("call", 73.136, 78.01, 23.587, 1.7737, 0.034971, 5.2105)
+    settings = {"unit": dict.fromkeys(("rate", "volatility"), "decimal") | {"expiry": "years"}}
+    assert price(GRID, row, params={"nodes": 256}, **settings)["gamma"][0] < -1e-4
+    assert price(GRID, row, **settings)["gamma"][0] == pytest.approx(3.07e-5, rel=0.2)
+
+
 def test_only_the_rows_that_need_it_leave_the_default_grid_and_a_grid_that_is_set_is_used_as_given():
     rows = ORDINARY, HIGH_RATE, TOO_NARROW
     given = price(GRID, *rows, params={"Nodes": 256})["price"]
@@ -91,6 +99,7 @@ def test_the_command_names_the_line_of_a_row_with_no_price_or_leaves_it_empty():
     priced, refused = rows_of(result.stdout)
     assert (priced["price"][:5], priced["invalid_reason"]) == ("4.486", "")
     assert (refused["price"], refused["delta"], refused["invalid_reason"][:15]) == ("", "", "can't be priced")
+    assert "Priced 1 of 2 rows" in result.words
 
 
 def test_a_wrong_answer_on_a_finer_grid_fails_and_names_its_row(monkeypatch):
