@@ -166,7 +166,7 @@ def _quantlib_put(spot, strike, rate, dividend, volatility, fineness):
 def american_values(is_put, spot, strike, expiry, rate, dividend, volatility):
     """An American option's price and delta, twice over, so that their difference shows how well they are known.
 
-    It raises RuntimeError where QuantLib does.
+    It raises RuntimeError where QuantLib fails.
     """
     row = (is_put, spot, strike, expiry, rate, dividend, volatility)
     # A call is worth the put with these exchanged (McDonald and Schroder, 1998). Time is counted in expiries.
@@ -174,7 +174,9 @@ def american_values(is_put, spot, strike, expiry, rate, dividend, volatility):
     put, deviation = (asset, cash, earned * expiry, forgone * expiry), volatility * math.sqrt(expiry)
     if not expiry or earned <= min(forgone, 0):
         return [(exact_price(*row), exact_delta(*row))] * 2
-    certain = max(_put_with_no_volatility(*put), (0, 0))
+    # With no volatility, delta at the kink is the mean of its two sides.
+    payoff, slope = _put_with_no_volatility(*put)
+    certain = (payoff, slope) if payoff > 0 else (0, slope / 2 if payoff == 0 else 0)
     if not deviation or (deviation < 1e-5 and certain[0] > -1e4 * deviation * asset * certain[1]):
         found = [certain] * 2
     elif (perpetual := _perpetual_put(*put, deviation)) and (
@@ -183,4 +185,6 @@ def american_values(is_put, spot, strike, expiry, rate, dividend, volatility):
         found = [perpetual[:2]] * 2
     else:
         found = [_quantlib_put(*put, deviation, fineness) for fineness in (1, 2)]
+        if found[1][0] > 1.0001 * cash * max(1, math.exp(-earned * expiry)):
+            raise RuntimeError("QuantLib's price is over the most that the option can pay.")
     return [(price, slope if is_put else (price - slope * asset) / spot) for price, slope in found]
