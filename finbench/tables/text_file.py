@@ -14,7 +14,7 @@ from finbench.errors import InputError
 LONGEST_LINE_BYTES = 2**20
 _DETECTED_BYTES = 2**22
 # Nothing can tell other legacy encodings from Windows-1252 by a few names, so they are all read as that.
-_NARROW = ("utf-8", "cp1252")
+_NARROW = ("ascii", "utf-8", "cp1252")
 _ENCODINGS = (*_NARROW, "utf-8-sig", *(f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")))
 # A byte that its encoding lacks is held as a private-use character, since Arrow refuses Python's lone surrogates.
 _HELD_BYTES, _HELD_BYTE = 0x10FE00, re.compile("([\U0010fe80-\U0010feff])")
@@ -53,7 +53,8 @@ class TextFile(NamedTuple):
         with path.open("rb") as file:
             data = file.read(_DETECTED_BYTES + 1)
         found = chardet.detect(data, max_bytes=_DETECTED_BYTES, include_encodings=_ENCODINGS, compat_names=False)
-        encoding = found["encoding"] or "utf-8"
+        # What starts as ASCII, with control characters or without, may go on as UTF-8.
+        encoding = "utf-8" if found["encoding"] in ("ascii", None) else str(found["encoding"])
         return cls(path, encoding, passes_through=encoding in _NARROW)
 
     @contextlib.contextmanager

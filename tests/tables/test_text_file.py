@@ -69,9 +69,10 @@ def test_legacy_text_goes_back_out_in_the_same_bytes_and_other_formats_ask(name,
         assert not Path(output).exists()
 
 
-def test_unicode_past_the_bytes_that_are_detected_is_still_unicode(monkeypatch):
+@pytest.mark.parametrize("plain", ["x", "Societe Generale", "\x01"])
+def test_unicode_past_the_bytes_that_are_detected_is_still_unicode(plain, monkeypatch):
     monkeypatch.setattr(text_file, "_DETECTED_BYTES", 2**12)
-    priced(book(*"x" * 200, "日本語").encode(), "out.parquet")
+    priced(book(*[plain] * 200, "日本語").encode(), "out.parquet")
     assert parquet.read_table("out.parquet")["note"][-1].as_py() == "日本語"
 
 
