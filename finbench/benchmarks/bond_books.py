@@ -32,6 +32,7 @@ _FREQUENCY = Entry(
         0: ("0", "zero", "zero coupon", "z"),
     },
 )
+_ACTUAL = ("act", "actual", "a")
 # Act/Act ISDA and 30E/360 ISDA give other answers at some dates, so they are no spellings of these.
 _DAY_COUNT = Entry(
     ("basis", "dcc", "dc", "day_cnt", "day_count_convention", "day_count_basis", "day_counter", "convention"),
@@ -44,13 +45,8 @@ _DAY_COUNT = Entry(
             *(f"{name} {kind}" for name in ("30/360", "Thirty360") for kind in ("Bond Basis", "Bond", "BB")),
         ),
         1: (
-            "act/act (ICMA)",
-            *(
-                f"{name} {kind}".strip()
-                for name in ("act/act", "actual/actual", "a/a")
-                for kind in ("", "ICMA", "ISMA", "Bond")
-            ),
-            *("ICMA", "ISMA", "ISMA-99"),
+            *("act/act (ICMA)", "ICMA", "ISMA", "ISMA-99"),
+            *(f"{name}/{name} {kind}" for name in _ACTUAL for kind in ("", "ICMA", "ISMA", "Bond")),
         ),
         2: (
             *("30/360 US", "30U/360", "30US/360", "US 30/360"),
@@ -60,7 +56,7 @@ _DAY_COUNT = Entry(
             *("30E/360", "30/360 European", "European 30/360", "Eurobond Basis"),
             *("30/360 ICMA", "30/360 ISMA", "ISMA-30/360", "30S/360"),
         ),
-        4: ("act/365", *(f"{n}/365{kind}" for n in ("act", "actual", "a") for kind in ("", "F", " Fixed"))),
+        4: ("act/365", *(f"{n}/365{kind}" for n in _ACTUAL for kind in ("", "F", " Fixed"))),
         5: ("act/360", "actual/360", "a/360"),
     },
     # Excel's codes.

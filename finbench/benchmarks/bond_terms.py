@@ -3,9 +3,9 @@
 import operator
 
 from finbench.benchmarks.bond_books import LONG_AGO, as_bonds, as_dates
-from finbench.benchmarks.terms import asking, term
+from finbench.benchmarks.terms import term
 from finbench.spec import Array, Conversion, Rule
-from finbench.spec.entries import PER_HUNDRED, UnreadRule
+from finbench.spec.entries import PER_HUNDRED, Question
 from finbench.spec.late import np
 
 _SCHEDULE = ("maturity", "frequency")
@@ -16,7 +16,7 @@ _NOT_PLAIN = "shows that it is no plain fixed-rate bond"
 _OTHER_KIND = (
     r"convertib|exchangeable|wandelanl|sinkable|sinking.?fund|amorti[sz]ing|(index|inflation|cpi).?(link|index|prot)"
     r"|floating.?rate|fix(ed)?\W*(to)?\W*float|\b(frn|floaters?|linker|tips|tii|oat[e€]?i|(mortgage|asset).backed)\b"
-    r"|pass.?through|^\W*(float(ing)?|variable|step.?(up|down|cpn)|perpetual|coco|defaulted|[rc]?mbs|abs|cmo)"
+    r"|pass.?through|^\W*(float(ing)?|variable|step.?(up|down|cpn)|perpetual|coco|defaulted|[rc]?mbs|cmo)"
     r"(\W*(rate|coupon|bond|note)s?)*\W*$"
 )
 # These may be part of an issuer's name, as they are taken to be at the start of a longer one, or in Mexico's `de CV`.
@@ -54,7 +54,8 @@ _DIRTY_PRICE = term(
     high=10_000,
     per_hundred=True,
 )
-_PRICE_TYPE = term("price_type", "refused if it is dirty", "quote_type", pattern="dirty|full|yield|discount")
+_DIRTY = {"dirty": r"^\W*dirty( price)?\W*$"}
+_PRICE_TYPE = term("price_type", "refused if dirty", "quote_type", pattern="dirty|full|yield|discount", words=_DIRTY)
 _REDEMPTION = term(
     "redemption_value",
     "refused unless it is 100",
@@ -69,8 +70,11 @@ _COUPON_TYPE = term(
     "cpn_type cpn_typ rate_type interest_type",
     pattern=r"flo?a?t|frn|var|step|index|link|infl|cpi|pik|adjust|^fix(?=(ed)?( rate| coupon)?$)",
 )
-_BOND_TYPE = term("bond_type", "a cell that names a kind such as convertible, under any header, refuses its row")
-_BOND_NAME = term("bond_name", "so does a hint of one, such as CPI inside a name, unless coupon_type is fixed")
+_BOND_TYPE = term("bond_type", "refused if any unread cell names a kind such as convertible", words={1: _OTHER_KIND})
+_BOND_NAME = term("bond_name", "the same for a hint such as CPI, unless coupon_type is fixed", words={1: _HINT_OF_KIND})
+_ASSET_CLASS = term(
+    "asset_class", "the same for ABS, unless that is a ticker", words={1: r"^\W*abs\W*((bond|note)s?)?$"}
+)
 _KINDS = (
     term("index_linked", "refused if it is true", "linker tips", pattern=_YES, clue=r"\binflation\b|\bindex linked\b"),
     term("floating", "refused if it is true", "frn", pattern=_YES, clue=r"\bfloat(ing|er)\b"),
@@ -152,11 +156,6 @@ def _could_be_ex_dividend(day: Array, settlement: Array, *schedule: Array) -> Ar
     return np.asarray((day <= settlement) & (settlement < coupon) & ~(coupon - day > 16).any())
 
 
-def _is_dirty(says_so: Array, clean: Array, dirty: Array) -> Array:
-    """Until it is converted from the dirty one, a clean price that has no column is 0."""
-    return np.asarray(says_so & (clean > 0) & ~(dirty > clean))
-
-
 def ex_dividend_rules(day: str) -> tuple[Rule, ...]:
     """For a trade on the date in this input."""
     reason = f"leaves the next coupon with the seller at {day}, {{{day}}}, and finbench gives it to the buyer"
@@ -177,19 +176,17 @@ def ex_dividend_rules(day: str) -> tuple[Rule, ...]:
     )
 
 
-_PRICES, _POINT_TO_DIRTY = (_PRICE_TYPE, "clean_price", _DIRTY_PRICE), (("column", "dirty_price", "HEADER"),)
-_NOT_CLEAN = "says that the price isn't a clean one. For a dirty one, give {flags}"
 RULES: tuple[Rule | Conversion, ...] = (
     *(Rule((kind,), lambda found: found != "", _NOT_PLAIN) for kind in _KINDS),
     Rule((_COUPON_TYPE,), lambda found: (found != "") & (found != "fix"), _NOT_PLAIN),
     Rule((_FACTOR,), lambda ratio: (ratio > 0) & (ratio != 1), _NOT_PLAIN),
-    UnreadRule((_BOND_TYPE,), lambda found: found, _NOT_PLAIN, words=_OTHER_KIND),
-    UnreadRule(
+    Rule((_BOND_TYPE,), lambda found: found == 1, _NOT_PLAIN),
+    Rule((_ASSET_CLASS,), lambda found: found == 1, _NOT_PLAIN, harmless_headers="ticker|symbol"),
+    Rule(
         (_BOND_NAME, _COUPON_TYPE),
-        lambda found, coupon_type: found & (coupon_type == ""),
+        lambda found, coupon_type: (found == 1) & (coupon_type == ""),
         "suggests that it is no plain fixed-rate bond. If it is one, give {flags}",
         flags=(("value", "coupon_type", "fixed"),),
-        words=_HINT_OF_KIND,
         harmless_headers="ticker|symbol|issuer",
     ),
     Rule(
@@ -202,8 +199,13 @@ RULES: tuple[Rule | Conversion, ...] = (
     ),
     Rule((_REDEMPTION,), lambda found: found != "", "isn't 100, at which finbench redeems every bond"),
     Rule((_IS_EX_DIVIDEND,), lambda found: found != "", "leaves the next coupon with the seller, which finbench can't"),
-    Rule(_PRICES, lambda found, *prices: _is_dirty(found != "", *prices), _NOT_CLEAN, flags=_POINT_TO_DIRTY),
-    UnreadRule(_PRICES, _is_dirty, _NOT_CLEAN, flags=_POINT_TO_DIRTY, words=r"^\W*dirty( price)?\W*$"),
+    # Until it is converted from the dirty one, a clean price that has no column is 0.
+    Rule(
+        (_PRICE_TYPE, "clean_price", _DIRTY_PRICE),
+        lambda found, clean, dirty: (found != "") & (clean > 0) & ~(dirty > clean),
+        "says that the price isn't a clean one. For a dirty one, give {flags}",
+        flags=(("column", "dirty_price", "HEADER"),),
+    ),
     Rule(
         ("frequency", "coupon"),
         lambda frequency, coupon: (frequency == 0) & (coupon > 0),
@@ -246,9 +248,9 @@ RULES: tuple[Rule | Conversion, ...] = (
         "isn't the next date on a schedule counted back from maturity, {maturity}, at a frequency of {frequency}",
     ),
     *ex_dividend_rules("settlement"),
-    asking(("issue", "settlement", *_SCHEDULE), _could_be_issue, _EVENTS),
-    asking((_DATED, "issue", "settlement", *_SCHEDULE), _could_be_dated, _EVENTS),
-    asking((_EX_DIVIDEND, "settlement", *_SCHEDULE), _could_be_ex_dividend, _EVENTS),
+    Question(("issue", "settlement", *_SCHEDULE), _could_be_issue, harmless_headers=_EVENTS),
+    Question((_DATED, "issue", "settlement", *_SCHEDULE), _could_be_dated, harmless_headers=_EVENTS),
+    Question((_EX_DIVIDEND, "settlement", *_SCHEDULE), _could_be_ex_dividend, harmless_headers=_EVENTS),
     Conversion(
         (_DIRTY_PRICE, "settlement", *_BOND),
         "clean_price",

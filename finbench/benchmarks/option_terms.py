@@ -1,11 +1,8 @@
 """What else a user's table may say about an option, and what that does to a Black-Scholes price."""
 
-import functools
-from typing import Any
-
-from finbench.benchmarks.terms import asking, term
+from finbench.benchmarks.terms import term
 from finbench.spec import Array, Conversion, Rule, Within
-from finbench.spec.entries import RATE, UnreadRule
+from finbench.spec.entries import RATE, Question
 from finbench.spec.late import np
 
 CALL, PUT = 0, 1
@@ -25,7 +22,10 @@ TYPE_IN_SYMBOL, STRIKE_IN_SYMBOL, EXPIRY_IN_SYMBOL = (
     Within(_SYMBOL, _OCC, t) for t in (r"\4", r"\5e-3", r"20\1-\2-\3")
 )
 _LETTERS = {CALL: ("c",), PUT: ("p",)}
-_OWN_TYPE = term("symbol_type", "refused if it isn't type", within=TYPE_IN_SYMBOL, spellings=_LETTERS)
+# A cell that gives an option's type: as a word, or in Deribit's or Bloomberg's symbol.
+_SHOWS_TYPE = r"(^|\d ){0}$|\d[a-z]{{3}}\d\d-\d+-{0:.1}$|\d/\d\d/\d\d {0:.1}\d"
+_TYPES = {CALL: _SHOWS_TYPE.format("call"), PUT: _SHOWS_TYPE.format("put")}
+_OWN_TYPE = term("symbol_type", "refused if it isn't type", within=TYPE_IN_SYMBOL, spellings=_LETTERS, words=_TYPES)
 _OWN_STRIKE = term("symbol_strike", "refused if it isn't strike", within=STRIKE_IN_SYMBOL)
 _OWN_EXPIRY = term("symbol_date", "refused if it isn't expiry", within=EXPIRY_IN_SYMBOL)
 
@@ -42,6 +42,9 @@ _TIME = term(
     "expiry_time expiration_time quote_time valuation_time",
     pattern=r"\d:\d\d",
 )
+# A cell that names a kind of option, which `American Airlines` doesn't.
+_NAMES = r"^\W*((call|put)\W+)?({0})\W*$|\b({0})\W*(call|put|option|style|exercise|vanilla)s?\b"
+_EXOTIC = r"asian|bermudan|barrier|binary|digital|knock.?(in|out)|(up|down).and.(in|out)|(one|no).touch|lookback|quanto"
 _STYLES = {"european": _EUROPEAN, "american": _AMERICAN}
 _EXERCISE = term(
     "exercise_style",
@@ -58,8 +61,9 @@ _EXERCISE = term(
         for header in (name, f"is{name}")
     },
     clue=r"\b(exer|opt)\w* ?style\b|\bexercise ?type\b|^(is )?(american|european)$",
+    words={style: _NAMES.format(name) for name, style in _STYLES.items()},
 )
-_KIND = term("option_kind", "a cell that names an exotic option, under any header, refuses its row")
+_KIND = term("option_kind", "refused if any unread cell names an exotic option", words={1: _NAMES.format(_EXOTIC)})
 _EX_DIVIDEND = term(
     "ex_dividend_date",
     "shows that a bare `dividend` may be cash, which is refused",
@@ -94,11 +98,6 @@ _STRIKE_CURRENCY = term("strike_currency", "refused if it isn't the spot's", "st
 _PAIR = term("currency_pair", "such as EURUSD, whose spot is in USD", "pair ccy_pair", pattern=r"[a-z]{3}$")
 _NOT_CASH = ("%", "pct", "percent", "bp", "bps", "pips", "cents", "pence", "vol", "btc", "eth")
 
-# A cell that names a kind of option, which `American Airlines` doesn't.
-_NAMES = r"^\W*((call|put)\W+)?({0})\W*$|\b({0})\W*(call|put|option|style|exercise|vanilla)s?\b"
-_EXOTIC = r"asian|bermudan|barrier|binary|digital|knock.?(in|out)|(up|down).and.(in|out)|(one|no).touch|lookback|quanto"
-# A cell that gives an option's type: as a word, or in Deribit's or Bloomberg's symbol.
-_SHOWS_TYPE = r"(^|\d ){0}$|\d[a-z]{{3}}\d\d-\d+-{0:.1}$|\d/\d\d/\d\d {0:.1}\d"
 # The headers of names, of later dates, of earlier dates and of small numbers that change no price.
 _PLACES, _EVENTS = "region|market|sector", r"\b(last ?(trad|day)|ex\b|div|earn|settle|deliver|pay|premium)"
 _DEALS = f"{_EVENTS}|last|trade|deal|open|purchase|bought|entry|creat|issue|list|start|vol|interest|qty|quantity"
@@ -112,18 +111,14 @@ def _may_pay_to_exercise_early(kind: Array, expiry: Array, rate: Array, dividend
     return np.asarray((expiry > 0) & (earned > np.minimum(forgone, 0)))
 
 
-def _exercise_rules(refused: str, priced: str, advice: str) -> tuple[Rule, Rule]:
-    """For a column of styles, and for the style's name in any other."""
-    shared: dict[str, Any] = {
-        "columns": (_EXERCISE, "type", "expiry", "rate", "dividend"),
-        "reason": f"has another price than the {priced} option that would be priced{advice}",
-        "applies": lambda params: params.get("exercise", "european") != refused,
-        "flags": (("set", "exercise", "european"),),
-    }
-    unread = functools.partial(UnreadRule, words=_NAMES.format(refused), harmless_headers=_PLACES)
-    return (
-        Rule(is_broken=lambda style, *rest: (style == _STYLES[refused]) & _may_pay_to_exercise_early(*rest), **shared),
-        unread(is_broken=lambda found, *rest: found & _may_pay_to_exercise_early(*rest), **shared),
+def _exercise_rule(refused: str, priced: str, advice: str) -> Rule:
+    return Rule(
+        (_EXERCISE, "type", "expiry", "rate", "dividend"),
+        lambda style, *rest: (style == _STYLES[refused]) & _may_pay_to_exercise_early(*rest),
+        f"has another price than the {priced} option that would be priced{advice}",
+        applies=lambda params: params.get("exercise", "european") != refused,
+        flags=(("set", "exercise", "european"),),
+        harmless_headers=_PLACES,
     )
 
 
@@ -151,7 +146,6 @@ def _is_other_currency(premium: Array, spot: Array, strike: Array, pair: Array) 
     return np.asarray((premium != "") & np.where(known != "", premium != known, np.isin(premium, _NOT_CASH)))
 
 
-_TYPES, _OTHER_TYPE = (_OWN_TYPE, "type"), "disagrees with type, {type}"
 RULES: tuple[Rule | Conversion, ...] = (
     Conversion(
         (_CARRY, "rate"),
@@ -193,14 +187,10 @@ RULES: tuple[Rule | Conversion, ...] = (
         lambda time, start: (time != "") & ~np.isnan(start),
         "is a time of day, which is counted only in its date's own cell, as in 2025-06-30 16:00",
     ),
-    *_exercise_rules("american", "European", ". binomial and finite-difference price American options"),
-    *_exercise_rules("european", "American", " without {flags}"),
-    UnreadRule(
-        (_KIND,), lambda found: found, "is no plain option", words=_NAMES.format(_EXOTIC), harmless_headers=_PLACES
-    ),
-    Rule(_TYPES, lambda own, kind: own == 1 - kind, _OTHER_TYPE),
-    UnreadRule(_TYPES, lambda found, kind: found & (kind == PUT), _OTHER_TYPE, words=_SHOWS_TYPE.format("call")),
-    UnreadRule(_TYPES, lambda found, kind: found & (kind == CALL), _OTHER_TYPE, words=_SHOWS_TYPE.format("put")),
+    _exercise_rule("american", "European", ". binomial and finite-difference price American options"),
+    _exercise_rule("european", "American", " without {flags}"),
+    Rule((_KIND,), lambda found: found == 1, "is no plain option", harmless_headers=_PLACES),
+    Rule((_OWN_TYPE, "type"), lambda own, kind: own == 1 - kind, "disagrees with type, {type}"),
     # A strike in thousandths is left to the rule that asks for its unit.
     Rule(
         (_OWN_STRIKE, "strike"),
@@ -213,9 +203,11 @@ RULES: tuple[Rule | Conversion, ...] = (
         lambda own, start, expiry: np.abs(own - start - 365 * expiry) > 2.5,
         "disagrees with expiry, {expiry}",
     ),
-    asking((QUOTE_DATE, QUOTE_DATE, "expiry"), lambda *dates: _days_after_start(*dates) > 0, _EVENTS),
-    asking((QUOTE_DATE, QUOTE_DATE, "expiry"), lambda *dates: _days_after_start(*dates) < 0, _DEALS),
-    asking(("dividend", "spot", "expiry"), _could_be_yields, f"{_QUOTES}|{_STATISTICS}"),
+    Question(
+        (QUOTE_DATE, QUOTE_DATE, "expiry"), lambda *dates: _days_after_start(*dates) > 0, harmless_headers=_EVENTS
+    ),
+    Question((QUOTE_DATE, QUOTE_DATE, "expiry"), lambda *dates: _days_after_start(*dates) < 0, harmless_headers=_DEALS),
+    Question(("dividend", "spot", "expiry"), _could_be_yields, harmless_headers=f"{_QUOTES}|{_STATISTICS}"),
 )
 PREMIUM_RULE = Rule(
     (_PREMIUM_UNIT, _SPOT_CURRENCY, _STRIKE_CURRENCY, _PAIR),

@@ -73,15 +73,14 @@ class Book:
         batches, parse = filter(len, self.sheet.batches()), functools.partial(self._parser.parse, observe=True)
         texts = self.sheet.text_columns
         by_convention = (n for n, reader in self._parser.readers.items() if isinstance(reader, RealReader | DateReader))
-        matches = filter(None, (self.sources.of[name].match for name in by_convention))
-        in_turn = texts is None or any(match.position in texts for match in matches)
+        in_turn = texts is None or any(self.sources.of[name].position in texts for name in by_convention)
         while some := list(itertools.islice(batches, 1 if in_turn else _MOST_THREADS)):
             yield from map_on_threads(parse, some, min(_MOST_THREADS, usable_cores())) if some[1:] else map(parse, some)
 
     def _size_bytes(self, rows: ParsedRows) -> int:
         """A view of the user's own array takes none."""
         is_in_memory = self.sheet.text_columns is not None
-        read = (rows.batch.columns[source.match.position] for source in self.sources.of.values() if source.match)
+        read = (rows.batch.columns[source.position] for source in self.sources.of.values() if source.value is None)
         held = [*rows.held, *(read if is_in_memory else rows.batch.columns)]
         return sum(
             getattr(each, "nbytes", 0) for each in held if not is_in_memory or getattr(each, "base", None) is None
@@ -117,7 +116,7 @@ class Book:
         found = [*self._parser.conclude()]
         for rule, count in self._survey.counts.items():
             if isinstance(rule, Conversion):
-                found += [BadCells(rule.note)] * (count > 0)
+                found += [BadCells(rule.note)] if count else []
             elif count > rule.share * self.good_rows:
                 found.append(BadCells(with_flags(rule, self.how), rule.is_doubt))
         if doubts := [fault.reason for fault in found if fault.is_doubt]:
@@ -134,8 +133,8 @@ class Book:
         count = f"{survey.bad:,} bad row{'s' * (survey.bad > 1)} of {survey.rows:,}"
         if self.how.skip_invalid and survey.bad < survey.rows:
             return ["\n".join([f"Skipping {count}:", *listed])]
-        sources = filter(None, map(self.sources.named, sorted(survey.columns_with_faults)))
-        terms = [s for s in sources if s.match and not s.is_given and s.column.name not in self.sources.inputs]
+        sources = filter(None, map(self.sources.named.get, sorted(survey.columns_with_faults)))
+        terms = [s for s in sources if not s.is_given and s.column.name not in self.sources.inputs]
         advice = [f"To ignore the column {s.shown}: {flag('column', '', s.column.name)}" for s in terms]
         if survey.bad < survey.rows:
             advice.append(f"Correct them, or go on with the others: {flag('skip_invalid')}")

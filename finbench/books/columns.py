@@ -5,20 +5,19 @@ import contextlib
 import functools
 import math
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from finbench.books.conventions import Convention
+from finbench.books.header import Source
 from finbench.books.naming import key_of
 from finbench.books.numbers import PLAIN_LETTERS
 from finbench.books.reading import Reading
-from finbench.books.sources import Source
 from finbench.spec import Array
 from finbench.spec.entries import Entry
-from finbench.tables.cells import Cells, Part, as_text, distinct, few_distinct, parts_of
+from finbench.tables.cells import Cells, Part, distinct, few_distinct, parts_of
 
 EMPTY = "is empty"
 _NOTHING = {"", "-", "--", "–", "?", "0", "n/a", "na", "nan", "nat", "none", "null", "n", "no", "false"}
@@ -85,10 +84,11 @@ class Context:
 
 
 class ColumnReader:
+    # Whether each value so far is just the number or the date that its cell shows.
+    is_as_written = False
+
     def __init__(self, source: Source, context: Context) -> None:
         self.column, self._source, self._context = source.column, source, context
-        # Whether each value so far is just the number or the date that its cell shows.
-        self.is_as_written = False
 
     def parts(self, cells: Cells) -> list[Part]:
         return parts_of(cells)
@@ -98,10 +98,6 @@ class ColumnReader:
 
     def read(self, parts: list[Part], count: int) -> Parsed:
         raise NotImplementedError
-
-    def conclude(self) -> Iterator[BadCells]:
-        """Doubts and remarks about the whole column, once all of it is read."""
-        return iter(())
 
 
 @functools.lru_cache(1024)
@@ -130,28 +126,20 @@ class LabelReader(ColumnReader):
         return BadCells(f"isn't {', '.join(first)} or {last}" if text.strip() else EMPTY)
 
     def parts(self, cells: Cells) -> list[Part]:
-        """Here, a part's values are its distinct texts, and each cell's index among them."""
-        if found := few_distinct(cells):
-            return [Part("text", slice(None), found)]
-        return [part._replace(values=distinct(as_text(part.values))) for part in parts_of(cells)]
+        """Here, the one part's values are the distinct texts, and each cell's index among them."""
+        return [Part("text", slice(None), few_distinct(cells) or distinct(cells))]
 
     def read(self, parts: list[Part], count: int) -> Parsed:
-        parsed = Parsed(np.zeros(count, np.uint8))
-        for part in parts:
-            texts, indices = part.values
-            codes = [self._code("date" if part.kind == "date" else text) for text in texts]
-            parsed.fill(part.positions, codes, indices)
+        parsed, (texts, indices) = Parsed(np.zeros(count, np.uint8)), parts[0].values
+        parsed.fill(slice(None), list(map(self._code, texts)), indices)
         return parsed
 
 
-class TextReader(ColumnReader):
+class TextReader(LabelReader):
     """A term of free text, as the part of each cell that its pattern finds."""
 
-    def parts(self, cells: Cells) -> list[Part]:
-        return [Part("text", slice(None), as_text(cells))]
-
     def read(self, parts: list[Part], count: int) -> Parsed:
-        texts, indices = distinct(parts[0].values)
+        texts, indices = parts[0].values
         plain = ("" if says_nothing(text) else text.strip().casefold() for text in texts)
         found = (re.search(self.column.entry.pattern or "", text) for text in plain)
         return Parsed(np.array([each[0][:_LONGEST_WORD] if each else "" for each in found]).take(indices))
@@ -162,13 +150,11 @@ def says_nothing(text: str) -> bool:
     return (plain := text.strip().casefold()) in _NOTHING or plain.startswith("#n/a")
 
 
-def as_term(parsed: Parsed, cells: Cells) -> Parsed:
+def as_term(parsed: Parsed, cells: Cells) -> None:
     """A term needn't apply to every row, so a cell that says nothing is NaN, and no fault."""
-    if parsed.values.dtype.kind == "U":
-        return parsed
-    parsed.values = parsed.values.astype(np.float64)
+    if parsed.values.dtype.kind != "U":
+        parsed.values = parsed.values.astype(np.float64)
     if parsed.codes is not None:
-        texts, indices = distinct(as_text(cells))
+        texts, indices = distinct(cells)
         blank = (parsed.codes > 0) & np.array([*map(says_nothing, texts)])[indices]
         parsed.values[blank], parsed.codes[blank] = np.nan, 0
-    return parsed

@@ -4,8 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from finbench.books import dates
-from finbench.books.columns import EMPTY, BadCells, ColumnReader, Context, Parsed
-from finbench.books.sources import Source
+from finbench.books.columns import EMPTY, BadCells, ColumnReader, Parsed
 from finbench.spec import Array
 from finbench.tables.cells import Cells, Part, distinct
 
@@ -22,9 +21,7 @@ def _iso_days(text: Cells) -> Array | None:
 
 
 class DateReader(ColumnReader):
-    def __init__(self, source: Source, context: Context) -> None:
-        super().__init__(source, context)
-        self.is_as_written = True
+    is_as_written = True
 
     def observe(self, parts: list[Part]) -> None:
         for part in parts:

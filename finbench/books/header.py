@@ -1,26 +1,35 @@
 """Matching a table's headers to a benchmark's inputs and terms."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from finbench.books.naming import LAST_RESORT, currencies_of, fit, fit_as_term, is_named, key_of, unit_of
+from finbench.books.naming import fit, fit_as_term, is_named, key_of
 from finbench.books.reading import Reading
 from finbench.errors import InputError
-from finbench.spec import Benchmark, Column
+from finbench.spec import Benchmark, Column, Within
 
 _MOST_SHOWN = 20
 
 
 @dataclass(frozen=True)
-class Match:
-    """A column's place in the table, and what its header says of it."""
+class Source:
+    """Where an input or a term is read: a table's column, a part of each of its cells, or one value for every row."""
 
-    position: int
-    header: str
-    unit: str | None = None
-    currencies: frozenset[str] = frozenset()
-    is_last_resort: bool = False
+    column: Column
+    # Of the table's column, or -1 for one value.
+    position: int = -1
+    header: str = ""
+    within: Within | None = None
+    value: str | None = None
+    # Whether the user gave it by name, as a value or a keyword.
+    is_given: bool = False
+
+    @property
+    def shown(self) -> str:
+        """What messages call it."""
+        name, header = self.column.name, " ".join(self.header.split())
+        return name if header.casefold() in (name, "") else f"{name} ({header[:80]})"
 
 
 def header_score(benchmark: Benchmark, reading: Reading, names: Sequence[str]) -> int:
@@ -53,64 +62,41 @@ def _stated_position(column: Column, header: str, names: Sequence[str], title: s
     return found[0]
 
 
-def _match(column: Column, names: Sequence[str], position: int) -> Match:
-    header = names[position]
-    return Match(position, header, unit_of(column, header), currencies_of(header), fit(column, header) == LAST_RESORT)
-
-
-def _rivalry(column: Column, rivals: Sequence[str], title: str, from_python: bool) -> InputError:
+def _rivalry(column: Column, rivals: Sequence[str], title: str, how: Reading) -> InputError:
     clearest = min(rivals, key=lambda header: is_named(header, *column.entry.vague_headers))
-    flag = Reading(from_python=from_python).flag("column", clearest, column.name)
+    flag = how.flag("column", clearest, column.name)
     advice = "Rename one" if rivals[0] == rivals[1] else f"Rename one, or pick one: {flag}"
     return InputError(f"{title} has several columns that could be {column.name}: {listed(rivals)}. {advice}")
 
 
 @functools.lru_cache(64)
-def _matches(
-    benchmark: Benchmark,
-    names: tuple[str, ...],
-    title: str,
-    stated: tuple[tuple[str, str], ...],
-    valued: tuple[str, ...],
-    keywords: int,
-    from_python: bool,
-) -> Mapping[str, Match]:
-    """Remembered, since a program may price many small tables with one header."""
-    columns = {column.name: column for column in (*benchmark.inputs, *benchmark.terms)}
-    matches = {
-        name: _match(columns[name], names, _stated_position(columns[name], header, names, title))
-        for name, header in stated
-        if header
-    }
-    overruled = {*(name for name, header in stated if not header), *valued}
-    free = dict(enumerate(names))
-    for match in matches.values():
-        free.pop(match.position, None)
-
-    for column in [column for name, column in columns.items() if name not in matches]:
-        is_input = column in benchmark.inputs
-        fits = {at: (fit if is_input else fit_as_term)(column, header) for at, header in free.items()}
-        candidates = sorted((at for at in fits if fits[at]), key=lambda at: -fits[at])
-        if column.name in overruled or any(at < keywords for at in candidates):
-            # A column that the user has turned off, or replaced, isn't offered to another input or term.
-            free = {
-                at: h for at, h in free.items() if not (fits[at] or is_named(h, column.name, *column.entry.aliases))
-            }
-            candidates = [at for at in candidates if at < keywords and column.name not in overruled]
-        if is_input:
-            candidates = [at for at in candidates if fits[at] == fits[candidates[0]]]
-            if candidates[1:]:
-                raise _rivalry(column, [names[at] for at in candidates], title, from_python)
-        for number, at in enumerate(candidates, 1):
-            matches[column.name if number == 1 else f"{column.name} {number}"] = _match(column, names, at)
-            free.pop(at, None)
-    return matches
+def _fits(benchmark: Benchmark, names: tuple[str, ...]) -> dict[str, dict[int, int]]:
+    """For each input and term, how well the header at each position fits it. A program may price many small tables."""
+    fits = {column.name: [fit(column, header) for header in names] for column in benchmark.inputs}
+    fits |= {term.name: [fit_as_term(term, header) for header in names] for term in benchmark.terms}
+    return {name: {at: points for at, points in enumerate(each) if points} for name, each in fits.items()}
 
 
-def match_header(benchmark: Benchmark, names: Sequence[str], how: Reading, title: str) -> Mapping[str, Match]:
+def match_header(benchmark: Benchmark, names: Sequence[str], how: Reading, title: str) -> dict[str, Source]:
     """The inputs and terms that the table has. A term's further columns are called `NAME 2`, `NAME 3` and so on.
 
     Inputs choose first, in turn, and a keyword beats a column.
     """
-    stated = tuple(how.column.items())
-    return _matches(benchmark, tuple(names), title, stated, tuple(how.value), how.keywords or 0, how.from_python)
+    columns, keywords = (*benchmark.inputs, *benchmark.terms), how.keywords or 0
+    found = {c.name: (c, _stated_position(c, h, names, title)) for c in columns if (h := how.column.get(c.name))}
+    taken, fits_of = {at for _, at in found.values()}, _fits(benchmark, tuple(names))
+    for column in [column for column in columns if column.name not in found]:
+        fits, is_overruled = fits_of[column.name], column.name in how.column or column.name in how.value
+        candidates = sorted((at for at in fits if at not in taken), key=lambda at: -fits[at])
+        if is_overruled or any(at < keywords for at in candidates):
+            # A column that the user has turned off, or replaced, isn't offered to another input or term.
+            taken |= {at for at, h in enumerate(names) if at in fits or is_named(h, column.name, *column.entry.aliases)}
+            candidates = [at for at in candidates if at < keywords and not is_overruled]
+        if candidates[1:] and column in benchmark.inputs:
+            candidates = [at for at in candidates if fits[at] == fits[candidates[0]]]
+            if candidates[1:]:
+                raise _rivalry(column, [names[at] for at in candidates], title, how)
+        for number, at in enumerate(candidates, 1):
+            found[column.name if number == 1 else f"{column.name} {number}"] = column, at
+            taken.add(at)
+    return {key: Source(column, at, names[at], is_given=at < keywords) for key, (column, at) in found.items()}

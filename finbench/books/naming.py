@@ -71,6 +71,7 @@ def fit_as_term(term: Column, header: str) -> int:
     return fit(term, header) or (LAST_RESORT if says(header, term.entry.clue) else _NONE)
 
 
+@functools.lru_cache(4096)
 def is_named(header: str, *names: str) -> bool:
     """Whatever its unit is."""
     return _parse(header)[0] in _keys(*names)
@@ -81,6 +82,7 @@ def unit_of(column: Column, header: str) -> str | None:
     return next((u for u in reversed(_parse(header)[2]) if scale and u != "money" and u in scale.units), None)
 
 
+@functools.lru_cache(4096)
 def currencies_of(header: str) -> frozenset[str]:
     words = _WORD.findall(header[:200].replace("GBp", "gbx").casefold())
     return frozenset(word for word in words if word in CURRENCIES or word in CURRENCY_SIGNS or word in NOT_CASH)

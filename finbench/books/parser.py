@@ -4,26 +4,45 @@ import dataclasses
 from collections.abc import Iterator, Mapping
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from finbench.books.columns import BadCells, ColumnReader, Context, LabelReader, Parsed, TextReader, as_term
 from finbench.books.conventions import Convention
 from finbench.books.date_columns import DateReader, count_years, fit_century, starts_of
 from finbench.books.dates import ORDERS
+from finbench.books.header import Source
 from finbench.books.naming import NOT_CASH
 from finbench.books.numbers import CURRENCY_SIGNS
 from finbench.books.reading import MARKS, Reading
 from finbench.books.reals import RealReader
 from finbench.books.rows import ParsedRows
-from finbench.books.sources import Source, Sources
+from finbench.books.sources import Sources
 from finbench.books.unread import parse_unread
 from finbench.errors import InputError
 from finbench.spec import DATE
-from finbench.tables.cells import quoted
+from finbench.tables.cells import Cells, as_text, quoted
 from finbench.tables.sheet import Batch, Sheet
 
 
 def _could_be(currencies: set[str]) -> set[str]:
     return {code for name in currencies for code in CURRENCY_SIGNS.get(name[-1], (name,))}
+
+
+def _cells_of(sources: Mapping[str, Source], batch: Batch) -> dict[str, Cells]:
+    """One pass of a pattern takes all the parts of a symbol. They are `?` in a cell that doesn't match."""
+    cells: dict[str, Cells] = {}
+    symbols: dict[tuple[int, str], dict[str, str]] = {}
+    for key, source in sources.items():
+        cells[key] = batch.columns[source.position] if source.value is None else pa.repeat(source.value, len(batch))
+        if source.within:
+            symbols.setdefault((source.position, source.within.pattern), {})[key] = source.within.template
+    for (position, pattern), templates in symbols.items():
+        text = as_text(batch.columns[position])
+        joined = pc.replace_substring_regex(text, pattern, "\t".join(templates.values()))
+        parts = pc.split_pattern(pc.if_else(pc.not_equal(joined, text), joined, "?\t" * len(templates)), "\t")
+        cells |= {key: pc.list_element(parts, number) for number, key in enumerate(templates)}
+    return cells
 
 
 class Parser:
@@ -35,11 +54,11 @@ class Parser:
         self.context = Context(how, marks, Convention(ORDERS, how.date_order), sheet.epoch)
         self.restart()
         for name in (name for name in how.value if name in self.readers):
-            self._check_value(sources.of[name])
+            self._check_value(name, how.value[name])
 
     def _reader(self, source: Source) -> ColumnReader:
         column, context = source.column, self.context
-        if not source.match:
+        if source.value is not None:
             # A value is typed by the user, who may not write numbers as the table does.
             mark = "comma" if self._how.decimal == "comma" and "," in source.value else "point"
             marks, orders = Convention(MARKS, None, mark), Convention(ORDERS, self._how.date_order)
@@ -52,14 +71,14 @@ class Parser:
             return DateReader(source, context)
         return RealReader(source, context)
 
-    def _check_value(self, source: Source) -> None:
-        reader = self.readers[source.column.name]
-        reader.observe(parts := reader.parts(source.cells(Batch([], range(1)))))
+    def _check_value(self, name: str, value: str) -> None:
+        reader = self.readers[name]
+        reader.observe(parts := reader.parts(pa.array([value])))
         if (parsed := reader.read(parts, 1)).codes is not None:
             reason = parsed.faults[parsed.codes[0] - 1].reason
-            is_dated = source.column.name == "expiry" and isinstance(reader, DateReader)
+            is_dated = name == "expiry" and isinstance(reader, DateReader)
             why = " With a valuation date, expiry is a date." if is_dated else ""
-            raise InputError(f"The value for {source.column.name}, {quoted(source.value)}, {reason}.{why}")
+            raise InputError(f"The value for {name}, {quoted(value)}, {reason}.{why}")
 
     @property
     def conventions(self) -> tuple[frozenset[str], ...]:
@@ -68,11 +87,12 @@ class Parser:
     def restart(self) -> None:
         """Forget what earlier batches' values showed."""
         self.readers = {name: self._reader(source) for name, source in self._sources.of.items()}
+        self._reals = {name: reader for name, reader in self.readers.items() if isinstance(reader, RealReader)}
         self._assumed: set[str] = set()
 
     def parse(self, batch: Batch, observe: bool = False) -> ParsedRows:
         sources, count = self._sources, len(batch)
-        cells = {name: source.cells(batch) for name, source in sources.of.items()}
+        cells = _cells_of(sources.of, batch)
         parts = {name: reader.parts(cells[name]) for name, reader in self.readers.items()}
         for name, reader in self.readers.items() if observe else ():
             reader.observe(parts[name])
@@ -97,15 +117,14 @@ class Parser:
         """A row of totals, or any other that is bad in a column without units, says nothing about units."""
         junk = [np.flatnonzero(p.codes) for p in parsed.values() if p.codes is not None and p.bare is None]
         junk += [np.array([*rows.shifted])] if rows.shifted else []
-        for name, reader in self.readers.items():
-            if isinstance(reader, RealReader) and (bare := parsed[name].bare) is not None:
+        for name, reader in self._reals.items():
+            if (bare := parsed[name].bare) is not None:
                 reader.tally(np.delete(bare, np.concatenate(junk)) if junk else bare)
                 parsed[name].bare = None
 
     def _other_currencies(self) -> Iterator[BadCells]:
-        for name, reader in self.readers.items():
-            other = self.readers.get(reader.column.entry.currency_of or "")
-            if isinstance(reader, RealReader) and isinstance(other, RealReader) and name not in self._how.unit:
+        for name, reader in self._reals.items():
+            if (other := self._reals.get(reader.column.entry.currency_of or "")) and name not in self._how.unit:
                 own, theirs = _could_be(reader.currencies), _could_be(other.currencies)
                 if (own and theirs and not own & theirs) or (own ^ theirs) & NOT_CASH:
                     units = (", ".join(sorted(each.currencies)).upper() or "no stated unit" for each in (reader, other))
@@ -117,7 +136,7 @@ class Parser:
 
     def conclude(self) -> Iterator[BadCells]:
         """Doubts and remarks about whole columns, once all of the table is read."""
-        for reader in self.readers.values():
+        for reader in self._reals.values():
             yield from reader.conclude()
         yield from self._other_currencies()
         for cells in filter(None, (self.context.marks.conflict, self.context.orders.conflict)):

@@ -2,8 +2,9 @@
 
 import codecs
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from finbench.books.dates import ORDERS, day_number, readings_of, time_of
 from finbench.errors import InputError
@@ -46,10 +47,10 @@ class Reading:
 
 
 def _by_column(given: object, names: list[str], flag: str, benchmark: Benchmark) -> dict[str, str]:
-    if not isinstance(given, Mapping | None):
+    if not isinstance(given, Mapping):
         raise InputError(f"{flag} must map column names to values, not {given!r}.")
     kind = f"{benchmark.name} input" + " with units" * (flag == "unit")
-    return {choose(name, names, kind): text_of(value) for name, value in (given or {}).items()}
+    return {choose(name, names, kind): text_of(value) for name, value in given.items()}
 
 
 def _valuation_date(value: object, benchmark: Benchmark) -> tuple[float, float]:
@@ -84,45 +85,27 @@ def check_takes_rows(benchmark: Benchmark) -> None:
         )
 
 
-def make_reading(
-    benchmark: Benchmark,
-    params: Sequence[Params] = (),
-    *,
-    sheet: object = None,
-    encoding: object = None,
-    column: object = None,
-    value: object = None,
-    unit: object = None,
-    date_order: object = None,
-    decimal: object = None,
-    valuation_date: object = None,
-    skip_invalid: object = False,
-    from_python: object = False,
-) -> Reading:
+def make_reading(benchmark: Benchmark, params: Sequence[Params] = (), **given: Any) -> Reading:
+    """From settings as the user gives them, by the names of Reading's fields. One that is None isn't set."""
     check_takes_rows(benchmark)
     scales = {each.name: each.entry.scale for each in benchmark.inputs if each.entry.scale}
-    units = _by_column(unit, list(scales), "unit", benchmark)
-    if valuation_date is not None and "expiry" in units:
-        raise InputError("With a valuation date, expiry holds dates, so it can't have a unit too.")
     names = [each.name for each in (*benchmark.inputs, *benchmark.terms)]
-    columns, values = _by_column(column, names, "column", benchmark), _by_column(value, names, "value", benchmark)
-    if both := [name for name in values if columns.get(name)]:
-        raise InputError(f"{both[0]} is given both a value and a column. Give one.")
-    return Reading(
-        params=params,
-        encoding=None if encoding is None else _encoding(encoding),
-        sheet=None if sheet is None else str(sheet),
-        column=columns,
-        value=values,
-        unit={
+    checks: dict[str, Callable[[Any], Any]] = {
+        "sheet": str,
+        "encoding": _encoding,
+        "column": lambda headers: _by_column(headers, names, "column", benchmark),
+        "value": lambda values: _by_column(values, names, "value", benchmark),
+        "unit": lambda units: {
             name: choose(word.replace("%", "percent"), scales[name].units, f"{name} unit")
-            for name, word in units.items()
+            for name, word in _by_column(units, list(scales), "unit", benchmark).items()
         },
-        date_order=None if date_order is None else choose(date_order, ORDERS, "date order"),
-        decimal=None
-        if decimal is None
-        else choose({".": "point", ",": "comma"}.get(str(decimal), decimal), MARKS, "decimal mark"),
-        valuation_date=None if valuation_date is None else _valuation_date(valuation_date, benchmark),
-        skip_invalid=bool(skip_invalid),
-        from_python=bool(from_python),
-    )
+        "date_order": lambda order: choose(order, ORDERS, "date order"),
+        "decimal": lambda mark: choose({".": "point", ",": "comma"}.get(str(mark), mark), MARKS, "decimal mark"),
+        "valuation_date": lambda date: _valuation_date(date, benchmark),
+    }
+    how = Reading(params=params, **{n: checks.get(n, bool)(value) for n, value in given.items() if value is not None})
+    if how.valuation_date and "expiry" in how.unit:
+        raise InputError("With a valuation date, expiry holds dates, so it can't have a unit too.")
+    if both := [name for name in how.value if how.column.get(name)]:
+        raise InputError(f"{both[0]} is given both a value and a column. Give one.")
+    return how

@@ -1,7 +1,6 @@
 """Reading a column of real numbers: its decimal mark, its unit and its range."""
 
 import math
-import threading
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,9 +9,9 @@ import pyarrow.compute as pc
 
 from finbench.books import dates
 from finbench.books.columns import EMPTY, BadCells, ColumnReader, Context, Parsed
-from finbench.books.naming import is_named
+from finbench.books.header import Source
+from finbench.books.naming import currencies_of, is_named, unit_of
 from finbench.books.numbers import MARK_OF, fraction_of, number_of
-from finbench.books.sources import Source
 from finbench.spec import Array, Column
 from finbench.tables.cells import BLOCK_CELLS, Cells, Part, bytes_of, distinct
 
@@ -60,17 +59,17 @@ class RealReader(ColumnReader):
         self._scale = self.column.entry.scale
         self._stated_unit = None if source.within else context.reading.unit.get(self.column.name)
         # The unit of a number that has none of its own, if that is known.
-        self.unit = self._stated_unit or (source.match and source.match.unit)
+        self.unit = self._stated_unit or unit_of(self.column, source.header)
         self.is_as_written = not self.unit
         self._too_large = self._scale.first_below if self._scale else math.inf
         # A keyword is in its documented unit.
         is_keyword = source.is_given and context.reading.keywords is not None
         self._may_ask = self._too_large < math.inf and not (self._stated_unit or is_keyword)
         # Those that its header and its cells name.
-        self.currencies = set(source.match.currencies if source.match and not source.within else ())
-        self._tallying = threading.Lock()
-        # Of the numbers with no unit that aren't 0: how many are plausible in the first unit, in another, and at all.
-        self._as_first, self._as_other, self._bare, self._largest = 0, 0, 0, 0.0
+        self.currencies = set(() if source.within else currencies_of(source.header))
+        # For each batch's numbers with no unit: how many aren't 0, are too large for the first unit, and are plausible
+        # in another; and the largest.
+        self._tallies: list[list[float]] = [[0, 0, 0, 0]]
 
     def observe(self, parts: list[Part]) -> None:
         marks = self._context.marks
@@ -138,11 +137,8 @@ class RealReader(ColumnReader):
     def tally(self, values: Array) -> None:
         assert self._scale
         sizes = np.abs(values)
-        bare, too_large = np.count_nonzero(sizes > 0), np.count_nonzero(sizes >= self._too_large)
-        as_other, largest = np.count_nonzero(sizes >= self._scale.others_from), float(sizes.max(initial=0))
-        with self._tallying:
-            self._bare, self._as_first = self._bare + int(bare), self._as_first + int(bare - too_large)
-            self._as_other, self._largest = self._as_other + int(as_other), max(self._largest, largest)
+        kinds = (sizes > 0, sizes >= self._too_large, sizes >= self._scale.others_from)
+        self._tallies.append([*(int(np.count_nonzero(kind)) for kind in kinds), float(sizes.max(initial=0))])
 
     def _are_sound(self, values: Array) -> bool:
         """Whether numbers can be taken just as they are, which saves copying them."""
@@ -189,14 +185,14 @@ class RealReader(ColumnReader):
 
     def _apply_units(self, parsed: Parsed, divisors: Array) -> None:
         assert self._scale
-        values, some_have_units = parsed.values, divisors.any()
+        values = parsed.values
         bare = np.where(np.isfinite(values) & (divisors == 0), values, 0)
         parsed.bare = bare if self._may_ask else None
         if not self.unit and bare.max() >= _FAR_TOO_LARGE * self._too_large:
             advice = f"is too large to be {self._first_unit()}. Give its unit with {self._unit_flags()}"
             parsed.mark(bare >= _FAR_TOO_LARGE * self._too_large, BadCells(advice))
         parsed.values = _divided(values, self._scale.units[self.unit] if self.unit else 1)
-        for divisor in np.unique(divisors[divisors > 0]).tolist() if some_have_units else ():
+        for divisor in np.unique(divisors[divisors > 0]).tolist():
             parsed.values = np.where(divisors == divisor, _divided(values, divisor), parsed.values)
 
     def _first_unit(self) -> str:
@@ -207,24 +203,23 @@ class RealReader(ColumnReader):
         first, *others = self._scale.units
         return ", or ".join(self._context.reading.flag("unit", unit, self.column.name) for unit in (*others, first))
 
-    def _doubt(self) -> str | None:
-        """Why the numbers may not be in the unit that their header, or else the documentation, gives them."""
-        header, largest, entry = self._source.shown, f"{self._largest:.10g}", self.column.entry
-        if self.unit:
-            is_decimal = self.unit in ("percent", "bp") and self._as_first >= max(self._as_other, 1)
-            return f"The header of {header} says {self.unit}, but it looks like decimals." if is_decimal else None
-        if is_named(self._source.header, *entry.disputed_headers) and not self._source.is_pointed_to:
-            return f"Some vendors use the header of {header} for another quantity."
-        if self._as_first < self._bare and self._as_first <= self._as_other:
-            return f"The numbers in {header} go up to {largest}, which is unlikely to be {self._first_unit()}."
-        return None
-
     def conclude(self) -> Iterator[BadCells]:
-        header, name = self._source.shown, self.column.name
-        if not self._bare or not (doubt := self._doubt()):
+        """Any reason why the numbers may not be in the unit that their header, or else the manual, gives them."""
+        name, header, disputed = self.column.name, self._source.shown, self.column.entry.disputed_headers
+        *counts, largests = zip(*self._tallies, strict=True)
+        (bare, too_large, as_other), largest = map(sum, counts), max(largests)
+        if self.unit in ("percent", "bp") and bare - too_large >= max(as_other, 1):
+            doubt = f"The header of {header} says {self.unit}, but it looks like decimals."
+        elif self.unit or not bare:
             return
-        if name == "expiry" and dates.day_of_number(self._largest, self._context.epoch):
-            yield BadCells(f"In {header}, {self._largest:.10g} {self._date_fault().reason}", is_doubt=True)
+        elif is_named(self._source.header, *disputed) and name not in self._context.reading.column:
+            doubt = f"Some vendors use the header of {header} for another quantity."
+        elif too_large and bare - too_large <= as_other:
+            doubt = f"The numbers in {header} go up to {largest:.10g}, which is unlikely to be {self._first_unit()}."
         else:
-            meaning = f" {name} must be a {self.column.meaning}." if self.column.entry.disputed_headers else ""
+            return
+        if name == "expiry" and dates.day_of_number(largest, self._context.epoch):
+            yield BadCells(f"In {header}, {largest:.10g} {self._date_fault().reason}", is_doubt=True)
+        else:
+            meaning = f" {name} must be a {self.column.meaning}." if disputed else ""
             yield BadCells(f"{doubt}{meaning} Give the unit with {self._unit_flags()}", is_doubt=True)

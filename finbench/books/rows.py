@@ -12,7 +12,7 @@ from finbench.books.reading import Reading
 from finbench.books.reals import check_range
 from finbench.books.sources import Sources
 from finbench.spec import Array, Column, Columns, Conversion, Rule
-from finbench.tables.cells import BLOCK_CELLS, as_text, distinct, quoted
+from finbench.tables.cells import BLOCK_CELLS, distinct, quoted, text_at
 from finbench.tables.sheet import Batch
 
 
@@ -20,11 +20,8 @@ def _could_shift_unseen(batch: Batch, sources: Sources) -> bool:
     """Excel leaves out a row's empty last cells. But where a number follows the inputs, so could a lost cell."""
     if not batch.short_rows:
         return False
-    positions = (
-        source.match.position for name, source in sources.of.items() if source.match and name in sources.inputs
-    )
-    following = max(positions, default=-1) + 1
-    cells = distinct(as_text(batch.columns[following]))[0] if following < len(batch.columns) else ()
+    following = 1 + max((s.position for name, s in sources.of.items() if name in sources.inputs), default=-1)
+    cells = distinct(batch.columns[following])[0] if following < len(batch.columns) else ()
     return any(number_of(text).values for text in cells)
 
 
@@ -104,14 +101,14 @@ class ParsedRows:
         return own | {rule.names[0] for rule, _ in self._broken if rule.names[0] not in self._sources.inputs}
 
     def _cell(self, name: str, row: int) -> str:
-        if source := self._sources.named(name):
-            return quoted(source.text(self.batch, row))
+        if source := self._sources.named.get(name):
+            return quoted(text_at(self.batch.columns[source.position], row) if source.value is None else source.value)
         column = self._sources.inputs.get(name)
         has_value = column and not column.entry.default_means
         return f"{self._parsed[name].values[row]:g}" if has_value else "which isn't given"
 
     def _describe(self, name: str, row: int, reason: str) -> str:
-        shown = source.shown if (source := self._sources.named(name)) else name
+        shown = source.shown if (source := self._sources.named.get(name)) else name
         return f"{shown} {reason}" if reason == EMPTY else f"{shown} {self._cell(name, row)} {reason}"
 
     def _reasons(self, row: int) -> Iterator[str]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from finbench.books.book import Book
 from finbench.isolation.temporary import temporary_file
-from finbench.spec import Array, Columns
+from finbench.spec import Columns
 from finbench.tables.files import digest_of, write_error
 from finbench.tables.sheet import reading
 
@@ -28,16 +28,11 @@ class StoredBook:
     record: Mapping[str, Any]
     notes: tuple[str, ...]
 
-    def _read(self, start: int, count: int) -> Array:
-        return np.fromfile(self.path, self.row_type, count, offset=start * self.row_type.itemsize)
-
     def take(self, start: int, count: int) -> Columns:
         """Past its end, the book starts again."""
-        start %= self.count
-        rows = self._read(start, min(count, self.count - start))
-        if len(rows) < count:
-            rows = np.concatenate([rows, self._read(0, min(count - len(rows), start))])
-        return {name: np.resize(rows[name], count) for name in self.row_type.names or ()}
+        rows = np.memmap(self.path, self.row_type, "r").view(np.ndarray)
+        indices = np.arange(start, start + count) % self.count
+        return {name: rows[name][indices] for name in self.row_type.names or ()}
 
 
 def store_book(book: Book, source: Path) -> StoredBook:

@@ -30,13 +30,19 @@ def _search(text: Cells, pattern: str) -> Array:
     return np.array([bool(re.search(pattern, cell, re.IGNORECASE | re.ASCII)) for cell in text.to_pylist()], bool)
 
 
-def _found(cells: Cells, patterns: Mapping[str, str]) -> Iterator[tuple[str, Parsed]]:
-    """For each pattern, which cells have it. Most columns have none, which one pass shows."""
-    if patterns and may_hold_text(cells) and re.search(b"[A-Za-z]", bytes_of(text := as_text(cells))):
-        text = pc.replace_substring(text, "_", " ")
-        if _search(text, "|".join(patterns.values())).any():
-            text = pc.replace_substring_regex(text, _DENIED, "")
-            yield from ((name, Parsed(_search(text, pattern))) for name, pattern in patterns.items())
+def _shown(cells: Cells, terms: Mapping[str, Column], benchmark: str) -> Iterator[tuple[str, Parsed]]:
+    """The value that each cell's words give each term. Most columns have no such words, which one pass shows."""
+    if terms and may_hold_text(cells) and re.search(b"[A-Za-z]", bytes_of(text := as_text(cells))):
+        encoded = text.dictionary_encode()
+        text = pc.replace_substring(encoded.dictionary, "_", " ")
+        if _search(text, any_words := "|".join(w for term in terms.values() for w in term.entry.words.values())).any():
+            # A benchmark called `digital` prices that kind of option, though it borrows the rules of plain ones.
+            is_kind = re.search(any_words, benchmark)
+            text = pc.replace_substring_regex(text, f"{_DENIED}|{re.escape(benchmark)}" if is_kind else _DENIED, "")
+            for key, entry in ((key, term.entry) for key, term in terms.items()):
+                found = [_search(text, words) for words in entry.words.values()]
+                values = np.select(found, list(entry.words), "" if entry.pattern else np.nan)
+                yield key, Parsed(values[encoded.indices.to_numpy()])
 
 
 def _value(text: str, column: Column, context: Context) -> float | None:
@@ -53,10 +59,9 @@ def _values(cells: Cells, column: Column, context: Context) -> Array | None:
     """With NaN for a cell that couldn't be this column's; or None if most couldn't, or if a number couldn't."""
     if isinstance(cells, pa.TimestampArray):
         cells = pc.local_timestamp(cells).cast(pa.date32(), safe=False)
-    for text in map(as_text, (cells[:_FEW], cells) if len(cells) > _FEW else (cells,)):
-        texts, indices = distinct(
-            pc.replace_substring_regex(text, _TIME_OF_DAY, "") if b":" in bytes_of(text) else text
-        )
+    for some in (cells[:_FEW], cells) if len(cells) > _FEW else (cells,):
+        has_times = may_hold_text(some) and b":" in bytes_of(some := as_text(some))
+        texts, indices = distinct(pc.replace_substring_regex(some, _TIME_OF_DAY, "") if has_times else some)
         if len(texts) > _MOST_DISTINCT:
             return None
         each = [np.nan if says_nothing(one) else _value(one, column, context) for one in texts]
@@ -68,14 +73,14 @@ def _values(cells: Cells, column: Column, context: Context) -> Array | None:
 
 
 def parse_unread(sources: Sources, batch: Batch, context: Context) -> Iterator[tuple[str, Parsed]]:
-    """For each try of a rule on a column that holds something for it."""
-    for position, tries in sources.tries.items():
-        cells = batch.columns[position]
-        yield from _found(cells, {name: words for name, words in tries.items() if words})
+    """Those of `sources.unread` whose cells show anything."""
+    for position, cells in enumerate(batch.columns):
+        columns = {key: source.column for key, source in sources.unread.items() if source.position == position}
+        yield from _shown(cells, {key: c for key, c in columns.items() if c.entry.words}, sources.benchmark.name)
         # All columns of dates are read alike, so that is done once.
         read: dict[str, Array | None] = {}
-        for name, column in ((name, sources.unread[name].column) for name in tries if not tries[name]):
+        for key, column in ((key, column) for key, column in columns.items() if not column.entry.words):
             if (kind := column.integer or column.name) not in read:
                 read[kind] = _values(cells, column, context)
             if (values := read[kind]) is not None:
-                yield name, Parsed(values)
+                yield key, Parsed(values)

@@ -6,9 +6,10 @@ knows the terms that its rules and its inputs' entries name.
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from finbench.spec.late import Array
@@ -90,6 +91,8 @@ class Entry:
     counted_from: Column | None = None
     # For a term of free text: its value is the first match of this regular expression, in small letters, or "".
     pattern: str | None = None
+    # For a term that an unread column may show: by each value, a pattern in RE2's syntax for the cells that have it.
+    words: Mapping[int, str] | Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,7 @@ class _OnColumns:
     # values, in rows that are good so far. A term's are float64, with NaN for a blank cell or an absent column.
     columns: tuple[str | Column, ...]
 
-    @property
+    @functools.cached_property
     def names(self) -> list[str]:
         return [each if isinstance(each, str) else each.name for each in self.columns]
 
@@ -121,20 +124,21 @@ class Rule(_OnColumns):
     unless_unit_of: str | None = None
     # Settings that would settle it, such as ("unit", "strike", "thousandths").
     flags: tuple[tuple[str, str, str], ...] = ()
+    # A regular expression, as `Entry.clue` is, for the unread columns that it isn't tried on.
+    harmless_headers: str | None = None
 
 
 @dataclass(frozen=True)
-class UnreadRule(Rule):
-    """A rule that is tried on each column that isn't read, in place of the first of `columns`.
+class Question(Rule):
+    """Where a table seems to lack the first of `columns`: whether an unread column of dates or numbers could be it."""
 
-    With `words`, the function gets whether each cell has them. Otherwise it is tried on columns of only dates or only
-    numbers, as the first of `columns` is, and only if the table seems to lack that. `{header}` is the column's.
-    """
+    reason: str = ""
 
-    # In RE2's syntax. Letter case is ignored.
-    words: str | None = None
-    # A regular expression for the headers, as words in small letters, that are known to mean something harmless.
-    harmless_headers: str | None = None
+    def about(self, header: str) -> Rule:
+        name = self.names[0]
+        reason = f"The column {header[:40]!r} could be {name}, and would change the results. Say which with {{flags}}"
+        flags = (("column", name, header), ("column", name, ""))
+        return replace(self, reason=reason, is_doubt=True, share=0, flags=flags)
 
 
 @dataclass(frozen=True)

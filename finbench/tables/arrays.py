@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -89,17 +89,6 @@ def _index_in(shape: tuple[int, ...], flat: int) -> str:
     return f"index {tuple(map(int, np.unravel_index(flat, shape))) if len(shape) > 1 else flat}"
 
 
-class _Rows(dict[int, Cells]):
-    """Some rows of each column, by its position. They are converted only if they are read."""
-
-    def __init__(self, arrays: Mapping[int, Any], shape: tuple[int, ...], rows: range) -> None:
-        self._arrays, self._shape, self._rows = arrays, shape, rows
-
-    def __missing__(self, position: int) -> Cells:
-        self[position] = _spread(self._arrays[position], self._shape, self._rows.start, self._rows.stop)
-        return self[position]
-
-
 def _shape(array: Any) -> tuple[int, ...]:
     return (len(array),) if isinstance(array, pa.Array) else tuple(array.shape)
 
@@ -107,7 +96,7 @@ def _shape(array: Any) -> tuple[int, ...]:
 def sheet_of(
     names: Sequence[str], columns: Mapping[int, Any], others: Mapping[int, Any] | None = None
 ) -> tuple[Sheet, tuple[int, ...]]:
-    """The columns at these positions, broadcast and flattened, and their shape. `others` are kept if they fit it."""
+    """The columns at these positions, broadcast and flattened, and their shape. `others` are blank unless they fit."""
     refuse_different_labels({names[position]: values for position, values in columns.items()})
     arrays = {position: _array(names[position], values) for position, values in columns.items()}
     shapes = list(map(_shape, arrays.values()))
@@ -119,6 +108,7 @@ def sheet_of(
     size = math.prod(shape)
     texts = [position for position, array in arrays.items() if may_hold_text(array)]
     for position, values in (others or {}).items():
+        arrays[position] = np.array("")
         with contextlib.suppress(InputError):
             if _shape(array := _array(names[position], values)) in (shape, ()):
                 arrays[position] = array
@@ -128,7 +118,6 @@ def sheet_of(
         length = ceil_div(size, ceil_div(size, _MOST_BATCH_ROWS) or 1) or 1
         for start in range(0, size, length):
             rows = range(start, min(start + length, size))
-            yield Batch(cast(Sequence[Cells], _Rows(arrays, shape, rows)), rows)
+            yield Batch([_spread(arrays[at], shape, rows.start, rows.stop) for at in sorted(arrays)], rows)
 
-    place, unusable = functools.partial(_index_in, shape), set(range(len(names))) - set(arrays)
-    return Sheet(TITLE, names, batches, place, text_columns=texts, unusable_columns=unusable), shape
+    return Sheet(TITLE, names, batches, functools.partial(_index_in, shape), text_columns=texts), shape

@@ -123,10 +123,12 @@ def text_at(cells: Cells, position: int) -> str:
     return str(as_text(cells[position : position + 1])[0].as_py())
 
 
-def distinct(text: Cells) -> tuple[list[str], Array]:
-    """The different strings, in the order that they first appear, and each cell's index among them."""
-    encoded = text.dictionary_encode()
-    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+def distinct(cells: Cells) -> tuple[list[str], Array]:
+    """The different cells as text, in the order that they first appear, and each cell's index among them."""
+    values = pa.array(cells) if isinstance(cells, np.ndarray) and not may_hold_text(cells) else cells
+    is_plain = isinstance(values, pa.DoubleArray | pa.IntegerArray | pa.Date32Array)
+    encoded = (values if is_plain else as_text(values)).dictionary_encode(null_encoding="encode")
+    return as_text(encoded.dictionary).to_pylist(), encoded.indices.to_numpy()
 
 
 def few_distinct(cells: Cells) -> tuple[list[str], Array] | None:

@@ -57,8 +57,6 @@ class Sheet:
     epoch: int = -25_569
     # For a table in memory: the positions of the columns that may hold text.
     text_columns: Collection[int] | None = None
-    # For a table in memory: the positions of the entries that have no cell for each row.
-    unusable_columns: Collection[int] = ()
 
 
 @contextlib.contextmanager

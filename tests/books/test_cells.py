@@ -1,5 +1,6 @@
 """Nothing is assumed that a table's own cells contradict, and tables that contradict nothing are read."""
 
+import dataclasses
 import datetime
 import decimal
 from pathlib import Path
@@ -10,6 +11,7 @@ from pyarrow import parquet
 
 import finbench
 from books_read import column, read, refusal
+from support import BENCHMARKS
 
 OPTION = {"type": "put", "spot": 100, "strike": 100, "expiry": 1, "rate": 0.04, "volatility": 0.2}
 BOND = {"maturity": "2035-02-15", "settlement": "2025-11-17", "coupon": "2.5%", "price": 98.5}
@@ -140,6 +142,8 @@ def test_a_plain_chain_is_read(columns):
         ("Titel", "TIPS 0 1/8 2030", "bond_type"),
         ("Is Convertible", "Y", "convertible"),
         ("Notierung", "Dirty", "price_type"),
+        ("Sector", "ABS", "asset_class"),
+        ("Ticker", "TII", "bond_type"),
     ],
 )
 def test_a_cell_that_names_another_kind_of_bond_refuses_its_row_even_if_the_coupon_is_fixed(header, cell, term):
@@ -150,7 +154,7 @@ def test_a_cell_that_names_another_kind_of_bond_refuses_its_row_even_if_the_coup
 
 def test_an_issuers_name_is_no_kind_of_bond():
     names = ["CPI HOMES 20/28 MTN", "Floatel Intl", "Variable Annuity Life", "Non-Convertible Debenture", "AMX de CV"]
-    assert read(table(BOND, name=names, Issuer=names, Ticker="VAR"), "bonds").good_rows == 5
+    assert read(table(BOND, name=names, Issuer=names, Ticker="VAR", Symbol="ABS"), "bonds").good_rows == 5
     hints = table(BOND, name=["TREASURY (CPI) NOTE", "0.25 GAMMA CV 22-27", "BANK SOFR+50"])
     assert "3 bad rows of 3" in refusal(hints, "bonds")
     assert read(hints, "bonds", value={"coupon_type": "fixed"}).good_rows == 3
@@ -187,6 +191,12 @@ def test_a_cell_that_names_another_kind_of_option_refuses_its_row(cell, term):
     content = table(OPTION, Produkt=["European", cell])
     assert f"1 bad row of 2:\n  line 3: {term} (Produkt)" in refusal(content)
     assert read(content, column={term: ""}).good_rows == 2
+
+
+def test_a_plugin_that_borrows_the_rules_takes_the_kind_of_option_that_it_is_named_for(monkeypatch):
+    monkeypatch.setitem(BENCHMARKS, "digital", dataclasses.replace(BENCHMARKS["black-scholes"], name="digital"))
+    content = table(OPTION, Produkt=["Digital", "Digital Put", "Digital Barrier Put"])
+    assert "1 bad row of 3:\n  line 4: option_kind (Produkt)" in refusal(content, "digital")
 
 
 @pytest.mark.parametrize("header", ["contractSymbol", "Kennung"])

@@ -47,7 +47,7 @@ def _cells(book: Book, problem: Problem, priced: PricedRows, typed: bool) -> Seq
     rows = priced.rows
     columns = list(rows.batch.columns)
     for name, source in book.sources.of.items() if book.sheet.text_file else ():
-        if (position := source.own_position) is None:
+        if (position := source.position) < 0 or source.within:
             continue
         if typed and book.is_as_written(name):
             columns[position] = cells_of(source.column, rows.values[name])[0]
