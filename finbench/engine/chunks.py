@@ -2,7 +2,6 @@
 
 import bisect
 import dataclasses
-import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -18,7 +17,9 @@ MOST_ITEMS = 2**30
 # Past these sizes a larger chunk runs no faster.
 MOST_BYTES_ON_CPU = 384 * 2**20
 MOST_BYTES_ON_GPU = 8 * 2**30
-MOST_BATCH_BYTES_ON_HOST = 2**30
+# All the scratch that a CPU is offered for batches, and what an integrated GPU's trial launches start from.
+SMALL_BATCH_BYTES = 2**30
+_UNLIMITED_BYTES = 2**62
 # Windows resets a GPU after 2 s.
 LONGEST_STEP_S = 0.5
 # A CPU has no watchdog, and need only report its progress now and then.
@@ -37,10 +38,26 @@ UNSHARED = Sharing()
 
 def room_for_scratch(context: Context, sharing: Sharing) -> int:
     """What an implementation that works in batches is told that it may take."""
-    on_device = (context.free_memory_bytes() or math.inf) * 0.7 / sharing.on_device
-    if context.device.type == "gpu" and not context.device.integrated:
-        return int(min(on_device, 2**62))
-    return int(min(on_device, available_memory_bytes() / 2 / sharing.on_host, MOST_BATCH_BYTES_ON_HOST))
+    device, rooms = context.device, [_UNLIMITED_BYTES]
+    if (free := context.free_memory_bytes()) is not None:
+        rooms.append(int(0.7 * free / sharing.on_device))
+    if device.type != "gpu" or device.integrated:
+        # The rest is for the reference, the host's copies and the user's other programs.
+        rooms.append(available_memory_bytes() // (3 * sharing.on_host))
+    if device.type != "gpu":
+        rooms.append(SMALL_BATCH_BYTES)
+    return min(rooms)
+
+
+def scratch_bytes(implementation: Implementation, launch: Launch) -> int:
+    return sum(slot.size_bytes for slot in layout(implementation, launch).values() if slot.role == "scratch")
+
+
+def scratch_share(implementation: Implementation, launch: Launch) -> float:
+    """The launch's scratch, over what it would take with no limit on memory. Under 1, it works in batches."""
+    unlimited = dataclasses.replace(launch, room_bytes=_UNLIMITED_BYTES, buffer_bytes=_UNLIMITED_BYTES)
+    taken, wanted = (scratch_bytes(implementation, each) for each in (launch, unlimited))
+    return taken / wanted if taken < wanted else 1.0
 
 
 def items_that_fit(
@@ -100,7 +117,8 @@ def items_that_finish(
 ) -> int:
     """The most items, up to `most`, for which every step ends in time. Trial launches grow from `smallest`.
 
-    Time grows no faster than the number of items, so a trial never overruns, unless the first does.
+    Time grows no faster than the number of items, so a trial never overruns, unless the first does. The same holds for
+    the bytes of a batch.
     """
     count = smallest
     while count < most:

@@ -96,7 +96,7 @@ class Executor:
             return self._built_s
         if not problem.benchmark.splittable:
             # One that can't fit is refused first. Its steps may count on having all of its items.
-            self.most_items(problem.size)
+            self._items_that_fit(problem.size)
             self.switch(dataclasses.replace(problem, size=1), self.references)
         self.load(0, 1)
         seconds = []
@@ -120,6 +120,7 @@ class Executor:
         spans = [span for _, span in self.each_step()]
 
         def seconds(span: Span) -> float:
+            still_working()
             start = time.perf_counter()
             span()()
             return time.perf_counter() - start
@@ -131,17 +132,36 @@ class Executor:
         report_progress("launching", 0)
         return min(longest(), longest())
 
+    def _items_that_fit(self, count: int) -> int:
+        launch = self._launch_of(0, count)
+        return chunks.items_that_fit(self.context, self.implementation, launch, self._sharing, self._guard_bytes)
+
+    def _fit_batches_to_watchdog(self, count: int) -> None:
+        """An integrated GPU may be far too slow for the batches that the host's memory allows, and drives a display."""
+        whole = self._launch_of(0, count)
+        small = dataclasses.replace(whole, room_bytes=chunks.SMALL_BATCH_BYTES)
+        if chunks.scratch_bytes(self.implementation, small) >= chunks.scratch_bytes(self.implementation, whole):
+            return
+
+        def longest_step_s(room_bytes: int) -> float:
+            self._room_bytes = room_bytes
+            seconds = self._longest_step_s(count)
+            self.release()
+            return seconds
+
+        self.release()
+        self._room_bytes = chunks.items_that_finish(whole.room_bytes, small.room_bytes, longest_step_s)
+
     def most_items(self, count: int) -> int:
         """The most of `count` items that one launch can take. Raises NoDeviceError if no launch can fit."""
         if not self.problem.benchmark.splittable and self.launch.count == count:
             return count
-        most = chunks.items_that_fit(
-            self.context, self.implementation, self._launch_of(0, count), self._sharing, self._guard_bytes
-        )
+        most, device = self._items_that_fit(count), self.context.device
+        if device.integrated and not self.problem.benchmark.splittable:
+            self._fit_batches_to_watchdog(count)
         # An array library's kernels are short, and each trial would be another compilation.
         if not self.problem.benchmark.splittable or self.context.compiles_each_size:
             return most
-        device = self.context.device
         # A tile for each compute unit takes no longer than one tile does.
         smallest = self.program.tile * (self.context.threads or device.compute_units)
         allowed_s = chunks.LONGEST_CPU_STEP_S if device.type == "cpu" else chunks.LONGEST_STEP_S

@@ -99,7 +99,7 @@ _INTERVAL = ("kernel_ci_low_s", "kernel_median_s", "kernel_ci_high_s")
 _NEEDED_IF_PASSED = (*_INTERVAL, "throughput", "end_to_end_s")
 _IF_PASSED: Shape = {
     **dict.fromkeys(("compile_s", "upload_s", "download_s", "wall_s"), _AMOUNT),
-    **dict.fromkeys(("share_of_limit", "energy_j_per_item"), _AMOUNT),
+    **dict.fromkeys(("share_of_limit", "energy_j_per_item", "scratch_share"), _AMOUNT),
     "max_abs_error": _ERROR,
 }
 

@@ -66,6 +66,7 @@ class CaseResult:
     share_of_limit: float | None = None
     energy_j_per_item: float | None = None
     wall_s: float | None = None
+    scratch_share: float | None = None
 
     # These two are in the JSON record alone.
     samples_s: tuple[float, ...] = field(default=(), repr=False)
@@ -88,6 +89,11 @@ class CaseResult:
 def ranks_of(case: CaseResult) -> str:
     """Such as `4 ranks, strong`. Nothing for a run without MPI."""
     return f"{case.ranks} rank{'s' * (case.ranks > 1)}, {case.scaling}" if case.scaling else ""
+
+
+def is_batched_on_gpu(case: CaseResult) -> bool:
+    """Whether a lack of scratch may have slowed it. Every CPU gets the same, and needs no more."""
+    return case.device_type == "gpu" and case.scratch_share is not None and case.scratch_share < 1
 
 
 COLUMNS = tuple(column.name for column in fields(CaseResult) if column.repr)

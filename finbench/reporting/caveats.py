@@ -7,6 +7,7 @@ from finbench.records.comparison import Comparison, Runs, grouped
 from finbench.records.pooling import assumed_drift
 from finbench.records.privacy import base_name
 from finbench.records.reading import Record
+from finbench.records.result import is_batched_on_gpu
 from finbench.records.traits import build_options_of
 from finbench.reporting.text import first_few
 
@@ -20,7 +21,7 @@ def _progress(record: Record) -> str:
 
 
 def record_caveats(records: Sequence[Record]) -> Iterator[str]:
-    """A sentence each for all the runs that were cut short, the cases on a busy machine, and the throttled ones."""
+    """A sentence each for the runs that were cut short, and for the busy, the throttled and the batched cases."""
     records = list({record.path.resolve(): record for record in records}.values())
     if short := [_progress(record) for record in records if record.is_cut_short]:
         subject = f"{len(short):,} runs were" if short[1:] else "One run was"
@@ -36,6 +37,11 @@ def record_caveats(records: Sequence[Record]) -> Iterator[str]:
         yield (
             f"Clocks were throttled ({causes}) during {len(held):,} of {len(timed):,} timed cases, "
             f"on {first_few(case.device_name for case in held)}. Those times may be too long."
+        )
+    if batched := [f"{case.benchmark} on {case.device_name}" for case in timed if is_batched_on_gpu(case)]:
+        yield (
+            f"Scratch was limited in {len(batched):,} of {len(timed):,} timed cases, which ran in batches: "
+            f"{first_few(batched)}. They may be faster with more memory."
         )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
-from finbench.records.result import DEPARTURES, CaseResult, ranks_of
+from finbench.records.result import DEPARTURES, CaseResult, is_batched_on_gpu, ranks_of
 from finbench.records.statistics import TARGET_NOISE
 from finbench.reporting.text import aligned, margin, seconds, with_prefix, wrapped
 
@@ -90,6 +90,8 @@ def _remarks(cases: Sequence[CaseResult]) -> Iterator[str]:
             yield f"On its own grid on {which}: checked to within a grid's error"
         if case.details.get("certified"):
             yield f"Certified on {which}: {case.details['certified']}"
+        if is_batched_on_gpu(case):
+            yield f"In batches on {which}: it had {case.scratch_share:.0%} of the scratch that it can use"
         if case.details.get("tuned"):
             shape = "{work_group_size}×{items_per_thread}×{vector_width}".format_map(case.details["launch_shape"])
             yield f"Tuned launch shape on {which}: {shape}"

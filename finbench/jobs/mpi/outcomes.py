@@ -50,6 +50,7 @@ def all_passed(outcomes: Sequence[Outcome], placements: Sequence[Placement], pro
         entry |= {"kernel_median_s": statistics.median(outcome.samples_s), "samples_s": outcome.samples_s}
     columns = {**outcomes[0].columns, **{name: max(entry[name] for entry in per_rank) for name in (*_SLOWEST, *_WORST)}}
     columns["checked"] = min(sum(entry["checked"] for entry in per_rank), problem.size)
+    columns["scratch_share"] = min(outcome.columns["scratch_share"] for outcome in outcomes)
     joules = [outcome.columns["energy_j_per_item"] for outcome in outcomes]
     # A board that two ranks share would be counted twice.
     is_sound = None not in joules and not any(place.shares for place in placements)

@@ -90,7 +90,7 @@ def _measure(case: Case, executor: Executor, writer: ItemFile | None, fewest_rou
     }
     departures = [name for name in DEPARTURES if getattr(executor.implementation, name)]
     details |= dict.fromkeys(departures, True)
-    timing, verdict, joules_per_item = Timing(executor, ranks), Verdict(), None
+    timing, verdict, joules_per_item, scratch_share = Timing(executor, ranks), Verdict(), None, 1.0
     for start, length in _spans(executor, case, ranks):
 
         def enter(stage: str, share_of_chunk: float, start: int = start, length: int = length) -> None:
@@ -99,6 +99,7 @@ def _measure(case: Case, executor: Executor, writer: ItemFile | None, fewest_rou
         details["chunks"] += 1
         enter("making inputs", 0)
         executor.load(start, length)
+        scratch_share = min(scratch_share, chunks.scratch_share(executor.implementation, executor.launch))
         enter("timing", 0.2)
         timing.add_chunk()
         if start == first:
@@ -132,6 +133,7 @@ def _measure(case: Case, executor: Executor, writer: ItemFile | None, fewest_rou
         "checked": verdict.checked,
         "max_abs_error": verdict.max_abs_error,
         "error_ratio": verdict.error_ratio,
+        "scratch_share": scratch_share,
     }
     if verdict.sample:
         details["certified"] = verdict.sample
