@@ -154,6 +154,13 @@ def gpu(device_id, name="GPU", **fields):
     return Device(id=device_id, backend=device_id.split(":")[0], name=name, **defaults | fields)
 
 
+def write_files(files):
+    """Each holds its value and a line end, as the kernel's files do."""
+    for name, value in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(f"{value}\n")
+
+
 def needs_c_compiler():
     if sys.platform != "linux" or not shutil.which("cc") or not Path("/usr/include/CL/cl_layer.h").exists():
         missing("simulated drivers need Linux, a C compiler and opencl-c-headers")

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from finbench.hardware.device import Device
-from finbench.hardware.nvml import Sensors
+from finbench.hardware.sensors import sensors_of
+from finbench.hardware.sensors.base import Sensors
 from finbench.isolation.serve import still_working
 from finbench.spec import Array, Implementation, Problem, Shape
 
@@ -144,4 +145,4 @@ class Context(ABC):
 
     @functools.cached_property
     def sensors(self) -> Sensors:
-        return Sensors(self.device)
+        return sensors_of(self.device)

@@ -49,7 +49,7 @@ def command(
     csv: Annotated[str | None, option("FILE", "Also append the rows to this CSV. With -, print it.")] = None,
     label: flags.Label = None,
     repeat: Annotated[str, option("N", "Run the whole sweep N times, in fresh processes.")] = "1",
-    energy: Annotated[bool, typer.Option("--energy", help="Also measure joules per item, on NVIDIA.")] = False,
+    energy: Annotated[bool, typer.Option("--energy", help="Also measure joules per item.")] = False,
     tuned: flags.Tuned = True,
     mpi: Annotated[bool, typer.Option("--mpi", help="Share the run among the ranks of mpirun or srun.")] = False,
     scaling: Annotated[

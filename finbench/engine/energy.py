@@ -1,4 +1,4 @@
-"""The energy of a launch, from a counter that moves only a few times a second and is slow to read."""
+"""The energy of a launch, from a device's running total of joules."""
 
 import threading
 import time
@@ -12,6 +12,9 @@ SETTLE_S, WINDOW_S = 0.5, 1.5
 _POLL_S = 0.005
 _IN_FLIGHT = 4
 
+Launcher = Callable[[], Pending]
+Counter = Callable[[], float | None]
+
 
 @dataclass(frozen=True)
 class Energy:
@@ -21,7 +24,7 @@ class Energy:
     launch_j: float
 
 
-def _watch(read_j: Callable[[], float | None], stop: threading.Event, ticks: list[tuple[float, float]]) -> None:
+def _watch(read_j: Counter, stop: threading.Event, ticks: list[tuple[float, float]]) -> None:
     """Note the time and the value whenever the counter moves."""
     last = read_j()
     while not stop.wait(_POLL_S):
@@ -29,34 +32,48 @@ def _watch(read_j: Callable[[], float | None], stop: threading.Event, ticks: lis
             ticks.append((time.perf_counter(), last := joules))
 
 
-def _keep_busy(launch: Callable[[], Pending], queued: deque[Pending], seconds: float) -> tuple[int, float, float]:
-    """Launch back to back for that long. Returns how many ended, their device seconds, and the wall seconds."""
+def _keep_busy(launch: Launcher, queued: deque[Pending], in_flight: int, seconds: float) -> tuple[int, float, float]:
+    """Launch back to back for that long, and until one ends. Returns how many did, and the device and wall seconds."""
     start, count, busy_s = time.perf_counter(), 0, 0.0
-    while time.perf_counter() < start + seconds:
+    while not count or time.perf_counter() < start + seconds:
         queued.append(launch())
-        if len(queued) > _IN_FLIGHT:
+        if len(queued) > in_flight:
             busy_s += queued.popleft()()
             count += 1
     return count, busy_s, time.perf_counter() - start
 
 
-def measure_energy(launch: Callable[[], Pending], read_j: Callable[[], float | None]) -> Energy | None:
+def measure_gpu_energy(launch: Launcher, read_j: Counter) -> Energy | None:
+    """A GPU's counter may move only a few times a second, and is slow to read, so another thread times its moves."""
     if read_j() is None:
         return None
     queued: deque[Pending] = deque()
     ticks: list[tuple[float, float]] = []
     stop = threading.Event()
     watcher = threading.Thread(target=_watch, args=(read_j, stop, ticks))
-    _keep_busy(launch, queued, SETTLE_S)
+    _keep_busy(launch, queued, _IN_FLIGHT, SETTLE_S)
     watcher.start()
     try:
-        count, busy_s, wall_s = _keep_busy(launch, queued, WINDOW_S)
+        count, busy_s, wall_s = _keep_busy(launch, queued, _IN_FLIGHT, WINDOW_S)
     finally:
         stop.set()
         watcher.join()
     for wait in queued:
         wait()
-    if len(ticks) < 2 or not count:
+    if len(ticks) < 2:
         return None
     power_w = (ticks[-1][1] - ticks[0][1]) / (ticks[-1][0] - ticks[0][0])
     return Energy(power_w, busy_s / wall_s, power_w * wall_s / count)
+
+
+def measure_cpu_energy(launch: Launcher, read_j: Counter) -> Energy | None:
+    """A CPU's counter moves every millisecond, so two readings do. A thread to watch it would slow the kernels."""
+    if read_j() is None:
+        return None
+    _keep_busy(launch, deque(), 0, SETTLE_S)
+    before = read_j()
+    count, busy_s, wall_s = _keep_busy(launch, deque(), 0, WINDOW_S)
+    after = read_j()
+    if before is None or after is None or after <= before:
+        return None
+    return Energy((after - before) / wall_s, busy_s / wall_s, (after - before) / count)

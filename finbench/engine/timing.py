@@ -72,10 +72,13 @@ class Timing:
     def add_chunk(self) -> None:
         """Time the items that are loaded. The device's outputs end as the last sample's."""
         executor, ranks, own = self._executor, self._ranks, []
+        sensors = executor.context.sensors
+        sensors.start_sampling()
 
         def take() -> float:
             own.append(executor.run(before=ranks.barrier))
-            self.throttles |= executor.context.sensors.throttles()
+            sensors.note_sample()
+            self.throttles |= sensors.throttles()
             return max(ranks.exchange(own[-1]))
 
         is_first = not self.samples_s

@@ -5,7 +5,7 @@ import time
 
 import psutil
 
-from finbench.hardware.nvml import Sensors
+from finbench.hardware.sensors.base import Sensors
 
 # A machine is busy if others take this share of the cores that finbench may use. The system counts in hundredths of a
 # second, so they must also take so long in all.

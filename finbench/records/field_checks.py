@@ -69,7 +69,7 @@ _FILE: Shape = {
 }
 _DETAILS: Shape = {
     **dict.fromkeys(("implementation", "default_params", "tolerance", "compiler", "timer"), _TEXT),
-    **dict.fromkeys(("kernel_file", "validate", "items", "limits_error", "no_estimate"), _TEXT),
+    **dict.fromkeys(("kernel_file", "validate", "items", "limits_error", "no_estimate", "no_energy"), _TEXT),
     **dict.fromkeys(("flops_per_item", "bytes_per_item"), _AMOUNT),
     "clocks_mhz": {"*": _AMOUNT},
     **dict.fromkeys(("noisy", "tuned", "shared", "integrated", "busy", "own_draws"), _FLAG),

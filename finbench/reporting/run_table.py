@@ -140,6 +140,9 @@ def result_lines(cases: Sequence[CaseResult], width: int) -> Iterator[str]:
         yield from ("", "×N after a device is its number of threads.")
     if any(case.details.get("own_draws") and case.status == "passed" for case in cases):
         yield from ("", f"stat.: {DEPARTURES['own_draws']}")
+    unmeasured = [(case.device_id, case.details["no_energy"]) for case in cases if "no_energy" in case.details]
+    for device, why in dict.fromkeys(unmeasured):
+        yield from ("", *wrapped(f"No energy on {device}. {why}", width))
     if any(case.details.get("noisy") for case in cases):
         yield from ("", f"* Noisy: the median's 95% interval is wider than ±{TARGET_NOISE:.0%}.")
     for device in dict.fromkeys(case.device_id for case in cases if case.details.get("timer") == "wall clock"):

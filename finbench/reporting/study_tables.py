@@ -84,7 +84,7 @@ def _caption(
     for column, meaning in (
         ("Of copy", "“Of copy” is the bandwidth over that of the device's copy, which writes more than this does."),
         ("Of best", "“Of best” is the speed as a share of the fastest backend's on the same device."),
-        ("Energy", "Energy is the whole board's, for each item."),
+        ("Energy", "Energy is that of a GPU's whole board or of all the CPU packages, for each item."),
     ):
         sentences.append(meaning if any(row.get(column) for row in cells) else "")
     return " ".join(filter(None, [*sentences, *marks_explained("".join(row["Kernel time"] for row in cells))]))

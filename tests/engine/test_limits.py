@@ -4,8 +4,9 @@ import psutil
 import pytest
 
 import finbench
+from finbench.backends import open_device
 from finbench.engine import energy, sampling
-from finbench.hardware import nvml
+from finbench.hardware.sensors import nvml, sensors_of
 from finbench.jobs.case import Case
 from finbench.jobs.planning.request import read_request
 from finbench.jobs.run.measure import measure
@@ -24,9 +25,9 @@ def test_a_memory_bound_case_is_a_share_of_the_measured_copy(device):
     assert "of copy" in "".join(result_lines([prices], 80))
 
 
-def test_energy_is_measured_on_nvidia_and_refused_with_a_warning_elsewhere(device):
+def test_energy_is_measured_where_there_is_a_sensor_and_refused_with_a_warning_elsewhere(device):
     run = finbench.run("monte-carlo", device=device.id, size=2000, energy=True)
-    has_sensor = nvml.Sensors(device).energy_j() is not None
+    has_sensor = sensors_of(device).energy_j() is not None
     assert (run.cases[0].energy_j_per_item is not None, any("nergy" in warning for warning in run.warnings)) == (
         has_sensor,
         not has_sensor,
@@ -43,15 +44,16 @@ def test_a_launchs_energy_is_the_power_times_its_share_of_the_time(monkeypatch):
         now[0] += 0.05
         return lambda: 0.04
 
-    measured = energy.measure_energy(launch, lambda: 300 * now[0])
+    measured = energy.measure_gpu_energy(launch, lambda: 300 * now[0])
     assert (measured.power_w, measured.launch_j, measured.busy_share) == pytest.approx((300, 15, 0.8), rel=0.1)
 
 
 def test_throttling_during_a_case_is_flagged(monkeypatch):
     monkeypatch.setattr(sampling, "WARM_UP_S", 0)
     readings = iter([0, 0x1, 0x4, 0x20])
-    monkeypatch.setattr(nvml.Sensors, "_ask", lambda _, query, *__: next(readings, 0) if "Event" in query else None)
+    monkeypatch.setattr(nvml.NvidiaSensors, "_ask", lambda _, name, *__: next(readings, 0) if "Event" in name else None)
     case = Case(problem("black-scholes", "fp64", 10), finbench.devices()[-1])
+    monkeypatch.setattr(open_device(case.device, None), "sensors", nvml.NvidiaSensors(case.device))
     row = make_row("run", "", case, measure(case))
     assert row.details["throttled"] == ["heat", "power cap"]
     assert "Clocks were throttled on numpy fp64 10: heat, power cap" in list(result_lines([row], 80))

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from finbench.hardware import nvml
+from finbench.hardware.sensors import nvml
 from support import gpu
 
 NEW, OLD = "nvmlDeviceGetCurrentClocksEventReasons", "nvmlDeviceGetCurrentClocksThrottleReasons"
@@ -31,7 +31,7 @@ def not_in_the_driver(_):
 def test_throttling_is_read_under_whichever_name_there_is(monkeypatch, functions, reasons):
     library = SimpleNamespace(NVMLError=NVMLError, nvmlDeviceGetHandleByPciBusId=lambda _: "card", **functions)
     monkeypatch.setattr(nvml, "_library", lambda: library)
-    assert nvml.Sensors(gpu("cuda:0", maker="nvidia", pci_address="0000:01:00.0")).throttles() == reasons
+    assert nvml.NvidiaSensors(gpu("cuda:0", maker="nvidia", pci_address="0000:01:00.0")).throttles() == reasons
 
 
 @pytest.mark.parametrize(
@@ -55,4 +55,4 @@ def test_a_gpu_is_shared_if_another_program_is_at_work_on_it(monkeypatch, runnin
         nvmlDeviceGetProcessUtilization=lambda *_: [sample],
     )
     monkeypatch.setattr(nvml, "_library", lambda: library)
-    assert nvml.Sensors(gpu("cuda:0", maker="nvidia", pci_address="0000:01:00.0")).is_shared() == is_shared
+    assert nvml.NvidiaSensors(gpu("cuda:0", maker="nvidia", pci_address="0000:01:00.0")).is_shared() == is_shared

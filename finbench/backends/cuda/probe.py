@@ -5,10 +5,10 @@ from typing import Any
 
 from finbench.backends.cuda.toolchain import Toolchain
 from finbench.errors import DeviceError, describe
-from finbench.hardware import nvml
 from finbench.hardware.device import Device, Fault, Probe
 from finbench.hardware.host import package_version
 from finbench.hardware.install import install_cuda
+from finbench.hardware.sensors import nvml
 
 
 def checked(reply: tuple[Any, ...]) -> Any:

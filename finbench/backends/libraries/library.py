@@ -8,10 +8,10 @@ from collections.abc import Callable
 from typing import Any
 
 from finbench.backends.context import Pending
-from finbench.hardware import nvml
 from finbench.hardware.device import Device
 from finbench.hardware.host import cpu_device
 from finbench.hardware.makers import MAKERS, gpu_maker
+from finbench.hardware.sensors import nvml
 from finbench.spec import Array, OnArrays
 
 

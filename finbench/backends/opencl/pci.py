@@ -1,4 +1,4 @@
-"""Where an OpenCL device sits on the PCI bus. The address tells cards apart, and finds NVIDIA's sensors."""
+"""Where an OpenCL device sits on the PCI bus. The address tells cards apart, and finds their sensors."""
 
 from pathlib import Path
 from typing import Any

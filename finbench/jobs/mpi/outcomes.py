@@ -41,6 +41,17 @@ def _details(placements: Sequence[Placement], per_rank: list[dict[str, Any]]) ->
     return {"per_rank": per_rank, "shared": any(place.shares for place in placements)}
 
 
+def _why_no_energy(outcomes: Sequence[Outcome], placements: Sequence[Placement]) -> str | None:
+    """None if it was measured soundly, or wasn't asked for."""
+    if causes := [str(outcome.details["no_energy"]) for outcome in outcomes if "no_energy" in outcome.details]:
+        return causes[0]
+    pairs = zip(placements, outcomes, strict=True)
+    meters = [(place.node, each.details["energy"]["meter"]) for place, each in pairs if "energy" in each.details]
+    if len(set(meters)) < len(meters):
+        return "Ranks share a GPU's board or a node's CPUs, whose energy each would count."
+    return None
+
+
 def all_passed(outcomes: Sequence[Outcome], placements: Sequence[Placement], problem: Problem) -> Outcome:
     """Each time is the slowest rank's. The estimate is already the whole job's on every rank."""
     per_rank = _places(placements, problem)
@@ -51,13 +62,15 @@ def all_passed(outcomes: Sequence[Outcome], placements: Sequence[Placement], pro
     columns = {**outcomes[0].columns, **{name: max(entry[name] for entry in per_rank) for name in (*_SLOWEST, *_WORST)}}
     columns["checked"] = min(sum(entry["checked"] for entry in per_rank), problem.size)
     columns["scratch_share"] = min(outcome.columns["scratch_share"] for outcome in outcomes)
-    joules = [outcome.columns["energy_j_per_item"] for outcome in outcomes]
-    # A board that two ranks share would be counted twice.
-    is_sound = None not in joules and not any(place.shares for place in placements)
-    columns["energy_j_per_item"] = statistics.fmean(joules) * problem.share[1] if is_sound else None
     throttled = sorted({reason for entry in per_rank for reason in entry["throttled"]})
     load = {name: max(outcome.details[name] for outcome in outcomes) for name in ("busy", "other_load")}
     details = {**outcomes[0].details, "throttled": throttled, **load, **_details(placements, per_rank)}
+    if why := _why_no_energy(outcomes, placements):
+        columns["energy_j_per_item"] = None
+        details = {name: value for name, value in details.items() if name != "energy"} | {"no_energy": why}
+    elif "energy" in details:
+        joules = (outcome.columns["energy_j_per_item"] for outcome in outcomes)
+        columns["energy_j_per_item"] = statistics.fmean(joules) * problem.share[1]
     samples = tuple(map(max, zip(*(outcome.samples_s for outcome in outcomes), strict=True)))
     return Outcome("passed", outcomes[0].reason, columns, samples, details)
 

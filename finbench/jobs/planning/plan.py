@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from finbench.backends import BACKENDS, TEXT_BACKENDS
 from finbench.errors import InputError, NoDeviceError
 from finbench.hardware.device import Device, Probe
-from finbench.hardware.host import package_version
-from finbench.hardware.install import pip
+from finbench.hardware.sensors import sensors_of
 from finbench.jobs.case import Case
 from finbench.jobs.planning.request import Request, check_case_count, check_one_case
 from finbench.jobs.planning.tuned_shapes import tuned_shape
@@ -145,10 +144,9 @@ def make_plan(request: Request) -> Plan:
     (check_one_case if request.output else check_case_count)(len(cases))
     refuse_if_none_can_run(cases)
     warnings = [*request.warnings, *warnings_for([*request.selectors, *request.optional_selectors], chosen, probes)]
-    if request.energy and (blind := [device.id for device in chosen if device.maker != "nvidia"]):
-        warnings.append(f"Energy is measured only on NVIDIA GPUs, so {' and '.join(blind)} will have none.")
-    elif request.energy and not package_version("nvidia-ml-py"):
-        warnings.append(f"Measuring energy needs NVIDIA's management library:\n    {pip('install', 'nvidia-ml-py')}")
+    if request.energy:
+        causes = ((device.id, sensors_of(device).why_no_energy()) for device in chosen)
+        warnings += [f"Energy won't be measured on {name}. {cause}" for name, cause in causes if cause]
     warnings += request.book.notes if request.book else ()
     left_out = [str(selector.backend) for selector in request.optional_selectors if not best(chosen, selector)]
     return Plan(cases, chosen, devices_in(probes), warnings, left_out)

@@ -13,7 +13,7 @@ from finbench.counts import ceil_div
 from finbench.engine import chunks
 from finbench.engine.audit import FEWEST_ROUNDS, ROUNDS_TO_REPEAT, audit
 from finbench.engine.communicator import ALONE, Communicator
-from finbench.engine.energy import measure_energy
+from finbench.engine.energy import measure_cpu_energy, measure_gpu_energy
 from finbench.engine.executor import Executor
 from finbench.engine.limits import limits_of
 from finbench.engine.timing import Timing
@@ -73,6 +73,14 @@ def measure_limits(case: Case) -> dict[str, float]:
     return limits_of(open_device(case.device, case.threads))
 
 
+def _energy_details(executor: Executor) -> dict[str, Any]:
+    context = executor.context
+    measure_energy = measure_cpu_energy if context.device.type == "cpu" else measure_gpu_energy
+    if energy := measure_energy(functools.partial(executor.start, not executor.is_built_in), context.sensors.energy_j):
+        return {"energy": {**dataclasses.asdict(energy), "meter": context.sensors.meter}}
+    return {"no_energy": context.sensors.why_no_energy() or context.sensors.why_no_reading()}
+
+
 def _measure(case: Case, executor: Executor, writer: ItemFile | None, fewest_rounds: int) -> Outcome:
     problem, context, build = case.problem, executor.context, executor.program.build
     first, count = case.span or (0, problem.size)
@@ -114,11 +122,9 @@ def _measure(case: Case, executor: Executor, writer: ItemFile | None, fewest_rou
             writer.write({**executor.inputs, **executor.outputs})
         if start == first and case.energy:
             enter("measuring energy", 0.9)
-            if energy := measure_energy(
-                functools.partial(executor.start, not executor.is_built_in), context.sensors.energy_j
-            ):
-                joules_per_item = energy.launch_j / length
-                details["energy"] = dataclasses.asdict(energy)
+            details |= _energy_details(executor)
+            if "energy" in details:
+                joules_per_item = details["energy"]["launch_j"] / length
     compile_s += context.late_compile_s
     if not verdict.failure and not executor.is_built_in:
         report_progress("checking on new inputs", 1)

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 import psutil
 
-from finbench.hardware.device import Device
+from finbench.hardware.host import package_version
+from finbench.hardware.sensors.base import NO_ADDRESS, Sensors
 
 Reading = TypeVar("Reading")
 
@@ -40,12 +41,11 @@ def driver_version() -> str | None:
     return _read(lambda nvml: str(nvml.nvmlSystemGetDriverVersion()))
 
 
-class Sensors:
-    """One device's. A device that isn't NVIDIA's has none."""
-
-    def __init__(self, device: Device) -> None:
-        address = device.pci_address if device.maker == "nvidia" else None
-        self._gpu = _read(lambda nvml: nvml.nvmlDeviceGetHandleByPciBusId(address)) if address else None
+class NvidiaSensors(Sensors):
+    @functools.cached_property
+    def _gpu(self) -> Any:
+        address = self._device.pci_address
+        return _read(lambda nvml: nvml.nvmlDeviceGetHandleByPciBusId(address)) if address else None
 
     def _ask(self, query: str, *arguments: int) -> Any:
         if self._gpu is None or not hasattr(_library(), query):
@@ -84,3 +84,10 @@ class Sensors:
         """The whole board's, since the driver loaded."""
         millijoules = self._ask("nvmlDeviceGetTotalEnergyConsumption")
         return None if millijoules is None else float(millijoules) / 1000
+
+    def why_no_energy(self) -> str | None:
+        if not self._device.pci_address:
+            return NO_ADDRESS
+        if not package_version("nvidia-ml-py"):
+            return "Measuring energy needs NVIDIA's management library. Install the package nvidia-ml-py."
+        return None
