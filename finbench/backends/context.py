@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from finbench.hardware.device import Device
+from finbench.hardware.host import available_memory_bytes
 from finbench.hardware.sensors import sensors_of
 from finbench.hardware.sensors.base import Sensors
 from finbench.isolation.serve import still_working
@@ -135,9 +136,16 @@ class Context(ABC):
         """Whether an array that is shared with another process can be assigned to a buffer's `host`, at no loss."""
         return False
 
-    def free_memory_bytes(self) -> int | None:
-        """Room on the device, if it has memory of its own."""
+    def _reported_free_bytes(self) -> int | None:
+        """The driver's or the library's own figure for the device's free memory, if it has one."""
         return None
+
+    def free_memory_bytes(self) -> int | None:
+        """Room on the device. NVIDIA's integrated GPUs count the host's file cache as used, though it gives way."""
+        free = self._reported_free_bytes()
+        if free is not None and self.device.integrated and self.device.maker == "nvidia":
+            return max(free, available_memory_bytes())
+        return free
 
     @functools.cached_property
     def stopwatch(self) -> Stopwatch:

@@ -19,7 +19,7 @@ _NEVER = np.uint32(0)
 
 def eviction_bytes(device: Device) -> int:
     """Reading this much leaves nothing else in a GPU's cache."""
-    memory_share = (device.memory_bytes or 0) // _MEMORY_PER_EVICTION_BYTE
+    memory_share = device.memory_bytes // _MEMORY_PER_EVICTION_BYTE if device.memory_bytes else _MOST_EVICTION_BYTES
     return min(_MOST_EVICTION_BYTES, memory_share, device.max_buffer_bytes or memory_share)
 
 

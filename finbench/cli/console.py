@@ -7,6 +7,7 @@ import io
 import os
 import re
 import shutil
+import stat
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
@@ -84,6 +85,12 @@ def _show(stream: TextIO, lines: tuple[str, ...]) -> None:
     typer.echo("".join(f"{line}\n" for line in plain), stream, nl=False)
 
 
+def _reader_has_gone(stream: TextIO, error: OSError) -> bool:
+    """Windows can report a closed pipe as an invalid argument."""
+    is_pipe = stat.S_ISFIFO(os.fstat(stream.fileno()).st_mode)
+    return isinstance(error, BrokenPipeError) or (is_pipe and error.errno == errno.EINVAL)
+
+
 @contextlib.contextmanager
 def _writing(stream: TextIO) -> Iterator[None]:
     """A stream that can't be written is dropped, so that the run goes on and is still saved."""
@@ -91,10 +98,10 @@ def _writing(stream: TextIO) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         # A reader that has gone, such as `head`, has all that it wanted.
-        if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+        if stream is sys.stdout and not _reader_has_gone(stream, error):
             output_error = f"Can't write to standard output: {error.strerror}."
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def out(*lines: str) -> None:

@@ -32,7 +32,8 @@ def slice_count(context: Context, whole: Workspace, launch: Launch) -> int:
     if len(context.streams) < 2 or slices < 2:
         return 1
     needed = (1 + 2 * len(context.streams) / slices) * sum(slot.size_bytes for slot in whole.slots.values())
-    fits = needed <= (context.free_memory_bytes() or needed)
+    free = context.free_memory_bytes()
+    fits = free is None or needed <= free
     return ceil_div(launch.tiles, ceil_div(launch.tiles, slices)) if fits else 1
 
 

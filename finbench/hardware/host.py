@@ -13,6 +13,7 @@ from typing import Any
 
 import psutil
 
+from finbench.hardware import cpuinfo
 from finbench.hardware.device import Device, Probe
 from finbench.version import VERSION
 
@@ -28,6 +29,8 @@ _PACKAGES = (
     "cuda-bindings",
     "mpi4py",
 )
+_CPUINFO = Path("/proc/cpuinfo")
+_SOC_ID = Path("/sys/devices/soc0/soc_id")
 _CGROUP = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 
@@ -53,14 +56,9 @@ def package_versions() -> dict[str, str]:
     return {"finbench": VERSION} | {name: version for name in _PACKAGES if (version := package_version(name))}
 
 
-def _cpuinfo(field: str) -> str:
-    line = re.search(rf"^{field}\s*:\s*(.+)$", read_text(Path("/proc/cpuinfo")), re.MULTILINE)
-    return line[1].strip() if line else ""
-
-
 @functools.cache
 def cpu_name() -> str:
-    name = _cpuinfo("model name")
+    name = cpuinfo.name_in(read_text(_CPUINFO), read_text(_SOC_ID))
     with contextlib.suppress(OSError):
         if sys.platform == "darwin":
             command = ["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"]
@@ -123,7 +121,7 @@ def available_memory_bytes() -> int:
 
 def cpu_device(backend: str, title: str, version: str, **fields: Any) -> Device:
     facts = {"compute_units": usable_cores(), "memory_bytes": psutil.virtual_memory().total, **fields}
-    return Device(backend, backend, cpu_name(), "cpu", _cpuinfo("vendor_id"), title, version, **facts)
+    return Device(backend, backend, cpu_name(), "cpu", cpuinfo.vendor_in(read_text(_CPUINFO)), title, version, **facts)
 
 
 def probe_cpu(backend: str, title: str, **fields: Any) -> Probe:

@@ -116,15 +116,26 @@ def _device_files(root: Path) -> tuple[DeviceFile, ...]:
     return tuple(files)
 
 
+def _ask_nvidia_smi(field: str) -> str:
+    """A line for each GPU, or nothing."""
+    if not (tool := shutil.which("nvidia-smi")):
+        return ""
+    try:
+        command = [tool, f"--query-gpu={field}", "--format=csv,noheader"]
+        return subprocess.run(command, capture_output=True, text=True, timeout=10, check=True).stdout
+    except (OSError, subprocess.SubprocessError):
+        return ""
+
+
+def oldest_nvidia_architecture() -> int | None:
+    """The lowest compute capability among the GPUs, as 70 for 7.0."""
+    found = re.findall(r"^(\d+)\.(\d)\s*$", _ask_nvidia_smi("compute_cap"), re.MULTILINE)
+    return min((int(major + minor) for major, minor in found), default=None)
+
+
 def _nvidia_driver(root: Path) -> str | None:
-    text = read_text(root / "proc/driver/nvidia/version")
     # Windows and WSL have no such file.
-    if not text and (tool := shutil.which("nvidia-smi")):
-        try:
-            command = [tool, "--query-gpu=driver_version", "--format=csv,noheader"]
-            text = subprocess.run(command, capture_output=True, text=True, timeout=10, check=True).stdout
-        except (OSError, subprocess.SubprocessError):
-            return None
+    text = read_text(root / "proc/driver/nvidia/version") or _ask_nvidia_smi("driver_version")
     version = re.search(r"\b\d{3}\.\d+(\.\d+)?\b", text)
     return version[0] if version else None
 

@@ -20,6 +20,8 @@ _FILTERS = {
     "CUDA_VISIBLE_DEVICES": ("nvidia", "cuda"),
     "ROCR_VISIBLE_DEVICES": ("amd", "opencl"),
     "GPU_DEVICE_ORDINAL": ("amd", "opencl"),
+    "HIP_VISIBLE_DEVICES": ("amd", "opencl"),
+    "ZE_AFFINITY_MASK": ("intel", "opencl"),
 }
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support import COUNTING, cli, edited, saved_details, saved_rows, simulated
+from support import COUNTING, TESTS, cli, edited, saved_details, saved_rows, simulated
 
 pytestmark = pytest.mark.slow
 RUN = "run black-scholes --size 20k"
@@ -101,3 +101,34 @@ def test_a_runtime_that_cannot_compile_the_kernels_is_never_chosen():
     assert "RUSTICL_ENABLE=radeonsi" in refused.words
     fallen_back = cli(RUN, before=simulated("clover-only"))
     assert (saved_rows()[0]["backend"], "OpenCL C 1.1" in fallen_back.stderr) == ("numba", True)
+
+
+def test_an_apu_is_listed_as_sharing_the_hosts_memory_and_a_card_is_not():
+    assert [device["integrated"] for device in listed("four-mi300a")] == [True] * 4
+    assert not any(device["integrated"] for device in listed("one-gpu-two-runtimes"))
+
+
+def four_cards(more=""):
+    """The four MI300As, each on a bus of its own."""
+    first, *others = (TESTS / "fake_gpu/machines/four-mi300a.toml").read_text().split("pci_bus = 1\n")
+    Path("cards.toml").write_text(first + "".join(f"pci_bus = {n}\n{more}{rest}" for n, rest in enumerate(others)))
+    return simulated("cards.toml")
+
+
+@pytest.mark.parametrize(
+    ("variables", "bus"),
+    [({"HIP_VISIBLE_DEVICES": "2"}, "02"), ({"HIP_VISIBLE_DEVICES": "2", "GPU_DEVICE_ORDINAL": "1"}, "01")],
+)
+def test_hips_choice_of_gpu_holds_for_opencl_unless_that_has_its_own(variables, bus):
+    assert cli(f"{RUN} --platform amd", before=four_cards(), env=variables).returncode == 0
+    (record,) = Path("results").glob("*.json")
+    assert [each["pci_address"] for each in json.loads(record.read_text())["machine_info"]["devices"]] == [
+        f"{bus}:00.0"
+    ]
+
+
+def test_chunks_fit_the_memory_that_amds_driver_says_is_free():
+    result = cli("run black-scholes --size 200k --platform amd", before=four_cards("free_kib = 2048\n"))
+    (details,) = saved_details()
+    assert details["status"] == "passed", result.words
+    assert 2**20 < 29 * details["chunk_items"] < 2**21

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 enum { MAX = 16 };
-enum { TOPOLOGY_AMD = 0x4037, BOARD_NAME_AMD = 0x4038, WAVEFRONT_WIDTH_AMD = 0x4043, PCI_BUS_INFO_KHR = 0x410F };
+enum { TOPOLOGY_AMD = 0x4037, BOARD_NAME_AMD, FREE_MEMORY_AMD, WAVEFRONT_WIDTH_AMD = 0x4043, PCI_BUS_INFO_KHR = 0x410F };
 typedef struct { char *name, *vendor; } Platform;
 typedef struct {
     Platform *platform;
@@ -20,7 +20,8 @@ typedef struct {
     cl_ulong max_alloc;
     int fp64;
     char *board, *c_version;
-    cl_uint wavefront, pci_bus, pci_domain;
+    cl_uint wavefront, pci_bus, pci_domain, unified;
+    size_t free_kib;
     cl_device_id real;
 } Device;
 
@@ -46,13 +47,13 @@ static void load_machine(void) {
     next->clGetDeviceIDs(pocl, CL_DEVICE_TYPE_ALL, MAX, real, NULL);
     char *rest = strdup(getenv("FAKE_GPU_MACHINE")), *line;
     while ((line = strsep(&rest, "\n"))) {
-        char *f[15];
-        for (int i = 0; i < 15; i++) f[i] = strsep(&line, "|");
+        char *f[17];
+        for (int i = 0; i < 17; i++) f[i] = strsep(&line, "|");
         if (*f[0]) platforms[n_platforms++] = (Platform){f[0], f[1]};
         if (!*f[2]) continue;
         devices[n_devices] = (Device){&platforms[n_platforms - 1], f[2], f[3], f[9], strtoul(f[4], 0, 0),
             strtoul(f[5], 0, 0), strtoul(f[6], 0, 0), strtoull(f[7], 0, 0), atoi(f[8]), f[10], f[11], atoi(f[12]),
-            atoi(f[13]), atoi(f[14]), real[n_devices]};
+            atoi(f[13]), atoi(f[14]), atoi(f[15]), strtoull(f[16], 0, 0), real[n_devices]};
         n_devices++;
     }
 }
@@ -96,10 +97,19 @@ static cl_int platform_info(cl_platform_id id, cl_platform_info what, size_t siz
     return next->clGetPlatformInfo(pocl, what, size, out, out_size);
 }
 
+/* ROCm's OpenCL offers only the GPUs in GPU_DEVICE_ORDINAL, and takes no notice of HIP_VISIBLE_DEVICES. */
+static int is_hidden(const Device *d) {
+    const char *ordinals = getenv("GPU_DEVICE_ORDINAL");
+    int ordinal = 0;
+    for (const Device *earlier = devices; earlier < d; earlier++) ordinal += earlier->platform == d->platform;
+    return *d->board && ordinals && *ordinals && !strchr(ordinals, '0' + ordinal);
+}
+
 static cl_int get_devices(cl_platform_id id, cl_device_type type, cl_uint size, cl_device_id *out, cl_uint *count) {
     cl_uint n = 0;
     for (Device *d = devices; d < devices + n_devices; d++) {
         if (d->platform != (Platform *)id || !(d->type & type || type == CL_DEVICE_TYPE_DEFAULT)) continue;
+        if (is_hidden(d)) continue;
         if (out && n < size) out[n] = d->real;
         n++;
     }
@@ -127,6 +137,8 @@ static cl_int device_info(cl_device_id id, cl_device_info what, size_t size, voi
         case CL_DEVICE_OPENCL_C_VERSION: return TEXT(d->c_version);
         case CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE: return CL_INVALID_VALUE;
         case BOARD_NAME_AMD: return *d->board ? TEXT(d->board) : CL_INVALID_VALUE;
+        case FREE_MEMORY_AMD: return answer((size_t[2]){d->free_kib, d->free_kib / 2}, 2 * sizeof(size_t), size, out, out_size);
+        case CL_DEVICE_HOST_UNIFIED_MEMORY: return VALUE(cl_bool, d->unified);
         case WAVEFRONT_WIDTH_AMD: return d->wavefront ? VALUE(cl_uint, d->wavefront) : CL_INVALID_VALUE;
         case TOPOLOGY_AMD: return answer((char[24]){[0] = 1, [21] = d->pci_bus}, 24, size, out, out_size);
         case PCI_BUS_INFO_KHR: return answer((cl_uint[4]){d->pci_domain, d->pci_bus}, 16, size, out, out_size);

@@ -91,6 +91,12 @@ def test_nobody_is_told_to_join_the_root_group():
             },
             ["amd.icd names the library 'libamdocl64.so'", "sudo mv /etc/OpenCL/vendors/amd.icd"],
         ),
+        (System(gpus=(AMD_CARD,), environment={"HIP_VISIBLE_DEVICES": "9"}), {}, ["unset HIP_VISIBLE_DEVICES"]),
+        (
+            System(environment={"HIP_VISIBLE_DEVICES": "1", "GPU_DEVICE_ORDINAL": "0"}),
+            {"devices": (gpu("opencl:0:0", maker="amd", runtime="rocm"),)},
+            ["follows GPU_DEVICE_ORDINAL=0, and not HIP_VISIBLE_DEVICES=1"],
+        ),
         (System(), {"devices": ()}, ["No OpenCL driver is registered", "pip install pocl-binary-distribution"]),
         (System(), {"devices": (), "empty": ("Portable Computing Language",)}, ["POCL_CACHE_DIR"]),
     ],

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from finbench.hardware import host
+from support import write_files
 
 MIB = 2**20
 
@@ -19,9 +20,7 @@ def control_groups(monkeypatch):
     """Sets up a machine of 16 cores, from this process's list of groups and the groups' files."""
 
     def set_up(listed, files):
-        for name, content in {"own": listed, **files}.items():
-            Path(name).parent.mkdir(parents=True, exist_ok=True)
-            Path(name).write_text(f"{content}\n")
+        write_files({"own": listed, **files})
         monkeypatch.setattr(host, "_CGROUP", Path.cwd())
         monkeypatch.setattr(host, "_OWN_CGROUPS", Path("own"))
         monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
@@ -80,3 +79,38 @@ def test_a_ulimit_less_what_is_mapped_limits_the_memory(limit, field):
 def test_the_version_of_intels_runtime_is_recorded(monkeypatch):
     monkeypatch.setattr(host, "package_version", {"intel-opencl-rt": "2026.1"}.get)
     assert host.package_versions()["intel-opencl-rt"] == "2026.1"
+
+
+def arm_cpuinfo(*cores, model=""):
+    return "\n".join(
+        f"processor\t: {n}\n{model}BogoMIPS\t: 2000.00\nCPU implementer\t: {implementer}\nCPU architecture: 8\n"
+        f"CPU variant\t: 0x0\nCPU part\t: {part}\nCPU revision\t: 0\n"
+        for n, (implementer, part) in enumerate(cores)
+    )
+
+
+X86 = "vendor_id\t: AuthenticAMD\ncpu family\t: 25\nmodel\t\t: 1\nmodel name\t: AMD EPYC 7763\n"
+V2, X925, A725 = ("0x41", "0xd4f"), ("0x41", "0xd85"), ("0x41", "0xd87")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such files")
+@pytest.mark.parametrize(
+    ("text", "soc_id", "name", "vendor"),
+    [
+        (X86, "", "AMD EPYC 7763", "AuthenticAMD"),
+        (arm_cpuinfo(V2, V2), "", "Arm Neoverse-V2", "Arm"),
+        (arm_cpuinfo(V2, V2), "jep106:036b:0241", "NVIDIA Grace (Arm Neoverse-V2)", "Arm"),
+        (arm_cpuinfo(A725, X925, A725), "", "Arm Cortex-X925 + Arm Cortex-A725", "Arm"),
+        (arm_cpuinfo(("0xc0", "0xac3")), "", "Ampere-1", "Ampere"),
+        (arm_cpuinfo(("0x41", "0xd42"), model="model name\t: ARMv8 Processor rev 1\n"), "", "Arm Cortex-A78AE", "Arm"),
+        (arm_cpuinfo(("0x4e", "0x010")), "", "NVIDIA part 0x010", "NVIDIA"),
+        ("processor\t: 0\ncpu\t\t: POWER9, altivec supported\n", "", "POWER9, altivec supported", ""),
+    ],
+)
+def test_a_cpu_is_named_from_its_own_architectures_fields(monkeypatch, text, soc_id, name, vendor):
+    write_files({"cpuinfo": text, "soc_id": soc_id})
+    monkeypatch.setattr(host, "_CPUINFO", Path("cpuinfo"))
+    monkeypatch.setattr(host, "_SOC_ID", Path("soc_id"))
+    monkeypatch.setattr(host, "cpu_name", host.cpu_name.__wrapped__)
+    device = host.cpu_device("numpy", "NumPy", "2")
+    assert (device.name, device.vendor) == (name, vendor)

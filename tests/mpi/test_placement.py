@@ -1,5 +1,6 @@
 import os
 from types import SimpleNamespace
+from unittest import mock
 
 import psutil
 import pytest
@@ -50,16 +51,31 @@ def test_an_address_with_a_domain_identifies_a_card_by_itself(monkeypatch):
 
 @pytest.mark.parametrize("address", [None, "01:00.0"])
 @pytest.mark.parametrize(
-    "variable",
-    ["CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"],
+    ("fields", "read"),
+    [
+        ({"maker": "nvidia"}, {"CUDA_VISIBLE_DEVICES"}),
+        ({"maker": "intel"}, {"ZE_AFFINITY_MASK"}),
+        ({"maker": "amd", "runtime": "rocm"}, {"ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "HIP_VISIBLE_DEVICES"}),
+        ({"maker": "amd", "runtime": "rusticl"}, set()),
+        ({"maker": "amd"}, {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"}),
+    ],
 )
-def test_with_no_domain_the_id_and_the_visible_devices_tell_cards_apart(monkeypatch, address, variable):
-    first = identity(gpu("opencl:0:0", pci_address=address))
-    assert identity(gpu("opencl:0:0", pci_address=address)) == first
-    assert identity(gpu("opencl:0:1", pci_address=address)) != first
-    assert identity(gpu("opencl:0:0", pci_address="02:00.0")) != first
-    monkeypatch.setenv(variable, "7")
-    assert identity(gpu("opencl:0:0", pci_address=address)) != first
+def test_with_no_domain_the_id_and_its_runtimes_variables_tell_cards_apart(address, fields, read):
+    def card(device_id="opencl:0:0", address=address, **variables):
+        with mock.patch.dict(os.environ, variables, clear=True):
+            return identity(gpu(device_id, pci_address=address, **fields))
+
+    assert len({card(), card("opencl:0:1"), card(address="02:00.0")}) == 3
+    names = ("CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
+    assert {name for name in (*names, "ZE_AFFINITY_MASK") if card(**{name: "7"}) != card()} == read
+
+
+def test_ranks_whose_overruled_variables_differ_share_a_card(monkeypatch):
+    card = gpu("opencl:0:0", maker="amd", runtime="rocm", pci_address="01:00.0")
+    monkeypatch.setenv("GPU_DEVICE_ORDINAL", "0")
+    first = identity(card)
+    monkeypatch.setenv("HIP_VISIBLE_DEVICES", "1")
+    assert identity(card) == first
 
 
 @pytest.fixture

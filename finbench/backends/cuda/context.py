@@ -150,7 +150,7 @@ class CudaContext(TextContext):
             self._mapping, self._pinned_address = array.base, address if status == driver.CUresult.CUDA_SUCCESS else 0
         return bool(self._pinned_address)
 
-    def free_memory_bytes(self) -> int:
+    def _reported_free_bytes(self) -> int:
         return int(checked(driver.cuMemGetInfo()))
 
 

@@ -171,7 +171,7 @@ class LibraryContext(Context):
     def allocate(self, dtype: np.dtype[Any], shape: tuple[int, ...], margin: int = 0) -> LibraryBuffer:
         return LibraryBuffer(dtype, shape, margin)
 
-    def free_memory_bytes(self) -> int | None:
+    def _reported_free_bytes(self) -> int | None:
         return self._library.free_memory_bytes()
 
     @functools.cached_property

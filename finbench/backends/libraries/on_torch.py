@@ -24,7 +24,12 @@ def _gpu_kind() -> str | None:
 def _gpus() -> Iterator[Device]:
     kind = _gpu_kind()
     if kind == "mps":
-        yield gpu_of("torch", "PyTorch", _VERSION, 0, "Apple GPU", "Apple", precisions=("fp32",), integrated=True)
+        yield gpu_of(
+            *("torch", "PyTorch", _VERSION, 0, "Apple GPU", "Apple"),
+            precisions=("fp32",),
+            integrated=True,
+            memory_bytes=torch.mps.recommended_max_memory(),
+        )
     elif kind:
         module = getattr(torch, kind)
         vendor = "Intel" if kind == "xpu" else "AMD" if torch.version.hip else "NVIDIA"
@@ -34,7 +39,7 @@ def _gpus() -> Iterator[Device]:
             yield gpu_of(
                 *("torch", "PyTorch", _VERSION, number, facts.name, vendor),
                 precisions=("fp32", "fp64") if getattr(facts, "has_fp64", True) else ("fp32",),
-                integrated=bool(getattr(facts, "is_integrated", False)),
+                integrated=any(getattr(facts, name, False) for name in ("is_integrated", "is_integrated_gpu")),
                 memory_bytes=facts.total_memory,
                 pci_address=None if None in address else "{:04x}:{:02x}:{:02x}.0".format(*address),
             )
@@ -102,9 +107,18 @@ class Torch(Library):
         return seconds
 
     def free_memory_bytes(self) -> int | None:
-        if self._device.type != "cuda":
+        module = self._module
+        if self._device.type == "cpu":
             return None
-        return int(torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated())
+        if self._device.type == "mps":
+            return max(int(module.recommended_max_memory() - module.current_allocated_memory()), 0)
+        try:
+            return int(module.mem_get_info()[0] + module.memory_reserved() - module.memory_allocated())
+        except RuntimeError:
+            if self._device.type != "xpu":
+                raise
+            # Some of Intel's GPUs don't tell what is free, and other programs' memory then goes uncounted.
+            return int(module.get_device_properties(self._device).total_memory - module.memory_allocated())
 
 
 def open_device(device: Device, threads: int | None) -> Context:

@@ -15,9 +15,10 @@ import pyopencl as cl
 
 from finbench.backends.context import GPU_STREAMS, Build, Call, Context, Pending, Program, Span
 from finbench.backends.opencl import BACKEND
+from finbench.backends.opencl.binaries import build_program
 from finbench.backends.opencl.pocl_trial import with_own_builtins
 from finbench.backends.opencl.probe import find_handle
-from finbench.backends.opencl.queries import loader_function
+from finbench.backends.opencl.queries import free_bytes_amd, loader_function
 from finbench.backends.source import text_hash
 from finbench.backends.text import TextContext
 from finbench.errors import DeviceError, NoDeviceError
@@ -171,8 +172,7 @@ class OpenClContext(TextContext):
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                # Drivers cache their own builds, and pyopencl's cache adds a lock that a killed process leaves behind.
-                built = cl.Program(self._context, source).build(asked, cache_dir=False)  # type: ignore[arg-type]
+                built = build_program(self._context, self.device, source, asked)
         except cl.Error as error:
             # pyopencl wraps the driver's log in lines of its own.
             log = re.sub(r"\A.*?^Build on <.*?$|^\(options: .*", "", str(error), flags=re.DOTALL | re.MULTILINE)
@@ -196,9 +196,10 @@ class OpenClContext(TextContext):
     def allocate(self, dtype: np.dtype[Any], shape: tuple[int, ...], margin: int = 0) -> OpenClBuffer:
         return OpenClBuffer(self.streams[0].queue, dtype, shape, margin, pinned=self.device.type == "gpu")
 
-    def free_memory_bytes(self) -> int | None:
-        """OpenCL tells only the total. Under MIG, NVML may tell what is free on the whole card, not in this part."""
-        return min(filter(None, [self.sensors.free_memory_bytes(), self.device.memory_bytes]), default=None)
+    def _reported_free_bytes(self) -> int | None:
+        """Standard OpenCL tells only the total. The sensors may tell what is free on a whole card, not in this part."""
+        figures = (free_bytes_amd(self._handle), self.sensors.free_memory_bytes(), self.device.memory_bytes)
+        return min((figure for figure in figures if figure is not None), default=None)
 
 
 def open_device(device: Device, threads: int | None) -> Context:

@@ -74,6 +74,10 @@ def diagnose(evidence: Evidence) -> list[Fault]:
     elif "pocl" in evidence.empty_runtimes:
         problem = "PoCL offers no device, as happens when it can't write its cache in the home folder."
         faults.append(Fault("opencl", problem, "Give it another:", ("export POCL_CACHE_DIR=$(mktemp -d)",)))
+    own, hip = (environment.get(name) for name in ("GPU_DEVICE_ORDINAL", "HIP_VISIBLE_DEVICES"))
+    if own and hip and own != hip and any(device.runtime == "rocm" for device in opencl.devices):
+        problem = f"ROCm's OpenCL follows GPU_DEVICE_ORDINAL={own}, and not HIP_VISIBLE_DEVICES={hip}."
+        faults.append(Fault("opencl", problem, "To follow the second:", ("unset GPU_DEVICE_ORDINAL",), "amd"))
     if not (faults or opencl.devices or opencl.faults or opencl.unusable or opencl.empty_platforms):
         advice = "Install your GPU's; or for an x86-64 CPU, PoCL's wheel on Linux or Intel's runtime:"
         commands = (pip("install", "pocl-binary-distribution"), *better_runtimes()[:1])

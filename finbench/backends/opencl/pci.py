@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from finbench.backends.opencl.queries import optional, words
+from finbench.backends.opencl.queries import amd_property, optional, words
 from finbench.hardware.system import maker_at
 
 # From the cl_khr_pci_bus_info extension.
@@ -27,6 +27,6 @@ def pci_address(handle: Any) -> str | None:
         return f"{domain:04x}:{bus:02x}:{slot:02x}.0"
     if parts := words(handle, "cl_khr_pci_bus_info", _DEVICE_PCI_BUS_INFO, 4):
         return "{:04x}:{:02x}:{:02x}.{:x}".format(*parts)
-    if "cl_amd_device_attribute_query" in extensions and (topology := optional(handle, "topology_amd")):
+    if topology := amd_property(handle, "topology_amd"):
         return _amd_address(topology)
     return None

@@ -10,16 +10,16 @@ from typing import Any
 
 from finbench.backends.opencl import icd
 from finbench.backends.opencl.pci import pci_address
-from finbench.backends.opencl.queries import optional, words
+from finbench.backends.opencl.queries import amd_property, optional
 from finbench.errors import describe
 from finbench.hardware.device import Device, Fault, Probe
 from finbench.hardware.install import pip
 from finbench.hardware.makers import gpu_maker, runtime_of
+from finbench.hardware.visibility import rocm_opencl_ordinals
 
 # From the OpenCL specification.
 _CPU, _GPU = 2, 4
 _DEVICE_NOT_FOUND, _PLATFORM_NOT_FOUND = -1, -1001
-_WAVEFRONT_WIDTH_AMD = 0x4043
 
 # The Device fields that say where a platform's driver came from, by the platform's address.
 Origins = Mapping[int, Mapping[str, Any]]
@@ -39,8 +39,8 @@ def device_name(handle: Any) -> str:
 
 def _wavefront_size(handle: Any) -> int | None:
     """ROCm answers the first query, and Mesa the second."""
-    own = words(handle, "cl_amd_device_attribute_query", _WAVEFRONT_WIDTH_AMD, 1)
-    return own[0] if own else optional(handle, "preferred_work_group_size_multiple")
+    size = amd_property(handle, "wavefront_width_amd") or optional(handle, "preferred_work_group_size_multiple")
+    return int(size) if size else None
 
 
 def _device(device_id: str, platform: Any, handle: Any) -> Device:
@@ -138,6 +138,8 @@ def _listed_platforms() -> list[Any]:
     if not os.environ.get("OCL_ICD_FILENAMES"):
         # Set but empty, it makes the loader in pyopencl's wheel corrupt its heap.
         os.environ.pop("OCL_ICD_FILENAMES", None)
+    if (ordinals := rocm_opencl_ordinals(os.environ)) is not None:
+        os.environ["GPU_DEVICE_ORDINAL"] = ordinals
     try:
         return list(cl.get_platforms())
     except cl.Error as error:

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import sys
 from typing import Any
 
 
@@ -13,12 +14,23 @@ def optional(handle: Any, query: str) -> Any:
         return None
 
 
+def amd_property(handle: Any, query: str) -> Any:
+    """One of those that AMD's own runtime adds, or None."""
+    return optional(handle, query) if "cl_amd_device_attribute_query" in handle.extensions.split() else None
+
+
+def free_bytes_amd(handle: Any) -> int | None:
+    """AMD answers in KiB, with all that is free and then the largest free block."""
+    answer = amd_property(handle, "global_free_memory_amd")
+    return 1024 * int(answer[0]) if answer else None
+
+
 @functools.cache
 def loader_function(name: str) -> Any:
-    """OpenCL's C function, from the loader that pyopencl is linked with. None on Windows, which doesn't look there."""
+    """OpenCL's C function, from the loader that pyopencl is linked with. Windows finds it only by that one's name."""
     from pyopencl import _cl
 
-    return optional(ctypes.CDLL(_cl.__file__), name)
+    return optional(ctypes.CDLL("OpenCL.dll" if sys.platform == "win32" else _cl.__file__), name)
 
 
 def words(handle: Any, extension: str, query: int, count: int) -> list[int]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import psutil
 
 from finbench.hardware.device import Device
+from finbench.hardware.visibility import visibility_settings
 from finbench.selection.selector import Selector, ranked
 
 # mpirun's options that choose a binding. The file that --app names may hold any of them.
@@ -20,13 +21,6 @@ _BINDING_OPTION = re.compile(
 _BINDING_PARAMETER = re.compile(
     r"((OMPI|PRTE|PMIX)_MCA_)?"
     r"(hwloc_(base|default)_|rmaps_(base|default)_map|rmaps_rank|(orte|prte)_rankfile|bindto$|mapby$)"
-)
-_VISIBILITY_VARIABLES = (
-    "CUDA_VISIBLE_DEVICES",
-    "GPU_DEVICE_ORDINAL",
-    "HIP_VISIBLE_DEVICES",
-    "ROCR_VISIBLE_DEVICES",
-    "ZE_AFFINITY_MASK",
 )
 
 
@@ -126,4 +120,4 @@ def identity(device: Device) -> str:
     # With its domain, as in 0000:01:00.0, an address is one card's. Several cards can be at 01:00.0.
     if address.count(":") == 2:
         return address
-    return " ".join([address, device.id, *(os.environ.get(name, "") for name in _VISIBILITY_VARIABLES)])
+    return repr((address, device.id, visibility_settings(device, os.environ)))
