@@ -2,6 +2,7 @@
 
 import dataclasses
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pyopencl as cl
@@ -16,7 +17,7 @@ SOURCE = "__kernel void store(__global int *value) { *value = VALUE; }"
 @pytest.fixture
 def build(pocl, monkeypatch, tmp_path):
     """Gives what a program stores, and whether it was compiled from its source."""
-    monkeypatch.setattr(binaries.platformdirs, "user_cache_dir", lambda name: tmp_path)
+    monkeypatch.setattr(binaries, "platformdirs", SimpleNamespace(user_cache_dir=lambda name: tmp_path))
     monkeypatch.delenv("PYOPENCL_NO_CACHE", raising=False)
     queue, program, made_from = cl.CommandQueue(cl.Context([find_handle(pocl)])), cl.Program.__init__, []
 

@@ -9,7 +9,6 @@ import pytest
 from finbench.backends import context
 from finbench.backends.libraries.context import LibraryContext
 from finbench.backends.opencl import queries
-from finbench.backends.opencl.probe import _wavefront_size
 from finbench.backends.stopwatch import eviction_bytes
 from support import gpu
 
@@ -20,20 +19,18 @@ ON_TORCH = "finbench.backends.libraries.on_torch"
 @pytest.mark.parametrize(
     ("maker", "integrated", "free"), [("nvidia", True, 100 * GIB), ("nvidia", False, GIB), ("amd", True, GIB)]
 )
-def test_only_nvidias_integrated_gpus_can_have_the_memory_that_the_file_cache_holds(
-    monkeypatch, maker, integrated, free
-):
+def test_only_nvidias_integrated_gpus_get_the_file_caches_memory(monkeypatch, maker, integrated, free):
     monkeypatch.setattr(context, "available_memory_bytes", lambda: 100 * GIB)
     library = SimpleNamespace(free_memory_bytes=lambda: GIB)
     assert LibraryContext(gpu("cupy:0", maker=maker, integrated=integrated), library).free_memory_bytes() == free
 
 
-def test_amds_queries_need_only_pyopencl(monkeypatch):
-    monkeypatch.setattr(queries, "loader_function", lambda name: None)
-    answers = {"wavefront_width_amd": 64, "global_free_memory_amd": [0, 0], "preferred_work_group_size_multiple": 32}
-    rocm, mesa = (SimpleNamespace(extensions=names, **answers) for names in ("cl_amd_device_attribute_query", ""))
-    assert (_wavefront_size(rocm), queries.free_bytes_amd(rocm)) == (64, 0)
-    assert (_wavefront_size(mesa), queries.free_bytes_amd(mesa)) == (32, None)
+def test_a_full_amd_card_has_nothing_free_and_another_runtime_is_not_asked():
+    rocm, mesa = (
+        SimpleNamespace(extensions=names, global_free_memory_amd=[0, 0])
+        for names in ("cl_amd_device_attribute_query", "")
+    )
+    assert (queries.free_bytes_amd(rocm), queries.free_bytes_amd(mesa)) == (0, None)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import platformdirs
 import pyopencl as cl
@@ -39,7 +39,7 @@ def _load(context: cl.Context, file: Path, options: list[str]) -> cl.Program | N
     with contextlib.suppress(OSError, cl.Error):
         kept = file.read_bytes()
         if hashlib.sha256(binary := kept[_DIGEST_BYTES:]).digest() == kept[:_DIGEST_BYTES]:
-            return cl.Program(context, context.devices, [binary]).build(options)
+            return cast(cl.Program, cl.Program(context, context.devices, [binary]).build(options))
     return None
 
 
@@ -60,7 +60,7 @@ def build_program(context: cl.Context, device: Device, source: str, options: lis
     file = _cache_file(device, context.devices[0].platform.version, source, options)
     if file and (kept := _load(context, file, options)) is not None:
         return kept
-    program = cl.Program(context, source).build(options, cache_dir=False)  # type: ignore[arg-type]
+    program: cl.Program = cl.Program(context, source).build(options, cache_dir=False)  # type: ignore[arg-type]
     if file:
         _keep(program, file)
     return program

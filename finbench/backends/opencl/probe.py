@@ -10,7 +10,7 @@ from typing import Any
 
 from finbench.backends.opencl import icd
 from finbench.backends.opencl.pci import pci_address
-from finbench.backends.opencl.queries import amd_property, optional
+from finbench.backends.opencl.queries import optional, words
 from finbench.errors import describe
 from finbench.hardware.device import Device, Fault, Probe
 from finbench.hardware.install import pip
@@ -20,6 +20,7 @@ from finbench.hardware.visibility import rocm_opencl_ordinals
 # From the OpenCL specification.
 _CPU, _GPU = 2, 4
 _DEVICE_NOT_FOUND, _PLATFORM_NOT_FOUND = -1, -1001
+_WAVEFRONT_WIDTH_AMD = 0x4043
 
 # The Device fields that say where a platform's driver came from, by the platform's address.
 Origins = Mapping[int, Mapping[str, Any]]
@@ -38,9 +39,9 @@ def device_name(handle: Any) -> str:
 
 
 def _wavefront_size(handle: Any) -> int | None:
-    """ROCm answers the first query, and Mesa the second."""
-    size = amd_property(handle, "wavefront_width_amd") or optional(handle, "preferred_work_group_size_multiple")
-    return int(size) if size else None
+    """ROCm answers the first query, and Mesa the second. pyopencl declares `wavefront_width_amd`, but it fails."""
+    own = words(handle, "cl_amd_device_attribute_query", _WAVEFRONT_WIDTH_AMD, 1)
+    return own[0] if own else optional(handle, "preferred_work_group_size_multiple")
 
 
 def _device(device_id: str, platform: Any, handle: Any) -> Device:

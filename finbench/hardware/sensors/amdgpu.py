@@ -107,9 +107,7 @@ class AmdSensors(Sensors):
         # RDNA 3 and 4 set this bit even when they are idle and cold.
         if bits & gpu_metrics.HOTSPOT_BIT and not card.is_hotspot_near_limit():
             bits ^= gpu_metrics.HOTSPOT_BIT
-        moved = (
-            name for name in gpu_metrics.RESIDENCIES.keys() & now.keys() & before.keys() if now[name] != before[name]
-        )
+        moved = (name for name in gpu_metrics.RESIDENCIES if name in now and now[name] != before.get(name, now[name]))
         flagged = {reason for reason, mask in gpu_metrics.THROTTLE_BITS.items() if bits & mask}
         return flagged | {gpu_metrics.RESIDENCIES[name] for name in moved}
 

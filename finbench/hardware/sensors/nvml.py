@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import psutil
 
 from finbench.hardware.host import package_version
+from finbench.hardware.install import pip
 from finbench.hardware.sensors.base import NO_ADDRESS, Sensors
 
 Reading = TypeVar("Reading")
@@ -89,5 +90,5 @@ class NvidiaSensors(Sensors):
         if not self._device.pci_address:
             return NO_ADDRESS
         if not package_version("nvidia-ml-py"):
-            return "Measuring energy needs NVIDIA's management library. Install the package nvidia-ml-py."
+            return f"It needs NVIDIA's management library:\n    {pip('install', 'nvidia-ml-py')}"
         return None
