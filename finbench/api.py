@@ -50,6 +50,7 @@ def run(
     repeat: int = 1,
     energy: bool = False,
     tuned: bool = True,
+    portable: bool = False,
     mpi: bool = False,
     scaling: str | None = None,
     plugins: Plugins = None,
@@ -109,6 +110,7 @@ def run(
         repeat=repeat,
         energy=energy,
         tuned=tuned,
+        portable=portable,
         plugins=plugins,
         implementation=implementation,
     )

@@ -81,9 +81,9 @@ revalue(uint32 trades, uint32 assets, uint32 row, INPUT(Date) calendar, INPUT(Te
         // The threads fetch the asset's trades together, so that the work-group waits once for many.
         uint32 live = (trades - 1 - start) / assets + 1;
         for (uint32 done = 0; done < live; done += WORK_GROUP_SIZE) {
-            group_barrier();
+            local_barrier();
             if (done + thread_index() < live) fetched[thread_index()] = terms[start + (done + thread_index()) * assets];
-            group_barrier();
+            local_barrier();
 #pragma unroll 4
             for (uint32 n = 0; n < min(live - done, (uint32)WORK_GROUP_SIZE); n++) {
                 Terms t = fetched[n];

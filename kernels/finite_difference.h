@@ -61,9 +61,9 @@ FUNCTION void walk_back(Put put, real expiry, uint32 steps, real lower, real upp
     while (left > damped) {
         // Each thread works out the exercise for one of the coming steps.
         uint32 coming = min(left - damped, (uint32)WORK_GROUP_SIZE), mine = left - min(thread_index() + 1, coming);
-        group_barrier();
+        local_barrier();
         exercises[thread_index()] = exercise_at(put, half_step * (scalar)(2 * mine));
-        group_barrier();
+        local_barrier();
 #pragma unroll 1
         for (uint32 n = 0; n < coming; n++) step_back(2, exercises[n], lower, upper, rise, value, lifted, scratch);
         left -= coming;
@@ -83,16 +83,21 @@ FUNCTION real reach_of(Put put, real expiry, real deviation) {
     return smaller(larger(5 * deviation, least), (real)16);
 }
 
-FUNCTION real at_node(const real *row, uint32 node, LOCAL real *scratch) {
-    return from_thread(row[node % RUN], node / RUN, scratch);
+// Every thread gets the value that one of them holds.
+FUNCTION real at_node(const real *row, uint32 node, LOCAL real *passed) {
+    local_barrier();
+    if (thread_index() == node / RUN) *passed = row[node % RUN];
+    local_barrier();
+    return *passed;
 }
 
 KERNEL_IN(RUN > 8 ? 255 : FP64 ? 100 : 64)
 finite_difference(uint64 first, uint32 count, uint32 steps, INPUT(code) type, INPUT(real) spot,
                   INPUT(real) strike, INPUT(real) expiry, INPUT(real) rate, INPUT(real) dividend,
                   INPUT(real) volatility, OUTPUT(real) price, OUTPUT(real) delta, OUTPUT(real) gamma) {
-    LOCAL_ARRAY real scratch[WORK_GROUP_SIZE];
+    LOCAL_ARRAY real scratch[SWEEPS_SCRATCH], passed[1];
     LOCAL_ARRAY Exercise exercises[WORK_GROUP_SIZE];
+    prepare_sweeps(scratch);
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
         uint32 i = item_index(turn);
         // A call is worth the put with spot and strike, and the two rates, exchanged.
@@ -120,9 +125,9 @@ finite_difference(uint64 first, uint32 count, uint32 steps, INPUT(code) type, IN
         walk_back(put, expiry[i], steps, below / pivot, above / pivot, rise, value, scratch, exercises);
 
         // The put's derivatives by the asset, times the asset and its square.
-        real centre = at_node(value, CENTRE, scratch), worth = put.base + centre;
-        real slope_above = (at_node(value, CENTRE + 1, scratch) - centre) / up;
-        real slope_below = (at_node(value, CENTRE - 1, scratch) - centre) / down;
+        real centre = at_node(value, CENTRE, passed), worth = put.base + centre;
+        real slope_above = (at_node(value, CENTRE + 1, passed) - centre) / up;
+        real slope_below = (at_node(value, CENTRE - 1, passed) - centre) / down;
         real slope = (up * slope_below - down * slope_above) / (up - down);
         real bend = deviation > 0 ? 2 * (slope_above - slope_below) / (up - down) : (real)0;
         real change = (side > 0 ? worth - slope : slope) / spot[i];

@@ -16,7 +16,7 @@
 // Resets are skipped in blocks of this many. Within a block, one that the rate doesn't meet has no volatility.
 #define BLOCK 4
 // Unrolled, the sums stay in a GPU's registers. PoCL would take minutes to compile that for a CPU.
-#if HAS_PTX || (VECTOR_WIDTH == 1 && !defined(__x86_64__) && !defined(__aarch64__))
+#if ON_GPU
 #define UNROLL_RESETS _Pragma("unroll")
 #else
 #define UNROLL_RESETS

@@ -16,7 +16,7 @@ import pytest
 
 import finbench
 from finbench.backends.opencl.pocl_trial import with_own_builtins
-from finbench.backends.source import kernel_text, text_implementation
+from finbench.backends.source import default_shape, kernel_text, text_implementation
 from finbench.benchmarks import BUILT_IN
 from finbench.benchmarks.registry import registry
 from finbench.engine.estimates import estimates_from
@@ -24,11 +24,13 @@ from finbench.engine.references import References
 from finbench.engine.validation import validate
 from finbench.hardware.device import Device
 from finbench.jobs.case import Case
+from finbench.jobs.planning.earned_features import with_features
 from finbench.selection.discovery import discover
 from finbench.spec import DATE, Problem
 
 TESTS = Path(__file__).parent
 ROOT = TESTS.parent
+ROCM = ROOT / ".venv/rocm"
 FINBENCH = [sys.executable, "-m", "finbench"]
 SHARES, COUNTING = TESTS / "plugins/shares.py", TESTS / "plugins/counting.py"
 BENCHMARKS = {benchmark.name: registry().find(benchmark.name) for benchmark in BUILT_IN}
@@ -48,6 +50,7 @@ def missing(reason):
 def present():
     """PoCL's wheel links with `ld`, and without that it can run nothing."""
     devices = [device for device in finbench.devices() if device.backend != "numpy" and device.type != "simulator"]
+    devices = [with_features(device) for device in devices]
     return [device for device in devices if shutil.which("ld") or device.origin != "from PoCL's wheel"]
 
 
@@ -138,6 +141,28 @@ def edited(name, language, *replacements, precision="fp32"):
     return text
 
 
+def text_for(device, name, precision):
+    """A benchmark's text with the launch shape and the features that it gets on a device."""
+    text = text_implementation(BENCHMARKS[name], device.backend)
+    return kernel_text(
+        BENCHMARKS[name], text, device.backend, precision, default_shape(text, precision, device), device
+    )
+
+
+def amd_assembly(text, architecture):
+    """By the Clang and the device libraries of ROCm 6.4."""
+    if not (ROCM / "bin/clang-19").exists():
+        missing("compiling for AMD GPUs needs ROCm's device libraries: see .ci/run")
+    # A loop that is to be unrolled only in part may be left as it is.
+    options = (
+        f"-x cl -cl-std=CL1.2 -O3 -Werror -Wno-pass-failed -target amdgcn-amd-amdhsa -mcpu={architecture} -S -o - -"
+    )
+    command = [ROCM / "bin/clang-19", f"--rocm-device-lib-path={ROCM}/lib/amdgcn/bitcode", *options.split()]
+    result = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
 def quick_build(device):
     """The build option for a GPU's launch shape on a CPU, where optimising its barriers takes up to half a minute."""
     return "-cl-opt-disable" if device.type == "cpu" else None
@@ -166,8 +191,8 @@ def needs_c_compiler():
         missing("simulated drivers need Linux, a C compiler and opencl-c-headers")
 
 
-def simulated(machine, *options):
-    """The words that put a command on a simulated machine."""
+def simulated(machine, *options, features="none", functions=""):
+    """The words that put a command on a simulated machine. Its compiler puts `functions` ahead of every text."""
     pocl_device()
     prelude = with_own_builtins("") if any(device.own_builtins for device in present()) else "\n"
     needs_c_compiler()
@@ -175,7 +200,8 @@ def simulated(machine, *options):
     return [
         "env",
         "CUDA_VISIBLE_DEVICES=",
-        f"FAKE_GPU_PRELUDE={prelude}",
+        f"FAKE_GPU_PRELUDE={prelude}{functions}",
+        f"FINBENCH_FEATURES={features}",
         sys.executable,
         str(TESTS / "fake_gpu/run.py"),
         *map(str, options),

@@ -18,7 +18,8 @@ BACKENDS = {
 LIBRARIES = tuple(name for name, each in BACKENDS.items() if each.is_library)
 # Those that compile kernel texts, which have a launch shape and can be printed and edited.
 TEXT_BACKENDS = tuple(name for name, each in BACKENDS.items() if each.text_marker)
-_SAMPLING_VARIABLE = "FINBENCH_SAMPLING_SECONDS"
+FEATURES_VARIABLE = "FINBENCH_FEATURES"
+_OWN_VARIABLES = ("FINBENCH_SAMPLING_SECONDS", FEATURES_VARIABLE)
 # Environment variables, as sorted pairs.
 Settings = tuple[tuple[str, str], ...]
 
@@ -40,12 +41,12 @@ def compiler_settings(backend: str, runtime: str | None, environment: Mapping[st
 
 def is_recorded(name: str, value: str) -> bool:
     """Whether a record may hold this value of an environment variable. Any other could name a user or a host."""
-    return name == _SAMPLING_VARIABLE or any(each.is_recorded(name, value) for each in BACKENDS.values())
+    return name in _OWN_VARIABLES or any(each.is_recorded(name, value) for each in BACKENDS.values())
 
 
 @functools.lru_cache(1)
 def _settings(_: object) -> Settings:
-    patterns = (_SAMPLING_VARIABLE, *(pattern for each in BACKENDS.values() for pattern in each.variables))
+    patterns = (*_OWN_VARIABLES, *(pattern for each in BACKENDS.values() for pattern in each.variables))
     return tuple(sorted(item for item in os.environ.items() if matches(item[0], patterns)))
 
 

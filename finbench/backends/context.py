@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from finbench.hardware.device import Device
+from finbench.hardware.device import Device, Feature
 from finbench.hardware.host import available_memory_bytes
 from finbench.hardware.sensors import sensors_of
 from finbench.hardware.sensors.base import Sensors
@@ -51,6 +51,7 @@ class Build:
     shape: Shape | None = None
     # The environment's settings that changed the code, as NAME=value.
     settings: tuple[str, ...] = ()
+    features: tuple[Feature, ...] = ()
 
 
 @dataclass(frozen=True)

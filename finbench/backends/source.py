@@ -3,14 +3,18 @@
 import hashlib
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from finbench.backends.features import macros, offered_by, registers, used
 from finbench.errors import InputError
+from finbench.hardware.device import USUAL_WAVE_SIZE, Device, Feature
 from finbench.kernels import KERNELS
 from finbench.spec import Benchmark, KernelText, Shape
 
 _INCLUDE = re.compile(r'^#include "(.+)".*\n', re.MULTILINE)
+_ONLY_MAKER = {"cuda": "nvidia"}
+Macros = Mapping[str, int | str]
 
 
 def _expand(name: str, text: str, folder: Path, seen: set[Path]) -> str:
@@ -43,12 +47,12 @@ def expand(source: Path | str) -> str:
     return _expand(name, _read(source), source.parent, {source})
 
 
-def _macros(shape: Shape, variant: Mapping[str, int] | None) -> dict[str, int]:
-    return {name.upper(): value for name, value in shape.values.items()} | dict(variant or {})
+def _macros(shape: Shape, others: Macros | None) -> dict[str, int | str]:
+    return {**{name.upper(): value for name, value in shape.values.items()}, **(others or {})}
 
 
-def build_options(shape: Shape, variant: Mapping[str, int] | None) -> tuple[str, ...]:
-    return tuple(f"-D{name}={value}" for name, value in _macros(shape, variant).items())
+def build_options(shape: Shape, others: Macros | None) -> tuple[str, ...]:
+    return tuple(f"-D{name}={value}" for name, value in _macros(shape, others).items())
 
 
 def option_settings(options: Sequence[str]) -> tuple[str, ...]:
@@ -56,10 +60,9 @@ def option_settings(options: Sequence[str]) -> tuple[str, ...]:
     return (f"--build-options={shlex.join(options)}",) if options else ()
 
 
-def assemble(body: str, language: str, precision: str, shape: Shape, variant: Mapping[str, int] | None = None) -> str:
-    """`body` after the settings and the dialect. Build options override the shape and the variant given here."""
-    macros = _macros(shape, variant)
-    settings = "".join(f"#ifndef {name}\n#define {name} {value}\n#endif\n" for name, value in macros.items())
+def assemble(body: str, language: str, precision: str, shape: Shape, others: Macros | None = None) -> str:
+    """`body` after the settings and the dialect. Build options override the shape and the other macros given here."""
+    settings = "".join(f"#ifndef {n}\n#define {n} {value}\n#endif\n" for n, value in _macros(shape, others).items())
     return f"#define FP64 {int(precision == 'fp64')}\n{settings}{expand(KERNELS / f'dialect/{language}.h')}{body}"
 
 
@@ -72,15 +75,37 @@ def text_implementation(benchmark: Benchmark, language: str | None, name: str | 
     raise InputError(f"{benchmark.name} has no kernel text{which}.")
 
 
+def _gpu_shape(implementation: KernelText, precision: str, features: Iterable[Feature]) -> Shape:
+    shape_for = implementation.gpu_shape_for
+    return shape_for(precision, registers(features)) if shape_for else implementation.gpu_shape
+
+
+def default_shape(implementation: KernelText, precision: str, device: Device) -> Shape:
+    """A work-group fills at least one wavefront."""
+    is_cpu = device.type == "cpu"
+    shape = implementation.cpu_shape if is_cpu else _gpu_shape(implementation, precision, device.features)
+    return shape.with_values(work_group_size=max(shape.work_group_size, device.wavefront_size or 1))
+
+
 def kernel_text(
-    benchmark: Benchmark, implementation: KernelText, language: str, precision: str, shape: Shape | None = None
+    benchmark: Benchmark,
+    implementation: KernelText,
+    language: str,
+    precision: str,
+    shape: Shape | None = None,
+    device: Device | None = None,
 ) -> str:
-    """What `finbench source` prints. In the GPU's shape it is what every device compiles, with options for its own."""
+    """What `finbench source` prints. With no shape or device it is what every device compiles, with its own options.
+
+    It then has no features, unless its language is for one maker's GPUs alone.
+    """
     title = f"// {benchmark.name}, for {language} in {precision}. `finbench run --kernel` runs an edited copy.\n"
-    variant = implementation.variant(benchmark.defaults)
-    return title + assemble(
-        expand(implementation.source), language, precision, shape or implementation.gpu_shape, variant
-    )
+    offered = device.features if device else tuple(offered_by(_ONLY_MAKER.get(language, "")))
+    body, shape = expand(implementation.source), shape or _gpu_shape(implementation, precision, offered)
+    wave_size = device.wave_size if device else USUAL_WAVE_SIZE
+    features = used(body, (each for each in offered if each.precision == precision), shape, wave_size)
+    settings: Macros = {**macros(body, features), **implementation.variant(benchmark.defaults)}
+    return title + assemble(body, language, precision, shape, settings)
 
 
 def stated_shape(text: str, implementation: KernelText) -> Shape:

@@ -3,15 +3,24 @@
 import functools
 import textwrap
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from finbench.backends.context import Context, Program, Stopwatch
-from finbench.backends.source import assemble, build_options, expand, kernel_text, option_settings, stated_shape
+from finbench.backends.features import macros, used
+from finbench.backends.source import (
+    assemble,
+    build_options,
+    default_shape,
+    expand,
+    kernel_text,
+    option_settings,
+    stated_shape,
+)
 from finbench.backends.stopwatch import EventStopwatch
 from finbench.errors import DeviceError
-from finbench.hardware.device import Device
+from finbench.hardware.device import Device, Feature
 from finbench.kernels import KERNELS
 from finbench.spec import Implementation, KernelText, Launch, Problem, Shape
 
@@ -34,7 +43,7 @@ class TextContext(Context):
         self, problem: Problem, implementation: Implementation, shape: Shape | None = None, text: str | None = None
     ) -> Program:
         assert isinstance(implementation, KernelText)
-        default = implementation.default_shape(self.device.type == "cpu", self.device.wavefront_size)
+        default = default_shape(implementation, problem.precision, self.device)
 
         def kernels(shape: Shape) -> set[str]:
             return {step.kernel for step in implementation.steps(Launch(problem, 0, 1, shape.tile, shape))}
@@ -46,6 +55,7 @@ class TextContext(Context):
             stated_shape(text, implementation) if text else shape or default,
             implementation.variant(problem.params),
             implementation.build_options,
+            [feature for feature in self.device.features if feature.precision == problem.precision],
         )
 
     def compile_tool(self, file: str, kernel: str, precision: str, shape: Shape) -> Program:
@@ -59,17 +69,21 @@ class TextContext(Context):
         shape: Shape,
         variant: Mapping[str, int] | None = None,
         options: tuple[str, ...] = (),
+        features: Sequence[Feature] = (),
     ) -> Program:
         """The work-group is halved until both the device and each of the kernels allow it."""
         limit = self.device.max_work_group_size or 1
         while True:
             while shape.work_group_size > max(limit, 1):
                 shape = shape.with_values(work_group_size=shape.work_group_size // 2)
-            program = self._built(text, shape, (*build_options(shape, variant), *options))
+            given = used(text, features, shape, self.device.wave_size)
+            program = self._built(
+                text, shape, (*build_options(shape, {**macros(text, given), **(variant or {})}), *options)
+            )
             limit = min((self._work_group_limit(program.kernel(name)) for name in kernels(shape)), default=limit)
             if shape.work_group_size <= max(limit, 1):
                 settings = (*program.build.settings, *option_settings(options))
-                return replace(program, build=replace(program.build, settings=settings))
+                return replace(program, build=replace(program.build, settings=settings, features=given))
 
     @functools.cached_property
     def stopwatch(self) -> Stopwatch:

@@ -67,6 +67,12 @@ def _shortfalls(problem: Problem, inputs: Columns, answers: Columns, coarser: Co
     return grid_error.shortfalls(problem, grid, inputs, answers, coarser)
 
 
+def _gpu_shape(precision: str, registers: int) -> Shape:
+    """The fewest threads whose registers hold the default tree's row, at four numbers for each of its 2,048 steps."""
+    registers_per_number = 2 if precision == "fp64" else 1
+    return Shape(work_group_size=2048 * 4 * registers_per_number // registers, items_per_thread=1, shared_items=1)
+
+
 BINOMIAL = Benchmark(
     name="binomial",
     summary="American and European options on a tree",
@@ -101,6 +107,7 @@ BINOMIAL = Benchmark(
     implementations=text_and_numba(
         "binomial",
         gpu_shape=Shape(work_group_size=32, items_per_thread=1, shared_items=1),
+        gpu_shape_for=_gpu_shape,
         cpu_shape=Shape(work_group_size=1, items_per_thread=1, vector_width=CPU_VECTOR_WIDTH, shared_items=1),
         steps=lambda launch: single_step(launch, np.uint32(_steps(launch.problem)), scratch=["rows"]),
         # The text uses a third of this. Numba uses all, as may a kernel file that someone has saved.

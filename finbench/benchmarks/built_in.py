@@ -1,6 +1,6 @@
 """What the built-in benchmarks' declarations share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from finbench.kernels import KERNELS
@@ -16,12 +16,14 @@ def text_and_numba(
     gpu_tunable: Mapping[str, tuple[int, ...]] = _NOTHING,
     cpu_tunable: Mapping[str, tuple[int, ...]] = _NOTHING,
     on_arrays: ArrayFunction | None = None,
+    gpu_shape_for: Callable[[str, int], Shape] | None = None,
     **shared: Any,
 ) -> tuple[Implementation, ...]:
     """kernels/FILE.h and kernels/numba/FILE.py, which share their steps, scratch and variant; and `on_arrays`."""
     text = KernelText(
         source=KERNELS / f"{file}.h",
         gpu_shape=gpu_shape,
+        gpu_shape_for=gpu_shape_for,
         cpu_shape=cpu_shape,
         gpu_tunable=gpu_tunable,
         cpu_tunable=cpu_tunable,

@@ -70,14 +70,28 @@ def walker_groups(launch: Launch) -> int:
 
 
 def walk_back(
-    launch: Launch, first_date: int, scenarios: range, model: Sequence[Any], payoffs: str, teams: int = 1
+    launch: Launch,
+    first_date: int,
+    scenarios: range,
+    model: Sequence[Any],
+    payoffs: str,
+    teams: int = 1,
+    fused: bool = False,
 ) -> Iterator[Step]:
-    """`model` are the kernels' MODEL arguments. A work-group is so many `teams`."""
+    """`model` are the kernels' MODEL arguments. A work-group is so many `teams`.
+
+    If `fused`, a date is one kernel, solve_and_step_back, which reads one buffer of sums while it writes another.
+    """
     steps, tiles, batch = int(launch.problem.params["steps"]), launch.tiles * teams, len(scenarios)
     shared = [*map(np.uint32, (launch.count, steps, first_date, scenarios.start, batch)), *model]
     yield Step("find_centres", [*shared, "fits"], batch * (steps + 1 - first_date))
+    sums = ["tile_sums", "other_sums"]
     for date in range(steps, first_date - 1, -1):
         today = [*shared, np.uint32(date), np.uint32(tiles)]
+        if date < steps and fused:
+            yield Step("solve_and_step_back", [*today, "windows", "fits", payoffs, *sums])
+            sums.reverse()
+            continue
         if date < steps:
             yield Step("solve", [*today, "tile_sums", "fits"], batch)
         yield Step("step_back", [*today, "windows", "fits", payoffs, "tile_sums"], ceil_div(batch, teams) * tiles)

@@ -109,7 +109,9 @@ def _steps(launch: Launch) -> Iterator[Step]:
         early_exercise.walker_groups(launch),
     )
     strike, discount = real(terms["strike"]), real(-terms["rate"] * terms["expiry"] / steps)
-    yield from early_exercise.walk_back(launch, 1, range(1), [row, strike, discount, "values"], "payoff")
+    # Each work-group of the fused kernel adds up every tile's sums, which pays only while they are few.
+    fused = launch.shape is not None and 1 < launch.shape.work_group_size >= launch.tiles
+    yield from early_exercise.walk_back(launch, 1, range(1), [row, strike, discount, "values"], "payoff", fused=fused)
     yield Step("average", [np.uint32(launch.count), strike, "payoff", "payoff_moments"])
 
 
@@ -146,7 +148,7 @@ LONGSTAFF_SCHWARTZ = Benchmark(
     scratch_bytes_per_item=lambda problem: 2 * problem.real().itemsize * _dates(problem.params),
     implementations=text_and_numba(
         "longstaff_schwartz",
-        Shape(work_group_size=256, items_per_thread=4),
+        Shape(work_group_size=256, items_per_thread=8),
         early_exercise.CPU_SHAPE,
         {**early_exercise.GPU_TUNABLE, "work_group_size": (64, 128, 256)},
         early_exercise.CPU_TUNABLE,
@@ -154,6 +156,7 @@ LONGSTAFF_SCHWARTZ = Benchmark(
         scratch=lambda launch: {
             "values": Scratch(_dates(launch.problem.params) * launch.tiles * launch.tile),
             "tile_sums": Scratch(_SUMS * launch.tiles),
+            "other_sums": Scratch(_SUMS * launch.tiles),
         },
     ),
 )

@@ -1,6 +1,5 @@
 """finbench devices"""
 
-import dataclasses
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -39,7 +38,7 @@ def command(
     devices = ranked(devices_in(probes))
     default = best(devices, Selector())
     if as_json:
-        rows = [dataclasses.asdict(d) | {"flags": flags_for(d, devices), "default": d == default} for d in devices]
+        rows = [d.facts() | {"flags": flags_for(d, devices), "default": d == default} for d in devices]
         console.out(json.dumps(rows, indent=2))
     else:
         for device in devices:

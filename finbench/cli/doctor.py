@@ -26,9 +26,10 @@ def command(
     libraries: flags.Libraries = None,
     debug: console.Debug = False,
 ) -> None:
-    """Test every device, and say why one is missing or broken and how to fix it."""
+    """Test every device and its features, and say why one is missing or broken and how to fix it."""
     from finbench.benchmarks.registry import registry
     from finbench.jobs.doctor import prove
+    from finbench.jobs.planning.earned_features import trial_results, with_features
     from finbench.reporting import findings
     from finbench.selection.diagnosis import diagnose, gather
     from finbench.selection.discovery import discover, usual_and
@@ -43,8 +44,10 @@ def command(
         _show(findings.backend_lines(probe, evidence))
         for device in probe.devices:
             error = prove(device, timeout_s)
+            if trials := {} if error else trial_results(device, afresh=True):
+                error = prove(with_features(device), timeout_s)
             verdict = "passed" if error is None else "failed" if isinstance(error, ValidationError) else "error"
-            _show([findings.device_line(device, verdict)])
+            _show([findings.device_line(device, verdict), *findings.feature_lines(trials)])
             if error:
                 console.show_traceback(error)
                 codes.add(error.exit_code)

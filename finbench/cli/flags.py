@@ -34,6 +34,7 @@ Results = Annotated[str, option("DIR", "Where the run's JSON and CSV records go.
 Label = Annotated[str | None, option("TEXT", "A note to keep in every row.")]
 Timeout = Annotated[str | None, option("SECONDS", "The most that one case may take, compiling included.")]
 Tuned = Annotated[bool, typer.Option(help="Use the launch shapes that `finbench tune` has kept.")]
+Portable = Annotated[bool, typer.Option("--portable", help="Use nothing that is particular to a maker.")]
 Plugins = Annotated[
     list[str] | None, option("FILE", "A Python file that adds benchmarks. May be repeated.", "--plugin")
 ]

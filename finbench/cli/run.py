@@ -51,6 +51,7 @@ def command(
     repeat: Annotated[str, option("N", "Run the whole sweep N times, in fresh processes.")] = "1",
     energy: Annotated[bool, typer.Option("--energy", help="Also measure joules per item.")] = False,
     tuned: flags.Tuned = True,
+    portable: flags.Portable = False,
     mpi: Annotated[bool, typer.Option("--mpi", help="Share the run among the ranks of mpirun or srun.")] = False,
     scaling: Annotated[
         str | None, option("KIND", "With --mpi: strong splits --size, and weak gives it to each rank.")
@@ -120,6 +121,7 @@ def command(
         repeat=repeat,
         energy=energy,
         tuned=tuned,
+        portable=portable,
         plugins=plugins,
         implementation=implementation or None,
     )

@@ -68,6 +68,7 @@ def command(
     repeat: Annotated[str | None, option("N", "Run the suite N times, which measures the drift.")] = None,
     timeout: flags.Timeout = None,
     tuned: flags.Tuned = True,
+    portable: flags.Portable = False,
     label: flags.Label = None,
     results: flags.Results = "results",
     debug: console.Debug = False,
@@ -77,12 +78,15 @@ def command(
     \b
       finbench score
       finbench score --platform amd --precision fp32
+      finbench score --portable
       finbench score --from results
     """
     flags.refuse_repeats(sys.argv[1:])
     given = {"platform": platform, "device": device, "backend": backend or None, "threads": threads}
     given |= {"repeat": repeat, "timeout": timeout, "label": label}
-    settings = {name: value for name, value in given.items() if value is not None}
+    settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    if portable:
+        settings["portable"] = True
     precisions = precision or ["fp32", "fp64"]
     if from_records != bool(records):
         raise InputError("To score saved records, write: finbench score --from RECORD_OR_DIR...")

@@ -121,6 +121,7 @@ def command(
     threads: flags.Threads = None,
     timeout: Annotated[str | None, option("SECONDS", "The most that one shape may take, compiling included.")] = None,
     build_options: flags.BuildOptions = None,
+    portable: flags.Portable = False,
     plugins: flags.Plugins = None,
     implementation: Annotated[
         list[str] | None, option("LIST", "default, or those that plugins add. Default: all.")
@@ -147,6 +148,7 @@ def command(
         threads=threads,
         timeout=timeout,
         tuned=False,
+        portable=portable,
         build_options=build_options,
         plugins=plugins,
         implementation=implementation or None,

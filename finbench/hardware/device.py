@@ -1,6 +1,25 @@
 """Plain records of what discovery found."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
+
+# The provider of the features that belong to no maker.
+STANDARD = "standard"
+USUAL_WAVE_SIZE = 32
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One of those in kernels/lib/features.h, in one precision, from one of the files in kernels/features/."""
+
+    name: str
+    precision: str
+    provider: str
+
+    @property
+    def is_native(self) -> bool:
+        """Whether it is made of OpenCL's own native_* functions, with nothing of a maker's or an extension's."""
+        return self.provider == STANDARD and self.name != "shuffle"
 
 
 @dataclass(frozen=True)
@@ -34,6 +53,18 @@ class Device:
     origin: str | None = None
     library: str | None = None
     registered: bool = True
+    # Once it is chosen for a job: the features that it has earned, and whether only native ones were allowed.
+    features: tuple[Feature, ...] = ()
+    portable: bool = False
+
+    @property
+    def wave_size(self) -> int:
+        """The threads that a shuffle is asked to reach."""
+        return self.wavefront_size or USUAL_WAVE_SIZE
+
+    def facts(self) -> dict[str, Any]:
+        """What discovery found. The features belong to a job, and each of its rows has those that it used."""
+        return {name: value for name, value in asdict(self).items() if name not in ("features", "portable")}
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,8 @@ _CIRCUMSTANCES = {
     "inputs": "input_hash",
     "implementation": "implementation",
     "kernel": "kernel_hash",
+    "portable": "portable",
+    "features": "features",
     "ranks sharing": "shared",
     "launch shape": "launch_shape",
     "compiler": "compiler",
@@ -48,9 +50,11 @@ _ALWAYS_KNOWN = (
     "device_id",
     "label",
     "driver",
+    "portable",
 )
-_KNOWN_IF_RUN = ("threads", "kernel_hash", "compiler", "compiler_settings", "launch_shape")
-# Ever looser ways to pair the devices that ran a workload. Each pairs only where it leaves no choice.
+_KNOWN_IF_RUN = ("threads", "kernel_hash", "compiler", "compiler_settings", "launch_shape", "features")
+# Ever looser ways to pair the devices that ran a workload. Each pairs only where it leaves no choice, and is tried
+# first with portable runs kept apart from the others.
 _DEVICE = ("backend", "device_name", "platform")
 _PAIRINGS = (
     (*_ALWAYS_KNOWN, *_KNOWN_IF_RUN),
@@ -256,7 +260,7 @@ def compare(
     sides = [list(_repeats(with_added_params(side, [*old, *new]))) for side in (old, new)]
     order = {id(runs): position for position, runs in enumerate(sides[0])}
     pairs = []
-    for columns in _PAIRINGS:
+    for columns in ((*pairing, *mode) for pairing in _PAIRINGS for mode in (["portable"], [])):
         olds, news = (_by_first_run(side, columns) for side in sides)
         for shared in [key for key in olds if key in news]:
             if len(olds[shared]) == len(news[shared]) == 1:

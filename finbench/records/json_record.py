@@ -1,6 +1,5 @@
 """The record's JSON form: a pytest-benchmark file, with finbench's fields in `extra_info` and `machine_info`."""
 
-import dataclasses
 import math
 import platform
 import statistics
@@ -35,7 +34,7 @@ def machine_info(devices: Sequence[Device]) -> dict[str, Any]:
         "memory_bytes": psutil.virtual_memory().total,
         "packages": package_versions(),
         "environment": public_variables(dict(driver_settings())),
-        "devices": [public_facts(dataclasses.asdict(device)) for device in devices],
+        "devices": [public_facts(device.facts()) for device in devices],
     }
 
 

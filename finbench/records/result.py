@@ -67,6 +67,7 @@ class CaseResult:
     energy_j_per_item: float | None = None
     wall_s: float | None = None
     scratch_share: float | None = None
+    features: str | None = None
 
     # These two are in the JSON record alone.
     samples_s: tuple[float, ...] = field(default=(), repr=False)

@@ -32,6 +32,16 @@ def _launch_shape(case: CaseResult) -> str | None:
     return "×".join(str(shape.get(name)) for name in ("work_group_size", "items_per_thread", "vector_width"))
 
 
+def features_of(case: CaseResult) -> list[str]:
+    """The maker's and extensions' features that it used, and then the standard native functions."""
+    own = case.features.split(";") if case.features else []
+    return [*own, *(f"native {name}" for name in case.details.get("native_functions") or ())]
+
+
+def _features(case: CaseResult) -> str | None:
+    return ", ".join(features_of(case)) or "none" if "native_functions" in case.details else None
+
+
 def _chip(case: CaseResult) -> str:
     """An AMD GPU's instruction set, which is all that older records call it; or any other device's name."""
     instruction_set = re.search(r"\bgfx[0-9a-f]+\b", case.device_name)
@@ -40,6 +50,8 @@ def _chip(case: CaseResult) -> str:
 
 _DERIVED: dict[str, Callable[[CaseResult], str | None]] = {
     "chip": _chip,
+    "features": _features,
+    "portable": lambda case: "yes" if case.details.get("portable") else "no",
     "launch_shape": _launch_shape,
     "compiler_settings": _settings,
     "compiler_variables": lambda case: _settings(case, with_options=False),

@@ -1,10 +1,10 @@
 """What `finbench doctor` found, laid out for a bug report."""
 
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from finbench.backends import BACKENDS
-from finbench.hardware.device import Device, Probe
+from finbench.hardware.device import Device, Feature, Probe
 from finbench.hardware.host import cpu_name, package_versions, usable_cores
 from finbench.hardware.makers import MAKERS
 from finbench.hardware.system import Evidence, System
@@ -42,3 +42,15 @@ def backend_lines(probe: Probe, evidence: Evidence) -> Iterator[str]:
 
 def device_line(device: Device, verdict: str) -> str:
     return f"  {verdict:<8}{device.id}: {device.name} ({device.type}, {' and '.join(device.precisions)})"
+
+
+def feature_lines(trials: Mapping[Feature, tuple[bool, str]]) -> Iterator[str]:
+    """A line for each trial. One that failed says what the kernels use in its place."""
+    earned = {(feature.name, feature.precision) for feature, (passed, _) in trials.items() if passed}
+    for feature in sorted(trials, key=lambda feature: (feature.precision, feature.name)):
+        passed, finding = trials[feature]
+        line = f"{feature.precision} {feature.name} ({feature.provider}): {finding.removesuffix('.')}"
+        if not passed:
+            stand_in = "the standard one" if (feature.name, feature.precision) in earned else "plain code"
+            line += f". The kernels fall back to {stand_in}."
+        yield f"{'':10}{'earned' if passed else 'failed':<8}{line}"

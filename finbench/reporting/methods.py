@@ -10,7 +10,7 @@ from finbench.records.comparison import grouped
 from finbench.records.pooling import ENOUGH_RUNS, OTHER_DRIFT
 from finbench.records.reading import Record
 from finbench.records.result import CaseResult
-from finbench.records.traits import build_options_of
+from finbench.records.traits import build_options_of, features_of
 from finbench.reporting.caveats import drifts_assumed, record_caveats
 from finbench.reporting.series import lookup, threads_of
 from finbench.reporting.study import Point, Study
@@ -50,6 +50,10 @@ def _timing(runs: list[CaseResult], points: Sequence[Point]) -> Iterator[str]:
         yield "On GPUs the cache was evicted before each sample."
     if tuned := sum(bool(run.details.get("tuned")) for run in runs):
         yield f"In {tuned} of {len(runs)} cases the launch shape came from `finbench tune`."
+    if features := sorted({name for run in runs for name in features_of(run)}):
+        yield f"Where a GPU had passed their trials, the kernels used these hardware features: {', '.join(features)}."
+    if portable := sum(bool(run.details.get("portable")) for run in runs):
+        yield f"In {portable} of {len(runs)} cases the kernels used nothing that is particular to a maker."
     if ranks := [run.ranks for run in runs if run.scaling]:
         yield f"Under MPI, {_span(ranks)} ranks started each sample at a barrier, and its time is the slowest one's."
     if shared := sum(bool(run.details.get("shared")) for run in runs):
@@ -127,6 +131,7 @@ def _rebuilt(cases: list[CaseResult]) -> str:
     words += ["--threads", str(case.threads)] if case.threads else []
     words += ["--implementation", case.implementation] if case.implementation else []
     words += ["--validate", "full"] if case.details.get("validate") == "full" else []
+    words += ["--portable"] if case.details.get("portable") else []
     words += ["--mpi", "--scaling", case.scaling] if case.scaling else []
     words += ["--build-options", options] if (options := build_options_of(case)) else []
     words += ["--kernel", case.details.get("kernel_file", "FILE")] if case.kernel_source == "file" else []

@@ -58,6 +58,8 @@ def _breakdown(entrant: Entrant, width: int) -> Iterator[str]:
         note = f", with tuned launch shapes in {counted(tuned, 'benchmark')}" * bool(tuned)
         line = f"{score.precision} score: {score_cell(entrant, score.precision)}"
         yield from wrapped(f"{line}. {score.reason}" if score.reason else line + note, width, hang="  ")
+        if score.features:
+            yield from wrapped(f"features: {', '.join(score.features)}", width, indent="  ", hang="  ")
 
 
 def _standings(own: Sequence[Entrant], width: int) -> Iterator[str]:
@@ -104,6 +106,8 @@ def score_json(entrants: Sequence[Entrant]) -> str:
             "name": score.name,
             "finbench_version": score.release,
             "other_kernels": score.has_other_kernels,
+            "portable": bool(score.case.details.get("portable")),
+            "features": score.features,
             "threads": score.case.threads,
             "ratios": {name: score.ratios[name].value if name in score.runs else None for name in CASES},
         }

@@ -8,7 +8,7 @@ from finbench.records.comparison import grouped
 from finbench.records.pooling import Measured, geometric_mean, kernel_time
 from finbench.records.result import CaseResult
 from finbench.records.suite import CASES, REFERENCE_SCORE, reference_records, reference_runs, why_outside
-from finbench.records.traits import trait
+from finbench.records.traits import features_of, trait
 from finbench.reporting.series import Row, named_rows, threads_of
 
 # With this few benchmarks left over, it is shorter to name those.
@@ -83,6 +83,11 @@ class Score:
         return None if self.value is None else (REFERENCE_SCORE * self._mean[1][0], REFERENCE_SCORE * self._mean[1][1])
 
     @property
+    def features(self) -> list[str]:
+        """Those that any of its kernels used."""
+        return sorted({name for runs in self.runs.values() for run in runs for name in features_of(run)})
+
+    @property
     def release(self) -> str:
         """The release that ran the cases that count, or each if there were several."""
         versions = {run.finbench_version for runs in self.runs.values() for run in runs}
@@ -126,7 +131,7 @@ def _which(names: Sequence[str]) -> str:
 def _device(row: Row) -> Hashable:
     """What even a case that crashed says about where it ran."""
     columns = ("backend", "device_name", "device_id", "driver", "label", "kernel_source", "implementation", "ranks")
-    return row.machine, *(trait(row.case, column) for column in columns)
+    return row.machine, *(trait(row.case, column) for column in (*columns, "portable"))
 
 
 def _entrants(rows: Sequence[Row]) -> Iterator[list[Row]]:

@@ -113,7 +113,9 @@ def _base_name(row: Row) -> str:
     case = row.case
     own_kernel = _kernel_file(row) if case.backend in BACKENDS else ""
     sharing = "sharing" if case.details.get("shared") else ""
-    return ", ".join(filter(None, (device_name(case), case.implementation, own_kernel, ranks_of(case), sharing)))
+    portable = "portable" if case.details.get("portable") else ""
+    words = (device_name(case), case.implementation, own_kernel, portable, ranks_of(case), sharing)
+    return ", ".join(filter(None, words))
 
 
 def _setups(rows: Sequence[Row]) -> dict[str, list[Row]]:
@@ -167,8 +169,9 @@ def named_rows(records: Sequence[Record]) -> list[Row]:
     owners = (record for record in records for _ in record.cases)
     setups = _setups(list(map(Row, with_added_params(everything, everything), owners)))
     named = {name: [dataclasses.replace(row, setup=name) for row in rows] for name, rows in setups.items()}
-    # Each benchmark has a kernel of its own, and each size may have a tuned shape of its own.
+    # Each benchmark has a kernel of its own, and each size may have a tuned shape of its own, with its features.
     named = _split(named, "kernel", lambda case: (case.kernel_hash or "")[:6], lambda c: (c.benchmark, c.precision))
+    named = _split(named, "features", lambda case: trait(case, "features"), lambda c: (*workload_of(c), c.precision))
     named = _split(named, "shape", lambda case: trait(case, "launch_shape"), lambda c: (*workload_of(c), c.precision))
     series = [[dataclasses.replace(row, series=name) for row in rows] for name, rows in named.items()]
     return [row for rows in sorted(series, key=lambda rows: _place(rows[0])) for row in rows]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -142,6 +142,8 @@ class KernelText(Implementation):
     # A file, or the text itself. `#include "NAME"` finds files beside it, and finbench's own such as lib/items.h.
     source: Path | str
     gpu_shape: Shape = field(default_factory=lambda: Shape(work_group_size=256, items_per_thread=1))
+    # Where the best shape depends on them: the one for a precision, and for the 32-bit registers that a thread may use.
+    gpu_shape_for: Callable[[str, int], Shape] | None = None
     # A vector width over 1 says that the text is written to work on vectors.
     cpu_shape: Shape = field(default_factory=lambda: Shape(work_group_size=1, items_per_thread=64))
     # The values that `finbench tune` may try, by their names in a Shape, where they aren't the usual ones.
@@ -149,11 +151,6 @@ class KernelText(Implementation):
     cpu_tunable: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     # For the compiler, a word each. `--build-options` adds to them.
     build_options: tuple[str, ...] = ()
-
-    def default_shape(self, is_cpu: bool, wavefront_size: int | None = None) -> Shape:
-        """A work-group fills at least one wavefront."""
-        shape = self.cpu_shape if is_cpu else self.gpu_shape
-        return replace(shape, work_group_size=max(shape.work_group_size, wavefront_size or 1))
 
     def tunable(self, is_cpu: bool) -> dict[str, tuple[int, ...]]:
         scalar = {"vector_width": (1,)} if self.cpu_shape.vector_width == 1 else {}

@@ -23,28 +23,55 @@ typedef unsigned char code;
 
 // Work-groups that share their items are few and long, so each may have all the registers that it can use.
 #define KERNEL extern "C" __global__ void __launch_bounds__(WORK_GROUP_SIZE, SHARED_ITEMS)
-// The compiler is to use about this many registers for each thread, where its own choice is slower.
+// The compiler is to use about this many registers for each thread, where its own choice is slower. That is said as a
+// number of blocks on each SM, and is ignored if the SM can't hold so many. The limits are from NVIDIA's guide to CUDA.
+#if __CUDA_ARCH__ == 750
+#define SM_HOLDS(threads) LESSER(16, 1024 / (threads))
+#elif __CUDA_ARCH__ > 800 && __CUDA_ARCH__ < 890
+#define SM_HOLDS(threads) LESSER(16, 1536 / (threads))
+#elif __CUDA_ARCH__ == 890 || __CUDA_ARCH__ == 1010 || __CUDA_ARCH__ >= 1100
+#define SM_HOLDS(threads) LESSER(24, 1536 / (threads))
+#else
+#define SM_HOLDS(threads) LESSER(32, 2048 / (threads))
+#endif
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define BLOCK_THREADS (WORK_GROUP_SIZE < 32 ? 32 : WORK_GROUP_SIZE)
 #define KERNEL_IN(registers) extern "C" __global__ void \
-    __launch_bounds__(WORK_GROUP_SIZE, 65536 / (registers) / (WORK_GROUP_SIZE < 32 ? 32 : WORK_GROUP_SIZE))
+    __launch_bounds__(WORK_GROUP_SIZE, LESSER(65536 / (registers) / BLOCK_THREADS, SM_HOLDS(BLOCK_THREADS)))
 #define FUNCTION __device__ __forceinline__
 #define GLOBAL
 #define LOCAL
 #define CONSTANT const
 #define COEFFICIENTS __device__ const scalar
+// An instruction has no room for a 64-bit number, so a const one takes two more to build, and this one takes a load.
+#define LOADED_COEFFICIENTS __constant__ scalar
 #define LOCAL_ARRAY __shared__
 #define RESTRICT __restrict__
 #define UNROLL_ITEMS _Pragma("unroll")
-#define HAS_PTX 1
+#define ON_GPU 1
 
 #define group_index() blockIdx.x
 #define thread_index() threadIdx.x
 #define group_barrier() __syncthreads()
+#define local_barrier() __syncthreads()
 
 #define to_real(x) ((real)(x))
 #define to_code(x) ((code)to_signed_word(x))
 #define to_signed_word(x) ((signed_word)(x))
 #define as_signed_word(x) ((signed_word)(x))
+#define as_float(x) __uint_as_float(x)
+#define as_uint(x) __float_as_uint(x)
+#define as_uint2(x) make_uint2((uint32)(x), (uint32)((x) >> 32))
 
+#define native_exp2(x) exp2f(x)
+#define native_log2(x) __log2f(x)
+#define native_sin(x) __sinf(x)
+#define native_cos(x) __cosf(x)
+#define native_recip(x) __fdividef(1, x)
+#define native_rsqrt(x) rsqrtf(x)
+#define native_sqrt(x) sqrtf(x)
+
+FUNCTION real fused(real a, real b, real c) { return fma(a, b, c); }
 FUNCTION word lane_indices(void) { return 0; }
 FUNCTION scalar sum_lanes(real x) { return x; }
 FUNCTION word carry(word sum, word addend) { return sum < addend; }

@@ -33,13 +33,15 @@ typedef LANES(int) signed_word;
 typedef LANES(ulong) long_word;
 typedef LANES(uchar) code;
 
-#define KERNEL __kernel __attribute__((reqd_work_group_size(WORK_GROUP_SIZE, 1, 1))) void
+#define KERNEL_ATTRIBUTES
+#define KERNEL __kernel __attribute__((reqd_work_group_size(WORK_GROUP_SIZE, 1, 1))) KERNEL_ATTRIBUTES void
 #define KERNEL_IN(registers) KERNEL
 #define FUNCTION static inline __attribute__((always_inline))
 #define GLOBAL __global
 #define LOCAL __local
 #define CONSTANT __constant
 #define COEFFICIENTS __constant scalar
+#define LOADED_COEFFICIENTS __constant scalar
 #define LOCAL_ARRAY __local
 #define RESTRICT restrict
 
@@ -48,8 +50,11 @@ typedef LANES(uchar) code;
 #if WORK_GROUP_SIZE == 1
 // There is no thread to wait for, and PoCL 7 compiles binomial's nested barriers into a loop that never ends.
 #define group_barrier() ((void)0)
+#define local_barrier() ((void)0)
 #else
 #define group_barrier() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+// This orders only local memory, so it leaves loads in flight and caches as they are.
+#define local_barrier() barrier(CLK_LOCAL_MEM_FENCE)
 #endif
 
 #define to_real(x) JOIN(convert_, LANES(SCALAR))(x)
@@ -61,12 +66,15 @@ typedef LANES(uchar) code;
 #define as_real(x) JOIN(as_, LANES(SCALAR))(x)
 #define as_real_bits(x) JOIN(as_, LANES(SCALAR_BITS))(x)
 
-// Only NVIDIA's own compiler defines this, and it accepts inline PTX, which takes no vectors.
-#if defined(cl_nv_pragma_unroll) && VECTOR_WIDTH == 1
-#define HAS_PTX 1
+// Whether the code is for a GPU's threads, which keep the arrays of unrolled loops in registers.
+#if VECTOR_WIDTH == 1 && !defined(__x86_64__) && !defined(__aarch64__)
+#define ON_GPU 1
 #else
-#define HAS_PTX 0
+#define ON_GPU 0
 #endif
+
+// Fused where the device can do so quickly. OpenCL's fma() is emulated on the others.
+FUNCTION real fused(real a, real b, real c) { return a * b + c; }
 
 #if VECTOR_WIDTH == 1
 #define UNROLL_ITEMS _Pragma("unroll")

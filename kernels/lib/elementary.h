@@ -1,5 +1,5 @@
 // Exponential, logarithm, sine and cosine in plain arithmetic, with no branch.
-// A driver's own versions may not vectorise, and its native_* ones may have any accuracy.
+// A driver's own versions may not vectorise, and the hardware's keep too few digits for a single price.
 #include "lib/arithmetic.h"
 #include "lib/polynomials.h"
 

@@ -1,12 +1,16 @@
 // How a work-group holds a row of a binomial tree. Each thread keeps a run of neighbouring nodes in registers: WIDEST
 // of them at first, and NARROWING fewer each time that the row has shrunk enough.
-#include "lib/shuffle.h"
+#include "lib/features.h"
 
-#if HAS_SHUFFLES
-#define WIDEST (FP64 ? 33 : 65)
-#define NARROWING 8
+#if ON_GPU
+// A work-group holds a row of 2,048 steps if it can. A node takes three numbers, and no GPU's thread has over 1 KiB.
+#define ROOM (FP64 ? 32 : 64)
+#define SHARE (WORK_GROUP_SIZE > 128 ? 16 : 2048 / WORK_GROUP_SIZE)
+#define WIDEST ((SHARE < ROOM ? SHARE : ROOM) + 1)
+#define NARROWING (WORK_GROUP_SIZE <= 32 ? 8 : WIDEST / 8)
 #define UNROLL_NODES _Pragma("unroll")
 #elif VECTOR_WIDTH == 1
+// A CPU's compiler is slow to unroll loops around barriers.
 #define WIDEST 17
 #define NARROWING 12
 #define UNROLL_NODES _Pragma("unroll")
@@ -17,37 +21,29 @@
 #define UNROLL_NODES
 #endif
 
-// The last node of the thread before, and the first of the thread after. Past the row's ends they are some other node.
-typedef struct { real before, after; } Neighbours;
-
-#if HAS_SHUFFLES
+#if ON_GPU && WORK_GROUP_SIZE <= 32
 #define LATTICE_SCRATCH (WIDEST * WORK_GROUP_SIZE)
 
-// Runs pass through local memory, so that neighbouring threads touch neighbouring addresses of the row.
+// Long runs pass through local memory, so that neighbouring threads touch neighbouring addresses of the row.
 // A run's width is odd, so no two threads meet in a bank.
 FUNCTION void load_run(real *run, uint32 width, GLOBAL real *row, uint32 last, LOCAL real *scratch) {
     UNROLL_NODES
-    for (uint32 j = 0; j < width; j++) run[j] = row[min(32 * j + thread_index(), last)];
+    for (uint32 j = 0; j < width; j++) run[j] = row[min(WORK_GROUP_SIZE * j + thread_index(), last)];
     UNROLL_NODES
-    for (uint32 j = 0; j < width; j++) scratch[32 * j + thread_index()] = run[j];
+    for (uint32 j = 0; j < width; j++) scratch[WORK_GROUP_SIZE * j + thread_index()] = run[j];
     group_barrier();
     UNROLL_NODES
     for (uint32 j = 0; j < width; j++) run[j] = scratch[thread_index() * width + j];
-    group_barrier();
+    local_barrier();
 }
 
 FUNCTION void store_run(const real *run, uint32 width, GLOBAL real *row, uint32 skip, uint32 count, LOCAL real *scratch) {
     UNROLL_NODES
     for (uint32 j = 0; j < width; j++) scratch[thread_index() * width + j] = run[j];
-    group_barrier();
+    local_barrier();
 #pragma unroll 8
-    for (uint32 node = thread_index(); node < count; node += 32) row[node] = scratch[skip + node];
+    for (uint32 node = thread_index(); node < count; node += WORK_GROUP_SIZE) row[node] = scratch[skip + node];
     group_barrier();
-}
-
-FUNCTION Neighbours neighbours_of(real first, real last, LOCAL real *scratch) {
-    Neighbours n = {of_thread(last, thread_index() - 1), of_thread(first, thread_index() + 1)};
-    return n;
 }
 #else
 #define LATTICE_SCRATCH (2 * WORK_GROUP_SIZE)
@@ -68,17 +64,26 @@ FUNCTION void store_run(const real *run, uint32 width, GLOBAL real *row, uint32 
     }
     group_barrier();
 }
+#endif
+
+// The last node of the thread before, and the first of the thread after. Past the row's ends they are some other node.
+typedef struct { real before, after; } Neighbours;
 
 FUNCTION Neighbours neighbours_of(real first, real last, LOCAL real *scratch) {
     Neighbours n = {last, first};
+#if HAS_SHUFFLE
+    if (is_one_wave()) {
+        n.before = shuffle_from(last, thread_index() - 1), n.after = shuffle_from(first, thread_index() + 1);
+        return n;
+    }
+#endif
 #if WORK_GROUP_SIZE > 1
     scratch[thread_index()] = last;
     scratch[WORK_GROUP_SIZE + thread_index()] = first;
-    group_barrier();
+    local_barrier();
     n.before = scratch[(thread_index() - 1) % WORK_GROUP_SIZE];
     n.after = scratch[WORK_GROUP_SIZE + (thread_index() + 1) % WORK_GROUP_SIZE];
-    group_barrier();
+    local_barrier();
 #endif
     return n;
 }
-#endif

@@ -8,18 +8,18 @@ FUNCTION void sum_over_group(scalar *a, scalar *b, LOCAL scalar *scratch) {
     LOCAL scalar *mine = scratch + thread_index();
     mine[0] = *a;
     mine[WORK_GROUP_SIZE] = *b;
-    group_barrier();
+    local_barrier();
 #pragma unroll
     for (uint32 stride = WORK_GROUP_SIZE / 2; stride > 0; stride /= 2) {
         if (thread_index() < stride) {
             mine[0] += mine[stride];
             mine[WORK_GROUP_SIZE] += mine[WORK_GROUP_SIZE + stride];
         }
-        group_barrier();
+        local_barrier();
     }
     *a = scratch[0];
     *b = scratch[WORK_GROUP_SIZE];
-    group_barrier();
+    local_barrier();
 }
 
 // Writes four numbers for this tile: how many values it holds, a centre near their mean, the sum of value - centre,

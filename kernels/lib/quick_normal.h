@@ -4,9 +4,9 @@
 #include "lib/quick_polynomials.h"
 
 // spot N(d1) - cash N(d2), where spot e^(-d1^2/2) = cash e^(-d2^2/2), as it does in Black and Scholes's formula.
-#if HAS_PTX && !FP64
+#if HAS_EXP2
 FUNCTION real quick_cdf(real d) {
-    real tail = power_of_two(log_tail_polynomial(fabs(d)));
+    real tail = hardware_exp2(log_tail_polynomial(fabs(d)));
     return d > 0 ? 1 - tail : tail;
 }
 

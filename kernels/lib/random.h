@@ -2,7 +2,7 @@
 #include "lib/elementary.h"
 
 // For a loop over draw_normals. In fp64 unrolling also shares the loading of the polynomials' coefficients.
-#if !HAS_PTX
+#if !ON_GPU
 #define UNROLL_DRAWS
 #elif FP64
 #define UNROLL_DRAWS _Pragma("unroll 4")
@@ -35,19 +35,7 @@ FUNCTION Words philox(Words c, uint32 key0, uint32 key1) {
 
 // Box and Muller's pair, R(u0) cos(2 pi u1) and R(u0) sin(2 pi u1). Read as signed, x1 gives the same angle less a
 // whole turn, in the range where sine and cosine are most accurate.
-#if HAS_PTX && !FP64
-FUNCTION real box_muller(word x0, word x1, real *second) {
-    real log2_u, cosine, sine;
-    real angle = to_real(as_signed_word(x1)) * REAL(1.4629180792671596e-9) + REAL(7.314590396335798e-10);
-    asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(log2_u) : "f"(UNIFORM(x0)));
-    asm("cos.approx.ftz.f32 %0, %1;" : "=f"(cosine) : "f"(angle));
-    asm("sin.approx.ftz.f32 %0, %1;" : "=f"(sine) : "f"(angle));
-    // The hardware's logarithm can be positive just below 1.
-    real radius = root(larger(REAL(-1.3862943611198906) * log2_u, 0));
-    *second = radius * sine;
-    return radius * cosine;
-}
-#elif HAS_PTX
+#if HAS_ROOTS && FP64
 // The fp64 unit holds this one, so integers reduce both arguments, and the root's last step takes in the factor 2.
 FUNCTION real box_muller(word x0, word x1, real *second) {
     // u is m 2^doublings, with m within a factor sqrt(2) of 1.
@@ -63,9 +51,19 @@ FUNCTION real box_muller(word x0, word x1, real *second) {
 }
 #else
 FUNCTION real box_muller(word x0, word x1, real *second) {
+#if HAS_LOG2
+    // The hardware's logarithm can be positive just below 1.
+    real radius = root(larger(REAL(-1.3862943611198906) * hardware_log2(UNIFORM(x0)), 0));
+#else
     // fp32 can round u to 1, where the logarithm is exactly 0; it is never positive.
     real radius = root(-2 * log_of_ratio(UNIFORM(x0), (real)1));
+#endif
+#if HAS_SINCOS
+    real angle = to_real(as_signed_word(x1)) * REAL(1.4629180792671596e-9) + REAL(7.314590396335798e-10);
+    real sine = hardware_sin(angle), cosine = hardware_cos(angle);
+#else
     real sine, cosine = cos_sin_of_turns(UNIFORM(as_signed_word(x1)), &sine);
+#endif
     *second = radius * sine;
     return radius * cosine;
 }

@@ -24,14 +24,14 @@ enum { POWERS = 0, FLOWS = 7, WITH_Y = 11, WITH_V = 15, Y_Y = 19, Y_V, V_V, Y_FL
 FUNCTION void sum_runs(const scalar *mine, uint32 count, LOCAL scalar *scratch) {
 #pragma unroll
     for (uint32 k = 0; k < count; k++) scratch[k * ROW + thread_index()] = mine[k];
-    group_barrier();
+    local_barrier();
     for (uint32 job = thread_index(); job < count * (WORK_GROUP_SIZE / RUN); job += WORK_GROUP_SIZE) {
         LOCAL scalar *run = scratch + job % count * ROW + job / count * RUN;
         scalar sum = 0;
         for (uint32 n = 0; n < RUN; n++) sum += run[n];
         run[0] = sum;
     }
-    group_barrier();
+    local_barrier();
 }
 
 // Sum number k over so many threads, from the one at `scratch` on.
@@ -74,10 +74,13 @@ KERNEL find_centres(WALK, MODEL, GLOBAL scalar *fits) {
     }
 }
 
-FUNCTION real fitted(const scalar *fit, State s) {
+// What a path pays, given what it pays if `held`. Above the window, x must beat itself: on a GPU that is quicker than a
+// second comparison.
+FUNCTION real after_exercise(const scalar *fit, State s, scalar low, scalar high, scalar worth, real held) {
     const scalar *c = fit + VARIABLES;
-    real x = s.x - fit[0], value = c[0] + x * (c[1] + x * (c[2] + x * c[3]));
-    return VARIABLES == 1 ? value : value + c[TERMS - 2] * (s.y - fit[1]) + c[TERMS - 1] * (s.v - fit[2]);
+    real x = s.x - fit[0], fitted = c[0] + x * (c[1] + x * (c[2] + x * c[3]));
+    if (VARIABLES > 1) fitted = fitted + c[TERMS - 2] * (s.y - fit[1]) + c[TERMS - 1] * (s.v - fit[2]);
+    return s.x > larger(fitted, s.x < high ? (real)low : s.x) ? worth * s.x : held;
 }
 
 FUNCTION void add_path(real *sums, const scalar *centres, State s, real flow, real one) {
@@ -119,8 +122,7 @@ step_back(WALK, MODEL, uint32 date, uint32 tiles, INPUT(scalar) windows, INPUT(s
         for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
             State s = state_of(now, turn * TEAM);
             real held = date == steps ? (real)0 : payoffs[turn * TEAM];
-            // Above the window, x must beat itself. On a GPU that is quicker than a second comparison.
-            paid[turn] = s.x > larger(fitted(fit, s), s.x < high ? (real)low : s.x) ? now.worth * s.x : held;
+            paid[turn] = after_exercise(fit, s, low, high, now.worth, held);
         }
 
         uint32 date_before = max(date - 1, first_date);
@@ -151,29 +153,18 @@ FUNCTION int sum_for(int j, int k) {
     return k < 4 ? POWERS + j + k : j < 4 ? WITH_Y + 4 * (k - 4) + j : Y_Y + j + k - 8;
 }
 
-// A work-group for each scenario. It adds the tiles' sums, and one thread eliminates, with no need to pivot.
-KERNEL solve(WALK, MODEL, uint32 date, uint32 tiles, INPUT(scalar) tile_sums, GLOBAL scalar *RESTRICT fits) {
-    LOCAL_ARRAY scalar scratch[SUMS * ROW];
-    uint32 scenario = first_scenario + group_index();
-    scalar per_worth = 1 / ON_DATE(scenario, date, 0).worth, mine[SUMS];
-    for (int k = 0; k < SUMS; k++) mine[k] = 0;
-    for (uint32 tile = thread_index(); tile < tiles; tile += WORK_GROUP_SIZE) {
-#pragma unroll
-        for (int k = 0; k < SUMS; k++) mine[k] += tile_sums[((uint64)group_index() * SUMS + k) * tiles + tile];
-    }
-    sum_runs(mine, SUMS, scratch);
-    if (thread_index() > 0) return;
-
-    scalar a[TERMS][TERMS + 1], least[TERMS], inverse[TERMS], c[TERMS];
+// The coefficients `c`, from the normal equations' sums over all paths, by elimination with no need to pivot.
+FUNCTION void fit_coefficients(const scalar *sums, scalar worth, scalar *c) {
+    scalar a[TERMS][TERMS + 1], least[TERMS], inverse[TERMS], per_worth = 1 / worth;
 #pragma unroll
     for (int j = 0; j < TERMS; j++) {
 #pragma unroll
-        for (int k = j; k <= TERMS; k++) a[j][k] = group_total(sum_for(j, k), scratch) * (k < TERMS ? 1 : per_worth);
+        for (int k = j; k <= TERMS; k++) a[j][k] = sums[sum_for(j, k)] * (k < TERMS ? 1 : per_worth);
         least[j] = DEPENDENT * a[j][j] + TINY;
     }
 #pragma unroll
     for (int j = 0; j < TERMS; j++) {
-        inverse[j] = a[j][j] > least[j] ? 1 / a[j][j] : 0;
+        inverse[j] = a[j][j] > least[j] ? first_lane(reciprocal((real)a[j][j])) : 0;
 #pragma unroll
         for (int i = j + 1; i < TERMS; i++) {
 #pragma unroll
@@ -185,6 +176,25 @@ KERNEL solve(WALK, MODEL, uint32 date, uint32 tiles, INPUT(scalar) tile_sums, GL
         c[j] = a[j][TERMS];
 #pragma unroll
         for (int k = j + 1; k < TERMS; k++) c[j] -= a[j][k] * c[k];
-        FIT_OF(scenario, date)[VARIABLES + j] = c[j] *= inverse[j];
+        c[j] *= inverse[j];
     }
+}
+
+// A work-group for each scenario. It adds the tiles' sums, and one thread solves.
+KERNEL solve(WALK, MODEL, uint32 date, uint32 tiles, INPUT(scalar) tile_sums, GLOBAL scalar *RESTRICT fits) {
+    LOCAL_ARRAY scalar scratch[SUMS * ROW];
+    uint32 scenario = first_scenario + group_index();
+    scalar worth = ON_DATE(scenario, date, 0).worth, sums[SUMS], c[TERMS];
+    for (int k = 0; k < SUMS; k++) sums[k] = 0;
+    for (uint32 tile = thread_index(); tile < tiles; tile += WORK_GROUP_SIZE) {
+#pragma unroll
+        for (int k = 0; k < SUMS; k++) sums[k] += tile_sums[((uint64)group_index() * SUMS + k) * tiles + tile];
+    }
+    sum_runs(sums, SUMS, scratch);
+    if (thread_index() > 0) return;
+
+#pragma unroll
+    for (int k = 0; k < SUMS; k++) sums[k] = group_total(k, scratch);
+    fit_coefficients(sums, worth, c);
+    for (int j = 0; j < TERMS; j++) FIT_OF(scenario, date)[VARIABLES + j] = c[j];
 }

@@ -30,13 +30,13 @@ FUNCTION scalar_bits bits_at_rank(GLOBAL const scalar_bits *values, uint32 count
                 if (digit >= 0 && digit < DIGITS) counts[digit * COUNTS_ROW + thread_index()]++;
             }
         }
-        group_barrier();
+        local_barrier();
         for (uint32 digit = thread_index(); digit < DIGITS; digit += WORK_GROUP_SIZE) {
             uint32 total = 0;
             for (uint32 thread = 0; thread < WORK_GROUP_SIZE; thread++) total += counts[digit * COUNTS_ROW + thread];
             counts[digit * COUNTS_ROW + WORK_GROUP_SIZE] = total;
         }
-        group_barrier();
+        local_barrier();
         uint32 digit = DIGITS - 1;
         for (; digit > 0 && counts[digit * COUNTS_ROW + WORK_GROUP_SIZE] < rank; digit--) {
             rank -= counts[digit * COUNTS_ROW + WORK_GROUP_SIZE];
@@ -59,7 +59,7 @@ FUNCTION void select_highest(GLOBAL const scalar *numbers, uint32 count, uint32 
         for (uint32 n = 0; n < BATCH; n++) own += batch[n] > lowest;
     }
     scratch[thread_index()] = own;
-    group_barrier();
+    local_barrier();
     for (uint32 thread = 0; thread < WORK_GROUP_SIZE; thread++) {
         place += thread < thread_index() ? scratch[thread] : 0;
         above += scratch[thread];

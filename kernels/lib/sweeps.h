@@ -4,7 +4,6 @@
 // In each sweep a thread first finds what its run adds by itself. A scan turns those into what the runs before it carry
 // in, and the thread then sweeps its run from that.
 #include "lib/arithmetic.h"
-#include "lib/shuffle.h"
 
 #define RUN ((NODES + WORK_GROUP_SIZE - 1) / WORK_GROUP_SIZE)
 #if VECTOR_WIDTH == 1 && RUN <= 32
@@ -13,34 +12,67 @@
 #define UNROLL_RUN
 #endif
 
-#if HAS_SHUFFLES
+#if ON_GPU
 #define UNROLL_SCAN _Pragma("unroll")
-FUNCTION real from_thread(real x, uint32 thread, LOCAL real *scratch) { return of_thread(x, thread); }
 #else
 #define UNROLL_SCAN _Pragma("unroll 1")
-FUNCTION real from_thread(real x, uint32 thread, LOCAL real *scratch) {
-    scratch[thread_index()] = x;
-    group_barrier();
-    x = scratch[thread % WORK_GROUP_SIZE];
-    group_barrier();
-    return x;
+#endif
+
+// The scans give what the runs before this thread's carry into it. `own` is what its own run adds, `reach` is the factor
+// across a run, and `place` is the thread's in the order of the sweep.
+#if HAS_SHUFFLE
+FUNCTION real scan_by_shuffles(real own, real reach, uint32 place, int way) {
+    UNROLL_SCAN
+    for (uint32 gap = 1; gap < WORK_GROUP_SIZE; gap *= 2, reach *= reach) {
+        own += (place >= gap ? reach : (real)0) * shuffle_from(own, thread_index() - way * gap);
+    }
+    real carried = shuffle_from(own, thread_index() - way);
+    return place ? carried : (real)0;
 }
 #endif
 
+// Two rows, each after a row of zeros that stands for the threads before the first.
+#define SWEEPS_SCRATCH (4 * WORK_GROUP_SIZE)
+
+FUNCTION void prepare_sweeps(LOCAL real *scratch) {
+    scratch[thread_index()] = scratch[2 * WORK_GROUP_SIZE + thread_index()] = 0;
+}
+
+// Each round gathers four threads' sums. Rounds take turns at the two rows, so that each needs only one barrier.
+FUNCTION real scan_in_local_memory(real own, real reach, uint32 place, uint32 *rounds, LOCAL real *scratch) {
+    UNROLL_SCAN
+    for (uint32 gap = 1; gap < WORK_GROUP_SIZE; gap *= 4) {
+        LOCAL real *mine = scratch + ((*rounds)++ % 2 * 2 + 1) * WORK_GROUP_SIZE + place;
+        *mine = own;
+        local_barrier();
+        // Starting from the thread before leaves this one's run out.
+        if (gap == 1) own = *--mine;
+        real power = reach;
+        UNROLL_SCAN
+        for (uint32 n = 1; n < 4; n++, power *= reach) {
+            if (n * gap < WORK_GROUP_SIZE) own += power * *(mine - n * gap);
+        }
+        reach = power;
+    }
+    return own;
+}
+
+FUNCTION real scan(real own, real reach, int way, uint32 *rounds, LOCAL real *scratch) {
+    uint32 place = way > 0 ? thread_index() : WORK_GROUP_SIZE - 1 - thread_index();
+#if HAS_SHUFFLE
+    if (is_one_wave()) return scan_by_shuffles(own, reach, place, way);
+#endif
+    return scan_in_local_memory(own, reach, place, rounds, scratch);
+}
+
 // `way` is 1 for a sweep up the rows, and -1 for one down.
-FUNCTION void sweep(real *y, real factor, int way, LOCAL real *scratch) {
+FUNCTION void sweep(real *y, real factor, int way, uint32 *rounds, LOCAL real *scratch) {
     real carried = 0;
 #if WORK_GROUP_SIZE > 1
-    uint32 threads_before = way > 0 ? thread_index() : WORK_GROUP_SIZE - 1 - thread_index();
     real reach = 1;
     UNROLL_RUN
     for (int n = 0; n < RUN; n++) carried = y[way > 0 ? n : RUN - 1 - n] + (n ? factor * carried : (real)0), reach *= factor;
-    UNROLL_SCAN
-    for (uint32 gap = 1; gap < WORK_GROUP_SIZE; gap *= 2, reach *= reach) {
-        carried += (threads_before >= gap ? reach : (real)0) * from_thread(carried, thread_index() - way * gap, scratch);
-    }
-    carried = from_thread(carried, thread_index() - way, scratch);
-    carried = threads_before ? carried : (real)0;
+    carried = scan(carried, reach, way, rounds, scratch);
 #endif
     UNROLL_RUN
     for (int n = 0; n < RUN; n++) carried = y[way > 0 ? n : RUN - 1 - n] += factor * carried;
@@ -49,12 +81,14 @@ FUNCTION void sweep(real *y, real factor, int way, LOCAL real *scratch) {
 // Leaves the solution times the pivot, which is 1 / ((1 - lower) (1 - upper)). Nothing flows through the ends, so each
 // sweep starts as if its first row's value went on for ever.
 FUNCTION void solve(real *y, real lower, real upper, LOCAL real *scratch) {
+    // The two sweeps make an even number of rounds, so the next system starts at the first row too.
+    uint32 rounds = 0;
     y[0] *= thread_index() == 0 ? reciprocal(1 - lower) : (real)1;
-    sweep(y, lower, 1, scratch);
+    sweep(y, lower, 1, &rounds, scratch);
 #if NODES % WORK_GROUP_SIZE
     UNROLL_RUN
     for (uint32 j = 0; j < RUN; j++) y[j] = thread_index() * RUN + j < NODES ? y[j] : (real)0;
 #endif
     y[(NODES - 1) % RUN] *= thread_index() == (NODES - 1) / RUN ? reciprocal(1 - upper) : (real)1;
-    sweep(y, upper, -1, scratch);
+    sweep(y, upper, -1, &rounds, scratch);
 }

@@ -10,15 +10,15 @@ import numba
 import numpy as np
 import pytest
 
+from finbench.backends.features import offered_by
 from finbench.backends.source import assemble, build_options, expand
 from finbench.kernels import KERNELS
 from finbench.kernels.numba.heston_greeks import Pools
 from finbench.kernels.numba.primitives import OPTIONS
 from finbench.spec import Launch, Shape
-from support import BENCHMARKS, edited, missing, problem
+from support import BENCHMARKS, amd_assembly, edited, gpu, missing, problem, text_for
 
 pytestmark = pytest.mark.toolchain
-AMD_LIBRARIES = Path("/usr/lib/x86_64-linux-gnu/amdgcn/bitcode")
 VARIANTS = dict.fromkeys(BENCHMARKS, "") | {
     "monte-carlo asian": "#define PAYOFF 1\n",
     "monte-carlo geometric-asian": "#define PAYOFF 2\n",
@@ -69,45 +69,53 @@ def test_nvrtc_compiles_every_kernel(name, precision, architecture):
     assert all(f".text.{kernel}".encode() in cubin for kernel in kernel_names(name))
 
 
+def test_no_launch_bound_is_beyond_what_an_sm_holds(precision):
+    text = text_of("finite-difference", "cuda", precision)
+    assert nvrtc(text, 90, "cubin").startswith(b"\x7fELF")
+    from cuda.bindings.nvrtc import nvrtcGetSupportedArchs
+
+    from finbench.backends.cuda.compiler import compile_with_nvrtc
+
+    for architecture in nvrtcGetSupportedArchs()[1]:
+        assert "out of range" not in compile_with_nvrtc(text, [f"-arch=sm_{architecture}"], "cubin")[1], architecture
+    too_many = text.replace("LESSER(16, 1024 / (threads))", "32")
+    assert "out of range" in compile_with_nvrtc(too_many, ["-arch=sm_75"], "cubin")[1]
+
+
+@pytest.mark.parametrize("name", BENCHMARKS)
+def test_portable_kernels_compile_through_cuda(name, precision):
+    device = gpu("cuda:0", features=tuple(feature for feature in offered_by("standard") if feature.is_native))
+    ptx = nvrtc(text_for(device, name, precision), 90, "ptx")
+    assert b".entry" in ptx
+    assert b"shfl" not in ptx
+
+
 @pytest.mark.parametrize("name", VARIANTS)
 def test_only_fp64_kernels_hold_fp64_instructions_on_nvidia(name, precision):
     ptx = nvrtc(text_of(name, "cuda", precision), 75, "ptx")
     assert (b".f64" in ptx) == (precision == "fp64")
 
 
-def amd_assembly(text, architecture):
-    if not shutil.which("clang-15") or not AMD_LIBRARIES.exists():
-        missing("compiling for AMD GPUs needs clang-15 and rocm-device-libs")
-    command = f"clang-15 -x cl -cl-std=CL1.2 -O2 -Werror -target amdgcn-amd-amdhsa -mcpu={architecture} -S -o - -"
-    command += f" --rocm-device-lib-path={AMD_LIBRARIES}"
-    result = subprocess.run(command.split(), input=text, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
-
-
 @pytest.mark.parametrize("architecture", ["gfx803", "gfx90a", "gfx1030"])
 @pytest.mark.parametrize("name", VARIANTS)
-def test_every_kernel_compiles_for_amd_and_only_fp64_holds_fp64_instructions(name, precision, architecture):
+def test_every_plain_kernel_compiles_for_amd_and_only_fp64_holds_fp64_instructions(name, precision, architecture):
     assembly = amd_assembly(text_of(name, "opencl", precision), architecture)
     assert all(f".amdhsa_kernel {kernel}" in assembly for kernel in kernel_names(name))
     assert bool(re.search(r"\bv_\w*f64", assembly)) == (precision == "fp64")
 
 
-def test_binomial_compiles_for_a_whole_wavefront(precision):
-    text = "#define WORK_GROUP_SIZE 64\n" + text_of("binomial", "opencl", precision)
-    assert ".max_flat_workgroup_size: 64" in amd_assembly(text, "gfx90a")
-
-
 @pytest.mark.parametrize(("device_name", "precision"), [("pvc", "fp32"), ("pvc", "fp64"), ("dg2-g10", "fp32")])
 @pytest.mark.parametrize("name", VARIANTS)
-def test_every_kernel_compiles_for_intels_gpus(name, device_name, precision):
+def test_every_kernel_compiles_for_intels_gpus_with_the_standard_features(name, device_name, precision):
     if not shutil.which("ocloc"):
         missing("compiling for Intel's GPUs needs intel-opencl-icd")
-    Path("kernel.cl").write_text(text_of(name, "opencl", precision))
+    device = gpu("opencl:0:0", features=tuple(offered_by("standard")))
+    Path("kernel.cl").write_text(VARIANTS[name] + text_for(device, name.split()[0], precision))
     command = f"ocloc compile -file kernel.cl -device {device_name} -output kernel -output_no_suffix"
     result = subprocess.run(command.split(), capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
     assert all(kernel.encode() in Path("kernel").read_bytes() for kernel in kernel_names(name))
+    assert name != "binomial" or "spilled" not in result.stdout
 
 
 def test_one_unsuffixed_literal_would_be_caught():
@@ -122,11 +130,6 @@ def test_the_timing_kernels_compile_for_amd_and_nvidia():
     )
     assert ".amdhsa_kernel evict" in amd_assembly(opencl, "gfx803")
     assert b".text.spin" in nvrtc(cuda, 75, "cubin")
-
-
-@pytest.mark.parametrize("name", BENCHMARKS)
-def test_no_kernel_calls_a_function_of_unspecified_accuracy(name):
-    assert not re.search(r"\b(native|half)_\w+\(", edited(name, "opencl", precision="fp32"))
 
 
 @pytest.mark.parametrize("name", [name for name in BENCHMARKS if name not in ("bonds", "repo")])

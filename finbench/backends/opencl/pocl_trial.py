@@ -100,7 +100,7 @@ def _fingerprint(device: Device) -> str:
     files = [Path(device.library or ""), *(sorted(wheel.glob(".libs/share/pocl/*.bc")) if wheel else ())]
     stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
     first_cpu = read_text(Path("/proc/cpuinfo")).partition("\n\n")[0].splitlines()
-    cpu = [line for line in first_cpu if line.startswith(("cpu family", "model", "flags"))]
+    cpu = [line for line in first_cpu if line.startswith(("cpu family", "model", "flags", "CPU ", "Features"))]
     settings = sorted(item for item in os.environ.items() if item[0].startswith("POCL_") and "CACHE" not in item[0])
     return hashlib.sha256(repr((_KERNEL, device.name, device.driver, stamps, cpu, settings)).encode()).hexdigest()[:16]
 

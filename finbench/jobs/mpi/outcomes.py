@@ -13,7 +13,7 @@ from finbench.spec import Problem
 
 _SLOWEST = ("compile_s", "upload_s", "download_s", "end_to_end_s", "wall_s")
 _WORST = ("max_abs_error", "error_ratio")
-_OWN_DETAILS = ("launch_shape", "tuned", "timer", "throttled", "clocks_mhz")
+_OWN_DETAILS = ("launch_shape", "native_functions", "tuned", "timer", "throttled", "clocks_mhz")
 
 
 def _places(placements: Sequence[Placement], problem: Problem) -> list[dict[str, Any]]:
@@ -56,7 +56,7 @@ def all_passed(outcomes: Sequence[Outcome], placements: Sequence[Placement], pro
     """Each time is the slowest rank's. The estimate is already the whole job's on every rank."""
     per_rank = _places(placements, problem)
     for entry, outcome in zip(per_rank, outcomes, strict=True):
-        entry |= {name: outcome.columns[name] for name in ("checked", *_WORST, *_SLOWEST)}
+        entry |= {name: outcome.columns[name] for name in ("checked", "features", *_WORST, *_SLOWEST)}
         entry |= {name: outcome.details.get(name) for name in _OWN_DETAILS}
         entry |= {"kernel_median_s": statistics.median(outcome.samples_s), "samples_s": outcome.samples_s}
     columns = {**outcomes[0].columns, **{name: max(entry[name] for entry in per_rank) for name in (*_SLOWEST, *_WORST)}}

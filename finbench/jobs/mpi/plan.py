@@ -47,7 +47,14 @@ def _plan_alone(request: Request) -> Plan:
 def _work(plan: Plan, request: Request, scaling: str) -> list[object]:
     """All that the ranks must agree on."""
     problems = (case.problem for case in plan.cases)
-    settings = (scaling, request.validate, request.energy, request.output is None, request.build_options)
+    settings = (
+        scaling,
+        request.validate,
+        request.energy,
+        request.output is None,
+        request.build_options,
+        request.portable,
+    )
     names = [case.implementation_name for case in plan.cases]
     return [
         VERSION,

@@ -4,6 +4,8 @@ import re
 import shlex
 from collections.abc import Sequence
 
+from finbench.backends import FEATURES_VARIABLE
+from finbench.backends.features import NAMES
 from finbench.errors import InputError
 from finbench.spec import Benchmark, KernelText
 
@@ -21,6 +23,11 @@ def read_build_options(text: object, benchmarks: Sequence[Benchmark]) -> tuple[s
     if not " ".join(words).isprintable():
         raise InputError(f"--build-options has a character that isn't printable: {text!r}.")
     for macro in _MACRO.findall(" ".join(words)):
+        if macro in (f"HAS_{name.upper()}" for name in NAMES):
+            raise InputError(
+                f"--build-options can't set {macro}: a device earns its features by trials. To go without some, use "
+                f"--portable, or list the others in {FEATURES_VARIABLE}."
+            )
         for benchmark in benchmarks:
             for each in benchmark.implementations:
                 shape = each.gpu_shape.values if isinstance(each, KernelText) else {}

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from finbench.backends import BACKENDS, TEXT_BACKENDS
+from finbench.backends.features import without_comments
 from finbench.backends.source import kernel_text, stated_shape, text_implementation
 from finbench.errors import InputError
 from finbench.spec import Benchmark, Shape
@@ -36,10 +37,6 @@ def _decode(data: bytes) -> str:
     return re.sub(r"\r+\n|\r", "\n", data.decode(found["encoding"], "replace"))
 
 
-def _without_comments(text: str) -> str:
-    return re.sub(r"//[^\n]*|/\*.*?(?:\*/|\Z)", " ", text, flags=re.DOTALL)
-
-
 def _parameter_count(code: str, kernel: str) -> int | None:
     signature = re.search(rf"\b{kernel}\s*\(([^;{{]{{0,4000}})\{{", code)
     return signature[1].count(",") + 1 if signature else None
@@ -68,11 +65,11 @@ def _check_shape(shape: Shape, language: str) -> None:
 
 
 def parse_edited_kernel(text: str, file_name: str, benchmark: Benchmark, name: str | None) -> EditedKernel:
-    code = _without_comments(text)
+    code = without_comments(text)
     backends = [backend for backend in TEXT_BACKENDS if str(BACKENDS[backend].text_marker) in code]
     language = BACKENDS[backends[0]].language if len(backends) == 1 else None
     implementation = text_implementation(benchmark, language, name)
-    _check_kernels(code, _without_comments(kernel_text(benchmark, implementation, implementation.languages[0], "fp32")))
+    _check_kernels(code, without_comments(kernel_text(benchmark, implementation, implementation.languages[0], "fp32")))
     if re.search(r'^[ \t]*#[ \t]*include[ \t]*"', code, re.MULTILINE):
         raise InputError("It includes another file, which the record's hash would miss. Paste that file in.")
     if not (fp64 := re.search(r"^[ \t]*#[ \t]*define[ \t]+FP64[ \t]+([01])\b", code, re.MULTILINE)):

@@ -10,6 +10,7 @@ from finbench.errors import InputError, NoDeviceError
 from finbench.hardware.device import Device, Probe
 from finbench.hardware.sensors import sensors_of
 from finbench.jobs.case import Case
+from finbench.jobs.planning.earned_features import with_features
 from finbench.jobs.planning.request import Request, check_case_count, check_one_case
 from finbench.jobs.planning.tuned_shapes import tuned_shape
 from finbench.selection.discovery import USUAL_BACKENDS, devices_in, discover
@@ -114,7 +115,7 @@ def _thread_counts(request: Request, device: Device) -> Sequence[int | None]:
 
 def cases_for(request: Request, devices: Sequence[Device]) -> list[Case]:
     """Repeats are outermost, so that a case's runs are spread over time and meet its drift."""
-    cases = []
+    cases, devices = [], [with_features(device, request.portable) for device in devices]
     for repeat, (benchmark, params), device, precision, size in itertools.product(
         range(1, request.repeats + 1), request.workloads, devices, request.precisions, request.sizes
     ):

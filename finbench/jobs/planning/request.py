@@ -61,6 +61,8 @@ class Request:
     energy: bool
     # Whether to use the shapes that `finbench tune` has kept.
     tuned: bool
+    # Whether kernel texts get nothing that is particular to a maker.
+    portable: bool
     # The names of those to run. With none, each that a device's backend has is run.
     implementations: Sequence[str]
     # About plugins that failed to load.
@@ -253,6 +255,7 @@ def read_request(
     repeat: object = 1,
     energy: bool = False,
     tuned: bool = True,
+    portable: bool = False,
     plugins: object = None,
     implementation: object = None,
 ) -> Request:
@@ -295,6 +298,7 @@ def read_request(
         repeats=repeats,
         energy=bool(energy),
         tuned=bool(tuned),
+        portable=bool(portable),
         implementations=implementations,
         warnings=known.warnings,
     )

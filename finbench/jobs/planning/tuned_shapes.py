@@ -10,7 +10,7 @@ from pathlib import Path
 
 import platformdirs
 
-from finbench.backends import BACKENDS, compiler_settings
+from finbench.backends import BACKENDS, compiler_settings, source
 from finbench.backends.source import kernel_text, option_settings, text_hash
 from finbench.engine.limits import is_worth_measuring
 from finbench.jobs.case import Case
@@ -26,7 +26,7 @@ def _text(case: Case) -> KernelText:
 
 
 def default_shape(case: Case) -> Shape:
-    return _text(case).default_shape(case.device.type == "cpu", case.device.wavefront_size)
+    return source.default_shape(_text(case), case.problem.precision, case.device)
 
 
 def axes_of(case: Case) -> Mapping[str, tuple[int, ...]]:
@@ -43,7 +43,7 @@ def folder() -> Path:
 
 
 def key_of(case: Case) -> dict[str, object]:
-    """A new driver, a compiler setting or an edit to the kernel gives a new key. Cards of one model share theirs."""
+    """A new driver, compiler setting or feature, or an edit, gives a new key. Cards of one model share theirs."""
     problem, device, language = case.problem, case.device, BACKENDS[case.device.backend].language
     options = option_settings(_text(case).build_options)
     settings = compiler_settings(device.backend, device.runtime, os.environ) + options
@@ -57,6 +57,7 @@ def key_of(case: Case) -> dict[str, object]:
         # What is fastest for a few items may be slow for many, so a small size's shape is for its own decade.
         "size_digits": None if is_worth_measuring(problem) else len(str(problem.size)),
         **({"compiler_settings": list(settings)} if settings else {}),
+        "features": [f"{each.provider} {each.name}" for each in device.features if each.precision == problem.precision],
         # Two implementations may launch one text in different ways.
         **({"implementation": case.implementation_name} if case.implementation_name != KernelText.name else {}),
     }

@@ -20,6 +20,7 @@ from finbench.errors import DeviceError, InputError, NoDeviceError, ValidationEr
 from finbench.hardware.device import Device
 from finbench.isolation.child import OnStage
 from finbench.jobs.case import Case
+from finbench.jobs.planning.earned_features import with_features
 from finbench.jobs.planning.plan import choose_devices, implementation_names, why_not
 from finbench.jobs.planning.request import Request, read_request, refuse_dataset, registry_with
 from finbench.jobs.planning.tuned_shapes import tuned_shape
@@ -80,7 +81,7 @@ def _choice(selector: Selector, precision: str, _: Settings) -> tuple[Device, tu
     """The best match that has the precision, and any warnings. It holds while the drivers' settings do."""
     (device,), probes = choose_devices([selector])
     device = best((each for each in devices_in(probes) if precision in each.precisions), selector) or device
-    return device, tuple(warnings_for([selector], [device], probes))
+    return with_features(device), tuple(warnings_for([selector], [device], probes))
 
 
 @functools.lru_cache(32)

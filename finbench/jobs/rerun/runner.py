@@ -188,6 +188,7 @@ class Rerunner(Runner):
                 label=case.label if self._choices.label is None else self._choices.label,
                 energy=bool(case.energy_j_per_item),
                 tuned=False,
+                portable=bool(case.details.get("portable")),
                 plugins=self._choices.plugins,
                 implementation=case.implementation or "default",
             )

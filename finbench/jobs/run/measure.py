@@ -91,6 +91,7 @@ def _measure(case: Case, executor: Executor, writer: ItemFile | None, fewest_rou
         "build_options": list(build.options),
         "compiler_settings": list(build.settings),
         "launch_shape": build.shape and build.shape.values,
+        "native_functions": [feature.name for feature in build.features if feature.is_native],
         "tuned": case.shape is not None,
         "timer": context.stopwatch.timer,
         "evicted_bytes": context.stopwatch.evicted_bytes,
@@ -135,6 +136,7 @@ def _measure(case: Case, executor: Executor, writer: ItemFile | None, fewest_rou
     columns: dict[str, Any] = {
         "input_hash": input_hash(problem),
         "kernel_hash": build.kernel_hash,
+        "features": ";".join(feature.name for feature in build.features if not feature.is_native) or None,
         "threads": context.threads,
         "checked": verdict.checked,
         "max_abs_error": verdict.max_abs_error,

@@ -121,6 +121,7 @@ def make_row(run_id: str, label: str, case: Case, outcome: Outcome) -> CaseResul
         details={
             "validate": case.validate,
             "integrated": device.integrated,
+            "portable": device.portable,
             **_description(case),
             **source,
             **noisy,

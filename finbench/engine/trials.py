@@ -1,0 +1,153 @@
+"""Trying one feature on a device, with kernels/trials.h. This opens the device, so it belongs in a child process."""
+
+import contextlib
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from finbench.backends import open_device
+from finbench.backends.context import Call, Context, Program
+from finbench.backends.features import NOT_COMPILED
+from finbench.backends.source import assemble, expand
+from finbench.backends.text import TextContext
+from finbench.errors import DeviceError
+from finbench.hardware.device import Device, Feature
+from finbench.kernels import KERNELS
+from finbench.spec import PRECISIONS, Array, Shape
+
+_THREADS = 2**16
+# A range's numbers are all tried if that takes no longer than this. Otherwise they are tried at even intervals.
+_SECONDS_PER_RANGE = 0.25
+_FIRST_SAMPLE, _LARGEST_SAMPLE = 2**20, 2**32
+
+
+class Result(NamedTuple):
+    passed: bool
+    # What was found, as words that can follow the feature's name.
+    finding: str
+
+
+class _Function(NamedTuple):
+    name: str
+    exact: Callable[[Array], Array]
+    # The arguments. Each range keeps to one sign, and starts at its end nearer to 0.
+    ranges: Sequence[tuple[float, float]]
+    # The error is relative to the value, or to this if the value is smaller.
+    least: float
+    # In machine epsilons. The benchmarks' tolerances allow for this much.
+    allowed: float
+
+
+def _functions(feature: Feature) -> Sequence[_Function]:
+    limits = np.finfo(PRECISIONS[feature.precision])
+    tiny, largest, epsilon = float(limits.tiny), float(limits.max), float(limits.eps)
+    both_ways, positive = [(0.0, math.pi), (-0.0, -math.pi)], (tiny, largest)
+    invertible = [(tiny, 0.5 / tiny), (-tiny, -0.5 / tiny)]
+    # In fp64 these are finbench's own functions, which add their roundings. Only fp32's root is given 0.
+    allowed, zero = (2, [(0.0, 0.0)]) if feature.precision == "fp32" else (3, [])
+    return {
+        "exp2": [_Function("exp2", np.exp2, [(0.0, 127), (-0.0, -math.inf)], tiny / epsilon, 2)],
+        "log2": [_Function("log2", np.log2, [positive], 1, 3)],
+        "sincos": [_Function("sine", np.sin, both_ways, 1, 4), _Function("cosine", np.cos, both_ways, 1, 4)],
+        "roots": [
+            _Function("reciprocal", np.reciprocal, invertible, tiny, allowed),
+            _Function("inverse root", lambda x: 1 / np.sqrt(x), [positive], tiny, allowed),
+            _Function("root", np.sqrt, [positive, *zero], tiny, allowed),
+        ],
+    }[feature.name]
+
+
+def _launch(
+    context: Context, program: Program, kernel: str, groups: int, arguments: Sequence[np.generic], *arrays: Array
+) -> float:
+    """The kernel's seconds. Its last arguments are the arrays, and the last of those gets its results."""
+    stream = context.streams[0]
+    with contextlib.ExitStack() as stack:
+        buffers = [stack.enter_context(contextlib.closing(context.allocate(a.dtype, a.shape))) for a in arrays]
+        for buffer, array in zip(buffers, arrays, strict=True):
+            stream.upload(buffer, array)
+        seconds = stream.prepare(program, [Call(kernel, groups, [*arguments, *buffers])])()()
+        stream.download(buffers[-1], arrays[-1])
+        stream.finish()
+    return seconds
+
+
+def _worst_error(
+    context: Context, program: Program, function: _Function, ends: Array, sample: int
+) -> tuple[float, float, float]:
+    """Of about `sample` numbers between two ends: the worst error in epsilons, its argument, and the seconds taken."""
+    first, last = map(int, ends.view(f"u{ends.itemsize}"))
+    stride = math.ceil((last - first) / sample) | 1
+    found = np.full((2, _THREADS), np.nan, ends.dtype)
+    arguments: list[np.generic] = [
+        *map(np.uint64, (first, last, stride)),
+        np.uint32(_THREADS),
+        ends.dtype.type(function.least),
+    ]
+    kernel = f"try_{function.name.replace(' ', '_')}"
+    seconds = _launch(context, program, kernel, _THREADS // program.tile, arguments, found)
+    with np.errstate(all="ignore"):
+        x, y = found[:, : last - first + 1].astype(np.longdouble)
+        exact = function.exact(x)
+        errors = abs(y - exact) / np.maximum(abs(exact), function.least) / np.finfo(ends.dtype).eps
+    errors[np.isnan(errors)] = np.inf
+    return float(errors.max()), float(x[errors.argmax()]), seconds
+
+
+def _try_accuracy(context: Context, feature: Feature, program: Program) -> Result:
+    worst = 0.0
+    for function in _functions(feature):
+        for ends in np.array(function.ranges, PRECISIONS[feature.precision]):
+            error, x, seconds = _worst_error(context, program, function, ends, _FIRST_SAMPLE)
+            sample = min(int(_FIRST_SAMPLE * _SECONDS_PER_RANGE / max(seconds, 1e-6)), _LARGEST_SAMPLE)
+            if error <= function.allowed and sample > _FIRST_SAMPLE:
+                error, x, _ = _worst_error(context, program, function, ends, sample)
+            if error > function.allowed:
+                return Result(
+                    False, f"the {function.name} of {x:.9g} is {error:.3g} ε out, and {function.allowed} is allowed"
+                )
+            worst = max(worst, error)
+    return Result(True, f"within {worst:.1f} ε")
+
+
+def _try_known_answers(context: Context, feature: Feature, program: Program) -> Result:
+    width, generator = program.tile, np.random.default_rng(0)
+    given: Array
+    if feature.name == "shuffle":
+        given = generator.normal(size=(width, width)).astype(PRECISIONS[feature.precision])
+        wanted = np.array([np.roll(row, places) for places, row in enumerate(given)])
+    else:
+        given = generator.integers(2**32, size=(width * width, 2), dtype=np.uint32)
+        wanted = given.prod(axis=1, dtype=np.uint64).astype("<u8").view("<u4").reshape(given.shape)
+    found = np.zeros_like(given)
+    _launch(context, program, f"try_{feature.name}", width, [], given, found)
+    if wrong := np.count_nonzero(found != wanted):
+        return Result(False, f"{wrong:,} of {found.size:,} answers are wrong, in work-groups of {width}")
+    return Result(True, "exact")
+
+
+def _compile(context: Context, precision: str, features: Sequence[Feature]) -> Program:
+    assert isinstance(context, TextContext)
+    shape = Shape(context.device.wave_size, 1)
+    text = assemble(expand(KERNELS / "trials.h"), context.language, precision, shape)
+    return context.compile_text(text, lambda _: {"try_nothing"}, shape, features=features)
+
+
+def run_trial(device: Device, feature: Feature) -> Result:
+    context = open_device(device)
+    try:
+        program = _compile(context, feature.precision, [feature])
+    except DeviceError:
+        # Unless the text compiles without it, the feature isn't to blame.
+        _compile(context, feature.precision, [])
+        return Result(False, NOT_COMPILED)
+    has_known_answers = feature.name in ("shuffle", "wide_product")
+    return (_try_known_answers if has_known_answers else _try_accuracy)(context, feature, program)
+
+
+def works_without_features(device: Device) -> bool:
+    context, found = open_device(device), np.zeros(device.wave_size, np.uint32)
+    _launch(context, _compile(context, "fp32", []), "try_nothing", 1, [], found)
+    return bool(np.array_equal(found, range(device.wave_size)))

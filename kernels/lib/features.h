@@ -1,0 +1,13 @@
+// What a GPU may do faster than plain C says. A kernel asks `#if HAS_NAME`, and has a plain form for when it is 0.
+// The harness sets each macro to the file above that provides the feature, once the device has passed its trial.
+//
+//   EXP2          fp32  hardware_exp2(x), for x up to 127. A result below the normal numbers may be 0.
+//   LOG2          fp32  hardware_log2(x), for positive, normal x. Near 1 its error is absolute, and not relative.
+//   SINCOS        fp32  hardware_sin(x) and hardware_cos(x), for x from -pi to pi, with an absolute error.
+//   ROOTS         fp32  hardware_reciprocal(x), hardware_inverse_root(x) and hardware_root(x).
+//                 fp64  rough_reciprocal(x) and rough_inverse_root(x), to about 20 bits.
+//   SHUFFLE       both  shuffle_from(x, thread), which gives that thread's x if is_one_wave(). Threads' numbers wrap round.
+//   WIDE_PRODUCT  both  hardware_wide_product(a, b, &high), which gives the low word of a 64-bit product.
+#include "features/standard.h"
+#include "features/nvidia.h"
+#include "features/amd.h"

@@ -1,0 +1,86 @@
+"""The standard features, run on Intel's runtime for the CPU, which has both sub-group extensions."""
+
+import dataclasses
+
+import pytest
+
+from finbench.backends.features import offered_by
+from finbench.engine.trials import run_trial
+from finbench.hardware.device import STANDARD, Feature
+from finbench.jobs.case import Case
+from support import BENCHMARKS, missing, present, problem, small, text_for
+
+pytestmark = pytest.mark.toolchain
+NATIVE = tuple(feature for feature in offered_by(STANDARD) if feature.is_native)
+
+
+@pytest.fixture
+def intel():
+    devices = [device for device in present() if device.runtime == "intel" and device.type == "cpu"]
+    return devices[0] if devices else missing("the intel extra isn't installed")
+
+
+def verdict_on(device, case, before=""):
+    """The failure and the features of one launch of the text that a GPU with the device's features would get."""
+    text = before + text_for(dataclasses.replace(device, type="gpu"), case.benchmark.name, case.precision)
+    with Case(case, device, "full", edited_text=text).executor() as executor:
+        executor.load(0, case.size)
+        executor.round_trip(poisoned=True)
+        return executor.verify().failure, {feature.name for feature in executor.program.build.features}
+
+
+@pytest.mark.parametrize("extension", ["cl_intel_subgroups", "cl_khr_subgroup_shuffle"])
+@pytest.mark.parametrize("size", [4, 8, 16, 32, 64])
+def test_shuffles_at_each_sub_group_size(intel, size, extension, precision):
+    shuffle = Feature("shuffle", precision, STANDARD)
+    device = dataclasses.replace(intel, wavefront_size=size, features=(shuffle,))
+    assert run_trial(device, shuffle) == (True, "exact")
+    before = f"#define WORK_GROUP_SIZE {size}\n#undef cl_intel_subgroups\n"
+    before = before if extension == "cl_khr_subgroup_shuffle" else before.partition("#undef")[0]
+    # Local memory is made to give wrong answers, so these pass only if the shuffles really run.
+    spoilt = {"finite-difference": ("*mine = own;", "*mine = 0;"), "binomial": ("()] = last;", "()] = 0;")}
+    for name, (right, wrong) in spoilt.items():
+        case = problem(name, precision, 24, **small(name))
+        text = before + text_for(dataclasses.replace(device, type="gpu"), name, precision)
+        assert text.count(right) == 1
+        # The unrolled tree takes a CPU's compiler a quarter of a minute.
+        text = text.replace(right, wrong).replace("#define ON_GPU 1", "#define ON_GPU 0")
+        with Case(case, device, "full", edited_text=text).executor() as executor:
+            executor.load(0, case.size)
+            executor.round_trip(poisoned=True)
+            assert (executor.verify().failure, executor.program.build.features) == (None, (shuffle,))
+
+
+def test_a_kernel_whose_sub_groups_turn_out_smaller_uses_local_memory(intel):
+    device = dataclasses.replace(intel, wavefront_size=64, features=(Feature("shuffle", "fp32", STANDARD),))
+    case = problem("finite-difference", "fp32", 24, **small("finite-difference"))
+    assert verdict_on(device, case, "#undef cl_intel_required_subgroup_size\n") == (None, {"shuffle"})
+
+
+def test_this_runtimes_own_native_sine_is_too_rough_and_is_refused(intel):
+    passed, finding = run_trial(intel, Feature("sincos", "fp32", STANDARD))
+    assert (passed, finding.startswith("the sine of")) == (False, True)
+
+
+def at_the_limit(sign):
+    """Native functions that all err the same way, by as much as their trials allow once rounding is added."""
+    relative = {"exp2": "exp2(v)", "recip": "1 / v", "rsqrt": "rsqrt(v)", "sqrt": "sqrt(v)"}
+    values = {name: f"{exact} * (1 + 1.5 * E)" for name, exact in relative.items()}
+    values |= {
+        "log2": "log2(v) + 2.5 * E * fmax(fabs(log2(v)), 1)",
+        "sin": "sin(v) + 3.5 * E",
+        "cos": "cos(v) + 3.5 * E",
+    }
+    lines = ["#pragma OPENCL EXTENSION cl_khr_fp64 : enable", f"#define E ({sign} * 0x1p-23)"]
+    for name, value in values.items():
+        lines += [f"static float rough_{name}(double v) {{ return {value}; }}", f"#define native_{name} rough_{name}"]
+    return "\n".join([*lines, "#undef E", ""])
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("name", [name for name in BENCHMARKS if name != "binomial"])
+def test_a_device_that_only_just_passes_its_trials_is_within_every_tolerance(intel, name, precision, sign):
+    device = dataclasses.replace(intel, features=NATIVE)
+    size = 200 if name in ("heston-greeks", "finite-difference", "cva") else 3000
+    failure, features = verdict_on(device, problem(name, precision, size), at_the_limit(sign))
+    assert (failure, "roots" in features) == (None, True)
