@@ -29,7 +29,7 @@ def simulate(line):
         "black-scholes bonds repo greeks implied-vol --size 3",
         "monte-carlo --size 130 --set steps=5 --set payoff=european,asian",
         "binomial --size 2 --set steps=35",
-        "longstaff-schwartz --size 1100 --set steps=2",
+        "longstaff-schwartz --size 2100 --set steps=3",
         "heston-greeks --size 40 --set steps=2 --set assets=2 --set greeks=none",
         "libor --size 3",
         "quasi-monte-carlo --size 300 --set steps=5",
@@ -46,7 +46,7 @@ def test_no_kernel_races_or_strays(workload):
 @pytest.mark.parametrize(
     ("fault", "finding"),
     [
-        (("= *b;\n    group_barrier();", "= *b;"), "data race"),
+        (("= *b;\n    local_barrier();", "= *b;"), "data race"),
         (("payoff[i] = payoffs", "payoff[i + 5000] = payoffs"), "Invalid write"),
     ],
 )
