@@ -12,7 +12,6 @@ STORE = "price[i] = option_price("
 LSM, HESTON = "longstaff-schwartz steps=12", "heston-greeks steps=6 assets=2"
 HALF = ("paid[turn], counts(s,", "paid[turn], (scalar)(turn % 2) * counts(s,")
 ALL = ("s.x > 0 && is_path > 0", "is_path > 0")
-DATE_LEFT_OUT = ("paid[turn] = s.x >", "paid[turn] = date != 4 && s.x >")
 QMC, GRID, CVA = "quasi-monte-carlo steps=35", "finite-difference steps=35", "cva trades=200 assets=5 dates=6"
 SIZES = {
     "monte-carlo": 1001,
@@ -83,16 +82,29 @@ WRONG = {
         [("a[j][j] > least[j] ?", "j < 3 && a[j][j] > least[j] ?")],
         "least squares",
     ),
-    "a date left out": (LSM, [DATE_LEFT_OUT], "payoff is"),
+    "a date left out": (
+        LSM,
+        [
+            (
+                "paid[turn] = after_exercise(fit, states",
+                "paid[turn] = date == 4 ? paid[turn] : after_exercise(fit, states",
+            )
+        ],
+        "payoff is",
+    ),
     "exercise for less than the forward pays": (
         f"{LSM} type=call spot=40 expiry=10 volatility=0.5",
-        [("if (date == steps) low = 0,", "low = 0,")],
+        [("low = windows[0], high = windows[1]", "low = 0, high = 3e38f")],
         "wrong",
     ),
     "cash flows not discounted": (LSM, [("scalar_exp(discount * date)", "scalar_exp(0)")], "payoff is"),
     "Heston's regression on half of the paths": (HESTON, [HALF], "least squares"),
     "Heston's regression on all the paths": (HESTON, [ALL], "least squares"),
-    "one of Heston's dates left out": (HESTON, [DATE_LEFT_OUT], "payoff["),
+    "one of Heston's dates left out": (
+        HESTON,
+        [("= after_exercise(fit, s,", "= date == 4 ? held : after_exercise(fit, s,")],
+        "payoff[",
+    ),
     "the base case's policy for every scenario": (
         HESTON,
         [("FIT_OF(scenario, date)[k];", "FIT_OF(0, date)[k];")],
@@ -140,7 +152,7 @@ WRONG = {
     ),
     "a scan cut short": (
         "finite-difference steps=3",
-        [("gap < WORK_GROUP_SIZE; gap *= 2", "gap < 4; gap *= 2")],
+        [(f"gap < WORK_GROUP_SIZE; gap *= {n}", f"gap < 4; gap *= {n}") for n in (2, 4)],
         "wrong",
     ),
     "a time step left out": (GRID, [("n = 0; n < coming", "n = 1; n < coming")], "wrong"),

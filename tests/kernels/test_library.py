@@ -9,6 +9,7 @@ import pytest
 
 from finbench.backends import open_device
 from finbench.backends.context import Call
+from finbench.backends.features import offered_by
 from finbench.backends.source import assemble, expand
 from finbench.kernels.numba import elementary, normal
 from finbench.spec import PRECISIONS, Shape
@@ -65,7 +66,8 @@ def evaluate_text(device, precision, x):
     shape = Shape(1, 1, 16) if device.type == "cpu" else Shape(64, 1)
     context = open_device(device)
     text = assemble(expand(includes + body), device.backend, precision, shape)
-    program, stream = context.compile_text(text, lambda _: {"probe"}, shape), context.streams[0]
+    features = [feature for feature in device.features if feature.precision == precision]
+    program, stream = context.compile_text(text, lambda _: {"probe"}, shape, features=features), context.streams[0]
     with contextlib.ExitStack() as stack:
         given, made = (stack.enter_context(contextlib.closing(context.allocate(x.dtype, x.shape))) for _ in range(2))
         stream.upload(given, x)
@@ -89,6 +91,12 @@ def test_each_function_is_within_a_few_roundings(device, precision):
             sizes = [1] * POINTS if name in ("cos", "sin", "N(x) - N(-x)") else map(abs, wanted)
             worst = max(abs(float(g) - w) / size for g, w, size in zip(got, wanted, sizes, strict=True) if size)
             assert float(worst) <= allowed * np.finfo(x.dtype).eps, name
+
+
+def test_an_nvidia_gpu_earns_all_its_makers_features_and_a_cpu_none(text_device):
+    if text_device.type == "gpu" and text_device.maker != "nvidia":
+        pytest.skip("only NVIDIA's are known to pass")
+    assert text_device.features == (tuple(offered_by("nvidia")) if text_device.type == "gpu" else ())
 
 
 def test_the_coefficients_are_those_that_the_script_fits():

@@ -3,7 +3,9 @@ import pytest
 
 import finbench
 from finbench.benchmarks import one_option
+from finbench.jobs.case import Case
 from finbench.reference.longstaff_schwartz import exercise_values, lattice_price
+from finbench.spec import Shape
 from support import cli, estimates, launch, problem, verdict_of
 
 # Longstaff and Schwartz (2001), Table 1, by finite differences: spot, volatility, years, value.
@@ -113,3 +115,15 @@ def test_a_run_repeats_bit_for_bit(device):
 def test_what_cannot_run_is_refused(flags, code, cause):
     result = cli(f"run longstaff-schwartz --backend numba {flags}")
     assert (result.returncode, cause in result.words) == (code, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("size", "kernels_per_date"), [(2048, 1), (2049, 2)])
+def test_a_date_is_one_kernel_until_there_are_more_tiles_than_threads(text_device, size, kernels_per_date):
+    case = Case(problem("longstaff-schwartz", "fp32", size, steps=6), text_device, "full", shape=Shape(32, 2))
+    with case.executor() as executor:
+        executor.load(0, size)
+        executor.round_trip(poisoned=True)
+        assert executor.verify().failure is None
+        # Four others simulate, find the centres, exercise on the last date and average.
+        assert len(list(executor.each_step())) == 4 + 5 * kernels_per_date
