@@ -24,15 +24,13 @@ typedef unsigned char code;
 // Work-groups that share their items are few and long, so each may have all the registers that it can use.
 #define KERNEL extern "C" __global__ void __launch_bounds__(WORK_GROUP_SIZE, SHARED_ITEMS)
 // The compiler is to use about this many registers for each thread, where its own choice is slower. That is said as a
-// number of blocks on each SM, and is ignored if the SM can't hold so many. The limits are from NVIDIA's guide to CUDA.
-#if __CUDA_ARCH__ == 750
-#define SM_HOLDS(threads) LESSER(16, 1024 / (threads))
-#elif __CUDA_ARCH__ > 800 && __CUDA_ARCH__ < 890
-#define SM_HOLDS(threads) LESSER(16, 1536 / (threads))
-#elif __CUDA_ARCH__ == 890 || __CUDA_ARCH__ == 1010 || __CUDA_ARCH__ >= 1100
+// number of blocks on each SM, and is ignored if the SM can't hold so many. Any SM holds 16, or 1,024 threads.
+#if __CUDA_ARCH__ < 750 || __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000 || __CUDA_ARCH__ == 1030
+#define SM_HOLDS(threads) LESSER(32, 2048 / (threads))
+#elif __CUDA_ARCH__ == 890 || (__CUDA_ARCH__ >= 1100 && __CUDA_ARCH__ <= 1210)
 #define SM_HOLDS(threads) LESSER(24, 1536 / (threads))
 #else
-#define SM_HOLDS(threads) LESSER(32, 2048 / (threads))
+#define SM_HOLDS(threads) LESSER(16, 1024 / (threads))
 #endif
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define BLOCK_THREADS (WORK_GROUP_SIZE < 32 ? 32 : WORK_GROUP_SIZE)

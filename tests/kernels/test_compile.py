@@ -165,7 +165,7 @@ def test_numbas_simulations_and_grids_vectorise(real, word):
     for operation, *call in (
         ("fdiv", "heston_greeks", "quadratic_step", a, b, c, d),
         ("fcmp", "heston_greeks", "states_of", Pools(1, 512, 1, 0, 0), np.zeros(10, real), 1, 0, 512, real(1), a, b),
-        ("fcmp", "regression", "exercise", a, b, c, d, real(1), e),
+        ("fcmp", "regression", "exercise", a, b, c, d, d[:2], False, real(1), e),
         ("fdiv", "libor", "reset", real(1), a, b),
         ("fdiv", "libor", "undo_reset", real(1), a, b, c, d),
         ("fdiv", "quasi_monte_carlo", "fill_in", np.ones(512, np.uint32), real(1), real(1), a, b, c),
