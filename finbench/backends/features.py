@@ -22,7 +22,6 @@ _FEATURES = {
 # Intel's and Apple's GPUs have 128 for a thread. AMD's have 256, but its compiler spills a plan that fills them.
 _USUAL_REGISTERS, _REGISTERS = 128, {"nvidia": 256}
 NAMES = tuple(_FEATURES)
-NOT_COMPILED = "it doesn't compile"
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 # A definition is one line, or ends with a brace at the start of one.
 _FUNCTION = re.compile(r"^FUNCTION [^(]*?(\w+)\((?:[^\n]*\} *$|.*?^\})", re.MULTILINE | re.DOTALL)

@@ -9,7 +9,6 @@ import numpy as np
 
 from finbench.backends import open_device
 from finbench.backends.context import Call, Context, Program
-from finbench.backends.features import NOT_COMPILED
 from finbench.backends.source import assemble, expand
 from finbench.backends.text import TextContext
 from finbench.errors import DeviceError
@@ -142,12 +141,15 @@ def run_trial(device: Device, feature: Feature) -> Result:
     except DeviceError:
         # Unless the text compiles without it, the feature isn't to blame.
         _compile(context, feature.precision, [])
-        return Result(False, NOT_COMPILED)
+        return Result(False, "it doesn't compile")
     has_known_answers = feature.name in ("shuffle", "wide_product")
     return (_try_known_answers if has_known_answers else _try_accuracy)(context, feature, program)
 
 
-def works_without_features(device: Device) -> bool:
+def run_plain_kernel(device: Device) -> None:
+    """Raises DeviceError unless the device can run a kernel that has no features."""
     context, found = open_device(device), np.zeros(device.wave_size, np.uint32)
-    _launch(context, _compile(context, "fp32", []), "try_nothing", 1, [], found)
-    return bool(np.array_equal(found, range(device.wave_size)))
+    program = _compile(context, "fp32", [])
+    _launch(context, program, "try_nothing", len(found) // program.tile, [], found)
+    if not np.array_equal(found, range(len(found))):
+        raise DeviceError(f"{device.id} gives wrong answers with no features too.")

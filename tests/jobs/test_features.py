@@ -181,6 +181,28 @@ def test_kept_results_are_for_one_driver_and_its_settings_and_a_damaged_one_is_t
         earned_features.with_features(device)
 
 
+@pytest.mark.parametrize(("errors", "earned"), [(1, True), (2, False)])
+def test_one_passing_error_costs_no_feature_but_a_second_does(tmp_path, monkeypatch, errors, earned):
+    troubles = [finbench.DeviceError("Timed out after 30 s, while starting.")] * errors
+
+    class Troubled:
+        alive = True
+
+        def call(self, _, device, *feature, timeout_s):
+            if feature and troubles:
+                raise troubles.pop()
+            return True, "exact"
+
+        def close(self):
+            pass
+
+    monkeypatch.setattr(earned_features, "Child", Troubled)
+    monkeypatch.setattr(earned_features.platformdirs, "user_cache_dir", lambda _: tmp_path)
+    monkeypatch.setenv("FINBENCH_FEATURES", "exp2")
+    ((passed, finding),) = earned_features.trial_results(gpu("opencl:0:0")).values()
+    assert (passed, "Timed out" in finding) == (earned, not earned)
+
+
 @pytest.mark.parametrize("maker", ["nvidia", "amd", "intel", "apple", None])
 def test_a_portable_run_offers_every_maker_the_same(maker):
     offered = candidates(gpu("opencl:0:0", maker=maker, portable=True))

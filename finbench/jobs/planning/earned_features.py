@@ -4,17 +4,19 @@ import contextlib
 import dataclasses
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, cast
 
 import platformdirs
 
 from finbench.backends import BACKENDS, FEATURES_VARIABLE, TEXT_BACKENDS, compiler_settings
-from finbench.backends.features import NAMES, NOT_COMPILED, candidates
+from finbench.backends.features import NAMES, candidates
 from finbench.backends.source import assemble, expand, text_hash
 from finbench.errors import DeviceError
 from finbench.hardware.device import Device, Feature
 from finbench.hardware.host import read_text
-from finbench.isolation.child import Child, call_once
+from finbench.isolation.child import Child
 from finbench.kernels import KERNELS
 from finbench.names import choose
 from finbench.spec import Shape
@@ -22,28 +24,51 @@ from finbench.tables.files import replace_text
 from finbench.version import VERSION
 
 _TIMEOUT_S = 30
-# For each feature that was tried: whether it passed, and what was found.
-Results = dict[Feature, tuple[bool, str]]
+# Whether a feature passed its trial, and what was found.
+Result = tuple[bool, str]
+Results = dict[Feature, Result]
 
 
-def _run_trial(device: Device, feature: Feature) -> tuple[bool, str]:
+def _run_trial(device: Device, feature: Feature) -> Result:
     # Imported in the child, so that a run whose results are kept loads none of it.
     from finbench.engine.trials import run_trial
 
     return run_trial(device, feature)
 
 
-def _works_without_features(device: Device) -> bool:
-    from finbench.engine.trials import works_without_features
+def _run_plain_kernel(device: Device) -> None:
+    from finbench.engine.trials import run_plain_kernel
 
-    return works_without_features(device)
+    run_plain_kernel(device)
 
 
-def _is_sound(device: Device) -> bool:
-    try:
-        return call_once(_works_without_features, device, timeout_s=_TIMEOUT_S)
-    except DeviceError:
-        return False
+class _Trials(contextlib.ExitStack):
+    """A device's trials share one child, for as long as it lives."""
+
+    def __init__(self, device: Device) -> None:
+        super().__init__()
+        self._device = device
+        self._child: Child | None = None
+
+    def _call(self, function: Callable[..., Any], *arguments: object) -> Any:
+        if not (self._child and self._child.alive):
+            self._child = self.enter_context(contextlib.closing(Child()))
+        return self._child.call(function, self._device, *arguments, timeout_s=_TIMEOUT_S)
+
+    def _result_after_error(self, feature: Feature) -> Result:
+        """A feature is blamed for an error only if that comes again, straight after a plain kernel has run."""
+        self._call(_run_plain_kernel)
+        try:
+            return cast(Result, self._call(_run_trial, feature))
+        except DeviceError as error:
+            return False, str(error).partition("\n")[0].removesuffix(" Its last output:")
+
+    def result_of(self, feature: Feature) -> Result:
+        """Raises DeviceError if the device is busy or broken, which says nothing about the feature."""
+        try:
+            return cast(Result, self._call(_run_trial, feature))
+        except DeviceError:
+            return self._result_after_error(feature)
 
 
 def _wanted(device: Device) -> list[Feature]:
@@ -73,26 +98,20 @@ def trial_results(device: Device, afresh: bool = False) -> Results:
     results: Results = {}
     if not (wanted := _wanted(device)):
         return results
-    folder, child = _folder(device), None
-    with contextlib.ExitStack() as children:
+    folder = _folder(device)
+    # Where the device itself is at fault, its first case will explain.
+    with _Trials(device) as trials, contextlib.suppress(DeviceError):
         for feature in wanted:
             if (feature.name, feature.precision) in {(each.name, each.precision) for each in _passed(results)}:
                 continue
             path = folder / f"{feature.name}-{feature.precision}-{feature.provider}"
             verdict, _, finding = read_text(path).partition(": ")
-            passed = verdict == "passed"
             if afresh or verdict not in ("passed", "failed"):
-                child = child if child and child.alive else children.enter_context(contextlib.closing(Child()))
-                try:
-                    passed, finding = child.call(_run_trial, device, feature, timeout_s=_TIMEOUT_S)
-                except DeviceError as error:
-                    passed, finding = False, str(error).partition("\n")[0].removesuffix(" Its last output:")
-                # A device that is busy or broken says nothing about the feature. The first case will explain.
-                if not passed and finding != NOT_COMPILED and not _is_sound(device):
-                    break
+                passed, finding = trials.result_of(feature)
+                verdict = "passed" if passed else "failed"
                 with contextlib.suppress(OSError):
-                    replace_text(path, f"{'passed' if passed else 'failed'}: {finding}")
-            results[feature] = passed, finding
+                    replace_text(path, f"{verdict}: {finding}")
+            results[feature] = verdict == "passed", finding
     return results
 
 
