@@ -48,6 +48,14 @@ KERNEL try_shuffle(INPUT(real) given, OUTPUT(real) found) {
 }
 #endif
 
+#if HAS_MAXIMUM
+KERNEL try_maximum(INPUT(real) given, OUTPUT(real) found) {
+    uint32 i = 2 * item_index(0);
+    found[i] = hardware_maximum(given[i], given[i + 1]);
+    found[i + 1] = hardware_maximum(given[i + 1], given[i]);
+}
+#endif
+
 #if HAS_WIDE_PRODUCT
 KERNEL try_wide_product(INPUT(word) given, OUTPUT(word) found) {
     uint32 i = 2 * item_index(0);

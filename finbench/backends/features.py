@@ -16,6 +16,7 @@ _FEATURES = {
     "log2": (_FP32, _ANYONE, "hardware_log2"),
     "sincos": (_FP32, _ANYONE, "hardware_(sin|cos)"),
     "roots": (_BOTH, _ANYONE, "(hardware|rough)_(reciprocal|inverse_root|root)"),
+    "maximum": (("fp64",), ("amd",), "hardware_maximum"),
     "shuffle": (_BOTH, _ANYONE, "shuffle_from"),
     "wide_product": (_BOTH, ("nvidia",), "hardware_wide_product"),
 }

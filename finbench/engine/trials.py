@@ -117,6 +117,10 @@ def _try_known_answers(context: Context, feature: Feature, program: Program) -> 
     if feature.name == "shuffle":
         given = generator.normal(size=(width, width)).astype(PRECISIONS[feature.precision])
         wanted = np.array([np.roll(row, places) for places, row in enumerate(given)])
+    elif feature.name == "maximum":
+        pairs = (width * width, 2)
+        given = np.ldexp(generator.normal(size=pairs), generator.integers(-1000, 1000, pairs))
+        wanted = np.maximum(given, given[:, ::-1])
     else:
         given = generator.integers(2**32, size=(width * width, 2), dtype=np.uint32)
         wanted = given.prod(axis=1, dtype=np.uint64).astype("<u8").view("<u4").reshape(given.shape)
@@ -142,7 +146,7 @@ def run_trial(device: Device, feature: Feature) -> Result:
         # Unless the text compiles without it, the feature isn't to blame.
         _compile(context, feature.precision, [])
         return Result(False, "it doesn't compile")
-    has_known_answers = feature.name in ("shuffle", "wide_product")
+    has_known_answers = feature.name in ("maximum", "shuffle", "wide_product")
     return (_try_known_answers if has_known_answers else _try_accuracy)(context, feature, program)
 
 

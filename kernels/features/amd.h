@@ -25,6 +25,10 @@ FUNCTION real hardware_inverse_root(real x) { return __builtin_amdgcn_rsqf(x); }
 FUNCTION real hardware_root(real x) { return __builtin_amdgcn_sqrtf(x); }
 #endif
 
+#if HAS_MAXIMUM == FROM_AMD
+FUNCTION real hardware_maximum(real a, real b) { return __builtin_fmax(a, b); }
+#endif
+
 // The work-group is one wave, of 32 threads or 64. The instruction moves 32 bits, and counts its lanes in bytes.
 #if HAS_SHUFFLE == FROM_AMD
 #define is_one_wave() 1

@@ -17,8 +17,10 @@ FUNCTION word multiply_wide(uint32 a, word b, word *high) {
 #endif
 }
 
-// The larger of two numbers. fmax's rule for NaN is free only in a GPU's fp32.
-#if VECTOR_WIDTH == 1 && !FP64
+// The larger of two numbers. fmax's rule for NaN is free in any GPU's fp32, but elsewhere it may cost more.
+#if HAS_MAXIMUM
+FUNCTION real larger(real a, real b) { return hardware_maximum(a, b); }
+#elif VECTOR_WIDTH == 1 && !FP64
 FUNCTION real larger(real a, real b) { return fmax(a, b); }
 #else
 FUNCTION real larger(real a, real b) { return a > b ? a : b; }

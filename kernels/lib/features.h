@@ -6,6 +6,7 @@
 //   SINCOS        fp32  hardware_sin(x) and hardware_cos(x), for x from -pi to pi, with an absolute error.
 //   ROOTS         fp32  hardware_reciprocal(x), hardware_inverse_root(x) and hardware_root(x).
 //                 fp64  rough_reciprocal(x) and rough_inverse_root(x), to about 20 bits.
+//   MAXIMUM       fp64  hardware_maximum(a, b), in one instruction where a comparison and a choice take three.
 //   SHUFFLE       both  shuffle_from(x, thread), which gives that thread's x if is_one_wave(). Threads' numbers wrap round.
 //   WIDE_PRODUCT  both  hardware_wide_product(a, b, &high), which gives the low word of a 64-bit product.
 #include "features/standard.h"

@@ -105,6 +105,7 @@ def test_a_gpu_that_fails_every_trial_falls_back_and_doctor_says_why(pocl, kept)
         # This is fp32's range, with no care for the exponent.
         "__builtin_amdgcn_rcp(x)": "(1 / (float)(x))",
         "__builtin_amdgcn_ds_bpermute(address, x)": "(x)",
+        "__builtin_fmax(a, b)": "(fabs(a) > fabs(b) ? a : b)",
     }
     result = cli("doctor", before=machine(faults))
     lines = trial_lines(result)
@@ -120,6 +121,7 @@ def test_a_gpu_that_fails_every_trial_falls_back_and_doctor_says_why(pocl, kept)
         "fp32 roots (standard)": "failed: the inverse root of",
         "fp64 roots (amd)": "failed: the reciprocal of",
         "fp64 roots (standard)": "failed: the inverse root of",
+        "fp64 maximum (amd)": r"failed: [\d,]+ of 2,048 answers are wrong",
         "fp32 shuffle (amd)": "failed: 992 of 1,024 answers are wrong",
         "fp64 shuffle (amd)": "failed: 992 of 1,024 answers are wrong",
     }.items():
@@ -129,6 +131,13 @@ def test_a_gpu_that_fails_every_trial_falls_back_and_doctor_says_why(pocl, kept)
     assert cli(line, before=machine(faults)).returncode == 0
     assert {(row["status"], row["features"]) for row in saved_rows()} == {("passed", "")}
     assert [case["native_functions"] for case in saved_details()] == [["log2"], [], [], []]
+
+
+@pytest.mark.slow
+def test_amds_features_in_fp64_give_right_answers(pocl, kept):
+    line = "run implied-vol --platform amd --precision fp64 --size 2k"
+    assert cli(line, before=machine(features="roots,maximum")).returncode == 0
+    assert saved_rows()[0]["features"] == "roots;maximum"
 
 
 @pytest.mark.slow

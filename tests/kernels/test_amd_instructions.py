@@ -23,12 +23,12 @@ EXPECTED = {
     "repo": (["v_rcp_f32"], ["v_rcp_f64"]),
     "greeks": (["v_rcp_f32", "v_rsq_f32"], ROOTS),
     "implied-vol": (["v_rcp_f32"], ["v_rcp_f64"]),
-    "binomial": ([], []),
+    "binomial": (["v_max_f32"], ["v_max_f64"]),
     "longstaff-schwartz": (DRAWS, ROOTS),
     "heston-greeks": ([*DRAWS, "v_rcp_f32"], ROOTS),
     "libor": ([*DRAWS, "v_exp_f32", "v_rcp_f32"], ROOTS),
     "quasi-monte-carlo": (["v_rcp_f32"], ["v_rcp_f64"]),
-    "finite-difference": (["ds_bpermute_b32"], ["ds_bpermute_b32"]),
+    "finite-difference": (["ds_bpermute_b32"], ["ds_bpermute_b32", "v_max_f64"]),
     "cva": ([*DRAWS, "v_exp_f32"], ROOTS),
 }
 SPILL = re.compile(r"Folded (Spill|Reload)")
@@ -89,5 +89,5 @@ def test_every_trial_compiles(precision, architecture):
     shape, settings = Shape(WAVES[architecture], 1), {f"HAS_{each.name.upper()}": "FROM_AMD" for each in features}
     text = assemble(expand(KERNELS / "trials.h"), "opencl", precision, shape, settings)
     kernels = set(re.findall(r"\.amdhsa_kernel try_(\w+)", amd_assembly(text, architecture)))
-    only_fp32 = {"exp2", "log2", "sine", "cosine"} if precision == "fp32" else set()
-    assert kernels == {"nothing", "reciprocal", "inverse_root", "root", "shuffle", *only_fp32}
+    own = {"exp2", "log2", "sine", "cosine"} if precision == "fp32" else {"maximum"}
+    assert kernels == {"nothing", "reciprocal", "inverse_root", "root", "shuffle", *own}
