@@ -101,7 +101,7 @@ def _simulation(library: ArrayLibrary, problem: Problem, count: int) -> OnArrays
         model_of(problem)
         engine = ql.MCEuropeanEngine
 
-    def simulate() -> dict[str, Estimate]:
+    def simulate(**tables: object) -> dict[str, Estimate]:
         option, process = _option(is_american, problem.params["type"] == "put", *map(problem.rounded, _TERMS))
         # A seed of 0 would be taken from the clock.
         settings = {"timeSteps": problem.params["steps"], "requiredSamples": count, "seed": 1 + library.seed % 2**30}
