@@ -124,6 +124,17 @@ def test_one_unsuffixed_literal_would_be_caught():
     assert b".f64" in nvrtc(edited("black-scholes", "cuda", slip), 75, "ptx")
 
 
+@pytest.mark.parametrize("provider", ["nvidia", "standard"])
+def test_the_trials_compile_through_cuda(provider, precision):
+    names = {each.name for each in offered_by(provider) if each.precision == precision}
+    # CUDA has no standard shuffle.
+    names -= {"shuffle"} if provider == "standard" else set()
+    settings = {f"HAS_{name.upper()}": f"FROM_{provider.upper()}" for name in names}
+    cubin = nvrtc(assemble(expand(KERNELS / "trials.h"), "cuda", precision, Shape(32, 1), settings), 90, "cubin")
+    assert b".text.try_inverse_root" in cubin
+    assert (b".text.try_shuffle" in cubin) == (provider == "nvidia")
+
+
 def test_the_timing_kernels_compile_for_amd_and_nvidia():
     opencl, cuda = (
         assemble(expand(KERNELS / "timing.h"), language, "fp32", Shape(256, 8)) for language in ("opencl", "cuda")

@@ -5,6 +5,8 @@ import dataclasses
 import pytest
 
 from finbench.backends.features import offered_by
+from finbench.backends.source import expand
+from finbench.engine import trials
 from finbench.engine.trials import run_trial
 from finbench.hardware.device import STANDARD, Feature
 from finbench.jobs.case import Case
@@ -75,6 +77,15 @@ def at_the_limit(sign):
     for name, value in values.items():
         lines += [f"static float rough_{name}(double v) {{ return {value}; }}", f"#define native_{name} rough_{name}"]
     return "\n".join([*lines, "#undef E", ""])
+
+
+@pytest.mark.parametrize("sign", [0.99, -0.99])
+@pytest.mark.parametrize("feature", NATIVE, ids=lambda feature: f"{feature.name}-{feature.precision}")
+def test_functions_just_inside_the_limit_pass_over_their_whole_ranges(intel, feature, sign, monkeypatch):
+    monkeypatch.setattr(trials, "expand", lambda path: at_the_limit(sign) + expand(path))
+    passed, finding = run_trial(intel, feature)
+    assert passed, finding
+    assert float(finding.split()[1]) > 0.9
 
 
 @pytest.mark.parametrize("sign", [1, -1])
