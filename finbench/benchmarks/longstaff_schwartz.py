@@ -110,7 +110,8 @@ def _steps(launch: Launch) -> Iterator[Step]:
     )
     strike, discount = real(terms["strike"]), real(-terms["rate"] * terms["expiry"] / steps)
     # Each work-group of the fused kernel adds up every tile's sums, which pays only while they are few.
-    fused = launch.shape is not None and 1 < launch.shape.work_group_size >= launch.tiles
+    threads = launch.shape.work_group_size if launch.shape else 1
+    fused = threads > 1 and launch.tiles <= threads
     yield from early_exercise.walk_back(launch, 1, range(1), [row, strike, discount, "values"], "payoff", fused=fused)
     yield Step("average", [np.uint32(launch.count), strike, "payoff", "payoff_moments"])
 

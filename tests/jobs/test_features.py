@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -156,28 +157,32 @@ def test_a_gpu_that_can_run_nothing_has_no_result_kept(pocl, kept, fault):
     assert not kept.exists()
 
 
-def test_kept_results_are_for_one_driver_and_its_settings_and_a_damaged_one_is_tried_again(tmp_path, monkeypatch):
-    tried = []
+@pytest.fixture
+def child(tmp_path, monkeypatch):
+    """Stands in for the trials' process. It notes each trial, and passes it unless it has a trouble left to raise."""
 
-    class Passing:
-        alive = True
+    def call(_, device, *features, timeout_s):
+        fake.tried += features
+        if features and fake.troubles:
+            raise fake.troubles.pop()
+        return True, "exact"
 
-        def call(self, _, device, feature, timeout_s):
-            tried.append(feature.precision)
-            return True, "exact"
-
-        def close(self):
-            pass
-
-    monkeypatch.setattr(earned_features, "Child", Passing)
+    fake = SimpleNamespace(alive=True, call=call, close=lambda: None, tried=[], troubles=[])
+    monkeypatch.setattr(earned_features, "Child", lambda: fake)
     monkeypatch.setattr(earned_features.platformdirs, "user_cache_dir", lambda _: tmp_path)
+    return fake
+
+
+def test_kept_results_are_for_one_driver_and_its_settings_and_a_damaged_one_is_tried_again(
+    child, tmp_path, monkeypatch
+):
     monkeypatch.setenv("FINBENCH_FEATURES", "Shuffle")
     device = gpu("opencl:0:0", maker="amd", runtime="rocm", precisions=("fp32",))
 
     def trials_for(device):
-        tried.clear()
+        child.tried.clear()
         assert earned_features.with_features(device).features == (Feature("shuffle", "fp32", "amd"),)
-        return len(tried)
+        return len(child.tried)
 
     assert [trials_for(each) for each in (device, device, dataclasses.replace(device, driver="2"))] == [1, 0, 1]
     for path in tmp_path.glob("feature-trials/*/*"):
@@ -191,22 +196,8 @@ def test_kept_results_are_for_one_driver_and_its_settings_and_a_damaged_one_is_t
 
 
 @pytest.mark.parametrize(("errors", "earned"), [(1, True), (2, False)])
-def test_one_passing_error_costs_no_feature_but_a_second_does(tmp_path, monkeypatch, errors, earned):
-    troubles = [finbench.DeviceError("Timed out after 30 s, while starting.")] * errors
-
-    class Troubled:
-        alive = True
-
-        def call(self, _, device, *feature, timeout_s):
-            if feature and troubles:
-                raise troubles.pop()
-            return True, "exact"
-
-        def close(self):
-            pass
-
-    monkeypatch.setattr(earned_features, "Child", Troubled)
-    monkeypatch.setattr(earned_features.platformdirs, "user_cache_dir", lambda _: tmp_path)
+def test_one_passing_error_costs_no_feature_but_a_second_does(child, monkeypatch, errors, earned):
+    child.troubles = [finbench.DeviceError("Timed out after 30 s, while starting.")] * errors
     monkeypatch.setenv("FINBENCH_FEATURES", "exp2")
     ((passed, finding),) = earned_features.trial_results(gpu("opencl:0:0")).values()
     assert (passed, "Timed out" in finding) == (earned, not earned)
