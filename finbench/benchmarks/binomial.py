@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from finbench.benchmarks import grid_error, options
 from finbench.benchmarks.built_in import text_and_numba
 from finbench.spec import (
@@ -16,7 +18,6 @@ from finbench.spec import (
     Shortfall,
     single_step,
 )
-from finbench.spec.late import np
 from finbench.spec.parameters import Choice, Count, Params
 
 # The relative error of setting the tree up, and that which each step can add to a value or to a probability.

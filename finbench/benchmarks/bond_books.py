@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from finbench.spec import DATE, Array, Column, Columns, Problem
 from finbench.spec.draws import to_step, uniforms
 from finbench.spec.entries import COUPON, PER_HUNDRED, Entry
-from finbench.spec.late import np
 from finbench.spec.parameters import Choice, Params
 
 if TYPE_CHECKING:

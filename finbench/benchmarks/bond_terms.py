@@ -2,11 +2,12 @@
 
 import operator
 
+import numpy as np
+
 from finbench.benchmarks.bond_books import LONG_AGO, as_bonds, as_dates
 from finbench.benchmarks.terms import term
 from finbench.spec import Array, Conversion, Rule
 from finbench.spec.entries import PER_HUNDRED, Question
-from finbench.spec.late import np
 
 _SCHEDULE = ("maturity", "frequency")
 _BOND = ("issue", "maturity", "coupon", "frequency", "day_count")

@@ -1,9 +1,10 @@
 """The bonds benchmark."""
 
+import numpy as np
+
 from finbench.benchmarks import bond_books, bond_terms
 from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.spec import Array, Benchmark, Column, Columns, Problem, Shape
-from finbench.spec.late import np
 from finbench.spec.parameters import Params
 
 OUTCOMES = ("ok", "no-yield", "not-converged")

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
+
 from finbench.benchmarks import misleading
 from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.counts import ceil_div
@@ -31,7 +33,6 @@ from finbench.spec import (
     Table,
     uniforms,
 )
-from finbench.spec.late import np
 
 # In epsilons of a trade's spot plus its discounted strike. docs/workloads/cva.md says how these add up.
 _EACH_TRADE = 8

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import numpy as np
+
 from finbench.counts import ceil_div
 from finbench.errors import InputError
 from finbench.spec import CPU_VECTOR_WIDTH, Array, Check, Launch, Params, Problem, Shape, Step
-from finbench.spec.late import np
 
 # As in the kernels: a term is dropped if those before it leave no more than this share of its sum of squares.
 DEPENDENT = {"fp32": 1e-4, "fp64": 1e-10}

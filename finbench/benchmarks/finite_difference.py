@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from finbench.benchmarks import grid_error, options
 from finbench.benchmarks.built_in import text_and_numba
 from finbench.spec import (
@@ -19,7 +21,6 @@ from finbench.spec import (
     Shortfall,
     single_step,
 )
-from finbench.spec.late import np
 
 # In epsilons: the error in what exercise pays; that which each solve can add; and that of one node apart from the next.
 _IN_EXERCISE, _EACH_SOLVE, _EACH_NODE = 8, 4, 16

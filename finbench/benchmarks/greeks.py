@@ -1,11 +1,12 @@
 """The greeks benchmark."""
 
+import numpy as np
+
 from finbench.benchmarks import options
 from finbench.benchmarks.black_scholes import TOLERANCE
 from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.kernels.arrays.options import greeks
 from finbench.spec import CPU_VECTOR_WIDTH, Array, ArrayFunction, Benchmark, Column, Columns, Problem, Shape
-from finbench.spec.late import np
 
 # A density below this may underflow on its way to a result.
 _FAINT = {"fp32": 1e-20, "fp64": 1e-250}

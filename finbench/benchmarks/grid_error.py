@@ -7,9 +7,10 @@ docs/workloads/grid-error.md describes each part.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from finbench.benchmarks import options
 from finbench.spec import Array, Columns, Problem, Shortfall
-from finbench.spec.late import np
 
 # What is promised: a share of the price, or of spot × deviation if that is more; and the error in delta.
 OF_PRICE, OF_DEVIATION, IN_DELTA = 5e-3, 1e-4, 0.01

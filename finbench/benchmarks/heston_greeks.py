@@ -8,6 +8,8 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping
 
+import numpy as np
+
 from finbench.benchmarks import early_exercise
 from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.benchmarks.early_exercise import DEPENDENT, side_of
@@ -39,7 +41,6 @@ from finbench.spec import (
     Step,
     Table,
 )
-from finbench.spec.late import np
 
 _SUMS, _FIT_LENGTH = 24, 9
 # `auto` certifies the base case, one other scenario, and as many more as take about this long on one core.

@@ -9,10 +9,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from finbench.benchmarks.early_exercise import side_of, window
 from finbench.errors import InputError
 from finbench.spec import Array, Params, Problem
-from finbench.spec.late import np
 
 if TYPE_CHECKING:
     from finbench.reference.heston import Market

@@ -1,10 +1,11 @@
 """The implied-vol benchmark."""
 
+import numpy as np
+
 from finbench.benchmarks import option_terms, options
 from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.spec import CPU_VECTOR_WIDTH, Array, Benchmark, Column, Columns, Problem, Shape
 from finbench.spec.draws import to_step
-from finbench.spec.late import np
 
 OUTCOMES = ("ok", "below-intrinsic", "above-maximum", "no-time-value")
 _OK = OUTCOMES.index("ok")

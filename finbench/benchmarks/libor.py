@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from finbench.benchmarks import misleading
 from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.spec import (
@@ -22,7 +24,6 @@ from finbench.spec import (
     Table,
     single_step,
 )
-from finbench.spec.late import np
 
 _RATES = 80
 # In epsilons: what a reset's exponential and product can add to a rate's relative error, and the payoff's products.

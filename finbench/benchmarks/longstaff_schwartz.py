@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 
+import numpy as np
+
 from finbench.benchmarks import early_exercise, misleading, one_option
 from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.benchmarks.early_exercise import DEPENDENT, side_of
@@ -27,7 +29,6 @@ from finbench.spec import (
     Step,
     Table,
 )
-from finbench.spec.late import np
 
 _SUMS, _FIT_LENGTH = 11, 5
 

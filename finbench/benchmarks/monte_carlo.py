@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 
+import numpy as np
+
 from finbench.benchmarks import one_option
 from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.benchmarks.one_option import PAYOFFS
@@ -23,7 +25,6 @@ from finbench.spec import (
     Shape,
     single_step,
 )
-from finbench.spec.late import np
 from finbench.spec.parameters import Choice, Count, Params
 
 # With fewer paying paths, or a heavier tail, the sample's standard error is no guide to the true one.

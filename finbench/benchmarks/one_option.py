@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from finbench.benchmarks import misleading, options
 from finbench.errors import InputError
 from finbench.spec import Estimate, Number, Params, Problem
-from finbench.spec.late import np
 
 PAYOFFS = ("european", "asian", "geometric-asian")
 # A call so deep in the money that every path shows its draws.

@@ -1,9 +1,10 @@
 """What else a user's table may say about an option, and what that does to a Black-Scholes price."""
 
+import numpy as np
+
 from finbench.benchmarks.terms import term
 from finbench.spec import Array, Conversion, Rule, Within
 from finbench.spec.entries import RATE, Question
-from finbench.spec.late import np
 
 CALL, PUT = 0, 1
 _EUROPEAN, _AMERICAN, _UNSTATED = range(3)

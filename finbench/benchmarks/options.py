@@ -3,11 +3,12 @@
 import itertools
 from collections.abc import Mapping
 
+import numpy as np
+
 from finbench.benchmarks import option_terms
 from finbench.spec import Array, Column, Columns, Problem
 from finbench.spec.draws import to_step, uniforms
 from finbench.spec.entries import MONEY, RATE, VOLATILITY, YEARS, Conversion, Entry, Rule
-from finbench.spec.late import np
 from finbench.spec.parameters import Choice
 
 TYPES = ("call", "put")

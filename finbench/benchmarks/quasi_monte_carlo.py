@@ -6,6 +6,8 @@ import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
+
 from finbench.benchmarks import one_option
 from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.counts import ceil_div
@@ -28,7 +30,6 @@ from finbench.spec import (
     Step,
     Table,
 )
-from finbench.spec.late import np
 
 _REPLICATES, _RUN = 16, 32
 # In epsilons: a payoff's error for each unit in the size of its path's exponents, and that of a replicate's sum.

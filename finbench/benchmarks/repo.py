@@ -3,13 +3,14 @@
 import functools
 import operator
 
+import numpy as np
+
 from finbench.benchmarks import bond_books, bond_terms, bonds
 from finbench.benchmarks.bond_books import as_bonds, as_dates, early_date, whole
 from finbench.benchmarks.built_in import text_and_numba
 from finbench.spec import DATE, Array, Benchmark, Column, Columns, Problem
 from finbench.spec.draws import to_step, uniforms
 from finbench.spec.entries import RATE, Entry, Rule
-from finbench.spec.late import np
 
 FINANCEBENCH_STRIKE = 91.5745
 _DELIVERY = Entry(("forward_date", "repurchase_date", "termination"))

@@ -27,9 +27,7 @@ def command(
     debug: console.Debug = False,
 ) -> None:
     """Test every device and its features, and say why one is missing or broken and how to fix it."""
-    from finbench.benchmarks.registry import registry
-    from finbench.jobs.doctor import prove
-    from finbench.jobs.planning.earned_features import trial_results, with_features
+    from finbench.jobs.doctor import examine, plugin_problems
     from finbench.reporting import findings
     from finbench.selection.diagnosis import diagnose, gather
     from finbench.selection.discovery import discover, usual_and
@@ -38,14 +36,12 @@ def command(
     timeout_s = parse_seconds(timeout, "timeout")
     evidence = gather(discover(usual_and(libraries or ())))
     _show(findings.machine_lines(evidence.system))
-    problems = [*map(str, diagnose(evidence)), *registry().warnings]
+    problems = [*map(str, diagnose(evidence)), *plugin_problems(timeout_s)]
     codes = {DeviceError.exit_code for probe in evidence.probes if probe.faults or probe.unusable}
     for probe in evidence.probes:
         _show(findings.backend_lines(probe, evidence))
         for device in probe.devices:
-            error = prove(device, timeout_s)
-            if trials := {} if error else trial_results(device, afresh=True):
-                error = prove(with_features(device), timeout_s)
+            error, trials = examine(device, timeout_s)
             verdict = "passed" if error is None else "failed" if isinstance(error, ValidationError) else "error"
             _show([findings.device_line(device, verdict), *findings.feature_lines(trials)])
             if error:

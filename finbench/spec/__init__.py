@@ -1,7 +1,7 @@
 """What a benchmark and an implementation declare. This is the API for plugins: see docs/adding-a-benchmark.md."""
 
 from finbench.spec.array_function import ArrayFunction, ArrayLibrary, OnArrays
-from finbench.spec.arrays import DATE, PRECISIONS, Aggregate, Column, Columns, Table
+from finbench.spec.arrays import DATE, PRECISIONS, Aggregate, Array, Column, Columns, Table
 from finbench.spec.benchmark import Benchmark, Problem
 from finbench.spec.draws import uniforms
 from finbench.spec.entries import Conversion, Entry, Rule, Within
@@ -17,7 +17,6 @@ from finbench.spec.implementation import (
     Step,
     single_step,
 )
-from finbench.spec.late import Array
 from finbench.spec.parameters import Choice, Count, Number, Params
 from finbench.spec.refinement import Refinement, Shortfall
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
+from finbench.spec.arrays import Array
 from finbench.spec.implementation import Implementation
-from finbench.spec.late import Array
 
 if TYPE_CHECKING:
     from finbench.spec.benchmark import Problem

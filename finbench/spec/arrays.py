@@ -6,8 +6,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from finbench.spec.entries import Entry
-from finbench.spec.late import Array, np
 
 if TYPE_CHECKING:
     from finbench.spec.benchmark import Problem
@@ -16,6 +18,7 @@ PRECISIONS = {"fp32": "float32", "fp64": "float64"}
 # As a column's `integer`: days from 1970-01-01, in 32 bits.
 DATE = "date"
 
+Array = NDArray[Any]
 Columns = Mapping[str, Array]
 
 

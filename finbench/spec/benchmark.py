@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+import numpy as np
+
 from finbench.errors import InputError
-from finbench.spec.arrays import PRECISIONS, Aggregate, Column, Columns, Table
+from finbench.spec.arrays import PRECISIONS, Aggregate, Array, Column, Columns, Table
 from finbench.spec.entries import Conversion, Rule
 from finbench.spec.estimates import Certificate, Check, Estimate, Mean
 from finbench.spec.implementation import Implementation
-from finbench.spec.late import Array, np
 from finbench.spec.parameters import Parameter, Params
 from finbench.spec.refinement import Refinement
 

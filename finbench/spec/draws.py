@@ -6,7 +6,9 @@ not for exp and log, so every machine makes the same inputs.
 
 import zlib
 
-from finbench.spec.late import Array, np
+import numpy as np
+
+from finbench.spec.arrays import Array
 
 
 def uniforms(seed: int, stream: str, start: int, count: int) -> Array:

@@ -12,11 +12,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from finbench.spec.late import Array
 from finbench.spec.parameters import Params
 
 if TYPE_CHECKING:
-    from finbench.spec.arrays import Column
+    from finbench.spec.arrays import Array, Column
 
 
 @dataclass(frozen=True)

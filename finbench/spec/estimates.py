@@ -7,8 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from finbench.spec.arrays import Columns
-from finbench.spec.late import Array
+from finbench.spec.arrays import Array, Columns
 
 if TYPE_CHECKING:
     from finbench.spec.benchmark import Problem

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from finbench.counts import ceil_div
-from finbench.spec.late import np
 from finbench.spec.parameters import Params
 
 if TYPE_CHECKING:

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from finbench.names import fold
-from finbench.spec.arrays import Columns
-from finbench.spec.late import Array
+from finbench.spec.arrays import Array, Columns
 from finbench.spec.parameters import Params
 
 if TYPE_CHECKING:

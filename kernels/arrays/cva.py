@@ -3,10 +3,11 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from finbench.counts import ceil_div
 from finbench.kernels.arrays.options import LEAST_DEVIATION, positive_part
 from finbench.spec import ArrayLibrary, Launch, OnArrays, Problem
-from finbench.spec.late import np
 
 # The dates of a period are revalued at once, on the trades that are live on its first. More periods would waste less
 # work on expired trades, but each is another kernel to compile.

@@ -3,9 +3,10 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from finbench.kernels.arrays.options import positive_part
 from finbench.spec import ArrayLibrary, Launch, OnArrays, Problem
-from finbench.spec.late import np
 
 
 def temporary_bytes(launch: Launch) -> int:
