@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from finbench.benchmarks import bond_books, bond_terms
+from finbench.benchmarks import bond_books
 from finbench.benchmarks.built_in import by_precision, text_and_numba
-from finbench.spec import Array, Benchmark, Column, Columns, Problem, Shape
-from finbench.spec.parameters import Params
+from finbench.reference.bonds import solve
+from finbench.spec import Array, Benchmark, Column, Columns, Params, Problem, Shape
 
 OUTCOMES = ("ok", "no-yield", "not-converged")
 OUTPUTS = (
@@ -25,8 +25,6 @@ _NEED_A_YIELD = ("yield", "dirty_price", "model_clean_price")
 
 
 def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
-    from finbench.reference.bonds import solve
-
     bonds, settlement = bond_books.as_bonds(inputs), bond_books.as_dates(inputs["settlement"])
     return solve(bonds, settlement, inputs["clean_price"], bond_books.is_simple(problem.params))[0]
 
@@ -92,7 +90,7 @@ BONDS = Benchmark(
     inputs=bond_books.COLUMNS,
     outputs=OUTPUTS,
     generate=bond_books.generate,
-    rules=bond_terms.RULES,
+    rules=bond_books.RULES,
     reference=_reference,
     reconcile=reconcile,
     tolerances=tolerances,

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from finbench.benchmarks import option_terms, options
+from finbench.benchmarks import options
 from finbench.benchmarks.built_in import by_precision, text_and_numba
+from finbench.books.vendors.option_terms import PREMIUM_RULE
 from finbench.spec import CPU_VECTOR_WIDTH, Array, Benchmark, Column, Columns, Problem, Shape
 from finbench.spec.draws import to_step
 
@@ -104,7 +105,7 @@ IMPLIED_VOL = Benchmark(
         Column("outcome", ", ".join(OUTCOMES), labels=OUTCOMES),
     ),
     generate=_generate,
-    rules=(*options.RULES, option_terms.PREMIUM_RULE),
+    rules=(*options.RULES, PREMIUM_RULE),
     reference=_reference,
     reconcile=_reconcile,
     tolerances=_tolerances,

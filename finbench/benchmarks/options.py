@@ -2,104 +2,41 @@
 
 import itertools
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from finbench.benchmarks import option_terms
-from finbench.spec import Array, Column, Columns, Problem
+from finbench.books.vendors import option_inputs as vendors
+from finbench.books.vendors import option_terms
+from finbench.spec import Array, Choice, Column, Columns, Conversion, Problem, Rule
 from finbench.spec.draws import to_step, uniforms
-from finbench.spec.entries import MONEY, RATE, VOLATILITY, YEARS, Conversion, Entry, Rule
-from finbench.spec.parameters import Choice
 
 TYPES = ("call", "put")
 CALL, PUT = option_terms.CALL, option_terms.PUT
 
-_TYPE = Entry(
-    ("cp_flag", "cp", "pc", "call_put", "put_call", "call_or_put", "option_type", "opt_type", "right", "flag", "kind"),
-    spellings={CALL: ("call", "c", "calls", "ce"), PUT: ("put", "p", "puts", "pe")},
-    within=option_terms.TYPE_IN_SYMBOL,
-)
-_SPOT = Entry(("S", "S0", "spot_price", "underlying_price", "stock_price", "asset_price"), 1e-9, 1e12)
-_STRIKE = Entry(
-    ("K", "X", "strike_price", "exercise_price"),
-    1e-9,
-    1e12,
-    scale=MONEY,
-    currency_of="spot",
-    within=option_terms.STRIKE_IN_SYMBOL,
-)
-_EXPIRY = Entry(
-    (
-        *("T", "tau", "ttm", "tte", "dte", "time", "tenor", "maturity", "expiration", "exdate"),
-        *("time_to_expiry", "time_to_expiration", "time_to_maturity"),
-    ),
-    high=100,
-    scale=YEARS,
-    within=option_terms.EXPIRY_IN_SYMBOL,
-    counted_from=option_terms.QUOTE_DATE,
-)
-_DOMESTIC = ("rd", "r_dom", "r_domestic", "domestic_rate", "domestic_interest_rate", "dom_rate", "rate_dom")
-_FOREIGN = ("r_for", "r_foreign", "foreign_rate", "foreign_interest_rate", "for_rate", "rate_for", "rate_foreign")
-_RATE = Entry(
-    ("r", "risk_free", "risk_free_rate", "interest_rate", "rate_domestic", *_DOMESTIC),
-    -1,
-    2,
-    scale=RATE,
-    last_resorts=("rf",),
-)
-_DIVIDEND = Entry(
-    (
-        *("q", "div", "dividends", "div_yield", "div_yld", "dividend_yield", "dividend_rate", "dvd_yld"),
-        *("continuous_yield", "convenience_yield", "lease_rate", *_FOREIGN),
-    ),
-    -1,
-    2,
-    default=0,
-    scale=RATE,
-    # `rf` is the risk-free rate, unless that has another column. Then it is a currency option's foreign rate.
-    last_resorts=("rf",),
-    clue=r"\b(divi?d\w*|divs?|dvd|foreign)\b|yield|yld|^(rf|r f|dy)( %)?$",
-    # Yahoo's is cash for each share.
-    disputed_headers=("dividend_rate",),
-    vague_headers=("dividend", "dividends", "div", "dividend_rate"),
-)
-_VOLATILITY = Entry(
-    ("vol", "sigma", "σ", "iv", "implied_vol", "implied_volatility", "impl_volatility"), high=10, scale=VOLATILITY
-)
 COLUMNS = (
-    Column("type", "call or put", labels=TYPES, entry=_TYPE),
-    Column("spot", "price of the underlying", entry=_SPOT),
-    Column("strike", "in the spot's currency", entry=_STRIKE),
-    Column("expiry", "years", entry=_EXPIRY),
-    Column("rate", "continuous, a year; 0.05 is 5%", entry=_RATE),
-    Column("dividend", "continuous yield, a year; not cash", entry=_DIVIDEND),
-    Column("volatility", "a year; 0.2 is 20%", entry=_VOLATILITY),
+    Column("type", "call or put", labels=TYPES, entry=vendors.TYPE),
+    Column("spot", "price of the underlying", entry=replace(vendors.SPOT, low=1e-9, high=1e12)),
+    Column("strike", "in the spot's currency", entry=replace(vendors.STRIKE, low=1e-9, high=1e12)),
+    Column("expiry", "years", entry=replace(vendors.EXPIRY, low=0, high=100)),
+    Column("rate", "continuous, a year; 0.05 is 5%", entry=replace(vendors.INTEREST_RATE, low=-1, high=2)),
+    Column(
+        "dividend", "continuous yield, a year; not cash", entry=replace(vendors.DIVIDEND, low=-1, high=2, default=0)
+    ),
+    Column("volatility", "a year; 0.2 is 20%", entry=replace(vendors.VOL, low=0, high=10)),
 )
+PRICE = Column("price", "in the spot's currency", nonnegative=True, entry=replace(vendors.PRICE, low=0, high=1e12))
 # Growth past e^10, on top of a large spot or a lucky path, could overflow fp32.
 MOST_GROWTH = 10
-RULES: tuple[Rule | Conversion, ...] = (
-    *option_terms.RULES,
-    *(
-        Rule(
-            (name, "expiry"),
-            lambda rate, expiry: rate * expiry < -MOST_GROWTH,
-            f"times the expiry, {{expiry}}, is under {-MOST_GROWTH}",
-        )
-        for name in ("rate", "dividend")
-    ),
+_GROWTH_RULES = [
     Rule(
-        ("strike", "spot"),
-        lambda strike, spot: strike > 50 * spot,
-        "Most strikes are over 50 times the spot, and some vendors give them times 1,000. Say which with {flags}",
-        is_doubt=True,
-        unless_unit_of="strike",
-        flags=(("unit", "strike", "thousandths"), ("unit", "strike", "money")),
-    ),
-)
-_PRICE = Entry(
-    ("option_price", "market_price", "premium", "mid", "mid_price"), high=1e12, scale=MONEY, currency_of="spot"
-)
-PRICE = Column("price", "in the spot's currency", nonnegative=True, entry=_PRICE)
+        (name, "expiry"),
+        lambda rate, expiry: rate * expiry < -MOST_GROWTH,
+        f"times the expiry, {{expiry}}, is under {-MOST_GROWTH}",
+    )
+    for name in ("rate", "dividend")
+]
+RULES: tuple[Rule | Conversion, ...] = (*option_terms.RULES, *_GROWTH_RULES, vendors.STRIKE_UNIT_RULE)
 DATASET = Choice("dataset", ("market", "financebench"), "a varied book, or FinanceBench's 37 options in a cycle")
 
 # The values are FinanceBench's (Grauer-Gray, Killian, Searles and Cavazos, 2013).

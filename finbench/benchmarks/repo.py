@@ -2,26 +2,27 @@
 
 import functools
 import operator
+from dataclasses import replace
 
 import numpy as np
 
-from finbench.benchmarks import bond_books, bond_terms, bonds
+from finbench.benchmarks import bond_books, bonds
 from finbench.benchmarks.bond_books import as_bonds, as_dates, early_date, whole
 from finbench.benchmarks.built_in import text_and_numba
-from finbench.spec import DATE, Array, Benchmark, Column, Columns, Problem
+from finbench.books.vendors import bond_inputs as vendors
+from finbench.books.vendors.bond_terms import ex_dividend_rules
+from finbench.reference.bonds import accrued
+from finbench.reference.repo import value
+from finbench.spec import DATE, Array, Benchmark, Column, Columns, Problem, Rule
 from finbench.spec.draws import to_step, uniforms
-from finbench.spec.entries import RATE, Entry, Rule
 
 FINANCEBENCH_STRIKE = 91.5745
-_DELIVERY = Entry(("forward_date", "repurchase_date", "termination"))
-_REPO_RATE = Entry(("repo",), -1, 2, scale=RATE)
-_STRIKE = Entry(("K", "strike_price", "delivery_price", "repurchase_price"), 0.01, 10_000, per_hundred=True)
 _NEED_A_YIELD = ("dirty_forward", "clean_forward", "npv", "implied_repo")
 _RULES = (
-    *bond_terms.RULES,
+    *bond_books.RULES,
     Rule(("delivery", "settlement"), operator.le, "isn't after settlement, {settlement}"),
     Rule(("delivery", "maturity"), operator.ge, "isn't before maturity, {maturity}"),
-    *bond_terms.ex_dividend_rules("delivery"),
+    *ex_dividend_rules("delivery"),
     Rule(
         ("repo_rate", "settlement", "delivery"),
         lambda rate, settlement, delivery: rate * (delivery - settlement) / 360 < -0.5,
@@ -31,8 +32,6 @@ _RULES = (
 
 
 def _generate(problem: Problem, start: int, count: int) -> Columns:
-    from finbench.reference.bonds import accrued
-
     book = bond_books.generate(problem, start, count)
     streams = ("maturity", "settlement", "delivery", "repo_rate", "strike")
     u = {name: uniforms(problem.seed, name, start, count) for name in streams}
@@ -54,8 +53,6 @@ def _generate(problem: Problem, start: int, count: int) -> Columns:
 
 
 def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
-    from finbench.reference.repo import value
-
     settlement, delivery = as_dates(inputs["settlement"]), as_dates(inputs["delivery"])
     terms = (inputs["clean_price"], delivery, inputs["repo_rate"], inputs["strike"])
     return value(as_bonds(inputs), settlement, *terms, bond_books.is_simple(problem.params))
@@ -96,9 +93,9 @@ REPO = Benchmark(
     parameters=(bond_books.DATASET, bond_books.FINAL_PERIOD),
     inputs=(
         *bond_books.COLUMNS,
-        Column("delivery", "date, after settlement and before maturity", integer=DATE, entry=_DELIVERY),
-        Column("repo_rate", "simple, Act/360; 0.05 is 5%", entry=_REPO_RATE),
-        Column("strike", "a dirty price, per 100", entry=_STRIKE),
+        Column("delivery", "date, after settlement and before maturity", integer=DATE, entry=vendors.DELIVERY),
+        Column("repo_rate", "simple, Act/360; 0.05 is 5%", entry=replace(vendors.REPO_RATE, low=-1, high=2)),
+        Column("strike", "a dirty price, per 100", entry=replace(vendors.REPO_STRIKE, low=0.01, high=10_000)),
     ),
     outputs=(
         *bonds.OUTPUTS,

@@ -17,6 +17,7 @@ from finbench.books.reading import Reading
 from finbench.books.reals import RealReader
 from finbench.books.rows import ParsedRows, with_flags
 from finbench.books.sources import Sources
+from finbench.books.vendors.entries import EXPIRY
 from finbench.errors import InputError
 from finbench.hardware.host import usable_cores
 from finbench.spec import Benchmark, Conversion, Rule
@@ -148,7 +149,7 @@ class Book:
 
     def is_as_written(self, name: str) -> bool:
         """Whether an input's values are just what its cells say: all are good, and nothing changes them."""
-        is_changed = name in self.sources.converted or (name == "expiry" and self.sources.has_dated_expiries)
+        is_changed = name in self.sources.converted or (name == EXPIRY and self.sources.has_dated_expiries)
         is_plain = name in self.sources.inputs and self._parser.readers[name].is_as_written
         return is_plain and not is_changed and name not in self._survey.columns_with_faults
 

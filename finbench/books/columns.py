@@ -15,8 +15,8 @@ from finbench.books.header import Source
 from finbench.books.naming import key_of
 from finbench.books.numbers import PLAIN_LETTERS
 from finbench.books.reading import Reading
+from finbench.books.vendors.entries import VendorEntry
 from finbench.spec import Array
-from finbench.spec.entries import Entry
 from finbench.tables.cells import Cells, Part, distinct, few_distinct, parts_of
 
 EMPTY = "is empty"
@@ -88,7 +88,8 @@ class ColumnReader:
     is_as_written = False
 
     def __init__(self, source: Source, context: Context) -> None:
-        self.column, self._source, self._context = source.column, source, context
+        self.column, self.entry = source.column, source.entry
+        self._source, self._context = source, context
 
     def parts(self, cells: Cells) -> list[Part]:
         return parts_of(cells)
@@ -111,7 +112,7 @@ def _spelling_key(text: str) -> str:
 
 
 @functools.lru_cache(256)
-def _codes(entry: Entry, header: str) -> dict[str, int]:
+def _codes(entry: VendorEntry, header: str) -> dict[str, int]:
     spellings = (*entry.spellings.items(), *entry.spellings_under.get(key_of(header), {}).items())
     return {_spelling_key(word): code for code, words in spellings for word in words}
 
@@ -120,9 +121,9 @@ class LabelReader(ColumnReader):
     """A column with a few possible values."""
 
     def _code(self, text: str) -> float | BadCells:
-        if (code := _codes(self.column.entry, self._source.header).get(_spelling_key(text))) is not None:
+        if (code := _codes(self.entry, self._source.header).get(_spelling_key(text))) is not None:
             return code
-        *first, last = (words[0] for words in self.column.entry.spellings.values())
+        *first, last = (words[0] for words in self.entry.spellings.values())
         return BadCells(f"isn't {', '.join(first)} or {last}" if text.strip() else EMPTY)
 
     def parts(self, cells: Cells) -> list[Part]:
@@ -141,7 +142,7 @@ class TextReader(LabelReader):
     def read(self, parts: list[Part], count: int) -> Parsed:
         texts, indices = parts[0].values
         plain = ("" if says_nothing(text) else text.strip().casefold() for text in texts)
-        found = (re.search(self.column.entry.pattern or "", text) for text in plain)
+        found = (re.search(self.entry.pattern or "", text) for text in plain)
         return Parsed(np.array([each[0][:_LONGEST_WORD] if each else "" for each in found]).take(indices))
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from finbench.books.naming import fit, fit_as_term, is_named, key_of
 from finbench.books.reading import Reading
+from finbench.books.vendors.entries import VendorEntry, entry_of, terms_of
 from finbench.errors import InputError
 from finbench.spec import Benchmark, Column, Within
 
@@ -24,6 +25,10 @@ class Source:
     value: str | None = None
     # Whether the user gave it by name, as a value or a keyword.
     is_given: bool = False
+
+    @functools.cached_property
+    def entry(self) -> VendorEntry:
+        return entry_of(self.column)
 
     @property
     def shown(self) -> str:
@@ -63,7 +68,7 @@ def _stated_position(column: Column, header: str, names: Sequence[str], title: s
 
 
 def _rivalry(column: Column, rivals: Sequence[str], title: str, how: Reading) -> InputError:
-    clearest = min(rivals, key=lambda header: is_named(header, *column.entry.vague_headers))
+    clearest = min(rivals, key=lambda header: is_named(header, *entry_of(column).vague_headers))
     flag = how.flag("column", clearest, column.name)
     advice = "Rename one" if rivals[0] == rivals[1] else f"Rename one, or pick one: {flag}"
     return InputError(f"{title} has several columns that could be {column.name}: {listed(rivals)}. {advice}")
@@ -73,7 +78,7 @@ def _rivalry(column: Column, rivals: Sequence[str], title: str, how: Reading) ->
 def _fits(benchmark: Benchmark, names: tuple[str, ...]) -> dict[str, dict[int, int]]:
     """For each input and term, how well the header at each position fits it. A program may price many small tables."""
     fits = {column.name: [fit(column, header) for header in names] for column in benchmark.inputs}
-    fits |= {term.name: [fit_as_term(term, header) for header in names] for term in benchmark.terms}
+    fits |= {term.name: [fit_as_term(term, header) for header in names] for term in terms_of(benchmark)}
     return {name: {at: points for at, points in enumerate(each) if points} for name, each in fits.items()}
 
 
@@ -82,7 +87,7 @@ def match_header(benchmark: Benchmark, names: Sequence[str], how: Reading, title
 
     Inputs choose first, in turn, and a keyword beats a column.
     """
-    columns, keywords = (*benchmark.inputs, *benchmark.terms), how.keywords or 0
+    columns, keywords = (*benchmark.inputs, *terms_of(benchmark)), how.keywords or 0
     found = {c.name: (c, _stated_position(c, h, names, title)) for c in columns if (h := how.column.get(c.name))}
     taken, fits_of = {at for _, at in found.values()}, _fits(benchmark, tuple(names))
     for column in [column for column in columns if column.name not in found]:

@@ -4,6 +4,7 @@ import functools
 import re
 
 from finbench.books.numbers import CURRENCIES, CURRENCY_SIGNS, UNIT_OF_SUFFIX
+from finbench.books.vendors.entries import EXPIRY, entry_of, terms_of
 from finbench.spec import DATE, Benchmark, Column
 
 _WORD = re.compile(r"[%$€£¥]|[^\W_]+")
@@ -50,9 +51,9 @@ def _keys(*names: str) -> frozenset[str]:
 
 @functools.lru_cache(2**14)
 def fit(column: Column, header: str) -> int:
-    entry, (name, remarks, units) = column.entry, _parse(header)
+    entry, (name, remarks, units) = entry_of(column), _parse(header)
     names = {name}
-    if column.integer == DATE or column.name == "expiry":
+    if column.integer == DATE or column.name == EXPIRY:
         stem = name.removesuffix("date").removesuffix("dt")
         names = {name} if stem == name else {stem, f"{stem}date"}
         remarks = tuple(remark for remark in remarks if remark not in ("date", "yyyymmdd", "utc"))
@@ -68,7 +69,7 @@ def fit(column: Column, header: str) -> int:
 
 
 def fit_as_term(term: Column, header: str) -> int:
-    return fit(term, header) or (LAST_RESORT if says(header, term.entry.clue) else _NONE)
+    return fit(term, header) or (LAST_RESORT if says(header, entry_of(term).header_hint) else _NONE)
 
 
 @functools.lru_cache(4096)
@@ -90,5 +91,7 @@ def currencies_of(header: str) -> frozenset[str]:
 
 @functools.lru_cache(256)
 def column_named(benchmark: Benchmark, header: str) -> Column | None:
-    best = max((*benchmark.inputs, *benchmark.terms), key=lambda column: fit(column, header))
-    return best if fit(best, header) else next((term for term in benchmark.terms if fit_as_term(term, header)), None)
+    best = max((*benchmark.inputs, *terms_of(benchmark)), key=lambda column: fit(column, header))
+    return (
+        best if fit(best, header) else next((term for term in terms_of(benchmark) if fit_as_term(term, header)), None)
+    )

@@ -19,6 +19,7 @@ from finbench.books.reals import RealReader
 from finbench.books.rows import ParsedRows
 from finbench.books.sources import Sources
 from finbench.books.unread import parse_unread
+from finbench.books.vendors.entries import EXPIRY
 from finbench.errors import InputError
 from finbench.spec import DATE
 from finbench.tables.cells import Cells, as_text, quoted
@@ -63,11 +64,11 @@ class Parser:
             mark = "comma" if self._how.decimal == "comma" and "," in source.value else "point"
             marks, orders = Convention(MARKS, None, mark), Convention(ORDERS, self._how.date_order)
             context = dataclasses.replace(context, marks=marks, orders=orders)
-        if column.entry.pattern:
+        if source.entry.pattern:
             return TextReader(source, context)
-        if column.entry.spellings:
+        if source.entry.spellings:
             return LabelReader(source, context)
-        if column.integer == DATE or (column.name == "expiry" and self._sources.has_dated_expiries):
+        if column.integer == DATE or (column.name == EXPIRY and self._sources.has_dated_expiries):
             return DateReader(source, context)
         return RealReader(source, context)
 
@@ -76,7 +77,7 @@ class Parser:
         reader.observe(parts := reader.parts(pa.array([value])))
         if (parsed := reader.read(parts, 1)).codes is not None:
             reason = parsed.faults[parsed.codes[0] - 1].reason
-            is_dated = name == "expiry" and isinstance(reader, DateReader)
+            is_dated = name == EXPIRY and isinstance(reader, DateReader)
             why = " With a valuation date, expiry is a date." if is_dated else ""
             raise InputError(f"The value for {name}, {quoted(value)}, {reason}.{why}")
 
@@ -98,7 +99,7 @@ class Parser:
             reader.observe(parts[name])
         parsed = {name: reader.read(parts[name], count) for name, reader in self.readers.items()}
         for name in sources.of:
-            entry, short = sources.of[name].column.entry, parsed[name].has_short_year
+            entry, short = sources.of[name].entry, parsed[name].has_short_year
             if short is not None and short.any() and (other := entry.after or entry.before or "") in parsed:
                 fit_century(parsed[name], parsed[other].values, must_be_later=bool(entry.after))
             if name not in sources.inputs:
@@ -106,7 +107,7 @@ class Parser:
         if sources.has_dated_expiries:
             term = sources.start.name if sources.start else ""
             parsed[term] = starts_of(parsed.get(term), self._how.valuation_date, count)
-            self._assumed.update(count_years(parsed["expiry"], parsed[term], sources.inputs["expiry"].entry.high))
+            self._assumed.update(count_years(parsed[EXPIRY], parsed[term], sources.inputs[EXPIRY].entry.high))
         parsed.update(parse_unread(sources, batch, self.context))
         rows = ParsedRows(sources, self._how, batch, parsed)
         if observe:
@@ -124,7 +125,7 @@ class Parser:
 
     def _other_currencies(self) -> Iterator[BadCells]:
         for name, reader in self._reals.items():
-            if (other := self._reals.get(reader.column.entry.currency_of or "")) and name not in self._how.unit:
+            if (other := self._reals.get(reader.entry.currency_of or "")) and name not in self._how.unit:
                 own, theirs = _could_be(reader.currencies), _could_be(other.currencies)
                 if (own and theirs and not own & theirs) or (own ^ theirs) & NOT_CASH:
                     units = (", ".join(sorted(each.currencies)).upper() or "no stated unit" for each in (reader, other))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from finbench.books.dates import ORDERS, day_number, readings_of, time_of
+from finbench.books.vendors.entries import EXPIRY, terms_of
 from finbench.errors import InputError
 from finbench.names import choose
 from finbench.spec import Benchmark, Params
@@ -54,7 +55,7 @@ def _by_column(given: object, names: list[str], flag: str, benchmark: Benchmark)
 
 
 def _valuation_date(value: object, benchmark: Benchmark) -> tuple[float, float]:
-    if all(column.name != "expiry" for column in benchmark.inputs):
+    if all(column.name != EXPIRY for column in benchmark.inputs):
         raise InputError(f"A valuation date turns expiry dates into years, and {benchmark.name} has no expiry.")
     days = set(readings_of(str(value), day_number(1899, 12, 30)).values())
     if len(days) != 1:
@@ -89,7 +90,7 @@ def make_reading(benchmark: Benchmark, params: Sequence[Params] = (), **given: A
     """From settings as the user gives them, by the names of Reading's fields. One that is None isn't set."""
     check_takes_rows(benchmark)
     scales = {each.name: each.entry.scale for each in benchmark.inputs if each.entry.scale}
-    names = [each.name for each in (*benchmark.inputs, *benchmark.terms)]
+    names = [each.name for each in (*benchmark.inputs, *terms_of(benchmark))]
     checks: dict[str, Callable[[Any], Any]] = {
         "sheet": str,
         "encoding": _encoding,
@@ -104,7 +105,7 @@ def make_reading(benchmark: Benchmark, params: Sequence[Params] = (), **given: A
         "valuation_date": lambda date: _valuation_date(date, benchmark),
     }
     how = Reading(params=params, **{n: checks.get(n, bool)(value) for n, value in given.items() if value is not None})
-    if how.valuation_date and "expiry" in how.unit:
+    if how.valuation_date and EXPIRY in how.unit:
         raise InputError("With a valuation date, expiry holds dates, so it can't have a unit too.")
     if both := [name for name in how.value if how.column.get(name)]:
         raise InputError(f"{both[0]} is given both a value and a column. Give one.")

@@ -12,6 +12,7 @@ from finbench.books.columns import EMPTY, BadCells, ColumnReader, Context, Parse
 from finbench.books.header import Source
 from finbench.books.naming import currencies_of, is_named, unit_of
 from finbench.books.numbers import MARK_OF, fraction_of, number_of
+from finbench.books.vendors.entries import EXPIRY
 from finbench.spec import Array, Column
 from finbench.tables.cells import BLOCK_CELLS, Cells, Part, bytes_of, distinct
 
@@ -56,7 +57,7 @@ def check_range(column: Column, parsed: Parsed) -> None:
 class RealReader(ColumnReader):
     def __init__(self, source: Source, context: Context) -> None:
         super().__init__(source, context)
-        self._scale = self.column.entry.scale
+        self._scale = self.entry.scale
         self._stated_unit = None if source.within else context.reading.unit.get(self.column.name)
         # The unit of a number that has none of its own, if that is known.
         self.unit = self._stated_unit or unit_of(self.column, source.header)
@@ -102,7 +103,7 @@ class RealReader(ColumnReader):
             return None
 
     def _date_fault(self) -> BadCells:
-        if self.column.name != "expiry":
+        if self.column.name != EXPIRY:
             return _NOT_A_NUMBER
         flag = self._context.reading.flag
         settings = f"{flag('valuation_date', 'YYYY-MM-DD')}, or {flag('column', 'HEADER', 'quote_date')} for each row's"
@@ -111,7 +112,7 @@ class RealReader(ColumnReader):
     def _one(self, text: str) -> tuple[float | BadCells, float]:
         """A cell's number, and what to divide it by if it has a unit of its own, or else 0."""
         marks, reading = self._context.marks, self._context.reading
-        number, entry = number_of(text), self.column.entry
+        number, entry = number_of(text), self.entry
         if not number.values and (entry.per_hundred or entry.fraction_unit):
             number = fraction_of(text, in_32nds=entry.per_hundred)
             number = number._replace(unit=number.unit or entry.fraction_unit)
@@ -142,7 +143,7 @@ class RealReader(ColumnReader):
 
     def _are_sound(self, values: Array) -> bool:
         """Whether numbers can be taken just as they are, which saves copying them."""
-        entry = self.column.entry
+        entry = self.entry
         if self.column.integer or self.unit:
             return False
         # A scalar's copies are all in one place.
@@ -170,7 +171,7 @@ class RealReader(ColumnReader):
                 self.is_as_written &= not divisors.any()
             elif part.kind == "date":
                 parsed.mark(part.positions, self._date_fault())
-            elif part.kind == "percent" and self.column.entry.per_hundred:
+            elif part.kind == "percent" and self.entry.per_hundred:
                 parsed.values[part.positions] = [float(f"{100 * value:.15g}") for value in values.tolist()]
             elif part.kind == "percent" and not (self._scale and "percent" in self._scale.units):
                 parsed.mark(part.positions, BadCells("is formatted as a percentage"))
@@ -205,7 +206,7 @@ class RealReader(ColumnReader):
 
     def conclude(self) -> Iterator[BadCells]:
         """Any reason why the numbers may not be in the unit that their header, or else the manual, gives them."""
-        name, header, disputed = self.column.name, self._source.shown, self.column.entry.disputed_headers
+        name, header, disputed = self.column.name, self._source.shown, self.entry.disputed_headers
         *counts, largests = zip(*self._tallies, strict=True)
         (bare, too_large, as_other), largest = map(sum, counts), max(largests)
         if self.unit in ("percent", "bp") and bare - too_large >= max(as_other, 1):
@@ -218,7 +219,7 @@ class RealReader(ColumnReader):
             doubt = f"The numbers in {header} go up to {largest:.10g}, which is unlikely to be {self._first_unit()}."
         else:
             return
-        if name == "expiry" and dates.day_of_number(largest, self._context.epoch):
+        if name == EXPIRY and dates.day_of_number(largest, self._context.epoch):
             yield BadCells(f"In {header}, {largest:.10g} {self._date_fault().reason}", is_doubt=True)
         else:
             meaning = f" {name} must be a {self.column.meaning}." if disputed else ""

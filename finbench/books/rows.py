@@ -11,6 +11,7 @@ from finbench.books.numbers import number_of
 from finbench.books.reading import Reading
 from finbench.books.reals import check_range
 from finbench.books.sources import Sources
+from finbench.books.vendors.entries import entry_of
 from finbench.spec import Array, Column, Columns, Conversion, Rule
 from finbench.tables.cells import BLOCK_CELLS, distinct, quoted, text_at
 from finbench.tables.sheet import Batch
@@ -52,7 +53,7 @@ class ParsedRows:
 
     def _on_good_rows(self, rule: Rule | Conversion, function: Callable[..., Array], result: Array) -> Array:
         """`result`, with the function's values in the rows that are good so far."""
-        blanks = {c.name: "" if c.entry.pattern else np.nan for c in rule.columns if isinstance(c, Column)}
+        blanks = {c.name: "" if entry_of(c).pattern else np.nan for c in rule.columns if isinstance(c, Column)}
         parsed, count = self._parsed, len(result)
         arguments = [parsed[n].values if n in parsed else np.broadcast_to(blanks[n], count) for n in rule.names]
         with np.errstate(all="ignore"):
@@ -104,7 +105,7 @@ class ParsedRows:
         if source := self._sources.named.get(name):
             return quoted(text_at(self.batch.columns[source.position], row) if source.value is None else source.value)
         column = self._sources.inputs.get(name)
-        has_value = column and not column.entry.default_means
+        has_value = column and not entry_of(column).default_means
         return f"{self._parsed[name].values[row]:g}" if has_value else "which isn't given"
 
     def _describe(self, name: str, row: int, reason: str) -> str:

@@ -9,9 +9,9 @@ from finbench.books import dates
 from finbench.books.header import Source, listed, match_header
 from finbench.books.naming import LAST_RESORT, column_named, fit, is_named, key_of, says, unit_of
 from finbench.books.reading import Reading
+from finbench.books.vendors.entries import EXPIRY, Question, default_text, entry_of, terms_of
 from finbench.errors import InputError
 from finbench.spec import Benchmark, Column, Conversion, Rule
-from finbench.spec.entries import Question
 from finbench.tables.cells import as_text
 from finbench.tables.sheet import Batch, Sheet
 
@@ -29,10 +29,10 @@ class Sources:
         self.benchmark, self._sheet, self._how = benchmark, sheet, how
         self.inputs = {column.name: column for column in benchmark.inputs}
         self._matches = match_header(benchmark, sheet.names, how, sheet.title)
-        self._found = {c.name: s for c in (*benchmark.inputs, *benchmark.terms) if (s := self._find(c))}
+        self._found = {c.name: s for c in (*benchmark.inputs, *terms_of(benchmark)) if (s := self._find(c))}
         # The term that each row's expiry is counted from, and whether expiries are dates at all.
-        self.start = next((c.entry.counted_from for c in benchmark.inputs if c.name == "expiry"), None)
-        has_starts = self.start is not None and self.start.name in self._found and "expiry" not in how.unit
+        self.start = next((entry_of(c).counted_from for c in benchmark.inputs if c.name == EXPIRY), None)
+        has_starts = self.start is not None and self.start.name in self._found and EXPIRY not in how.unit
         self.has_dated_expiries = how.valuation_date is not None or (has_starts and self._are_expiries_dates())
 
         self.rules: list[Rule | Conversion] = []
@@ -74,7 +74,7 @@ class Sources:
         return [cell for cell in as_text(cells).to_pylist() if cell.strip()]
 
     def _are_expiries_dates(self) -> bool:
-        if not (source := self._found.get("expiry")) or source.within:
+        if not (source := self._found.get(EXPIRY)) or source.within:
             return source is not None
         cells = self._first_cells(source.position) if source.value is None else [source.value]
         return 2 * sum(bool(dates.readings_of(text, self._sheet.epoch)) for text in cells) > len(cells)
@@ -90,7 +90,11 @@ class Sources:
             # A part of a symbol is checked against a column, and not against itself or the user's own value.
             checked = self._found.get(rule.names[-1])
             return bool(checked and not checked.within and not checked.is_given)
-        if isinstance(first, Column) and first.entry.words and not (first.entry.pattern or first.entry.spellings):
+        if (
+            isinstance(first, Column)
+            and entry_of(first).cell_patterns
+            and not (entry_of(first).pattern or entry_of(first).spellings)
+        ):
             # Such a term has nothing but its words, so its own column is searched as any unread one is.
             return False
         return self._applies(rule) and not (rule.unless_unit_of and self._is_unit_clear(rule.unless_unit_of))
@@ -104,7 +108,7 @@ class Sources:
     def _is_unit_clear(self, name: str) -> bool:
         if not (source := self._found.get(name)) or source.is_given or source.within or name in self._how.unit:
             return True
-        vague = source.column.entry.vague_headers
+        vague = source.entry.vague_headers
         is_header_clear = vague and (self._is_chosen(source) or not is_named(source.header, *vague))
         return bool(is_header_clear or unit_of(source.column, source.header))
 
@@ -125,24 +129,29 @@ class Sources:
         """The rule once for each unread column that it is tried on."""
         name, how, is_question = rule.names[0], self._how, isinstance(rule, Question)
         column = self.inputs.get(name, rule.columns[0])
-        if not isinstance(column, Column) or not (self._seems_to_lack(name) if is_question else column.entry.words):
+        if not isinstance(column, Column) or not (
+            self._seems_to_lack(name) if is_question else entry_of(column).cell_patterns
+        ):
             return
         lacks_start = self.start is not None and self.start.name in rule.names and not self.has_dated_expiries
         if name in how.value or how.column.get(name) == "" or lacks_start or not self._applies(rule):
             return
+        harmless = rule.harmless_headers if isinstance(rule, Question) else entry_of(column).harmless_headers
         # Words are looked for in the terms' columns too.
         taken = {source.position for key, source in self.of.items() if is_question or key in self.inputs}
         for position, header in (each for each in enumerate(self._sheet.names) if each[0] not in taken):
             known = column_named(self.benchmark, header)
             is_explained = known and (is_question or known.name in how.column or known.name in how.value)
-            if not is_explained and not says(header, rule.harmless_headers):
+            if not is_explained and not says(header, harmless):
                 self.unread[key := f"{name} unread {position}"] = Source(column, position, header)
                 yield _on_column(rule.about(header) if isinstance(rule, Question) else rule, key)
 
     def _refuse_missing(self) -> None:
-        sheet, how, terms = self._sheet, self._how, self.benchmark.terms
+        sheet, how, terms = self._sheet, self._how, terms_of(self.benchmark)
         is_table = how.keywords != len(sheet.names)
-        if needed := [c.name for c in self._absent if c.entry.default is None or (c.entry.must_be_stated and is_table)]:
+        if needed := [
+            c.name for c in self._absent if c.entry.default is None or (entry_of(c).must_be_stated and is_table)
+        ]:
             if not any(sheet.names):
                 raise InputError(f"{sheet.title} is empty. It needs the columns {', '.join(needed)}.")
             message = (
@@ -152,7 +161,7 @@ class Sources:
             )
             raise InputError("\n".join([message, *sheet.notes]))
         for column in (column for column in self._absent if column.name not in how.column):
-            suspects = (h for h in self.left if says(h, column.entry.clue))
+            suspects = (h for h in self.left if says(h, entry_of(column).header_hint))
             if header := next((h for h in suspects if column_named(self.benchmark, h) not in terms), None):
                 raise InputError(
                     f"{sheet.title} has no column for {column.name} ({column.meaning}), but has {listed([header])}. If "
@@ -179,4 +188,4 @@ class Sources:
             yield " ".join(said)
         for column in self._absent:
             if column.name not in self._how.column:
-                yield f"It has no {column.name}, so that is {column.default_text}."
+                yield f"It has no {column.name}, so that is {default_text(column)}."

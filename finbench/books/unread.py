@@ -11,6 +11,7 @@ from finbench.books.columns import Context, Parsed, says_nothing
 from finbench.books.dates import readings_of
 from finbench.books.numbers import number_of
 from finbench.books.sources import Sources
+from finbench.books.vendors.entries import entry_of
 from finbench.spec import DATE, Array, Column
 from finbench.tables.cells import Cells, as_text, bytes_of, distinct, may_hold_text
 from finbench.tables.sheet import Batch
@@ -35,13 +36,15 @@ def _shown(cells: Cells, terms: Mapping[str, Column], benchmark: str) -> Iterato
     if terms and may_hold_text(cells) and re.search(b"[A-Za-z]", bytes_of(text := as_text(cells))):
         encoded = text.dictionary_encode()
         text = pc.replace_substring(encoded.dictionary, "_", " ")
-        if _search(text, any_words := "|".join(w for term in terms.values() for w in term.entry.words.values())).any():
+        if _search(
+            text, any_words := "|".join(w for term in terms.values() for w in entry_of(term).cell_patterns.values())
+        ).any():
             # A benchmark called `digital` prices that kind of option, though it borrows the rules of plain ones.
             is_kind = re.search(any_words, benchmark)
             text = pc.replace_substring_regex(text, f"{_DENIED}|{re.escape(benchmark)}" if is_kind else _DENIED, "")
-            for key, entry in ((key, term.entry) for key, term in terms.items()):
-                found = [_search(text, words) for words in entry.words.values()]
-                values = np.select(found, list(entry.words), "" if entry.pattern else np.nan)
+            for key, entry in ((key, entry_of(term)) for key, term in terms.items()):
+                found = [_search(text, words) for words in entry.cell_patterns.values()]
+                values = np.select(found, list(entry.cell_patterns), "" if entry.pattern else np.nan)
                 yield key, Parsed(values[encoded.indices.to_numpy()])
 
 
@@ -76,10 +79,12 @@ def parse_unread(sources: Sources, batch: Batch, context: Context) -> Iterator[t
     """Those of `sources.unread` whose cells show anything."""
     for position, cells in enumerate(batch.columns):
         columns = {key: source.column for key, source in sources.unread.items() if source.position == position}
-        yield from _shown(cells, {key: c for key, c in columns.items() if c.entry.words}, sources.benchmark.name)
+        yield from _shown(
+            cells, {key: c for key, c in columns.items() if entry_of(c).cell_patterns}, sources.benchmark.name
+        )
         # All columns of dates are read alike, so that is done once.
         read: dict[str, Array | None] = {}
-        for key, column in ((key, column) for key, column in columns.items() if not column.entry.words):
+        for key, column in ((key, column) for key, column in columns.items() if not entry_of(column).cell_patterns):
             if (kind := column.integer or column.name) not in read:
                 read[kind] = _values(cells, column, context)
             if (values := read[kind]) is not None:

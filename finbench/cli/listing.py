@@ -28,12 +28,16 @@ def _section(title: str, rows: Sequence[Sequence[str]]) -> Iterator[str]:
 
 
 def _meaning(column: "Column") -> str:
-    if column.entry.must_be_stated:
+    from finbench.books.vendors.entries import default_text, entry_of
+
+    if entry_of(column).must_be_stated:
         return f"{column.meaning}; a table must state it"
-    return f"{column.meaning}; if absent, {column.default_text}" if column.default_text else column.meaning
+    default = default_text(column)
+    return f"{column.meaning}; if absent, {default}" if default else column.meaning
 
 
 def _details(benchmark: "Benchmark") -> Iterator[str]:
+    from finbench.books.vendors.entries import terms_of
     from finbench.spec.parameters import format_value
 
     yield f"{benchmark.name}: {benchmark.summary}"
@@ -49,9 +53,12 @@ def _details(benchmark: "Benchmark") -> Iterator[str]:
     yield from _section(
         "Implementations", [(each.name, ", ".join(each.languages)) for each in benchmark.implementations]
     )
-    yield from _section("Other columns that your own file may have", [(c.name, c.meaning) for c in benchmark.terms])
-    columns = (*benchmark.inputs, *benchmark.terms)
-    if aliased := {c.name: names for c in columns if (names := (*c.entry.aliases, *c.entry.last_resorts))}:
+    terms = terms_of(benchmark)
+    yield from _section("Other columns that your own file may have", [(c.name, c.meaning) for c in terms])
+    aliases = {
+        column.name: (*column.entry.aliases, *column.entry.last_resorts) for column in (*benchmark.inputs, *terms)
+    }
+    if aliased := {name: names for name, names in aliases.items() if names}:
         yield from ("", "Other headers that your own file may use")
         for name, names in aliased.items():
             yield from wrapped(f"{name}: {', '.join(names)}", console.width(), "  ", "    ")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -43,18 +43,6 @@ class Column:
     # Of one item's values, which lie together in memory. The default is a single value.
     # An output of no values is left out, and its buffers are mere placeholders.
     shape: tuple[int, ...] | Callable[[Problem], tuple[int, ...]] = ()
-
-    def __post_init__(self) -> None:
-        if self.labels and not self.entry.spellings:
-            spellings = {code: (label,) for code, label in enumerate(self.labels)}
-            object.__setattr__(self, "entry", replace(self.entry, spellings=spellings))
-
-    @property
-    def default_text(self) -> str | None:
-        """The value if a user's table lacks the whole column, as the user would write it."""
-        if (default := self.entry.default) is None:
-            return None
-        return self.entry.default_means or (self.labels[int(default)] if self.labels else f"{default:g}")
 
     def dtype(self, precision: str) -> np.dtype[Any]:
         integer = "uint8" if self.labels else "int32" if self.integer == DATE else self.integer

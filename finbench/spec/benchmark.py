@@ -202,15 +202,6 @@ class Benchmark:
     def arrays(self) -> tuple[Table | Column, ...]:
         return *self.tables, *self.inputs, *self.outputs, *self.aggregates
 
-    @functools.cached_property
-    def terms(self) -> tuple[Column, ...]:
-        """The columns of a user's table that are no inputs, but can change an answer."""
-        entries = [column.entry for column in self.inputs]
-        named = [*(e.within and e.within.term for e in entries), *(e.counted_from for e in entries)]
-        named += [each for rule in self.rules for each in rule.columns if isinstance(each, Column)]
-        inputs = {column.name for column in self.inputs}
-        return tuple({each.name: each for each in named if each and each.name not in inputs}.values())
-
     @property
     def defaults(self) -> Params:
         return {parameter.name: parameter.default for parameter in self.parameters}

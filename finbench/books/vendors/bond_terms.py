@@ -4,13 +4,12 @@ import operator
 
 import numpy as np
 
-from finbench.benchmarks.bond_books import LONG_AGO, as_bonds, as_dates
-from finbench.benchmarks.terms import term
+from finbench.books.vendors.bond_inputs import LONG_AGO, PER_FACE_VALUE
+from finbench.books.vendors.entries import Question, term
+from finbench.reference.bonds import Bonds, accrued, coupon_date, coupons_after
 from finbench.spec import Array, Conversion, Rule
-from finbench.spec.entries import PER_HUNDRED, Question
 
 _SCHEDULE = ("maturity", "frequency")
-_BOND = ("issue", "maturity", "coupon", "frequency", "day_count")
 _YES = r"^(?:y|yes|true|t|1|1[.,]0|x)$"
 _NOT_PLAIN = "shows that it is no plain fixed-rate bond"
 # Words that name another kind of bond wherever they are, and then those that do so only as a whole cell.
@@ -36,14 +35,14 @@ _FIRST_COUPON = term(
     "first_coupon_date",
     "refused if a long first period is still running, or if it is off the schedule",
     "first_coupon first_cpn first_interest first_interest_payment first_payment first_pay",
-    clue=r"\bfirst (coupon|cpn|int|interest)( payment| pay)? (date|dt)\b",
+    header_hint=r"\bfirst (coupon|cpn|int|interest)( payment| pay)? (date|dt)\b",
 )
 _NEXT_COUPON = term("next_coupon_date", "refused if it is off the schedule", "nxt_cpn_date next_cpn_date")
 _EX_DIVIDEND = term(
     "ex_dividend_date",
     "refused for a trade from then until the coupon",
     "ex_date xd_date",
-    clue=r"\b(next)?ex ?(div|dividend|coupon|cpn|interest) ?(date|dt)\b",
+    header_hint=r"\b(next)?ex ?(div|dividend|coupon|cpn|interest) ?(date|dt)\b",
 )
 _EX_DAYS = term("ex_dividend_days", "the same, as business days before", "ex_div_days ex_coupon_days", high=366)
 _IS_EX_DIVIDEND = term("is_ex_dividend", "refused if it is true", "ex_dividend ex_div xd", pattern=_YES)
@@ -56,7 +55,9 @@ _DIRTY_PRICE = term(
     per_hundred=True,
 )
 _DIRTY = {"dirty": r"^\W*dirty( price)?\W*$"}
-_PRICE_TYPE = term("price_type", "refused if dirty", "quote_type", pattern="dirty|full|yield|discount", words=_DIRTY)
+_PRICE_TYPE = term(
+    "price_type", "refused if dirty", "quote_type", pattern="dirty|full|yield|discount", cell_patterns=_DIRTY
+)
 _REDEMPTION = term(
     "redemption_value",
     "refused unless it is 100",
@@ -71,34 +72,56 @@ _COUPON_TYPE = term(
     "cpn_type cpn_typ rate_type interest_type",
     pattern=r"flo?a?t|frn|var|step|index|link|infl|cpi|pik|adjust|^fix(?=(ed)?( rate| coupon)?$)",
 )
-_BOND_TYPE = term("bond_type", "refused if any unread cell names a kind such as convertible", words={1: _OTHER_KIND})
-_BOND_NAME = term("bond_name", "the same for a hint such as CPI, unless coupon_type is fixed", words={1: _HINT_OF_KIND})
+_BOND_TYPE = term(
+    "bond_type", "refused if any unread cell names a kind such as convertible", cell_patterns={1: _OTHER_KIND}
+)
+_BOND_NAME = term(
+    "bond_name",
+    "the same for a hint such as CPI, unless coupon_type is fixed",
+    cell_patterns={1: _HINT_OF_KIND},
+    harmless_headers="ticker|symbol|issuer",
+)
 _ASSET_CLASS = term(
-    "asset_class", "the same for ABS, unless that is a ticker", words={1: r"^\W*abs\W*((bond|note)s?)?$"}
+    "asset_class",
+    "the same for ABS, unless that is a ticker",
+    cell_patterns={1: r"^\W*abs\W*((bond|note)s?)?$"},
+    harmless_headers="ticker|symbol",
 )
 _KINDS = (
-    term("index_linked", "refused if it is true", "linker tips", pattern=_YES, clue=r"\binflation\b|\bindex linked\b"),
-    term("floating", "refused if it is true", "frn", pattern=_YES, clue=r"\bfloat(ing|er)\b"),
-    term("amortising", "refused if it is true", pattern=_YES, clue=r"\bamorti[sz]ing\b|\bsink(able|ing)\b"),
-    term("convertible", "refused if it is true", pattern=_YES, clue=r"\b(convertible|exchangeable|perpetual)\b"),
+    term(
+        "index_linked",
+        "refused if it is true",
+        "linker tips",
+        pattern=_YES,
+        header_hint=r"\binflation\b|\bindex linked\b",
+    ),
+    term("floating", "refused if it is true", "frn", pattern=_YES, header_hint=r"\bfloat(ing|er)\b"),
+    term("amortising", "refused if it is true", pattern=_YES, header_hint=r"\bamorti[sz]ing\b|\bsink(able|ing)\b"),
+    term("convertible", "refused if it is true", pattern=_YES, header_hint=r"\b(convertible|exchangeable|perpetual)\b"),
     term(
         "reference_index",
         "refused if there is one",
         "reference_rate rate_index",
         pattern=r"^(?!n/?a$|none|nan|null|fix|0)\w+",
-        clue=r"\b(reset|floating) (index|idx)\b|indexation lag",
+        header_hint=r"\b(reset|floating) (index|idx)\b|indexation lag",
     ),
 )
 
 
-def _coupon_after(day: Array, maturity: Array, frequency: Array) -> Array:
-    """The day of the schedule's first coupon after each day, or NaN if that is."""
-    from finbench.reference.bonds import coupon_date, coupons_after
+def _dates(days: Array) -> Array:
+    return days.astype(np.int64).astype("datetime64[D]")
 
+
+def _bonds(issue: Array, maturity: Array, coupon: Array, frequency: Array, day_count: Array) -> Bonds:
+    return Bonds(_dates(issue), _dates(maturity), coupon, frequency.astype(np.int64), day_count.astype(np.int64))
+
+
+def _coupon_after(day: Array, maturity: Array, frequency: Array) -> Array:
+    """The first scheduled coupon date after each day. It is NaN where the day is NaN."""
     unused = np.zeros(len(day))
-    bonds = as_bonds(dict(zip(_BOND, (maturity, maturity, unused, frequency, unused), strict=True)))
-    dates = as_dates(np.nan_to_num(day).astype(np.int64))
-    return np.where(np.isnan(day), np.nan, coupon_date(bonds, coupons_after(bonds, dates)).astype(np.int64))
+    bonds = _bonds(maturity, maturity, unused, frequency, unused)
+    coupon = coupon_date(bonds, coupons_after(bonds, _dates(np.nan_to_num(day))))
+    return np.where(np.isnan(day), np.nan, coupon.astype(np.int64))
 
 
 def _scheduled(paid: Array, *schedule: Array) -> Array:
@@ -127,9 +150,7 @@ def _has_odd_next_coupon(paid: Array, settlement: Array, *schedule: Array) -> Ar
 
 
 def _clean_price(dirty_price: Array, settlement: Array, *bond: Array) -> Array:
-    from finbench.reference.bonds import accrued
-
-    return np.asarray(dirty_price - accrued(as_bonds(dict(zip(_BOND, bond, strict=True))), as_dates(settlement)))
+    return np.asarray(dirty_price - accrued(_bonds(*bond), _dates(settlement)))
 
 
 def _is_in_final_period(settlement: Array, maturity: Array, frequency: Array) -> Array:
@@ -177,18 +198,18 @@ def ex_dividend_rules(day: str) -> tuple[Rule, ...]:
     )
 
 
-RULES: tuple[Rule | Conversion, ...] = (
+# What kind of bond a row is, and when its interest starts. These precede any rule on the order of its dates.
+CONTRACT_RULES: tuple[Rule | Conversion, ...] = (
     *(Rule((kind,), lambda found: found != "", _NOT_PLAIN) for kind in _KINDS),
     Rule((_COUPON_TYPE,), lambda found: (found != "") & (found != "fix"), _NOT_PLAIN),
     Rule((_FACTOR,), lambda ratio: (ratio > 0) & (ratio != 1), _NOT_PLAIN),
     Rule((_BOND_TYPE,), lambda found: found == 1, _NOT_PLAIN),
-    Rule((_ASSET_CLASS,), lambda found: found == 1, _NOT_PLAIN, harmless_headers="ticker|symbol"),
+    Rule((_ASSET_CLASS,), lambda found: found == 1, _NOT_PLAIN),
     Rule(
         (_BOND_NAME, _COUPON_TYPE),
         lambda found, coupon_type: (found == 1) & (coupon_type == ""),
         "suggests that it is no plain fixed-rate bond. If it is one, give {flags}",
         flags=(("value", "coupon_type", "fixed"),),
-        harmless_headers="ticker|symbol|issuer",
     ),
     Rule(
         ("clean_price",),
@@ -196,7 +217,7 @@ RULES: tuple[Rule | Conversion, ...] = (
         "Most prices are far from 100, so they may be for another face value. Say which with {flags}",
         is_doubt=True,
         unless_unit_of="clean_price",
-        flags=tuple(("unit", "clean_price", unit) for unit in PER_HUNDRED.units),
+        flags=tuple(("unit", "clean_price", unit) for unit in PER_FACE_VALUE.units),
     ),
     Rule((_REDEMPTION,), lambda found: found != "", "isn't 100, at which finbench redeems every bond"),
     Rule((_IS_EX_DIVIDEND,), lambda found: found != "", "leaves the next coupon with the seller, which finbench can't"),
@@ -230,8 +251,9 @@ RULES: tuple[Rule | Conversion, ...] = (
         lambda dated, issue: np.asarray(np.where(np.isnan(dated), issue, dated)),
         "Interest accrues from the dated date, in place of the issue date.",
     ),
-    Rule(("settlement", "issue"), operator.lt, "is before issue, {issue}"),
-    Rule(("settlement", "maturity"), operator.ge, "isn't before maturity, {maturity}"),
+)
+# These need the dates to be in order.
+SCHEDULE_RULES: tuple[Rule | Conversion, ...] = (
     Rule(
         (_FIRST_COUPON, "issue", "settlement"),
         lambda first, issue, settlement: (issue == LONG_AGO) & (settlement < first),
@@ -253,7 +275,7 @@ RULES: tuple[Rule | Conversion, ...] = (
     Question((_DATED, "issue", "settlement", *_SCHEDULE), _could_be_dated, harmless_headers=_EVENTS),
     Question((_EX_DIVIDEND, "settlement", *_SCHEDULE), _could_be_ex_dividend, harmless_headers=_EVENTS),
     Conversion(
-        (_DIRTY_PRICE, "settlement", *_BOND),
+        (_DIRTY_PRICE, "settlement", "issue", "maturity", "coupon", "frequency", "day_count"),
         "clean_price",
         _clean_price,
         "clean_price is the dirty price less the accrued interest.",

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from finbench.benchmarks.terms import term
+from finbench.books.vendors.entries import Question, term
 from finbench.spec import Array, Conversion, Rule, Within
-from finbench.spec.entries import RATE, Question
+from finbench.spec.entries import RATE
 
 CALL, PUT = 0, 1
 _EUROPEAN, _AMERICAN, _UNSTATED = range(3)
@@ -26,7 +26,9 @@ _LETTERS = {CALL: ("c",), PUT: ("p",)}
 # A cell that gives an option's type: as a word, or in Deribit's or Bloomberg's symbol.
 _SHOWS_TYPE = r"(^|\d ){0}$|\d[a-z]{{3}}\d\d-\d+-{0:.1}$|\d/\d\d/\d\d {0:.1}\d"
 _TYPES = {CALL: _SHOWS_TYPE.format("call"), PUT: _SHOWS_TYPE.format("put")}
-_OWN_TYPE = term("symbol_type", "refused if it isn't type", within=TYPE_IN_SYMBOL, spellings=_LETTERS, words=_TYPES)
+_OWN_TYPE = term(
+    "symbol_type", "refused if it isn't type", within=TYPE_IN_SYMBOL, spellings=_LETTERS, cell_patterns=_TYPES
+)
 _OWN_STRIKE = term("symbol_strike", "refused if it isn't strike", within=STRIKE_IN_SYMBOL)
 _OWN_EXPIRY = term("symbol_date", "refused if it isn't expiry", within=EXPIRY_IN_SYMBOL)
 
@@ -35,7 +37,7 @@ QUOTE_DATE = term(
     "where expiry holds dates, each row's years are counted from this",
     "quote_readtime val_date price_date as_of data_date snapshot_date observation_date business_date",
     last_resorts=("date", "datetime", "timestamp"),
-    clue=r"\b(quote|valuation|price|pricing|as ?of) ?(date|dt|datetime|timestamp)\b",
+    header_hint=r"\b(quote|valuation|price|pricing|as ?of) ?(date|dt|datetime|timestamp)\b",
 )
 _TIME = term(
     "time_of_day",
@@ -46,6 +48,8 @@ _TIME = term(
 # A cell that names a kind of option, which `American Airlines` doesn't.
 _NAMES = r"^\W*((call|put)\W+)?({0})\W*$|\b({0})\W*(call|put|option|style|exercise|vanilla)s?\b"
 _EXOTIC = r"asian|bermudan|barrier|binary|digital|knock.?(in|out)|(up|down).and.(in|out)|(one|no).touch|lookback|quanto"
+# Under these headers, Asian and American are places.
+_PLACES = "region|market|sector"
 _STYLES = {"european": _EUROPEAN, "american": _AMERICAN}
 _EXERCISE = term(
     "exercise_style",
@@ -61,10 +65,16 @@ _EXERCISE = term(
         for name, style in _STYLES.items()
         for header in (name, f"is{name}")
     },
-    clue=r"\b(exer|opt)\w* ?style\b|\bexercise ?type\b|^(is )?(american|european)$",
-    words={style: _NAMES.format(name) for name, style in _STYLES.items()},
+    header_hint=r"\b(exer|opt)\w* ?style\b|\bexercise ?type\b|^(is )?(american|european)$",
+    cell_patterns={style: _NAMES.format(name) for name, style in _STYLES.items()},
+    harmless_headers=_PLACES,
 )
-_KIND = term("option_kind", "refused if any unread cell names an exotic option", words={1: _NAMES.format(_EXOTIC)})
+_KIND = term(
+    "option_kind",
+    "refused if any unread cell names an exotic option",
+    cell_patterns={1: _NAMES.format(_EXOTIC)},
+    harmless_headers=_PLACES,
+)
 _EX_DIVIDEND = term(
     "ex_dividend_date",
     "shows that a bare `dividend` may be cash, which is refused",
@@ -76,7 +86,7 @@ _CASH_DIVIDEND = term(
     "dividend_cash dps next_dividend",
     # An input is matched first, so these are left only by headers such as `Dividend ($)`.
     last_resorts=("dividend", "dividends", "div"),
-    clue=r"\bdiv(idend)?s? ?(per ?share|amount|amt)\b|\b(cash|discrete) ?div",
+    header_hint=r"\bdiv(idend)?s? ?(per ?share|amount|amt)\b|\b(cash|discrete) ?div",
 )
 _DIVIDENDS_VALUE = term("pv_dividends", "refused unless it is 0", "pv_div dividend_pv pv_of_dividends")
 _CARRY = term("cost_of_carry", "rate less dividend, which it may give", "b carry_rate", low=-3, high=3, scale=RATE)
@@ -85,7 +95,7 @@ _BORROW = term(
 )
 _FORWARD = term("forward", "refused unless the inputs give it", "forward_price fwd fwd_price futures_price")
 _BARRIER = term(
-    "barrier", "refused unless 0", "knock_out knock_in", clue=r"\b(barrier|knock (in|out)) ?(level|price)\b"
+    "barrier", "refused unless 0", "knock_out knock_in", header_hint=r"\b(barrier|knock (in|out)) ?(level|price)\b"
 )
 _PREMIUM_UNIT = term(
     "premium_currency",
@@ -99,8 +109,8 @@ _STRIKE_CURRENCY = term("strike_currency", "refused if it isn't the spot's", "st
 _PAIR = term("currency_pair", "such as EURUSD, whose spot is in USD", "pair ccy_pair", pattern=r"[a-z]{3}$")
 _NOT_CASH = ("%", "pct", "percent", "bp", "bps", "pips", "cents", "pence", "vol", "btc", "eth")
 
-# The headers of names, of later dates, of earlier dates and of small numbers that change no price.
-_PLACES, _EVENTS = "region|market|sector", r"\b(last ?(trad|day)|ex\b|div|earn|settle|deliver|pay|premium)"
+# Headers of columns that change no price: dates after the quote date, dates before it, and small numbers.
+_EVENTS = r"\b(last ?(trad|day)|ex\b|div|earn|settle|deliver|pay|premium)"
 _DEALS = f"{_EVENTS}|last|trade|deal|open|purchase|bought|entry|creat|issue|list|start|vol|interest|qty|quantity"
 _QUOTES = r"\b(bid|ask|mid|last|mark|close|high|low|pn?l|[hir]v)\b|price|premium|theo|change|return|spread|fee|commis"
 _STATISTICS = "vol|delta|gamma|vega|theta|rho|weight|tick|size|quantity|qty|error|margin|prob|money"
@@ -119,7 +129,6 @@ def _exercise_rule(refused: str, priced: str, advice: str) -> Rule:
         f"has another price than the {priced} option that would be priced{advice}",
         applies=lambda params: params.get("exercise", "european") != refused,
         flags=(("set", "exercise", "european"),),
-        harmless_headers=_PLACES,
     )
 
 
@@ -190,7 +199,7 @@ RULES: tuple[Rule | Conversion, ...] = (
     ),
     _exercise_rule("american", "European", ". binomial and finite-difference price American options"),
     _exercise_rule("european", "American", " without {flags}"),
-    Rule((_KIND,), lambda found: found == 1, "is no plain option", harmless_headers=_PLACES),
+    Rule((_KIND,), lambda found: found == 1, "is no plain option"),
     Rule((_OWN_TYPE, "type"), lambda own, kind: own == 1 - kind, "disagrees with type, {type}"),
     # A strike in thousandths is left to the rule that asks for its unit.
     Rule(
