@@ -1,4 +1,4 @@
-"""The built-in benchmarks. They import NumPy and the references late, so that `finbench list` starts quickly."""
+"""The built-in benchmarks. A reference that needs SciPy is imported where it is used, so commands start quickly."""
 
 from finbench.benchmarks.binomial import BINOMIAL
 from finbench.benchmarks.black_scholes import BLACK_SCHOLES

@@ -1,11 +1,10 @@
 """The binomial benchmark."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from finbench.benchmarks import grid_error, options
 from finbench.benchmarks.built_in import text_and_numba
+from finbench.reference.binomial import move_of, price
 from finbench.spec import (
     CPU_VECTOR_WIDTH,
     Array,
@@ -35,15 +34,11 @@ def _is_american(params: Params) -> bool:
 
 
 def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
-    from finbench.reference.binomial import price
-
     return {"price": price(**options.terms(inputs), steps=_steps(problem), american=_is_american(problem.params))}
 
 
 def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
     """docs/workloads/binomial.md derives each term. A call is taken as the put that it is worth."""
-    from finbench.reference.binomial import move_of
-
     once, each_step = TOLERANCE[problem.precision]
     steps, (spot, strike, expiry, rate, dividend, _) = _steps(problem), options.as_put(inputs).values()
     distance, drift = np.log(spot / strike), (rate - dividend) * expiry
@@ -58,13 +53,10 @@ def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns
 
 
 def _shortfalls(problem: Problem, inputs: Columns, answers: Columns, coarser: Columns) -> list[Shortfall]:
-    from finbench.reference.binomial import move_of
-
     steps, dt = _steps(problem), inputs["expiry"] / _steps(problem)
     move = move_of((inputs["rate"] - inputs["dividend"]) * dt, inputs["volatility"] * np.sqrt(dt), steps)
-    grid = grid_error.Grid(
-        steps, move, reach=np.full_like(move, np.inf), rounding=_tolerances(problem, inputs, answers)
-    )
+    rounding = _tolerances(problem, inputs, answers)
+    grid = grid_error.Grid(steps, move, reach=np.full_like(move, np.inf), rounding=rounding)
     return grid_error.shortfalls(problem, grid, inputs, answers, coarser)
 
 
@@ -111,7 +103,7 @@ BINOMIAL = Benchmark(
         gpu_shape_for=_gpu_shape,
         cpu_shape=Shape(work_group_size=1, items_per_thread=1, vector_width=CPU_VECTOR_WIDTH, shared_items=1),
         steps=lambda launch: single_step(launch, np.uint32(_steps(launch.problem)), scratch=["rows"]),
-        # The text uses a third of this. Numba uses all, as may a kernel file that someone has saved.
+        # The kernel text uses a third of this, and Numba all of it.
         scratch=lambda launch: {"rows": Scratch(3 * (_steps(launch.problem) + 32) * launch.tiles * launch.tile)},
         variant=lambda params: {"AMERICAN": int(_is_american(params))},
         # Each item is already a long job for a whole work-group.

@@ -76,7 +76,7 @@ def tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
 
 
 def flops_of(problem: Problem) -> float:
-    """The mean over the market dataset. It depends on each bond's coupons, so other books have no count."""
+    """A bond's mean operations in the market dataset. They depend on its coupons, so other books have no count."""
     return by_precision(problem, 320, 560) if problem.params["dataset"] == "market" else 0
 
 

@@ -19,7 +19,7 @@ def text_and_numba(
     gpu_shape_for: Callable[[str, int], Shape] | None = None,
     **shared: Any,
 ) -> tuple[Implementation, ...]:
-    """kernels/FILE.h and kernels/numba/FILE.py, which share their steps, scratch and variant; and `on_arrays`."""
+    """kernels/FILE.h and kernels/numba/FILE.py as implementations, which both get `shared`; then any `on_arrays`."""
     text = KernelText(
         source=KERNELS / f"{file}.h",
         gpu_shape=gpu_shape,
@@ -29,9 +29,10 @@ def text_and_numba(
         cpu_tunable=cpu_tunable,
         **shared,
     )
-    return text, NumbaKernels(source=f"finbench.kernels.numba.{file}", **shared), *filter(None, [on_arrays])
+    numba = NumbaKernels(source=f"finbench.kernels.numba.{file}", **shared)
+    return (text, numba, on_arrays) if on_arrays else (text, numba)
 
 
 def by_precision(problem: Problem, fp32: float, fp64: float) -> float:
-    """For counts of operations, which fp64's longer polynomials raise."""
+    """The count of operations for the problem's precision. fp64 has longer polynomials."""
     return fp32 if problem.precision == "fp32" else fp64

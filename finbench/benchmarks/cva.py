@@ -1,7 +1,5 @@
 """The cva benchmark."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -36,9 +34,10 @@ from finbench.spec import (
 
 # In epsilons of a trade's spot plus its discounted strike. docs/workloads/cva.md says how these add up.
 _EACH_TRADE = 8
-# Room, in numbers, for a Terms of kernels/cva.h.
-_TERMS = 8
-_UNIT = 1000.0
+# The numbers in a Terms of kernels/cva.h.
+_TERMS_LENGTH = 8
+# The rough size of a loss or an exposure. See Mean.scale.
+_SCALE = 1000.0
 
 
 def _counts(params: Params) -> tuple[int, int, int]:
@@ -46,7 +45,7 @@ def _counts(params: Params) -> tuple[int, int, int]:
 
 
 def _expiries(params: Params) -> Array:
-    """Evenly spread up to 1.25 horizons, so that the last date has trades left."""
+    """The trades' expiries, spread evenly up to 1.25 horizons, so that the last date has trades left."""
     trades = int(params["trades"])
     return float(params["horizon"]) * (5 * (2 * np.arange(trades) + 1) / (8 * trades))
 
@@ -78,7 +77,7 @@ def _volatilities(problem: Problem) -> Array:
 
 
 def _calendar(problem: Problem) -> Array:
-    """Whether a trade is live is decided on the times as they are rounded."""
+    """Each date's time, first live trade and weight in the loss. The rounded times decide which trades are live."""
     params, times = problem.params, _times(problem.params)
     rate, hazard, recovery = (float(params[name]) for name in ("rate", "hazard", "recovery"))
     defaults = np.exp(-hazard * (times - times[0])) * -np.expm1(-hazard * times[0])
@@ -101,7 +100,7 @@ def _kept(problem: Problem, count: int) -> int:
 
 
 def _highest(exposures: Array, length: int) -> Array:
-    """Along the last axis, in rising order. Exposures aren't negative, so zeros can make up the number."""
+    """Each row's `length` highest exposures, in rising order. None is negative, so zeros can pad a short row."""
     padded = np.pad(exposures, [(0, 0), (max(length - exposures.shape[1], 0), 0)])
     return np.sort(np.partition(padded, -length)[:, -length:])
 
@@ -113,7 +112,9 @@ def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
     volatilities, (times, _, weights) = tables["volatilities"], tables["calendar"].T
     book = cva.Book(np.arange(len(tables["book"])) % len(volatilities), *tables["book"].T)
     epsilon = float(np.finfo(problem.real).eps)
-    spots, slips = cva.spots(indices, problem.seed, times, volatilities, rate, problem.rounded("correlation"), epsilon)
+    spots, spot_errors = cva.spots(
+        indices, problem.seed, times, volatilities, rate, problem.rounded("correlation"), epsilon
+    )
     exposure, errors = np.empty((2, len(indices), len(times)))
     for date, time in enumerate(times):
         exposure[:, date] = cva.exposure(book, spots[..., date], time, volatilities, rate)
@@ -122,7 +123,7 @@ def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
         held = np.bincount(book.asset, sizes, len(volatilities))[:, np.newaxis] * spots[..., date]
         gross = held.sum(axis=0) + sizes @ (book.strike * np.exp(rate * (time - book.expiry)))
         roundings = _EACH_TRADE / np.sqrt(count) + 1 + np.sqrt(count / int(problem.params["netting_sets"])) / 16
-        errors[:, date] = roundings * epsilon * gross + 2 * np.linalg.norm(held * slips[..., date], axis=0)
+        errors[:, date] = roundings * epsilon * gross + 2 * np.linalg.norm(held * spot_errors[..., date], axis=0)
     # A matrix product would round a path's sum by its place in the block.
     loss = (exposure * weights).sum(axis=1)
     in_loss = errors @ weights + len(times) * epsilon * loss + float(np.finfo(problem.real).tiny)
@@ -139,15 +140,15 @@ def _checks(problem: Problem, indices: Array, inputs: Columns, outputs: Columns)
 
 
 def _quantile(tails: Sequence[Array], rank: int) -> float:
-    """From the launches' highest exposures on one date. It is NaN if a launch may have left out one that counts."""
+    """The `rank`-th highest of the launches' exposures on a date. NaN if a launch may have left out a higher one."""
     merged = np.concatenate(tails)
     place = max(len(merged) - rank, 0)
     quantile = float(np.partition(merged, place)[place])
     return quantile if all(own.min() <= quantile for own in tails) else math.nan
 
 
-def _quantiles(problem: Problem, parts: Sequence[Columns]) -> Mapping[str, Estimate]:
-    by_date = zip(*(part["tails"] for part in parts), strict=True)
+def _quantiles(problem: Problem, launches: Sequence[Columns]) -> Mapping[str, Estimate]:
+    by_date = zip(*(launch["tails"] for launch in launches), strict=True)
     return {f"pfe_{n}": Estimate(_quantile(tails, _tail_length(problem))) for n, tails in enumerate(by_date, 1)}
 
 
@@ -166,7 +167,7 @@ def _why_misleading(problem: Problem, estimates: Mapping[str, Estimate]) -> str 
 
 def _scratch(launch: Launch) -> Mapping[str, Scratch]:
     (trades, assets, dates), paths = _counts(launch.problem.params), launch.tiles * launch.tile
-    lengths = {"terms": _TERMS * dates * trades, "log_spots": dates * assets * paths, "exposures": dates * paths}
+    lengths = {"terms": _TERMS_LENGTH * dates * trades, "log_spots": dates * assets * paths, "exposures": dates * paths}
     return {name: Scratch(length) for name, length in lengths.items()}
 
 
@@ -182,7 +183,7 @@ def _steps(launch: Launch) -> Iterator[Step]:
         "revalue", [trades, assets, row, "calendar", "terms", "log_spots", "exposures"], int(dates) * launch.tiles
     )
     written = ["loss", "exposure", "loss_moments", "exposure_moments"]
-    yield Step("add_losses", [count, dates, row, real(_UNIT), "calendar", "exposures", *written])
+    yield Step("add_losses", [count, dates, row, real(_SCALE), "calendar", "exposures", *written])
     yield Step("find_tails", [count, row, np.uint32(_kept(problem, launch.count)), "exposures", "tails"], int(dates))
 
 
@@ -197,7 +198,7 @@ def _flops(problem: Problem) -> float:
 
 
 def _path_bytes(problem: Problem) -> float:
-    """Of each date's spots and exposure."""
+    """The traffic of writing and reading a path's spots and exposure on each date."""
     _, assets, dates = _counts(problem.params)
     return 2 * problem.real().itemsize * (assets + 1) * dates
 
@@ -248,8 +249,8 @@ CVA = Benchmark(
         ("fp32", "fp64"), "about 2 epsilons × (spot + strike) for each live trade, plus its path's rounding"
     ),
     means=(
-        Mean("loss", "cva", lambda problem: _UNIT),
-        Mean("exposure", lambda p: [f"exposure_{n + 1}" for n in range(_date_count(p))], lambda problem: _UNIT),
+        Mean("loss", "cva", lambda problem: _SCALE),
+        Mean("exposure", lambda p: [f"exposure_{n + 1}" for n in range(_date_count(p))], lambda problem: _SCALE),
     ),
     estimates=_quantiles,
     why_misleading=_why_misleading,

@@ -9,7 +9,7 @@ from finbench.kernels.arrays.options import greeks
 from finbench.spec import CPU_VECTOR_WIDTH, Array, ArrayFunction, Benchmark, Column, Columns, Problem, Shape
 
 # A density below this may underflow on its way to a result.
-_FAINT = {"fp32": 1e-20, "fp64": 1e-250}
+_LEAST_DENSITY = {"fp32": 1e-20, "fp64": 1e-250}
 
 
 def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
@@ -39,7 +39,7 @@ def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns
     moneyness, slack = log_ratio + drift, rounding * np.maximum(1, (np.abs(log_ratio) + np.abs(drift)) / 4)
     in_cdf_1, in_density = _errors(moneyness + deviation**2 / 2, slack, deviation, rounding)
     in_cdf_2, _ = _errors(moneyness - deviation**2 / 2, slack, deviation, rounding)
-    in_density = in_density + _FAINT[problem.precision]
+    in_density = in_density + _LEAST_DENSITY[problem.precision]
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         in_gamma = np.where(deviation > 0, growth * in_density / deviation / spot, 0)
         in_decay = np.where(deviation > 0, in_density * volatility / (2 * np.sqrt(expiry)), 0)

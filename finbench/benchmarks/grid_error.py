@@ -148,7 +148,7 @@ def too_few_digits(problem: Problem) -> str:
 
 
 def shortfalls(problem: Problem, grid: Grid, inputs: Columns, answers: Columns, coarser: Columns) -> list[Shortfall]:
-    """Of the price, and of delta if that is among the answers."""
+    """The rows whose price, or delta if that is among the answers, may be out by more than is promised."""
     from finbench.reference.greeks import greeks
 
     names = [name for name in ("price", "delta") if name in answers]

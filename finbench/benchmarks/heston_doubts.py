@@ -51,10 +51,8 @@ def why_misleading(problem: Problem, estimates: Mapping[str, Estimate]) -> str |
     tail = None if is_put else misleading.heavy_tail(variance.total(expiry), problem.size)
     if why := tail or misleading.few_paths_pay(price, is_random=True):
         return why
-    exact, allowance = (
-        european(is_put, spot, strike, expiry, rate, dividend, variance),
-        _FORMULA_ERROR * (spot + strike),
-    )
+    exact = european(is_put, spot, strike, expiry, rate, dividend, variance)
+    allowance = _FORMULA_ERROR * (spot + strike)
     low = exact * (1 if is_european else 1 - early_exercise.USUAL_BIAS) - allowance
     high = exact * int(params["assets"]) + allowance if is_european else math.inf
     source = f"one asset's European option is worth {exact:.5g}"

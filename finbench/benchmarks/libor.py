@@ -1,13 +1,12 @@
 """The libor benchmark."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np
 
 from finbench.benchmarks import misleading
 from finbench.benchmarks.built_in import by_precision, text_and_numba
+from finbench.reference import libor
 from finbench.spec import (
     CPU_VECTOR_WIDTH,
     Array,
@@ -36,7 +35,6 @@ def _has_greeks(params: Params) -> bool:
 
 def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
     """docs/workloads/libor.md derives the errors."""
-    from finbench.reference import libor
     from finbench.reference.monte_carlo import draw_error, normals
 
     volatilities, epsilon = problem.tables["volatilities"].astype(np.float64), float(np.finfo(problem.real).eps)
@@ -79,9 +77,10 @@ def _why_misleading(problem: Problem, estimates: Mapping[str, Estimate]) -> str 
 
 
 def _flops(problem: Problem) -> float:
-    """Of each rate's step at each reset that it meets, forward and back."""
+    """The operations in each rate's step at each reset that it meets, forward and, for the deltas, back."""
     steps = sum(min(rate, _RATES // 2) for rate in range(_RATES))
-    return steps * (by_precision(problem, 10, 46) + _has_greeks(problem.params) * by_precision(problem, 16, 55))
+    backward = by_precision(problem, 16, 55) if _has_greeks(problem.params) else 0
+    return steps * (by_precision(problem, 10, 46) + backward)
 
 
 LIBOR = Benchmark(
@@ -105,7 +104,7 @@ LIBOR = Benchmark(
     ),
     outputs=(
         Column("value", "the portfolio's, discounted", nonnegative=True),
-        Column("delta", "its change per 1.0 of each rate", shape=lambda p: (_RATES * _has_greeks(p.params),)),
+        Column("delta", "its change per 1.0 of each rate", shape=lambda p: (_RATES if _has_greeks(p.params) else 0,)),
     ),
     reference=_reference,
     reconcile=_reconcile,

@@ -24,7 +24,7 @@ def few_paths_pay(price: Estimate, is_random: bool) -> str | None:
 
 
 def heavy_tail(log_variance: float, paths: int) -> str | None:
-    """For a payoff that grows with a lognormal level, whose logarithm has this variance."""
+    """Whether there are too few paths for a payoff that grows with a lognormal level of this log-variance."""
     spread = math.expm1(min(log_variance, 100))
     if (spread + 3) * math.sqrt(spread / paths) <= _MOST_SKEWNESS_OF_MEAN:
         return None

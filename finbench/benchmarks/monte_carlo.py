@@ -1,7 +1,5 @@
 """The monte-carlo benchmark."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 
@@ -47,11 +45,8 @@ def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
     from finbench.reference.monte_carlo import payoffs
 
     steps, payoff, is_put = _steps(problem.params), str(problem.params["payoff"]), one_option.is_put(problem)
-    return {
-        "payoff": payoffs(
-            indices, seed=problem.seed, steps=steps, payoff=payoff, is_put=is_put, **one_option.terms(problem)
-        )
-    }
+    terms = one_option.terms(problem)
+    return {"payoff": payoffs(indices, seed=problem.seed, steps=steps, payoff=payoff, is_put=is_put, **terms)}
 
 
 def _relative_tolerance(problem: Problem) -> float:
@@ -82,7 +77,7 @@ def _why_misleading(problem: Problem, estimates: Mapping[str, Estimate]) -> str 
 
 
 def _flops(problem: Problem) -> float:
-    """Each step's draw, and its part in the payoff."""
+    """The operations in each step's draw, and in its part of the payoff."""
     in_payoff = {"european": 0, "geometric-asian": 2, "asian": by_precision(problem, 26, 36)}
     return 50 + _steps(problem.params) * (by_precision(problem, 5.25, 37) + in_payoff[str(problem.params["payoff"])])
 
@@ -95,7 +90,7 @@ MONTE_CARLO = Benchmark(
     default_precision="fp32",
     parameters=(
         Choice("type", ("put", "call"), "the option's side"),
-        # FinanceBench's.
+        # These defaults are FinanceBench's.
         *one_option.parameters(spot=30.0, strike=40.0, rate=0.06),
         Count("steps", 250, 1, 1_000_000, "time steps in a path"),
         Choice("payoff", PAYOFFS, "on the last spot, or the steps' mean"),

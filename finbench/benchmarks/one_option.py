@@ -1,7 +1,5 @@
 """What the benchmarks that simulate one option under geometric Brownian motion have in common."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -25,7 +23,7 @@ _NAMES = ("spot", "strike", "expiry", "rate", "dividend", "volatility")
 
 
 def parameters(spot: float, strike: float, rate: float) -> tuple[Number, ...]:
-    """With these defaults."""
+    """The option's parameters, with these defaults."""
     return (
         Number("spot", spot, 1e-12, 1e12, "price of the underlying"),
         Number("strike", strike, 1e-12, 1e12, "in the spot's currency"),
@@ -45,7 +43,7 @@ def check_growth(params: Params) -> None:
 
 
 def terms(problem: Problem) -> dict[str, float]:
-    """As the kernels see them, and in their order."""
+    """The option's parameters, rounded to the problem's precision, in the order that the kernels take them."""
     return {name: problem.rounded(name) for name in _NAMES}
 
 
@@ -77,7 +75,7 @@ def lognormal_terms(problem: Problem) -> dict[str, float] | None:
 
 
 def why_misleading(problem: Problem, price: Estimate, rounding: float) -> str | None:
-    """For the benchmarks that have a `payoff`. `rounding` is a payoff's tolerance, over the scale plus the payoff."""
+    """Why the price would mislead, if it would. `rounding` is a payoff's tolerance, over the scale plus the payoff."""
     from finbench.reference import black_scholes
     from finbench.reference.monte_carlo import arithmetic_log_variance
 

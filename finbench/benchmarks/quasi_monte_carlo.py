@@ -1,7 +1,5 @@
 """The quasi-monte-carlo benchmark."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,6 +9,7 @@ import numpy as np
 from finbench.benchmarks import one_option
 from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.counts import ceil_div
+from finbench.reference.sobol import directions
 from finbench.spec import (
     CPU_VECTOR_WIDTH,
     Aggregate,
@@ -46,7 +45,7 @@ def _is_geometric(params: Params) -> bool:
 
 
 @functools.lru_cache(4)
-def _walk(steps: int) -> tuple[Array, Array, Array]:
+def _bridge(steps: int) -> tuple[Array, Array, Array]:
     """The bridge, depth first: each date's dimension, span and slots, as kernels/quasi_monte_carlo.h has them."""
     from finbench.reference.quasi_monte_carlo import bisections
 
@@ -68,16 +67,14 @@ def _walk(steps: int) -> tuple[Array, Array, Array]:
 
 
 def _directions(problem: Problem) -> Array:
-    from finbench.reference.sobol import directions
-
-    order = _walk(_dimensions(problem.params))[0]
+    order = _bridge(_dimensions(problem.params))[0]
     return np.ascontiguousarray(directions(len(order))[:, order])
 
 
 def _shifts(problem: Problem) -> Array:
     from finbench.reference.quasi_monte_carlo import shifts
 
-    order = _walk(_dimensions(problem.params))[0]
+    order = _bridge(_dimensions(problem.params))[0]
     return np.ascontiguousarray(np.tile(shifts(problem.seed, len(order)).T[order], 2))
 
 
@@ -113,10 +110,10 @@ def _checks(problem: Problem, indices: Array, inputs: Columns, outputs: Columns)
     yield max(checks, key=lambda check: check.error_ratio)
 
 
-def _price(problem: Problem, parts: Sequence[Columns]) -> Mapping[str, Estimate]:
+def _price(problem: Problem, launches: Sequence[Columns]) -> Mapping[str, Estimate]:
     """Paths within a replicate aren't independent, so the standard error comes from the replicates' means."""
     used = min(problem.size, _REPLICATES)
-    sums = np.sum([part["replicate_sums"][:used] for part in parts], axis=0, dtype=np.float64)
+    sums = np.sum([launch["replicate_sums"][:used] for launch in launches], axis=0, dtype=np.float64)
     means = sums / np.array([ceil_div(problem.size - replicate, _REPLICATES) for replicate in range(used)])
     return {"price": Estimate(means.mean(), means.std(ddof=1) / math.sqrt(used) if used > 1 else None)}
 
@@ -126,7 +123,7 @@ def _why_misleading(problem: Problem, estimates: Mapping[str, Estimate]) -> str 
 
 
 def _runs(launch: Launch) -> int:
-    """The first path may be part of the way through a point, and a kernel may look at the point after the last."""
+    """The runs of Sobol points to make. A launch may start inside a point, and may read one past its last."""
     return ceil_div(launch.tiles * launch.tile // _REPLICATES + 3, _RUN)
 
 
@@ -134,19 +131,14 @@ def _steps(launch: Launch) -> Iterator[Step]:
     dimensions, first, tiles = _dimensions(launch.problem.params), np.uint64(launch.first), np.uint32(launch.tiles)
     groups = ceil_div(_runs(launch) * dimensions, launch.shape.work_group_size if launch.shape else 1)
     yield Step("make_points", [first, np.uint32(_runs(launch)), np.uint32(dimensions), "directions", "points"], groups)
-    scalars: list[np.generic] = [
-        first,
-        np.uint32(launch.count),
-        tiles,
-        np.uint32(dimensions),
-        *one_option.scalars(launch.problem),
-    ]
+    counts: list[np.generic] = [first, np.uint32(launch.count), tiles, np.uint32(dimensions)]
+    scalars = [*counts, *one_option.scalars(launch.problem)]
     yield Step("price_paths", [*scalars, "points", "shifts", "spans", "slots", "payoff", "tile_sums"])
     yield Step("add_replicates", [tiles, "tile_sums", "replicate_sums"], _REPLICATES)
 
 
 def _flops(problem: Problem) -> float:
-    """Of each date's inverse normal and bridge, and its exponential."""
+    """The operations in each date's inverse normal, bridge and exponential."""
     in_exponential = 0 if _is_geometric(problem.params) else by_precision(problem, 22, 32)
     return _dimensions(problem.params) * (by_precision(problem, 62, 116) + in_exponential)
 
@@ -168,9 +160,9 @@ QUASI_MONTE_CARLO = Benchmark(
     tables=(
         Table("directions", "Joe and Kuo's direction numbers", _directions),
         Table("shifts", "each dimension's, in each replicate", _shifts),
-        Table("spans", "the bridge's weights and deviations", lambda problem: _walk(_dimensions(problem.params))[1]),
+        Table("spans", "the bridge's weights and deviations", lambda problem: _bridge(_dimensions(problem.params))[1]),
         Table(
-            "slots", "where a date and its neighbours are kept", lambda problem: _walk(_dimensions(problem.params))[2]
+            "slots", "where a date and its neighbours are kept", lambda problem: _bridge(_dimensions(problem.params))[2]
         ),
     ),
     outputs=(Column("payoff", "discounted, in the spot's currency", nonnegative=True),),

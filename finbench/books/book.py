@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from finbench.books.columns import BadCells
 from finbench.books.date_columns import DateReader
 from finbench.books.header import header_score
 from finbench.books.parser import Parser
@@ -22,7 +21,7 @@ from finbench.errors import InputError
 from finbench.hardware.host import usable_cores
 from finbench.spec import Benchmark, Conversion, Rule
 from finbench.tables.opening import open_sheet
-from finbench.tables.sheet import Sheet, reading
+from finbench.tables.sheet import Sheet, reporting_read_errors
 from finbench.threads import map_on_threads
 
 _LISTED_BAD_ROWS = 5
@@ -32,14 +31,17 @@ _MOST_KEPT_BYTES = 256 * 2**20
 
 
 @dataclass
-class _Survey:
+class _Scan:
+    """What one pass over the table found."""
+
     rows: int = 0
     bad: int = 0
     shifted: int = 0
     counts: Counter[Rule | Conversion] = field(default_factory=Counter)
     size_bytes: int = 0
+    # The first few bad rows, and the first ambiguous cell, as lines of a message.
     listed: list[str] = field(default_factory=list)
-    doubt: str | None = None
+    ambiguity: str | None = None
     columns_with_faults: set[str] = field(default_factory=set)
     # The conventions that batches were read under.
     assumed: set[tuple[frozenset[str], ...]] = field(default_factory=set)
@@ -48,38 +50,38 @@ class _Survey:
 
 
 class Book:
-    """Raises InputError for a doubt, or for a bad row unless those are to be skipped."""
+    """Raises InputError for an ambiguous table, or for a bad row unless those are to be skipped."""
 
     def __init__(self, benchmark: Benchmark, sheet: Sheet, how: Reading) -> None:
         self.benchmark, self.sheet, self.how = benchmark, sheet, how
         self.sources = Sources(benchmark, sheet, how)
         self._parser = Parser(self.sources, sheet, how)
-        self._survey = self._read_through()
-        if self._survey.assumed - {self._parser.conventions}:
+        self._scan = self._scan_table()
+        if self._scan.assumed - {self._parser.open_options}:
             # A later cell settled what an earlier batch had to leave open.
-            self._survey = self._read_through()
-        self.rows, self.skipped = self._survey.rows, self._survey.bad
+            self._scan = self._scan_table()
+        self.rows, self.skipped = self._scan.rows, self._scan.bad
         self.good_rows = self.rows - self.skipped
         # What was assumed about the values.
-        self.remarks = self._conclusions()
-        self._skipping = self._refuse_bad_rows()
+        self.remarks = self._refuse_ambiguities()
+        self._skip_notes = self._refuse_bad_rows()
 
     @property
     def notes(self) -> list[str]:
         """All that the user should be told."""
-        return [*self.sheet.notes, *self.sources.notes(), *self.remarks, *self._skipping]
+        return [*self.sheet.notes, *self.sources.notes(), *self.remarks, *self._skip_notes]
 
-    def _observed(self) -> Iterator[ParsedRows]:
-        """Several batches at a time if they are in memory, and have no text that shows conventions in turn."""
+    def _parse_batches(self) -> Iterator[ParsedRows]:
+        """In parallel for a table in memory, unless it has numbers or dates as text, which must be seen in order."""
         batches, parse = filter(len, self.sheet.batches()), functools.partial(self._parser.parse, observe=True)
         texts = self.sheet.text_columns
-        by_convention = (n for n, reader in self._parser.readers.items() if isinstance(reader, RealReader | DateReader))
-        in_turn = texts is None or any(self.sources.of[name].position in texts for name in by_convention)
-        while some := list(itertools.islice(batches, 1 if in_turn else _MOST_THREADS)):
+        dependent = (n for n, reader in self._parser.readers.items() if isinstance(reader, RealReader | DateReader))
+        is_serial = texts is None or any(self.sources.of[name].position in texts for name in dependent)
+        while some := list(itertools.islice(batches, 1 if is_serial else _MOST_THREADS)):
             yield from map_on_threads(parse, some, min(_MOST_THREADS, usable_cores())) if some[1:] else map(parse, some)
 
     def _size_bytes(self, rows: ParsedRows) -> int:
-        """A view of the user's own array takes none."""
+        """The memory that keeping these rows takes. A view of the user's own array takes none."""
         is_in_memory = self.sheet.text_columns is not None
         read = (rows.batch.columns[source.position] for source in self.sources.of.values() if source.value is None)
         held = [*rows.held, *(read if is_in_memory else rows.batch.columns)]
@@ -87,75 +89,77 @@ class Book:
             getattr(each, "nbytes", 0) for each in held if not is_in_memory or getattr(each, "base", None) is None
         )
 
-    def _read_through(self) -> _Survey:
-        survey = _Survey()
+    def _scan_table(self) -> _Scan:
+        scan = _Scan()
         self._parser.restart()
-        for rows in self._observed():
+        for rows in self._parse_batches():
             batch = rows.batch
-            survey.rows += len(batch)
-            survey.size_bytes += self._size_bytes(rows)
-            survey.kept = [*survey.kept, rows] if survey.size_bytes <= _MOST_KEPT_BYTES else []
-            survey.assumed.add(self._parser.conventions)
-            survey.counts.update(rows.counts)
+            scan.rows += len(batch)
+            scan.size_bytes += self._size_bytes(rows)
+            scan.kept = [*scan.kept, rows] if scan.size_bytes <= _MOST_KEPT_BYTES else []
+            scan.assumed.add(self._parser.open_options)
+            scan.counts.update(rows.counts)
             if rows.bad.any():
-                survey.shifted += len(rows.shifted)
+                scan.shifted += len(rows.shifted)
                 bad = np.flatnonzero(rows.bad)
-                survey.bad += len(bad)
-                survey.columns_with_faults |= rows.columns_with_faults
-                for row in bad[: _LISTED_BAD_ROWS - len(survey.listed)].tolist():
-                    survey.listed.append(f"{self.sheet.place(batch.lines[row])}: {rows.reason(row)}")
-                if not survey.doubt and (doubt := rows.first_doubt()):
-                    survey.doubt = f"{self.sheet.place(batch.lines[doubt[0]])}: {doubt[1]}"
-        return survey
+                scan.bad += len(bad)
+                scan.columns_with_faults |= rows.columns_with_faults
+                for row in bad[: _LISTED_BAD_ROWS - len(scan.listed)].tolist():
+                    scan.listed.append(f"{self.sheet.place(batch.lines[row])}: {rows.reason(row)}")
+                if not scan.ambiguity and (found := rows.first_ambiguity()):
+                    scan.ambiguity = f"{self.sheet.place(batch.lines[found[0]])}: {found[1]}"
+        return scan
 
-    def _conclusions(self) -> list[str]:
-        if 2 * self._survey.shifted > self.rows:
-            # What the columns hold means little.
+    def _refuse_ambiguities(self) -> list[str]:
+        """Raise InputError if the table can be read in several ways, or else return the remarks on it."""
+        if 2 * self._scan.shifted > self.rows:
+            # Most cells are under the wrong header, so the columns show nothing.
             return []
-        if self._survey.doubt:
-            raise InputError(f"{self.sheet.title}, {self._survey.doubt}")
-        found = [*self._parser.conclude()]
-        for rule, count in self._survey.counts.items():
-            if isinstance(rule, Conversion):
-                found += [BadCells(rule.note)] if count else []
-            elif count > rule.share * self.good_rows:
-                found.append(BadCells(with_flags(rule, self.how), rule.is_doubt))
-        if doubts := [fault.reason for fault in found if fault.is_doubt]:
-            raise InputError("\n".join([f"{self.sheet.title} can be read in more than one way.", *doubts]))
-        return [fault.reason for fault in found]
+        if self._scan.ambiguity:
+            raise InputError(f"{self.sheet.title}, {self._scan.ambiguity}")
+        ambiguities, remarks = [*self._parser.ambiguities()], [*self._parser.remarks()]
+        for rule, count in self._scan.counts.items():
+            if isinstance(rule, Conversion) and count:
+                remarks.append(rule.note)
+            elif isinstance(rule, Rule) and count > rule.share * self.good_rows:
+                (ambiguities if rule.is_doubt else remarks).append(with_flags(rule, self.how))
+        if ambiguities:
+            raise InputError("\n".join([f"{self.sheet.title} can be read in more than one way.", *ambiguities]))
+        return remarks
 
     def _refuse_bad_rows(self) -> list[str]:
-        """Or returns a note on them, if they are to be skipped."""
-        survey, flag = self._survey, self.how.flag
-        if not survey.bad:
+        """Raise InputError if there are bad rows, or return a note on them if they are to be skipped."""
+        scan, flag = self._scan, self.how.flag
+        if not scan.bad:
             return []
-        listed = [f"  {line}" for line in survey.listed]
-        listed += [f"  and {survey.bad - len(listed):,} more"] if survey.bad > len(listed) else []
-        count = f"{survey.bad:,} bad row{'s' * (survey.bad > 1)} of {survey.rows:,}"
-        if self.how.skip_invalid and survey.bad < survey.rows:
+        listed = [f"  {line}" for line in scan.listed]
+        if scan.bad > len(listed):
+            listed.append(f"  and {scan.bad - len(listed):,} more")
+        count = f"{scan.bad:,} bad {'row' if scan.bad == 1 else 'rows'} of {scan.rows:,}"
+        if self.how.skip_invalid and scan.bad < scan.rows:
             return ["\n".join([f"Skipping {count}:", *listed])]
-        sources = filter(None, map(self.sources.named.get, sorted(survey.columns_with_faults)))
+        sources = filter(None, map(self.sources.named.get, sorted(scan.columns_with_faults)))
         terms = [s for s in sources if not s.is_given and s.column.name not in self.sources.inputs]
         advice = [f"To ignore the column {s.shown}: {flag('column', '', s.column.name)}" for s in terms]
-        if survey.bad < survey.rows:
+        if scan.bad < scan.rows:
             advice.append(f"Correct them, or go on with the others: {flag('skip_invalid')}")
-        elif survey.rows > 1 and not terms:
+        elif scan.rows > 1 and not terms:
             advice.append(f"If an input is in another column, say so: {flag('column', 'HEADER', 'NAME')}")
         raise InputError("\n".join([f"{self.sheet.title} has {count}:", *listed, *advice]))
 
     def has_decimal_commas(self, name: str) -> bool:
         is_real = isinstance(self._parser.readers[name], RealReader)
-        return is_real and self._parser.context.marks.open_options == {"comma"}
+        return is_real and self._parser.conventions.marks.open_options == {"comma"}
 
     def is_as_written(self, name: str) -> bool:
         """Whether an input's values are just what its cells say: all are good, and nothing changes them."""
         is_changed = name in self.sources.converted or (name == EXPIRY and self.sources.has_dated_expiries)
         is_plain = name in self.sources.inputs and self._parser.readers[name].is_as_written
-        return is_plain and not is_changed and name not in self._survey.columns_with_faults
+        return is_plain and not is_changed and name not in self._scan.columns_with_faults
 
     def batches(self) -> Iterator[ParsedRows]:
-        if self._survey.kept:
-            yield from self._survey.kept
+        if self._scan.kept:
+            yield from self._scan.kept
             return
         rows = bad = 0
         for batch in filter(len, self.sheet.batches()):
@@ -167,7 +171,7 @@ class Book:
 
 
 def open_book(benchmark: Benchmark, path: Path, how: Reading) -> Book:
-    with reading(path):
+    with reporting_read_errors(path):
         sheet = open_sheet(path, functools.partial(header_score, benchmark, how), how.sheet, how.encoding)
         book = Book(benchmark, sheet, how)
     if not book.rows:

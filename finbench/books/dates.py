@@ -6,11 +6,11 @@ import math
 import re
 from collections.abc import Mapping
 
-from finbench.books.numbers import PLAIN_LETTERS
+from finbench.books.numbers import normalised
 
 ORDERS = ("dmy", "mdy", "ymd")
 FIRST_YEAR, LAST_YEAR = 1900, 2199
-# A year of two digits is the one in the century from here, unless the row's other dates rule that out.
+# A two-digit year is the one in the century from here, unless the row's other dates rule that out.
 PIVOT_YEAR = 1970
 # A smaller serial number, before May 1927, is more likely a year or a count of days.
 LEAST_SERIAL, MOST_SERIAL = 10_000, 150_000
@@ -75,13 +75,13 @@ def _unix_seconds(number: float) -> float | None:
 
 
 def time_of_number(number: float) -> tuple[float, float]:
-    """As `time_of`."""
+    """The time of day and UTC offset of a serial number or a Unix time, in days. A serial number's offset is NaN."""
     seconds = _unix_seconds(number)
     return (math.modf(number)[0], math.nan) if seconds is None else (seconds % 86_400 / 86_400, 0)
 
 
 def day_of_number(number: float, epoch: int) -> int | None:
-    """A spreadsheet's serial number, a Unix time, or 20250630."""
+    """The day, counted from 1970, of a spreadsheet's serial number, a Unix time, or the likes of 20250630."""
     if (seconds := _unix_seconds(number)) is not None:
         return int(seconds // 86_400)
     if LEAST_SERIAL <= number <= MOST_SERIAL:
@@ -91,7 +91,7 @@ def day_of_number(number: float, epoch: int) -> int | None:
 
 
 def _plain(text: str) -> str:
-    return " ".join(text.translate(PLAIN_LETTERS).casefold().split()).strip("'\"=")
+    return normalised(text).strip("'\"=")
 
 
 def _fields(text: str) -> tuple[str, ...]:
@@ -100,15 +100,17 @@ def _fields(text: str) -> tuple[str, ...]:
 
 
 def time_of(text: str) -> tuple[float, float]:
-    """A date's time of day, and how far its clock is ahead of UTC, or NaN if it doesn't say. Both are in days."""
+    """A date's time of day, and its UTC offset or NaN if it has none. Both are in days."""
     if _NUMBER.fullmatch(text.strip()):
         return time_of_number(float(text.replace(",", ".")))
     if not (found := _TIME.search(_plain(text))):
         return 0, math.nan
     hours = int(found["hours"]) % 12 + 12 * (found["half"] == "pm") if found["half"] else int(found["hours"])
     seconds = 3600 * hours + 60 * int(found["minutes"]) + float((found["seconds"] or "0").replace(",", "."))
-    ahead = (60 * int(found["zone_hours"] or 0) + int(found["zone_minutes"] or 0)) * (-1 if found["sign"] == "-" else 1)
-    return seconds / 86_400, ahead / 1440 if found["utc"] or found["sign"] else math.nan
+    offset = (60 * int(found["zone_hours"] or 0) + int(found["zone_minutes"] or 0)) * (
+        -1 if found["sign"] == "-" else 1
+    )
+    return seconds / 86_400, offset / 1440 if found["utc"] or found["sign"] else math.nan
 
 
 @functools.lru_cache(2**16)
@@ -120,7 +122,7 @@ def has_short_year(text: str) -> bool:
 def readings_of(text: str, epoch: int, year_first: bool = False) -> Mapping[str, int]:
     """The day, counted from 1970, that the text means in each order of fields under which it is a date.
 
-    A year of two digits is taken to come first only in the likes of 25-06-30, or if `year_first` says that it does.
+    A two-digit year is taken to come first only in the likes of 25-06-30, or if `year_first` says that it does.
     """
     days: dict[str, int | None] = {}
     if _NUMBER.fullmatch(text.strip()):
@@ -129,11 +131,11 @@ def readings_of(text: str, epoch: int, year_first: bool = False) -> Mapping[str,
         first, second, third = fields
         days = {"dmy": _day(third, second, first), "mdy": _day(third, first, second), "ymd": _day(first, second, third)}
         # A leading year or a month's name fixes the order, whatever the other dates' is.
-        if not first.isdigit() or len(first) == 4 or not second.isdigit():
-            own = (
-                "mdy" if not first.isdigit() else "ymd" if len(first) == 4 or (year_first and len(third) < 4) else "dmy"
-            )
-            days = dict.fromkeys(ORDERS, days[own])
+        if not first.isdigit():
+            days = dict.fromkeys(ORDERS, days["mdy"])
+        elif len(first) == 4 or not second.isdigit():
+            is_year_first = len(first) == 4 or (year_first and len(third) < 4)
+            days = dict.fromkeys(ORDERS, days["ymd" if is_year_first else "dmy"])
         elif not year_first and "-" not in text:
             del days["ymd"]
     return {order: day for order, day in days.items() if day is not None}

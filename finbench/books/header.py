@@ -4,7 +4,7 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from finbench.books.naming import fit, fit_as_term, is_named, key_of
+from finbench.books.naming import is_named, key_of, match_rank, term_match_rank
 from finbench.books.reading import Reading
 from finbench.books.vendors.entries import VendorEntry, entry_of, terms_of
 from finbench.errors import InputError
@@ -37,25 +37,25 @@ class Source:
         return name if header.casefold() in (name, "") else f"{name} ({header[:80]})"
 
 
-def header_score(benchmark: Benchmark, reading: Reading, names: Sequence[str]) -> int:
-    """How many of the inputs a row names. With all that are needed, it has full marks."""
+def header_score(benchmark: Benchmark, how: Reading, names: Sequence[str]) -> int:
+    """How many of the inputs a row of cells names. One that names all the required inputs has the top score."""
     keys = {key_of(name) for name in names if name}
     named = [
-        key_of(reading.column[column.name]) in keys
-        if column.name in reading.column
-        else any(fit(column, name) for name in names)
+        key_of(how.column[column.name]) in keys
+        if column.name in how.column
+        else any(match_rank(column, name) for name in names)
         for column in benchmark.inputs
     ]
-    will_do = all(
-        found or column.entry.default is not None or column.name in reading.value
+    is_complete = all(
+        found or column.entry.default is not None or column.name in how.value
         for column, found in zip(benchmark.inputs, named, strict=True)
     )
-    return len(named) if will_do and any(named) else sum(named)
+    return len(named) if is_complete and any(named) else sum(named)
 
 
 def listed(names: Sequence[str]) -> str:
-    more = f", and {len(names) - _MOST_SHOWN:,} more" * (len(names) > _MOST_SHOWN)
-    return ", ".join(repr(name[:40]) for name in names[:_MOST_SHOWN]) + more
+    shown = ", ".join(repr(name[:40]) for name in names[:_MOST_SHOWN])
+    return f"{shown}, and {len(names) - _MOST_SHOWN:,} more" if len(names) > _MOST_SHOWN else shown
 
 
 def _stated_position(column: Column, header: str, names: Sequence[str], title: str) -> int:
@@ -67,19 +67,19 @@ def _stated_position(column: Column, header: str, names: Sequence[str], title: s
     return found[0]
 
 
-def _rivalry(column: Column, rivals: Sequence[str], title: str, how: Reading) -> InputError:
-    clearest = min(rivals, key=lambda header: is_named(header, *entry_of(column).vague_headers))
+def _several_columns_error(column: Column, headers: Sequence[str], title: str, how: Reading) -> InputError:
+    clearest = min(headers, key=lambda header: is_named(header, *entry_of(column).vague_headers))
     flag = how.flag("column", clearest, column.name)
-    advice = "Rename one" if rivals[0] == rivals[1] else f"Rename one, or pick one: {flag}"
-    return InputError(f"{title} has several columns that could be {column.name}: {listed(rivals)}. {advice}")
+    advice = "Rename one" if headers[0] == headers[1] else f"Rename one, or pick one: {flag}"
+    return InputError(f"{title} has several columns that could be {column.name}: {listed(headers)}. {advice}")
 
 
 @functools.lru_cache(64)
-def _fits(benchmark: Benchmark, names: tuple[str, ...]) -> dict[str, dict[int, int]]:
-    """For each input and term, how well the header at each position fits it. A program may price many small tables."""
-    fits = {column.name: [fit(column, header) for header in names] for column in benchmark.inputs}
-    fits |= {term.name: [fit_as_term(term, header) for header in names] for term in terms_of(benchmark)}
-    return {name: {at: points for at, points in enumerate(each) if points} for name, each in fits.items()}
+def _match_ranks(benchmark: Benchmark, names: tuple[str, ...]) -> dict[str, dict[int, int]]:
+    """Each input's and term's rank at each matching position. It is cached for programs that price many tables."""
+    ranks = {column.name: [match_rank(column, header) for header in names] for column in benchmark.inputs}
+    ranks |= {term.name: [term_match_rank(term, header) for header in names] for term in terms_of(benchmark)}
+    return {name: {at: rank for at, rank in enumerate(each) if rank} for name, each in ranks.items()}
 
 
 def match_header(benchmark: Benchmark, names: Sequence[str], how: Reading, title: str) -> dict[str, Source]:
@@ -89,18 +89,20 @@ def match_header(benchmark: Benchmark, names: Sequence[str], how: Reading, title
     """
     columns, keywords = (*benchmark.inputs, *terms_of(benchmark)), how.keywords or 0
     found = {c.name: (c, _stated_position(c, h, names, title)) for c in columns if (h := how.column.get(c.name))}
-    taken, fits_of = {at for _, at in found.values()}, _fits(benchmark, tuple(names))
+    taken, ranks_of = {at for _, at in found.values()}, _match_ranks(benchmark, tuple(names))
     for column in [column for column in columns if column.name not in found]:
-        fits, is_overruled = fits_of[column.name], column.name in how.column or column.name in how.value
-        candidates = sorted((at for at in fits if at not in taken), key=lambda at: -fits[at])
+        ranks, is_overruled = ranks_of[column.name], column.name in how.column or column.name in how.value
+        candidates = sorted((at for at in ranks if at not in taken), key=lambda at: -ranks[at])
         if is_overruled or any(at < keywords for at in candidates):
             # A column that the user has turned off, or replaced, isn't offered to another input or term.
-            taken |= {at for at, h in enumerate(names) if at in fits or is_named(h, column.name, *column.entry.aliases)}
+            taken |= {
+                at for at, h in enumerate(names) if at in ranks or is_named(h, column.name, *column.entry.aliases)
+            }
             candidates = [at for at in candidates if at < keywords and not is_overruled]
         if candidates[1:] and column in benchmark.inputs:
-            candidates = [at for at in candidates if fits[at] == fits[candidates[0]]]
+            candidates = [at for at in candidates if ranks[at] == ranks[candidates[0]]]
             if candidates[1:]:
-                raise _rivalry(column, [names[at] for at in candidates], title, how)
+                raise _several_columns_error(column, [names[at] for at in candidates], title, how)
         for number, at in enumerate(candidates, 1):
             found[column.name if number == 1 else f"{column.name} {number}"] = column, at
             taken.add(at)

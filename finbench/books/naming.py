@@ -1,4 +1,4 @@
-"""What one header says: how well it fits an input or a term, and its unit and currency."""
+"""What one header says: how well it matches an input or a term, and its unit and currency."""
 
 import functools
 import re
@@ -11,15 +11,16 @@ _WORD = re.compile(r"[%$€£¥]|[^\W_]+")
 _BRACKETS = re.compile(r"[(\[]([^)\]]*)[)\]]")
 _UNITS = {word: unit for word, unit in UNIT_OF_SUFFIX.items() if len(word) > 1 or word == "%"} | {"decimal": "decimal"}
 _UNITS |= dict.fromkeys((*CURRENCIES, *CURRENCY_SIGNS), "money")
-# What an amount may be in that no unlabelled column can be assumed to share.
+# Units of an amount that a column with no stated unit can't be assumed to share.
 NOT_CASH = frozenset(("%", "pct", "percent", "bp", "bps", "pips", "cents", "pence", "gbx", "btc", "eth"))
 # Words that leave a header's meaning as it is. Any other, such as "dirty" or "daily", makes it another column.
 _FILLERS = {"in", "to", "annual", "annualised", "annualized", "pa", "per", "100"}
-# How well a header fits.
+# How well a header matches a column, from worst to best.
 _NONE, LAST_RESORT, _ALIAS, _NAME_AND_UNIT, _NAME = range(5)
 
 
 def key_of(text: str) -> str:
+    """The form in which headers are compared: without letter case, spaces or punctuation."""
     return "".join(_WORD.findall(text.casefold()))
 
 
@@ -39,7 +40,7 @@ def _parse(header: str) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
 
 
 @functools.lru_cache(2**14)
-def says(header: str, pattern: str | None) -> bool:
+def header_matches(header: str, pattern: str | None) -> bool:
     """Whether a regular expression is found in a header's words."""
     return bool(pattern and re.search(pattern, " ".join(_WORD.findall(_spaced(header)))))
 
@@ -50,14 +51,17 @@ def _keys(*names: str) -> frozenset[str]:
 
 
 @functools.lru_cache(2**14)
-def fit(column: Column, header: str) -> int:
+def match_rank(column: Column, header: str) -> int:
+    """How well the header names the column, or 0 if it doesn't, or has a unit that the column can't have."""
     entry, (name, remarks, units) = entry_of(column), _parse(header)
     names = {name}
     if column.integer == DATE or column.name == EXPIRY:
         stem = name.removesuffix("date").removesuffix("dt")
         names = {name} if stem == name else {stem, f"{stem}date"}
         remarks = tuple(remark for remark in remarks if remark not in ("date", "yyyymmdd", "utc"))
-    possible = {"money", "percent"} if entry.per_hundred else {*entry.scale.units} if entry.scale else {"money"}
+    possible = set(entry.scale.units) if entry.scale else {"money"}
+    if entry.per_hundred:
+        possible = {"money", "percent"}
     known = _keys(column.name, *entry.aliases)
     if not (possible.issuperset(units) and known.issuperset(remarks)):
         names = set()
@@ -65,16 +69,18 @@ def fit(column: Column, header: str) -> int:
     # `dividend` beside `dividend_yield` is probably cash.
     if own in names and column.name not in entry.vague_headers:
         return _NAME if own == key_of(header) else _NAME_AND_UNIT
-    return _ALIAS if names & known else LAST_RESORT if names & _keys(*entry.last_resorts) else _NONE
+    if names & known:
+        return _ALIAS
+    return LAST_RESORT if names & _keys(*entry.last_resorts) else _NONE
 
 
-def fit_as_term(term: Column, header: str) -> int:
-    return fit(term, header) or (LAST_RESORT if says(header, entry_of(term).header_hint) else _NONE)
+def term_match_rank(term: Column, header: str) -> int:
+    return match_rank(term, header) or (LAST_RESORT if header_matches(header, entry_of(term).header_hint) else _NONE)
 
 
 @functools.lru_cache(4096)
 def is_named(header: str, *names: str) -> bool:
-    """Whatever its unit is."""
+    """Whether the header, without any unit, is one of these names."""
     return _parse(header)[0] in _keys(*names)
 
 
@@ -91,7 +97,7 @@ def currencies_of(header: str) -> frozenset[str]:
 
 @functools.lru_cache(256)
 def column_named(benchmark: Benchmark, header: str) -> Column | None:
-    best = max((*benchmark.inputs, *terms_of(benchmark)), key=lambda column: fit(column, header))
-    return (
-        best if fit(best, header) else next((term for term in terms_of(benchmark) if fit_as_term(term, header)), None)
-    )
+    """The input or term that the header matches best, or else the first term that it hints at."""
+    terms = terms_of(benchmark)
+    best = max((*benchmark.inputs, *terms), key=lambda column: match_rank(column, header))
+    return best if match_rank(best, header) else next((term for term in terms if term_match_rank(term, header)), None)

@@ -27,9 +27,7 @@ _NUMBER = re.compile(
     rf" ?(?:(?P<suffix>{_SUFFIX})|(?P<last_currency>{_CURRENCY}))?(?P<last_sign>-)? ?(?P<close>\))?"
 )
 # East Asian keyboards type a full-width twin of each ASCII character.
-PLAIN_LETTERS = {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)} | str.maketrans(
-    {"−": "-", "–": "-", "\u2019": "'"}
-)
+TO_ASCII = {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)} | str.maketrans({"−": "-", "–": "-", "\u2019": "'"})
 _LONGEST = 400
 _VULGAR = re.compile("[¼½¾⅛⅜⅝⅞]")
 _FRACTION = re.compile(
@@ -51,16 +49,21 @@ _DIGITS = {name: _digits_pattern(mark) for name, mark in MARK_OF.items()}
 
 
 class WrittenNumber(NamedTuple):
-    # By the name of each decimal mark that the text is valid under.
+    # Its value under each decimal mark that the text is valid under. It is empty if the text is no number.
     values: Mapping[str, float]
     unit: str | None = None
     currency: str | None = None
 
 
+def normalised(text: str) -> str:
+    """In small letters, with ASCII's signs and single spaces."""
+    return " ".join(text.translate(TO_ASCII).casefold().split())
+
+
 @functools.lru_cache(2**16)
 def number_of(text: str) -> WrittenNumber:
     # A leading apostrophe and ="..." are how spreadsheets keep a number as text.
-    plain = " ".join(text.translate(PLAIN_LETTERS).casefold().split()).lstrip("'=").strip('"')
+    plain = normalised(text).lstrip("'=").strip('"')
     if plain.lstrip("+-") in ("inf", "infinity", "∞"):
         return WrittenNumber(dict.fromkeys(MARK_OF, float("inf")))
     found = _NUMBER.fullmatch(plain) if len(plain) <= _LONGEST else None
@@ -81,7 +84,7 @@ def number_of(text: str) -> WrittenNumber:
 def fraction_of(text: str, in_32nds: bool) -> WrittenNumber:
     """4 1/4 or 4¼; and as US Treasuries are quoted, 99-16 for 16/32, with + for half a 32nd or a digit for eighths."""
     # This writes ¼ out with a fraction slash.
-    plain = unicodedata.normalize("NFKC", _VULGAR.sub(r" \g<0>", text)).replace("\u2044", "/").translate(PLAIN_LETTERS)
+    plain = unicodedata.normalize("NFKC", _VULGAR.sub(r" \g<0>", text)).replace("\u2044", "/").translate(TO_ASCII)
     plain = " ".join(plain.split()).lstrip("'=").strip('"')
     if (found := _FRACTION.fullmatch(plain)) and int(found["over"]) < int(found["under"]):
         value = int(found["whole"] or 0) + int(found["over"]) / int(found["under"])

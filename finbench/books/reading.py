@@ -1,4 +1,4 @@
-"""What the user says about how to read a table. Each field is a flag that settles one kind of doubt."""
+"""What the user says about how to read a table. Each field is a flag that settles one kind of ambiguity."""
 
 import codecs
 import re
@@ -26,7 +26,7 @@ class Reading:
     unit: Mapping[str, str] = field(default_factory=dict)
     date_order: str | None = None
     decimal: str | None = None
-    # In days from 1970, and how far its clock is ahead of UTC.
+    # In days from 1970, and its UTC offset in days.
     valuation_date: tuple[float, float] | None = None
     skip_invalid: bool = False
     from_python: bool = False
@@ -41,7 +41,8 @@ class Reading:
             return f"{key}={value}"
         if self.from_python:
             name = "params" if name == "set" else name
-            return f"{name}={ ({key: value} if key else True if value is None else value)!r}"
+            argument = True if value is None else value
+            return f"{name}={ {key: value} if key else argument!r}"
         word = f"{key}={value}" if key else value or ""
         quote = "" if re.fullmatch(r"[\w=-]*", word) else '"'
         return f"--{name.replace('_', '-')} {quote}{word}{quote}".strip()
@@ -50,7 +51,7 @@ class Reading:
 def _by_column(given: object, names: list[str], flag: str, benchmark: Benchmark) -> dict[str, str]:
     if not isinstance(given, Mapping):
         raise InputError(f"{flag} must map column names to values, not {given!r}.")
-    kind = f"{benchmark.name} input" + " with units" * (flag == "unit")
+    kind = f"{benchmark.name} input with units" if flag == "unit" else f"{benchmark.name} input"
     return {choose(name, names, kind): text_of(value) for name, value in given.items()}
 
 
@@ -75,7 +76,7 @@ def _encoding(name: object) -> str:
 
 def check_takes_rows(benchmark: Benchmark) -> None:
     if not benchmark.inputs:
-        example = " --set spot=42 --set strike=40" * ({"spot", "strike"} <= benchmark.defaults.keys())
+        example = " --set spot=42 --set strike=40" if {"spot", "strike"} <= benchmark.defaults.keys() else ""
         raise InputError(
             f"{benchmark.name} takes no rows: it prices what its parameters describe. For example:\n"
             f"    finbench run {benchmark.name}{example}"
@@ -87,7 +88,7 @@ def check_takes_rows(benchmark: Benchmark) -> None:
 
 
 def make_reading(benchmark: Benchmark, params: Sequence[Params] = (), **given: Any) -> Reading:
-    """From settings as the user gives them, by the names of Reading's fields. One that is None isn't set."""
+    """Check the user's settings, which are given by the names of Reading's fields. One that is None isn't set."""
     check_takes_rows(benchmark)
     scales = {each.name: each.entry.scale for each in benchmark.inputs if each.entry.scale}
     names = [each.name for each in (*benchmark.inputs, *terms_of(benchmark))]

@@ -7,23 +7,28 @@ from collections.abc import Iterator
 
 from finbench.books import dates
 from finbench.books.header import Source, listed, match_header
-from finbench.books.naming import LAST_RESORT, column_named, fit, is_named, key_of, says, unit_of
+from finbench.books.naming import LAST_RESORT, column_named, header_matches, is_named, key_of, match_rank, unit_of
 from finbench.books.reading import Reading
 from finbench.books.vendors.entries import EXPIRY, Question, default_text, entry_of, terms_of
 from finbench.errors import InputError
 from finbench.spec import Benchmark, Column, Conversion, Rule
 from finbench.tables.cells import as_text
-from finbench.tables.sheet import Batch, Sheet
+from finbench.tables.sheet import RowBatch, Sheet
 
 _FIRST_ROWS = 100
 
 
 def _on_column(rule: Rule, key: str) -> Rule:
+    """The rule, with the source that has this key as its first column."""
     return dataclasses.replace(rule, columns=(key, *rule.columns[1:]))
 
 
 class Sources:
-    """Raises InputError if an input has no source."""
+    """Raises InputError if an input has no source.
+
+    `of` has the source of each input and term that is read, and `rules` the rules that hold for this table. `unread`
+    has each other column, once for each input or term that its cells may reveal. `named` has both kinds of source.
+    """
 
     def __init__(self, benchmark: Benchmark, sheet: Sheet, how: Reading) -> None:
         self.benchmark, self._sheet, self._how = benchmark, sheet, how
@@ -49,12 +54,12 @@ class Sources:
         self._absent = [c for c in benchmark.inputs if c.name not in self.of and c.name not in self.converted]
         self._refuse_missing()
 
-        # The unread columns, once for each input or term that their cells may show; and those with all that is read.
         self.unread: dict[str, Source] = {}
         self.rules += [each for rule in benchmark.rules if isinstance(rule, Rule) for each in self._on_unread(rule)]
         self.named = self.of | self.unread
 
     def _find(self, column: Column) -> Source | None:
+        """The user's value, or else a column of its own, or else a column of symbols that hold it."""
         how, within = self._how, column.entry.within
         if column.name in how.value:
             return Source(column, value=how.value[column.name], is_given=True)
@@ -66,7 +71,7 @@ class Sources:
         return next((Source(column, at, self._sheet.names[at], within) for at in holders), None)
 
     @functools.cached_property
-    def _first_batch(self) -> Batch | None:
+    def _first_batch(self) -> RowBatch | None:
         return next(filter(len, self._sheet.batches()), None)
 
     def _first_cells(self, position: int) -> list[str]:
@@ -80,29 +85,28 @@ class Sources:
         return 2 * sum(bool(dates.readings_of(text, self._sheet.epoch)) for text in cells) > len(cells)
 
     def _holds(self, rule: Rule | Conversion) -> bool:
-        """On the columns that are read."""
+        """Whether the rule is applied to the columns that are read."""
         first = rule.columns[0]
         if isinstance(rule, Question) or (isinstance(first, Column) and first.name not in self._found):
             return False
         if isinstance(rule, Conversion):
             return self._converts(rule)
-        if isinstance(first, Column) and first.entry.within:
-            # A part of a symbol is checked against a column, and not against itself or the user's own value.
-            checked = self._found.get(rule.names[-1])
-            return bool(checked and not checked.within and not checked.is_given)
-        if (
-            isinstance(first, Column)
-            and entry_of(first).cell_patterns
-            and not (entry_of(first).pattern or entry_of(first).spellings)
-        ):
-            # Such a term has nothing but its words, so its own column is searched as any unread one is.
-            return False
+        if isinstance(first, Column):
+            entry = entry_of(first)
+            if entry.within:
+                # A part of a symbol is checked against a column, and not against itself or the user's own value.
+                checked = self._found.get(rule.names[-1])
+                return bool(checked and not checked.within and not checked.is_given)
+            if entry.cell_patterns and not (entry.pattern or entry.spellings):
+                # Nothing else can read such a term, so its own column is searched as any unread one is.
+                return False
         return self._applies(rule) and not (rule.unless_unit_of and self._is_unit_clear(rule.unless_unit_of))
 
     def _applies(self, rule: Rule) -> bool:
         return any(map(rule.applies, self._how.params or [self.benchmark.defaults]))
 
     def _is_chosen(self, source: Source) -> bool:
+        """Whether the user gave its value or named its column."""
         return source.is_given or source.column.name in self._how.column
 
     def _is_unit_clear(self, name: str) -> bool:
@@ -113,6 +117,7 @@ class Sources:
         return bool(is_header_clear or unit_of(source.column, source.header))
 
     def _converts(self, conversion: Conversion) -> bool:
+        """Whether the table has the conversion's first column, and the target's own column doesn't win over it."""
         target, source = self._found.get(conversion.target), self._found.get(conversion.names[0])
         if not source:
             return False
@@ -123,35 +128,35 @@ class Sources:
 
     def _seems_to_lack(self, name: str) -> bool:
         source = self.of.get(name)
-        return name not in self.converted and (not source or fit(source.column, source.header) == LAST_RESORT)
+        return name not in self.converted and (not source or match_rank(source.column, source.header) == LAST_RESORT)
 
     def _on_unread(self, rule: Rule) -> Iterator[Rule]:
         """The rule once for each unread column that it is tried on."""
         name, how, is_question = rule.names[0], self._how, isinstance(rule, Question)
         column = self.inputs.get(name, rule.columns[0])
-        if not isinstance(column, Column) or not (
-            self._seems_to_lack(name) if is_question else entry_of(column).cell_patterns
-        ):
+        if not isinstance(column, Column):
+            return
+        entry = entry_of(column)
+        if not (self._seems_to_lack(name) if is_question else entry.cell_patterns):
             return
         lacks_start = self.start is not None and self.start.name in rule.names and not self.has_dated_expiries
         if name in how.value or how.column.get(name) == "" or lacks_start or not self._applies(rule):
             return
-        harmless = rule.harmless_headers if isinstance(rule, Question) else entry_of(column).harmless_headers
-        # Words are looked for in the terms' columns too.
+        harmless = rule.harmless_headers if isinstance(rule, Question) else entry.harmless_headers
+        # Cell patterns are looked for in the terms' columns too.
         taken = {source.position for key, source in self.of.items() if is_question or key in self.inputs}
         for position, header in (each for each in enumerate(self._sheet.names) if each[0] not in taken):
             known = column_named(self.benchmark, header)
             is_explained = known and (is_question or known.name in how.column or known.name in how.value)
-            if not is_explained and not says(header, harmless):
+            if not is_explained and not header_matches(header, harmless):
                 self.unread[key := f"{name} unread {position}"] = Source(column, position, header)
                 yield _on_column(rule.about(header) if isinstance(rule, Question) else rule, key)
 
     def _refuse_missing(self) -> None:
         sheet, how, terms = self._sheet, self._how, terms_of(self.benchmark)
-        is_table = how.keywords != len(sheet.names)
-        if needed := [
-            c.name for c in self._absent if c.entry.default is None or (entry_of(c).must_be_stated and is_table)
-        ]:
+        is_table = how.keywords != len(sheet.names)  # Otherwise it is a call of keywords alone.
+        entries = {column.name: entry_of(column) for column in self._absent}
+        if needed := [name for name, e in entries.items() if e.default is None or (e.must_be_stated and is_table)]:
             if not any(sheet.names):
                 raise InputError(f"{sheet.title} is empty. It needs the columns {', '.join(needed)}.")
             message = (
@@ -161,7 +166,7 @@ class Sources:
             )
             raise InputError("\n".join([message, *sheet.notes]))
         for column in (column for column in self._absent if column.name not in how.column):
-            suspects = (h for h in self.left if says(h, entry_of(column).header_hint))
+            suspects = (h for h in self.left if header_matches(h, entry_of(column).header_hint))
             if header := next((h for h in suspects if column_named(self.benchmark, h) not in terms), None):
                 raise InputError(
                     f"{sheet.title} has no column for {column.name} ({column.meaning}), but has {listed([header])}. If "
@@ -171,7 +176,7 @@ class Sources:
 
     @property
     def headers(self) -> dict[str, str]:
-        """By input or term, for those that come from the table."""
+        """The header that each input and term is read from."""
         return {key: s.header for key, s in self.of.items() if not s.is_given and (key in self.inputs or not s.within)}
 
     @property
@@ -183,7 +188,8 @@ class Sources:
     def notes(self) -> Iterator[str]:
         renamed = [f"{name} from {listed([h])}" for name, h in self.headers.items() if key_of(h) != key_of(name)]
         said = [f"Read {', '.join(renamed)}."] if renamed else []
-        said += [f"Left unread: {listed(self.left)}."] if self.left else []
+        if self.left:
+            said.append(f"Left unread: {listed(self.left)}.")
         if said:
             yield " ".join(said)
         for column in self._absent:

@@ -15,7 +15,7 @@ from finbench.books.book import Book
 from finbench.isolation.temporary import temporary_file
 from finbench.spec import Columns
 from finbench.tables.files import digest_of, write_error
-from finbench.tables.sheet import reading
+from finbench.tables.sheet import reporting_read_errors
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class StoredBook:
     path: Path
     row_type: np.dtype[Any]
     count: int
-    # The same for the same rows, whatever form they were saved in.
+    # A name made from a hash of the rows' values, so it doesn't depend on the file's format.
     dataset: str
     record: Mapping[str, Any]
     notes: tuple[str, ...]
@@ -38,7 +38,7 @@ class StoredBook:
 def store_book(book: Book, source: Path) -> StoredBook:
     """The file lasts as long as the object that is returned."""
     row_type = np.dtype([(column.name, column.dtype("fp64").newbyteorder("<")) for column in book.benchmark.inputs])
-    with reading(source):
+    with reporting_read_errors(source):
         sha256 = digest_of(source)
     values = hashlib.sha256()
     with contextlib.ExitStack() as stack:

@@ -38,9 +38,9 @@ class Column:
     labels: tuple[str, ...] = ()
     nonnegative: bool = False
     integer: str | None = None
-    # How a user's own table gives it.
+    # Its valid range, and how a user's own table gives it.
     entry: Entry = field(default_factory=lambda: Entry(low=-1e30, high=1e30))
-    # Of one item's values, which lie together in memory. The default is a single value.
+    # The shape of one item's values, which lie together in memory. The default is a single value.
     # An output of no values is left out, and its buffers are mere placeholders.
     shape: tuple[int, ...] | Callable[[Problem], tuple[int, ...]] = ()
 
@@ -52,7 +52,7 @@ class Column:
         return self.shape(problem) if callable(self.shape) else self.shape
 
     def headers(self, problem: Problem) -> list[str]:
-        """In a table. Several values for each item are headed name_0, name_1 and so on."""
+        """Its headers in a table: its name, or name_0, name_1 and so on if each item has several values."""
         return ["_".join([self.name, *map(str, at)]) for at in np.ndindex(self.shape_in(problem))]
 
 
@@ -69,7 +69,7 @@ class Aggregate(Column):
 
 @dataclass(frozen=True)
 class Table:
-    """A small constant array that depends only on the parameters. It is made and uploaded outside the timed span."""
+    """A small constant array that depends only on the parameters. It is made and uploaded before any timing."""
 
     name: str
     meaning: str

@@ -54,7 +54,7 @@ class Problem:
     params: Params
     seed: int
     rows: Rows | None = None
-    # If ranks share its estimates and not its items: this one's number, and how many there are.
+    # If MPI ranks divide its estimates among them, and not its items: this rank's number, and the number of ranks.
     share: tuple[int, int] = (0, 1)
 
     def inputs(self, first: int, count: int) -> Columns:
@@ -73,13 +73,13 @@ class Problem:
 
     @functools.cached_property
     def tables(self) -> Columns:
-        """As the kernels see them."""
+        """The benchmark's tables, with real numbers rounded to the problem's precision."""
         made = {table.name: np.asarray(table.make(self)) for table in self.benchmark.tables}
         return {name: values.astype(self.real) if values.dtype.kind == "f" else values for name, values in made.items()}
 
     @functools.cached_property
     def outputs(self) -> tuple[Column, ...]:
-        """Those that these parameters don't leave empty."""
+        """The benchmark's outputs, less any that these parameters leave empty."""
         return tuple(column for column in self.benchmark.outputs if math.prod(column.shape_in(self)))
 
     @property
@@ -88,7 +88,7 @@ class Problem:
 
     @property
     def bytes_per_item(self) -> int:
-        """Each input read once and each output written once."""
+        """The memory traffic if each input is read once and each output written once."""
         columns = self.benchmark.inputs + self.benchmark.outputs
         return sum(column.dtype(self.precision).itemsize * math.prod(column.shape_in(self)) for column in columns)
 
@@ -115,7 +115,7 @@ class Benchmark:
     aggregates: tuple[Aggregate, ...] = ()
     # The inputs of `count` items from number `first` on.
     generate: Callable[[Problem, int, int], Columns] = lambda problem, first, count: {}
-    # What a user's row must meet, besides each column's range, and how its other columns change its inputs. In turn.
+    # What a user's row must meet, besides each column's range, and how its other columns change its inputs.
     rules: tuple[Rule | Conversion, ...] = ()
     # False if an item's outputs depend on other items. There is then one launch, and the reference sees all the items.
     splittable: bool = True
@@ -127,7 +127,7 @@ class Benchmark:
     reference: Callable[[Problem, Array, Columns], Columns]
     # The largest error allowed in each real output, from the inputs and the reference's outputs.
     tolerances: Callable[[Problem, Columns, Columns], Mapping[str, Array | float]] = lambda problem, *columns: {}
-    # The same for an implementation with `own_grid`: how far two sound schemes may differ on grids of this size.
+    # The tolerances of an implementation with `own_grid`: how far two sound schemes may differ on grids of this size.
     grid_tolerances: Callable[[Problem, Columns, Columns], Mapping[str, Array | float]] | None = None
     # For a method on a grid: how `price` bounds the default grid's own error. The items must be splittable.
     refinement: Refinement | None = None
@@ -135,7 +135,7 @@ class Benchmark:
     reconcile: Callable[[Problem, Columns, Columns, Columns], Columns] = lambda problem, inputs, expected, got: expected
     # The aggregates, if they follow from a launch's indices and outputs. A pricer or the reference needn't give them.
     aggregate: Callable[[Problem, Array, Columns], Columns] | None = None
-    # Further checks, given a launch's indices, its inputs, and its outputs and aggregates. They answer for any
+    # Further checks, given a launch's indices, its inputs, and its outputs and aggregates. They must cover any
     # aggregate that the reference doesn't give.
     checks: Callable[[Problem, Array, Columns, Columns], Iterable[Check]] | None = None
     # In place of `reference` and `tolerances`, where one rounding changes all that follows. It is given the inputs, the
@@ -152,7 +152,7 @@ class Benchmark:
     tolerance_text: Mapping[str, str] = field(default_factory=dict)
 
     means: tuple[Mean, ...] = ()
-    # Several launches' aggregates as one set, for those so large that keeping every chunk's would fill the memory.
+    # Merges several launches' aggregates, where keeping every chunk's would fill the memory.
     combine: Callable[[Problem, Sequence[Columns]], Columns] | None = None
     # Named figures, from the aggregates of each of the problem's launches. They follow those of `means`.
     estimates: Callable[[Problem, Sequence[Columns]], Mapping[str, Estimate]] = lambda problem, aggregates: {}

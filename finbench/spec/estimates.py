@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from finbench.spec.benchmark import Problem
 
 
-def _make_plain(record: object, *fields: str) -> None:
+def _to_floats(record: object, *fields: str) -> None:
     """A benchmark may give NumPy's numbers, which JSON can't hold."""
     for name in fields:
         if (value := getattr(record, name)) is not None:
@@ -26,7 +26,7 @@ class Estimate:
     standard_error: float | None = None
 
     def __post_init__(self) -> None:
-        _make_plain(self, "value", "standard_error")
+        _to_floats(self, "value", "standard_error")
 
 
 @dataclass(frozen=True)
@@ -71,13 +71,15 @@ class Check:
     tolerance: float
 
     def __post_init__(self) -> None:
-        _make_plain(self, "value", "expected", "tolerance")
+        _to_floats(self, "value", "expected", "tolerance")
 
     @property
     def error_ratio(self) -> float:
-        """Over 1 is a failure, and so is NaN."""
+        """The error over the tolerance. Over 1 is a failure, and a NaN gives infinity."""
         error = abs(self.value - self.expected)
-        return 0.0 if error == 0 else error / self.tolerance if self.tolerance > 0 and error > 0 else math.inf
+        if error == 0:
+            return 0.0
+        return error / self.tolerance if self.tolerance > 0 and error > 0 else math.inf
 
     def __str__(self) -> str:
         return f"The {self.name} is {self.value:.10g}, expected {self.expected:.10g} within {self.tolerance:.2g}."
@@ -85,7 +87,7 @@ class Check:
 
 @dataclass(frozen=True)
 class Certificate:
-    """What a benchmark makes of outputs that can be judged only in the light of one another."""
+    """A benchmark's judgement of outputs that can be checked only against one another."""
 
     # What each item's outputs should be, and how far from that they may be.
     expected: Columns

@@ -13,7 +13,7 @@ from finbench.counts import ceil_div
 from finbench.errors import InputError
 from finbench.tables.cells import Cells, may_hold_text
 from finbench.tables.labels import refuse_different_labels, without_masks
-from finbench.tables.sheet import Batch, Sheet
+from finbench.tables.sheet import RowBatch, Sheet
 
 TITLE = "The input"
 # Large enough to hide each batch's fixed costs, and small enough to bound the copies that are made.
@@ -70,7 +70,7 @@ def _cells(flat: Any) -> Cells:
         return values
 
 
-def _spread(array: Any, shape: tuple[int, ...], start: int, stop: int) -> Cells:
+def _broadcast_cells(array: Any, shape: tuple[int, ...], start: int, stop: int) -> Cells:
     """Items `start` to `stop` of the array, as broadcast to the shape."""
     if isinstance(array, pa.Array):
         return array[start:stop] if shape == (len(array),) else array.take(np.arange(start, stop) % len(array))
@@ -96,7 +96,10 @@ def _shape(array: Any) -> tuple[int, ...]:
 def sheet_of(
     names: Sequence[str], columns: Mapping[int, Any], others: Mapping[int, Any] | None = None
 ) -> tuple[Sheet, tuple[int, ...]]:
-    """The columns at these positions, broadcast and flattened, and their shape. `others` are blank unless they fit."""
+    """A sheet of the columns, by position, broadcast and flattened; and their shape.
+
+    `others` are the columns that aren't read. Any that doesn't have that shape is left blank.
+    """
     refuse_different_labels({names[position]: values for position, values in columns.items()})
     arrays = {position: _array(names[position], values) for position, values in columns.items()}
     shapes = list(map(_shape, arrays.values()))
@@ -113,11 +116,11 @@ def sheet_of(
             if _shape(array := _array(names[position], values)) in (shape, ()):
                 arrays[position] = array
 
-    def batches() -> Iterator[Batch]:
+    def batches() -> Iterator[RowBatch]:
         # Batches of one length share the device's buffers.
         length = ceil_div(size, ceil_div(size, _MOST_BATCH_ROWS) or 1) or 1
         for start in range(0, size, length):
             rows = range(start, min(start + length, size))
-            yield Batch([_spread(arrays[at], shape, rows.start, rows.stop) for at in sorted(arrays)], rows)
+            yield RowBatch([_broadcast_cells(arrays[at], shape, rows.start, rows.stop) for at in sorted(arrays)], rows)
 
     return Sheet(TITLE, names, batches, functools.partial(_index_in, shape), text_columns=texts), shape

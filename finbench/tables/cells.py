@@ -20,8 +20,8 @@ from finbench.spec import Array
 Cells: TypeAlias = Any
 _FEW = 8
 _LONGEST_SHOWN = 40
-# A column is checked so many cells at a time. Few stay in the cache from one pass to the next. But each NumPy call
-# waits for the interpreter's lock, and the more threads want that, the longer a call must be.
+# A column is checked so many cells at a time. A small block stays in the cache between passes. But each NumPy call
+# waits for the GIL, so the more threads there are, the larger a block must be.
 BLOCK_CELLS = 2**16 * min(usable_cores(), 8)
 
 
@@ -37,7 +37,7 @@ class Formatted(NamedTuple):
         return "%" in re.sub(r'"[^"]*"|\\.', "", self.number_format)
 
 
-class SomeCells(list[Any]):
+class ColumnSlice(list[Any]):
     """A run of a spreadsheet's cells, with the whole column, which decides their type in a format that has one."""
 
     def __init__(self, column: list[Any], rows: slice) -> None:
@@ -45,14 +45,14 @@ class SomeCells(list[Any]):
         self.column = column
 
 
-class Part(NamedTuple):
+class CellGroup(NamedTuple):
     """The cells of one kind: `number`, `percent`, `date` or `text`. Empty cells are text."""
 
     kind: str
     positions: Array | slice
     # float64 for numbers; days from 1970, by the cell's own clock, for dates; and Arrow strings with no nulls for text.
     values: Any
-    # For dates: how many days each one's clock is ahead of UTC, or NaN if it doesn't say.
+    # For dates: each one's UTC offset in days, or NaN if it has none.
     zones: Array | float = math.nan
 
 
@@ -115,7 +115,7 @@ def as_text(cells: Cells) -> Cells:
 
 
 def quoted(text: str) -> str:
-    """For a message."""
+    """A cell's text as a message shows it."""
     return repr(text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}...")
 
 
@@ -132,7 +132,7 @@ def distinct(cells: Cells) -> tuple[list[str], Array]:
 
 
 def few_distinct(cells: Cells) -> tuple[list[str], Array] | None:
-    """As `distinct`, without converting each cell: for Arrow's dictionaries, and NumPy's arrays of a few values."""
+    """A faster `distinct`, for Arrow's dictionaries and NumPy's arrays of a few values. None for other cells."""
     if isinstance(cells, pa.DictionaryArray) and not cells.null_count and pa.types.is_string(cells.type.value_type):
         return as_text(cells.dictionary).to_pylist(), cells.indices.to_numpy()
     if not isinstance(cells, np.ndarray) or not cells.itemsize:
@@ -158,6 +158,7 @@ def few_distinct(cells: Cells) -> tuple[list[str], Array] | None:
 
 
 def _days(times: Cells) -> Array:
+    """Arrow's dates or timestamps as days from 1970, with a fraction."""
     if pa.types.is_date(times.type):
         return np.asarray(times.cast(pa.date32(), safe=False).cast(pa.int32()).to_numpy(), np.float64)
     each_day = np.timedelta64(1, "D") // np.timedelta64(1, times.type.unit)
@@ -166,7 +167,7 @@ def _days(times: Cells) -> Array:
     return np.asarray(whole + np.minimum(rest / each_day, 1 - 1e-10))
 
 
-def _arrow_parts(cells: Cells) -> Iterator[Part]:
+def _arrow_groups(cells: Cells) -> Iterator[CellGroup]:
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
     if pa.types.is_decimal(cells.type):
@@ -174,20 +175,20 @@ def _arrow_parts(cells: Cells) -> Iterator[Part]:
         cells = cells.cast(pa.string()).cast(pa.float64())
     is_number = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
     if not (is_number or pa.types.is_date(cells.type) or pa.types.is_timestamp(cells.type)):
-        yield Part("text", slice(None), as_text(cells))
+        yield CellGroup("text", slice(None), as_text(cells))
         return
     positions: Array | slice = slice(None)
     if cells.null_count:
         empty = cells.is_null().to_numpy(zero_copy_only=False)
-        yield Part("text", np.flatnonzero(empty), pa.repeat("", cells.null_count))
+        yield CellGroup("text", np.flatnonzero(empty), pa.repeat("", cells.null_count))
         positions, cells = np.flatnonzero(~empty), cells.drop_null()
     if is_number:
-        yield Part("number", positions, cells.cast(pa.float64(), safe=False).to_numpy())
+        yield CellGroup("number", positions, cells.cast(pa.float64(), safe=False).to_numpy())
     elif getattr(cells.type, "tz", None):
         local = _days(pc.local_timestamp(cells))
-        yield Part("date", positions, local, local - _days(cells))
+        yield CellGroup("date", positions, local, local - _days(cells))
     else:
-        yield Part("date", positions, _days(cells))
+        yield CellGroup("date", positions, _days(cells))
 
 
 def _day_and_zone(date: datetime.date) -> tuple[float, float]:
@@ -212,21 +213,22 @@ def _kind_and_value(cell: Any) -> tuple[str, Any]:
     return "text", text_of(value)
 
 
-def parts_of(cells: Cells) -> list[Part]:
+def _group(kind: str, positions: Array, values: list[Any]) -> CellGroup:
+    if kind == "date":
+        return CellGroup(kind, positions, *np.array(values).T)
+    return CellGroup(kind, positions, pa.array(values, pa.string()) if kind == "text" else np.array(values))
+
+
+def group_by_kind(cells: Cells) -> list[CellGroup]:
     if isinstance(cells, np.ndarray) and cells.dtype.kind == "U":
-        return [Part("text", slice(None), as_text(cells))]
+        return [CellGroup("text", slice(None), as_text(cells))]
     if isinstance(cells, np.ndarray):
-        return [Part("number", slice(None), cells.astype(np.float64, copy=False))]
+        return [CellGroup("number", slice(None), cells.astype(np.float64, copy=False))]
     if isinstance(cells, pa.Array):
-        return list(_arrow_parts(cells))
+        return list(_arrow_groups(cells))
     groups: dict[str, tuple[list[int], list[Any]]] = {}
     for position, (kind, value) in enumerate(map(_kind_and_value, cells)):
         positions, values = groups.setdefault(kind, ([], []))
         positions.append(position)
         values.append(value)
-    return [
-        Part(kind, np.array(positions), *np.array(values).T)
-        if kind == "date"
-        else Part(kind, np.array(positions), pa.array(values, pa.string()) if kind == "text" else np.array(values))
-        for kind, (positions, values) in groups.items()
-    ]
+    return [_group(kind, np.array(positions), values) for kind, (positions, values) in groups.items()]

@@ -16,7 +16,16 @@ from pyarrow import csv as arrow_csv
 
 from finbench.errors import InputError
 from finbench.tables.cells import bytes_of
-from finbench.tables.sheet import BATCH_CELLS, HEADER_ROWS, Batch, NumberedRow, Score, Sheet, batch_of, best_header
+from finbench.tables.sheet import (
+    BATCH_CELLS,
+    HEADER_ROWS,
+    HeaderScore,
+    NumberedRow,
+    RowBatch,
+    Sheet,
+    batch_of,
+    best_header,
+)
 from finbench.tables.text_file import LONGEST_LINE_BYTES, TextFile, check_line_lengths
 
 _BLOCK_CHARACTERS = 8 * 2**20
@@ -33,7 +42,7 @@ def _head(lines: Iterable[str], delimiter: str) -> Iterator[NumberedRow]:
             yield number + reader.line_num, row
 
 
-def _plain_batch(block: str, delimiter: str, width: int, lines_before: int) -> tuple[Batch, int] | None:
+def _parse_with_arrow(block: str, delimiter: str, width: int, lines_before: int) -> tuple[RowBatch, int] | None:
     """The block's rows and its number of lines, if each line is one whole row."""
     names = [str(column) for column in range(width)]
     # Arrow would drop the quotes from `"Big" Corp` without a word.
@@ -57,13 +66,13 @@ def _plain_batch(block: str, delimiter: str, width: int, lines_before: int) -> t
         if blank.any():
             blank &= pc.binary_length(pc.utf8_trim_whitespace(column)).to_numpy() == 0
     kept = [column.filter(~blank) for column in columns] if blank.any() else columns
-    return Batch(kept, lines_before + 1 + np.flatnonzero(~blank)), len(table)
+    return RowBatch(kept, lines_before + 1 + np.flatnonzero(~blank)), len(table)
 
 
-def _any_batch(
+def _parse_with_python(
     path: Path, block: str, rest: Iterable[str], delimiter: str, width: int, lines_before: int
-) -> tuple[Batch, int]:
-    """The same, for rows of any length. A quoted cell that the block leaves open goes on into the `rest`."""
+) -> tuple[RowBatch, int]:
+    """The block's rows, of any length, and the lines read. A quoted cell that it leaves open goes on into `rest`."""
     lines = list(io.StringIO(block, newline=""))
     reader = csv.reader(itertools.chain(lines, rest), delimiter=delimiter, strict=True)
 
@@ -83,13 +92,12 @@ def _any_batch(
                 ) from error
 
     batch = batch_of(rows(), width, "")
-    return dataclasses.replace(
-        batch, columns=[pa.array(cells, pa.string()) for cells in batch.columns]
-    ), reader.line_num
+    columns = [pa.array(cells, pa.string()) for cells in batch.columns]
+    return dataclasses.replace(batch, columns=columns), reader.line_num
 
 
 def _next_block(file: io.TextIOWrapper, width: int) -> str:
-    """Whole lines. A short line takes as many cells as a full one, so a wide table's are counted."""
+    """About a batch of whole lines. A short line is padded to a full row, so lines are limited as characters are."""
     pieces, characters, lines = [], 0, 0
     while characters < _BLOCK_CHARACTERS and lines * width < BATCH_CELLS:
         if not (piece := file.read(min(BATCH_CELLS // width + 1, _BLOCK_CHARACTERS)) + file.readline()):
@@ -99,19 +107,18 @@ def _next_block(file: io.TextIOWrapper, width: int) -> str:
     return "".join(pieces)
 
 
-def _batches(text: TextFile, delimiter: str, width: int, line: int) -> Iterator[Batch]:
+def _batches(text: TextFile, delimiter: str, width: int, line: int) -> Iterator[RowBatch]:
     with text.opened() as file:
         for _ in range(line):
             file.readline()
         while block := _next_block(file, width):
-            batch, lines = _plain_batch(block, delimiter, width, line) or _any_batch(
-                text.path, block, file, delimiter, width, line
-            )
+            parsed = _parse_with_arrow(block, delimiter, width, line)
+            batch, lines = parsed or _parse_with_python(text.path, block, file, delimiter, width, line)
             line += lines
             yield batch
 
 
-def open_delimited(path: Path, score: Score, stated_encoding: str | None) -> Sheet:
+def open_delimited(path: Path, score: HeaderScore, stated_encoding: str | None) -> Sheet:
     """The delimiter is the one that shows the best header."""
     check_line_lengths(path)
     text = TextFile(path, stated_encoding) if stated_encoding else TextFile.detect(path)

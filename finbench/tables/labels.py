@@ -15,7 +15,7 @@ def _is_nested(values: Any) -> bool:
 
 
 def without_masks(values: Any) -> Any:
-    """With None for each masked value."""
+    """The values, with None for each masked one."""
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         return np.where(values.mask, None, values.data.astype(object))[()]  # type: ignore[call-overload]
     return list(map(without_masks, values)) if _is_nested(values) else values
@@ -36,7 +36,7 @@ def _axes(values: Any) -> Iterator[tuple[int, str, Any]]:
 
 
 def refuse_different_labels(columns: Mapping[str, Any]) -> None:
-    """The results are plain arrays, so inputs that were aligned here would come back in an order that nobody chose."""
+    """Inputs are paired by position. Aligning them by label would reorder the results, which have no labels."""
     seen: dict[tuple[int, str], tuple[str, Any]] = {}
     for name, values in columns.items():
         for axis, kind, own in _axes(values):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from finbench.errors import InputError
 from finbench.tables.delimited import open_delimited
-from finbench.tables.sheet import Score, Sheet
+from finbench.tables.sheet import HeaderScore, Sheet
 
 _UNREAD_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password. Save it as .xlsx with no password, or as CSV",
@@ -13,7 +13,7 @@ _UNREAD_FORMATS = {
 }
 
 
-def open_sheet(path: Path, score: Score, sheet_name: str | None, encoding: str | None) -> Sheet:
+def open_sheet(path: Path, score: HeaderScore, sheet_name: str | None, encoding: str | None) -> Sheet:
     if path.exists() and not path.is_file():
         kind = "a folder" if path.is_dir() else "a pipe or a device, and finbench reads its input twice"
         raise InputError(f"{path} is {kind}. Name a file.")

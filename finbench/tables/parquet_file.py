@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
 
-from finbench.tables.sheet import BATCH_BYTES, BATCH_ROWS, Batch, Sheet, cut_by_bytes, reading
+from finbench.tables.sheet import BATCH_BYTES, BATCH_ROWS, RowBatch, Sheet, cut_by_bytes, reporting_read_errors
 
 # For text whose size shows only once it is unpacked: that inside lists, or stored as its difference from the last.
 _CAUTIOUS_ROWS = 256
@@ -32,6 +32,7 @@ def _plan(file: Any) -> tuple[int, list[str]]:
 
 
 def _text_bytes(batch: Any) -> Any:
+    """Each row's bytes of text, once its dictionaries are unpacked."""
     sizes = np.zeros(len(batch), np.int64)
     for cells in batch.columns:
         if pa.types.is_dictionary(cells.type) and not pa.types.is_primitive(cells.type.value_type):
@@ -40,16 +41,16 @@ def _text_bytes(batch: Any) -> Any:
 
 
 def _unpacked(cells: Any, stored: Any) -> Any:
-    """In the type that the file gives it, bar views, which Arrow can't filter."""
+    """The cells in their stored type. String views become strings, since Arrow can't filter views."""
     wanted = pa.string() if stored == pa.string_view() else stored
     if pa.types.is_dictionary(cells.type) and not pa.types.is_dictionary(wanted):
         cells = cells.dictionary_decode()
     return cells if cells.type == wanted else cells.cast(wanted)
 
 
-def _batches(path: Path) -> Iterator[Batch]:
+def _batches(path: Path) -> Iterator[RowBatch]:
     start = 1
-    with reading(path), path.open("rb") as source:
+    with reporting_read_errors(path), path.open("rb") as source:
         file = parquet.ParquetFile(source)
         (rows, compact), schema = _plan(file), file.schema_arrow
         file = parquet.ParquetFile(source, read_dictionary=compact, pre_buffer=False, buffer_size=2**16)
@@ -57,7 +58,9 @@ def _batches(path: Path) -> Iterator[Batch]:
             for batch in (whole[part] for part in cut_by_bytes(_text_bytes(whole))):
                 kept = np.logical_or.reduce([cells.is_valid().to_numpy(False) for cells in batch.columns])
                 columns = list(map(_unpacked, batch.columns, schema.types))
-                yield Batch(columns if kept.all() else [c.filter(kept) for c in columns], start + np.flatnonzero(kept))
+                yield RowBatch(
+                    columns if kept.all() else [c.filter(kept) for c in columns], start + np.flatnonzero(kept)
+                )
                 start += len(batch)
 
 

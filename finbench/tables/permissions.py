@@ -16,7 +16,7 @@ def mode_for(path: Path, book: Path | None) -> int:
 
 
 def _has_access_list(path: Path) -> bool:
-    """With one, the group's bits are a limit for each user that it names, and don't say what the group may do."""
+    """With a POSIX ACL, the group's bits are a mask for the users that it names, and not the group's own rights."""
     if sys.platform == "linux":
         with contextlib.suppress(OSError):
             return "system.posix_acl_access" in os.listxattr(path)
@@ -24,7 +24,7 @@ def _has_access_list(path: Path) -> bool:
 
 
 def set_permissions(draft: Path, path: Path, book: Path | None) -> None:
-    """For a draft that was created with `mode_for`. A group keeps its rights only if it is the same group."""
+    """Give a draft its final mode and group. A group keeps its rights only if it is the same group."""
     if sys.platform == "win32" or not (models := [each for each in (path, book) if each and each.exists()]):
         return
     # The umask applies to a new file, and not to one that is replaced.

@@ -23,16 +23,18 @@ BATCH_ROWS, BATCH_CELLS, BATCH_BYTES = 2**18, 2**21, 2**24
 _MOST_SHOWN_CELLS = 3
 
 # How much a row looks like the header: 0 for not at all. All rows that would do as one score the same.
-Score = Callable[[Sequence[str]], int]
+HeaderScore = Callable[[Sequence[str]], int]
 NumberedRow = tuple[int, Sequence[Any]]
 
 
 @dataclass(frozen=True)
-class Batch:
+class RowBatch:
+    """Consecutive rows of a table, held by column."""
+
     columns: Sequence[Cells]
     # Where each row is in the source, for `Sheet.place`.
     lines: Array | range
-    # By a row's position: that it has more cells than it should, or fewer, in words.
+    # By position: a message for each row that has more cells than the header, and for each that has fewer.
     long_rows: Mapping[int, str] = field(default_factory=dict)
     short_rows: Mapping[int, str] = field(default_factory=dict)
 
@@ -45,7 +47,7 @@ class Sheet:
     # What messages call it.
     title: str
     names: Sequence[str]
-    batches: Callable[[], Iterator[Batch]]
+    batches: Callable[[], Iterator[RowBatch]]
     # "line 12", for a line of a batch.
     place: Callable[[int], str]
     notes: Sequence[str] = ()
@@ -60,7 +62,7 @@ class Sheet:
 
 
 @contextlib.contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reporting_read_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, pa.ArrowException) as error:
@@ -78,7 +80,7 @@ def cut_by_bytes(row_bytes: Array) -> Iterator[slice]:
     return (slice(start, end) for start, end in itertools.pairwise([0, *ends.tolist(), len(row_bytes)]))
 
 
-def best_header(rows: Iterable[NumberedRow], score: Score) -> tuple[int, int, list[str]]:
+def best_header(rows: Iterable[NumberedRow], score: HeaderScore) -> tuple[int, int, list[str]]:
     """The score, line and cells of the first row that looks most like the header. All are 0 or empty for no rows."""
     best: tuple[int, int, list[str]] = (0, 0, [])
     for line, row in itertools.islice(rows, HEADER_ROWS):
@@ -89,7 +91,7 @@ def best_header(rows: Iterable[NumberedRow], score: Score) -> tuple[int, int, li
     return best
 
 
-def batch_of(rows: Iterable[NumberedRow], width: int, empty: Any) -> Batch:
+def batch_of(rows: Iterable[NumberedRow], width: int, empty: Any) -> RowBatch:
     """Rows of any length as lists of cells, without the blank ones. Short rows end in `empty` cells."""
     kept = [(line, row) for line, row in rows if not all(map(is_blank, row))]
     # Some programs end every row, but not the header, with a separator.
@@ -103,8 +105,8 @@ def batch_of(rows: Iterable[NumberedRow], width: int, empty: Any) -> Batch:
             short_rows[position] = f"{count}, so one may be missing"
         elif len(row) != usual or not all(map(is_blank, row[width:])):
             shown = ", ".join(quoted(text_of(cell)) for cell in row[width : width + _MOST_SHOWN_CELLS])
-            more = ", ..." * (len(row) > width + _MOST_SHOWN_CELLS)
+            more = ", ..." if len(row) > width + _MOST_SHOWN_CELLS else ""
             long_rows[position] = f"{count}, so a value may need quotes; the last are [{shown}{more}]"
         kept[position] = (line, [*row[:width], *[empty] * (width - len(row))])
     columns = [[row[column] for _, row in kept] for column in range(width)]
-    return Batch(columns, np.array([line for line, _ in kept], np.int64), long_rows, short_rows)
+    return RowBatch(columns, np.array([line for line, _ in kept], np.int64), long_rows, short_rows)

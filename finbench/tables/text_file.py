@@ -59,7 +59,7 @@ class TextFile(NamedTuple):
 
     @contextlib.contextmanager
     def opened(self, why: str = "") -> Iterator[io.TextIOWrapper]:
-        """After any byte-order mark."""
+        """The file, past any byte-order mark. `why` is added to the message if it can't be decoded."""
         csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE_BYTES))
         errors = "finbench.hold" if self.passes_through else "strict"
         try:
@@ -76,7 +76,7 @@ class TextFile(NamedTuple):
             ) from error
 
     def require_unicode(self, suffix: str) -> None:
-        """For a format that holds characters, and so can't take the file's bytes as they are."""
+        """Raise InputError unless the file is UTF-8. This format holds characters, so other bytes can't pass."""
         with TextFile(self.path, "utf-8").opened(f", and {suffix} can't hold its bytes unchanged") as file:
             while file.read(LONGEST_LINE_BYTES):
                 pass

@@ -19,8 +19,8 @@ from openpyxl.xml.functions import iterparse
 
 from finbench.errors import InputError, describe
 from finbench.names import choose
-from finbench.tables.cells import Formatted, SomeCells
-from finbench.tables.sheet import Batch, NumberedRow, Score, Sheet, batch_of, best_header, cut_by_bytes
+from finbench.tables.cells import ColumnSlice, Formatted
+from finbench.tables.sheet import HeaderScore, NumberedRow, RowBatch, Sheet, batch_of, best_header, cut_by_bytes
 
 MOST_UNPACKED_BYTES = 256 * 2**20
 MOST_ROWS = 2**20
@@ -48,11 +48,9 @@ def _decoded(text: str) -> str:
 def _value(cell: Any) -> Any:
     if isinstance(cell.value, str):
         return _decoded(cell.value) if "_x" in cell.value else cell.value
-    return (
-        cell.value
-        if cell.value is None or cell.number_format == "General"
-        else Formatted(cell.value, cell.number_format)
-    )
+    if cell.value is None or cell.number_format == "General":
+        return cell.value
+    return Formatted(cell.value, cell.number_format)
 
 
 def _rows(worksheet: Any) -> Iterator[NumberedRow]:
@@ -69,16 +67,16 @@ def _rows(worksheet: Any) -> Iterator[NumberedRow]:
         yield line, values
 
 
-def _batches(whole: Batch) -> Iterator[Batch]:
+def _batches(whole: RowBatch) -> Iterator[RowBatch]:
     """A text that many cells share is held once here, but in full for each when it is parsed or written."""
     sizes = np.full(len(whole), 8 * len(whole.columns))
     for cells in whole.columns:
         sizes += np.array([len(cell) if isinstance(cell, str) else 0 for cell in cells], np.int64)
     for rows in cut_by_bytes(sizes):
-        yield Batch([SomeCells(cells, rows) for cells in whole.columns], whole.lines[rows])
+        yield RowBatch([ColumnSlice(cells, rows) for cells in whole.columns], whole.lines[rows])
 
 
-def _read(path: Path, workbook: Any, score: Score, name: str | None) -> Sheet:
+def _read(path: Path, workbook: Any, score: HeaderScore, name: str | None) -> Sheet:
     titles = [worksheet.title for worksheet in workbook.worksheets]
     if name is not None:
         titles = [name if name in titles else choose(name, titles, "sheet")]
@@ -106,7 +104,7 @@ def _read(path: Path, workbook: Any, score: Score, name: str | None) -> Sheet:
     )
 
 
-def open_workbook(path: Path, score: Score, name: str | None) -> Sheet:
+def open_workbook(path: Path, score: HeaderScore, name: str | None) -> Sheet:
     """The named sheet, or the one with the best header. A formula gives the value that was saved with it."""
     try:
         with path.open("rb") as file, warnings.catch_warnings():

@@ -52,7 +52,7 @@ def _cells(column: Column, values: Array, empty: Array | None) -> "Cells":
 
 
 def cells_of(column: Column, values: Array, empty: Array | None = None) -> "list[Cells]":
-    """A kernel's column as cells, for each of its headers. NaN becomes an empty one, as does any where `empty` is."""
+    """A kernel's column as cells, under each of its headers. NaNs, and the rows that `empty` marks, are blank."""
     return [_cells(column, each, empty) for each in values.reshape(len(values), math.prod(values.shape[1:])).T]
 
 

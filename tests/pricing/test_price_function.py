@@ -179,7 +179,7 @@ def test_numbers_that_are_taken_as_they_are_read_the_same_as_any_others(name, va
 
     quickly = read()
     with monkeypatch.context() as patch:
-        patch.setattr(RealReader, "_are_sound", lambda *_: False)
+        patch.setattr(RealReader, "_need_no_conversion", lambda *_: False)
         assert quickly == read()
 
 

@@ -7,10 +7,9 @@ import numpy as np
 from finbench.books.vendors.bond_inputs import LONG_AGO, PER_FACE_VALUE
 from finbench.books.vendors.entries import Question, term
 from finbench.reference.bonds import Bonds, accrued, coupon_date, coupons_after
-from finbench.spec import Array, Conversion, Rule
+from finbench.spec import Array, Column, Conversion, Rule
 
 _SCHEDULE = ("maturity", "frequency")
-_YES = r"^(?:y|yes|true|t|1|1[.,]0|x)$"
 _NOT_PLAIN = "shows that it is no plain fixed-rate bond"
 # Words that name another kind of bond wherever they are, and then those that do so only as a whole cell.
 _OTHER_KIND = (
@@ -24,6 +23,12 @@ _HINTS = r"(cpi|i/l|inflation|float(ing)?|flt|var|variable rate|step(.up)?|conv|
 _HINT_OF_KIND = rf"^{_HINTS}$|\w\W+{_HINTS}\b|^step.up|([^e]|[^d]e) cv\b|(sofr|sonia|ibor)\w* ?\+"
 # Headers of dates that change no yield.
 _EVENTS = r"trade|deal|purchase|bought|acqui|pric|quote|as ?of|report|valu|update|time|rating|auction|announc|^date$"
+
+
+def _flag(name: str, aliases: str, header_hint: str | None = None) -> Column:
+    yes = r"^(?:y|yes|true|t|1|1[.,]0|x)$"
+    return term(name, "refused if it is true", aliases, pattern=yes, header_hint=header_hint)
+
 
 _DATED = term(
     "dated_date",
@@ -45,7 +50,7 @@ _EX_DIVIDEND = term(
     header_hint=r"\b(next)?ex ?(div|dividend|coupon|cpn|interest) ?(date|dt)\b",
 )
 _EX_DAYS = term("ex_dividend_days", "the same, as business days before", "ex_div_days ex_coupon_days", high=366)
-_IS_EX_DIVIDEND = term("is_ex_dividend", "refused if it is true", "ex_dividend ex_div xd", pattern=_YES)
+_IS_EX_DIVIDEND = _flag("is_ex_dividend", "ex_dividend ex_div xd")
 _DIRTY_PRICE = term(
     "dirty_price",
     "per 100; gives clean_price if that has no column",
@@ -88,16 +93,10 @@ _ASSET_CLASS = term(
     harmless_headers="ticker|symbol",
 )
 _KINDS = (
-    term(
-        "index_linked",
-        "refused if it is true",
-        "linker tips",
-        pattern=_YES,
-        header_hint=r"\binflation\b|\bindex linked\b",
-    ),
-    term("floating", "refused if it is true", "frn", pattern=_YES, header_hint=r"\bfloat(ing|er)\b"),
-    term("amortising", "refused if it is true", pattern=_YES, header_hint=r"\bamorti[sz]ing\b|\bsink(able|ing)\b"),
-    term("convertible", "refused if it is true", pattern=_YES, header_hint=r"\b(convertible|exchangeable|perpetual)\b"),
+    _flag("index_linked", "linker tips", r"\binflation\b|\bindex linked\b"),
+    _flag("floating", "frn", r"\bfloat(ing|er)\b"),
+    _flag("amortising", "", r"\bamorti[sz]ing\b|\bsink(able|ing)\b"),
+    _flag("convertible", "", r"\b(convertible|exchangeable|perpetual)\b"),
     term(
         "reference_index",
         "refused if there is one",
@@ -144,7 +143,7 @@ def _may_be_accrued_to(dated: Array, issue: Array, settlement: Array, *schedule:
 
 
 def _has_odd_next_coupon(paid: Array, settlement: Array, *schedule: Array) -> Array:
-    """One that is on or before settlement is merely stale."""
+    """Whether the next coupon date is off the schedule. One on or before settlement is merely stale."""
     paid = _scheduled(paid, *schedule)
     return np.asarray((paid > settlement) & (paid != _coupon_after(settlement, *schedule)))
 
@@ -162,13 +161,13 @@ def _is_in_final_period(settlement: Array, maturity: Array, frequency: Array) ->
 
 
 def _could_be_issue(day: Array, settlement: Array, *schedule: Array) -> Array:
-    """And would cut the current period short. Dates that are all just before settlement are those of trades."""
+    """Whether it could be an issue date inside the current period. Dates all just before settlement are trades'."""
     is_possible = not (day > settlement).any() and (day < settlement - 7).any()
     return np.asarray(is_possible and (_coupon_after(day - 1, *schedule) > settlement))
 
 
 def _could_be_dated(day: Array, issue: Array, settlement: Array, *schedule: Array) -> Array:
-    """It is the coupon date that starts the current period, and issue is later."""
+    """Whether it is the coupon date that starts the current period, and issue is later."""
     is_coupon = _coupon_after(day - 1, *schedule) == day
     return np.asarray(is_coupon & (day < issue) & (_coupon_after(day, *schedule) > settlement))
 
@@ -179,7 +178,7 @@ def _could_be_ex_dividend(day: Array, settlement: Array, *schedule: Array) -> Ar
 
 
 def ex_dividend_rules(day: str) -> tuple[Rule, ...]:
-    """For a trade on the date in this input."""
+    """The rules that refuse an ex-dividend trade on the date in the input `day`."""
     reason = f"leaves the next coupon with the seller at {day}, {{{day}}}, and finbench gives it to the buyer"
     return (
         Rule(

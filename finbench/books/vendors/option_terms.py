@@ -26,11 +26,11 @@ _LETTERS = {CALL: ("c",), PUT: ("p",)}
 # A cell that gives an option's type: as a word, or in Deribit's or Bloomberg's symbol.
 _SHOWS_TYPE = r"(^|\d ){0}$|\d[a-z]{{3}}\d\d-\d+-{0:.1}$|\d/\d\d/\d\d {0:.1}\d"
 _TYPES = {CALL: _SHOWS_TYPE.format("call"), PUT: _SHOWS_TYPE.format("put")}
-_OWN_TYPE = term(
+_SYMBOL_TYPE = term(
     "symbol_type", "refused if it isn't type", within=TYPE_IN_SYMBOL, spellings=_LETTERS, cell_patterns=_TYPES
 )
-_OWN_STRIKE = term("symbol_strike", "refused if it isn't strike", within=STRIKE_IN_SYMBOL)
-_OWN_EXPIRY = term("symbol_date", "refused if it isn't expiry", within=EXPIRY_IN_SYMBOL)
+_SYMBOL_STRIKE = term("symbol_strike", "refused if it isn't strike", within=STRIKE_IN_SYMBOL)
+_SYMBOL_EXPIRY = term("symbol_date", "refused if it isn't expiry", within=EXPIRY_IN_SYMBOL)
 
 QUOTE_DATE = term(
     "quote_date",
@@ -140,13 +140,13 @@ def _could_be_yields(values: Array, spot: Array, expiry: Array) -> Array:
 
 
 def _days_after_start(day: Array, start: Array, expiry: Array) -> Array:
-    """Or NaN for a day that is about expiry, or far before it. If any is after it, none can be a quote date."""
+    """Each day less the start. NaN for a day near expiry or far before it, and for all if any is after expiry."""
     days_left = start + 365 * expiry - day
     return np.where((days_left > 3) & (days_left < 15 * 365) & ~(days_left < -1).any(), day - start, np.nan)
 
 
 def _is_paid(amount: Array, ex_dividend: Array, start: Array, expiry: Array) -> Array:
-    """Unless its date is known to be after expiry. One that is past is the last of a series that goes on."""
+    """Whether cash may be paid before expiry. A dividend whose date is past is the last of a series that goes on."""
     days = ex_dividend - np.floor(start)
     return np.asarray((np.abs(amount) > 0) & (expiry > 0) & ~(days > 365 * expiry + 1))
 
@@ -200,16 +200,16 @@ RULES: tuple[Rule | Conversion, ...] = (
     _exercise_rule("american", "European", ". binomial and finite-difference price American options"),
     _exercise_rule("european", "American", " without {flags}"),
     Rule((_KIND,), lambda found: found == 1, "is no plain option"),
-    Rule((_OWN_TYPE, "type"), lambda own, kind: own == 1 - kind, "disagrees with type, {type}"),
+    Rule((_SYMBOL_TYPE, "type"), lambda own, kind: own == 1 - kind, "disagrees with type, {type}"),
     # A strike in thousandths is left to the rule that asks for its unit.
     Rule(
-        (_OWN_STRIKE, "strike"),
+        (_SYMBOL_STRIKE, "strike"),
         lambda own, strike: (np.abs(own - strike) > 0.0051) & (np.abs(1000 * own - strike) > 0.5),
         "disagrees with strike, {strike}",
     ),
     # Until 2015, a symbol had the Saturday after the last day of trading.
     Rule(
-        (_OWN_EXPIRY, QUOTE_DATE, "expiry"),
+        (_SYMBOL_EXPIRY, QUOTE_DATE, "expiry"),
         lambda own, start, expiry: np.abs(own - start - 365 * expiry) > 2.5,
         "disagrees with expiry, {expiry}",
     ),

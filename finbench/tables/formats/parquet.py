@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 from pyarrow import parquet
 
-from finbench.tables.cells import Cells, SomeCells, as_text, plain
+from finbench.tables.cells import Cells, ColumnSlice, as_text, plain
 from finbench.tables.writer import Sink
 
 
@@ -15,7 +15,7 @@ def _type_of(cells: Cells) -> Any:
     """A spreadsheet's column becomes text if its cells have several types."""
     if isinstance(cells, pa.Array):
         return cells.type
-    values = [plain(cell) for cell in (cells.column if isinstance(cells, SomeCells) else cells)]
+    values = [plain(cell) for cell in (cells.column if isinstance(cells, ColumnSlice) else cells)]
     types = {type(value) for value in values} - {type(None)}
     with contextlib.suppress(pa.ArrowException, OverflowError):
         if types != {str} and (len(types) == 1 or types == {int, float}):

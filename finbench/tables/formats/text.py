@@ -17,15 +17,15 @@ _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _HARMLESS = r"^ *[+-][\d.,' ]*([eE][+-]?\d+)? *%? *$"
 
 
-def _guarded(cells: Cells) -> Cells:
+def _escape_formulas(cells: Cells) -> Cells:
     text = as_text(cells)
     data = bytes_of(text)
     if any(letter in data for letter in b"=+-@\t\r") and (risky := pc.match_substring_regex(text, _FORMULA)).true_count:
         # A spreadsheet runs text that starts like a formula, unless an apostrophe comes first.
         suspects = text.filter(risky)
-        guarded = pc.binary_join_element_wise("'", suspects, "")
+        escaped = pc.binary_join_element_wise("'", suspects, "")
         text = pc.replace_with_mask(
-            text, risky, pc.if_else(pc.match_substring_regex(suspects, _HARMLESS), suspects, guarded)
+            text, risky, pc.if_else(pc.match_substring_regex(suspects, _HARMLESS), suspects, escaped)
         )
     return text
 
@@ -36,7 +36,7 @@ class _TextSink:
         self._delimiter = delimiter
 
     def write(self, columns: Sequence[Cells]) -> None:
-        table = pa.table(list(map(_guarded, columns)), [""] * len(columns))
+        table = pa.table(list(map(_escape_formulas, columns)), [""] * len(columns))
         options = arrow_csv.WriteOptions(include_header=False, delimiter=self._delimiter, quoting_style="none")
         try:
             arrow_csv.write_csv(table, written := pa.BufferOutputStream(), options)

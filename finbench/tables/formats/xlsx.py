@@ -42,9 +42,8 @@ class _XlsxSink:
         self._sheet = self._workbook.create_sheet("finbench")
         self._sheet.freeze_panes = "A2"
         for number, name in enumerate(names, 1):
-            self._sheet.column_dimensions[openpyxl.utils.get_column_letter(number)].width = min(
-                max(len(name) + 2, 12), 40
-            )
+            letter = openpyxl.utils.get_column_letter(number)
+            self._sheet.column_dimensions[letter].width = min(max(len(name) + 2, 12), 40)
         # openpyxl would gather the rows in a named temporary file, which a killed process leaves behind.
         self._stack = contextlib.ExitStack()
         rows = self._sheet._writer = WorksheetWriter(self._sheet, str(self._stack.enter_context(temporary_file())))
