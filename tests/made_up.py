@@ -1,9 +1,13 @@
 """Rows and records with chosen times, for the tests of what reads them."""
 
 import dataclasses
+import json
+
+import msgspec
 
 from finbench.jobs.case import Case, Outcome
 from finbench.jobs.run.rows import make_row
+from finbench.records.info import CaseInfo
 from finbench.records.pooling import kernel_time
 from finbench.records.store import Store, new_run_id
 from finbench.records.suite import CASES, reference_runs
@@ -29,6 +33,11 @@ def row(seconds=1e-3, device=GPU, name="black-scholes", status="passed", label="
     return dataclasses.replace(make_row(new_run_id(), label, Case(made, device), outcome), **dict(fields))
 
 
+def with_info(case, **fields):
+    """The case with these fields of its `info` changed. They are given as JSON would hold them."""
+    return dataclasses.replace(case, info=msgspec.convert(case.details | fields, CaseInfo))
+
+
 def suite_rows(slowdown=lambda name: 1, device=GPU, precision="fp32"):
     """The whole suite, with each time so many times the reference's."""
     return [
@@ -46,5 +55,18 @@ def suite_rows(slowdown=lambda name: 1, device=GPU, precision="fp32"):
 def saved(folder, *cases, command=None):
     store = Store(folder, None, command)
     store.save(cases, [GPU])
-    store.close()
+    store.flush()
     return store.record
+
+
+def as_schema_1(path, *dropped):
+    """A saved record's JSON as an earlier release would have stored it, without the `dropped` fields."""
+    content = json.loads(path.read_text(encoding="utf-8"))
+    for entry in (*content["benchmarks"], *content["untimed"]):
+        fields = entry["extra_info"]
+        fields["schema_version"] = content["machine_info"]["schema_version"] = 1
+        for key in ("params", "default_params"):
+            fields[key] = ";".join(f"{name}={value}" for name, value in fields[key].items())
+        for name in dropped:
+            del fields[name]
+    return content

@@ -40,8 +40,9 @@ def main() -> None:
                 (case,) = finbench.run(
                     benchmark.name, device=device, kernel=file, size=size, seed=seed, params=params
                 ).cases
-                counts.update([case.status, *["found busy"] * case.details.get("busy", False)])
-                counts["took over 3 rounds"] += len(case.details.get("audit", {}).get("new_s", ())) > 3
+                counts[case.status] += 1
+                counts["found busy"] += case.info.busy
+                counts["took over 3 rounds"] += bool(case.info.audit and len(case.info.audit.new_s) > 3)
                 if case.reason:
                     print(benchmark.name, size, case.reason)
     finally:

@@ -8,6 +8,8 @@ import statistics
 import sys
 from collections.abc import Sequence
 
+from msgspec import structs
+
 from finbench.records.comparison import judge
 from finbench.records.reading import read_records
 from finbench.records.result import CaseResult
@@ -36,7 +38,7 @@ def alarms(runs: Sequence[CaseResult], repeats: int, factor: float) -> list[bool
 def main() -> None:
     cases = (case for record in read_records(sys.argv[1:]) for case in record.cases)
     # This measures the interval alone, and a busy mark would make verdicts unclear.
-    runs = [dataclasses.replace(case, details={**case.details, "busy": False}) for case in cases]
+    runs = [dataclasses.replace(case, info=structs.replace(case.info, busy=False)) for case in cases]
     times = [run.kernel_median_s or 0 for run in runs]
     print(f"{len(runs)} runs; their medians vary by {statistics.stdev(times) / statistics.fmean(times):.1%}")
     for repeats in (1, 3, 5):

@@ -16,14 +16,14 @@ from finbench.records import suite
 from finbench.records.comparison import grouped
 from finbench.records.pooling import end_to_end_time, kernel_time
 from finbench.records.reading import read_records
-from finbench.records.result import CaseResult
+from finbench.records.result import CaseResult, settings_beyond
 from finbench.reporting.drawing import COLOURS, styled
 from finbench.reporting.score_table import score_cell
 from finbench.reporting.scores import reference_scores
 from finbench.reporting.series import plain
 from finbench.reporting.text import seconds, three_digits, with_prefix
 from finbench.spec import PRECISIONS
-from finbench.spec.parameters import format_params
+from finbench.spec.parameters import format_value
 
 ROOT = Path(__file__).resolve().parent.parent
 _README_PART = re.compile(r"(?<=<!-- make performance-page -->\n).*?(?=<!-- end -->)", re.DOTALL)
@@ -41,8 +41,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def settings_of(case: CaseResult) -> str:
-    defaults = format_params(BENCHMARKS[case.benchmark].defaults).split(";")
-    return " ".join(setting for setting in case.params.split(";") if setting not in defaults)
+    defaults = {name: format_value(value) for name, value in BENCHMARKS[case.benchmark].defaults.items()}
+    return " ".join(settings_beyond(case, defaults))
 
 
 def title(benchmark: str, setting: str) -> str:

@@ -86,7 +86,7 @@ def passed(runs: Runs) -> list[CaseResult]:
 
 
 def _is_busy(runs: Runs) -> bool:
-    return any(run.details.get("busy") for run in passed(runs))
+    return any(run.info.busy for run in passed(runs))
 
 
 @dataclass(frozen=True)

@@ -1,41 +1,51 @@
 """The record's JSON form: a pytest-benchmark file, with finbench's fields in `extra_info` and `machine_info`."""
 
+import json
 import math
 import platform
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import psutil
+from msgspec import structs
 
 from finbench.backends import driver_settings
 from finbench.counts import format_count
 from finbench.hardware.device import Device
 from finbench.hardware.host import cpu_name, package_versions, usable_cores
-from finbench.records.privacy import public_case, public_command, public_facts, public_variables
-from finbench.records.result import COLUMNS, SCHEMA_VERSION, CaseResult
+from finbench.records.info import CpuInfo, MachineInfo, as_json
+from finbench.records.privacy import public_case, public_machine
+from finbench.records.result import COLUMNS, SCHEMA_VERSION, CaseResult, settings_beyond
 
 # The release of pytest-benchmark whose file layout this is.
 _LAYOUT_VERSION = "5.1.0"
 
 
+def this_machine(devices: Sequence[Device] = (), **run: Any) -> MachineInfo:
+    """This machine as a record describes it. `run` has the fields that belong to one run, such as its command."""
+    machine = MachineInfo(
+        schema_version=SCHEMA_VERSION,
+        processor=cpu_name(),
+        machine=platform.machine(),
+        system=platform.system(),
+        release=platform.release(),
+        python_implementation=platform.python_implementation(),
+        python_version=platform.python_version(),
+        cpu=CpuInfo(cpu_name(), psutil.cpu_count(), usable_cores()),
+        memory_bytes=psutil.virtual_memory().total,
+        packages=package_versions(),
+        environment=dict(driver_settings()),
+        devices=tuple(device.facts() for device in devices),
+        **run,
+    )
+    return public_machine(machine)
+
+
 def machine_info(devices: Sequence[Device]) -> dict[str, Any]:
-    return {
-        # pytest-benchmark puts the host's name here.
-        "node": "",
-        "processor": cpu_name(),
-        "machine": platform.machine(),
-        "system": platform.system(),
-        "release": platform.release(),
-        "python_implementation": platform.python_implementation(),
-        "python_version": platform.python_version(),
-        "cpu": {"brand_raw": cpu_name(), "count": psutil.cpu_count(), "usable": usable_cores()},
-        "memory_bytes": psutil.virtual_memory().total,
-        "packages": package_versions(),
-        "environment": public_variables(dict(driver_settings())),
-        "devices": [public_facts(device.facts()) for device in devices],
-    }
+    """The `machine_info` of a file that pytest saves."""
+    return dict(as_json(this_machine(devices)))
 
 
 def _stats(samples: Sequence[float]) -> dict[str, Any]:
@@ -65,35 +75,38 @@ def _stats(samples: Sequence[float]) -> dict[str, Any]:
     }
 
 
-def _strict(value: Any) -> Any:
-    """JSON has no infinity, which is a NaN's error. It is written as text that `float` reads."""
-    if isinstance(value, Mapping):
-        return {key: _strict(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_strict(item) for item in value]
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
-
-
 def group_of(case: CaseResult) -> str:
-    """Cases that differ only in their device share a table."""
-    defaults = str(case.details.get("default_params", "")).split(";")
-    changed = (setting for setting in case.params.split(";") if setting not in defaults)
-    return " ".join(
-        [case.benchmark, case.precision, format_count(case.size), *changed, *[f"{case.ranks}-ranks"] * (case.ranks > 1)]
-    )
+    """The title of the case's table in pytest-benchmark. Cases that differ only in their device share one."""
+    words = [case.benchmark, case.precision, format_count(case.size), *settings_beyond(case, case.info.default_params)]
+    if case.ranks > 1:
+        words.append(f"{case.ranks}-ranks")
+    return " ".join(words)
 
 
 def extra_info(case: CaseResult) -> dict[str, Any]:
+    """The case's columns and `info`. JSON has no infinity or NaN, so each is written as text that `float` reads."""
     public = public_case(case)
-    fields = {**{name: getattr(public, name) for name in COLUMNS}, **public.details}
-    return {name: _strict(value) for name, value in fields.items()}
+    columns = {name: getattr(public, name) for name in COLUMNS} | {"params": dict(sorted(public.settings.items()))}
+    return dict(as_json(columns | structs.asdict(public.info), non_finite=lambda word: str(float(word))))
 
 
-def entry_of(case: CaseResult) -> dict[str, Any]:
+def _test_id(case: CaseResult) -> str:
+    """What tells the case from others of its benchmark and parameters, in the form of a pytest id."""
+    words = [case.device_id, case.precision, format_count(case.size)]
+    if case.repeat > 1:
+        words.append(f"run{case.repeat}")
+    if case.ranks > 1:
+        words.append(f"{case.ranks}-ranks")
+    if case.implementation:
+        words.append(case.implementation)
+    if case.info.swept_threads:
+        words.append(f"{case.info.swept_threads}-threads")
+    return "-".join(words)
+
+
+def entry_text(case: CaseResult) -> bytes:
     """One case, as an element of `benchmarks` if it has samples, or else of `untimed`."""
-    param = f"{case.device_id}-{case.precision}-{format_count(case.size)}" + (f"-run{case.repeat}" * (case.repeat > 1))
-    param += f"-{case.ranks}-ranks" * (case.ranks > 1) + f"-{case.implementation}" * bool(case.implementation)
-    param += f"-{threads}-threads" if (threads := case.details.get("swept_threads")) else ""
+    param = _test_id(case)
     entry: dict[str, Any] = {
         "group": group_of(case),
         "name": f"{case.benchmark}[{param}]",
@@ -103,15 +116,12 @@ def entry_of(case: CaseResult) -> dict[str, Any]:
         "extra_info": extra_info(case),
     }
     if case.samples_s:
-        entry |= {"options": {"timer": case.details["timer"], "warmup": True}, "stats": _stats(case.samples_s)}
-    return entry
+        entry |= {"options": {"timer": case.info.timer, "warmup": True}, "stats": _stats(case.samples_s)}
+    return json.dumps(entry, indent=1, allow_nan=False).encode()
 
 
-def head_fields(run_id: str, started: str, command: Sequence[str] | None, devices: Sequence[Device]) -> dict[str, Any]:
-    public = command and public_command(command)
-    return {
-        "version": _LAYOUT_VERSION,
-        "datetime": started,
-        "commit_info": {},
-        "machine_info": {"schema_version": SCHEMA_VERSION, "run_id": run_id, "command": public} | machine_info(devices),
-    }
+def record_parts(started: str, machine: MachineInfo, timed: bytearray, untimed: bytearray) -> list[bytes | bytearray]:
+    """The whole file, in pieces to write in order. `timed` and `untimed` are entries, joined by commas."""
+    head = {"version": _LAYOUT_VERSION, "datetime": started, "commit_info": {}, "machine_info": as_json(machine)}
+    opening = json.dumps(head, indent=1).removesuffix("\n}").encode()
+    return [opening, b',\n "benchmarks": [', timed, b'],\n "untimed": [', untimed, b"]\n}\n"]

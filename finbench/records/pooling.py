@@ -41,19 +41,19 @@ class Measured:
 
 
 def _by_wall_clock(run: CaseResult) -> bool:
-    return any(part.get("timer") == "wall clock" for part in (run.details, *run.details.get("per_rank", ())))
+    return "wall clock" in (run.info.timer, *(rank.timer for rank in run.info.per_rank or ()))
 
 
 # Each way in which a run can fall short of a quiet discrete GPU's.
 _UNSTEADY: dict[str, Callable[[CaseResult], object]] = {
     "not a GPU": lambda run: run.device_type != "gpu",
-    "integrated": lambda run: run.details.get("integrated"),
-    "not known to be discrete": lambda run: run.details.get("integrated", False) is None,
-    "throttled": lambda run: run.details.get("throttled"),
-    "on a busy machine": lambda run: run.details.get("busy"),
-    "shared by ranks": lambda run: run.details.get("shared"),
+    "integrated": lambda run: run.info.integrated,
+    "not known to be discrete": lambda run: run.info.integrated is None,
+    "throttled": lambda run: run.info.throttled,
+    "on a busy machine": lambda run: run.info.busy,
+    "shared by ranks": lambda run: run.info.shared,
     "timed by the wall clock": _by_wall_clock,
-    "noisy": lambda run: run.details.get("noisy"),
+    "noisy": lambda run: run.info.noisy,
 }
 
 

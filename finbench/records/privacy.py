@@ -12,12 +12,15 @@ import os
 import platform
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import PureWindowsPath
 from typing import Any
 
+from msgspec import Struct, structs
+
 from finbench.backends import driver_settings, is_recorded
 from finbench.names import fold
+from finbench.records.info import InputFile, MachineInfo
 from finbench.records.result import CaseResult
 from finbench.records.traits import OPTIONS_SETTING
 
@@ -50,13 +53,13 @@ _WORST_ITEM = re.compile(r"(The worst is item [\d,]*\d).*", re.DOTALL)
 
 
 def _private_names() -> list[str]:
-    """Of this user, this host, and any host that a driver's variable names. The longest come first."""
+    """The names of this user, this host, and any host in a driver's variable, longest first."""
     hosts = [value for name, value in driver_settings() if name.endswith(("_ADDRESS", "_ADDR", "_HOST"))]
     names = [name for host in (platform.node(), *hosts) for name in (host.partition(":")[0], host.partition(".")[0])]
     with contextlib.suppress(OSError, KeyError, ImportError):
         names.append(getpass.getuser())
-    telling = {name for name in names if name[1:] and not name.isdigit() and name.lower() not in _COMMON_NAMES}
-    return sorted(telling, key=len, reverse=True)
+    private = {name for name in names if name[1:] and not name.isdigit() and name.lower() not in _COMMON_NAMES}
+    return sorted(private, key=len, reverse=True)
 
 
 def _with_home_cut(text: str) -> str:
@@ -65,7 +68,7 @@ def _with_home_cut(text: str) -> str:
 
 
 def without_names(text: str) -> str:
-    """With no home folder, network address, or name of a host or of this user."""
+    """The text with no home folder, network address, host name or user name."""
     text = _ADDRESS.sub(CUT, _with_home_cut(text))
     for name in _private_names():
         text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(name)}(?![A-Za-z0-9])", CUT, text)
@@ -73,12 +76,12 @@ def without_names(text: str) -> str:
 
 
 def without_paths(text: str, mark: str = "") -> str:
-    """Each path is cut to its base name, and `mark` takes the place of its folders."""
+    """The text with each path cut to its base name, and `mark` in place of its folders."""
     return _FOLDERS.sub(mark, _with_home_cut(text)) if "/" in text or "\\" in text else text
 
 
 def public_text(text: str, mark: str = "") -> str:
-    """For text that could hold anything, such as a driver's message."""
+    """Remove paths and names from text that could hold anything, such as a driver's message."""
     return without_names(without_paths(_ADDRESS.sub(CUT, text), mark))
 
 
@@ -87,7 +90,7 @@ def base_name(path: str) -> str:
 
 
 def _public_option(before: str, word: str) -> str:
-    """An option's own name stays, since a host may well be called `arch`."""
+    """Remove paths and names from a compiler option's value. Its name stays, as a host may be called `arch`."""
     flag = "" if before in _PATH_OPTIONS else next((each for each in _PATH_OPTIONS if word.startswith(each)), None)
     if flag is not None and (path := word.removeprefix(flag)):
         folders = f"{CUT}/" if re.search(r"[\\/]", path) else ""
@@ -96,8 +99,8 @@ def _public_option(before: str, word: str) -> str:
     return name + public_text(word.removeprefix(name), f"{CUT}/")
 
 
-def _public_options(words: Sequence[str]) -> list[str]:
-    return list(map(_public_option, ["", *words], words))
+def _public_options(words: Sequence[str]) -> tuple[str, ...]:
+    return tuple(map(_public_option, ["", *words], words))
 
 
 def _public_option_text(text: str) -> str:
@@ -106,20 +109,16 @@ def _public_option_text(text: str) -> str:
         words = shlex.split(text.replace("\\", "\\\\"))
     except ValueError:
         words = text.split()
-    return text if (public := _public_options(words)) == words else shlex.join(public)
-
-
-def public_variables(variables: Mapping[str, str]) -> dict[str, str]:
-    """A variable keeps its value only if it is known to change the code or the device."""
-    return {name: _public_value(name, value or "") for name, value in variables.items()}
+    return text if (public := _public_options(words)) == tuple(words) else shlex.join(public)
 
 
 def _public_value(name: str, value: str) -> str:
+    """A variable keeps its value only if it is known to change the code or the device."""
     return _public_option_text(value) if is_recorded(name, value) else CUT
 
 
 def _public_setting(setting: str) -> str:
-    """One of a case's compiler settings. Each is a variable's, the user's options, or finbench's own."""
+    """Remove what is private from a compiler setting: a variable, the user's options, or one of finbench's own."""
     name, _, value = setting.partition("=")
     if setting.startswith(OPTIONS_SETTING):
         return OPTIONS_SETTING + _public_option_text(value)
@@ -138,7 +137,7 @@ def _public_argument(flag: str, value: str) -> str:
 
 
 def public_command(words: Sequence[str]) -> list[str]:
-    """After `finbench` and its command, any word is taken for a path, unless it is known to be something else."""
+    """A command line as a record may hold it. Any argument is taken for a path, unless its flag says otherwise."""
     public, flag = list(words[:2]), ""
     for word in words[2:]:
         name, equals, value = word.partition("=")
@@ -161,40 +160,52 @@ def book_flags(command: Sequence[str]) -> list[str]:
     return found
 
 
-def public_facts(value: Any) -> Any:
-    """For what describes a device or a build, where a path may stand anywhere."""
-    if isinstance(value, Mapping):
-        return {key: public_facts(item) for key, item in value.items()}
+def _without_any_paths(value: Any) -> Any:
+    """A struct, dict or tuple with every path in its text cut to a base name."""
+    if isinstance(value, Struct):
+        return type(value)(**_without_any_paths(structs.asdict(value)))
+    if isinstance(value, dict):
+        return {key: _without_any_paths(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [public_facts(item) for item in value]
+        return type(value)(map(_without_any_paths, value))
     return without_paths(value) if isinstance(value, str) else value
 
 
-def _without_book_values(case: CaseResult) -> CaseResult:
-    """An estimate is the book's own value, and the error of a wrong answer may be a row's whole price."""
+def public_machine(machine: MachineInfo) -> MachineInfo:
+    """The machine's description as a record may hold it."""
+    return structs.replace(
+        machine,
+        node="",
+        command=machine.command and tuple(public_command(machine.command)),
+        environment={name: _public_value(name, value) for name, value in machine.environment.items()},
+        devices=_without_any_paths(machine.devices),
+    )
+
+
+def _without_book_values(case: CaseResult, book: InputFile) -> CaseResult:
+    """Remove the estimates, which are the book's value, and a wrong answer's error, which may be a row's price."""
     reason, largest_error = case.public_reason or case.reason, case.max_abs_error
     if case.status in ("failed", "error"):
         largest_error = None
         if reason and not case.public_reason:
             reason = _BOOK_NUMBER.sub(lambda found: found["kept"] or "#", _WORST_ITEM.sub(r"\1.", reason))
-    details = {name: value for name, value in case.details.items() if name not in ("estimate_checks", "no_estimate")}
-    details |= {"estimates": {}, "input": {**details["input"], "name": base_name(details["input"].get("name") or "")}}
+    book = structs.replace(book, name=base_name(book.name))
+    info = structs.replace(case.info, input=book, estimates={}, estimate_checks=None, no_estimate=None)
     return dataclasses.replace(
-        case, reason=reason, max_abs_error=largest_error, estimate=None, standard_error=None, details=details
+        case, reason=reason, max_abs_error=largest_error, estimate=None, standard_error=None, info=info
     )
-
-
-_PUBLIC_DETAILS: dict[str, Any] = {
-    "build_options": _public_options,
-    "compiler_settings": lambda settings: list(map(_public_setting, settings)),
-    "kernel_file": base_name,
-    "limits_error": public_text,
-}
 
 
 def public_case(case: CaseResult) -> CaseResult:
     """The case as a record may hold it."""
-    if "input" in case.details:
-        case = _without_book_values(case)
-    details = {name: _PUBLIC_DETAILS.get(name, public_facts)(value) for name, value in case.details.items()}
-    return dataclasses.replace(case, reason=case.reason and public_text(case.reason), details=details)
+    if case.info.input:
+        case = _without_book_values(case, case.info.input)
+    info = case.info
+    public = structs.replace(
+        _without_any_paths(info),
+        build_options=_public_options(info.build_options),
+        compiler_settings=info.compiler_settings and tuple(map(_public_setting, info.compiler_settings)),
+        kernel_file=info.kernel_file and base_name(info.kernel_file),
+        limits_error=info.limits_error and public_text(info.limits_error),
+    )
+    return dataclasses.replace(case, reason=case.reason and public_text(case.reason), info=public)

@@ -2,19 +2,19 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from finbench.backends import compiler_settings
-from finbench.backends.source import text_hash
+import msgspec
+
 from finbench.errors import InputError
-from finbench.hardware.makers import runtime_of
-from finbench.records.benchmark_facts import OPERATION_COUNTS, has_declared_counts, unstated_facts
-from finbench.records.field_checks import COLUMN_TYPES, check_case, check_file
-from finbench.records.privacy import public_case, public_command, public_variables
-from finbench.records.result import COLUMNS, SCHEMA_VERSION, CaseResult, Run
+from finbench.records.case_reading import read_case
+from finbench.records.decoding import decode
+from finbench.records.info import MachineInfo
+from finbench.records.privacy import public_case, public_machine
+from finbench.records.result import SCHEMA_VERSION, CaseResult, Run
 from finbench.tables.files import as_path
 
 MOST_BYTES = 2**30
@@ -25,10 +25,17 @@ _OPENING = re.compile(rb'"machine_info".*"schema_version"', re.DOTALL)
 _OPENING_BYTES = 2**16
 
 
+class _Entry(msgspec.Struct):
+    """One benchmark of a pytest-benchmark file. It is finbench's if `extra_info` has a `schema_version`."""
+
+    extra_info: dict[str, Any] = {}
+    stats: Any = {}
+
+
 @dataclass(frozen=True)
 class Record:
     path: Path
-    machine: Mapping[str, Any]
+    machine: MachineInfo
     cases: tuple[CaseResult, ...]
     # How many cases the file has, if these are only some.
     case_count: int = 0
@@ -40,76 +47,47 @@ class Record:
     @property
     def is_cut_short(self) -> bool:
         """Whether the run ended before its last case."""
-        return bool(self.machine.get("cut_short")) or self.finished < (self.machine.get("planned_cases") or 0)
+        return self.machine.cut_short or self.finished < (self.machine.planned_cases or 0)
 
 
 def record_of(run: Run) -> Record:
-    """A run in this process, whether or not it was saved."""
-    return Record(run.record or Path(run.run_id), {}, run.cases)
+    """The record of a run in this process, whether or not it was saved."""
+    return Record(run.record or Path(run.run_id), MachineInfo(), run.cases)
 
 
 def _integer(text: str) -> int | float:
-    """One too long for `int` or `float` to convert is read as a float, for its field's check to refuse by name."""
+    """An integer too long to convert becomes infinity, so that the error can name its field."""
     return int(text) if len(text) < 300 else float(text)
 
 
-def _value(name: str, value: Any) -> Any:
-    if value is not None and float in COLUMN_TYPES[name]:
-        return float(value)
-    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A JSON object in which a null counts as a missing field, and a lone surrogate is escaped."""
 
+    def printable(value: Any) -> Any:
+        return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
-def _case(entry: Mapping[str, Any], machine: Mapping[str, Any]) -> CaseResult:
-    fields = entry["extra_info"]
-    columns = {name: _value(name, fields.get(name)) for name in COLUMNS}
-    stated = {name: value for name, value in fields.items() if name not in COLUMN_TYPES and value is not None}
-    details = unstated_facts(columns) | stated
-    details["host"] = (machine.get("cpu") or {}).get("brand_raw")
-    if "compiler" in details and "compiler_settings" not in details:
-        # An older record has them only among the machine's variables.
-        runtime, environment = runtime_of(columns["platform"]), machine.get("environment") or {}
-        details["compiler_settings"] = list(compiler_settings(columns["backend"], runtime, environment))
-    if "integrated" not in details:
-        # An older record has it only in its list of devices. It is None if that doesn't say.
-        integrated = {device.get("id"): device.get("integrated") for device in machine.get("devices") or ()}
-        details["integrated"] = integrated.get(columns["device_id"])
-    if columns["kernel_source"] == "file" and not columns["kernel_hash"] and machine.get("kernel_text"):
-        # An older record has none for a kernel that didn't compile.
-        columns["kernel_hash"] = text_hash(machine["kernel_text"].encode(errors="replace").decode())
-    if not has_declared_counts(columns["kernel_source"], details.get("implementation", "default"), columns["backend"]):
-        details = {name: value for name, value in details.items() if name not in OPERATION_COUNTS}
-    samples_s = tuple((entry.get("stats") or {}).get("data") or ())
-    return public_case(CaseResult(**columns, samples_s=samples_s, details=details))
-
-
-def _public_machine(machine: Mapping[str, Any]) -> dict[str, Any]:
-    command, variables = machine.get("command"), machine.get("environment") or {}
-    return {**machine, "command": command and public_command(command), "environment": public_variables(variables)}
+    return {printable(key): printable(value) for key, value in pairs if value is not None}
 
 
 def _parse(path: Path, content: Any) -> Record:
-    if not isinstance(content, dict) or None in (content.get("benchmarks"), content.get("machine_info")):
+    if not isinstance(content, dict) or not {"benchmarks", "machine_info"} <= content.keys():
         raise InputError(f"{path} isn't a finbench record: it lacks `benchmarks` or `machine_info`.")
-    machine = content["machine_info"]
-    # A newer schema may have other shapes, so it isn't held to today's.
-    _refuse_newer(path, machine.get("schema_version") if isinstance(machine, dict) else None)
-    check_file(content)
-    entries = {
-        f"{key}[{position}]": entry
-        for key in ("benchmarks", "untimed")
-        for position, entry in enumerate(content.get(key) or ())
-        if "schema_version" in (entry.get("extra_info") or ())
-    }
-    if not entries and Record(path, machine, ()).is_cut_short:
+    # A newer schema may have other types, so its number is checked first.
+    _refuse_newer(path, decode(content["machine_info"], dict[str, Any], "machine_info").get("schema_version"))
+    machine, cases = decode(content["machine_info"], MachineInfo, "machine_info"), []
+    for key in ("benchmarks", "untimed"):
+        for position, entry in enumerate(decode(content.get(key, []), list[_Entry], key)):
+            if "schema_version" in entry.extra_info:
+                _refuse_newer(path, entry.extra_info["schema_version"])
+                cases.append(public_case(read_case(entry.extra_info, entry.stats, machine, f"{key}[{position}]")))
+    record = Record(path, public_machine(machine), tuple(cases))
+    if not cases and record.is_cut_short:
         raise InputError(f"{path} has no benchmarks: its run was cut short before the first case ended.")
-    if not entries:
+    if not cases:
         raise InputError(
             f"{path} isn't a finbench record: none of its benchmarks has finbench's extra_info, with a schema_version."
         )
-    for name, entry in entries.items():
-        _refuse_newer(path, entry["extra_info"]["schema_version"])
-        check_case(entry, name)
-    return Record(path, _public_machine(machine), tuple(_case(entry, machine) for entry in entries.values()))
+    return record
 
 
 def _refuse_newer(path: Path, version: object) -> None:
@@ -130,7 +108,7 @@ def read_record(path: Path) -> Record:
             data = file.read(MOST_BYTES + 1) if path.stat().st_size <= MOST_BYTES else None
         if data is None or len(data) > MOST_BYTES:
             raise InputError(f"{path} is over the limit of {MOST_BYTES // 2**30} GiB for a record.")
-        return _parse(path, json.loads(data, parse_int=_integer))
+        return _parse(path, json.loads(data, parse_int=_integer, object_pairs_hook=_object))
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror}.") from error
     except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
@@ -140,7 +118,7 @@ def read_record(path: Path) -> Record:
 
 
 def _files_under(folder: Path) -> list[Path]:
-    """A folder inside that holds the marker is left out, as results/published is from results."""
+    """Every JSON file under a folder, except in subfolders that hold the marker, such as results/published."""
     apart = {marker.parent for marker in folder.glob(f"*/**/{_APART_MARKER}")}
     return sorted(path for path in folder.rglob("*.json") if apart.isdisjoint(path.parents))
 
@@ -151,7 +129,7 @@ def _starts_as_a_record(path: Path) -> bool:
 
 
 def _found_record(path: Path) -> Record | None:
-    """None for another program's file. A damaged record is still an error, since its cases would silently be lost."""
+    """The record, or None for another program's file. A damaged record is an error, so no case is silently lost."""
     if not path.is_file():
         return None
     try:

@@ -1,38 +1,44 @@
 """A run and its rows. docs/records.md explains each column."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from finbench.errors import DeviceError, NoDeviceError, ValidationError
+from finbench.records.info import CaseInfo, Whole, WholeFrom1, as_json
 
-SCHEMA_VERSION = 1
-# The details that mark a case as not checked item by item within rounding, and the `reason` that it passes with.
+SCHEMA_VERSION = 2
+# The flags that relax a case's checks, and the `reason` that such a case passes with.
 DEPARTURES = {
     "own_draws": "It draws its own random numbers, so it was checked statistically.",
     "own_grid": "It lays out its own grid, so it was checked to within a grid's error.",
 }
 
 
+def assignments(settings: Mapping[str, str]) -> list[str]:
+    """Parameters as `name=value`, in the order of their names."""
+    return [f"{name}={settings[name]}" for name in sorted(settings)]
+
+
 @dataclass(frozen=True, kw_only=True)
 class CaseResult:
     """One case. The attributes are the CSV's columns, in order, and None is an empty cell."""
 
-    schema_version: int
+    schema_version: WholeFrom1
     run_id: str
     timestamp: str
     label: str | None = None
     finbench_version: str
     benchmark: str
     precision: str
-    size: int
-    params: str
+    size: WholeFrom1
+    params: str = field(default="", init=False)
     seed: int
     input_hash: str | None = None
     kernel_hash: str | None = None
     kernel_source: str
-    repeat: int = 1
+    repeat: Whole = 1
     backend: str
     device_id: str
     device_name: str
@@ -40,15 +46,15 @@ class CaseResult:
     vendor: str | None = None
     platform: str
     driver: str
-    threads: int | None = None
-    ranks: int = 1
+    threads: Whole | None = None
+    ranks: WholeFrom1 = 1
     scaling: str | None = None
     status: str
     reason: str | None = None
-    checked: int | None = None
+    checked: Whole | None = None
     max_abs_error: float | None = None
     error_ratio: float | None = None
-    samples: int | None = None
+    samples: Whole | None = None
     kernel_median_s: float | None = None
     kernel_ci_low_s: float | None = None
     kernel_ci_high_s: float | None = None
@@ -69,27 +75,43 @@ class CaseResult:
     scratch_share: float | None = None
     features: str | None = None
 
-    # These two are in the JSON record alone.
+    # The rest aren't columns. `settings` has each parameter's value, and `params` is made from it.
+    settings: dict[str, str] = field(default_factory=dict, repr=False)
     samples_s: tuple[float, ...] = field(default=(), repr=False)
-    details: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    info: CaseInfo = field(default_factory=CaseInfo, repr=False)
+    # The host's CPU, for a case that was read from a record.
+    host: str | None = field(default=None, repr=False)
     # If `reason` quotes a user's book, a record has this in its place.
     public_reason: str | None = field(default=None, repr=False)
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "params", ";".join(assignments(self.settings)))
+
     @property
-    def estimates(self) -> Mapping[str, Mapping[str, float | None]]:
-        """Each one's `value` and `standard_error`, by its name. The columns of those names hold the first."""
-        return cast(Mapping[str, Mapping[str, float | None]], self.details.get("estimates", {}))
+    def details(self) -> dict[str, Any]:
+        """`info` as plain dicts and lists, without the fields that are None."""
+        return {name: value for name, value in as_json(self.info).items() if value is not None}
+
+    @property
+    def estimates(self) -> dict[str, dict[str, float | None]]:
+        """Each estimate's `value` and `standard_error`, by its name. The columns of those names hold the first."""
+        return dict(as_json(self.info.estimates))
 
     @property
     def implementation(self) -> str:
-        """Its name, unless it is the benchmark's own."""
-        name = str(self.details.get("implementation", ""))
-        return "" if name == "default" else name
+        """The implementation's name, or nothing for the benchmark's own."""
+        return "" if self.info.implementation == "default" else self.info.implementation
 
 
-def ranks_of(case: CaseResult) -> str:
-    """Such as `4 ranks, strong`. Nothing for a run without MPI."""
-    return f"{case.ranks} rank{'s' * (case.ranks > 1)}, {case.scaling}" if case.scaling else ""
+def settings_beyond(case: CaseResult, common: Mapping[str, str]) -> list[str]:
+    """As `name=value`, the case's parameters that differ from `common`, such as its defaults."""
+    return assignments({name: value for name, value in case.settings.items() if common.get(name) != value})
+
+
+def shared_settings(cases: Iterable[CaseResult]) -> dict[str, str]:
+    """The parameters that have the same value in all these cases."""
+    first, *others = (set(case.settings.items()) for case in cases)
+    return dict(first.intersection(*others))
 
 
 def is_batched_on_gpu(case: CaseResult) -> bool:

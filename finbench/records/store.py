@@ -1,28 +1,49 @@
 """Where a run is saved: its own JSON and CSV, and a CSV that it shares with other runs."""
 
 import contextlib
+import os
 import secrets
+import threading
+import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
 
+from msgspec import structs
+
 from finbench.errors import InputError
 from finbench.hardware.device import Device
 from finbench.records import csv_file, json_record
-from finbench.records.growing import GrowingRecord
+from finbench.records.info import MachineInfo
 from finbench.records.result import CaseResult
-from finbench.tables.files import check_writable, write_error
+from finbench.tables.files import check_writable, replacing, write_error
+
+# The least time between rewrites of the JSON, and the longest that a finished case waits for one.
+REWRITE_INTERVAL_S = 1.0
 
 
 def new_run_id() -> str:
-    """Two runs would have to start in the same second and draw the same 40 bits to share one."""
+    """The time to the second, and 40 random bits."""
     return f"{datetime.now(UTC):%y%m%d%H%M%S}-{secrets.token_hex(5)}"
 
 
+def _sync_folder(folder: Path) -> None:
+    """Make a rename survive a power cut, on the systems that allow it."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
 class Store:
-    """Making one checks the destinations. After that a failed write is noted and tried again, and never raised."""
+    """A run's files. The constructor checks the destinations; a later failed write is noted in `errors` and retried.
+
+    Each CSV gets a row as soon as its case ends. The JSON is replaced whole, so it is rewritten at most once a second.
+    """
 
     def __init__(
         self,
@@ -37,7 +58,14 @@ class Store:
         self.run_id = new_run_id()
         self._path = None if folder is None else Path(folder) / f"{self.run_id}.json"
         self.record: Path | None = None
-        self._json: GrowingRecord | None = None
+        self._machine: MachineInfo | None = None
+        # The JSON's entries, each encoded once.
+        self._timed, self._untimed = bytearray(), bytearray()
+        # How many cases the JSON on disk has, and when it may next be rewritten.
+        self._json_cases, self._json_due = 0, 0.0
+        # The timer writes the JSON if the next case takes long. The lock keeps it apart from `save` and `flush`.
+        self._timer: threading.Timer | None = None
+        self._lock = threading.Lock()
         self._cases: Sequence[CaseResult] = ()
         # How many of the cases each CSV has.
         self._appended: Counter[Path] = Counter()
@@ -53,7 +81,7 @@ class Store:
 
     @property
     def errors(self) -> tuple[str, ...]:
-        """A message for each destination that lacks a finished case."""
+        """A message for each file that lacks a finished case."""
         return tuple(self._errors.values())
 
     @contextlib.contextmanager
@@ -68,29 +96,53 @@ class Store:
 
     def save(self, cases: Sequence[CaseResult], devices: Sequence[Device], planned: int | None = None) -> None:
         """`cases` is all that have finished so far. Until there are as many as `planned`, the record is cut short."""
+        with self._lock:
+            if self._path:
+                self._add_entries(cases, devices, planned or len(cases))
+            self._cases = cases
+            if time.monotonic() >= self._json_due:
+                self._write_json()
+            elif not self._timer:
+                # Short cases end before it fires, so their JSON is written between them and disturbs no timing.
+                self._timer = threading.Timer(REWRITE_INTERVAL_S, self.flush)
+                self._timer.start()
+            self._write_csvs()
+
+    def flush(self) -> None:
+        """Write now whatever the files lack, after a failed write too. A run must end with this."""
+        with self._lock:
+            if self._cases:
+                self._write_json()
+                self._write_csvs()
+
+    def _add_entries(self, cases: Sequence[CaseResult], devices: Sequence[Device], planned: int) -> None:
+        machine = self._machine or json_record.this_machine(
+            devices, run_id=self.run_id, command=self._command, kernel_text=self._kernel_text
+        )
+        self._machine = structs.replace(machine, planned_cases=planned, cut_short=len(cases) < planned)
+        for case in cases[len(self._cases) :]:
+            entries = self._timed if case.samples_s else self._untimed
+            if entries:
+                entries += b","
+            entries += json_record.entry_text(case)
+
+    def _write_json(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+        if not self._path or not self._machine or self._json_cases == len(self._cases):
+            return
+        parts = json_record.record_parts(self._started.isoformat(), self._machine, self._timed, self._untimed)
+        with self._writing(self._path):
+            with replacing(self._path) as draft, draft.open("wb") as file:
+                file.writelines(parts)
+            _sync_folder(self._path.parent)
+            self.record, self._json_cases = self._path, len(self._cases)
+        self._json_due = time.monotonic() + REWRITE_INTERVAL_S
+
+    def _write_csvs(self) -> None:
         if self._path:
-            self._json = self._json or GrowingRecord(self._path)
-            planned = planned or len(cases)
-            if not self._cases or len(cases) == planned:
-                head = json_record.head_fields(self.run_id, self._started.isoformat(), self._command, devices)
-                head["machine_info"] |= {"planned_cases": planned, "cut_short": len(cases) < planned}
-                head["machine_info"] |= {"kernel_text": self._kernel_text} if self._kernel_text else {}
-                self._json.set_head(head)
-            for case in cases[len(self._cases) :]:
-                self._json.add("benchmarks" if case.samples_s else "untimed", json_record.entry_of(case))
-        self._cases = cases
-        self._write(GrowingRecord.save)
-
-    def close(self) -> None:
-        """Try any failed write once more, and leave the files in their final form."""
-        if self._cases:
-            self._write(GrowingRecord.close)
-
-    def _write(self, write_json: Callable[[GrowingRecord], None]) -> None:
-        if self._path and self._json:
-            with self._writing(self._path):
-                write_json(self._json)
-                self.record = self._path
+            with self._writing(self._path.with_suffix(".csv")):
                 self._append(self._path.with_suffix(".csv"), is_own=True)
         if self._shared_csv:
             with self._writing(self._shared_csv):

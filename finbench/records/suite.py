@@ -8,7 +8,7 @@ import functools
 from pathlib import Path
 
 from finbench.records.reading import Record, read_record
-from finbench.records.result import CaseResult
+from finbench.records.result import CaseResult, assignments, settings_beyond
 from finbench.records.traits import has_users_options
 
 SUITE = 2
@@ -49,12 +49,12 @@ CASES = {
 
 
 def is_suites_work(case: CaseResult) -> bool:
-    """A parameter that the suite doesn't name must have its default."""
+    """Whether the case has the suite's size and parameters. One that the suite doesn't name must have its default."""
     if case.benchmark not in CASES:
         return False
     size, named = CASES[case.benchmark]
-    settings, defaults = set(case.params.split(";")), set(str(case.details.get("default_params", "")).split(";"))
-    return case.size == size and set(named.split()) <= settings <= defaults | set(named.split())
+    wanted, changed = set(named.split()), set(settings_beyond(case, case.info.default_params))
+    return case.size == size and changed <= wanted <= set(assignments(case.settings))
 
 
 def why_outside(case: CaseResult) -> str | None:

@@ -3,43 +3,45 @@
 import re
 from collections.abc import Callable
 
+from finbench.records.info import LAUNCH_AXES
 from finbench.records.result import CaseResult
 
 OPTIONS_SETTING = "--build-options="
 
 
 def build_options_of(case: CaseResult) -> str:
-    """As they were given to `--build-options`."""
-    settings = case.details.get("compiler_settings") or ()
+    """The text that was given to `--build-options`."""
+    settings = case.info.compiler_settings or ()
     return "".join(each.removeprefix(OPTIONS_SETTING) for each in settings if each.startswith(OPTIONS_SETTING))
 
 
 def has_users_options(case: CaseResult) -> bool:
-    """Whether the compiler was given any, by that flag or by a driver's variable."""
-    names = (each.partition("=")[0] for each in case.details.get("compiler_settings") or ())
+    """Whether the compiler was given options, by `--build-options` or by a driver's variable."""
+    names = (each.partition("=")[0] for each in case.info.compiler_settings or ())
     return any(re.search(r"build.(options|flags)|OPTIONS_APPEND", name, re.IGNORECASE) for name in names)
 
 
-def _settings(case: CaseResult, with_options: bool = True) -> str | None:
-    if (words := case.details.get("compiler_settings")) is None:
+def _compiler_settings(case: CaseResult, with_options: bool = True) -> str | None:
+    if (words := case.info.compiler_settings) is None:
         return None
     return " ".join(word for word in words if with_options or not word.startswith(OPTIONS_SETTING)) or "none"
 
 
-def _launch_shape(case: CaseResult) -> str | None:
-    if not isinstance(shape := case.details.get("launch_shape"), dict):
+def launch_shape_of(case: CaseResult) -> str | None:
+    """The launch shape as text, such as `256×4×1`."""
+    if not (shape := case.info.launch_shape):
         return None
-    return "×".join(str(shape.get(name)) for name in ("work_group_size", "items_per_thread", "vector_width"))
+    return "×".join(str(shape.get(name)) for name in LAUNCH_AXES)
 
 
 def features_of(case: CaseResult) -> list[str]:
-    """The maker's and extensions' features that it used, and then the standard native functions."""
+    """The maker's and extensions' features that the case used, and then the standard native functions."""
     own = case.features.split(";") if case.features else []
-    return [*own, *(f"native {name}" for name in case.details.get("native_functions") or ())]
+    return [*own, *(f"native {name}" for name in case.info.native_functions or ())]
 
 
 def _features(case: CaseResult) -> str | None:
-    return ", ".join(features_of(case)) or "none" if "native_functions" in case.details else None
+    return None if case.info.native_functions is None else ", ".join(features_of(case)) or "none"
 
 
 def _chip(case: CaseResult) -> str:
@@ -51,16 +53,18 @@ def _chip(case: CaseResult) -> str:
 _DERIVED: dict[str, Callable[[CaseResult], str | None]] = {
     "chip": _chip,
     "features": _features,
-    "portable": lambda case: "yes" if case.details.get("portable") else "no",
-    "launch_shape": _launch_shape,
-    "compiler_settings": _settings,
-    "compiler_variables": lambda case: _settings(case, with_options=False),
+    "portable": lambda case: "yes" if case.info.portable else "no",
+    "shared": lambda case: str(case.info.shared),
+    "launch_shape": launch_shape_of,
+    "compiler": lambda case: case.info.compiler,
+    "compiler_settings": _compiler_settings,
+    "compiler_variables": lambda case: _compiler_settings(case, with_options=False),
 }
 
 
 def trait(case: CaseResult, name: str) -> str | None:
-    """A column, a detail or one of the above. None if the run lacks it, as one that never compiled lacks a compiler."""
+    """A column or a derived trait, as text. None if it is unknown, as the compiler is for code that never compiled."""
     if name in _DERIVED:
         return _DERIVED[name](case)
-    value = getattr(case, name, case.details.get(name))
+    value = getattr(case, name)
     return None if value is None else str(value)

@@ -16,7 +16,7 @@ _CLOCK_CHANGE = 0.02
 
 
 def _progress(record: Record) -> str:
-    planned = record.machine.get("planned_cases")
+    planned = record.machine.planned_cases
     return base_name(record.path.name) + (f" ({record.finished:,} of {planned:,} cases)" if planned else "")
 
 
@@ -27,13 +27,13 @@ def record_caveats(records: Sequence[Record]) -> Iterator[str]:
         subject = f"{len(short):,} runs were" if short[1:] else "One run was"
         yield f"{subject} cut short, so cases may be missing: {first_few(short)}."
     timed = [case for record in records for case in record.cases if case.status == "passed"]
-    if busy := [case.device_name for case in timed if case.details.get("busy")]:
+    if busy := [case.device_name for case in timed if case.info.busy]:
         yield (
             f"The machine was busy with other work during {len(busy):,} of {len(timed):,} timed cases, "
             f"on {first_few(busy)}. Those times may be too long."
         )
-    if held := [case for case in timed if case.details.get("throttled")]:
-        causes = " and ".join(sorted({cause for case in held for cause in case.details["throttled"]}))
+    if held := [case for case in timed if case.info.throttled]:
+        causes = " and ".join(sorted({cause for case in held for cause in case.info.throttled}))
         yield (
             f"Clocks were throttled ({causes}) during {len(held):,} of {len(timed):,} timed cases, "
             f"on {first_few(case.device_name for case in held)}. Those times may be too long."
@@ -51,7 +51,7 @@ def _clock_changes(comparison: Comparison) -> Iterator[str]:
     for name, pairs in grouped(same_card, lambda pair: pair.old[0].device_name).items():
         for clock in ("core", "memory"):
             old, new = (
-                [mhz for runs in side for run in runs if (mhz := run.details.get("clocks_mhz", {}).get(clock))]
+                [mhz for runs in side for run in runs if (mhz := run.info.clocks_mhz.get(clock))]
                 for side in ([pair.old for pair in pairs], [pair.new for pair in pairs])
             )
             if old and new and abs(median(new) / median(old) - 1) > _CLOCK_CHANGE:
@@ -60,7 +60,7 @@ def _clock_changes(comparison: Comparison) -> Iterator[str]:
 
 def _option_changes(comparison: Comparison) -> Iterator[str]:
     def options(runs: Runs) -> str:
-        given = [run for run in runs if "compiler_settings" in run.details]
+        given = [run for run in runs if run.info.compiler_settings is not None]
         return " and ".join(sorted({build_options_of(run) or "no build options" for run in given}))
 
     for old, new in dict.fromkeys((options(pair.old), options(pair.new)) for pair in comparison.pairs):

@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 from finbench.counts import format_count
 from finbench.records.comparison import Comparison, Overall, Pair, Runs, grouped, passed, seconds_of
 from finbench.records.pooling import ENOUGH_RUNS, OTHER_DRIFT
+from finbench.records.result import assignments, settings_beyond
 from finbench.reporting.caveats import drifts_assumed
+from finbench.reporting.series import device_label
 from finbench.reporting.text import aligned, counted, first_few, seconds, three_digits, wrapped
 
 HEADER = ("device", "prec", "size", "old", "new", "new/old", "95% interval", "verdict")
@@ -25,13 +27,8 @@ def _ranks(runs: Runs) -> str:
     return f", {runs[0].ranks} ranks" if runs[0].ranks > 1 else ""
 
 
-def _device(runs: Runs) -> str:
-    threads = runs[0].details.get("swept_threads")
-    return " ".join(filter(None, (runs[0].device_id, runs[0].implementation, threads and f"×{threads}")))
-
-
 def _devices(pair: Pair) -> str:
-    return " -> ".join(dict.fromkeys(map(_device, (pair.old, pair.new)))) + _ranks(pair.old)
+    return " -> ".join(dict.fromkeys(map(device_label, (pair.old[0], pair.new[0])))) + _ranks(pair.old)
 
 
 def _ratio(ratio: float, interval: tuple[float, float]) -> tuple[str, str]:
@@ -57,17 +54,17 @@ def tables(comparison: Comparison) -> dict[str, list[Pair]]:
 
     def title(pair: Pair) -> str:
         metric = "" if is_plain else f", {pair.metric} time"
-        return f"{pair.old[0].benchmark}{metric}  {pair.old[0].params.replace(';', ' ')}"
+        return f"{pair.old[0].benchmark}{metric}  {' '.join(assignments(pair.old[0].settings))}"
 
     return grouped(comparison.pairs, title)
 
 
 def _name(runs: Runs) -> str:
     case = runs[0]
-    defaults = str(case.details.get("default_params", case.params)).split(";")
-    changed = (setting for setting in case.params.split(";") if setting not in defaults)
+    # If the record doesn't state the defaults, no parameter is known to be unusual.
+    changed = settings_beyond(case, case.info.default_params or case.settings)
     work = " ".join([case.benchmark, case.precision, format_count(case.size), *changed])
-    return f"{work} on {_device(runs)}{_ranks(runs)}"
+    return f"{work} on {device_label(case)}{_ranks(runs)}"
 
 
 def differences(pairs: Sequence[Pair]) -> Iterator[str]:
@@ -114,7 +111,7 @@ def details(comparison: Comparison) -> Iterator[str]:
             reason = next(run.reason for run in pair.new if run.status != "passed") or ""
             yield f"No longer passes: {_name(pair.new)}. {reason.partition(chr(10))[0]}"
         if pair.has_moved and "missing" in comparison.fail_on:
-            yield f"Missing from its device: {_name(pair.old)}, which NEW ran on {_device(pair.new)}"
+            yield f"Missing from its device: {_name(pair.old)}, which NEW ran on {device_label(pair.new[0])}"
     for side, alone in (("OLD", comparison.only_old), ("NEW", comparison.only_new)):
         for runs in alone:
             statuses = sorted({run.status for run in runs} - {"passed"})

@@ -1,6 +1,5 @@
 """What a paper must say about its runs, written from the records."""
 
-import functools
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -9,10 +8,10 @@ from finbench.counts import format_count
 from finbench.records.comparison import grouped
 from finbench.records.pooling import ENOUGH_RUNS, OTHER_DRIFT
 from finbench.records.reading import Record
-from finbench.records.result import CaseResult
+from finbench.records.result import CaseResult, assignments
 from finbench.records.traits import build_options_of, features_of
 from finbench.reporting.caveats import drifts_assumed, record_caveats
-from finbench.reporting.series import lookup, threads_of
+from finbench.reporting.series import threads_of
 from finbench.reporting.study import Point, Study
 
 _TIMERS = {"monotonic clock": "a monotonic clock", "wall clock": "the wall clock"}
@@ -31,36 +30,36 @@ def _span(numbers: Iterable[int]) -> str:
 def _device(point: Point) -> str:
     case = point.case
     facts = [f"driver {case.driver}"] if case.backend in TEXT_BACKENDS else []
-    facts += [" ".join(str(case.details.get("compiler", "")).split()[:4]).rstrip(",")]
-    facts += [threads_of(case), *map(str, case.details.get("compiler_settings") or ())]
+    facts += [" ".join((case.info.compiler or "").split()[:4]).rstrip(",")]
+    facts += [threads_of(case), *(case.info.compiler_settings or ())]
     return f"{case.device_name} through {title_of(case.backend)} ({', '.join(filter(None, facts))})"
 
 
 def _host(record: Record) -> str:
-    fact = functools.partial(lookup, record.machine)
-    software = f"Python {fact('python_version')} and NumPy {fact('packages', 'numpy')}"
-    return f"{fact('cpu', 'brand_raw')} with {fact('system')} {fact('release')}, {software}"
+    machine = record.machine
+    software = f"Python {machine.python_version} and NumPy {machine.packages.get('numpy')}"
+    return f"{machine.cpu.brand_raw} with {machine.system} {machine.release}, {software}"
 
 
 def _timing(runs: list[CaseResult], points: Sequence[Point]) -> Iterator[str]:
     repeats = [len(point.rows) for point in points]
-    timers = _listed(_TIMERS.get(str(run.details.get("timer")), "device events") for run in runs)
+    timers = _listed(_TIMERS.get(run.info.timer or "", "device events") for run in runs)
     yield f"Each time is the median of {_span(run.samples or 0 for run in runs)} samples after a warm-up, by {timers}."
-    if any(run.details.get("evicted_bytes") for run in runs):
+    if any(run.info.evicted_bytes for run in runs):
         yield "On GPUs the cache was evicted before each sample."
-    if tuned := sum(bool(run.details.get("tuned")) for run in runs):
+    if tuned := sum(run.info.tuned for run in runs):
         yield f"In {tuned} of {len(runs)} cases the launch shape came from `finbench tune`."
     if features := sorted({name for run in runs for name in features_of(run)}):
         yield f"Where a GPU had passed their trials, the kernels used these hardware features: {', '.join(features)}."
-    if portable := sum(bool(run.details.get("portable")) for run in runs):
+    if portable := sum(run.info.portable for run in runs):
         yield f"In {portable} of {len(runs)} cases the kernels used nothing that is particular to a maker."
     if ranks := [run.ranks for run in runs if run.scaling]:
         yield f"Under MPI, {_span(ranks)} ranks started each sample at a barrier, and its time is the slowest one's."
-    if shared := sum(bool(run.details.get("shared")) for run in runs):
+    if shared := sum(run.info.shared for run in runs):
         yield f"In {shared} of {len(runs)} cases, ranks shared a device or cores."
     yield "Kernel time covers all the device's work and no transfers."
     yield "End-to-end time runs from host arrays to host results."
-    if any(run.details.get("slices", 1) > 1 for run in runs):
+    if any(run.info.slices > 1 for run in runs):
         yield "On GPUs, a large case's transfers and kernels overlap in it."
     if max(repeats) > 1:
         yield f"Each case ran {_span(repeats)} times, in separate processes, and we give the geometric mean."
@@ -73,17 +72,17 @@ def _timing(runs: list[CaseResult], points: Sequence[Point]) -> Iterator[str]:
 
 
 def _validation(runs: list[CaseResult]) -> Iterator[str]:
-    if drawn := [run for run in runs if run.details.get("own_draws")]:
+    if drawn := [run for run in runs if run.info.own_draws]:
         which = _listed(f"{run.benchmark} through {run.implementation or title_of(run.backend)}" for run in drawn)
         yield f"For {which}, the code drew its own random numbers, and was checked statistically against the reference."
-        if not (runs := [run for run in runs if not run.details.get("own_draws")]):
+        if not (runs := [run for run in runs if not run.info.own_draws]):
             return
     yield f"{'Other outputs' if drawn else 'Outputs'} were checked, element by element, against a float64 reference."
-    if own := [run.implementation or run.benchmark for run in runs if run.details.get("own_grid")]:
+    if own := [run.implementation or run.benchmark for run in runs if run.info.own_grid]:
         yield f"For {_listed(own)}, which lays out its own grid, the tolerance was a grid's error."
     if shares := [100 * (run.checked or 0) / run.size for run in runs if run.checked != run.size]:
         yield f"In {len(shares)} of {len(runs)} cases that was on a seeded sample, of {min(shares):.2g}% or more."
-    stated = [f"{run.benchmark} in {run.precision}, {text}" for run in runs if (text := run.details.get("tolerance"))]
+    stated = [f"{run.benchmark} in {run.precision}, {text}" for run in runs if (text := run.info.tolerance)]
     if stated:
         yield f"The tolerances were: {_listed(stated, '; ')}."
     if any("scale" in text for text in stated):
@@ -123,27 +122,27 @@ def _rebuilt(cases: list[CaseResult]) -> str:
         "--seed",
         str(case.seed),
     ]
-    settings = [setting for setting in case.params.split(";") if setting]
-    if book := lookup(dict(case.details), "input", "name"):
-        words += ["--input", str(book)]
-        settings = [setting for setting in settings if not setting.startswith("dataset=")]
-    words += [word for setting in settings for word in ("--set", setting)]
+    settings = dict(case.settings)
+    if case.info.input:
+        words += ["--input", case.info.input.name]
+        settings.pop("dataset", None)
+    words += [word for setting in assignments(settings) for word in ("--set", setting)]
     words += ["--threads", str(case.threads)] if case.threads else []
     words += ["--implementation", case.implementation] if case.implementation else []
-    words += ["--validate", "full"] if case.details.get("validate") == "full" else []
-    words += ["--portable"] if case.details.get("portable") else []
+    words += ["--validate", "full"] if case.info.validate == "full" else []
+    words += ["--portable"] if case.info.portable else []
     words += ["--mpi", "--scaling", case.scaling] if case.scaling else []
     words += ["--build-options", options] if (options := build_options_of(case)) else []
-    words += ["--kernel", case.details.get("kernel_file", "FILE")] if case.kernel_source == "file" else []
+    words += ["--kernel", case.info.kernel_file or "FILE"] if case.kernel_source == "file" else []
     return _launcher(case) + shlex.join(words)
 
 
 def record_commands(record: Record) -> list[str]:
-    if isinstance(words := record.machine.get("command"), list):
-        return [_launcher(record.cases[0]) + shlex.join(map(str, words))]
+    if record.machine.command is not None:
+        return [_launcher(record.cases[0]) + shlex.join(record.machine.command)]
     built_in = [case for case in record.cases if case.backend != "python"]
     alike = grouped(built_in, lambda case: (case.benchmark, case.device_id, case.precision, case.params, case.seed))
-    in_pytest = ["pytest  # on the tests that hold your own pricers"] * (len(built_in) < len(record.cases))
+    in_pytest = ["pytest  # on the tests that hold your own pricers"] if len(built_in) < len(record.cases) else []
     return [*in_pytest, *map(_rebuilt, alike.values())]
 
 

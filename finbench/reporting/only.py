@@ -8,7 +8,7 @@ from finbench.errors import InputError
 from finbench.names import fold, suggestion
 from finbench.records.comparison import grouped
 from finbench.records.reading import Record
-from finbench.records.result import CaseResult
+from finbench.records.result import CaseResult, assignments
 
 Test = Callable[[str, CaseResult], bool]
 # What a word may be. It is taken as the first kind that any case matches.
@@ -18,7 +18,7 @@ _KINDS: dict[str, Test] = {
     "backend": lambda word, case: word == fold(case.backend),
     "device type": lambda word, case: word == case.device_type,
     "size": lambda word, case: word in (str(case.size), fold(format_count(case.size))),
-    "parameter": lambda word, case: word in fold(case.params).split(";"),
+    "parameter": lambda word, case: word in map(fold, assignments(case.settings)),
     "label": lambda word, case: word == fold(case.label or ""),
     "device": lambda word, case: word == case.device_id or word in fold(case.device_name),
 }

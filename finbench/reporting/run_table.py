@@ -2,50 +2,46 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
-from finbench.records.result import DEPARTURES, CaseResult, is_batched_on_gpu, ranks_of
+from finbench.records.info import Estimate
+from finbench.records.result import (
+    DEPARTURES,
+    CaseResult,
+    assignments,
+    is_batched_on_gpu,
+    settings_beyond,
+    shared_settings,
+)
 from finbench.records.statistics import TARGET_NOISE
+from finbench.records.traits import launch_shape_of
+from finbench.reporting.series import device_label, ranks_of
 from finbench.reporting.text import aligned, margin, seconds, with_prefix, wrapped
 
 _NUMERIC_COLUMNS = (2, 4, 6, 7, 8, 9)
 _LEADING_ESTIMATES = 6
 
 
-def _settings(case: CaseResult) -> list[str]:
-    return case.params.split(";") if case.params else []
-
-
-def _shared_settings(cases: Sequence[CaseResult]) -> list[str]:
-    everywhere = set(_settings(cases[0])).intersection(*map(_settings, cases))
-    return [setting for setting in _settings(cases[0]) if setting in everywhere]
-
-
-def _where(case: CaseResult) -> str:
-    threads = case.details.get("swept_threads")
-    return " ".join(filter(None, (case.device_id, case.implementation, threads and f"×{threads}")))
-
-
 def _row(case: CaseResult) -> list[str]:
     timing = ["-", "", "-", "-"]
     if case.kernel_median_s and case.throughput and case.end_to_end_s and case.noise is not None:
         noise = margin(case.kernel_ci_low_s or 0, case.kernel_median_s, case.kernel_ci_high_s or 0)
-        noise += "*" * case.details["noisy"]
+        noise += "*" if case.info.noisy else ""
         timing = [seconds(case.kernel_median_s), noise, with_prefix(case.throughput), seconds(case.end_to_end_s)]
     checked = "-"
-    if case.details.get("own_draws") and case.status == "passed":
+    if case.info.own_draws and case.status == "passed":
         checked = "stat."
     elif case.checked:
         share = 100 * case.checked / case.size
         checked = "all" if case.checked == case.size else f"{min(share, 99):.2g}%" if share >= 0.01 else "<0.01%"
-    return [_where(case), case.precision, format_count(case.size), case.status, *timing, checked]
+    return [device_label(case), case.precision, format_count(case.size), case.status, *timing, checked]
 
 
-def _figures(estimate: Mapping[str, float | None]) -> str:
+def _figures(estimate: Estimate) -> str:
     """With as many digits as the standard error supports."""
-    value, error = estimate["value"], estimate["standard_error"]
+    value, error = estimate.value, estimate.standard_error
     if error and math.isfinite(error) and (digits := max(1 - math.floor(math.log10(error)), 0)) < 13:
         return f"{value:.{digits}f}, standard error {error:.{digits}f}"
     return f"{value:.7g}" + ("" if error is None else f", standard error {error:.2g}")
@@ -55,15 +51,15 @@ def _estimates(cases: Sequence[CaseResult], width: int) -> Iterator[str]:
     """Once for each size, since every device works on the same items; and apart for any that draws its own."""
 
     def source_of(case: CaseResult) -> str:
-        own = f" on {_where(case)} {case.precision}" * bool(case.details.get("own_draws"))
-        return f"from {format_count(case.size)} {case.details['items']}{own}"
+        own = f" on {device_label(case)} {case.precision}" if case.info.own_draws else ""
+        return f"from {format_count(case.size)} {case.info.items}{own}"
 
-    answered = {source_of(case): case for case in cases if case.estimates or "no_estimate" in case.details}
+    answered = {source_of(case): case for case in cases if case.info.estimates or case.info.no_estimate}
     for source, case in answered.items():
-        if not case.estimates:
-            yield from wrapped(f"No estimate {source}. {case.details['no_estimate']}", width, hang="  ")
+        if not case.info.estimates:
+            yield from wrapped(f"No estimate {source}. {case.info.no_estimate}", width, hang="  ")
             continue
-        estimates = list(case.estimates.items())
+        estimates = list(case.info.estimates.items())
         if len(estimates) == 1:
             yield f"Estimate {source}: {_figures(estimates[0][1])}"
             continue
@@ -75,35 +71,34 @@ def _estimates(cases: Sequence[CaseResult], width: int) -> Iterator[str]:
 
 def _remarks(cases: Sequence[CaseResult]) -> Iterator[str]:
     for case in cases:
-        which = f"{_where(case)} {case.precision} {format_count(case.size)}"
-        if case.energy_j_per_item:
-            load = "at {power_w:.0f} W, {busy_share:.0%} busy".format_map(case.details["energy"])
+        which = f"{device_label(case)} {case.precision} {format_count(case.size)}"
+        if case.energy_j_per_item and (energy := case.info.energy):
+            load = f"at {energy.power_w:.0f} W, {energy.busy_share:.0%} busy"
             yield f"Energy on {which}: {with_prefix(case.energy_j_per_item, 'J')} an item, {load}"
-        if case.wall_s and (times := [rank["kernel_median_s"] for rank in case.details["per_rank"]]):
+        if case.wall_s and (times := [rank.kernel_median_s or 0 for rank in case.info.per_rank or ()]):
             yield (
                 f"Ranks on {which}: own medians {seconds(min(times))} to {seconds(max(times))}, "
-                f"wall {seconds(case.wall_s)}{', sharing' * case.details['shared']}"
+                f"wall {seconds(case.wall_s)}{', sharing' if case.info.shared else ''}"
             )
-        if case.details.get("audit", {}).get("in_doubt"):
+        if case.info.audit and case.info.audit.in_doubt:
             yield f"Timed on new inputs on {which}: its time on the usual ones could not be had again"
-        if case.details.get("own_grid") and case.status == "passed":
+        if case.info.own_grid and case.status == "passed":
             yield f"On its own grid on {which}: checked to within a grid's error"
-        if case.details.get("certified"):
-            yield f"Certified on {which}: {case.details['certified']}"
+        if case.info.certified:
+            yield f"Certified on {which}: {case.info.certified}"
         if is_batched_on_gpu(case):
             yield f"In batches on {which}: it had {case.scratch_share:.0%} of the scratch that it can use"
-        if case.details.get("tuned"):
-            shape = "{work_group_size}×{items_per_thread}×{vector_width}".format_map(case.details["launch_shape"])
-            yield f"Tuned launch shape on {which}: {shape}"
-        if case.details.get("throttled"):
-            yield f"Clocks were throttled on {which}: {', '.join(case.details['throttled'])}"
+        if case.info.tuned:
+            yield f"Tuned launch shape on {which}: {launch_shape_of(case)}"
+        if case.info.throttled:
+            yield f"Clocks were throttled on {which}: {', '.join(case.info.throttled)}"
 
 
 def _table(name: str, cases: Sequence[CaseResult], width: int) -> Iterator[str]:
-    shared = _shared_settings(cases)
+    shared = shared_settings(cases)
     edited = " (edited kernel)" if cases[0].kernel_source == "file" else ""
     ranks = f" ({ranks_of(cases[0])})" if cases[0].scaling else ""
-    yield from wrapped(f"{name}{edited}{ranks}  {' '.join(shared)}", width, hang="  ")
+    yield from wrapped(f"{name}{edited}{ranks}  {' '.join(assignments(shared))}", width, hang="  ")
     header = [
         "device",
         "prec",
@@ -111,7 +106,7 @@ def _table(name: str, cases: Sequence[CaseResult], width: int) -> Iterator[str]:
         "status",
         "kernel",
         "noise",
-        f"{cases[0].details['work_unit']}/s",
+        f"{cases[0].info.work_unit}/s",
         "end-to-end",
         "checked",
     ]
@@ -123,7 +118,7 @@ def _table(name: str, cases: Sequence[CaseResult], width: int) -> Iterator[str]:
     yield next(lines)
     for _, members in itertools.groupby(cases, key=lambda case: case.params):
         group = list(members)
-        if varying := [setting for setting in _settings(group[0]) if setting not in shared]:
+        if varying := settings_beyond(group[0], shared):
             yield from wrapped(f"with {' '.join(varying)}:", width, hang="  ")
         yield from itertools.islice(lines, len(group))
         yield from _estimates(group, width)
@@ -132,20 +127,20 @@ def _table(name: str, cases: Sequence[CaseResult], width: int) -> Iterator[str]:
 
 def result_lines(cases: Sequence[CaseResult], width: int) -> Iterator[str]:
     # A case's repeats stand together.
-    repeats = grouped(cases, lambda case: (case.benchmark, case.params, _where(case), case.precision, case.size))
+    repeats = grouped(cases, lambda case: (case.benchmark, case.params, device_label(case), case.precision, case.size))
     for name, group in grouped(itertools.chain(*repeats.values()), lambda case: case.benchmark).items():
         yield ""
         yield from _table(name, group, width)
-    if any(case.details.get("swept_threads") for case in cases):
+    if any(case.info.swept_threads for case in cases):
         yield from ("", "×N after a device is its number of threads.")
-    if any(case.details.get("own_draws") and case.status == "passed" for case in cases):
+    if any(case.info.own_draws and case.status == "passed" for case in cases):
         yield from ("", f"stat.: {DEPARTURES['own_draws']}")
-    unmeasured = [(case.device_id, case.details["no_energy"]) for case in cases if "no_energy" in case.details]
+    unmeasured = [(case.device_id, case.info.no_energy) for case in cases if case.info.no_energy]
     for device, why in dict.fromkeys(unmeasured):
         yield from ("", *wrapped(f"No energy on {device}. {why}", width))
-    if any(case.details.get("noisy") for case in cases):
+    if any(case.info.noisy for case in cases):
         yield from ("", f"* Noisy: the median's 95% interval is wider than ±{TARGET_NOISE:.0%}.")
-    for device in dict.fromkeys(case.device_id for case in cases if case.details.get("timer") == "wall clock"):
+    for device in dict.fromkeys(case.device_id for case in cases if case.info.timer == "wall clock"):
         note = f"{device} was timed by the wall clock, launch delay included, because its own clock disagreed with it."
         yield from ("", *wrapped(note, width))
 
@@ -155,10 +150,9 @@ def reason_lines(cases: Sequence[CaseResult], statuses: Iterable[str], width: in
     for status in statuses:
         by_reason = grouped((case for case in cases if case.status == status), lambda case: case.reason or "")
         for reason, (case, *others) in by_reason.items():
-            shared = _shared_settings([other for other in cases if other.benchmark == case.benchmark])
-            varying = [setting for setting in _settings(case) if setting not in shared]
-            which = " ".join([case.benchmark, case.precision, format_count(case.size), *varying])
+            shared = shared_settings([other for other in cases if other.benchmark == case.benchmark])
+            which = " ".join([case.benchmark, case.precision, format_count(case.size), *settings_beyond(case, shared)])
             more = f", and {len(others)} more" if others else ""
             yield ""
-            yield from wrapped(f"{status}: {which} on {_where(case)}{more}", width, hang="  ")
+            yield from wrapped(f"{status}: {which} on {device_label(case)}{more}", width, hang="  ")
             yield from wrapped(reason, width, indent="  ")

@@ -57,7 +57,7 @@ def _family(point: Point) -> tuple[Hashable, ...]:
 
 
 def _is_shared(point: Point) -> bool:
-    return any(run.details.get("shared") for run in point.runs)
+    return any(run.info.shared for run in point.runs)
 
 
 def _wall_time(point: Point) -> Measured:

@@ -29,7 +29,7 @@ def entrant_name(entrant: Entrant) -> str:
         if score.has_other_kernels:
             build = "another build of " if score.release == reference_release() else ""
             remarks.append(f"kernels of {build}finbench {score.release}")
-        if any(run.details.get("busy") for runs in score.runs.values() for run in runs):
+        if any(run.info.busy for runs in score.runs.values() for run in runs):
             remarks.append("on a busy machine")
     return entrant[0].name + (f" ({', '.join(dict.fromkeys(remarks))})" if remarks else "")
 
@@ -54,7 +54,7 @@ def _breakdown(entrant: Entrant, width: int) -> Iterator[str]:
                 )
         yield from aligned(rows, width, right=range(1, 5))
     for score in entrant:
-        tuned = sum(any(run.details.get("tuned") for run in runs) for runs in score.runs.values())
+        tuned = sum(any(run.info.tuned for run in runs) for runs in score.runs.values())
         note = f", with tuned launch shapes in {counted(tuned, 'benchmark')}" * bool(tuned)
         line = f"{score.precision} score: {score_cell(entrant, score.precision)}"
         yield from wrapped(f"{line}. {score.reason}" if score.reason else line + note, width, hang="  ")
@@ -106,7 +106,7 @@ def score_json(entrants: Sequence[Entrant]) -> str:
             "name": score.name,
             "finbench_version": score.release,
             "other_kernels": score.has_other_kernels,
-            "portable": bool(score.case.details.get("portable")),
+            "portable": score.case.info.portable,
             "features": score.features,
             "threads": score.case.threads,
             "ratios": {name: score.ratios[name].value if name in score.runs else None for name in CASES},

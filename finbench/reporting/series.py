@@ -11,7 +11,7 @@ from finbench.backends import BACKENDS, title_of
 from finbench.records.benchmark_facts import with_added_params
 from finbench.records.comparison import grouped
 from finbench.records.reading import Record
-from finbench.records.result import CaseResult, ranks_of
+from finbench.records.result import CaseResult
 from finbench.records.traits import trait
 from finbench.reporting.text import counted
 
@@ -20,11 +20,15 @@ _CLUTTER = re.compile(r"\((R|TM)\)|^(pthread|cpu-[a-z0-9]+(-avx\w+)?)-| Processo
 _DETAIL = re.compile(r"^(NVIDIA|AMD|Intel) |GeForce |[ -]\d+GB\b| HBM\d\w?| \d+-Core|( CPU| Processor)? @ [\d.]+ ?GHz")
 
 
-def lookup(value: Any, *keys: str) -> Any:
-    """A nested field that a record may lack."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
+def ranks_of(case: CaseResult) -> str:
+    """The case's MPI ranks as text, such as `4 ranks, strong`. Empty for a run without MPI."""
+    return f"{counted(case.ranks, 'rank')}, {case.scaling}" if case.scaling else ""
+
+
+def device_label(case: CaseResult) -> str:
+    """The device's id, with any plugin's implementation and swept number of threads, as a terminal table shows it."""
+    threads = f"×{case.info.swept_threads}" if case.info.swept_threads else ""
+    return " ".join(filter(None, (case.device_id, case.implementation, threads)))
 
 
 def threads_of(case: CaseResult) -> str:
@@ -36,8 +40,7 @@ def plain(name: str) -> str:
 
 
 def _devices_of(case: CaseResult) -> str:
-    ranks = case.details.get("per_rank")
-    names = [str(lookup(rank, "device_name")) for rank in ranks] if ranks else [case.device_name]
+    names = [rank.device_name for rank in case.info.per_rank or ()] or [case.device_name]
     return " + ".join(map(plain, sorted(set(names))))
 
 
@@ -62,16 +65,16 @@ class Row:
     @cached_property
     def machine(self) -> str:
         """Records hold no host name, so a machine is known by its CPU and its system."""
-        facts = (("cpu", "brand_raw"), ("cpu", "count"), ("system",), ("machine",))
-        return " ".join(str(lookup(self.record.machine, *keys)) for keys in facts)
+        machine = self.record.machine
+        return f"{machine.cpu.brand_raw} {machine.cpu.count} {machine.system} {machine.machine}"
 
     @cached_property
     def hardware(self) -> str:
         """The same through every backend. Runtimes call a CPU by different names, so it goes by the host's."""
-        cpu = self.record.machine.get("cpu") or {}
-        if self.case.device_type != "cpu" or not cpu.get("brand_raw"):
+        cpu = self.record.machine.cpu
+        if self.case.device_type != "cpu" or not cpu.brand_raw:
             return _devices_of(self.case)
-        return plain(cpu["brand_raw"]) + (f" ({counted(cpu['count'], 'CPU')})" if cpu.get("count") else "")
+        return plain(cpu.brand_raw) + (f" ({counted(cpu.count, 'CPU')})" if cpu.count else "")
 
     @property
     def all_but_threads(self) -> Hashable:
@@ -86,13 +89,10 @@ def _threads(row: Row) -> str:
     return threads_of(row.case)
 
 
-def _kernel_file(row: Row) -> str:
-    """Older records have its name only in their command."""
-    if row.case.kernel_source != "file":
+def _kernel_file(case: CaseResult) -> str:
+    if case.kernel_source != "file" or case.backend not in BACKENDS:
         return ""
-    in_command = re.search(r"(?:^|\0)--kernel[=\0]([^\0]+)", "\0".join(row.record.machine.get("command") or ()))
-    name = row.case.details.get("kernel_file") or (in_command and in_command[1])
-    return name or f"kernel {(row.case.kernel_hash or '')[:6]}"
+    return case.info.kernel_file or f"kernel {(case.kernel_hash or '')[:6]}"
 
 
 # Rows that agree in all of these are one setup. Each is added to its name only if it tells two apart.
@@ -101,8 +101,8 @@ _TRAITS: tuple[Callable[[Row], str], ...] = (
     _threads,
     lambda row: row.case.platform,
     lambda row: f"driver {row.case.driver}",
-    lambda row: " ".join(map(str, row.case.details.get("compiler_settings") or ())).replace("--build-options=", ""),
-    lambda row: trait(row.case, "compiler") or "",
+    lambda row: " ".join(row.case.info.compiler_settings or ()).replace("--build-options=", ""),
+    lambda row: row.case.info.compiler or "",
     lambda row: f"finbench {row.case.finbench_version}",
     lambda row: f"on {row.machine}",
     lambda row: row.case.device_id,
@@ -111,10 +111,9 @@ _TRAITS: tuple[Callable[[Row], str], ...] = (
 
 def _base_name(row: Row) -> str:
     case = row.case
-    own_kernel = _kernel_file(row) if case.backend in BACKENDS else ""
-    sharing = "sharing" if case.details.get("shared") else ""
-    portable = "portable" if case.details.get("portable") else ""
-    words = (device_name(case), case.implementation, own_kernel, portable, ranks_of(case), sharing)
+    sharing = "sharing" if case.info.shared else ""
+    portable = "portable" if case.info.portable else ""
+    words = (device_name(case), case.implementation, _kernel_file(case), portable, ranks_of(case), sharing)
     return ", ".join(filter(None, words))
 
 

@@ -2,11 +2,12 @@
 
 import dataclasses
 import statistics
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
+from finbench.records.result import assignments, settings_beyond, shared_settings
 from finbench.reporting.portability import best_times, task_of
 from finbench.reporting.scaling import SCALING_MEANING, Rung, lines_of
 from finbench.reporting.series import Row, natural_key, threads_of
@@ -40,7 +41,7 @@ def paged(table: ReportTable) -> list[ReportTable]:
 
 
 def marks_of(point: Point) -> str:
-    return "".join(mark for mark, (flag, _) in _MARKS.items() if any(run.details.get(flag) for run in point.runs))
+    return "".join(mark for mark, (flag, _) in _MARKS.items() if any(getattr(run.info, flag) for run in point.runs))
 
 
 def marks_explained(text: str) -> list[str]:
@@ -90,14 +91,8 @@ def _caption(
     return " ".join(filter(None, [*sentences, *marks_explained("".join(row["Kernel time"] for row in cells))]))
 
 
-def workload_title(benchmark: str, params: str) -> str:
-    return f"{benchmark} ({params.replace(';', ', ')})" if params else benchmark
-
-
-def shared_settings(workloads: Iterable[str]) -> list[str]:
-    """Those that all these sets of parameters have."""
-    first, *others = (params.split(";") for params in workloads)
-    return sorted(set(first).intersection(*others))
+def workload_title(benchmark: str, settings: Mapping[str, str]) -> str:
+    return f"{benchmark} ({', '.join(assignments(settings))})" if settings else benchmark
 
 
 def result_tables(study: Study) -> list[ReportTable]:
@@ -112,10 +107,10 @@ def result_tables(study: Study) -> list[ReportTable]:
     )
     tables = []
     for benchmark, own in grouped(entries, lambda entry: entry[0].case.benchmark).items():
-        shared = shared_settings({row.case.params for row, _ in own})
+        shared = shared_settings(row.case for row, _ in own)
         baselines = _baselines([point for _, point in own if point])
         cells = [
-            {"Setting": " ".join(each for each in row.case.params.split(";") if each not in shared)}
+            {"Setting": " ".join(settings_beyond(row.case, shared))}
             | {"Precision": row.case.precision, "Size": format_count(row.case.size)}
             | (_cells(point, baselines, best) if point else {"Kernel time": row.case.status})
             for row, point in own
@@ -129,7 +124,7 @@ def result_tables(study: Study) -> list[ReportTable]:
                 for (row, _), each in zip(own[page], cells[page], strict=True)
             ]
             points = [point for _, point in own[page] if point]
-            caption = _caption(workload_title(benchmark, ";".join(shared)), points, cells[page], baselines)
+            caption = _caption(workload_title(benchmark, shared), points, cells[page], baselines)
             caption += " Continued." * bool(page.start)
             tables.append(ReportTable(benchmark, caption, ["Device", *shown], rows, kinds, benchmark))
     return tables
@@ -142,7 +137,8 @@ def _ranks_cell(step: Rung) -> str:
 
 def scaling_tables(study: Study) -> list[ReportTable]:
     tables = []
-    for workload, points in grouped(study.points, lambda point: (point.case.benchmark, point.case.params)).items():
+    workloads = grouped(study.points, lambda point: (point.case.benchmark, point.case.params))
+    for (benchmark, _), points in workloads.items():
         rows = [
             [
                 *(line.name, line.precision, _ranks_cell(step), seconds(step.point.time.value)),
@@ -152,8 +148,8 @@ def scaling_tables(study: Study) -> list[ReportTable]:
             for line in lines_of(points)
             for step in line.steps
         ]
-        caption = f"{workload_title(*workload)}, across MPI ranks. {SCALING_MEANING}"
+        caption = f"{workload_title(benchmark, points[0].case.settings)}, across MPI ranks. {SCALING_MEANING}"
         caption += " ‡ Ranks shared a device or cores." * any("‡" in row[2] for row in rows)
         header = ["Device", "Precision", "Ranks", "Kernel time", "Wall time", "Speed-up", "Efficiency"]
-        tables += paged(ReportTable(f"scaling-{workload[0]}", caption, header, rows, "plrrrrr", workload[0]))
+        tables += paged(ReportTable(f"scaling-{benchmark}", caption, header, rows, "plrrrrr", benchmark))
     return tables

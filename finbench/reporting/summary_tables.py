@@ -11,7 +11,7 @@ from finbench.records.suite import is_suites_work
 from finbench.reporting.portability import efficiencies, portability
 from finbench.reporting.score_table import entrant_name, meaning, score_cell
 from finbench.reporting.scores import scores_of
-from finbench.reporting.series import Row, lookup, plain, short_names
+from finbench.reporting.series import Row, plain, short_names
 from finbench.reporting.study import Point, Study
 from finbench.reporting.study_tables import ReportTable, marks_explained, marks_of, paged
 from finbench.reporting.text import first_few, seconds, with_prefix
@@ -37,13 +37,9 @@ def _through(rows: Sequence[Row]) -> str:
 def machine_tables(study: Study) -> list[ReportTable]:
     rows = []
     for own in grouped(study.rows, lambda row: (row.hardware, row.machine)).values():
-        facts = own[0].record.machine
-        memory = facts.get("memory_bytes")
-        host = (
-            plain(lookup(facts, "cpu", "brand_raw") or ""),
-            memory and f"{memory / 2**30:.0f} GiB",
-            facts.get("system"),
-        )
+        machine = own[0].record.machine
+        memory = f"{machine.memory_bytes / 2**30:.0f} GiB" if machine.memory_bytes else ""
+        host = (plain(machine.cpu.brand_raw or ""), memory, machine.system)
         rows.append([own[0].hardware, _through(own), ", ".join(filter(None, host))])
     return paged(ReportTable("machines", "The machines.", ["Device", "Through", "Host"], rows, "ppp"))
 
@@ -95,7 +91,8 @@ def overview_tables(study: Study) -> list[ReportTable]:
 
 def limits_of(points: Sequence[Point]) -> dict[str, float]:
     """The median of each limit that was measured with these points."""
-    values = {name: [lookup(run.details, "limits", name) for p in points for run in p.runs] for name in LIMITS}
+    measured = [run.info.limits for point in points for run in point.runs if run.info.limits]
+    values = {name: [getattr(limits, name) for limits in measured] for name in LIMITS}
     return {name: statistics.median(filter(None, found)) for name, found in values.items() if any(found)}
 
 

@@ -15,6 +15,7 @@ from finbench.jobs.run.input_hash import input_hash, with_current_hashes
 from finbench.jobs.run.reference_folders import with_reference_folders
 from finbench.jobs.run.rows import make_row
 from finbench.records import suite
+from finbench.records.benchmark_facts import operation_counts
 from finbench.records.comparison import compare
 from finbench.records.reading import read_records
 from finbench.spec import Problem
@@ -106,4 +107,4 @@ def test_only_a_benchmarks_own_kernels_have_its_operation_count():
     assert [is_counted(**fields) for fields in others] == [False] * 3
     # An older record has the count whatever ran.
     (record,) = read_records([saved("old", row(), row(fields={"kernel_source": "file"}))])
-    assert ["flops_per_item" in case.details for case in record.cases] == [True, False]
+    assert [operation_counts(case) is not None for case in record.cases] == [True, False]

@@ -8,7 +8,7 @@ from made_up import CPU, row, saved
 from support import ROOT, SHARES, TESTS, cli, edited, gpu, saved_details
 
 pytestmark = pytest.mark.slow
-SAME = ("benchmark", "precision", "size", "params", "seed", "repeat", "backend", "label", "input_hash", "kernel_hash")
+SAME = ("benchmark", "precision", "size", "seed", "repeat", "backend", "label", "input_hash", "kernel_hash")
 
 
 def changed(record, change):
@@ -19,12 +19,13 @@ def changed(record, change):
 
 
 def rerun_cases():
-    return [[case[name] for name in (*SAME, "threads", "validate", "status")] for case in saved_details("results")]
+    names = (*SAME, "threads", "params", "validate", "status")
+    return [[case[name] for name in names] for case in saved_details("results")]
 
 
 def cases_of(run):
     return [
-        [*(getattr(case, name) for name in (*SAME, "threads")), case.details["validate"], "passed"]
+        [*(getattr(case, name) for name in (*SAME, "threads")), case.settings, case.info.validate, "passed"]
         for case in run.cases
     ]
 
@@ -149,8 +150,8 @@ def test_a_gpus_cases_never_fall_back_to_the_cpu():
         ({"ranks": 4, "scaling": "strong"}, "mpirun -n 4 finbench run"),
         ({"backend": "python"}, "a backend that isn't here"),
         ({"benchmark": "all"}, "names several"),
-        ({"params": "dataset=market,financebench"}, "names several"),
-        ({"params": "plugins=x.py"}, "Can't repeat black-scholes"),
+        ({"settings": {"dataset": "market,financebench"}}, "names several"),
+        ({"settings": {"plugins": "x.py"}}, "Can't repeat black-scholes"),
         ({"size": 2**62}, "size must be from"),
     ],
 )

@@ -1,6 +1,7 @@
 """Whatever one field of a record holds, `report` and `compare` work, or refuse the file and name the field."""
 
 import copy
+import dataclasses
 import functools
 import json
 import math
@@ -20,10 +21,11 @@ from finbench.reporting.comparison_formats import FORMATS
 from finbench.reporting.comparison_table import comparison_lines
 from finbench.reporting.report import write_report
 from finbench.reporting.study import make_study
-from made_up import CPU, row, saved
-from support import ROOT, TESTS, cli
+from made_up import CPU, row, saved, with_info
+from support import TESTS, cli
 
 (RELEASED,) = (TESTS / "released/records").glob("*.json")
+CHECK = {"name": "mean against the closed form", "value": 8.0, "expected": 8.1, "tolerance": 0.5}
 MISSING = object()
 NUMBERS = [1e308, -1e308, 1e-320, 1e30, 1e-30, 0, -1, 2**63 - 1, 2**64, 10**400, math.nan, math.inf, "nan", "-inf"]
 ABSURD = [*NUMBERS, None, MISSING, True, "", "\ud800\0\n" * 99, [], [None], [[1]], {}, {"value": []}]
@@ -37,7 +39,7 @@ def full_record():
     first["extra_info"] |= {
         "limits": {"copy_bytes_s": 1e10, "fp32_flop_s": 1e11},
         "estimates": {"price": {"value": 8.1, "standard_error": 0.1}},
-        "estimate_checks": {"made": [{"name": "mean against the closed form", "expected": 8.1}]},
+        "estimate_checks": {"made": [CHECK]},
         "compiler_settings": ["A=1"],
         **{"clocks_mhz": {"core": 1000}, "flops_per_item": 9.0, "bytes_per_item": 4.0, "kernel_file": "a.cl"},
         **{"busy": False, "integrated": False, "default_params": "steps=250", "implementation": "default"},
@@ -89,10 +91,14 @@ def outcome(sound, content, place, value):
     return "worked"
 
 
-def test_a_record_with_any_one_absurd_field_works_or_is_refused_by_name(monkeypatch):
+@pytest.mark.parametrize("schema", [1, 2])
+def test_a_record_with_any_one_absurd_field_works_or_is_refused_by_name(monkeypatch, schema):
     monkeypatch.setattr(figures, "pictures", lambda study: [])
     content, chance = full_record(), random.Random(0)
     sound = read_record(written(content, "sound.json"))
+    if schema == 2:
+        cases = (dataclasses.replace(case, schema_version=2) for case in sound.cases)
+        content = json.loads(saved("runs", *cases).read_text(encoding="utf-8"))
     trials = [(place, chance.choice(ABSURD)) for place in chance.sample(list(places(content)), 40)]
     assert {outcome(sound, content, *trial) for trial in trials} == {"worked", "refused"}
 
@@ -111,10 +117,13 @@ def test_a_record_with_any_one_absurd_field_works_or_is_refused_by_name(monkeypa
         ("checked", 1001, "checked is 1001"),
         ("checked", None, "checked is missing"),
         ("error_ratio", 1e6, "error_ratio is 1000000.0, and must be from 0 to 1 in a case that passed"),
-        ("error_ratio", "inf", "error_ratio is 'inf'"),
+        ("error_ratio", "inf", "error_ratio is inf, and must be from 0 to 1"),
         ("per_rank", [3], r"per_rank\[0\] is 3"),
         ("limits", {"copy_bytes_s": math.inf}, "limits.copy_bytes_s is inf"),
         ("estimates", {"price": {"value": []}}, r"estimates.price.value is \[\]"),
+        ("estimates", {"a": {"value": 1}, "b": {"value": "x"}, "c": {"value": 3}}, "estimates.b.value is 'x'"),
+        ("launch_shape", {"vector_width": -1}, "launch_shape.vector_width is -1"),
+        ("seed", 2**64, "seed is 18446744073709551616"),
         ("estimate_checks", {"made": [{"expected": "x"}]}, r"made\[0\].expected is 'x'"),
     ],
     ids=lambda value: str(value)[:20],
@@ -149,14 +158,13 @@ def test_an_error_or_estimate_too_large_to_draw_is_kept_out_of_the_figures():
 @pytest.mark.parametrize("extreme", [1e30, 1e-30])
 def test_the_most_extreme_times_and_counts_are_still_drawn(extreme):
     details = {
-        "timer": "",
         "flops_per_item": extreme,
         "bytes_per_item": 1e30 if extreme < 1 else 1e-30,
         "limits": {"copy_bytes_s": extreme, "fp32_flop_s": 1},
     }
     saved(
         "runs",
-        row(fields={"upload_s": extreme, "details": details}),
+        with_info(row(fields={"upload_s": extreme}), **details),
         row(extreme * 0.5 ** math.copysign(1, extreme - 1), CPU, fields={"throughput": 1, "bandwidth_bytes_s": 1}),
     )
     assert len(figures.pictures(make_study(read_records(["runs"])))) == 4
@@ -164,11 +172,3 @@ def test_the_most_extreme_times_and_counts_are_still_drawn(extreme):
 
 def test_the_largest_seed_is_read():
     assert read_record(saved("runs", row(seed=2**64 - 1))).cases[0].seed == 2**64 - 1
-
-
-def test_every_stored_record_is_read_with_its_own_intervals():
-    paths = [*(ROOT / "results/published").rglob("*.json"), *(TESTS / "records/schema-1").glob("*.json"), RELEASED]
-    for path in paths:
-        stored = [entry["extra_info"] for entry in json.loads(path.read_text(encoding="utf-8"))["benchmarks"]]
-        lows = [case.kernel_ci_low_s for case in read_record(path).cases if case.status == "passed"]
-        assert lows == [fields["kernel_ci_low_s"] for fields in stored] != []

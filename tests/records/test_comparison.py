@@ -1,4 +1,3 @@
-import dataclasses
 import json
 
 import numpy as np
@@ -11,7 +10,7 @@ from finbench.records.comparison import compare, judge
 from finbench.records.pooling import assumed_drift
 from finbench.records.reading import read_record
 from finbench.reporting.comparison_table import comparison_lines
-from made_up import CPU, GPU, row, saved
+from made_up import CPU, GPU, as_schema_1, row, saved, with_info
 from support import cli, gpu, rows_of
 
 
@@ -97,11 +96,6 @@ def test_the_command_gates_a_release(new, flags, code, message):
     assert message in result.words
 
 
-def with_details(seconds, **details):
-    case = row(seconds)
-    return dataclasses.replace(case, details={**case.details, **details})
-
-
 @pytest.mark.parametrize(
     ("details", "verdict", "assumed"),
     [
@@ -116,7 +110,7 @@ def with_details(seconds, **details):
     ],
 )
 def test_the_small_drift_is_assumed_only_if_every_run_was_on_a_quiet_discrete_gpu(details, verdict, assumed):
-    comparison = compare([row(1.0)], [row(1.2), with_details(1.21, **details)], 0.05)
+    comparison = compare([row(1.0)], [row(1.2), with_info(row(1.21), **details)], 0.05)
     assert comparison.pairs[0].verdict == verdict
     assert assumed in " ".join(comparison_lines(comparison, 200))
 
@@ -131,8 +125,7 @@ def test_the_small_drift_is_assumed_only_if_every_run_was_on_a_quiet_discrete_gp
 )
 def test_an_older_record_says_in_its_devices_whether_a_gpu_is_integrated(devices, expected):
     path = saved("old", row())
-    content = json.loads(path.read_text())
-    content["benchmarks"][0]["extra_info"].pop("integrated", None)
+    content = as_schema_1(path, "integrated")
     content["machine_info"]["devices"] = devices
     path.write_text(json.dumps(content))
     assert assumed_drift(read_record(path).cases) == expected
@@ -224,7 +217,7 @@ def test_every_format_has_the_verdicts_and_keeps_text_as_text():
 def test_what_could_explain_a_change_is_said_once_in_words():
     def side(folder, **details):
         cases = (row(name=name, fields={"driver": folder, "kernel_hash": folder + name}) for name in ("greeks", "repo"))
-        saved(folder, *(dataclasses.replace(case, details={**case.details, **details}) for case in cases))
+        saved(folder, *(with_info(case, **details) for case in cases))
 
     side("old", clocks_mhz={"core": 1980, "memory": 2619}, compiler_settings=[])
     side("new", clocks_mhz={"core": 1410, "memory": 2619}, compiler_settings=["--build-options=-w"], throttled=["heat"])
@@ -245,7 +238,7 @@ def test_what_could_explain_a_change_is_said_once_in_words():
 )
 def test_a_busy_side_makes_unclear_what_other_work_could_explain(busy_side, new_s, verdict):
     sides = {"old": row(1e-3), "new": row(new_s)}
-    sides[busy_side] = dataclasses.replace(sides[busy_side], details={**sides[busy_side].details, "busy": True})
+    sides[busy_side] = with_info(sides[busy_side], busy=True)
     comparison = compare([sides["old"]], [sides["new"]], 0.05)
     assert (comparison.pairs[0].verdict, comparison.exit_code) == (verdict, 0)
     text = " ".join(comparison_lines(comparison, 200))

@@ -1,6 +1,5 @@
 """No path, name or value from a book reaches a record, or a report of an older one."""
 
-import dataclasses
 import json
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from finbench.records.reading import read_records
 from finbench.reporting import figures
 from finbench.reporting.report import write_report
 from finbench.reporting.study import make_study
-from made_up import GPU, row, saved
+from made_up import GPU, row, saved, with_info
 from support import cli, problem
 
 BOOK = "type,spot,strike,expiry,rate,dividend,volatility\ncall,190.25,187.75,1,0.03,0,0.2\n"
@@ -94,7 +93,7 @@ def test_a_variable_keeps_its_value_only_if_it_is_known_to_change_the_code_or_th
     for name, (value, _) in variables.items():
         monkeypatch.setenv(name, value)
     details = {"compiler_settings": ["CUPY_NVCC=bobs-nvcc"], "limits_error": "No answer from head3"}
-    record = saved("runs", row(status="error", fields={"details": details, "reason": "head3.corp:1234 refused"}))
+    record = saved("runs", with_info(row(status="error", fields={"reason": "head3.corp:1234 refused"}), **details))
     stored = json.loads(record.read_text())["machine_info"]["environment"]
     assert {name: stored[name] for name in variables} == {name: kept for name, (_, kept) in variables.items()}
     assert [word for word in ("head3", "bob") if word in all_text("runs")] == []
@@ -124,18 +123,18 @@ def test_a_ranks_wrong_row_is_shown_and_not_stored():
     failure = Outcome("failed", "Item 3 is wrong.", private_reason="Item 3 (strike 187.75) is wrong.")
     outcome = not_passed({0: failure}, [Placement(0, 0, GPU, None, None)], problem("black-scholes"))
     case = make_row("run", "", Case(problem("black-scholes"), GPU), outcome)
-    case = dataclasses.replace(case, details={**case.details, "input": {"name": "book.csv"}})
+    case = with_info(case, input={"name": "book.csv"})
     assert "187.75" in case.reason
     assert privacy.public_case(case).reason == "On rank 0 (cuda:0 of node 0): Item 3 is wrong."
 
 
 def test_a_books_numbers_are_kept_out_of_an_errors_text_and_of_estimates():
-    details = {"input": {"name": "book.csv"}, "timer": "", "estimates": {"total": {"value": 187.75}}}
+    details = {"input": {"name": "book.csv"}, "estimates": {"total": {"value": 187.75}}}
     crash = "On H100 (cuda:0): ValueError: bad row [187.75, -1.9e+02, 2031-05-15]"
     saved(
         "runs",
-        row(status="error", fields={"details": details, "reason": crash}),
-        row(fields={"details": details, "estimate": 187.75}),
+        with_info(row(status="error", fields={"reason": crash}), **details),
+        with_info(row(fields={"estimate": 187.75}), **details),
     )
     assert "On H100 (cuda:0): ValueError: bad row [#, #, #]" in all_text("runs")
     assert "187.75" not in all_text("runs")

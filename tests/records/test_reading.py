@@ -1,4 +1,6 @@
+import dataclasses
 import json
+import math
 import shutil
 from pathlib import Path
 
@@ -8,7 +10,8 @@ import finbench
 from finbench.errors import InputError
 from finbench.records.csv_file import HEADER, csv_row
 from finbench.records.reading import read_records
-from made_up import row, saved
+from finbench.records.result import COLUMNS
+from made_up import row, saved, with_info
 from support import TESTS, rows_of
 
 (SCHEMA_1,) = (TESTS / "records/schema-1").glob("*.json")
@@ -21,7 +24,7 @@ def test_a_schema_1_record_opens_whole():
     assert len(theirs) > 1
     assert [{name: got[name] for name in want} for got, want in zip(ours, theirs, strict=True)] == theirs
     assert all(len(case.samples_s) == case.samples for case in record.cases)
-    assert record.machine["devices"][0]["name"] == "NVIDIA H100 80GB HBM3"
+    assert record.machine.devices[0]["name"] == "NVIDIA H100 80GB HBM3"
 
 
 def test_what_is_saved_reads_back_the_same_and_a_copy_counts_once():
@@ -30,6 +33,27 @@ def test_what_is_saved_reads_back_the_same_and_a_copy_counts_once():
     shutil.copy(path, "runs/copy.json")
     (record,) = read_records(["runs", str(path), str(path.with_suffix(".csv"))])
     assert [csv_row(case) for case in record.cases] == [csv_row(case) for case in cases]
+    assert [dataclasses.replace(case, host=None) for case in record.cases] == list(cases)
+
+
+def test_infinity_and_nan_read_back_as_numbers_and_the_same_words_in_text_stay_text():
+    check = {"name": "nan", "value": math.nan, "expected": -math.inf, "tolerance": math.inf}
+    fields = {"error_ratio": math.inf, "settings": {"tolerance": "inf"}}
+    case = with_info(row(status="failed", label="nan", fields=fields), estimate_checks={"made": [check]})
+    path = saved("runs", case)
+    (stored,) = json.loads(path.read_text(), parse_constant=pytest.fail)["untimed"]
+    assert list(stored["extra_info"]["estimate_checks"]["made"][0].values()) == ["nan", "nan", "-inf", "inf"]
+    (read,) = read_records([path])[0].cases
+    assert (read.label, read.params, read.error_ratio) == ("nan", "tolerance=inf", math.inf)
+    assert repr(read.info.estimate_checks) == repr(case.info.estimate_checks)
+
+
+def test_details_are_the_jsons_own_fields_as_plain_values():
+    case = with_info(row(), estimates={"price": {"value": 2.0}}, end_to_end_samples_s=[0.1, 0.2])
+    stored = json.loads(saved("runs", case).read_text())["benchmarks"][0]["extra_info"]
+    assert case.details == {name: value for name, value in stored.items() if name not in COLUMNS and value is not None}
+    assert (case.params, stored["params"]) == ("dataset=market", {"dataset": "market"})
+    assert (case.estimates, stored["audit"]) == ({"price": {"value": 2.0, "standard_error": None}}, None)
 
 
 def changed(**fields):
@@ -48,7 +72,12 @@ def changed(**fields):
         ('{"machine_info": {}, "benchmarks": [{"extra_info": {}}]}', "none of its benchmarks"),
         ('{"machine_info": {"cut_short": true}, "benchmarks": []}', "cut short before the first case"),
         ('{"machine_info": {}, "benchmarks": [3]}', "damaged"),
-        (changed(schema_version=2), "has schema_version 2"),
+        (changed(schema_version=3, size={}), "has schema_version 3, and this finbench reads up to 2. Update it"),
+        ('{"machine_info": {"schema_version": 3, "cpu": []}, "benchmarks": {}}', "has schema_version 3"),
+        (changed(schema_version=0), "schema_version is 0"),
+        (changed(schema_version=2), "params is 'dataset=.*Expected `object`"),
+        (changed(size=None), "size is missing"),
+        (changed(size="1000"), "size is '1000'"),
         (changed(size="big"), "size is 'big'"),
         (changed(kernel_median_s=0), "kernel_median_s is 0"),
         (changed(status="great"), "status is"),

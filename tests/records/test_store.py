@@ -3,8 +3,10 @@ import json
 import math
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -120,20 +122,36 @@ def test_a_foreign_csv_is_refused_and_left_alone(content):
     assert [path.name for path in Path().iterdir()] == ["mine.csv"]
 
 
+def cases_in(store):
+    record = json.loads(store.record.read_text())
+    return len(record["benchmarks"]) + len(record["untimed"]), record["machine_info"]["cut_short"]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux counts the bytes written")
-def test_a_long_sweep_is_whole_after_every_case_and_writes_little_more_than_its_size():
+def test_a_long_sweep_is_always_whole_and_is_rewritten_at_most_once_a_second():
     def written():
         return psutil.Process().io_counters().write_chars
 
-    store, cases, before = Store("results", None, None), [], written()
+    store, cases, before, start = Store("results", None, None), [], written(), time.monotonic()
     for number in range(200):
         cases.append(FAILED if number % 3 else PASSED)
         store.save(tuple(cases), [CASE.device], planned=200)
-        assert json.loads(store.record.read_text())["machine_info"]["cut_short"] == (number < 199)
-        record = json.loads(store.record.read_text())
-        assert len(record["benchmarks"]) + len(record["untimed"]) == len(saved_rows()) == number + 1
-    store.close()
-    assert len(record["benchmarks"]) == 67
-    assert json.loads(store.record.read_text()) == record
-    assert " " * 100 not in store.record.read_text()
-    assert written() - before < 12 * store.record.stat().st_size
+        count, is_cut_short = cases_in(store)
+        assert (1 <= count <= number + 1, is_cut_short) == (True, count < 200)
+        assert len(saved_rows()) == number + 1
+    store.flush()
+    assert cases_in(store) == (200, False)
+    assert len(json.loads(store.record.read_text())["benchmarks"]) == 67
+    assert written() - before < (time.monotonic() - start + 2) * store.record.stat().st_size
+
+
+def test_a_finished_case_reaches_the_json_while_a_long_one_runs(monkeypatch):
+    # The clock stands still, so no rewrite falls due and only the timer can write the second case.
+    monkeypatch.setattr("finbench.records.store.time", SimpleNamespace(monotonic=lambda: 100.0))
+    store = Store("results", None, None)
+    store.save([PASSED], [CASE.device], planned=3)
+    store.save([PASSED, FAILED], [CASE.device], planned=3)
+    start = time.monotonic()
+    while cases_in(store) == (1, True) and time.monotonic() < start + 10:
+        time.sleep(0.05)
+    assert (cases_in(store), 0.5 < time.monotonic() - start < 5) == ((2, True), True)

@@ -1,6 +1,5 @@
 """Whatever changes a compiled kernel is in its cache key and its record, and keeps runs apart."""
 
-import dataclasses
 import json
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from finbench.jobs.planning.tuned_shapes import key_of
 from finbench.records.comparison import compare
 from finbench.records.reading import read_records
 from finbench.reporting.study import make_study
-from made_up import row, saved
+from made_up import row, saved, with_info
 from support import TESTS, cli, gpu, problem, saved_details
 
 pytestmark = pytest.mark.slow
@@ -22,7 +21,7 @@ PLAIN["launch_shape"] = {"work_group_size": 512, "items_per_thread": 1, "vector_
 
 
 def built(seconds=1e-3, **details):
-    return dataclasses.replace(row(seconds), details=PLAIN | details)
+    return with_info(row(seconds), **PLAIN | details)
 
 
 def test_a_numba_setting_gets_its_own_cache_and_is_recorded(tmp_path):

@@ -5,7 +5,7 @@ import pytest
 
 from finbench.records.reading import read_records
 from finbench.reporting.caveats import record_caveats
-from made_up import row, saved
+from made_up import row, saved, with_info
 from support import TESTS, cli
 
 
@@ -19,8 +19,8 @@ def saved_with(*cases, **machine):
 
 @pytest.mark.parametrize("line", ["compare runs runs", "report runs --out out"])
 def test_a_short_run_and_a_busy_machine_are_each_said_once_and_are_no_failure(line):
-    busy = {"details": {"timer": "device events", "busy": True}}
-    path = saved_with(row(fields=busy), row(fields=busy), row(), planned_cases=8, cut_short=True)
+    busy = with_info(row(), busy=True)
+    path = saved_with(busy, busy, row(), planned_cases=8, cut_short=True)
     result = cli(line)
     assert result.returncode == 0
     texts = [result.words, *(page.read_text(encoding="utf-8") for page in Path().glob("out/report.md"))]

@@ -1,6 +1,6 @@
 """These look at Matplotlib's own objects, before they are saved."""
 
-import dataclasses
+import json
 
 import pytest
 from matplotlib.text import Text
@@ -12,7 +12,7 @@ from finbench.reporting.drawing import styled
 from finbench.reporting.figures import suite
 from finbench.reporting.figures.looks import Looks
 from finbench.reporting.study import make_study
-from made_up import CPU, GPU, row, saved
+from made_up import CPU, GPU, as_schema_1, row, saved, with_info
 from support import gpu
 
 GPU_CL = gpu("opencl:0:0", GPU.name)
@@ -33,10 +33,6 @@ def drawn(monkeypatch):
 def on_another_host(name, *cases):
     path = saved("runs", *cases)
     path.write_text(path.read_text().replace('"brand_raw": "', f'"brand_raw": "{name} '))
-
-
-def with_details(case, **details):
-    return dataclasses.replace(case, details={**case.details, **details})
 
 
 def lines_of(figure):
@@ -85,8 +81,9 @@ def test_a_legend_is_a_small_part_of_its_figure(drawn, count):
 
 
 def test_a_kernel_is_called_by_its_file(drawn):
-    mine = with_details(row(fields={"kernel_source": "file", "kernel_hash": "abcdef12"}), kernel_file="mine.cu")
-    saved("runs", row(fields={"kernel_source": "file"}), command=["finbench", "run", "--kernel", "older.cu"])
+    mine = with_info(row(fields={"kernel_source": "file", "kernel_hash": "abcdef12"}), kernel_file="mine.cu")
+    older = saved("runs", row(fields={"kernel_source": "file"}), command=["finbench", "run", "--kernel", "older.cu"])
+    older.write_text(json.dumps(as_schema_1(older, "kernel_file")))
     assert legend_of(drawn(row(), mine)["suite"][0]) == [
         "Big GPU, CUDA",
         "Big GPU, CUDA, mine.cu",
@@ -142,7 +139,7 @@ def test_sobols_error_is_beside_philoxs_on_log_axes(drawn):
 
 def test_a_roofline_has_the_declared_counts_under_the_measured_limits(drawn):
     limits = {"copy_bytes_s": 1e9, "fp32_flop_s": 1e10}
-    cases = [with_details(row(time, device), limits=limits) for device, time in ((GPU, 2e-3), (GPU_CL, 1e-3))]
+    cases = [with_info(row(time, device), limits=limits) for device, time in ((GPU, 2e-3), (GPU_CL, 1e-3))]
     figure, caption = drawn(*cases, row(name="bonds", dataset="financebench"))["roofline-Big GPU"]
     roof, point = figure.axes[0].lines
     assert (roof.get_xdata()[1], roof.get_ydata()[1]) == (10, 1e10)

@@ -1,5 +1,6 @@
 import pytest
 
+from finbench.records.info import Estimate
 from finbench.reporting.run_table import _figures
 
 
@@ -12,4 +13,4 @@ from finbench.reporting.run_table import _figures
     ],
 )
 def test_an_estimate_has_the_digits_that_its_error_supports(value, error, text):
-    assert _figures({"value": value, "standard_error": error}) == text
+    assert _figures(Estimate(value, error)) == text

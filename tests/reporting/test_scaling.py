@@ -9,14 +9,12 @@ from finbench.reporting.figures.looks import Looks
 from finbench.reporting.report import write_report
 from finbench.reporting.scaling import lines_of
 from finbench.reporting.study import make_study
-from made_up import CPU, row, saved
+from made_up import CPU, row, saved, with_info
 
 
 def on(ranks, seconds, scaling="strong", size=1000, shared=False):
-    details = {"timer": "device events", "shared": shared}
-    return row(
-        seconds, size=size, fields={"ranks": ranks, "scaling": scaling, "wall_s": 2 * seconds, "details": details}
-    )
+    case = row(seconds, size=size, fields={"ranks": ranks, "scaling": scaling, "wall_s": 2 * seconds})
+    return with_info(case, shared=shared)
 
 
 def test_the_report_draws_speed_up_and_efficiency_for_both_kinds_of_scaling():

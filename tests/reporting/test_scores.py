@@ -11,7 +11,7 @@ from finbench.reporting.score_table import entrant_name, score_lines
 from finbench.reporting.scores import reference_release, reference_scores, scores_of
 from finbench.reporting.series import named_rows
 from finbench.spec.parameters import format_params
-from made_up import CPU, GPU, row, saved, suite_rows
+from made_up import CPU, GPU, row, saved, suite_rows, with_info
 from support import cli, saved_rows
 
 
@@ -62,7 +62,7 @@ def test_a_score_is_the_geometric_mean_of_the_ratios():
         ({"status": "failed", "reason": "Wrong. Very."}, "Failed (Wrong): cva."),
         ({"status": "error", "reason": "It crashed.\nLog"}, "Ended in an error (It crashed): cva."),
         ({"size": 5000}, "Run only at another size or with other parameters: cva."),
-        ({"params": "trades=10"}, "Run only at another size or with other parameters: cva."),
+        ({"settings": {"trades": "10"}}, "Run only at another size or with other parameters: cva."),
         ({"seed": 1}, "Run only with another seed: cva."),
         ({"kernel_source": "plugin"}, "Run only with a kernel that isn't built in: cva."),
     ],
@@ -75,9 +75,7 @@ def test_one_case_that_does_not_count_leaves_no_score_and_a_reason(change, reaso
 
 @pytest.mark.parametrize("setting", ["--build-options=-w", "PYOPENCL_BUILD_OPTIONS=-w", "POCL_EXTRA_BUILD_FLAGS=-w"])
 def test_a_users_build_options_get_no_score(setting):
-    cases = [
-        dataclasses.replace(case, details={**case.details, "compiler_settings": [setting]}) for case in suite_rows()
-    ]
+    cases = [with_info(case, compiler_settings=[setting]) for case in suite_rows()]
     assert [score.reason for score in scores(*cases)] == ["Run only with build options: every benchmark."]
 
 

@@ -21,7 +21,6 @@ from finbench.jobs.planning.plan import Plan, cases_for, choose_devices, refuse_
 from finbench.jobs.planning.request import PathName, Request, check_case_count, read_request, registry_with
 from finbench.jobs.planning.tuned_shapes import axes_of, default_shape
 from finbench.jobs.run.runner import Runner
-from finbench.records.benchmark_facts import settings_of
 from finbench.records.privacy import CUT, book_flags
 from finbench.records.reading import Record
 from finbench.records.result import CaseResult
@@ -58,7 +57,7 @@ def _check_code(record: Record, cases: Sequence[CaseResult], choices: Choices) -
             "--build-options."
         )
     held = [f"the build options {options}" for options in recorded if choices.build_options is None]
-    if record.machine.get("kernel_text") and not choices.kernel:
+    if record.machine.kernel_text and not choices.kernel:
         held.insert(0, "a kernel's text, in machine_info.kernel_text")
     if held and not choices.allow_code:
         raise InputError(
@@ -72,7 +71,7 @@ def _kernel(record: Record, cases: Sequence[CaseResult], known: Registry, choice
         if choices.kernel:
             raise InputError(f"{record.path} has no case from a kernel file, so --kernel has no use.")
         return None
-    case, text = edited[0], record.machine.get("kernel_text")
+    case, text = edited[0], record.machine.kernel_text
     if len({(each.benchmark, each.backend, each.precision) for each in edited}) > 1:
         raise InputError(f"{record.path} has cases from several kernel files. Run each with `finbench run --kernel`.")
     benchmark, name = known.find(case.benchmark), case.implementation or None
@@ -81,10 +80,9 @@ def _kernel(record: Record, cases: Sequence[CaseResult], known: Registry, choice
     elif not text:
         raise InputError(f"{record.path} is of a kernel file, and doesn't hold its text. Give the file with --kernel.")
     else:
-        text = text.encode(errors="replace").decode()
         if any(each.kernel_hash not in (None, text_hash(text)) for each in edited):
             raise InputError(f"The kernel's text in {record.path} isn't the one that it timed: their hashes differ.")
-        kernel = parse_edited_kernel(text, case.details.get("kernel_file", "the record's"), benchmark, name)
+        kernel = parse_edited_kernel(text, case.info.kernel_file or "the record's", benchmark, name)
     if (kernel.backend, kernel.precision) != (case.backend, case.precision):
         raise InputError(
             f"The kernel is {kernel.backend} in {kernel.precision}, and its cases {case.backend} in {case.precision}."
@@ -130,14 +128,14 @@ class Rerunner(Runner):
         self.recorded = [case for case in ordered if case.backend in BACKENDS]
         self._check()
         self._kernel = _kernel(record, self.recorded, registry_with(choices.plugins), choices)
-        booked = [case for case in self.recorded if "input" in case.details]
+        booked = [case for case in self.recorded if case.info.input]
         self._book = self._read_book(booked) if booked or choices.input else None
         self._requests = list(map(self._request_for, self.recorded))
         first = dataclasses.replace(
             self._requests[0],
             kernel=self._kernel,
             repeats=max(case.repeat for case in self.recorded),
-            thread_counts=list({case.details.get("swept_threads"): case.threads for case in self.recorded}.values()),
+            thread_counts=list({case.info.swept_threads: case.threads for case in self.recorded}.values()),
         )
         super().__init__(first, results, None, command)
 
@@ -155,45 +153,45 @@ class Rerunner(Runner):
         path, choices = self._record.path, self._choices
         if not cases:
             raise InputError(f"{path} has no case from a file of rows, so --input has no use.")
-        flags = " ".join(book_flags(self._record.machine.get("command") or ()))
+        flags = " ".join(book_flags(self._record.machine.command or ()))
         how = f"the flags that it was read with: {flags}" if flags else "any flags that it was read with."
         if not choices.input:
-            name = cases[0].details["input"].get("name")
+            name = next(case.info.input.name for case in cases if case.info.input)
             raise InputError(
                 f"{path} timed the rows of {name}, which it doesn't hold. Give that file with --input, and {how}"
             )
         book = read_request(
             cases[0].benchmark, input=choices.input, reading=choices.reading, plugins=choices.plugins
         ).book
-        if not book or any(settings_of(case.params).get("dataset") != book.dataset for case in cases):
+        if not book or any(case.settings.get("dataset") != book.dataset for case in cases):
             raise InputError(
                 f"{choices.input} doesn't give the rows that {path} timed. It needs the same values, and {how}"
             )
         return book
 
     def _request_for(self, case: CaseResult) -> Request:
-        params, book = settings_of(case.params), self._book if "input" in case.details else None
+        book = self._book if case.info.input else None
         options, given = build_options_of(case), self._choices.build_options
         try:
             request = read_request(
                 case.benchmark,
-                params={name: value for name, value in params.items() if not (book and name == "dataset")},
+                params={name: value for name, value in case.settings.items() if not (book and name == "dataset")},
                 precision=case.precision,
                 size=case.size,
                 seed=case.seed,
-                validate=case.details.get("validate", "auto"),
+                validate=case.info.validate,
                 threads=min(case.threads, usable_cores()) if case.threads else None,
                 timeout=self._choices.timeout,
                 build_options=given if options and given is not None else options,
                 label=case.label if self._choices.label is None else self._choices.label,
                 energy=bool(case.energy_j_per_item),
                 tuned=False,
-                portable=bool(case.details.get("portable")),
+                portable=case.info.portable,
                 plugins=self._choices.plugins,
                 implementation=case.implementation or "default",
             )
         except InputError as error:
-            advice = " It came from a plugin: install that, or give --plugin." * (case.kernel_source == "plugin")
+            advice = " It came from a plugin: install that, or give --plugin." if case.kernel_source == "plugin" else ""
             raise InputError(f"Can't repeat {case.benchmark} from {self._record.path}. {error}{advice}") from None
         if request.workloads[1:]:
             raise InputError(f"{self._record.path} is a damaged record: a case of {case.benchmark} names several.")
@@ -211,9 +209,9 @@ class Rerunner(Runner):
         (case,) = cases_for(request, [device])
         case = dataclasses.replace(case, repeat=recorded.repeat, threads=case.threads if device.type == "cpu" else None)
         is_same = (device.name, device.backend) == (recorded.device_name, recorded.backend)
-        if recorded.details.get("tuned") and is_same and isinstance(case.implementation, KernelText):
-            shape, axes = recorded.details.get("launch_shape", {}), axes_of(case)
-            if all(type(shape.get(name)) is int and shape[name] in values for name, values in axes.items()):
+        if recorded.info.tuned and is_same and isinstance(case.implementation, KernelText):
+            shape, axes = recorded.info.launch_shape, axes_of(case)
+            if all(shape.get(name) in values for name, values in axes.items()):
                 return dataclasses.replace(case, shape=default_shape(case).with_values(**{n: shape[n] for n in axes}))
         return case
 

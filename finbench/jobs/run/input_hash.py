@@ -7,7 +7,6 @@ from collections.abc import Iterable
 
 from finbench.benchmarks import BUILT_IN
 from finbench.errors import InputError
-from finbench.records.benchmark_facts import settings_of
 from finbench.records.result import CaseResult
 from finbench.spec import PRECISIONS, Problem
 from finbench.spec.parameters import format_params
@@ -29,7 +28,7 @@ def _generated_hash(problem: Problem, settings: str) -> str:
 
 
 def input_hash(problem: Problem) -> str:
-    """Of the benchmark, precision and size; and of a user's rows, or else of the seed and the first items.
+    """A hash of the benchmark, precision and size; and of a user's rows, or else of the seed and the first items.
 
     Where items have inputs, those show what a parameter did to them, so only the dataset's name is added. Paths have no
     inputs but the parameters, so there all of those count.
@@ -42,8 +41,8 @@ def input_hash(problem: Problem) -> str:
 
 
 @functools.lru_cache(1024)
-def _current_hash(stored: str, name: str, precision: str, size: int, settings: str, seed: int) -> str:
-    benchmark, given = next((each for each in BUILT_IN if each.name == name), None), settings_of(settings)
+def _rehash(stored: str, name: str, precision: str, size: int, settings: Iterable[tuple[str, str]], seed: int) -> str:
+    benchmark, given = next((each for each in BUILT_IN if each.name == name), None), dict(settings)
     if not benchmark or precision not in PRECISIONS or size > benchmark.most_size:
         return stored
     try:
@@ -51,20 +50,23 @@ def _current_hash(stored: str, name: str, precision: str, size: int, settings: s
     except InputError:
         return stored
     problem = Problem(benchmark, precision, size, params, seed)
-    return input_hash(problem) if stored == _generated_hash(problem, settings) else stored
+    return input_hash(problem) if stored == _generated_hash(problem, format_params(given)) else stored
 
 
 def with_current_hashes(cases: Iterable[CaseResult]) -> list[CaseResult]:
     """Recorded cases, each with the hash that its inputs have in this release.
 
-    Earlier releases hashed a book's file, and every parameter that a benchmark then had. Such a hash is replaced only
-    if this release's inputs give it again, so a dataset that has really changed still shows.
+    A schema 1 record may have hashed a book's file, or every parameter that a benchmark then had. Such a hash is
+    replaced only if this release's inputs give it again, so a dataset that has really changed still shows. That takes
+    the benchmark's generator, so `records.migration` can't do it.
     """
 
     def current(case: CaseResult) -> str | None:
         work = (case.benchmark, case.precision, case.size)
-        if case.input_hash and "input" in case.details:
-            return _book_hash(*work, settings_of(case.params).get("dataset"))
-        return case.input_hash and _current_hash(case.input_hash, *work, case.params, case.seed)
+        if case.schema_version > 1 or not case.input_hash:
+            return case.input_hash
+        if case.info.input:
+            return _book_hash(*work, case.settings.get("dataset"))
+        return _rehash(case.input_hash, *work, tuple(case.settings.items()), case.seed)
 
     return [dataclasses.replace(case, input_hash=current(case)) for case in cases]

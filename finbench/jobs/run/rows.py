@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from finbench.backends import BACKENDS
 from finbench.backends.function import hash_of
 from finbench.backends.source import kernel_text, option_settings, text_hash
@@ -12,18 +14,29 @@ from finbench.errors import InputError
 from finbench.jobs.case import Case, Outcome
 from finbench.modules import file_stamp
 from finbench.records.benchmark_facts import has_declared_counts
+from finbench.records.info import CaseInfo, InputFile, as_json
 from finbench.records.result import SCHEMA_VERSION, CaseResult
 from finbench.records.statistics import TARGET_NOISE, summarise
 from finbench.spec import ArrayFunction, Implementation, KernelText, NumbaKernels
-from finbench.spec.parameters import format_params
+from finbench.spec.parameters import Params, format_value
 from finbench.version import VERSION
 
 
-def _timing_columns(case: Case, outcome: Outcome) -> dict[str, Any]:
+def measured_info(outcome: Outcome) -> CaseInfo:
+    """The fields of the row's `info` that the measurement gave."""
+    known = {name: value for name, value in outcome.details.items() if value is not None}
+    return msgspec.convert(as_json(known), CaseInfo)
+
+
+def _as_text(params: Params) -> dict[str, str]:
+    return {name: format_value(params[name]) for name in sorted(params)}
+
+
+def _timing_columns(case: Case, outcome: Outcome, info: CaseInfo) -> dict[str, Any]:
     problem, benchmark = case.problem, case.problem.benchmark
     summary = summarise(outcome.samples_s)
     bandwidth = problem.size * problem.bytes_per_item / summary.median
-    copy = outcome.details.get("limits", {}).get("copy_bytes_s")
+    copy = info.limits.copy_bytes_s if info.limits else None
     return {
         "samples": len(outcome.samples_s),
         "kernel_median_s": summary.median,
@@ -46,13 +59,13 @@ def _kernel_source(case: Case) -> str:
     )
 
 
-def _operations(case: Case) -> dict[str, float]:
+def _operation_counts(case: Case) -> tuple[float | None, float | None]:
+    """Flops and bytes for each item, if the benchmark declares them and its own kernels ran."""
     problem = case.problem
     is_counted = has_declared_counts(_kernel_source(case), case.implementation_name, case.device.backend)
     if not is_counted or not (flops := problem.benchmark.flops_per_item(problem)):
-        return {}
-    moved = problem.bytes_per_item + problem.benchmark.scratch_bytes_per_item(problem)
-    return {"flops_per_item": float(flops), "bytes_per_item": float(moved)}
+        return None, None
+    return float(flops), float(problem.bytes_per_item + problem.benchmark.scratch_bytes_per_item(problem)) or None
 
 
 def _source_hash(case: Case) -> str | None:
@@ -71,28 +84,34 @@ def _source_hash(case: Case) -> str | None:
     return None
 
 
-def _description(case: Case) -> dict[str, Any]:
-    """What a reader needs to know of the benchmark, which may not be installed where the record is read."""
-    benchmark = case.problem.benchmark
-    return {
-        "implementation": case.implementation_name,
-        "items": benchmark.items,
-        "work_unit": benchmark.work_unit or benchmark.items,
-        "default_params": format_params(benchmark.defaults),
-        "tolerance": benchmark.tolerance_text.get(case.problem.precision, ""),
-        "estimates": {},
-        **_operations(case),
-    }
+def _described(info: CaseInfo, case: Case) -> CaseInfo:
+    """`info` with what was known before the case ran: what was asked for, and the benchmark's description."""
+    problem, benchmark = case.problem, case.problem.benchmark
+    flops, moved = _operation_counts(case)
+    if info.compiler_settings is None and case.build_options:
+        # Code that didn't compile reports no settings, and these options may be why it didn't.
+        info = msgspec.structs.replace(info, compiler_settings=tuple(option_settings(case.build_options)))
+    return msgspec.structs.replace(
+        info,
+        validate=case.validate,
+        implementation=case.implementation_name,
+        portable=case.device.portable,
+        kernel_file=case.kernel_file,
+        input=InputFile(**problem.rows.record) if problem.rows else None,
+        items=benchmark.items,
+        work_unit=benchmark.work_unit or benchmark.items,
+        default_params=_as_text(benchmark.defaults),
+        tolerance=benchmark.tolerance_text.get(problem.precision, ""),
+        flops_per_item=flops,
+        bytes_per_item=moved,
+        integrated=case.device.integrated,
+    )
 
 
 def make_row(run_id: str, label: str, case: Case, outcome: Outcome) -> CaseResult:
     problem, device = case.problem, case.device
-    timing = _timing_columns(case, outcome) if outcome.samples_s else {}
-    noisy = {"noisy": timing["noise"] > TARGET_NOISE} if timing else {}
-    source: dict[str, Any] = {"input": dict(problem.rows.record)} if problem.rows else {}
-    source |= {"kernel_file": case.kernel_file} if case.kernel_file else {}
-    # A case that doesn't compile has no settings of its own, and they may be why.
-    source |= {"compiler_settings": list(option_settings(case.build_options))} if case.build_options else {}
+    info = _described(measured_info(outcome), case)
+    timing = _timing_columns(case, outcome, info) if outcome.samples_s else {}
     columns = {"kernel_hash": _source_hash(case), **outcome.columns} if outcome.status == "error" else outcome.columns
     return CaseResult(
         schema_version=SCHEMA_VERSION,
@@ -103,7 +122,7 @@ def make_row(run_id: str, label: str, case: Case, outcome: Outcome) -> CaseResul
         benchmark=problem.benchmark.name,
         precision=problem.precision,
         size=problem.size,
-        params=format_params(problem.params),
+        settings=_as_text(problem.params),
         seed=problem.seed,
         kernel_source=_kernel_source(case),
         repeat=case.repeat,
@@ -118,15 +137,7 @@ def make_row(run_id: str, label: str, case: Case, outcome: Outcome) -> CaseResul
         reason=outcome.private_reason or outcome.reason,
         public_reason=outcome.reason if outcome.private_reason else None,
         samples_s=outcome.samples_s,
-        details={
-            "validate": case.validate,
-            "integrated": device.integrated,
-            "portable": device.portable,
-            **_description(case),
-            **source,
-            **noisy,
-            **outcome.details,
-        },
+        info=msgspec.structs.replace(info, noisy=bool(timing and timing["noise"] > TARGET_NOISE)),
         **columns,
         **timing,
     )

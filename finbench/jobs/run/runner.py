@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
 from finbench.engine.limits import is_worth_measuring
 from finbench.errors import FinbenchError, InputError, NoDeviceError
 from finbench.hardware.load import BUSY_SHARE
@@ -94,12 +96,12 @@ def check_output(output: OutputFile, shared_csv: Path | None = None) -> None:
 
 
 def _timing_warnings(cases: Sequence[CaseResult]) -> Iterator[str]:
-    if busy := [case for case in cases if case.details.get("busy")]:
-        most = max(case.details["other_load"] for case in busy)
+    if busy := [case for case in cases if case.info.busy]:
+        most = max(case.info.other_load for case in busy)
         what = f"up to {most:.0%} of the cores' time" if most >= BUSY_SHARE else "time on the GPU"
         which = f"{len(busy)} of {len(cases)} cases"
         yield f"The machine was busy in {which}, so their times may be too long: other work took {what}."
-    for device, why in {c.device_id: c.details["limits_error"] for c in cases if "limits_error" in c.details}.items():
+    for device, why in {c.device_id: c.info.limits_error for c in cases if c.info.limits_error}.items():
         yield f"The limits of {device} could not be measured, which leaves the results as they are. {why}"
 
 
@@ -140,9 +142,10 @@ class Runner:
         return outcome
 
     def _row(self, case: Case, outcome: Outcome) -> CaseResult:
+        row = make_row(self.run.run_id, self._request.label, case, outcome)
         if self._request.thread_counts[1:] and case.device.type == "cpu":
-            outcome = dataclasses.replace(outcome, details={**outcome.details, "swept_threads": case.threads})
-        return make_row(self.run.run_id, self._request.label, case, outcome)
+            return dataclasses.replace(row, info=structs.replace(row.info, swept_threads=case.threads))
+        return row
 
     def _ends_the_run(self, row: CaseResult) -> bool:
         return False
@@ -170,7 +173,7 @@ class Runner:
             self._output_errors = (str(write_error(self._request.output.path, output_error)),)
 
     def _close(self) -> None:
-        self._store.close()
+        self._store.flush()
         errors = self._store.errors + self._output_errors
         self.run = dataclasses.replace(self.run, record=self._store.record, write_errors=errors)
         self.run = dataclasses.replace(self.run, warnings=(*self.run.warnings, *_timing_warnings(self.run.cases)))

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from finbench.records.comparison import grouped
+from finbench.records.result import settings_beyond, shared_settings
 from finbench.reporting.drawing import Picture, render, styled
 from finbench.reporting.figures import convergence, devices, suite, sweeps
 from finbench.reporting.figures.looks import Drawn, Looks, shown_of
 from finbench.reporting.study import Point, Study
-from finbench.reporting.study_tables import shared_settings, workload_title
+from finbench.reporting.study_tables import workload_title
 from finbench.reporting.text import first_few
 
 # What a picture is about, if not one benchmark. No benchmark's name has a space.
@@ -65,14 +66,15 @@ def _of_benchmark(name: str, points: Sequence[Point], study: Study, looks: Looks
     leading = next(row.case.params for row in study.headline if row.case.benchmark == name)
     chosen = sorted(workloads, key=lambda params: (params != leading, -len(workloads[params])))[:_MOST_WORKLOADS]
     note = shown_of(len(chosen), len(workloads), "sets of parameters", "those with the most cases")
+    shared = shared_settings(point.case for point in points)
     for number, params in enumerate(chosen, 1):
-        title = " ".join([name, *(each for each in params.split(";") if each not in shared_settings(workloads))])
+        own = workloads[params]
+        title = " ".join([name, *settings_beyond(own[0].case, shared)])
+        stem = f"{name}-{number}" if len(workloads) > 1 else name
         for kind, draw in KINDS.items():
-            for drawn in draw(title, workloads[params], looks):
-                caption = (
-                    f"{workload_title(name, params)}. {drawn.caption}{_left_out(kind, drawn, workloads[params], study)}"
-                )
-                yield f"{kind}-{name}" + f"-{number}" * (len(workloads) > 1), drawn, caption + note
+            for drawn in draw(title, own, looks):
+                caption = f"{workload_title(name, own[0].case.settings)}. {drawn.caption}"
+                yield f"{kind}-{stem}", drawn, caption + _left_out(kind, drawn, own, study) + note
     for drawn in sweeps.parameters(name, points, looks):
         yield (
             f"sweep-{name}-{drawn.suffix}",

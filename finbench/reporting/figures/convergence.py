@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from finbench.records.comparison import grouped
-from finbench.records.result import CaseResult
+from finbench.records.result import CaseResult, assignments
 from finbench.reporting.drawing import add_legend, canvas, log_axis
 from finbench.reporting.figures.looks import LARGEST_DRAWN, Drawn, Looks, rounded
-from finbench.reporting.series import lookup
 from finbench.reporting.study import Point
 
 # These two price the same options, so they share a figure.
@@ -20,9 +19,9 @@ _STYLES: tuple[dict[str, Any], ...] = (
 
 
 def _exact_value(points: Sequence[Point]) -> float | None:
-    checks = (check for point in points for check in lookup(point.case.details, "estimate_checks", "made") or ())
-    values = (check.get("expected") for check in checks if "closed form" in str(check.get("name")))
-    return next((float(value) for value in values if value is not None and abs(float(value)) < LARGEST_DRAWN), None)
+    checked = (point.case.info.estimate_checks for point in points)
+    values = (check.expected for checks in checked if checks for check in checks.made if "closed form" in check.name)
+    return next((value for value in values if abs(value) < LARGEST_DRAWN), None)
 
 
 def _by_size(points: Sequence[Point]) -> list[CaseResult]:
@@ -30,7 +29,7 @@ def _by_size(points: Sequence[Point]) -> list[CaseResult]:
     cases = (
         point.case
         for point in points
-        if not point.case.details.get("own_draws")
+        if not point.case.info.own_draws
         and abs(point.case.estimate or 0) < LARGEST_DRAWN
         and 1 / LARGEST_DRAWN < (point.case.standard_error or 0) < LARGEST_DRAWN
     )
@@ -81,7 +80,7 @@ def error(title: str, points: Sequence[Point], beside: Sequence[Point]) -> Itera
     log_axis(axes.xaxis, "paths, n", sizes, rounded)
     log_axis(axes.yaxis, "relative " * is_relative + "standard error", heights, lambda value: f"{value:.0e}")
     add_legend(figure, handles, labels)
-    options = grouped(lines, lambda cases: cases[0].params.replace(";", ", "))
+    options = grouped(lines, lambda cases: ", ".join(assignments(cases[0].settings)))
     which = "; ".join(
         f"{' and '.join(cases[0].benchmark for cases in alike)} at {text}" for text, alike in options.items()
     )

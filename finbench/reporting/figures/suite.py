@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
 from finbench.counts import format_count
+from finbench.records.benchmark_facts import operation_counts
 from finbench.records.comparison import grouped
 from finbench.reporting.drawing import PAGE_INCHES, fold_text, log_axis
 from finbench.reporting.figures.looks import MOST_SERIES, Drawn, Looks, bars, few_series, in_seconds, rounded, shown_of
@@ -100,7 +101,9 @@ def _roofline(hardware: str, points: Sequence[Point], limits: dict[str, float], 
     figure.suptitle(fold_text(hardware, 100, 1), fontsize=8)
     places, roofs = {}, {}
     for point in points:
-        flops, moved = (point.case.details[name] for name in ("flops_per_item", "bytes_per_item"))
+        counts = operation_counts(point.case)
+        assert counts
+        flops, moved = counts
         places[point.case.precision, point.case.benchmark] = flops / moved, flops * point.case.size / point.time.value
     copy, peaks = limits["copy_bytes_s"], {precision: limits[f"{precision}_flop_s"] for precision in panels}
     across = [
@@ -138,8 +141,7 @@ def rooflines(study: Study, looks: Looks) -> Iterator[Drawn]:
         counted = [
             point
             for point in points
-            if {"copy_bytes_s", f"{point.case.precision}_flop_s"} <= limits.keys()
-            and all(point.case.details.get(name) for name in ("flops_per_item", "bytes_per_item"))
+            if {"copy_bytes_s", f"{point.case.precision}_flop_s"} <= limits.keys() and operation_counts(point.case)
         ]
         cases = grouped(counted, lambda point: (point.case.benchmark, point.case.precision)).values()
         fastest = [min(alike, key=lambda point: point.time.value) for alike in cases][: 2 * _MOST_BENCHMARKS]

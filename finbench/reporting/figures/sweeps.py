@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from finbench.counts import format_count
-from finbench.records.benchmark_facts import settings_of
 from finbench.records.comparison import grouped
 from finbench.records.pooling import Measured
+from finbench.records.result import settings_beyond
 from finbench.reporting.drawing import add_legend, canvas, fold_text, log_axis
 from finbench.reporting.figures.looks import (
     LARGEST_DRAWN,
@@ -92,11 +92,10 @@ def _parameter_sweep(title: str, name: str, points: Sequence[Point], looks: Look
     """If it was swept at several sizes or other settings, this is the sweep with the most points."""
 
     def value_of(point: Point) -> str:
-        return settings_of(point.case.params).get(name, "")
+        return point.case.settings.get(name, "")
 
     def all_else(point: Point) -> tuple[int, str]:
-        others = (setting for setting in point.case.params.split(";") if setting.partition("=")[0] != name)
-        return point.case.size, ", ".join(others)
+        return point.case.size, ", ".join(settings_beyond(point.case, {name: value_of(point)}))
 
     sweeps = [own for own in grouped(points, all_else).values() if len(set(map(value_of, own))) > 1]
     if not sweeps:
@@ -123,7 +122,7 @@ def _parameter_sweep(title: str, name: str, points: Sequence[Point], looks: Look
 
 def parameters(title: str, points: Sequence[Point], looks: Looks) -> Iterator[Drawn]:
     """A figure for each one that was swept. This takes all of a benchmark's points."""
-    for name in sorted({name for point in points for name in settings_of(point.case.params)}):
+    for name in sorted({name for point in points for name in point.case.settings}):
         if drawn := _parameter_sweep(title, name, points, looks):
             yield drawn
 

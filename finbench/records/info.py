@@ -1,0 +1,195 @@
+"""What a JSON record holds besides the CSV's columns. docs/records.md explains each field.
+
+The ranges in these types are checked when a record is read. An estimate or an error may be any number.
+"""
+
+import json
+from collections.abc import Callable
+from operator import methodcaller
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+# Far beyond any real time or rate, and near enough to 1 that products and ratios of them can't overflow.
+SMALLEST, LARGEST = 1e-30, 1e30
+Positive = Annotated[float, Meta(ge=SMALLEST, le=LARGEST)]
+# Matplotlib can't plot an integer that NumPy can't hold.
+Whole = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+WholeFrom1 = Annotated[int, Meta(ge=1, le=2**63 - 1)]
+# Every launch shape has these, and a kernel may add axes of its own.
+LAUNCH_AXES = ("work_group_size", "items_per_thread", "vector_width")
+
+
+class Estimate(Struct, frozen=True):
+    value: float
+    standard_error: float | None = None
+
+
+class EstimateCheck(Struct, frozen=True):
+    name: str
+    value: float
+    expected: float
+    tolerance: float
+
+
+class EstimateChecks(Struct, frozen=True):
+    made: tuple[EstimateCheck, ...] = ()
+    closed_form_left_out: str | None = None
+
+
+class InputFile(Struct, frozen=True):
+    name: str
+    sha256: str = ""
+    rows: Whole = 0
+    skipped_rows: Whole = 0
+
+
+class AuditTimes(Struct, frozen=True):
+    reported_s: float
+    seen_s: tuple[float, ...]
+    new_s: tuple[float, ...]
+    in_doubt: bool = False
+
+
+class DeviceLimits(Struct, frozen=True, omit_defaults=True):
+    copy_bytes_s: Positive | None = None
+    fp32_flop_s: Positive | None = None
+    fp64_flop_s: Positive | None = None
+
+
+class EnergyUse(Struct, frozen=True):
+    power_w: float
+    busy_share: float
+    launch_j: float
+    meter: str | None = None
+
+
+class RankInfo(Struct, frozen=True, kw_only=True):
+    """Where one MPI rank worked and, if the case passed, what it measured."""
+
+    rank: Whole = 0
+    node: Whole = 0
+    local_rank: Whole = 0
+    device_id: str = ""
+    device_name: str = ""
+    driver: str = ""
+    pci_address: str | None = None
+    threads: Whole | None = None
+    shares: str | None = None
+    first_item: Whole = 0
+    items: Whole = 0
+    checked: Whole | None = None
+    features: str | None = None
+    max_abs_error: float | None = None
+    error_ratio: float | None = None
+    compile_s: float | None = None
+    upload_s: float | None = None
+    download_s: float | None = None
+    end_to_end_s: float | None = None
+    wall_s: float | None = None
+    launch_shape: dict[str, int] = {}
+    native_functions: tuple[str, ...] | None = None
+    tuned: bool = False
+    timer: str | None = None
+    throttled: tuple[str, ...] = ()
+    clocks_mhz: dict[str, Whole] = {}
+    kernel_median_s: float | None = None
+    samples_s: tuple[float, ...] = ()
+
+
+class CaseInfo(Struct, frozen=True, kw_only=True):
+    """A case's fields that aren't columns. None is unknown, or doesn't apply."""
+
+    # What was asked for.
+    validate: str = "auto"
+    implementation: str = "default"
+    portable: bool = False
+    kernel_file: str | None = None
+    swept_threads: Whole | None = None
+    input: InputFile | None = None
+
+    # The benchmark's description, so that the record can be read where it isn't installed.
+    items: str = "items"
+    work_unit: str = "items"
+    default_params: dict[str, str] = {}
+    tolerance: str = ""
+    flops_per_item: Positive | None = None
+    bytes_per_item: Positive | None = None
+
+    # How the code was built and launched.
+    compiler: str | None = None
+    build_options: tuple[str, ...] = ()
+    compiler_settings: tuple[str, ...] | None = None
+    native_functions: tuple[str, ...] | None = None
+    launch_shape: dict[str, int] = {}
+    tuned: bool = False
+    chunks: Whole = 0
+    chunk_items: Whole = 0
+    slices: Whole = 1
+
+    # How it was checked, and its answers.
+    own_draws: bool = False
+    own_grid: bool = False
+    certified: str | None = None
+    audit: AuditTimes | None = None
+    estimates: dict[str, Estimate] = {}
+    no_estimate: str | None = None
+    estimate_checks: EstimateChecks | None = None
+
+    # How it was timed, and what could have disturbed that.
+    timer: str | None = None
+    evicted_bytes: Whole = 0
+    end_to_end_samples_s: tuple[float, ...] = ()
+    noisy: bool = False
+    busy: bool = False
+    other_load: float = 0.0
+    clocks_mhz: dict[str, Whole] = {}
+    throttled: tuple[str, ...] = ()
+
+    # The device.
+    integrated: bool | None = None
+    limits: DeviceLimits | None = None
+    limits_error: str | None = None
+    energy: EnergyUse | None = None
+    no_energy: str | None = None
+
+    # Under MPI.
+    per_rank: tuple[RankInfo, ...] | None = None
+    shared: bool = False
+
+
+class CpuInfo(Struct, frozen=True):
+    brand_raw: str | None = None
+    count: Whole | None = None
+    usable: Whole | None = None
+
+
+class MachineInfo(Struct, frozen=True, kw_only=True):
+    """A record's `machine_info`. The names from `node` to `cpu` are pytest-benchmark's."""
+
+    schema_version: WholeFrom1 | None = None
+    run_id: str | None = None
+    command: tuple[str, ...] | None = None
+    # pytest-benchmark puts the host's name here, and finbench leaves it empty.
+    node: str = ""
+    processor: str | None = None
+    machine: str | None = None
+    system: str | None = None
+    release: str | None = None
+    python_implementation: str | None = None
+    python_version: str | None = None
+    cpu: CpuInfo = CpuInfo()
+    memory_bytes: Whole | None = None
+    packages: dict[str, str] = {}
+    environment: dict[str, str] = {}
+    devices: tuple[dict[str, Any], ...] = ()
+    planned_cases: Whole | None = None
+    cut_short: bool = False
+    kernel_text: str | None = None
+
+
+def as_json(value: object, non_finite: Callable[[str], object] = float) -> Any:
+    """Structs, tuples and NumPy's scalars as JSON's own types. `non_finite` maps `Infinity`, `-Infinity` and `NaN`."""
+    text = json.dumps(msgspec.to_builtins(value, enc_hook=methodcaller("item")))
+    return json.loads(text, parse_constant=non_finite)
