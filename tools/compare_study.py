@@ -25,7 +25,7 @@ def slowed(run: CaseResult, factor: float) -> CaseResult:
 
 
 def alarms(runs: Sequence[CaseResult], repeats: int, factor: float) -> list[bool]:
-    """For every two blocks that don't overlap, in both orders."""
+    """Whether `compare` says slower, for every two blocks of runs that don't overlap, in both orders."""
     blocks = {start: runs[start : start + repeats] for start in range(len(runs) - repeats + 1)}
     return [
         judge(old, [slowed(run, factor) for run in new], THRESHOLD).verdict == "slower"

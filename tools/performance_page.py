@@ -79,7 +79,7 @@ class Machine:
         setting: str = "",
         label: str = "",
     ) -> list[CaseResult]:
-        """What isn't given is the benchmark's default."""
+        """The runs of one case. What isn't given is the benchmark's default."""
         own = BENCHMARKS[benchmark]
         key = (benchmark, backend, precision or own.default_precision, size or own.default_size, setting, label)
         return [
@@ -98,7 +98,7 @@ class Machine:
 
     def other_work(self) -> list[tuple[str, str, int, str]]:
         """The benchmark, precision, size and setting of each unlabelled case that the score doesn't count."""
-        others = (case for case in self.cases if not case.label and not suite.is_suites_work(case))
+        others = (case for case in self.cases if not case.label and not suite.is_suite_case(case))
         return sorted({(c.benchmark, c.precision, c.size, settings_of(c)) for c in others}, key=_in_order)
 
     def over_numpy(self) -> dict[str, tuple[CaseResult, float]]:
@@ -109,33 +109,33 @@ class Machine:
     def yardstick(self, name: str) -> float:
         return next(float(row["throughput"]) for row in self.peers if row["contender"] == name)
 
-    def races(self) -> dict[tuple[str, str, str, str], dict[str, float]]:
+    def peer_rates(self) -> dict[tuple[str, str, str, str], dict[str, float]]:
         """For each piece of work, each contender's best rate. finbench's own on a GPU are those of its records."""
         by_work = grouped(
             (row for row in self.peers if row["benchmark"]),
             lambda r: (r["benchmark"], r["dataset"], r["precision"], r["size"]),
         )
-        races = {
+        peer_rates = {
             work: {
                 name: max(float(row["throughput"]) for row in same)
                 for name, same in grouped(rows, lambda row: row["contender"]).items()
             }
             for work, rows in by_work.items()
         }
-        for (benchmark, _, precision, size), rates in races.items():
+        for (benchmark, _, precision, size), rates in peer_rates.items():
             for name in ("CUDA", "OpenCL") if "finbench CUDA" in rates else ():
                 rates[f"finbench {name}"] = self.rate(benchmark, name.lower(), precision, int(size))
-        return races
+        return peer_rates
 
     def peer_table(self, unit: str, divisor: float) -> str:
-        races = self.races()
-        names = dict.fromkeys(name for rates in races.values() for name in rates)
+        peer_rates = self.peer_rates()
+        names = dict.fromkeys(name for rates in peer_rates.values() for name in rates)
         header = [
             f"{' '.join(filter(None, (benchmark, dataset, precision)))}, {unit} {unit_of(benchmark)}/s"
-            for benchmark, dataset, precision, _ in races
+            for benchmark, dataset, precision, _ in peer_rates
         ]
         rows = [
-            [name, *(three_digits(rates[name] / divisor) if name in rates else "" for rates in races.values())]
+            [name, *(three_digits(rates[name] / divisor) if name in rates else "" for rates in peer_rates.values())]
             for name in names
         ]
         return table(["", *header], rows)
@@ -151,15 +151,15 @@ class Machine:
 
 
 def score_table() -> str:
-    ranked = sorted(reference_scores(), key=lambda entrant: -(entrant[0].value or 0))
-    rows = ([entrant[0].name, *(score_cell(entrant, each) for each in PRECISIONS)] for entrant in ranked)
+    ranked = sorted(reference_scores(), key=lambda scores: -(scores[0].value or 0))
+    rows = ([scores[0].name, *(score_cell(scores, each) for each in PRECISIONS)] for scores in ranked)
     return table(["device", *PRECISIONS], rows)
 
 
 def draw_peers(gpu: Machine) -> Figure:
     figure = Figure(figsize=(8, 3.9), layout="constrained")
     for axes, ((benchmark, _, precision, size), rates) in zip(
-        figure.subplots(2, 2).T.flat, gpu.races().items(), strict=True
+        figure.subplots(2, 2).T.flat, gpu.peer_rates().items(), strict=True
     ):
         names = sorted(rates, key=rates.__getitem__)
         colours = [COLOURS[0] if name.startswith("finbench") else "0.7" for name in names]

@@ -11,7 +11,7 @@ from finbench.names import choose
 
 def command(
     old: Annotated[str, typer.Argument(metavar="OLD", help="A record, or a folder of them.")],
-    new: Annotated[str, typer.Argument(metavar="NEW", help="The same.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The record or folder to compare with OLD.")],
     threshold: Annotated[str, option("PERCENT", "The slowdown that counts as a regression.")] = "5%",
     metric: Annotated[list[str] | None, option("LIST", "kernel, end-to-end or compile. Default: kernel.")] = None,
     fail_on: Annotated[list[str] | None, option("LIST", "Also exit with 1 on: missing, failed or unclear.")] = None,

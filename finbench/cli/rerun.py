@@ -38,7 +38,7 @@ def _show_results(runner: "Rerunner") -> None:
     from finbench.reporting.comparison_table import comparison_lines
 
     show_cases(runner, console.out)
-    # Several of the record's devices may have become one here, and then there is no pairing them.
+    # Several of the record's devices may have become one here, and then they can't be paired.
     with contextlib.suppress(InputError):
         old, new = with_current_hashes(runner.recorded), list(map(public_case, runner.run.cases))
         if (comparison := compare(old, new, 0.05)).pairs:
@@ -73,7 +73,7 @@ def command(
 ) -> None:
     """Run a record's cases again, and say what differs on this machine."""
     from finbench.cli.running import execute
-    from finbench.jobs.rerun.runner import Choices, Rerunner
+    from finbench.jobs.rerun.runner import Rerunner, RerunOptions
     from finbench.records.reading import read_records
     from finbench.selection.selector import Selector
 
@@ -82,7 +82,7 @@ def command(
     if others:
         raise InputError(f"{record} holds {len(others) + 1} records. Name one, such as {found.path}.")
     how = {"sheet": sheet, "date_order": date_order, "decimal": decimal, "valuation_date": valuation_date}
-    choices = Choices(
+    choices = RerunOptions(
         selector=Selector(platform, device, backend and choose(backend, BACKENDS, "backend")),
         allow_code=allow_code,
         kernel=kernel,

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def _show(records: Sequence["Record"], as_json: bool, precisions: Sequence[str | None] = ()) -> bool:
-    """Returns whether any device has a score."""
+    """Print the scores, and return whether any device has one."""
     from finbench.reporting.score_table import score_json, score_lines
     from finbench.reporting.scores import scores_of
     from finbench.reporting.series import named_rows

@@ -40,7 +40,7 @@ def _words(value: str | Iterable[str], choices: Iterable[str], kind: str) -> lis
 
 
 def _as_saved(run: Run) -> Record:
-    """A run must match its own record, whose build options may have been cut."""
+    """The run with private text removed, so that it matches its own saved record."""
     return record_of(dataclasses.replace(run, cases=tuple(map(public_case, run.cases))))
 
 

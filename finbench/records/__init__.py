@@ -1,1 +1,1 @@
-"""The run record: its rows, its JSON and CSV forms, and its statistics."""
+"""The run record: its types, its JSON and CSV forms, and the statistics that compare records."""

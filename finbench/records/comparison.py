@@ -20,7 +20,7 @@ Runs = Sequence[CaseResult]
 REGRESSIONS = ("slower", "broken")
 FAIL_ON = ("missing", "failed", "unclear")
 # What else can explain a difference, and the columns that show it.
-_CIRCUMSTANCES = {
+_CONFOUNDERS = {
     "device": "device_name",
     "backend": "backend",
     "platform": "platform",
@@ -40,7 +40,7 @@ _CIRCUMSTANCES = {
     "finbench": "finbench_version",
 }
 _WORKLOAD = ("benchmark", "precision", "size", "params", "ranks")
-# Runs that agree in these are repeats of each other. A run that didn't pass may lack the second kind.
+# Runs that agree in both of these lists are repeats of each other. A run that didn't pass may lack the second.
 _ALWAYS_KNOWN = (
     "backend",
     "device_name",
@@ -53,7 +53,7 @@ _ALWAYS_KNOWN = (
     "portable",
 )
 _KNOWN_IF_RUN = ("threads", "kernel_hash", "compiler", "compiler_settings", "launch_shape", "features")
-# Ever looser ways to pair the devices that ran a workload. Each pairs only where it leaves no choice, and is tried
+# Keys for pairing the devices that ran a workload, strictest first. Each makes only unambiguous pairs, and is tried
 # first with portable runs kept apart from the others.
 _DEVICE = ("backend", "device_name", "platform")
 _PAIRINGS = (
@@ -121,7 +121,7 @@ class Pair:
         return (self.old[0].backend, self.old[0].device_type) != (self.new[0].backend, self.new[0].device_type)
 
     def differences(self) -> Iterator[str]:
-        for name, column in _CIRCUMSTANCES.items():
+        for name, column in _CONFOUNDERS.items():
             old, new = ({value for run in side if (value := trait(run, column))} for side in (self.old, self.new))
             if old and new and (old != new or len(old) > 1):
                 yield f"{name}: {' and '.join(sorted(old))} -> {' and '.join(sorted(new))}"
@@ -132,14 +132,14 @@ def _timed(runs: Runs, metric: str) -> list[CaseResult]:
 
 
 def seconds_of(runs: Runs, metric: str) -> float | None:
-    """The pooled time of those that have one."""
+    """The pooled time of the runs that have this metric, or None if none has."""
     return time_of(timed, metric).value if (timed := _timed(runs, metric)) else None
 
 
 def _ratio(old: Runs, new: Runs, metric: str) -> tuple[float, tuple[float, float]]:
-    """A few scattered runs give a very wide interval, so it is cut to what their most extreme single pairs allow.
+    """The new time over the old, and its 95% interval. Each side must have its fastest run first.
 
-    Each side has its fastest run first.
+    A few scattered runs give a very wide interval, so it is clipped to those of the most extreme pairs of runs.
     """
     ratio = time_of(new, metric) / time_of(old, metric)
     lowest = (time_of(new[:1], metric, new) / time_of(old[-1:], metric, old)).interval[0]
@@ -179,7 +179,7 @@ class Overall:
     ratio: float
     interval: tuple[float, float]
     cases: int
-    # Whether any of them was timed on a busy machine.
+    # Whether any of the cases was timed on a busy machine.
     busy: bool
 
 
@@ -191,12 +191,12 @@ class Comparison:
     only_new: Sequence[Runs]
     # Those of FAIL_ON that fail the comparison, besides a regression.
     fail_on: Sequence[str] = ()
-    # What a reader should know before trusting it.
+    # What a reader should know before trusting the comparison.
     warnings: Sequence[str] = ()
 
     @property
     def overall(self) -> dict[str, Overall]:
-        """By metric, over the cases that have a ratio."""
+        """Each metric's geometric mean, over the cases that have a ratio."""
         timed = grouped((pair for pair in self.pairs if pair.ratio), lambda pair: pair.metric)
         return {
             metric: Overall(
@@ -231,13 +231,14 @@ def _by(columns: Sequence[str]) -> Callable[[CaseResult], Hashable]:
 
 
 def _may_be_repeats(one: CaseResult, other: CaseResult) -> bool:
-    """Of runs that agree in all that is always known. One that didn't finish still says what code it was given."""
+    """Whether two runs that agree in `_ALWAYS_KNOWN` had the same code. An unfinished run still records its code."""
     is_other_kernel = one.kernel_hash and other.kernel_hash and one.kernel_hash != other.kernel_hash
     is_other_build = "error" in (one.status, other.status) and build_options_of(one) != build_options_of(other)
     return not is_other_kernel and not is_other_build
 
 
 def _repeats(cases: Iterable[CaseResult]) -> Iterator[Runs]:
+    """The cases, in groups of repeats. An unfinished run joins every group that it may belong to."""
     for runs in grouped(cases, _by((*_WORKLOAD, *_ALWAYS_KNOWN))).values():
         groups = list(grouped((run for run in runs if run.status in ("passed", "failed")), _by(_KNOWN_IF_RUN)).values())
         for run in (run for run in runs if run.status in ("error", "skipped")):

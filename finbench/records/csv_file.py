@@ -14,13 +14,13 @@ from finbench.errors import InputError
 from finbench.records.privacy import public_case
 from finbench.records.result import COLUMNS, CaseResult
 
-# The columns of schema 1, which every finbench CSV has.
+# The columns of the first release, which every finbench CSV has.
 _FIRST_COLUMNS = COLUMNS[: COLUMNS.index("energy_j_per_item") + 1]
 _LONGEST_HEADER_BYTES = 2**16
 
 
 def _cell(value: Any) -> Any:
-    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+    """The value, with an apostrophe before any text that a spreadsheet would run as a formula."""
     if isinstance(value, str) and (value.lstrip().startswith(("=", "+", "-", "@")) or value.startswith(("\t", "\r"))):
         return f"'{value}"
     return value

@@ -21,7 +21,7 @@ WholeFrom1 = Annotated[int, Meta(ge=1, le=2**63 - 1)]
 LAUNCH_AXES = ("work_group_size", "items_per_thread", "vector_width")
 
 
-class Estimate(Struct, frozen=True):
+class EstimateInfo(Struct, frozen=True):
     value: float
     standard_error: float | None = None
 
@@ -133,7 +133,7 @@ class CaseInfo(Struct, frozen=True, kw_only=True):
     own_grid: bool = False
     certified: str | None = None
     audit: AuditTimes | None = None
-    estimates: dict[str, Estimate] = {}
+    estimates: dict[str, EstimateInfo] = {}
     no_estimate: str | None = None
     estimate_checks: EstimateChecks | None = None
 

@@ -23,20 +23,20 @@ class Measured:
 
     value: float
     log_error: float
-    freedom: float = math.inf
+    dof: float = math.inf
 
     @property
     def interval(self) -> tuple[float, float]:
-        """At 95%."""
+        """The 95% confidence interval, from Student's t."""
         from scipy.special import stdtrit
 
-        reach = math.exp(min(self.log_error * stdtrit(min(self.freedom, 1e6), 0.975), 50))
-        return self.value / reach, self.value * reach
+        factor = math.exp(min(self.log_error * stdtrit(min(self.dof, 1e6), 0.975), 50))
+        return self.value / factor, self.value * factor
 
     def __truediv__(self, other: "Measured") -> "Measured":
-        """With Welch's degrees of freedom."""
+        """The ratio of two independent quantities, with Welch's degrees of freedom."""
         variance = self.log_error**2 + other.log_error**2
-        spread = sum(part.log_error**4 / part.freedom for part in (self, other))
+        spread = sum(part.log_error**4 / part.dof for part in (self, other))
         return Measured(self.value / other.value, math.sqrt(variance), variance**2 / spread if spread else math.inf)
 
 
@@ -44,8 +44,8 @@ def _by_wall_clock(run: CaseResult) -> bool:
     return "wall clock" in (run.info.timer, *(rank.timer for rank in run.info.per_rank or ()))
 
 
-# Each way in which a run can fall short of a quiet discrete GPU's.
-_UNSTEADY: dict[str, Callable[[CaseResult], object]] = {
+# Each reason to expect more drift than a quiet discrete GPU has.
+_DRIFT_CAUSES: dict[str, Callable[[CaseResult], object]] = {
     "not a GPU": lambda run: run.device_type != "gpu",
     "integrated": lambda run: run.info.integrated,
     "not known to be discrete": lambda run: run.info.integrated is None,
@@ -59,7 +59,7 @@ _UNSTEADY: dict[str, Callable[[CaseResult], object]] = {
 
 def assumed_drift(runs: Sequence[CaseResult]) -> tuple[float, str]:
     """The standard deviation to assume between runs like these, and why."""
-    for reason, applies in _UNSTEADY.items():
+    for reason, applies in _DRIFT_CAUSES.items():
         if any(map(applies, runs)):
             return OTHER_DRIFT, reason
     return QUIET_GPU_DRIFT, "a quiet discrete GPU"
@@ -70,11 +70,11 @@ def _pool(times: Sequence[float], within_run: float, drift: float | None) -> Mea
     spread = max(statistics.stdev(logs) if len(logs) > 1 else 0.0, within_run)
     value = times[0] if len(times) == 1 else math.exp(statistics.fmean(logs))
     enough = len(logs) >= ENOUGH_RUNS
-    freedom = len(logs) - 1 if enough else math.inf
+    dof = len(logs) - 1 if enough else math.inf
     if drift is None:
-        return Measured(value, spread / math.sqrt(len(logs)), freedom)
-    # Runs that follow one another drift together, so against another occasion their number averages nothing out.
-    return Measured(value, spread if enough else max(spread, drift), freedom)
+        return Measured(value, spread / math.sqrt(len(logs)), dof)
+    # Runs that follow one another drift together, so more of them don't shrink the error between occasions.
+    return Measured(value, spread if enough else max(spread, drift), dof)
 
 
 def _kernel_time(runs: Sequence[CaseResult], drift: float | None) -> Measured:
@@ -88,19 +88,19 @@ def kernel_time(runs: Sequence[CaseResult], allow_for_drift: bool = True) -> Mea
 
 
 def end_to_end_time(runs: Sequence[CaseResult]) -> Measured:
-    """The host takes part in it, so it drifts as a CPU's time does."""
+    """The pooled end-to-end time. The host takes part in it, so it is assumed to drift as a CPU's time does."""
     return time_of(runs, "end-to-end")
 
 
 def time_of(runs: Sequence[CaseResult], metric: str, among: Sequence[CaseResult] = ()) -> Measured:
-    """With the drift that is assumed of the runs that these are `among`, if they are only some."""
+    """The pooled time in a metric. If `runs` is a subset of `among`, the drift assumed is that of `among`."""
     if metric == "kernel":
         return _kernel_time(runs, assumed_drift(among or runs)[0])
     return _pool([getattr(run, METRICS[metric]) for run in runs], 0, OTHER_DRIFT)
 
 
 def geometric_mean(values: Iterable[tuple[float, tuple[float, float]]]) -> tuple[float, tuple[float, float]]:
-    """Of values with their intervals. One occasion's cases may all drift together, so none averages another out."""
+    """The geometric mean of values and of their intervals' ends. Cases may drift together, so no errors cancel."""
     value, low, high = map(statistics.geometric_mean, zip(*((value, *ends) for value, ends in values), strict=True))
     return value, (low, high)
 

@@ -36,7 +36,7 @@ _ABSOLUTE_FOLDERS = rf"(?:(?<![\w.)\]/\\*-])|(?<=-[IL]))(?:[A-Za-z]:|~|\.+)?[\\/
 _RELATIVE_FOLDERS = r"(?<![\w./\\-])(?:(?:[\w.][\w.-]*[\\/])+(?=[\w-]+\.[A-Za-z])|(?:\.+|~)[\\/]+)"
 _FOLDERS = re.compile(f"{_ABSOLUTE_FOLDERS}|{_RELATIVE_FOLDERS}")
 _ADDRESS = re.compile(r"""\b[a-z]{2,10}://[^\s"'<>]+|(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\.?\w)""")
-# These names tell nothing, and are ordinary words too.
+# These names identify nobody, and are ordinary words too.
 _COMMON_NAMES = ("root", "user", "admin", "localhost")
 
 _PATH_OPTIONS = ("-I", "-L", "-include", "-isystem", "--include-path", "--pre-include")
@@ -104,7 +104,7 @@ def _public_options(words: Sequence[str]) -> tuple[str, ...]:
 
 
 def _public_option_text(text: str) -> str:
-    """A compiler's options as one text, which stays as it was typed unless something must be cut."""
+    """Remove paths and names from a string of compiler options. If it has none, it stays as it was typed."""
     try:
         words = shlex.split(text.replace("\\", "\\\\"))
     except ValueError:

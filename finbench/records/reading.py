@@ -37,7 +37,7 @@ class Record:
     path: Path
     machine: MachineInfo
     cases: tuple[CaseResult, ...]
-    # How many cases the file has, if these are only some.
+    # How many cases the file has, if `cases` was filtered.
     case_count: int = 0
 
     @property

@@ -115,7 +115,7 @@ def shared_settings(cases: Iterable[CaseResult]) -> dict[str, str]:
 
 
 def is_batched_on_gpu(case: CaseResult) -> bool:
-    """Whether a lack of scratch may have slowed it. Every CPU gets the same, and needs no more."""
+    """Whether a lack of scratch memory may have slowed the case. A CPU always has all that it needs."""
     return case.device_type == "gpu" and case.scratch_share is not None and case.scratch_share < 1
 
 
@@ -128,7 +128,7 @@ class Run:
     cases: tuple[CaseResult, ...] = ()
     # The JSON record, if one was saved. The CSV is beside it.
     record: Path | None = None
-    # Such as a GPU that is there but can't be used.
+    # Troubles that failed no case, such as a GPU that is there but can't be used.
     warnings: tuple[str, ...] = ()
     write_errors: tuple[str, ...] = ()
 

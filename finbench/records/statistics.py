@@ -41,7 +41,7 @@ def outside_each_end(count: int) -> int:
 
 
 def _effective_count(ranks: NDArray[np.float64]) -> float:
-    """How many independent samples a series is worth. It is given as ranks, so that an outlier can't sway it."""
+    """The effective sample size of a series. It is given as ranks, so that an outlier can't sway the estimate."""
     count, centred = len(ranks), ranks - ranks.mean()
     if not (variance := float(np.mean(centred**2))):
         return count
@@ -60,16 +60,16 @@ def _effective_count(ranks: NDArray[np.float64]) -> float:
 
 
 def summarise(samples: Sequence[float]) -> Summary:
-    """The samples must be in the order in which they were taken."""
+    """The median and its interval. The samples must be in the order in which they were taken."""
     series = np.asarray(samples, float)
     ordered, count = np.sort(series), len(series)
     median = float(np.median(ordered))
     # Equal samples share a rank.
     ranks = (np.searchsorted(ordered, series, "left") + np.searchsorted(ordered, series, "right")) / 2
-    # The share of the samples that the interval must span. Over 1, even their whole range is too little.
-    span = 1.96 / math.sqrt(_effective_count(ranks))
-    dropped = max(min(math.floor(count * (1 - span) / 2), outside_each_end(count)), 0)
+    # The share of the samples that the interval must cover. Over 1, even their whole range is too little.
+    coverage = 1.96 / math.sqrt(_effective_count(ranks))
+    dropped = max(min(math.floor(count * (1 - coverage) / 2), outside_each_end(count)), 0)
     low, high = float(ordered[dropped]), float(ordered[-1 - dropped])
-    if span > 1 and low > 0:
-        low, high = (median * (end / median) ** span for end in (low, high))
+    if coverage > 1 and low > 0:
+        low, high = (median * (end / median) ** coverage for end in (low, high))
     return Summary(median, low, high)

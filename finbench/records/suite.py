@@ -48,7 +48,7 @@ CASES = {
 }
 
 
-def is_suites_work(case: CaseResult) -> bool:
+def is_suite_case(case: CaseResult) -> bool:
     """Whether the case has the suite's size and parameters. One that the suite doesn't name must have its default."""
     if case.benchmark not in CASES:
         return False
@@ -57,10 +57,10 @@ def is_suites_work(case: CaseResult) -> bool:
     return case.size == size and changed <= wanted <= set(assignments(case.settings))
 
 
-def why_outside(case: CaseResult) -> str | None:
+def why_not_scored(case: CaseResult) -> str | None:
     """Why a run of one of the suite's benchmarks can't count toward a score."""
     for is_outside, why in (
-        (not is_suites_work(case), "at another size or with other parameters"),
+        (not is_suite_case(case), "at another size or with other parameters"),
         (case.seed != 0, "with another seed"),
         (case.kernel_source != "builtin", "with a kernel that isn't built in"),
         (has_users_options(case), "with build options"),

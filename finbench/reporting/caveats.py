@@ -32,11 +32,11 @@ def record_caveats(records: Sequence[Record]) -> Iterator[str]:
             f"The machine was busy with other work during {len(busy):,} of {len(timed):,} timed cases, "
             f"on {first_few(busy)}. Those times may be too long."
         )
-    if held := [case for case in timed if case.info.throttled]:
-        causes = " and ".join(sorted({cause for case in held for cause in case.info.throttled}))
+    if throttled := [case for case in timed if case.info.throttled]:
+        causes = " and ".join(sorted({cause for case in throttled for cause in case.info.throttled}))
         yield (
-            f"Clocks were throttled ({causes}) during {len(held):,} of {len(timed):,} timed cases, "
-            f"on {first_few(case.device_name for case in held)}. Those times may be too long."
+            f"Clocks were throttled ({causes}) during {len(throttled):,} of {len(timed):,} timed cases, "
+            f"on {first_few(case.device_name for case in throttled)}. Those times may be too long."
         )
     if batched := [f"{case.benchmark} on {case.device_name}" for case in timed if is_batched_on_gpu(case)]:
         yield (
@@ -46,7 +46,7 @@ def record_caveats(records: Sequence[Record]) -> Iterator[str]:
 
 
 def _clock_changes(comparison: Comparison) -> Iterator[str]:
-    """Only a card's own clocks can be set against each other."""
+    """A sentence for each clock that changed on a GPU that both sides ran on."""
     same_card = (pair for pair in comparison.pairs if pair.old[0].device_name == pair.new[0].device_name)
     for name, pairs in grouped(same_card, lambda pair: pair.old[0].device_name).items():
         for clock in ("core", "memory"):
@@ -69,7 +69,7 @@ def _option_changes(comparison: Comparison) -> Iterator[str]:
 
 
 def comparison_caveats(comparison: Comparison, old: Sequence[Record], new: Sequence[Record]) -> Iterator[str]:
-    """What both sides have is said once, and anything else with its side."""
+    """The caveats of a comparison. One that both sides have appears once, and any other names its side."""
     before, after = list(record_caveats(old)), list(record_caveats(new))
     for side, own, others in (("OLD", before, after), ("NEW", after, before)):
         yield from (f"In {side}: {sentence}" for sentence in own if sentence not in others)
@@ -79,7 +79,7 @@ def comparison_caveats(comparison: Comparison, old: Sequence[Record], new: Seque
 
 
 def drifts_assumed(groups: Iterable[Runs]) -> str:
-    """Such as `1% on H100 (a quiet discrete GPU), and 13% on Xeon (not a GPU)`. Each group is a case's runs."""
+    """The drift assumed for groups of runs, as in `1% on H100 (a quiet discrete GPU), and 13% on Xeon (not a GPU)`."""
     devices = sorted({(*assumed_drift(runs), runs[0].device_name) for runs in groups})
     return ", and ".join(
         f"{share:.0%} on {first_few(f'{name} ({reason})' for _, reason, name in members)}"

@@ -55,8 +55,9 @@ def _json(comparison: Comparison) -> str:
 
 def _markdown(comparison: Comparison) -> str:
     blocks = [f"**{markdown(sentence)}**" for sentence in comparison_table.conclusion(comparison)]
-    notes = [*comparison.warnings, *comparison_table.details(comparison)]
-    blocks += ["\n".join(f"- {markdown(note)}" for note in notes)] * bool(notes)
+    notes = [*comparison.warnings, *comparison_table.notes(comparison)]
+    if notes:
+        blocks.append("\n".join(f"- {markdown(note)}" for note in notes))
     for title, pairs in comparison_table.tables(comparison).items():
         rule = ["---:" if 2 <= column <= 5 else "---" for column in range(len(comparison_table.HEADER))]
         rows = [comparison_table.HEADER, rule, *(map(markdown, comparison_table.cells(pair)) for pair in pairs)]

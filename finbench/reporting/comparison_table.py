@@ -49,7 +49,7 @@ def cells(pair: Pair) -> list[str]:
 
 
 def tables(comparison: Comparison) -> dict[str, list[Pair]]:
-    """By title. It names the metric unless that is the kernel's time alone."""
+    """The pairs, by their table's title. A title names its metric unless only kernel times are compared."""
     is_plain = all(pair.metric == "kernel" for pair in comparison.pairs)
 
     def title(pair: Pair) -> str:
@@ -71,14 +71,14 @@ def differences(pairs: Sequence[Pair]) -> Iterator[str]:
     """What else could explain a ratio: a sentence for each pair of devices."""
     for devices, own in grouped({id(pair.old): pair for pair in pairs}.values(), _devices).items():
         found = grouped((note for pair in own for note in pair.differences()), lambda note: note.partition(":")[0])
-        notes = [
+        parts = [
             f"{name}, in {len(same)} of {len(own)} cases"
             if name in _OF_EACH_CASE and len(set(same)) > 1
             else first_few(same)
             for name, same in found.items()
         ]
-        if notes:
-            yield f"Also differs on {devices}, {'; '.join(notes)}."
+        if parts:
+            yield f"Also differs on {devices}, {'; '.join(parts)}."
 
 
 def _overall(metric: str, overall: Overall) -> str:
@@ -103,8 +103,8 @@ def conclusion(comparison: Comparison) -> Iterator[str]:
         yield f"Fails by --fail-on: {', '.join(asked)}."
 
 
-def details(comparison: Comparison) -> Iterator[str]:
-    """What the tables don't show."""
+def notes(comparison: Comparison) -> Iterator[str]:
+    """Sentences on what the tables don't show: broken and unmatched cases, other differences, and assumed drift."""
     cases = {id(pair.old): pair for pair in comparison.pairs}.values()
     for pair in cases:
         if pair.verdict == "broken":
@@ -115,7 +115,7 @@ def details(comparison: Comparison) -> Iterator[str]:
     for side, alone in (("OLD", comparison.only_old), ("NEW", comparison.only_new)):
         for runs in alone:
             statuses = sorted({run.status for run in runs} - {"passed"})
-            yield f"Only in {side}: {_name(runs)}" + f" ({', '.join(statuses)})" * bool(statuses)
+            yield f"Only in {side}: {_name(runs)}" + (f" ({', '.join(statuses)})" if statuses else "")
     yield from differences(comparison.pairs)
     timed = [(pair.metric, passed(side)) for pair in comparison.pairs if pair.ratio for side in (pair.old, pair.new)]
     if few := [(metric, runs) for metric, runs in timed if len(runs) < ENOUGH_RUNS]:
@@ -131,7 +131,7 @@ def comparison_lines(comparison: Comparison, width: int) -> Iterator[str]:
     for title, pairs in tables(comparison).items():
         yield from wrapped(title, width, hang="  ")
         yield from (*aligned([HEADER, *map(cells, pairs)], width, (2, 3, 4, 5)), "")
-    notes = [line for sentence in details(comparison) for line in wrapped(sentence, width, hang="  ")]
-    yield from (*notes, "") if notes else ()
+    if lines := [line for sentence in notes(comparison) for line in wrapped(sentence, width, hang="  ")]:
+        yield from (*lines, "")
     for sentence in conclusion(comparison):
         yield from wrapped(sentence, width, hang="  ")

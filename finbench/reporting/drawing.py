@@ -1,4 +1,4 @@
-"""The look of every figure: a column or a page wide, and readable in greyscale and to colour-blind readers."""
+"""The style of every figure: a column or a page wide, and readable in greyscale and to colour-blind readers."""
 
 import contextlib
 import io
@@ -24,7 +24,7 @@ _LETTER_INCHES, _HANDLE_INCHES, _LINE_INCHES, _MOST_FOR_LEGEND = 0.055, 0.33, 0.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9")
 MARKERS = "os^DvP<X>ph"
 # How many series get a colour and marker of their own.
-LOOKS = math.lcm(len(COLOURS), len(MARKERS))
+STYLE_COUNT = math.lcm(len(COLOURS), len(MARKERS))
 STYLE: Any = {
     "font.size": 7.5,
     "legend.fontsize": 7,
@@ -66,8 +66,8 @@ def canvas(title: str, inches: float) -> tuple[Figure, Axes]:
     return figure, figure.add_subplot()
 
 
-def look(number: int, precision: str) -> dict[str, Any]:
-    """Series `number`: fp32 is filled and solid, and fp64 open and dashed."""
+def series_style(number: int, precision: str) -> dict[str, Any]:
+    """The colour, marker and line of series `number`. fp32 is filled and solid, and fp64 open and dashed."""
     colour, fp64 = COLOURS[number % len(COLOURS)], precision == "fp64"
     marker = MARKERS[number % len(MARKERS)]
     return {
@@ -79,7 +79,7 @@ def look(number: int, precision: str) -> dict[str, Any]:
 
 
 def log_axis(axis: Any, label: str, values: Iterable[float], show: Any) -> None:
-    """Logarithmic, with ticks at 1, 2 and 5 where there are few decades."""
+    """Make an axis logarithmic, with ticks at 1, 2 and 5 where there are few decades."""
     values = list(values)
     low, high = min(values) / 1.6, max(values) * 1.6
     axis.axes.set(
@@ -92,7 +92,7 @@ def log_axis(axis: Any, label: str, values: Iterable[float], show: Any) -> None:
 
 
 def add_legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str]) -> None:
-    """Below the plot, in as many columns as fit. The figure grows to keep the legend a small part of it."""
+    """Add a legend below the plot, in as many columns as fit. The figure grows to keep it a small part."""
     folded = [fold_text(label, 52, lines=2) for label in labels]
 
     def in_columns(count: int) -> list[list[str]]:

@@ -1,4 +1,4 @@
-"""Labels and device names are anyone's text. These keep them text in LaTeX and in Markdown."""
+"""Escaping for LaTeX and Markdown, since labels and device names may hold any text."""
 
 import re
 import unicodedata

@@ -13,6 +13,7 @@ from finbench.records.traits import build_options_of, features_of
 from finbench.reporting.caveats import drifts_assumed, record_caveats
 from finbench.reporting.series import threads_of
 from finbench.reporting.study import Point, Study
+from finbench.reporting.text import counted
 
 _TIMERS = {"monotonic clock": "a monotonic clock", "wall clock": "the wall clock"}
 
@@ -22,7 +23,7 @@ def _listed(items: Iterable[object], joiner: str = ", ") -> str:
     return f"{joiner.join(first)}{joiner if joiner != ', ' else ' '}and {last}" if first else last
 
 
-def _span(numbers: Iterable[int]) -> str:
+def _range(numbers: Iterable[int]) -> str:
     ordered = sorted(set(numbers))
     return f"{ordered[0]:,} to {ordered[-1]:,}" if ordered[1:] else f"{ordered[0]:,}"
 
@@ -44,7 +45,7 @@ def _host(record: Record) -> str:
 def _timing(runs: list[CaseResult], points: Sequence[Point]) -> Iterator[str]:
     repeats = [len(point.rows) for point in points]
     timers = _listed(_TIMERS.get(run.info.timer or "", "device events") for run in runs)
-    yield f"Each time is the median of {_span(run.samples or 0 for run in runs)} samples after a warm-up, by {timers}."
+    yield f"Each time is the median of {_range(run.samples or 0 for run in runs)} samples after a warm-up, by {timers}."
     if any(run.info.evicted_bytes for run in runs):
         yield "On GPUs the cache was evicted before each sample."
     if tuned := sum(run.info.tuned for run in runs):
@@ -54,7 +55,7 @@ def _timing(runs: list[CaseResult], points: Sequence[Point]) -> Iterator[str]:
     if portable := sum(run.info.portable for run in runs):
         yield f"In {portable} of {len(runs)} cases the kernels used nothing that is particular to a maker."
     if ranks := [run.ranks for run in runs if run.scaling]:
-        yield f"Under MPI, {_span(ranks)} ranks started each sample at a barrier, and its time is the slowest one's."
+        yield f"Under MPI, {_range(ranks)} ranks started each sample at a barrier, and its time is the slowest one's."
     if shared := sum(run.info.shared for run in runs):
         yield f"In {shared} of {len(runs)} cases, ranks shared a device or cores."
     yield "Kernel time covers all the device's work and no transfers."
@@ -62,7 +63,7 @@ def _timing(runs: list[CaseResult], points: Sequence[Point]) -> Iterator[str]:
     if any(run.info.slices > 1 for run in runs):
         yield "On GPUs, a large case's transfers and kernels overlap in it."
     if max(repeats) > 1:
-        yield f"Each case ran {_span(repeats)} times, in separate processes, and we give the geometric mean."
+        yield f"Each case ran {_range(repeats)} times, in separate processes, and we give the geometric mean."
     if max(repeats) >= ENOUGH_RUNS:
         yield f"Where a case ran {ENOUGH_RUNS} times or more, its 95% interval comes from the spread between runs."
     if few := [point.runs for point in points if len(point.rows) < ENOUGH_RUNS]:
@@ -102,7 +103,7 @@ def methods_paragraph(study: Study) -> str:
         *_validation(runs),
     ]
     if count := len(study.others):
-        sentences.append(f"{count} further case{'s' * (count > 1)} did not pass, and gave no result.")
+        sentences.append(f"{counted(count, 'further case')} did not pass, and gave no result.")
     return " ".join([*sentences, *record_caveats(study.records)])
 
 
@@ -110,18 +111,12 @@ def _launcher(case: CaseResult) -> str:
     return f"mpirun -n {case.ranks} " if case.scaling else ""
 
 
-def _rebuilt(cases: list[CaseResult]) -> str:
-    """For a run from Python or pytest, which had no command line."""
+def _command_for(cases: list[CaseResult]) -> str:
+    """The command that repeats cases which ran from Python or pytest, and differ only in size."""
     case = cases[0]
+    sizes = (each.size // each.ranks if each.scaling == "weak" else each.size for each in cases)
     words = ["finbench", "run", case.benchmark, "--device", case.device_id, "--precision", case.precision]
-    words += [
-        "--size",
-        ",".join(
-            dict.fromkeys(format_count(each.size // (each.ranks if each.scaling == "weak" else 1)) for each in cases)
-        ),
-        "--seed",
-        str(case.seed),
-    ]
+    words += ["--size", ",".join(dict.fromkeys(map(format_count, sizes))), "--seed", str(case.seed)]
     settings = dict(case.settings)
     if case.info.input:
         words += ["--input", case.info.input.name]
@@ -143,7 +138,7 @@ def record_commands(record: Record) -> list[str]:
     built_in = [case for case in record.cases if case.backend != "python"]
     alike = grouped(built_in, lambda case: (case.benchmark, case.device_id, case.precision, case.params, case.seed))
     in_pytest = ["pytest  # on the tests that hold your own pricers"] if len(built_in) < len(record.cases) else []
-    return [*in_pytest, *map(_rebuilt, alike.values())]
+    return [*in_pytest, *map(_command_for, alike.values())]
 
 
 def commands(study: Study) -> list[str]:

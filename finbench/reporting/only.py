@@ -36,7 +36,7 @@ def _kind(word: str, cases: Sequence[CaseResult]) -> str:
 
 
 def only(records: Sequence[Record], lists: Iterable[str]) -> list[Record]:
-    """A case must match one word of each kind. Each parameter is a kind of its own."""
+    """The records with only the cases that match a word of each kind. Each parameter is a kind of its own."""
     cases = [case for record in records for case in record.cases]
     words = [fold(word) for text in lists for word in text.split(",")]
     kinds = {word: _kind(word, cases) for word in words}

@@ -13,11 +13,12 @@ from finbench.reporting.series import Row, workload_of
 from finbench.reporting.study import Study
 
 
-def _competes(row: Row) -> bool:
+def is_comparable(row: Row) -> bool:
+    """Whether the row counts toward efficiency, which leaves out edited kernels and jobs of several ranks."""
     return row.case.kernel_source != "file" and row.case.ranks == 1
 
 
-def contender_of(row: Row) -> str:
+def _backend_name(row: Row) -> str:
     return " ".join(filter(None, (title_of(row.case.backend), row.case.implementation)))
 
 
@@ -27,30 +28,31 @@ def task_of(row: Row) -> tuple[Hashable, ...]:
 
 def best_times(study: Study) -> dict[Hashable, dict[str, float]]:
     """For each case on each device: the best kernel time of each backend that passed it."""
-    points = (point for point in study.points if _competes(point.rows[0]))
+    points = (point for point in study.points if is_comparable(point.rows[0]))
     return {
         task: {
             name: min(point.time.value for point in own)
-            for name, own in grouped(alike, lambda point: contender_of(point.rows[0])).items()
+            for name, own in grouped(alike, lambda point: _backend_name(point.rows[0])).items()
         }
         for task, alike in grouped(points, lambda point: task_of(point.rows[0])).items()
     }
 
 
 def efficiencies(study: Study) -> dict[str, dict[str, dict[str, float]]]:
-    """By precision, device and backend: the geometric mean over the cases that it and another there tried.
+    """Each backend's efficiency, by precision, device and backend.
 
-    It is 0 for a backend that didn't pass one of them.
+    It is the geometric mean over the cases that another backend also tried on that device, and is 0 if the backend
+    didn't pass one of them.
     """
     times, found = best_times(study), dict[str, dict[str, dict[str, float]]]()
-    devices = grouped(filter(_competes, study.rows), lambda row: (row.case.precision, row.hardware))
+    devices = grouped(filter(is_comparable, study.rows), lambda row: (row.case.precision, row.hardware))
     for (precision, hardware), rows in devices.items():
-        tried = {name: set(map(task_of, own)) for name, own in grouped(rows, contender_of).items()}
-        entrants = Counter(task for tasks in tried.values() for task in tasks)
-        # Where no backend met another, each is the best at its own cases.
-        fewest = min(max(entrants.values()), 2)
+        tried = {name: set(map(task_of, own)) for name, own in grouped(rows, _backend_name).items()}
+        backend_counts = Counter(task for tasks in tried.values() for task in tasks)
+        # Where no two backends share a case, each is the best at its own cases.
+        fewest = min(max(backend_counts.values()), 2)
         for name, tasks in tried.items():
-            if cases := [times[task] for task in tasks if task in times and entrants[task] >= fewest]:
+            if cases := [times[task] for task in tasks if task in times and backend_counts[task] >= fewest]:
                 found.setdefault(precision, {}).setdefault(hardware, {})[name] = _efficiency(name, cases)
     return dict(sorted(found.items()))
 
@@ -61,5 +63,5 @@ def _efficiency(name: str, cases: Iterable[Mapping[str, float]]) -> float:
 
 
 def portability(shares: Iterable[float]) -> float:
-    """Their harmonic mean, which is 0 if any is."""
+    """The harmonic mean of a backend's efficiencies, which is 0 if any of them is."""
     return float(statistics.harmonic_mean(list(shares)))

@@ -53,7 +53,7 @@ def _files(study: Study, only: Sequence[str]) -> dict[str, bytes]:
 
 
 def write_report(study: Study, folder: Path, only: Sequence[str] = (), force: bool = False) -> list[str]:
-    """Returns a note for each kind of figure that the records couldn't give."""
+    """Write the report, and return a note for each kind of figure that the records couldn't give."""
     check_writable(folder / "index.html", shown=folder)
     try:
         destination = ReportFolder(folder, force)

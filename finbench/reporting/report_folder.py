@@ -39,7 +39,7 @@ class ReportFolder:
         self._put(_MANIFEST, "".join(f"{line}\n" for line in sorted(lines)).encode())
 
     def write(self, files: Mapping[str, bytes]) -> None:
-        """Also removes the last report's figures that this one lacks."""
+        """Write the files, and remove the last report's figures that this one lacks."""
         self.check(files)
         lines = {f"{hashlib.sha256(data).hexdigest()}  {name}" for name, data in files.items()}
         # If the writing is cut short, the folder has files of both reports.

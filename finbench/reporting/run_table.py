@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
-from finbench.records.info import Estimate
+from finbench.records.info import EstimateInfo
 from finbench.records.result import (
     DEPARTURES,
     CaseResult,
@@ -39,8 +39,8 @@ def _row(case: CaseResult) -> list[str]:
     return [device_label(case), case.precision, format_count(case.size), case.status, *timing, checked]
 
 
-def _figures(estimate: Estimate) -> str:
-    """With as many digits as the standard error supports."""
+def _figures(estimate: EstimateInfo) -> str:
+    """An estimate as text, with as many digits as its standard error supports."""
     value, error = estimate.value, estimate.standard_error
     if error and math.isfinite(error) and (digits := max(1 - math.floor(math.log10(error)), 0)) < 13:
         return f"{value:.{digits}f}, standard error {error:.{digits}f}"
@@ -48,7 +48,7 @@ def _figures(estimate: Estimate) -> str:
 
 
 def _estimates(cases: Sequence[CaseResult], width: int) -> Iterator[str]:
-    """Once for each size, since every device works on the same items; and apart for any that draws its own."""
+    """The estimates, once for each size since devices share their items, and again for code with its own draws."""
 
     def source_of(case: CaseResult) -> str:
         own = f" on {device_label(case)} {case.precision}" if case.info.own_draws else ""
@@ -99,17 +99,8 @@ def _table(name: str, cases: Sequence[CaseResult], width: int) -> Iterator[str]:
     edited = " (edited kernel)" if cases[0].kernel_source == "file" else ""
     ranks = f" ({ranks_of(cases[0])})" if cases[0].scaling else ""
     yield from wrapped(f"{name}{edited}{ranks}  {' '.join(assignments(shared))}", width, hang="  ")
-    header = [
-        "device",
-        "prec",
-        "size",
-        "status",
-        "kernel",
-        "noise",
-        f"{cases[0].info.work_unit}/s",
-        "end-to-end",
-        "checked",
-    ]
+    rate = f"{cases[0].info.work_unit}/s"
+    header = ["device", "prec", "size", "status", "kernel", "noise", rate, "end-to-end", "checked"]
     rows = [header, *map(_row, cases)]
     if any(case.share_of_limit for case in cases):
         shares = ["of copy", *(f"{case.share_of_limit:.0%}" if case.share_of_limit else "-" for case in cases)]
@@ -146,7 +137,7 @@ def result_lines(cases: Sequence[CaseResult], width: int) -> Iterator[str]:
 
 
 def reason_lines(cases: Sequence[CaseResult], statuses: Iterable[str], width: int) -> Iterator[str]:
-    """Why cases didn't pass. Those with the same reason share it."""
+    """Why cases didn't pass, with each reason given once."""
     for status in statuses:
         by_reason = grouped((case for case in cases if case.status == status), lambda case: case.reason or "")
         for reason, (case, *others) in by_reason.items():

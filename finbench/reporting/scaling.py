@@ -16,9 +16,9 @@ SCALING_MEANING = (
 
 
 @dataclass(frozen=True)
-class Rung:
+class ScalingStep:
     point: Point
-    # Over the line's first point: the throughput, and the hardware, counted in GPUs or in CPU threads.
+    # Relative to the line's first point: the throughput, and the hardware, counted in GPUs or in CPU threads.
     speed_up: Measured
     ideal: float
 
@@ -36,14 +36,14 @@ class Rung:
 
 
 @dataclass(frozen=True)
-class Line:
+class ScalingLine:
     name: str
     precision: str
-    steps: Sequence[Rung]
+    steps: Sequence[ScalingStep]
 
 
 def _family(point: Point) -> tuple[Hashable, ...]:
-    """Threads are left out, since CPU ranks divide their node's cores."""
+    """What the points of one line share. Threads may differ, since CPU ranks divide their node's cores."""
     case = point.case
     return (
         point.rows[0].machine,
@@ -61,23 +61,23 @@ def _is_shared(point: Point) -> bool:
 
 
 def _wall_time(point: Point) -> Measured:
-    """A run without MPI has only its kernel's time."""
+    """The wall time, or the kernel time for a run without MPI."""
     return wall_time(point.runs) if point.case.wall_s else kernel_time(point.runs)
 
 
-def _step(point: Point, first: Point) -> Rung:
+def _step(point: Point, first: Point) -> ScalingStep:
     if point is first:
-        return Rung(point, Measured(1, 0), 1)
+        return ScalingStep(point, Measured(1, 0), 1)
     # Ranks that share may take turns, and each times only its own.
     if _is_shared(point) or _is_shared(first):
         faster = _wall_time(first) / _wall_time(point)
     else:
         faster = kernel_time(first.runs) / kernel_time(point.runs)
     new, old = (each.case.ranks * (each.case.threads or 1) for each in (point, first))
-    return Rung(point, faster / Measured(first.case.size / point.case.size, 0), new / old)
+    return ScalingStep(point, faster / Measured(first.case.size / point.case.size, 0), new / old)
 
 
-def lines_of(points: Sequence[Point]) -> list[Line]:
+def lines_of(points: Sequence[Point]) -> list[ScalingLine]:
     """One benchmark's lines. A run on one process, with or without MPI, starts the lines of both kinds of scaling."""
     lines = []
     for family in grouped(points, _family).values():
@@ -90,9 +90,9 @@ def lines_of(points: Sequence[Point]) -> list[Line]:
             chosen = [min(same, key=lambda p: (p.case.threads != threads, p.time.value)) for same in by_ranks.values()]
             if chosen[1:]:
                 case = chosen[0].case
-                work = f"{scaling}, {format_count(size)}{' a rank' * (scaling == 'weak')}"
+                work = f"{scaling}, {format_count(size)}{' a rank' if scaling == 'weak' else ''}"
                 name = ", ".join(filter(None, (device_name(case), case.label, work)))
-                lines.append(Line(name, case.precision, [_step(point, chosen[0]) for point in chosen]))
+                lines.append(ScalingLine(name, case.precision, [_step(point, chosen[0]) for point in chosen]))
     return lines
 
 

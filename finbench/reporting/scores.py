@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from finbench.records.comparison import grouped
 from finbench.records.pooling import Measured, geometric_mean, kernel_time
 from finbench.records.result import CaseResult
-from finbench.records.suite import CASES, REFERENCE_SCORE, reference_records, reference_runs, why_outside
+from finbench.records.suite import CASES, REFERENCE_SCORE, reference_records, reference_runs, why_not_scored
 from finbench.records.traits import features_of, trait
 from finbench.reporting.series import Row, named_rows, threads_of
 
@@ -48,12 +48,12 @@ class Score:
 
     @cached_property
     def _counting(self) -> dict[str, list[Row]]:
-        rows = (row for row in self.rows if row.case.benchmark in CASES and not why_outside(row.case))
+        rows = (row for row in self.rows if row.case.benchmark in CASES and not why_not_scored(row.case))
         return grouped(rows, lambda row: row.case.benchmark)
 
     @cached_property
     def runs(self) -> Mapping[str, list[CaseResult]]:
-        """For each benchmark that never failed to pass: the runs of its latest build."""
+        """For each benchmark that always passed: the runs of its latest build."""
         return {
             benchmark: [
                 row.case for row in rows if row.series == max(rows, key=lambda each: each.case.timestamp).series
@@ -84,7 +84,7 @@ class Score:
 
     @property
     def features(self) -> list[str]:
-        """Those that any of its kernels used."""
+        """The hardware features that any of the scored kernels used."""
         return sorted({name for runs in self.runs.values() for run in runs for name in features_of(run)})
 
     @property
@@ -95,7 +95,7 @@ class Score:
 
     @property
     def has_other_kernels(self) -> bool:
-        """Whether any differs from those of the reference's release. Only hashes tell, as builds may share a number."""
+        """Whether any kernel differs from the reference release's, by its hash, since builds may share a version."""
         known = _reference_kernels()
         return any(
             run.kernel_hash not in known[key]
@@ -106,19 +106,19 @@ class Score:
             if run.kernel_hash
         )
 
-    def _trouble(self, benchmark: str) -> str:
+    def _why_missing(self, benchmark: str) -> str:
         if own := [row.case for row in self._counting.get(benchmark, ()) if row.case.status != "passed"]:
             what = {"failed": "Failed", "error": "Ended in an error", "skipped": "Skipped"}[own[0].status]
             reason = (own[0].reason or "").partition("\n")[0].partition(". ")[0].rstrip(".")[:200]
             return f"{what} ({reason})" if reason else what
-        others = [why_outside(row.case) for row in self.rows if row.case.benchmark == benchmark]
+        others = [why_not_scored(row.case) for row in self.rows if row.case.benchmark == benchmark]
         return f"Run only {others[0]}" if others else "Not run"
 
     @property
     def reason(self) -> str | None:
         """Why there is no score."""
-        troubles = grouped((benchmark for benchmark in CASES if benchmark not in self.runs), self._trouble)
-        return " ".join(f"{trouble}: {_which(names)}." for trouble, names in troubles.items()) or None
+        missing = grouped((benchmark for benchmark in CASES if benchmark not in self.runs), self._why_missing)
+        return " ".join(f"{why}: {_which(names)}." for why, names in missing.items()) or None
 
 
 def _which(names: Sequence[str]) -> str:
@@ -129,13 +129,13 @@ def _which(names: Sequence[str]) -> str:
 
 
 def _device(row: Row) -> Hashable:
-    """What even a case that crashed says about where it ran."""
+    """Where a case ran, from the columns that even a crashed case has."""
     columns = ("backend", "device_name", "device_id", "driver", "label", "kernel_source", "implementation", "ranks")
     return row.machine, *(trait(row.case, column) for column in (*columns, "portable"))
 
 
-def _entrants(rows: Sequence[Row]) -> Iterator[list[Row]]:
-    """A case that didn't pass may not say which setup it had, so it counts against each that it may have had."""
+def _rows_by_setup(rows: Sequence[Row]) -> Iterator[list[Row]]:
+    """Each setup's rows. A case that didn't pass may not show its setup, so it joins each that it may have had."""
     timed = grouped((row for row in rows if row.case.status == "passed"), lambda row: row.setup)
     untimed = grouped((row for row in rows if row.case.status != "passed"), _device)
     claimed = set[Hashable]()
@@ -150,8 +150,8 @@ def _entrants(rows: Sequence[Row]) -> Iterator[list[Row]]:
 def scores_of(rows: Sequence[Row]) -> list[list[Score]]:
     """For each setup, its score in each precision that it ran."""
     return [
-        [Score(precision, own) for precision, own in sorted(grouped(entrant, lambda row: row.case.precision).items())]
-        for entrant in _entrants([row for row in rows if row.case.precision in ("fp32", "fp64")])
+        [Score(precision, own) for precision, own in sorted(grouped(setup, lambda row: row.case.precision).items())]
+        for setup in _rows_by_setup([row for row in rows if row.case.precision in ("fp32", "fp64")])
     ]
 
 

@@ -27,24 +27,23 @@ class Section:
 Named = TypeVar("Named", Section, ReportTable, Picture)
 
 
-def _drafts(study: Study, only: Sequence[str]) -> Iterator[Section]:
+def _all_sections(study: Study, only: Sequence[str]) -> Iterator[Section]:
     pictures = grouped(figures.pictures(study), lambda picture: picture.about)
     opening = [
         *summary_tables.machine_tables(study),
         *summary_tables.score_tables(study, is_filtered=bool(only)),
         *summary_tables.overview_tables(study),
     ]
-    notes = [f"Only the cases that match {', '.join(only)} are here."] * bool(only)
-    notes += [f"{len(study.others):,} of {len(study.rows):,} cases did not pass; the last table says why."] * bool(
-        study.others
-    )
+    notes = [f"Only the cases that match {', '.join(only)} are here."] if only else []
+    if study.others:
+        notes.append(f"{len(study.others):,} of {len(study.rows):,} cases did not pass; the last table says why.")
     yield Section("summary", "Summary", opening, pictures.get(figures.WHOLE_SUITE, ()), notes)
     yield Section("rooflines", "Rooflines", summary_tables.limits_tables(study), pictures.get(figures.DEVICES, ()))
     yield Section("portability", "Efficiency and portability", summary_tables.portability_tables(study))
     tables = grouped([*study_tables.result_tables(study), *study_tables.scaling_tables(study)], lambda t: t.about)
     for benchmark in study.benchmarks:
         yield Section(benchmark, benchmark, tables[benchmark], pictures.get(benchmark, ()))
-    yield Section("not-passed", "Cases that did not pass", summary_tables.trouble_tables(study))
+    yield Section("not-passed", "Cases that did not pass", summary_tables.not_passed_tables(study))
 
 
 def sections(study: Study, only: Sequence[str] = ()) -> list[Section]:
@@ -60,6 +59,6 @@ def sections(study: Study, only: Sequence[str] = ()) -> list[Section]:
 
     return [
         dataclasses.replace(named(each), tables=list(map(named, each.tables)), pictures=list(map(named, each.pictures)))
-        for each in _drafts(study, only)
+        for each in _all_sections(study, only)
         if each.tables or each.pictures
     ]

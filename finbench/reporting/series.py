@@ -49,7 +49,7 @@ def device_name(case: CaseResult) -> str:
 
 
 def short_names(names: Iterable[str]) -> dict[str, str]:
-    """Without makers, clocks and memory sizes, unless two would then be the same."""
+    """Each name without its maker, clock and memory size, unless two names would then be the same."""
     alike = grouped(dict.fromkeys(names), lambda name: _DETAIL.sub("", name))
     return {name: name if others[1:] else short for short, others in alike.items() for name in others}
 
@@ -58,19 +58,19 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
 class Row:
     case: CaseResult
     record: Record
-    # The device and the way in which it was used; and that, parted further where it ran several builds of one case.
+    # A setup is a device and how it was used. It is one series, or several if it ran several builds of one case.
     setup: str = ""
     series: str = ""
 
     @cached_property
     def machine(self) -> str:
-        """Records hold no host name, so a machine is known by its CPU and its system."""
+        """The host's CPU and system, which identify it, since records hold no host name."""
         machine = self.record.machine
         return f"{machine.cpu.brand_raw} {machine.cpu.count} {machine.system} {machine.machine}"
 
     @cached_property
     def hardware(self) -> str:
-        """The same through every backend. Runtimes call a CPU by different names, so it goes by the host's."""
+        """The device's name, whatever the backend. Runtimes name a CPU differently, so a CPU takes the host's."""
         cpu = self.record.machine.cpu
         if self.case.device_type != "cpu" or not cpu.brand_raw:
             return _devices_of(self.case)
@@ -136,7 +136,7 @@ def _split(
     word_of: Callable[[CaseResult], str | None],
     scope_of: Callable[[CaseResult], Hashable],
 ) -> dict[str, list[Row]]:
-    """Parts a series by a word, but only in the scopes that have more than one."""
+    """Split each series by `word_of`, but only within the scopes where that gives more than one word."""
     split: dict[str, list[Row]] = {}
     for name, rows in named.items():
         scopes = grouped((row.case for row in rows), scope_of)
@@ -152,18 +152,18 @@ def workload_of(case: CaseResult) -> tuple[str, str, int]:
 
 
 def natural_key(text: str) -> str:
-    """It sorts `steps=2` before `steps=10`."""
+    """A sort key that puts `steps=2` before `steps=10`."""
     return re.sub(r"(?<![\d.])\d+", lambda number: number[0].zfill(20), text)
 
 
 def _place(row: Row) -> tuple[Any, ...]:
-    """GPUs first, and a device's backends together."""
+    """A sort key that puts GPUs first, and a device's backends together."""
     backend = [*BACKENDS, row.case.backend].index(row.case.backend)
     return row.case.device_type == "cpu", row.hardware, backend, natural_key(row.series)
 
 
 def named_rows(records: Sequence[Record]) -> list[Row]:
-    """Series after series, in the order that every table and figure keeps."""
+    """Every case with the names of its setup and series, in the order that every table and figure keeps."""
     everything = [case for record in records for case in record.cases]
     owners = (record for record in records for _ in record.cases)
     setups = _setups(list(map(Row, with_added_params(everything, everything), owners)))

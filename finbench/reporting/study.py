@@ -13,7 +13,7 @@ from finbench.records.comparison import grouped
 from finbench.records.pooling import Measured, end_to_end_time, kernel_time
 from finbench.records.reading import Record
 from finbench.records.result import CaseResult
-from finbench.records.suite import CASES, is_suites_work
+from finbench.records.suite import CASES, is_suite_case
 from finbench.reporting.series import Row, device_name, named_rows, threads_of, workload_of
 from finbench.reporting.text import first_few
 
@@ -50,7 +50,7 @@ class Point:
 
     @cached_property
     def speed_ups(self) -> tuple[Measured, Measured] | None:
-        """Of the kernel alone, and with transfers."""
+        """The speed-ups over the baseline: in kernel time, and in end-to-end time."""
         if not self.baseline:
             return None
         if self.baseline.rows is self.rows:
@@ -72,7 +72,7 @@ class Point:
 @dataclass(frozen=True)
 class Study:
     records: Sequence[Record]
-    # Both are in the order of their series.
+    # Rows and points are in the order of their series.
     rows: Sequence[Row]
     points: Sequence[Point]
 
@@ -83,7 +83,7 @@ class Study:
 
     @cached_property
     def benchmarks(self) -> list[str]:
-        """The suite's come first, in its order."""
+        """The benchmarks' names. The suite's come first, in its order."""
         names = {row.case.benchmark for row in self.rows}
         return [*(name for name in CASES if name in names), *sorted(names - set(CASES))]
 
@@ -91,17 +91,17 @@ class Study:
     def headline(self) -> list[Row]:
         """For each benchmark, the rows of one workload: the suite's, or else the one that most setups have passed."""
 
-        def merit(rows: Sequence[Row]) -> tuple[int, ...]:
+        def priority(rows: Sequence[Row]) -> tuple[int, ...]:
             setups = {(row.setup, row.case.precision) for row in rows if row.case.status == "passed"}
-            return is_suites_work(rows[0].case), len(setups), rows[0].case.size
+            return is_suite_case(rows[0].case), len(setups), rows[0].case.size
 
         by_benchmark = grouped(self.rows, lambda row: row.case.benchmark)
         choices = (grouped(by_benchmark[name], lambda row: workload_of(row.case)).values() for name in self.benchmarks)
-        return [row for workloads in choices for row in max(workloads, key=merit)]
+        return [row for workloads in choices for row in max(workloads, key=priority)]
 
     @cached_property
     def headline_points(self) -> list[Point]:
-        """Where a setup ran several builds of such a case, its latest."""
+        """The points of the `headline` workloads. If a setup ran several builds of one, only the latest is kept."""
         workloads = {workload_of(row.case) for row in self.headline}
         chosen = (point for point in self.points if workload_of(point.case) in workloads)
         builds = grouped(chosen, lambda point: (point.setup, point.case.benchmark, point.case.precision))
@@ -132,7 +132,7 @@ def _named_by(word: str, points: Sequence[Point]) -> list[Point]:
 
 
 def _with_baselines(points: Sequence[Point], candidates: Sequence[Point]) -> list[Point]:
-    """A baseline is the candidate on the fewest ranks and most threads, on the same machine or the only one."""
+    """Give each point the candidate with the fewest ranks and most threads, from its machine or the only one."""
     # NumPy computes in fp64 whatever the precision.
     is_numpy = all(point.case.backend == "numpy" for point in candidates)
 
@@ -152,7 +152,7 @@ def _with_baselines(points: Sequence[Point], candidates: Sequence[Point]) -> lis
 
 
 def make_study(records: Sequence[Record], baseline: str | None = None) -> Study:
-    """A baseline that is named must be there. The default one needn't."""
+    """Pool the records. A baseline that the user names must be among them, but the default one needn't."""
     rows = named_rows(records)
     good = (row for row in rows if row.case.status == "passed")
     pooled = grouped(good, lambda row: (row.series, *workload_of(row.case), row.case.precision))

@@ -2,14 +2,14 @@
 
 import dataclasses
 import statistics
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
 from finbench.records.result import assignments, settings_beyond, shared_settings
-from finbench.reporting.portability import best_times, task_of
-from finbench.reporting.scaling import SCALING_MEANING, Rung, lines_of
+from finbench.reporting.portability import best_times, is_comparable, task_of
+from finbench.reporting.scaling import SCALING_MEANING, ScalingStep, lines_of
 from finbench.reporting.series import Row, natural_key, threads_of
 from finbench.reporting.study import Point, Study
 from finbench.reporting.text import margin, seconds, three_digits, with_prefix
@@ -31,12 +31,15 @@ class ReportTable:
     about: str = ""
 
 
+def _pages(count: int) -> Iterator[tuple[slice, str]]:
+    """The rows of each page of a table, and what that page adds to the caption."""
+    return ((slice(start, start + _MOST_ROWS), " Continued." if start else "") for start in range(0, count, _MOST_ROWS))
+
+
 def paged(table: ReportTable) -> list[ReportTable]:
     return [
-        dataclasses.replace(
-            table, caption=table.caption + " Continued." * bool(start), rows=table.rows[start : start + _MOST_ROWS]
-        )
-        for start in range(0, len(table.rows), _MOST_ROWS)
+        dataclasses.replace(table, caption=table.caption + continued, rows=table.rows[page])
+        for page, continued in _pages(len(table.rows))
     ]
 
 
@@ -61,13 +64,13 @@ def _baselines(points: Sequence[Point]) -> dict[str, int]:
 
 def _cells(point: Point, baselines: Mapping[str, int], best: Mapping[Hashable, Mapping[str, float]]) -> dict[str, str]:
     share, energy, speed_ups = _mean(point, "share_of_limit"), _mean(point, "energy_j_per_item"), point.speed_ups
-    (low, high), time, rivals = point.time.interval, point.time.value, best.get(task_of(point.rows[0]), {})
-    competes = len(rivals) > 1 and point.case.kernel_source != "file" and point.case.ranks == 1
+    (low, high), time, by_backend = point.time.interval, point.time.value, best.get(task_of(point.rows[0]), {})
+    is_compared = len(by_backend) > 1 and is_comparable(point.rows[0])
     return {
         "Kernel time": f"{seconds(time)} {margin(low, time, high)}{marks_of(point)}",
         (point.case.throughput_unit or "").capitalize(): with_prefix(point.throughput.value),
         "Of copy": "" if share is None else f"{share:.2f}×",
-        "Of best": f"{min(rivals.values()) / time:.0%}" if competes else "",
+        "Of best": f"{min(by_backend.values()) / time:.0%}" if is_compared else "",
         "Speed-up": three_digits(speed_ups[0].value) if speed_ups else "",
         "With transfers": three_digits(speed_ups[1].value) if speed_ups else "",
         "Over": f"({baselines[point.baseline_name]})" if speed_ups and len(baselines) > 1 else "",
@@ -96,10 +99,8 @@ def workload_title(benchmark: str, settings: Mapping[str, str]) -> str:
 
 
 def result_tables(study: Study) -> list[ReportTable]:
-    best, places = (
-        best_times(study),
-        {name: place for place, name in enumerate(dict.fromkeys(r.series for r in study.rows))},
-    )
+    best = best_times(study)
+    places = {name: place for place, name in enumerate(dict.fromkeys(row.series for row in study.rows))}
     entries: list[tuple[Row, Point | None]] = [(point.rows[0], point) for point in study.points]
     entries += [(row, None) for row in study.others]
     entries.sort(
@@ -118,21 +119,20 @@ def result_tables(study: Study) -> list[ReportTable]:
         shown = [name for name in max(cells, key=len) if any(row.get(name) for row in cells)]
         kinds = "p" + "".join({"Setting": "p", "Precision": "l"}.get(name, "r") for name in shown)
         # Each page's caption explains its own rows, since the whole table may have hundreds of baselines.
-        for page in (slice(start, start + _MOST_ROWS) for start in range(0, len(own), _MOST_ROWS)):
+        for page, continued in _pages(len(own)):
             rows = [
                 [row.series, *(each.get(name, "") for name in shown)]
                 for (row, _), each in zip(own[page], cells[page], strict=True)
             ]
             points = [point for _, point in own[page] if point]
             caption = _caption(workload_title(benchmark, shared), points, cells[page], baselines)
-            caption += " Continued." * bool(page.start)
-            tables.append(ReportTable(benchmark, caption, ["Device", *shown], rows, kinds, benchmark))
+            tables.append(ReportTable(benchmark, caption + continued, ["Device", *shown], rows, kinds, benchmark))
     return tables
 
 
-def _ranks_cell(step: Rung) -> str:
+def _ranks_cell(step: ScalingStep) -> str:
     threads = f" × {threads_of(step.point.case)}" if step.point.case.threads else ""
-    return f"{step.ranks}{threads}{'‡' * step.is_shared}"
+    return f"{step.ranks}{threads}{'‡' if step.is_shared else ''}"
 
 
 def scaling_tables(study: Study) -> list[ReportTable]:
@@ -149,7 +149,8 @@ def scaling_tables(study: Study) -> list[ReportTable]:
             for step in line.steps
         ]
         caption = f"{workload_title(benchmark, points[0].case.settings)}, across MPI ranks. {SCALING_MEANING}"
-        caption += " ‡ Ranks shared a device or cores." * any("‡" in row[2] for row in rows)
+        if any("‡" in row[2] for row in rows):
+            caption += " ‡ Ranks shared a device or cores."
         header = ["Device", "Precision", "Ranks", "Kernel time", "Wall time", "Speed-up", "Efficiency"]
         tables += paged(ReportTable(f"scaling-{benchmark}", caption, header, rows, "plrrrrr", benchmark))
     return tables

@@ -7,9 +7,9 @@ from finbench.backends import title_of
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
 from finbench.records.result import CaseResult
-from finbench.records.suite import is_suites_work
+from finbench.records.suite import is_suite_case
 from finbench.reporting.portability import efficiencies, portability
-from finbench.reporting.score_table import entrant_name, meaning, score_cell
+from finbench.reporting.score_table import meaning, score_cell, setup_title
 from finbench.reporting.scores import scores_of
 from finbench.reporting.series import Row, plain, short_names
 from finbench.reporting.study import Point, Study
@@ -21,7 +21,7 @@ _MOST_COLUMNS = 6
 LIMITS = {"copy_bytes_s": "B/s", "fp32_flop_s": "flop/s", "fp64_flop_s": "flop/s"}
 
 
-def _in_sixes(names: Sequence[str]) -> Iterator[Sequence[str]]:
+def _column_groups(names: Sequence[str]) -> Iterator[Sequence[str]]:
     return (names[start : start + _MOST_COLUMNS] for start in range(0, len(names), _MOST_COLUMNS))
 
 
@@ -45,14 +45,14 @@ def machine_tables(study: Study) -> list[ReportTable]:
 
 
 def score_tables(study: Study, is_filtered: bool) -> list[ReportTable]:
-    """A filter may have taken the suite's cases away, and then their lack isn't the device's."""
+    """The scores. With a filter, a device with none is left out, since the filter may have removed its cases."""
     rows = []
-    for entrant in sorted(scores_of(study.rows), key=lambda own: not any(score.value for score in own)):
-        if not is_filtered or any(score.value for score in entrant):
-            reasons = grouped((score for score in entrant if score.reason), lambda score: score.reason)
+    for scores in sorted(scores_of(study.rows), key=lambda own: not any(score.value for score in own)):
+        if not is_filtered or any(score.value for score in scores):
+            reasons = grouped((score for score in scores if score.reason), lambda score: score.reason)
             notes = (f"{' and '.join(score.precision for score in own)}: {reason}" for reason, own in reasons.items())
             rows.append(
-                [entrant_name(entrant), *(score_cell(entrant, each) for each in ("fp32", "fp64")), " ".join(notes)]
+                [setup_title(scores), *(score_cell(scores, each) for each in ("fp32", "fp64")), " ".join(notes)]
             )
     width = 4 if any(row[3] for row in rows) else 3
     header, caption = ["Device", "fp32", "fp64", "Why there is none"], f"Scores, with 95% intervals. {meaning()}"
@@ -60,7 +60,7 @@ def score_tables(study: Study, is_filtered: bool) -> list[ReportTable]:
 
 
 def overview_tables(study: Study) -> list[ReportTable]:
-    """Benchmark by device."""
+    """Kernel times, with a row for each benchmark and a column for each device."""
     cells = {(row.setup, row.case.benchmark, row.case.precision): row.case.status for row in study.headline}
     for point in study.headline_points:
         cells[point.setup, point.case.benchmark, point.case.precision] = seconds(point.time.value) + marks_of(point)
@@ -71,10 +71,10 @@ def overview_tables(study: Study) -> list[ReportTable]:
     ]
     ran = {row.setup for row in study.headline}
     names, tables = short_names(row.setup for row in study.rows if row.setup in ran), []
-    for setups in _in_sixes(list(names)):
+    for setups in _column_groups(list(names)):
         rows = [
             [
-                case.benchmark + "‡" * (not is_suites_work(case)),
+                case.benchmark if is_suite_case(case) else f"{case.benchmark}‡",
                 case.precision,
                 format_count(case.size),
                 *(cells.get((setup, case.benchmark, case.precision), "") for setup in setups),
@@ -83,7 +83,8 @@ def overview_tables(study: Study) -> list[ReportTable]:
         ]
         text = "".join(cell for row in rows for cell in row)
         caption = ["Kernel time of each benchmark on each device.", *marks_explained(text)]
-        caption += ["‡ Not a case of the score's suite: its section has the parameters."] * ("‡" in text)
+        if "‡" in text:
+            caption.append("‡ Not a case of the score's suite: its section has the parameters.")
         header = ["Benchmark", "Precision", "Size", *(names[setup] for setup in setups)]
         tables += paged(ReportTable("overview", " ".join(caption), header, rows, "llr" + "w" * len(setups)))
     return tables
@@ -119,7 +120,7 @@ def portability_tables(study: Study) -> list[ReportTable]:
         "it has no result on one. The last column leaves those devices out."
     )
     names, tables = short_names(row.hardware for row in study.rows), []
-    for shown in _in_sixes([name for name in names if any(name in devices for devices in found.values())]):
+    for shown in _column_groups([name for name in names if any(name in devices for devices in found.values())]):
         rows = []
         for precision, devices in found.items():
             for backend in dict.fromkeys(name for shares in devices.values() for name in shares):
@@ -132,7 +133,7 @@ def portability_tables(study: Study) -> list[ReportTable]:
     return tables
 
 
-def trouble_tables(study: Study) -> list[ReportTable]:
+def not_passed_tables(study: Study) -> list[ReportTable]:
     rows = [
         [
             row.series,

@@ -8,7 +8,7 @@ _PREFIXES = {-3: "n", -2: "µ", -1: "m", 0: "", 1: "k", 2: "M", 3: "G", 4: "T", 
 
 
 def with_prefix(value: float, unit: str = "", largest: int = 5) -> str:
-    """Three significant digits and an SI prefix, up to 1000 to the power `largest`."""
+    """A value with three significant digits and an SI prefix, up to 1000 to the power `largest`."""
     digits, exponent = f"{value:.2e}".split("e")
     thousands = max(min(_PREFIXES), min(int(exponent) // 3, largest))
     shift = int(exponent) - 3 * thousands
@@ -32,7 +32,7 @@ def margin(low: float, value: float, high: float) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def first_few(names: Iterable[str], most: int = 6) -> str:

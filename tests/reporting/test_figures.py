@@ -10,7 +10,7 @@ from finbench.records.suite import FOLDER
 from finbench.reporting import figures, study_tables
 from finbench.reporting.drawing import styled
 from finbench.reporting.figures import suite
-from finbench.reporting.figures.looks import Looks
+from finbench.reporting.figures.styles import SeriesStyles
 from finbench.reporting.study import make_study
 from made_up import CPU, GPU, as_schema_1, row, saved, with_info
 from support import gpu
@@ -170,7 +170,7 @@ def test_a_sweep_is_drawn_though_single_points_would_fill_its_figure(drawn):
 def test_no_name_on_a_published_roofline_crosses_the_roof():
     study = make_study(read_records([FOLDER / "sixteen-cores.json"]))
     with styled():
-        panels = [axes for each in suite.rooflines(study, Looks(study.points)) for axes in each.figure.axes]
+        panels = [axes for each in suite.rooflines(study, SeriesStyles(study.points)) for axes in each.figure.axes]
         for axes in panels:
             axes.figure.draw_without_rendering()
             roof = axes.transData.transform_path(axes.lines[0].get_path())

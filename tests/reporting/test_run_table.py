@@ -1,6 +1,6 @@
 import pytest
 
-from finbench.records.info import Estimate
+from finbench.records.info import EstimateInfo
 from finbench.reporting.run_table import _figures
 
 
@@ -13,4 +13,4 @@ from finbench.reporting.run_table import _figures
     ],
 )
 def test_an_estimate_has_the_digits_that_its_error_supports(value, error, text):
-    assert _figures(Estimate(value, error)) == text
+    assert _figures(EstimateInfo(value, error)) == text

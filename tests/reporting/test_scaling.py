@@ -5,7 +5,7 @@ import pytest
 from finbench.records.comparison import compare
 from finbench.records.reading import read_records
 from finbench.reporting.figures import sweeps
-from finbench.reporting.figures.looks import Looks
+from finbench.reporting.figures.styles import SeriesStyles
 from finbench.reporting.report import write_report
 from finbench.reporting.scaling import lines_of
 from finbench.reporting.study import make_study
@@ -52,6 +52,6 @@ def test_compare_keeps_rank_counts_apart():
 def test_the_figure_shows_a_few_of_many_lines():
     saved("results", *(on(ranks, 1e-3 / ranks, size=1000 + n) for n in range(12) for ranks in (1, 2)))
     points = make_study(read_records(["results"])).points
-    (drawn,) = sweeps.scaling("", points, Looks(points))
+    (drawn,) = sweeps.scaling("", points, SeriesStyles(points))
     assert len(drawn.figure.axes[0].containers) == 10
     assert "Only 10 of 12 lines are drawn" in drawn.caption

@@ -7,7 +7,7 @@ import pytest
 from finbench.benchmarks import BUILT_IN
 from finbench.records import suite
 from finbench.records.reading import read_records
-from finbench.reporting.score_table import entrant_name, score_lines
+from finbench.reporting.score_table import score_lines, setup_title
 from finbench.reporting.scores import reference_release, reference_scores, scores_of
 from finbench.reporting.series import named_rows
 from finbench.spec.parameters import format_params
@@ -17,7 +17,7 @@ from support import cli, saved_rows
 
 def scores(*cases):
     saved("runs", *cases)
-    return [score for entrant in scores_of(named_rows(read_records(["runs"]))) for score in entrant]
+    return [score for setup in scores_of(named_rows(read_records(["runs"]))) for score in setup]
 
 
 def test_the_suite_is_every_built_in_benchmark_at_its_defaults():
@@ -30,15 +30,15 @@ def test_the_suite_is_every_built_in_benchmark_at_its_defaults():
 
 @pytest.mark.parametrize("record", suite.reference_records(), ids=lambda record: record.path.name)
 def test_each_shipped_record_holds_the_whole_suite_from_built_in_kernels(record):
-    assert [case.benchmark for case in record.cases if suite.why_outside(case) or case.details.get("busy")] == []
+    assert [case.benchmark for case in record.cases if suite.why_not_scored(case) or case.details.get("busy")] == []
     assert record.path.stat().st_size < 2**20
-    for entrant in scores_of(named_rows([record])):
-        ran = [score for score in entrant if any(each.case.status != "skipped" for each in score.rows)]
+    for setup in scores_of(named_rows([record])):
+        ran = [score for score in setup if any(each.case.status != "skipped" for each in score.rows)]
         assert [score.reason for score in ran] == [None] * max(len(ran), 1)
 
 
 def test_the_reference_scores_1000():
-    found = [score for entrant in reference_scores() for score in entrant if score.case.backend == "cuda"]
+    found = [score for setup in reference_scores() for score in setup if score.case.backend == "cuda"]
     own = [score for score in found if score.rows[0].record.path.name == suite.REFERENCE_FILE]
     assert [(score.precision, score.value) for score in own] == [
         ("fp32", pytest.approx(1000)),
@@ -112,9 +112,9 @@ def test_a_score_from_other_kernels_than_the_references_names_their_release():
             )
             for case in suite_rows()
         ]
-        (entrant,) = scores_of(named_rows(read_records([saved(label, *cases)])))
-        assert any(entrant_name(entrant) in line for line in score_lines([entrant], 120) if line.startswith(">"))
-        return entrant_name(entrant)
+        (setup,) = scores_of(named_rows(read_records([saved(label, *cases)])))
+        assert any(setup_title(setup) in line for line in score_lines([setup], 120) if line.startswith(">"))
+        return setup_title(setup)
 
     release = reference_release()
     assert name("same", "9.0.0") == "Big GPU, CUDA"

@@ -33,8 +33,8 @@ from finbench.spec import KernelText
 
 
 @dataclass(frozen=True, kw_only=True)
-class Choices:
-    """What the user adds to the record."""
+class RerunOptions:
+    """What the user gives `rerun` besides the record."""
 
     selector: Selector = field(default_factory=Selector)
     allow_code: bool = False
@@ -47,7 +47,7 @@ class Choices:
     timeout: object = None
 
 
-def _check_code(record: Record, cases: Sequence[CaseResult], choices: Choices) -> None:
+def _check_code(record: Record, cases: Sequence[CaseResult], choices: RerunOptions) -> None:
     recorded = [options for options in dict.fromkeys(map(build_options_of, cases)) if options]
     if choices.build_options is not None and len(recorded) != 1:
         raise InputError(f"--build-options replaces a record's one set of them, and {record.path} has {len(recorded)}.")
@@ -66,7 +66,7 @@ def _check_code(record: Record, cases: Sequence[CaseResult], choices: Choices) -
         )
 
 
-def _kernel(record: Record, cases: Sequence[CaseResult], known: Registry, choices: Choices) -> EditedKernel | None:
+def _kernel(record: Record, cases: Sequence[CaseResult], known: Registry, choices: RerunOptions) -> EditedKernel | None:
     if not (edited := [case for case in cases if case.kernel_source == "file"]):
         if choices.kernel:
             raise InputError(f"{record.path} has no case from a kernel file, so --kernel has no use.")
@@ -91,7 +91,7 @@ def _kernel(record: Record, cases: Sequence[CaseResult], known: Registry, choice
 
 
 def _devices(cases: Sequence[CaseResult], selector: Selector) -> tuple[dict[str, Device], list[Device]]:
-    """For each of the record's device ids, the one here; and all that were found.
+    """The device here for each of the record's device ids, and every device that was found.
 
     With no selector that is the same device if it is here, and otherwise the best of the same backend and type.
     """
@@ -121,7 +121,7 @@ def _devices(cases: Sequence[CaseResult], selector: Selector) -> tuple[dict[str,
 
 
 class Rerunner(Runner):
-    def __init__(self, record: Record, choices: Choices, results: PathName | None, command: Sequence[str]) -> None:
+    def __init__(self, record: Record, choices: RerunOptions, results: PathName | None, command: Sequence[str]) -> None:
         self._record, self._choices = record, choices
         # In the order in which they ran, as near as their times tell.
         ordered = sorted(record.cases, key=lambda case: (case.repeat, case.timestamp))

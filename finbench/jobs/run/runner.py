@@ -29,14 +29,14 @@ from finbench.selection.failures import explain_failure
 from finbench.tables.files import as_path, write_error
 from finbench.tables.output_file import OutputFile
 
-# Told the case's number, the case, its stage, and the share of it that is done.
+# Called with the case's number, the case, its stage, and the share of it that is done.
 OnProgress = Callable[[int, Case, str, float], None]
-# A case's outcome, whatever happens, and the error behind it if there was one.
+# A case's outcome, and the error behind it if there was one.
 Answer = tuple[Outcome, FinbenchError | None]
 
 
 def _with_limits(case: Case, outcome: Outcome, timeout_s: float | None, on_progress: OnStage) -> Outcome:
-    """They are optional, and are asked for once the case is safe, since the driver may crash for want of memory."""
+    """Add the device's limits. They are measured in a later call, since a driver may crash for lack of memory."""
     # One device's limits say nothing of a whole job's rate.
     if outcome.status != "passed" or case.span or not is_worth_measuring(case.problem):
         return outcome
@@ -67,7 +67,7 @@ def outcome_in_child(
 
 
 def _measure_into(output: OutputFile, case: Case, run: Callable[[Case], Answer]) -> Answer:
-    """The output file appears only if the case passes and all of it was written."""
+    """Run a case that writes `output`. The file appears only if the case passes and all of it was written."""
     answer = None
     try:
         with output.draft() as draft:
@@ -88,7 +88,7 @@ def outcome_of(case: Case, request: Request, on_progress: OnStage = lambda *_: N
 
 
 def check_output(output: OutputFile, shared_csv: Path | None = None) -> None:
-    """Even `--force` doesn't replace a CSV of results, which may hold many runs."""
+    """Refuse an output that can't be written, or is a CSV of results, which even `--force` doesn't replace."""
     path = output.path
     if (shared_csv and os.path.realpath(shared_csv) == os.path.realpath(path)) or is_record(path):
         raise InputError(f"{path} is for finbench's result rows, which --output would replace. Name another file.")
@@ -106,13 +106,13 @@ def _timing_warnings(cases: Sequence[CaseResult]) -> Iterator[str]:
 
 
 def _uninterrupted(function: Callable[..., None], *arguments: object) -> None:
-    """Ctrl-C interrupts only the main thread, and leaving this block waits, so a save is never cut short."""
+    """Call a function on another thread and wait for it, so that Ctrl-C can't cut it short."""
     with ThreadPoolExecutor(1) as saver:
         saver.submit(function, *arguments).result()
 
 
 class Runner:
-    """Making one finds every trouble that can be found before the first case: destinations first, then devices."""
+    """Runs a request's cases and saves them. The constructor checks the destinations, and then the devices."""
 
     def __init__(
         self, request: Request, results: PathName | None, csv: PathName | None, command: Sequence[str] | None = None
@@ -160,13 +160,13 @@ class Runner:
                         close_all()
                     outcome = self._outcome(case, functools.partial(on_progress, number, case))
                     row = self._row(case, outcome)
-                    _uninterrupted(self._keep, row, outcome.output_error)
+                    _uninterrupted(self._save_row, row, outcome.output_error)
                     if self._ends_the_run(row):
                         return
         finally:
             _uninterrupted(self._close)
 
-    def _keep(self, row: CaseResult, output_error: OSError | None) -> None:
+    def _save_row(self, row: CaseResult, output_error: OSError | None) -> None:
         self.run = dataclasses.replace(self.run, cases=(*self.run.cases, row))
         self._store.save(self.run.cases, self.plan.chosen, len(self.plan.cases))
         if output_error and self._request.output:

@@ -6,17 +6,17 @@ from finbench.records.comparison import grouped
 from finbench.records.result import settings_beyond, shared_settings
 from finbench.reporting.drawing import Picture, render, styled
 from finbench.reporting.figures import convergence, devices, suite, sweeps
-from finbench.reporting.figures.looks import Drawn, Looks, shown_of
+from finbench.reporting.figures.styles import Drawn, SeriesStyles, shown_of
 from finbench.reporting.study import Point, Study
 from finbench.reporting.study_tables import workload_title
 from finbench.reporting.text import first_few
 
 # What a picture is about, if not one benchmark. No benchmark's name has a space.
 WHOLE_SUITE, DEVICES = "the suite", "the devices"
-# Of one benchmark: the sets of parameters that get figures of their own.
+# How many of one benchmark's sets of parameters get figures of their own.
 _MOST_WORKLOADS = 4
 # The figures of one benchmark with one set of parameters.
-KINDS: dict[str, Callable[[str, Sequence[Point], Looks], Iterator[Drawn]]] = {
+KINDS: dict[str, Callable[[str, Sequence[Point], SeriesStyles], Iterator[Drawn]]] = {
     "speed-up": devices.speed_up,
     "end-to-end": devices.end_to_end,
     "accuracy": devices.accuracy,
@@ -37,7 +37,7 @@ NEEDS = {
 
 
 def _left_out(kind: str, drawn: Drawn, points: Sequence[Point], study: Study) -> str:
-    """`points` are all that the figure might have shown."""
+    """Sentences for a caption, on which of `points` the figure leaves out and why."""
     if drawn.points is None:
         return ""
     shown, case = {(point.series, point.case.precision) for point in drawn.points}, drawn.points[0].case
@@ -60,7 +60,9 @@ def _left_out(kind: str, drawn: Drawn, points: Sequence[Point], study: Study) ->
     return "".join(f" {reason}: {first_few(name for _, name in own)}." for reason, own in by_reason.items())
 
 
-def _of_benchmark(name: str, points: Sequence[Point], study: Study, looks: Looks) -> Iterator[tuple[str, Drawn, str]]:
+def _of_benchmark(
+    name: str, points: Sequence[Point], study: Study, styles: SeriesStyles
+) -> Iterator[tuple[str, Drawn, str]]:
     """Each figure, with its file's name and its caption."""
     workloads = grouped(points, lambda point: point.case.params)
     leading = next(row.case.params for row in study.headline if row.case.benchmark == name)
@@ -72,10 +74,10 @@ def _of_benchmark(name: str, points: Sequence[Point], study: Study, looks: Looks
         title = " ".join([name, *settings_beyond(own[0].case, shared)])
         stem = f"{name}-{number}" if len(workloads) > 1 else name
         for kind, draw in KINDS.items():
-            for drawn in draw(title, own, looks):
+            for drawn in draw(title, own, styles):
                 caption = f"{workload_title(name, own[0].case.settings)}. {drawn.caption}"
                 yield f"{kind}-{stem}", drawn, caption + _left_out(kind, drawn, own, study) + note
-    for drawn in sweeps.parameters(name, points, looks):
+    for drawn in sweeps.parameters(name, points, styles):
         yield (
             f"sweep-{name}-{drawn.suffix}",
             drawn,
@@ -87,12 +89,12 @@ def _of_benchmark(name: str, points: Sequence[Point], study: Study, looks: Looks
 
 
 def pictures(study: Study) -> list[Picture]:
-    looks = Looks(study.points)
+    styles = SeriesStyles(study.points)
     with styled():
-        found = [render(each.figure, "suite", each.caption, WHOLE_SUITE) for each in suite.overview(study, looks)]
-        for each in suite.rooflines(study, looks):
+        found = [render(each.figure, "suite", each.caption, WHOLE_SUITE) for each in suite.overview(study, styles)]
+        for each in suite.rooflines(study, styles):
             found.append(render(each.figure, f"roofline-{each.suffix}", each.caption, DEVICES))
         for name, points in grouped(study.points, lambda point: point.case.benchmark).items():
-            for file, drawn, caption in _of_benchmark(name, points, study, looks):
+            for file, drawn, caption in _of_benchmark(name, points, study, styles):
                 found.append(render(drawn.figure, file, caption, name))
     return found

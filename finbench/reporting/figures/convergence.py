@@ -6,7 +6,7 @@ from typing import Any
 from finbench.records.comparison import grouped
 from finbench.records.result import CaseResult, assignments
 from finbench.reporting.drawing import add_legend, canvas, log_axis
-from finbench.reporting.figures.looks import LARGEST_DRAWN, Drawn, Looks, rounded
+from finbench.reporting.figures.styles import LARGEST_DRAWN, Drawn, SeriesStyles, rounded
 from finbench.reporting.study import Point
 
 # These two price the same options, so they share a figure.
@@ -36,12 +36,14 @@ def _by_size(points: Sequence[Point]) -> list[CaseResult]:
     return list({case.size: case for case in sorted(cases, key=lambda case: (case.size, case.precision))}.values())
 
 
-def convergence(title: str, points: Sequence[Point], looks: Looks) -> Iterator[Drawn]:
+def convergence(title: str, points: Sequence[Point], styles: SeriesStyles) -> Iterator[Drawn]:
     if len(cases := _by_size(points)) < 2:
         return
     figure, axes = canvas(title, 2.1)
-    sizes, reach = [case.size for case in cases], [1.96 * (case.standard_error or 0) for case in cases]
-    handles: list[Any] = [axes.errorbar(sizes, [case.estimate or 0 for case in cases], reach, capsize=2, **_STYLES[0])]
+    sizes, margins = [case.size for case in cases], [1.96 * (case.standard_error or 0) for case in cases]
+    handles: list[Any] = [
+        axes.errorbar(sizes, [case.estimate or 0 for case in cases], margins, capsize=2, **_STYLES[0])
+    ]
     if (exact := _exact_value(points)) is not None:
         handles.append(axes.axhline(exact, color="0.45", linestyle="--", linewidth=0.8))
     log_axis(axes.xaxis, "paths", sizes, rounded)
@@ -51,13 +53,13 @@ def convergence(title: str, points: Sequence[Point], looks: Looks) -> Iterator[D
 
 
 def _sweeps(points: Sequence[Point]) -> dict[str, list[CaseResult]]:
-    """By parameters, with the longest first."""
+    """The sweeps over size, by their parameters, with the longest first."""
     found = {params: _by_size(own) for params, own in grouped(points, lambda point: point.case.params).items()}
     return {params: cases for params, cases in sorted(found.items(), key=lambda item: -len(item[1])) if cases[1:]}
 
 
 def error(title: str, points: Sequence[Point], beside: Sequence[Point]) -> Iterator[Drawn]:
-    """`beside` are the other generator's points. Its line is of the same option, if that was run."""
+    """Standard error against paths. `beside` has the other generator's points, drawn for the same option if run."""
     own, others = _sweeps(points), _sweeps(beside)
     if not own:
         return
@@ -78,11 +80,14 @@ def error(title: str, points: Sequence[Point], beside: Sequence[Point]) -> Itera
         handles += axes.plot(sizes, slope, color="0.65", linestyle=dashes, linewidth=0.8, zorder=1)
         labels.append(label)
     log_axis(axes.xaxis, "paths, n", sizes, rounded)
-    log_axis(axes.yaxis, "relative " * is_relative + "standard error", heights, lambda value: f"{value:.0e}")
+    quantity = "relative standard error" if is_relative else "standard error"
+    log_axis(axes.yaxis, quantity, heights, lambda value: f"{value:.0e}")
     add_legend(figure, handles, labels)
     options = grouped(lines, lambda cases: ", ".join(assignments(cases[0].settings)))
     which = "; ".join(
         f"{' and '.join(cases[0].benchmark for cases in alike)} at {text}" for text, alike in options.items()
     )
     caption = f"The estimate's standard error against the number of paths, for {which}."
-    yield Drawn(figure, caption + " The two lines are of different options." * (len(options) > 1))
+    if len(options) > 1:
+        caption += " The two lines are of different options."
+    yield Drawn(figure, caption)

@@ -14,7 +14,16 @@ from finbench.counts import format_count
 from finbench.records.benchmark_facts import operation_counts
 from finbench.records.comparison import grouped
 from finbench.reporting.drawing import PAGE_INCHES, fold_text, log_axis
-from finbench.reporting.figures.looks import MOST_SERIES, Drawn, Looks, bars, few_series, in_seconds, rounded, shown_of
+from finbench.reporting.figures.styles import (
+    MOST_SERIES,
+    Drawn,
+    SeriesStyles,
+    bars,
+    few_series,
+    in_seconds,
+    rounded,
+    shown_of,
+)
 from finbench.reporting.study import Point, Study
 from finbench.reporting.summary_tables import limits_of
 from finbench.reporting.text import first_few, with_prefix
@@ -42,7 +51,7 @@ def _panels(points: Sequence[Point], inches: float, **sharing: Any) -> tuple[Fig
     return figure, dict(zip(precisions, figure.subplots(1, len(precisions), squeeze=False, **sharing)[0], strict=True))
 
 
-def overview(study: Study, looks: Looks) -> Iterator[Drawn]:
+def overview(study: Study, styles: SeriesStyles) -> Iterator[Drawn]:
     ran = {point.case.benchmark: point.case.size for point in study.headline_points}
     names = [name for name in study.benchmarks if name in ran][:_MOST_BENCHMARKS]
     by_setup = [dataclasses.replace(p, series=p.setup) for p in study.headline_points if p.case.benchmark in names]
@@ -55,7 +64,7 @@ def overview(study: Study, looks: Looks) -> Iterator[Drawn]:
         for point in (each for each in shown if each.case.precision == precision):
             # Each device has a lane of its own in a benchmark's row, so that none hides another.
             row = names.index(point.case.benchmark) + 0.76 * ((setups.index(point.setup) + 0.5) / len(setups) - 0.5)
-            style = looks.of(point, shown) | _DOT
+            style = styles.of(point, shown) | _DOT
             axes.errorbar([point.time.value], [row], xerr=bars([point.time]), **style)
         for row in range(0, len(names), 2):
             axes.axhspan(row - 0.5, row + 0.5, color="0.95", linewidth=0, zorder=0)
@@ -63,40 +72,33 @@ def overview(study: Study, looks: Looks) -> Iterator[Drawn]:
         axes.set_yticks(range(len(names)), [f"{fold_text(name, 24, 1)}, {format_count(ran[name])}" for name in names])
         axes.set(title=fold_text(precision, 20, 1), ylim=(len(names) - 0.5, -0.5))
         axes.tick_params(axis="y", length=0)
-    looks.legend(figure, shown, lines=False, precisions=False)
+    styles.legend(figure, shown, lines=False, precisions=False)
     note += shown_of(len(names), len(ran), "benchmarks", "the first")
     caption = f"Kernel time of each benchmark, at the size beside its name, with 95% intervals. Left is faster.{note}"
-    absent = [point.setup for point in study.points if point.setup not in setups and not note]
-    yield Drawn(figure, caption + f" Not run at these sizes and parameters: {first_few(absent)}." * bool(absent))
+    if not note and (absent := [point.setup for point in study.points if point.setup not in setups]):
+        caption += f" Not run at these sizes and parameters: {first_few(absent)}."
+    yield Drawn(figure, caption)
 
 
 def _name_points(axes: Axes, roof: Line2D, places: dict[str, tuple[float, float]]) -> None:
-    """Each name takes the nearest spot that covers no other name, no point and no part of the roof."""
+    """Label each point, at the nearest spot that covers no other name, no point and no part of the roof."""
     inside, edge = axes.get_window_extent(), axes.transData.transform_path(roof.get_path())
     taken = [Bbox(axes.transData.transform(place) + np.array([[-3], [3]])) for place in places.values()]
     for name, place in sorted(places.items(), key=lambda item: -item[1][1]):
         for number, (x, y, side) in enumerate(_PLACES):
             leader = {"arrowstyle": "-", "color": "0.6", "linewidth": 0.4, "shrinkA": 0} if number >= 6 else None
-            text = axes.annotate(name, place, (x, y), textcoords="offset points", ha=side, va="center", fontsize=6.5)
+            style: dict[str, Any] = {"textcoords": "offset points", "ha": side, "va": "center", "fontsize": 6.5}
+            text = axes.annotate(name, place, (x, y), **style)
             box = text.get_window_extent()
             text.remove()
             is_free = not box.count_overlaps(taken) and inside.x0 < box.x0 and box.x1 < inside.x1
             if (is_free and not edge.intersects_bbox(box, filled=False)) or number == len(_PLACES) - 1:
-                axes.annotate(
-                    name,
-                    place,
-                    (x, y),
-                    textcoords="offset points",
-                    ha=side,
-                    va="center",
-                    fontsize=6.5,
-                    arrowprops=leader,
-                )
+                axes.annotate(name, place, (x, y), arrowprops=leader, **style)
                 taken.append(box)
                 break
 
 
-def _roofline(hardware: str, points: Sequence[Point], limits: dict[str, float], looks: Looks) -> Figure:
+def _roofline(hardware: str, points: Sequence[Point], limits: dict[str, float], styles: SeriesStyles) -> Figure:
     figure, panels = _panels(points, 3.3, sharex=True, sharey=True)
     figure.suptitle(fold_text(hardware, 100, 1), fontsize=8)
     places, roofs = {}, {}
@@ -119,8 +121,8 @@ def _roofline(hardware: str, points: Sequence[Point], limits: dict[str, float], 
         axes.set_title(f"{precision}: {with_prefix(copy, 'B/s')} and {with_prefix(peaks[precision], 'flop/s')}")
         axes.label_outer()
         for point in (each for each in points if each.case.precision == precision):
-            axes.plot(*places[precision, point.case.benchmark], **looks.of(point, points) | _DOT)
-    looks.legend(figure, points, lines=False, precisions=False)
+            axes.plot(*places[precision, point.case.benchmark], **styles.of(point, points) | _DOT)
+    styles.legend(figure, points, lines=False, precisions=False)
     # The names are fitted to the layout, so it must not move after this.
     figure.draw_without_rendering()
     figure.set_layout_engine("none")
@@ -130,8 +132,8 @@ def _roofline(hardware: str, points: Sequence[Point], limits: dict[str, float], 
     return figure
 
 
-def rooflines(study: Study, looks: Looks) -> Iterator[Drawn]:
-    """One for each device whose limits were measured, with each benchmark's fastest backend there."""
+def rooflines(study: Study, styles: SeriesStyles) -> Iterator[Drawn]:
+    """A roofline for each device whose limits were measured, with each benchmark's fastest backend there."""
     alone = (point for point in study.headline_points if point.case.ranks == 1 and point.case.kernel_source != "file")
     devices = grouped(alone, lambda point: point.rows[0].hardware)
     for hardware, points in list(devices.items())[:MOST_SERIES]:
@@ -153,6 +155,7 @@ def rooflines(study: Study, looks: Looks) -> Iterator[Drawn]:
             "and peak that were measured. Operations are the additions and multiplications that the benchmark "
             "declares, and bytes are its arrays, each written and read at most once."
         )
-        caption += f" No count is recorded for {first_few(uncounted, 13)}." * bool(uncounted)
+        if uncounted:
+            caption += f" No count is recorded for {first_few(uncounted, 13)}."
         caption += shown_of(min(len(devices), MOST_SERIES), len(devices), "devices", "the first")
-        yield Drawn(_roofline(hardware, shown, limits, looks), caption, suffix=hardware)
+        yield Drawn(_roofline(hardware, shown, limits, styles), caption, suffix=hardware)

@@ -12,11 +12,11 @@ from finbench.records.comparison import grouped
 from finbench.records.pooling import Measured
 from finbench.records.result import settings_beyond
 from finbench.reporting.drawing import add_legend, canvas, fold_text, log_axis
-from finbench.reporting.figures.looks import (
+from finbench.reporting.figures.styles import (
     LARGEST_DRAWN,
     MOST_SERIES,
     Drawn,
-    Looks,
+    SeriesStyles,
     bars,
     few_series,
     in_seconds,
@@ -34,7 +34,7 @@ _SHARED: dict[str, Any] = {"marker": "o", "markersize": 9, "markerfacecolor": "n
 def _draw_lines(
     axes: Axes,
     points: Sequence[Point],
-    looks: Looks,
+    styles: SeriesStyles,
     x_of: Callable[[Point], float],
     y_of: Callable[[Point], Measured],
     **style: Any,
@@ -42,7 +42,7 @@ def _draw_lines(
     for line in grouped(points, lambda point: (point.series, point.case.precision)).values():
         line.sort(key=x_of)
         heights = list(map(y_of, line))
-        own = looks.of(line[0], points) | style
+        own = styles.of(line[0], points) | style
         axes.errorbar(list(map(x_of, line)), [each.value for each in heights], bars(heights), elinewidth=0.8, **own)
 
 
@@ -50,16 +50,16 @@ def _time_axis(axes: Axes, points: Sequence[Point]) -> None:
     log_axis(axes.yaxis, "kernel time", (point.time.value for point in points), in_seconds)
 
 
-def throughput(title: str, points: Sequence[Point], looks: Looks) -> Iterator[Drawn]:
+def throughput(title: str, points: Sequence[Point], styles: SeriesStyles) -> Iterator[Drawn]:
     shown, note = few_series(points, lambda point: point.case.size)
     if len({point.case.size for point in shown}) < 2:
         return
     figure, axes = canvas(title, 2.3)
-    _draw_lines(axes, shown, looks, lambda point: point.case.size, lambda point: point.throughput)
+    _draw_lines(axes, shown, styles, lambda point: point.case.size, lambda point: point.throughput)
     unit = fold_text(shown[0].case.throughput_unit or "", 36)
     log_axis(axes.xaxis, "size", (point.case.size for point in shown), rounded)
     log_axis(axes.yaxis, unit, (point.throughput.value for point in shown), rounded)
-    looks.legend(figure, shown, lines=True)
+    styles.legend(figure, shown, lines=True)
     yield Drawn(
         figure, f"Throughput of the kernel alone against size, with 95% intervals.{note}", None if note else shown
     )
@@ -73,7 +73,7 @@ def _number(text: str) -> float:
 
 
 def _parameter_axis(axes: Axes, name: str, values: Sequence[str]) -> tuple[dict[str, float], bool]:
-    """Each value's place, and whether they are numbers."""
+    """Set up the x axis, and return each value's position and whether the values are numbers."""
     places = {value: _number(value) for value in values}
     if any(map(math.isnan, places.values())):
         places = {value: place for place, value in enumerate(sorted(values))}
@@ -88,8 +88,8 @@ def _parameter_axis(axes: Axes, name: str, values: Sequence[str]) -> tuple[dict[
     return places, True
 
 
-def _parameter_sweep(title: str, name: str, points: Sequence[Point], looks: Looks) -> Drawn | None:
-    """If it was swept at several sizes or other settings, this is the sweep with the most points."""
+def _parameter_sweep(title: str, name: str, points: Sequence[Point], styles: SeriesStyles) -> Drawn | None:
+    """Kernel time against one parameter. Of its sweeps at several sizes or settings, the longest is drawn."""
 
     def value_of(point: Point) -> str:
         return point.case.settings.get(name, "")
@@ -108,26 +108,26 @@ def _parameter_sweep(title: str, name: str, points: Sequence[Point], looks: Look
     lanes = list(dict.fromkeys((point.series, point.case.precision) for point in shown))
 
     def across(point: Point) -> float:
-        """Where the values are words, each series has a lane of its own, so that none hides another."""
+        """A point's x. Where the values are words, each series is offset so that none hides another."""
         lane = (lanes.index((point.series, point.case.precision)) + 0.5) / len(lanes) - 0.5
-        return places[value_of(point)] + 0.6 * lane * (not is_numeric)
+        return places[value_of(point)] + (0 if is_numeric else 0.6 * lane)
 
-    _draw_lines(axes, shown, looks, across, lambda point: point.time, **style)
+    _draw_lines(axes, shown, styles, across, lambda point: point.time, **style)
     _time_axis(axes, shown)
-    looks.legend(figure, shown, lines=is_numeric)
-    caption = f"Kernel time against {name}, with 95% intervals{f', at {fixed}' * bool(fixed)}.{note}"
+    styles.legend(figure, shown, lines=is_numeric)
+    caption = f"Kernel time against {name}, with 95% intervals{f', at {fixed}' if fixed else ''}.{note}"
     caption += shown_of(1, len(sweeps), "such sweeps", "the one with the most cases").replace(" are drawn", " is drawn")
     return Drawn(figure, caption, None if note else shown, name)
 
 
-def parameters(title: str, points: Sequence[Point], looks: Looks) -> Iterator[Drawn]:
-    """A figure for each one that was swept. This takes all of a benchmark's points."""
+def parameters(title: str, points: Sequence[Point], styles: SeriesStyles) -> Iterator[Drawn]:
+    """A figure for each parameter that was swept. `points` are all of a benchmark's."""
     for name in sorted({name for point in points for name in point.case.settings}):
-        if drawn := _parameter_sweep(title, name, points, looks):
+        if drawn := _parameter_sweep(title, name, points, styles):
             yield drawn
 
 
-def threads(title: str, points: Sequence[Point], looks: Looks) -> Iterator[Drawn]:
+def threads(title: str, points: Sequence[Point], styles: SeriesStyles) -> Iterator[Drawn]:
     counted = sorted((p for p in points if p.case.threads and p.case.ranks == 1), key=lambda p: p.case.threads or 0)
     lines = grouped(counted, lambda point: (point.case.size, point.case.precision, point.rows[0].all_but_threads))
     sweeps = grouped(
@@ -142,20 +142,20 @@ def threads(title: str, points: Sequence[Point], looks: Looks) -> Iterator[Drawn
     figure, axes = canvas(f"{title}, size {format_count(size)}", 2.3)
     for line in shown:
         counts, times = [point.case.threads or 1 for point in line], [point.time for point in line]
-        axes.errorbar(counts, [time.value for time in times], bars(times), elinewidth=0.8, **looks.of(line[-1], ends))
+        axes.errorbar(counts, [time.value for time in times], bars(times), elinewidth=0.8, **styles.of(line[-1], ends))
         axes.plot(counts, [times[0].value * counts[0] / count for count in counts], zorder=1, **_IDEAL)
     drawn = [point for line in shown for point in line]
     counts = sorted({point.case.threads or 1 for point in drawn})
     log_axis(axes.xaxis, "threads", counts, lambda value: f"{value:,g}")
     axes.set_xticks(counts[:: 1 + len(counts) // 10])
     _time_axis(axes, drawn)
-    names = {end.series: looks.names[end.series].replace(f", {end.case.threads} threads", "") for end in ends}
-    looks.legend(figure, ends, lines=True, names=list(names.values()))
+    names = {end.series: styles.names[end.series].replace(f", {end.case.threads} threads", "") for end in ends}
+    styles.legend(figure, ends, lines=True, names=list(names.values()))
     note = shown_of(len(shown), len(every), "lines", "the first")
     yield Drawn(figure, f"Kernel time against threads, with 95% intervals. Dotted lines are perfect scaling.{note}")
 
 
-def scaling(title: str, points: Sequence[Point], looks: Looks) -> Iterator[Drawn]:
+def scaling(title: str, points: Sequence[Point], styles: SeriesStyles) -> Iterator[Drawn]:
     if not (every_line := lines_of(points)):
         return
     lines = every_line
@@ -167,7 +167,7 @@ def scaling(title: str, points: Sequence[Point], looks: Looks) -> Iterator[Drawn
     handles, firsts = [], [line.steps[0].point for line in lines]
     names = short_names(line.name for line in lines)
     for line in lines:
-        ranks, style = [step.ranks for step in line.steps], looks.of(line.steps[0].point, firsts)
+        ranks, style = [step.ranks for step in line.steps], styles.of(line.steps[0].point, firsts)
         # Both kinds of scaling may start from one run.
         style |= {"marker": "x"} if line.steps[-1].point.case.scaling == "weak" else {}
         for axes, estimates in ((top, [s.speed_up for s in line.steps]), (bottom, [s.efficiency for s in line.steps])):
@@ -178,8 +178,8 @@ def scaling(title: str, points: Sequence[Point], looks: Looks) -> Iterator[Drawn
         handles.append(Line2D([], [], **style))
     steps = [step for line in lines for step in line.steps]
     counts = sorted({step.ranks for step in steps})
-    reach = [*(step.ideal for step in steps), *(end for step in steps for end in step.speed_up.interval)]
-    log_axis(top.yaxis, "speed-up", reach, lambda value: f"{value:,g}×")
+    heights = [*(step.ideal for step in steps), *(end for step in steps for end in step.speed_up.interval)]
+    log_axis(top.yaxis, "speed-up", heights, lambda value: f"{value:,g}×")
     log_axis(bottom.xaxis, "ranks", counts, lambda value: f"{value:,g}")
     bottom.set_xticks(counts[:: 1 + len(counts) // 10])
     bottom.axhline(1, **_IDEAL)

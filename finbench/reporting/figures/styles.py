@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 
 from finbench.records.comparison import grouped
 from finbench.records.pooling import Measured
-from finbench.reporting.drawing import LOOKS, add_legend, look
+from finbench.reporting.drawing import STYLE_COUNT, add_legend, series_style
 from finbench.reporting.series import device_name, short_names
 from finbench.reporting.study import Point
 from finbench.reporting.text import with_prefix
@@ -24,7 +24,7 @@ LARGEST_DRAWN = 1e100
 class Drawn:
     figure: Figure
     caption: str
-    # Those that it shows, if it is meant to show every series.
+    # The points that it shows, if it is meant to show every series.
     points: Sequence[Point] | None = None
     # What tells its file from others of its kind and benchmark.
     suffix: str = ""
@@ -32,7 +32,7 @@ class Drawn:
 
 def rounded(value: float, unit: str = "") -> str:
     number, _, prefix = with_prefix(value, unit, largest=0 if unit else 5).partition(" ")
-    return f"{float(number):g}{' ' * bool(unit)}{prefix}"
+    return f"{float(number):g}{' ' if unit else ''}{prefix}"
 
 
 def in_seconds(value: float) -> str:
@@ -44,6 +44,7 @@ def bars(estimates: Sequence[Measured]) -> list[list[float]]:
 
 
 def shown_of(shown: int, total: int, things: str, which: str) -> str:
+    """A sentence for a caption if only some `things` are drawn, and otherwise nothing."""
     if shown == total:
         return ""
     return f" Only {shown} of {total:,} {things} are drawn: {which}. The tables have the other {total - shown:,} too."
@@ -61,12 +62,14 @@ def few_series(points: Sequence[Point], x_of: Callable[[Point], object] = lambda
     places = {own[0].series: place for ranked in by_device for place, own in enumerate(ranked)}
     curves = {own[0].series for own in series if len(set(map(x_of, own))) > 1}
     kept = set(sorted(places, key=lambda name: (name not in curves, places[name]))[:MOST_SERIES])
-    which = "the curves, then " * (0 < len(curves) < len(kept)) + "each device's fastest, of those with the most cases"
+    which = "each device's fastest, of those with the most cases"
+    if 0 < len(curves) < len(kept):
+        which = f"the curves, then {which}"
     note = shown_of(len(kept), len(series), "series", which)
     return [point for point in points if point.series in kept], note
 
 
-class Looks:
+class SeriesStyles:
     """Each setup of a study has its colour and marker. The builds of one setup come after all of those."""
 
     def __init__(self, points: Sequence[Point]) -> None:
@@ -80,13 +83,15 @@ class Looks:
         self.names = short_names(self._numbers)
 
     def of(self, point: Point, among: Sequence[Point], precision: str | None = None) -> dict[str, Any]:
-        """A device's backends often tie, so each is smaller and thinner than the one before, and lies on top of it."""
+        """A point's style. A device's backends often tie, so each is drawn smaller than the one before, and on top."""
         shown = list(dict.fromkeys(each.series for each in among))
-        number = self._numbers[point.series] if len(self._numbers) <= LOOKS else shown.index(point.series)
-        rivals = list(dict.fromkeys(each.series for each in among if each.rows[0].hardware == point.rows[0].hardware))
-        depth = rivals.index(point.series) / (len(rivals) - 1) if rivals[1:] else 0.7
+        number = self._numbers[point.series] if len(self._numbers) <= STYLE_COUNT else shown.index(point.series)
+        same_device = list(
+            dict.fromkeys(each.series for each in among if each.rows[0].hardware == point.rows[0].hardware)
+        )
+        depth = same_device.index(point.series) / (len(same_device) - 1) if same_device[1:] else 0.7
         size = {"markersize": 7 - 3.8 * depth, "linewidth": 2.2 - 1.5 * depth, "zorder": 2 + depth}
-        return look(number, precision or point.case.precision) | size
+        return series_style(number, precision or point.case.precision) | size
 
     def legend(
         self, figure: Figure, points: Sequence[Point], lines: bool, names: Sequence[str] = (), precisions: bool = True
@@ -95,7 +100,8 @@ class Looks:
         kinds = sorted({point.case.precision for point in points}) if precisions else []
         styles = [self.of(point, points, kinds[0] if kinds else "fp32") for point in firsts]
         styles += [
-            look(0, kind) | {"color": "0.4", "markerfacecolor": "white" if kind == "fp64" else "0.4"} for kind in kinds
+            series_style(0, kind) | {"color": "0.4", "markerfacecolor": "white" if kind == "fp64" else "0.4"}
+            for kind in kinds
         ]
         dots: dict[str, Any] = {} if lines else {"linestyle": ""}
         labels = [*(names or (self.names[point.series] for point in firsts)), *kinds]
