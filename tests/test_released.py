@@ -19,7 +19,7 @@ from support import ROOT, TESTS, quick_build
 
 STORED = [
     *(TESTS / "records/schema-1").glob("*.json"),
-    *(TESTS / "released/records").glob("*.json"),
+    *sorted((TESTS / "released").rglob("*.json")),
     *sorted(suite.FOLDER.glob("*.json")),
     *sorted((ROOT / "results/published").rglob("*.json")),
 ]

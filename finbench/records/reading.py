@@ -60,13 +60,16 @@ def _integer(text: str) -> int | float:
     return int(text) if len(text) < 300 else float(text)
 
 
+def _printable(value: Any) -> Any:
+    """Text, or a list's text, with any lone surrogate escaped. msgspec and the reports need valid Unicode."""
+    if isinstance(value, list):
+        return list(map(_printable, value))
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
+
+
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A JSON object in which a null counts as a missing field, and a lone surrogate is escaped."""
-
-    def printable(value: Any) -> Any:
-        return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
-
-    return {printable(key): printable(value) for key, value in pairs if value is not None}
+    """A JSON object in which a null counts as a missing field."""
+    return {_printable(key): _printable(value) for key, value in pairs if value is not None}
 
 
 def _parse(path: Path, content: Any) -> Record:

@@ -119,6 +119,7 @@ def test_a_record_with_any_one_absurd_field_works_or_is_refused_by_name(monkeypa
         ("error_ratio", 1e6, "error_ratio is 1000000.0, and must be from 0 to 1 in a case that passed"),
         ("error_ratio", "inf", "error_ratio is inf, and must be from 0 to 1"),
         ("per_rank", [3], r"per_rank\[0\] is 3"),
+        ("per_rank", ["\ud800"], r"per_rank\[0\] is '.*ud800'"),
         ("limits", {"copy_bytes_s": math.inf}, "limits.copy_bytes_s is inf"),
         ("estimates", {"price": {"value": []}}, r"estimates.price.value is \[\]"),
         ("estimates", {"a": {"value": 1}, "b": {"value": "x"}, "c": {"value": 3}}, "estimates.b.value is 'x'"),
