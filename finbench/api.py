@@ -1,13 +1,13 @@
 """The public functions. Each imports what it needs late, so that `import finbench` stays quick."""
 
-import functools
+import inspect
 import warnings
-from collections.abc import Iterable, Mapping
-from os import PathLike
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, ParamSpec, Protocol
 
 from finbench.errors import DeviceError
 from finbench.hardware.device import Device
+from finbench.jobs.options import Names, Options, PathName
 from finbench.records.comparison import Comparison
 from finbench.records.prices import Prices
 from finbench.records.result import Run
@@ -15,7 +15,7 @@ from finbench.records.result import Run
 if TYPE_CHECKING:
     from finbench.jobs.compare import Side
 
-Plugins = str | PathLike[str] | Iterable[str | PathLike[str]] | None
+Keywords = ParamSpec("Keywords")
 
 
 def devices(*libraries: str) -> list[Device]:
@@ -26,45 +26,24 @@ def devices(*libraries: str) -> list[Device]:
     return ranked(devices_in(discover(usual_and(libraries))))
 
 
-def run(
-    benchmarks: str | Iterable[str],
-    *,
-    params: Mapping[str, object] | None = None,
-    platform: str | None = None,
-    device: str | None = None,
-    backend: str | Iterable[str] | None = None,
-    precision: str | Iterable[str] | None = None,
-    size: int | float | str | Iterable[int | float | str] | None = None,
-    seed: int | str = 0,
-    validate: str = "auto",
-    threads: int | str | Iterable[int | str] | None = None,
-    timeout: float | None = None,
-    input: str | PathLike[str] | None = None,
-    output: str | PathLike[str] | None = None,
-    force: bool = False,
-    kernel: str | PathLike[str] | None = None,
-    build_options: str | None = None,
-    results: str | PathLike[str] | None = None,
-    csv: str | PathLike[str] | None = None,
-    label: str | None = None,
-    repeat: int = 1,
-    energy: bool = False,
-    tuned: bool = True,
-    portable: bool = False,
-    mpi: bool = False,
-    scaling: str | None = None,
-    plugins: Plugins = None,
-    implementation: str | Iterable[str] | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    value: Mapping[str, object] | None = None,
-    column: Mapping[str, str] | None = None,
-    unit: Mapping[str, str] | None = None,
-    date_order: str | None = None,
-    decimal: str | None = None,
-    valuation_date: object = None,
-    skip_invalid: bool = False,
-) -> Run:
+class _Run(Protocol[Keywords]):
+    def __call__(self, benchmarks: Names, *none: Keywords.args, **options: Keywords.kwargs) -> Run: ...
+
+
+def _with_keywords_of(kind: Callable[Keywords, Options]) -> Callable[[Callable[..., Run]], _Run[Keywords]]:
+    """Show a function's `**options` as that class's fields, to type checkers and to `help`."""
+
+    def decorate(function: Callable[..., Run]) -> _Run[Keywords]:
+        own = inspect.signature(function)
+        parameters = [own.parameters["benchmarks"], *inspect.signature(kind).parameters.values()]
+        vars(function)["__signature__"] = own.replace(parameters=parameters)
+        return function
+
+    return decorate
+
+
+@_with_keywords_of(Options)
+def run(benchmarks: Names, **options: Any) -> Run:
     """Run, validate and time benchmarks, as `finbench run` does. Keywords are its flags, and `params` is `--set`.
 
     Nothing is printed, and a record is saved only if `results` names a folder. A case that fails is a row.
@@ -73,49 +52,10 @@ def run(
     Raises InputError for a bad argument, NoDeviceError if nothing matches or no case can run, and DeviceError if a
     file can't be written. If that happens after a case has run, the error's `run` holds the results.
     """
-    from finbench.jobs.planning.request import read_request
     from finbench.jobs.start import starting
 
-    read = functools.partial(
-        read_request,
-        benchmarks,
-        params=params,
-        platform=platform,
-        device=device,
-        backend=backend,
-        precision=precision,
-        size=size,
-        seed=seed,
-        validate=validate,
-        threads=threads,
-        timeout=timeout,
-        input=input,
-        reading={
-            "sheet": sheet,
-            "encoding": encoding,
-            "value": value,
-            "column": column,
-            "unit": unit,
-            "date_order": date_order,
-            "decimal": decimal,
-            "valuation_date": valuation_date,
-            "skip_invalid": skip_invalid,
-            "from_python": True,
-        },
-        output=output,
-        force=force,
-        kernel=kernel,
-        build_options=build_options,
-        label=label,
-        repeat=repeat,
-        energy=energy,
-        tuned=tuned,
-        portable=portable,
-        plugins=plugins,
-        implementation=implementation,
-    )
-    with starting(mpi, scaling) as (_, make_runner):
-        runner = make_runner(read, results, csv, None)
+    with starting(benchmarks, Options(**options), None) as (_, make_runner):
+        runner = make_runner()
         runner.execute()
     if runner.run.write_errors:
         error = DeviceError("\n".join(runner.run.write_errors))
@@ -154,7 +94,7 @@ def price(
     precision: str = "fp64",
     validate: str = "auto",
     threads: int | None = None,
-    plugins: Plugins = None,
+    plugins: PathName | Iterable[PathName] | None = None,
     implementation: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
@@ -181,18 +121,18 @@ def price(
     from finbench.jobs.price.job import read_price_request
     from finbench.jobs.price.to_arrays import price_arrays
 
-    request = read_price_request(
-        benchmark,
-        params,
-        precision,
+    options = Options(
+        params=params,
         platform=platform,
         device=device,
         backend=backend,
+        precision=precision,
         validate=validate,
         threads=threads,
         plugins=plugins,
         implementation=implementation,
     )
+    request = read_price_request(benchmark, options)
     for warning in request.warnings:
         warnings.warn(warning, stacklevel=2)
     how = make_reading(

@@ -78,7 +78,7 @@ def _importing_from(folder: Path) -> Iterator[None]:
 
 
 def source_stamp(path: Path) -> str:
-    """It changes when the file is edited, or a module beside it that it may have imported."""
+    """A stamp that changes when the file is edited, or a module beside it that it may have imported."""
     others = [file for file in _imported[path].stamps if file != path] if path in _imported else []
     return " ".join([file_stamp(path), *map(_stamp_or_nothing, others)])
 

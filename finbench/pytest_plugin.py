@@ -10,6 +10,7 @@ import pytest
 
 from finbench.errors import FinbenchError, NoDeviceError
 from finbench.hardware.device import Device
+from finbench.jobs.options import Options
 from finbench.records.result import CaseResult
 
 _OPTIONS = {
@@ -65,7 +66,7 @@ def _request(config: pytest.Config) -> Any:
     given = {name: config.getoption(f"--finbench-{name}") for name in _OPTIONS}
     given["backend"] = given["backend"] or "all"
     try:
-        return read_request("black-scholes", **given)
+        return read_request("black-scholes", Options(**given))
     except FinbenchError as error:
         raise pytest.UsageError(str(error)) from None
 

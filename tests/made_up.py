@@ -28,7 +28,7 @@ def row(seconds=1e-3, device=GPU, name="black-scholes", status="passed", label="
     }
     columns |= {"end_to_end_s": seconds + transfers, "threads": 8 if device.type == "cpu" else None}
     samples = tuple(seconds * (1 + n / 1000) for n in range(-5, 6))
-    outcome = Outcome("passed", None, columns, samples, {"timer": "device events"})
+    outcome = Outcome("passed", None, columns, samples, CaseInfo(timer="device events"))
     outcome = outcome if status == "passed" else Outcome(status, "It went wrong.")
     return dataclasses.replace(make_row(new_run_id(), label, Case(made, device), outcome), **dict(fields))
 

@@ -24,7 +24,9 @@ from finbench.engine.references import References
 from finbench.engine.validation import validate
 from finbench.hardware.device import Device
 from finbench.jobs.case import Case
+from finbench.jobs.options import Measuring, Options
 from finbench.jobs.planning.earned_features import with_features
+from finbench.jobs.planning.request import read_request
 from finbench.selection.discovery import discover
 from finbench.spec import DATE, Problem
 
@@ -79,30 +81,27 @@ def launch(device, problem, inputs=None, start=0):
     """A kernel's outputs, and the inputs as it saw them, from one launch in this process."""
     if problem.precision not in device.precisions:
         pytest.skip(f"{device.name} has no {problem.precision}")
-    with Case(problem, device).executor() as executor:
-        executor.load(start, problem.size, inputs)
-        executor.round_trip(poisoned=True)
-        return tuple({name: v.copy() for name, v in side.items()} for side in (executor.inputs, executor.outputs))
+    with Case(problem, device).executor().load(start, problem.size, inputs) as chunk:
+        chunk.round_trip()
+        return tuple({name: v.copy() for name, v in side.items()} for side in (chunk.inputs, chunk.outputs))
 
 
 def estimates(device, problem):
     """A kernel's estimates, from one launch in this process. They aren't validated, so a large problem is quick."""
     if problem.precision not in device.precisions:
         pytest.skip(f"{device.name} has no {problem.precision}")
-    with Case(problem, device).executor() as executor:
-        executor.load(0, problem.size)
-        executor.round_trip(poisoned=True)
-        return estimates_from(problem, [executor.part()])
+    with Case(problem, device).executor().load(0, problem.size) as chunk:
+        chunk.round_trip()
+        return estimates_from(problem, [chunk.reductions()])
 
 
 def verdict_of(device, problem, mode="full"):
     """Of one launch in this process."""
     if problem.precision not in device.precisions:
         pytest.skip(f"{device.name} has no {problem.precision}")
-    with Case(problem, device, mode).executor() as executor:
-        executor.load(0, problem.size)
-        executor.round_trip(poisoned=True)
-        return executor.verify()
+    with Case(problem, device, Measuring(validate=mode)).executor().load(0, problem.size) as chunk:
+        chunk.round_trip()
+        return chunk.verify()
 
 
 def validate_chunk(problem, first, inputs, outputs, mode):
@@ -247,3 +246,7 @@ def saved_details(folder="results"):
     (path,) = Path(folder).glob("*.json")
     record = json.loads(path.read_text(encoding="utf-8"))
     return [entry["extra_info"] for entry in record["benchmarks"] + record["untimed"]]
+
+
+def request_for(benchmarks, **options):
+    return read_request(benchmarks, Options(**options))

@@ -12,7 +12,7 @@ from pyarrow import parquet
 
 import finbench
 from finbench.benchmarks.registry import registry
-from finbench.engine import chunks
+from finbench.engine import memory
 from finbench.hardware.host import usable_cores
 from finbench.jobs.case import Case
 from finbench.jobs.run.measure import measure
@@ -35,7 +35,7 @@ def test_two_kernels_a_table_and_a_vector_output_that_depends_on_all_items(devic
     assert list(table) == ["size", "share_0", "share_1", "share_2"]
     np.testing.assert_allclose(table["share_1"], np.array(table["size"]) / sum(table["size"]) / 2, rtol=1e-5)
     assert list(case.estimates) == ["share_0", "share_1", "share_2", "total"]
-    assert case.estimates["share_2"]["value"] == pytest.approx(1 / 3 / 100_003, rel=1e-5)
+    assert case.estimates["share_2"].value == pytest.approx(1 / 3 / 100_003, rel=1e-5)
     assert case.estimates["total"] == {"value": pytest.approx(sum(table["size"]), rel=1e-5), "standard_error": None}
     assert {"value": case.estimate, "standard_error": case.standard_error} == case.estimates["share_0"]
 
@@ -97,17 +97,17 @@ def test_rows_that_depend_on_one_another_are_priced_together(monkeypatch):
 
 
 def test_a_span_of_many_steps_runs_them_in_order(text_device):
-    with Case(plugin_problem(COUNTING, "counting", 10, turns=1500), text_device).executor() as executor:
-        executor.load(0, 10)
-        assert min(executor.run() for _ in range(2)) > 0
-        assert executor.verify().failure is None
-        assert executor.outputs["pair"][9].tolist() == [9, 1500 * 1499 / 2]
+    with Case(plugin_problem(COUNTING, "counting", 10, turns=1500), text_device).executor().load(0, 10) as chunk:
+        chunk.upload()
+        assert min(chunk.time_launch() for _ in range(2)) > 0
+        assert chunk.verify().failure is None
+        assert chunk.outputs["pair"][9].tolist() == [9, 1500 * 1499 / 2]
 
 
 def test_aggregates_from_each_chunk_make_one_estimate(text_device, monkeypatch):
-    monkeypatch.setattr(chunks, "MOST_ITEMS", 256)
+    monkeypatch.setattr(memory, "MOST_ITEMS", 256)
     outcome = measure(Case(plugin_problem(COUNTING, "top", 1100), text_device))
-    assert (outcome.status, outcome.details["chunks"], outcome.columns["estimate"]) == ("passed", 5, 999)
+    assert (outcome.status, outcome.info.chunks, outcome.columns["estimate"]) == ("passed", 5, 999)
 
 
 def test_a_backend_with_no_implementation_is_a_skipped_row(pocl):

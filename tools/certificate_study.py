@@ -53,10 +53,9 @@ def main() -> None:
                 params, size = params_for(benchmark, generator, seed % 2 == 1), int(10 ** generator.uniform(0, 3.3))
                 if benchmark is HESTON_GREEKS and seed % 16 > 1:
                     params = {**params, "greeks": "none"}
-                with Case(Problem(benchmark, precision, size, params, seed), device).executor() as executor:
-                    executor.load(0, size)
-                    executor.round_trip(poisoned=True)
-                    verdict = executor.verify()
+                with Case(Problem(benchmark, precision, size, params, seed), device).executor().load(0, size) as chunk:
+                    chunk.round_trip()
+                    verdict = chunk.verify()
                 ratios.append(max(verdict.error_ratio, *(check.error_ratio for check in verdict.checks.values())))
                 if verdict.failure:
                     print(f"seed {seed}, {size} paths, {params}: {verdict.failure}")

@@ -10,6 +10,7 @@ import sys
 
 import finbench
 from finbench.jobs.case import Case
+from finbench.jobs.options import Options
 from finbench.jobs.planning.plan import cases_for
 from finbench.jobs.planning.request import read_request
 
@@ -24,17 +25,16 @@ BYTES = {"dram__bytes_read.sum": 1, "dram__bytes_write.sum": 1}
 def cases(words: list[str]) -> list[Case]:
     params = dict(word.split("=") for word in words if "=" in word)
     names = [word for word in words if "=" not in word] or "all"
-    request = read_request(names, params=params, precision="fp32,fp64", tuned=False)
+    request = read_request(names, Options(params=params, precision="fp32,fp64", tuned=False))
     return cases_for(request, [next(device for device in finbench.devices() if device.backend == "cuda")])
 
 
 def launch_each_once(words: list[str]) -> None:
     for case in cases(words):
-        with case.executor() as executor:
-            assert case.implementation
-            executor.load(0, case.problem.size)
-            executor.start()()
-            print("steps", len(list(case.implementation.steps(executor.launch))), flush=True)
+        with case.executor().load(0, case.problem.size) as chunk:
+            chunk.upload()
+            chunk.start()()
+            print("steps", len(chunk.each_step()), flush=True)
 
 
 def totals(words: list[str], metrics: dict[str, int]) -> list[float]:

@@ -46,14 +46,14 @@ def launch_each_once() -> None:
     for name, precision, size, kernel in CASES:
         benchmark = registry().find(name)
         problem = Problem(benchmark, precision, size, benchmark.defaults, 0)
-        with Case(problem, device).executor() as executor:
-            executor.load(0, size)
-            steps = list(executor.each_step())
-            own = [number for number, (each, _) in enumerate(steps) if kernel in ("", each)]
-            for _, span in steps[: own[len(own) // 2]]:
+        with Case(problem, device).executor().load(0, size) as chunk:
+            chunk.upload()
+            spans, steps = chunk.each_step(), chunk.executor.implementation.steps(chunk.launch)
+            own = [number for number, step in enumerate(steps) if kernel in ("", step.kernel)]
+            for span in spans[: own[len(own) // 2]]:
                 span()()
             driver.cuProfilerStart()
-            steps[own[len(own) // 2]][1]()()
+            spans[own[len(own) // 2]]()()
             driver.cuProfilerStop()
 
 

@@ -2,11 +2,10 @@
 
 import functools
 import os
-from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from finbench.backends import cuda, libraries, numba, numpy, opencl
-from finbench.backends.base import matches
+from finbench.backends.base import Backend, matches
 from finbench.hardware.device import Device
 
 if TYPE_CHECKING:
@@ -15,6 +14,8 @@ if TYPE_CHECKING:
 BACKENDS = {
     each.name: each for each in (cuda.BACKEND, opencl.BACKEND, numba.BACKEND, numpy.BACKEND, *libraries.BACKENDS)
 }
+# It runs pytest's pricers. It offers no device, so no flag can name it.
+PYTHON = Backend(name="python", title="Python", language="python", module="finbench.backends.pricer")
 LIBRARIES = tuple(name for name, each in BACKENDS.items() if each.is_library)
 # Those that compile kernel texts, which have a launch shape and can be printed and edited.
 TEXT_BACKENDS = tuple(name for name, each in BACKENDS.items() if each.text_marker)
@@ -24,19 +25,16 @@ _OWN_VARIABLES = ("FINBENCH_SAMPLING_SECONDS", FEATURES_VARIABLE)
 Settings = tuple[tuple[str, str], ...]
 
 
+def backend_named(name: str) -> Backend:
+    """A record may name a backend that isn't here. That gets a description that offers nothing."""
+    known = {**BACKENDS, PYTHON.name: PYTHON}
+    return known.get(name) or Backend(name=name, title=name.capitalize(), language=name, module="")
+
+
 @functools.cache
 def open_device(device: Device, threads: int | None = None) -> "Context":
-    """It is kept, with its compiled kernels, for the life of the process."""
-    return BACKENDS[device.backend].open(device, threads)
-
-
-def title_of(backend: str) -> str:
-    """Such as OpenCL. A record may name a backend that isn't here."""
-    return BACKENDS[backend].title if backend in BACKENDS else backend.capitalize()
-
-
-def compiler_settings(backend: str, runtime: str | None, environment: Mapping[str, object]) -> tuple[str, ...]:
-    return BACKENDS[backend].compiler_settings(runtime, environment) if backend in BACKENDS else ()
+    """Open a device, and keep it with its compiled kernels for the life of the process."""
+    return backend_named(device.backend).open(device, threads)
 
 
 def is_recorded(name: str, value: str) -> bool:

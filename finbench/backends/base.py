@@ -34,8 +34,8 @@ class Backend:
     # It runs the implementations that list this language.
     language: str
     # Whether its packages are installed, and what it offers if they are. A driver is asked in a child.
-    is_installed: Callable[[], object]
-    probe: Callable[[], Probe]
+    is_installed: Callable[[], object] = lambda: False
+    probe: Callable[[], Probe] = lambda: Probe("")
     # The module whose `open_device(device, threads)` gives a Context. Importing it may load the driver.
     module: str
     # What follows the name in a device's id, as a regular expression.
@@ -48,13 +48,17 @@ class Backend:
     is_library: bool = False
     # Whether it can offer a GPU.
     reaches_gpus: bool = False
+    # For a backend of one maker's GPUs alone: that maker, and what it needs, in words.
+    only_maker: str | None = None
+    needs: str = ""
     # Whether it has no driver to contain, and opens with 0 threads. It can then run in a user's process.
     runs_serially: bool = False
     # For a language of kernel texts: a word that only its texts hold, and whether it has arithmetic on vectors.
     text_marker: str | None = None
     has_vectors: bool = False
-    # Why it has only some precisions, to go before "has no fp32". By default that is the device's doing.
-    precision_limit: str | None = None
+    # Whether it runs finbench's own kernels, whose operations are counted; or the reference, which has only fp64.
+    runs_kernels: bool = False
+    runs_reference: bool = False
     # An implementation that it brings along for any benchmark.
     own_implementation: Callable[["Benchmark"], "Implementation | None"] = lambda benchmark: None
 
@@ -67,6 +71,11 @@ class Backend:
     # The variables that a worker must start with to use so many threads.
     thread_variables: Callable[[Device, int], Mapping[str, str]] = lambda device, threads: {}
 
+    # For a maker whose GPU the system shows and no backend offers: the variables that can hide it, each with its maker;
+    # what is known to be in the way; and failing both, what is likely to be.
+    hiding_variables: Mapping[str, str] = field(default_factory=dict)
+    gpu_obstacles: Callable[[Evidence, str], Iterable[Fault]] = lambda evidence, maker: ()
+    guess_why_no_gpu: Callable[[Evidence, str], Iterable[Fault]] = lambda evidence, maker: ()
     # For `doctor`: more about its drivers; what is wrong with them; and the cause of a failure with this message.
     findings: Callable[[Evidence], Iterable[str]] = lambda evidence: ()
     diagnose: Callable[[Evidence], Iterable[Fault]] = lambda evidence: ()
@@ -79,12 +88,15 @@ class Backend:
         return bool(re.fullmatch(self.name + self.id_suffix, word))
 
     def implementations(self, benchmark: "Benchmark") -> Sequence["Implementation"]:
-        """The benchmark's own come first."""
+        """The benchmark's implementations that this backend can run, with any that it brings along first."""
         known = filter(None, [self.own_implementation(benchmark), *benchmark.implementations])
         return [each for each in known if self.language in each.languages]
 
     def is_recorded(self, name: str, value: str) -> bool:
-        """A compiler has too many switches to list, and one that is set to a small number or a flag names nothing."""
+        """Whether a record may hold this variable's value.
+
+        A compiler's switch that is a small number or a flag is safe.
+        """
         is_switch = re.fullmatch(r"\d{1,4}|true|false|on|off|yes|no", value, re.IGNORECASE)
         compilers = (pattern for patterns in self.compiler_variables.values() for pattern in patterns)
         return matches(name, self.recorded_variables) or bool(is_switch and matches(name, compilers))

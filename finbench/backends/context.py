@@ -2,19 +2,22 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from finbench.hardware.device import Device, Feature
+from finbench.backends.program import Build, Program, Span, Work
+from finbench.errors import InputError
+from finbench.hardware.device import Device
 from finbench.hardware.host import available_memory_bytes
 from finbench.hardware.sensors import sensors_of
 from finbench.hardware.sensors.base import Sensors
-from finbench.isolation.serve import still_working
 from finbench.spec import Array, Implementation, Problem, Shape
 
+# By kind of implementation: what makes its program for a problem.
+Adapters = Mapping[type[Implementation], Callable[[Problem, Any], Program]]
 # One each for an upload, a kernel and a download.
 GPU_STREAMS = 3
 
@@ -35,31 +38,12 @@ class Call(NamedTuple):
     arguments: Sequence[np.generic | Buffer]
 
 
-# Waits for a span to end, and returns its seconds on the device.
-Pending = Callable[[], float]
-# Queues a list of calls, as one timed span.
-Span = Callable[[], Pending]
-
-
 @dataclass(frozen=True)
-class Build:
-    """How a program was made, for the record."""
-
-    kernel_hash: str
-    compiler: str
-    options: tuple[str, ...] = ()
-    shape: Shape | None = None
-    # The environment's settings that changed the code, as NAME=value.
-    settings: tuple[str, ...] = ()
-    features: tuple[Feature, ...] = ()
-
-
-@dataclass(frozen=True)
-class Program:
-    """An implementation, compiled."""
+class Kernels:
+    """A compiled kernel text, or a module of Numba's kernels."""
 
     build: Build
-    # Columns are padded to a multiple of this many items, and moments are stored once for each.
+    # The items that one work-group handles.
     tile: int
     # The backend's own handle for a kernel, by its name.
     kernel: Callable[[str], Any]
@@ -75,31 +59,21 @@ class Stream(Protocol):
     def upload(self, buffer: Any, source: Array, offset: int = 0) -> None: ...
     def download(self, buffer: Any, target: Array, offset: int = 0) -> None: ...
     def fill(self, buffer: Any, byte: int) -> None: ...
-    def prepare(self, program: Program, calls: Sequence[Call]) -> Span: ...
+    def prepare(self, kernels: Kernels, calls: Sequence[Call]) -> Span: ...
     def finish(self) -> None: ...
 
 
-def total(pending: Sequence[Pending]) -> float:
-    """The spans' seconds. However long they take, the wait isn't taken for a hung driver while some end."""
-    seconds = 0.0
-    for wait in pending:
-        seconds += wait()
-        still_working()
-    return seconds
-
-
-def queued(spans: Sequence[Span]) -> Pending:
-    return functools.partial(total, [span() for span in spans])
-
-
 class Stopwatch:
-    """Times a launch, which is one span or several in a row. This one is for spans that read the host's clock."""
+    """Times a launch. This one is for spans that read the host's clock."""
 
     timer = "monotonic clock"
     evicted_bytes = 0
 
-    def time(self, spans: Sequence[Span], steps: int = 1) -> float:
-        return queued(spans)()
+    def time(self, work: Work) -> float:
+        return work.start()()
+
+    def delay(self, seconds: float) -> None:
+        """Keep the first stream busy for about this long. Work on the host is never queued, so it needs no delay."""
 
 
 class Context(ABC):
@@ -120,18 +94,24 @@ class Context(ABC):
         self.threads = threads
 
     @abstractmethod
-    def compile(
-        self, problem: Problem, implementation: Implementation, shape: Shape | None = None, text: str | None = None
-    ) -> Program:
-        """For a kernel text, `shape` takes the place of the default one, and `text` is an edited copy."""
+    def _adapters(self) -> Adapters:
+        """The adapter for each kind of implementation that this context runs."""
 
-    def compile_tool(self, file: str, kernel: str, precision: str, shape: Shape) -> Program | None:
+    def compile(self, problem: Problem, implementation: Implementation) -> Program:
+        adapters = self._adapters()
+        for kind, adapter in adapters.items():
+            if isinstance(implementation, kind):
+                return adapter(problem, implementation)
+        kinds = " or ".join(kind.__name__ for kind in adapters)
+        raise InputError(f"The {self.device.backend} backend runs {kinds}, and not {type(implementation).__name__}.")
+
+    def compile_tool(self, file: str, kernel: str, precision: str, shape: Shape) -> Kernels | None:
         """A kernel in finbench.kernels that is no benchmark's. None if this backend compiles nothing."""
         return None
 
     @abstractmethod
     def allocate(self, dtype: np.dtype[Any], shape: tuple[int, ...], margin: int = 0) -> Buffer:
-        """With `margin` bytes more at each end, which a kernel isn't told of."""
+        """Allocate a buffer, with `margin` bytes more at each end, which a kernel isn't told of."""
 
     def can_borrow(self, array: Array) -> bool:
         """Whether an array that is shared with another process can be assigned to a buffer's `host`, at no loss."""

@@ -59,7 +59,7 @@ def _asked_for(text: str) -> set[str]:
 
 
 def used(text: str, features: Iterable[Feature], shape: Shape, wave_size: int) -> tuple[Feature, ...]:
-    """Those that the text gets. None works on vectors, and a shuffle reaches only the threads of one wave."""
+    """The features that the text gets. None works on vectors, and a shuffle reaches only the threads of one wave."""
     names = _asked_for(text) if shape.vector_width == 1 else set()
     if shape.work_group_size != wave_size:
         names = names - {"shuffle"}

@@ -1,31 +1,20 @@
-"""A Python function over arrays as a program: the reference itself, or a user's pricer."""
+"""The adapter for a Python function on NumPy's arrays: the reference itself, a plugin's function, or a pricer."""
 
-import dataclasses
-import inspect
 import math
-import platform
 import time
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from finbench.backends.context import Build, Program
-from finbench.backends.host import HostContext, package_hash
-from finbench.backends.source import text_hash
+from finbench.backends.context import Stream
+from finbench.backends.program import Buffers, Build, Pending, Program, Work
 from finbench.errors import InputError
-from finbench.hardware.device import Device
-from finbench.hardware.host import cpu_name
-from finbench.modules import file_stamp
-from finbench.spec import Array, ArrayFunction, Columns, Estimate, Implementation, Problem, Shape
+from finbench.spec import Array, Columns, Estimate, Implementation, Launch, Problem
 from finbench.spec.arrays import read_only
-from finbench.spec.draws import own_seed
 
-# From some items' indices and inputs to their outputs; and the seconds that count, unless all of the launch's do.
-Compute = Callable[[Array, Columns], tuple[Columns, float | None]]
 _TILE = 4096
-_OUR_FUNCTIONS = "finbench.kernels.arrays"
 
 
 def _store_moments(values: Array, tile: int, moments: Array) -> None:
@@ -41,7 +30,7 @@ def _store_moments(values: Array, tile: int, moments: Array) -> None:
 
 
 def _store_estimates(problem: Problem, answers: Mapping[str, Any], count: int, tile: int, arrays: Columns) -> None:
-    """As the moments of items that have that mean and standard error."""
+    """Store each of the function's estimates as the moments of items that have that mean and standard error."""
     lengths = np.diff([*range(0, count, tile), count])[:, np.newaxis]
     for mean in problem.means:
         given: list[Any] = [answers.get(name) for name in mean.names(problem)]
@@ -57,99 +46,58 @@ def check_shape(answers: Mapping[str, Any], name: str, shape: tuple[int, ...]) -
         raise InputError(f"The function must return {name}, with one value for each item: shape {shape}.")
 
 
-def function_program(
-    problem: Problem, implementation: Implementation, build: Build, compute: Compute, block: int | None = None
-) -> Program:
-    """It takes `single_step`'s arguments. The function gets `block` items at a time, or else all at once."""
-    benchmark = problem.benchmark
-    names = [*(array.name for array in benchmark.arrays), *(mean.buffer for mean in benchmark.means)]
-    tile = block or (_TILE if benchmark.means else 1)
-    # A certificate's aggregates say nothing of other draws.
-    gives_aggregates = not (benchmark.aggregate or (benchmark.certify and implementation.own_draws))
+class FunctionProgram(Program):
+    """A function whose answers are copied into the buffers, and whose moments and aggregates are worked out for it."""
 
-    def kernel(_: int, first: np.uint64, count: np.uint32, *buffers: Array) -> float:
-        arrays, end, began = dict(zip(names, buffers, strict=True)), int(count), time.perf_counter()
-        for start in range(0, end, block or end):
-            rows = slice(start, min(start + (block or end), end))
-            indices = np.arange(int(first) + rows.start, int(first) + rows.stop)
-            answers, seconds = compute(indices, read_only({c.name: arrays[c.name][rows] for c in benchmark.inputs}))
-            if implementation.estimates_only:
-                _store_estimates(problem, answers, end, tile, arrays)
+    def __init__(
+        self, problem: Problem, implementation: Implementation, build: Build, block: int | None = None
+    ) -> None:
+        """The function gets `block` items at a time, or else all at once."""
+        benchmark = problem.benchmark
+        self.build, self.tile = build, block or (_TILE if benchmark.means else 1)
+        self._block, self._estimates_only = block, implementation.estimates_only
+        # A certificate's aggregates say nothing of other draws.
+        self._gives_aggregates = not (benchmark.aggregate or (benchmark.certify and implementation.own_draws))
+
+    @abstractmethod
+    def _compute(self, problem: Problem, indices: Array, inputs: Columns) -> tuple[Columns, float | None]:
+        """Some items' outputs, and the seconds that count. None means that all of the launch's seconds do."""
+
+    def _store(self, problem: Problem, answers: Columns, arrays: Columns, rows: slice) -> None:
+        targets = {c.name: arrays[c.name][rows] for c in problem.outputs}
+        if self._gives_aggregates:
+            targets |= {c.name: arrays[c.name] for c in problem.benchmark.aggregates}
+        for name, target in targets.items():
+            check_shape(answers, name, target.shape)
+            target[...] = answers[name]
+            if target.dtype.kind != "f" and not np.array_equal(target, np.reshape(answers[name], target.shape)):
+                raise InputError(f"The function's {name} must be whole numbers that fit {target.dtype}.")
+
+    def _run(self, launch: Launch, arrays: Columns) -> float:
+        problem, benchmark, count = launch.problem, launch.problem.benchmark, launch.count
+        block, began = self._block or count, time.perf_counter()
+        for start in range(0, count, block):
+            rows = slice(start, min(start + block, count))
+            inputs = read_only({c.name: arrays[c.name][rows] for c in benchmark.inputs})
+            indices = np.arange(launch.first + rows.start, launch.first + rows.stop)
+            answers, seconds = self._compute(problem, indices, inputs)
+            if self._estimates_only:
+                _store_estimates(problem, answers, count, self.tile, arrays)
                 return seconds or math.nan
-            targets = {c.name: arrays[c.name][rows] for c in problem.outputs}
-            targets |= {c.name: arrays[c.name] for c in benchmark.aggregates if gives_aggregates}
-            for name, target in targets.items():
-                check_shape(answers, name, target.shape)
-                target[...] = answers[name]
-                if target.dtype.kind != "f" and not np.array_equal(target, np.reshape(answers[name], target.shape)):
-                    raise InputError(f"The function's {name} must be whole numbers that fit {target.dtype}.")
+            self._store(problem, answers, arrays, rows)
         if benchmark.aggregate:
-            outputs = {c.name: arrays[c.name][:end] for c in problem.outputs}
-            for name, values in benchmark.aggregate(problem, int(first) + np.arange(end), outputs).items():
+            outputs = {c.name: arrays[c.name][:count] for c in problem.outputs}
+            for name, values in benchmark.aggregate(problem, launch.first + np.arange(count), outputs).items():
                 arrays[name][...] = values
         for mean in problem.means:
-            _store_moments(arrays[mean.column][:end], tile, arrays[mean.buffer])
+            _store_moments(arrays[mean.column][:count], self.tile, arrays[mean.buffer])
         return time.perf_counter() - began if seconds is None else seconds
 
-    return Program(build, tile, lambda _: kernel)
+    def bind(self, launch: Launch, buffers: Buffers, stream: Stream) -> Work:
+        arrays = {name: buffer.host for name, buffer in buffers.items()}
 
+        def span() -> Pending:
+            seconds = self._run(launch, arrays)
+            return lambda: seconds
 
-def _name_of(function: Callable[..., Any]) -> str:
-    return getattr(function, "__name__", type(function).__name__)
-
-
-def _source_of(function: Callable[..., Any]) -> str:
-    try:
-        return inspect.getsource(inspect.unwrap(function))
-    except (OSError, TypeError):
-        return _name_of(function)
-
-
-def hash_of(implementation: ArrayFunction) -> str:
-    """Of the file that holds it; or, if it is one of finbench's, of all that it may call."""
-    make = getattr(implementation.make, "func", implementation.make)
-    if getattr(make, "__module__", "").startswith(_OUR_FUNCTIONS):
-        return package_hash(_OUR_FUNCTIONS)
-    try:
-        return file_stamp(Path(inspect.getfile(make)))
-    except (OSError, TypeError):
-        return text_hash(_name_of(make))
-
-
-class PricerContext(HostContext):
-    """A user's function as a device, so that it meets the same inputs and validation as the kernels."""
-
-    implementation = Implementation(languages=("python",), name="pricer")
-
-    def __init__(self, function: Callable[..., Any], own_draws: bool = False) -> None:
-        self.implementation = dataclasses.replace(self.implementation, own_draws=own_draws)
-        name = _name_of(function)
-        super().__init__(
-            Device(name, "python", f"{name} on {cpu_name()}", "cpu", "", "Python", platform.python_version())
-        )
-        self._function = function
-
-    def _keywords(self, offered: Mapping[str, Any]) -> dict[str, Any]:
-        """Those that the function names."""
-        parameters = inspect.signature(self._function).parameters
-        if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-            return dict(offered)
-        if unknown := [name for name, p in parameters.items() if name not in offered and p.default is p.empty]:
-            raise InputError(f"The pricer takes {', '.join(unknown)}, but can be given only {', '.join(offered)}.")
-        return {name: value for name, value in offered.items() if name in parameters}
-
-    def compile(
-        self, problem: Problem, implementation: Implementation, shape: Shape | None = None, text: str | None = None
-    ) -> Program:
-        def compute(indices: Array, inputs: Columns) -> tuple[Columns, float]:
-            tables = {name: values.copy() for name, values in problem.tables.items()}
-            seed = own_seed(problem.seed, int(indices[0])) if implementation.own_draws else problem.seed
-            keywords = self._keywords({**inputs, **tables, **problem.params, "seed": seed, "indices": indices})
-            start = time.perf_counter()
-            answer = self._function(**keywords)
-            # Converting waits for a library that computes in the background, so it is timed too.
-            named = answer if isinstance(answer, Mapping) else {problem.benchmark.outputs[0].name: answer}
-            return {name: np.asarray(values) for name, values in named.items()}, time.perf_counter() - start
-
-        build = Build(text_hash(_source_of(self._function)), f"Python {platform.python_version()}")
-        return function_program(problem, implementation, build, compute)
+        return Work([span])

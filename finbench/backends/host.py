@@ -1,14 +1,15 @@
 """What backends that work on the host's arrays share. They work in place, and are timed by the monotonic clock."""
 
 import math
-from collections.abc import Sequence
-from importlib import resources
+import time
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from finbench.backends.context import Call, Context, Program, Span
-from finbench.backends.source import text_hash
+from finbench.backends.context import Call, Kernels
+from finbench.backends.launcher import LaunchingContext
+from finbench.backends.program import Pending, Span
 from finbench.isolation.serve import still_working
 from finbench.spec import Array
 
@@ -30,7 +31,7 @@ class HostBuffer:
 class HostStream:
     """Kernels work on the host's arrays themselves, so only a margin is ever copied.
 
-    A program's kernel takes the number of work-groups and then its arguments, and returns its seconds.
+    A kernel takes the number of work-groups and then its arguments, and returns its seconds.
     """
 
     def upload(self, buffer: HostBuffer, source: Array, offset: int = 0) -> None:
@@ -44,13 +45,13 @@ class HostStream:
     def fill(self, buffer: HostBuffer, byte: int) -> None:
         buffer.host.reshape(-1).view(np.uint8).fill(byte)
 
-    def prepare(self, program: Program, calls: Sequence[Call]) -> Span:
+    def prepare(self, kernels: Kernels, calls: Sequence[Call]) -> Span:
         bound = [
-            (program.kernel(name), groups, [each.host if isinstance(each, HostBuffer) else each for each in arguments])
+            (kernels.kernel(name), groups, [each.host if isinstance(each, HostBuffer) else each for each in arguments])
             for name, groups, arguments in calls
         ]
 
-        def span() -> Any:
+        def span() -> Pending:
             seconds = 0.0
             for kernel, groups, values in bound:
                 seconds += kernel(groups, *values)
@@ -63,15 +64,24 @@ class HostStream:
         """A span ends before it returns."""
 
 
-class HostContext(Context):
+class HostContext(LaunchingContext):
     streams = (HostStream(),)
     copies_data = False
 
     def allocate(self, dtype: np.dtype[Any], shape: tuple[int, ...], margin: int = 0) -> HostBuffer:
         return HostBuffer(dtype, shape, margin)
 
+    def export(self, buffer: HostBuffer) -> Array:
+        return buffer.host
 
-def package_hash(package: str) -> str:
-    """A hash of all the Python source in a package."""
-    files = sorted((file for file in resources.files(package).iterdir() if file.name.endswith(".py")), key=str)
-    return text_hash("".join(file.read_text(encoding="utf-8") for file in files))
+    def export_stream(self, stream: HostStream) -> None:
+        return None
+
+    def span_of(self, queue: Callable[[], object], stream: HostStream) -> Span:
+        def span() -> Pending:
+            start = time.perf_counter()
+            queue()
+            seconds = time.perf_counter() - start
+            return lambda: seconds
+
+        return span

@@ -6,14 +6,14 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from finbench.backends import BACKENDS
 from finbench.backends.features import macros, offered_by, registers, used
 from finbench.errors import InputError
 from finbench.hardware.device import USUAL_WAVE_SIZE, Device, Feature
 from finbench.kernels import KERNELS
-from finbench.spec import Benchmark, KernelText, Shape
+from finbench.spec import Benchmark, Implementation, KernelText, Shape
 
 _INCLUDE = re.compile(r'^#include "(.+)".*\n', re.MULTILINE)
-_ONLY_MAKER = {"cuda": "nvidia"}
 Macros = Mapping[str, int | str]
 
 
@@ -71,8 +71,13 @@ def text_implementation(benchmark: Benchmark, language: str | None, name: str | 
     for each in benchmark.implementations:
         if isinstance(each, KernelText) and language in (None, *each.languages) and name in (None, each.name):
             return each
-    which = "".join([f" named {name}" * bool(name), f" for {language}" * bool(language)])
-    raise InputError(f"{benchmark.name} has no kernel text{which}.")
+    named, in_language = f" named {name}" if name else "", f" for {language}" if language else ""
+    raise InputError(f"{benchmark.name} has no kernel text{named}{in_language}.")
+
+
+def as_text(implementation: Implementation | None) -> KernelText | None:
+    """The implementation if it is a kernel text, which alone has a launch shape to tune and a text to edit."""
+    return implementation if isinstance(implementation, KernelText) else None
 
 
 def _gpu_shape(implementation: KernelText, precision: str, features: Iterable[Feature]) -> Shape:
@@ -81,7 +86,7 @@ def _gpu_shape(implementation: KernelText, precision: str, features: Iterable[Fe
 
 
 def default_shape(implementation: KernelText, precision: str, device: Device) -> Shape:
-    """A work-group fills at least one wavefront."""
+    """A kernel text's launch shape on a device, untuned. A work-group fills at least one wavefront."""
     is_cpu = device.type == "cpu"
     shape = implementation.cpu_shape if is_cpu else _gpu_shape(implementation, precision, device.features)
     return shape.with_values(work_group_size=max(shape.work_group_size, device.wavefront_size or 1))
@@ -100,7 +105,8 @@ def kernel_text(
     It then has no features, unless its language is for one maker's GPUs alone.
     """
     title = f"// {benchmark.name}, for {language} in {precision}. `finbench run --kernel` runs an edited copy.\n"
-    offered = device.features if device else tuple(offered_by(_ONLY_MAKER.get(language, "")))
+    maker = next((each.only_maker for each in BACKENDS.values() if each.language == language), None)
+    offered = device.features if device else tuple(offered_by(maker or ""))
     body, shape = expand(implementation.source), shape or _gpu_shape(implementation, precision, offered)
     wave_size = device.wave_size if device else USUAL_WAVE_SIZE
     features = used(body, (each for each in offered if each.precision == precision), shape, wave_size)

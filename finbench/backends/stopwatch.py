@@ -1,11 +1,11 @@
 """Timing a span by the device's events, so that neither Python's delay nor a warm cache is in the figure."""
 
 import time
-from collections.abc import Sequence
 
 import numpy as np
 
-from finbench.backends.context import Call, Context, Program, Span, Stopwatch, queued, total
+from finbench.backends.context import Call, Context, Kernels, Stopwatch
+from finbench.backends.program import Span, Work, total
 from finbench.hardware.device import Device
 from finbench.spec import Shape
 
@@ -52,10 +52,10 @@ class EventStopwatch(Stopwatch):
             self._evict = self._stream.prepare(evictor, [Call("evict", tiles, [junk, _NEVER, self._sink])])
             self.evicted_bytes = 4 * tiles * evictor.tile
 
-    def _tool(self, kernel: str, shape: Shape) -> Program:
-        program = self._context.compile_tool("timing", kernel, "fp32", shape)
-        assert program
-        return program
+    def _tool(self, kernel: str, shape: Shape) -> Kernels:
+        kernels = self._context.compile_tool("timing", kernel, "fp32", shape)
+        assert kernels
+        return kernels
 
     def _spin(self, turns: int) -> Span:
         return self._stream.prepare(self._spinner, [Call("spin", 1, [np.uint32(turns), _NEVER, self._sink])])
@@ -75,7 +75,7 @@ class EventStopwatch(Stopwatch):
             turns *= 2 if wall_s < 4 * _CLOCK_CHECK_S else 1
 
     def _measure_unit(self, turns: int) -> float:
-        """For events that count in other units, as Apple's do. It is 0 if they don't keep time at all.
+        """The seconds in a unit of events that don't count nanoseconds, as Apple's don't. It is 0 if they keep no time.
 
         The difference between two spins leaves out the delay in launching them.
         """
@@ -86,17 +86,23 @@ class EventStopwatch(Stopwatch):
         # A unit near 1 is more likely a busy host's delays.
         return unit if 0.7 < unit * short[1] / short[0] < 1.1 and not 0.1 < unit < 10 else 0
 
-    def time(self, spans: Sequence[Span], steps: int = 1) -> float:
+    def _spin_for(self, seconds: float) -> Span:
+        return self._spin(min(max(1, int(seconds * self._turns_per_s)), 2**31))
+
+    def delay(self, seconds: float) -> None:
+        self._spin_for(seconds)()
+
+    def time(self, work: Work) -> float:
         if self.evicted_bytes:
             self._evict()
         if not self._unit:
             self._stream.finish()
-            return _wall_time(lambda: queued(spans))[0]
-        head_start_s = min(max(_LEAST_HEAD_START_S, 2 * self._queueing_s * (steps > 1)), MOST_HEAD_START_S)
-        head_start = self._spin(min(max(1, int(head_start_s * self._turns_per_s)), 2**31))
+            return _wall_time(work.start)[0]
+        needed_s = 2 * self._queueing_s if work.is_slow_to_queue else 0
+        head_start = self._spin_for(min(max(_LEAST_HEAD_START_S, needed_s), MOST_HEAD_START_S))
         pending, queueing_s = [], []
-        for span in spans:
-            if self.evicted_bytes or steps > 1:
+        for span in work.spans:
+            if self.evicted_bytes or work.is_slow_to_queue:
                 # The device spins while the host queues the steps, so it never waits for Python between them.
                 head_start()
             start = time.perf_counter()

@@ -7,8 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from finbench.backends.context import Context, Program, Stopwatch
+from finbench.backends.context import Adapters, Kernels, Stopwatch
 from finbench.backends.features import macros, used
+from finbench.backends.launcher import LaunchingContext
 from finbench.backends.source import (
     assemble,
     build_options,
@@ -18,14 +19,15 @@ from finbench.backends.source import (
     option_settings,
     stated_shape,
 )
+from finbench.backends.steps import StepsProgram
 from finbench.backends.stopwatch import EventStopwatch
 from finbench.errors import DeviceError
 from finbench.hardware.device import Device, Feature
 from finbench.kernels import KERNELS
-from finbench.spec import Implementation, KernelText, Launch, Problem, Shape
+from finbench.spec import KernelText, Launch, Problem, Shape
 
 
-class TextContext(Context):
+class TextContext(LaunchingContext):
     language: str
 
     def __init__(self, device: Device, threads: int | None = None) -> None:
@@ -33,57 +35,59 @@ class TextContext(Context):
         self._built = functools.cache(self._build)
 
     @abstractmethod
-    def _build(self, text: str, shape: Shape, options: tuple[str, ...]) -> Program: ...
+    def _build(self, text: str, shape: Shape, options: tuple[str, ...]) -> Kernels: ...
 
     @abstractmethod
     def _work_group_limit(self, kernel: Any) -> int:
         """The largest work-group of this kernel that the device can launch."""
 
-    def compile(
-        self, problem: Problem, implementation: Implementation, shape: Shape | None = None, text: str | None = None
-    ) -> Program:
-        assert isinstance(implementation, KernelText)
+    def _adapters(self) -> Adapters:
+        return {KernelText: self._text_program, **super()._adapters()}
+
+    def _text_program(self, problem: Problem, implementation: KernelText) -> StepsProgram:
+        edited = implementation.edited_text
         default = default_shape(implementation, problem.precision, self.device)
 
-        def kernels(shape: Shape) -> set[str]:
+        def kernel_names(shape: Shape) -> set[str]:
             return {step.kernel for step in implementation.steps(Launch(problem, 0, 1, shape.tile, shape))}
 
-        return self.compile_text(
-            text or kernel_text(problem.benchmark, implementation, self.language, problem.precision),
-            kernels,
+        kernels = self.compile_text(
+            edited or kernel_text(problem.benchmark, implementation, self.language, problem.precision),
+            kernel_names,
             # An edit may hold scalar-only code, so it keeps its own shape on a CPU too.
-            stated_shape(text, implementation) if text else shape or default,
+            stated_shape(edited, implementation) if edited else implementation.tuned_shape or default,
             implementation.variant(problem.params),
             implementation.build_options,
             [feature for feature in self.device.features if feature.precision == problem.precision],
         )
+        return StepsProgram(kernels, implementation, self.steps_per_span)
 
-    def compile_tool(self, file: str, kernel: str, precision: str, shape: Shape) -> Program:
+    def compile_tool(self, file: str, kernel: str, precision: str, shape: Shape) -> Kernels:
         text = assemble(expand(KERNELS / f"{file}.h"), self.language, precision, shape)
         return self.compile_text(text, lambda _: {kernel}, shape)
 
     def compile_text(
         self,
         text: str,
-        kernels: Callable[[Shape], set[str]],
+        kernel_names: Callable[[Shape], set[str]],
         shape: Shape,
         variant: Mapping[str, int] | None = None,
         options: tuple[str, ...] = (),
         features: Sequence[Feature] = (),
-    ) -> Program:
-        """The work-group is halved until both the device and each of the kernels allow it."""
+    ) -> Kernels:
+        """Compile a whole text, halving the work-group until both the device and each of the kernels allow it."""
         limit = self.device.max_work_group_size or 1
         while True:
             while shape.work_group_size > max(limit, 1):
                 shape = shape.with_values(work_group_size=shape.work_group_size // 2)
             given = used(text, features, shape, self.device.wave_size)
-            program = self._built(
+            kernels = self._built(
                 text, shape, (*build_options(shape, {**macros(text, given), **(variant or {})}), *options)
             )
-            limit = min((self._work_group_limit(program.kernel(name)) for name in kernels(shape)), default=limit)
+            limit = min((self._work_group_limit(kernels.kernel(name)) for name in kernel_names(shape)), default=limit)
             if shape.work_group_size <= max(limit, 1):
-                settings = (*program.build.settings, *option_settings(options))
-                return replace(program, build=replace(program.build, settings=settings, features=given))
+                settings = (*kernels.build.settings, *option_settings(options))
+                return replace(kernels, build=replace(kernels.build, settings=settings, features=given))
 
     @functools.cached_property
     def stopwatch(self) -> Stopwatch:

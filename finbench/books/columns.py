@@ -22,7 +22,7 @@ _PLACEHOLDERS = {"", "-", "--", "–", "?", "0", "n/a", "na", "nan", "nat", "non
 _LONGEST_WORD = 16
 
 
-class Fault(NamedTuple):
+class CellFault(NamedTuple):
     """What is wrong with a cell, in words that follow its value."""
 
     reason: str
@@ -36,7 +36,7 @@ class ParsedColumn:
 
     values: Array
     codes: Array | None = None
-    faults: list[Fault] = field(default_factory=list)
+    faults: list[CellFault] = field(default_factory=list)
     # For numbers: whether each cell has a unit of its own.
     has_unit: Array | bool = False
     # For numbers that may be in another unit: each as it is written, or 0 if it has a unit or isn't finite.
@@ -46,7 +46,7 @@ class ParsedColumn:
     zones: Array | float = math.nan
     has_short_year: Array | None = None
 
-    def mark(self, where: Array | slice, fault: Fault) -> None:
+    def mark(self, where: Array | slice, fault: CellFault) -> None:
         """Give these cells the fault, unless they already have one."""
         if isinstance(where, np.ndarray) and not (where.any() if where.dtype == bool else len(where)):
             return
@@ -55,19 +55,19 @@ class ParsedColumn:
         self.faults.append(fault)
         self.codes[where] = np.where(self.codes[where] == 0, len(self.faults), self.codes[where])
 
-    def fill(self, positions: Array | slice, results: list[float | Fault], indices: Array) -> None:
+    def fill(self, positions: Array | slice, results: list[float | CellFault], indices: Array) -> None:
         """Set the cells at `positions`. `results` has one for each distinct cell, and `indices` picks among them."""
-        values = np.array([0 if isinstance(one, Fault) else one for one in results], self.values.dtype)
+        values = np.array([0 if isinstance(one, CellFault) else one for one in results], self.values.dtype)
         if values.dtype == indices.dtype == np.uint8:
             # There are few, and `take` would first widen the indices eightfold.
             self.values[positions] = sum((indices == n).view(np.uint8) * value for n, value in enumerate(values))
         else:
             self.values[positions] = values.take(indices)
-        if faults := list(dict.fromkeys(one for one in results if isinstance(one, Fault))):
+        if faults := list(dict.fromkeys(one for one in results if isinstance(one, CellFault))):
             numbers = {fault: len(self.faults) + number for number, fault in enumerate(faults, 1)}
             self.faults += faults
             self.codes = np.zeros(len(self.values), np.int32) if self.codes is None else self.codes
-            codes = np.array([numbers[one] if isinstance(one, Fault) else 0 for one in results])
+            codes = np.array([numbers[one] if isinstance(one, CellFault) else 0 for one in results])
             self.codes[positions] = codes[indices]
 
 
@@ -111,11 +111,11 @@ def _codes(entry: VendorEntry, header: str) -> dict[str, int]:
 class LabelReader(ColumnReader):
     """A column with a few possible values."""
 
-    def _code(self, text: str) -> float | Fault:
+    def _code(self, text: str) -> float | CellFault:
         if (code := _codes(self.entry, self._source.header).get(_spelling_key(text))) is not None:
             return code
         *first, last = (words[0] for words in self.entry.spellings.values())
-        return Fault(f"isn't {', '.join(first)} or {last}" if text.strip() else EMPTY)
+        return CellFault(f"isn't {', '.join(first)} or {last}" if text.strip() else EMPTY)
 
     def group(self, cells: Cells) -> list[CellGroup]:
         """A single group, whose values are the distinct texts and each cell's index among them."""

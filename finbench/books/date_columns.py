@@ -4,11 +4,11 @@ import numpy as np
 import pyarrow as pa
 
 from finbench.books import dates
-from finbench.books.columns import EMPTY, ColumnReader, Fault, ParsedColumn
+from finbench.books.columns import EMPTY, CellFault, ColumnReader, ParsedColumn
 from finbench.spec import Array
 from finbench.tables.cells import CellGroup, Cells, distinct
 
-_NOT_A_DATE = Fault("isn't a date")
+_NOT_A_DATE = CellFault("isn't a date")
 # A date that would then lie further than this from the other is more likely to be wrong than in another century.
 _MOST_YEARS_APART = 80
 
@@ -30,17 +30,19 @@ class DateReader(ColumnReader):
                 for text in distinct(group.values)[0]:
                     self._conventions.orders.observe(text, dates.readings_of(text, self._conventions.epoch))
 
-    def _day(self, text: str) -> float | Fault:
+    def _day(self, text: str) -> float | CellFault:
         orders, how = self._conventions.orders, self._conventions.how
         if not (readings := dates.readings_of(text, self._conventions.epoch, year_first=how.date_order == "ymd")):
-            return _NOT_A_DATE if text.strip() else Fault(EMPTY)
+            return _NOT_A_DATE if text.strip() else CellFault(EMPTY)
         days = orders.candidates(readings)
         if len(days) > 1:
             settings = " or ".join(how.flag("date_order", order) for order in days.values())
             could_be = " or ".join(map(dates.iso, days))
-            return Fault(f"could be {could_be}, and {orders.why_open()}. Say which with {settings}", is_ambiguous=True)
+            return CellFault(
+                f"could be {could_be}, and {orders.why_open()}. Say which with {settings}", is_ambiguous=True
+            )
         if not days:
-            return Fault(f"isn't a date in the order {how.date_order}")
+            return CellFault(f"isn't a date in the order {how.date_order}")
         return next(iter(days))
 
     def read(self, groups: list[CellGroup], count: int) -> ParsedColumn:
@@ -63,7 +65,7 @@ class DateReader(ColumnReader):
                 times[at], zones[at] = np.array([dates.time_of(text) for text in texts])[indices].T
                 short[at] = np.array([dates.has_short_year(text) for text in texts])[indices]
         outside = (parsed.values < dates.FIRST_DAY) | (parsed.values > dates.LAST_DAY)
-        parsed.mark(outside, Fault(f"isn't in the years {dates.FIRST_YEAR} to {dates.LAST_YEAR}"))
+        parsed.mark(outside, CellFault(f"isn't in the years {dates.FIRST_YEAR} to {dates.LAST_YEAR}"))
         parsed.values = parsed.values.astype(np.int32)
         self.is_as_written &= not times.any()
         return parsed
@@ -88,7 +90,7 @@ def start_dates(own: ParsedColumn | None, valuation_date: tuple[float, float] | 
     """When each row is valued: at its own date, which must agree with any valuation date, or else at that."""
     if valuation_date is None:
         assert own
-        own.mark(np.isnan(own.values), Fault(EMPTY))
+        own.mark(np.isnan(own.values), CellFault(EMPTY))
         return own
     day, time = divmod(valuation_date[0], 1)
     stated = ParsedColumn(np.broadcast_to(day, count), times=time, zones=valuation_date[1])
@@ -97,7 +99,7 @@ def start_dates(own: ParsedColumn | None, valuation_date: tuple[float, float] | 
     is_own = ~np.isnan(own.values) & _has_time(own)
     apart = own.values + own.times - day - time - np.nan_to_num(own.zones - stated.zones)
     differs = np.where(is_own & _has_time(stated), np.abs(apart) > 1 / 86_400, np.abs(own.values - day) > 0)
-    own.mark(differs, Fault(f"isn't the valuation date, {dates.iso(day)}. Leave that out to use each row's own"))
+    own.mark(differs, CellFault(f"isn't the valuation date, {dates.iso(day)}. Leave that out to use each row's own"))
     own.values = np.where(is_own, own.values, day)
     own.times, own.zones = np.where(is_own, own.times, time), np.where(is_own, own.zones, stated.zones)
     return own
@@ -111,8 +113,8 @@ def count_years(expiry: ParsedColumn, start: ParsedColumn, most_years: float) ->
     expiry.values = np.nan_to_num(days) / 365
     valued = np.unique(start.values[expiry.values < 0])
     when = f"the valuation date, {dates.iso(valued[0])}" if len(valued) == 1 else "its quote date"
-    expiry.mark(expiry.values < 0, Fault(f"is before {when}"))
-    expiry.mark(expiry.values > most_years, Fault(f"is over {most_years:g} years after the valuation date"))
+    expiry.mark(expiry.values < 0, CellFault(f"is before {when}"))
+    expiry.mark(expiry.values > most_years, CellFault(f"is over {most_years:g} years after the valuation date"))
     has_one_zone = np.isnan(expiry.zones) != np.isnan(start.zones)
     is_midnight = is_timed & (expiry.times == 0) & (start.times != 0)
     notes = {

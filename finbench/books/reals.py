@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from finbench.books import dates
-from finbench.books.columns import EMPTY, ColumnReader, Fault, ParsedColumn
+from finbench.books.columns import EMPTY, CellFault, ColumnReader, ParsedColumn
 from finbench.books.conventions import Conventions
 from finbench.books.header import Source
 from finbench.books.naming import currencies_of, is_named, unit_of
@@ -17,7 +17,7 @@ from finbench.spec import Array, Column
 from finbench.spec.entries import Scale
 from finbench.tables.cells import BLOCK_CELLS, CellGroup, Cells, bytes_of, distinct
 
-_NOT_A_NUMBER = Fault("isn't a number")
+_NOT_A_NUMBER = CellFault("isn't a number")
 _OTHER_MARK = {"point": "comma", "comma": "point"}
 # Such as 1.234 and 1,234.
 _EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -43,13 +43,13 @@ def check_range(column: Column, parsed: ParsedColumn) -> None:
         # Past 2⁵³, a cell's number may have been rounded.
         limits = np.iinfo(column.integer)
         low, high = max(low, limits.min, 1 - 2**53), min(high, limits.max, 2**53 - 1)
-        parsed.mark(np.floor(values) < values, Fault("isn't a whole number"))
+        parsed.mark(np.floor(values) < values, CellFault("isn't a whole number"))
     if len(values) and not low <= values.min() <= values.max() <= high:
         parsed.mark(np.isnan(values), _NOT_A_NUMBER)
-        parsed.mark(np.isinf(values), Fault("is infinite"))
+        parsed.mark(np.isinf(values), CellFault("is infinite"))
         if low >= 0:
-            parsed.mark(values <= 0 if low else values < 0, Fault("isn't above 0" if low else "is negative"))
-        parsed.mark((values < low) | (values > high), Fault(f"is outside the range {low:g} to {high:g}"))
+            parsed.mark(values <= 0 if low else values < 0, CellFault("isn't above 0" if low else "is negative"))
+        parsed.mark((values < low) | (values > high), CellFault(f"is outside the range {low:g} to {high:g}"))
     if low == 0:
         parsed.values += 0.0  # -0.0 becomes 0.0
 
@@ -103,15 +103,15 @@ class RealReader(ColumnReader):
         except pa.ArrowInvalid:
             return None
 
-    def _date_fault(self) -> Fault:
+    def _date_fault(self) -> CellFault:
         """For a cell that holds a date."""
         if self.column.name != EXPIRY:
             return _NOT_A_NUMBER
         flag = self._conventions.how.flag
         settings = f"{flag('valuation_date', 'YYYY-MM-DD')}, or {flag('column', 'HEADER', 'quote_date')} for each row's"
-        return Fault(f"is a date, and expiry is a time in years. Give the day to count from: {settings}", True)
+        return CellFault(f"is a date, and expiry is a time in years. Give the day to count from: {settings}", True)
 
-    def _convert_cell(self, text: str) -> tuple[float | Fault, float]:
+    def _convert_cell(self, text: str) -> tuple[float | CellFault, float]:
         """A cell's number, and what to divide it by if it has a unit of its own, or else 0."""
         marks, how = self._conventions.marks, self._conventions.how
         number, entry = number_of(text), self.entry
@@ -121,11 +121,11 @@ class RealReader(ColumnReader):
             self.is_as_written = False
         if not number.values:
             if not text.strip():
-                return Fault(EMPTY), 0
+                return CellFault(EMPTY), 0
             return self._date_fault() if dates.readings_of(text, self._conventions.epoch) else _NOT_A_NUMBER, 0
         units = {"percent": 1} if entry.per_hundred else self._scale.units
         if (number.unit and number.unit not in units) or (number.currency and self._too_large < math.inf):
-            return Fault(f"has a unit that {self.column.name} can't have"), 0
+            return CellFault(f"has a unit that {self.column.name} can't have"), 0
         self.currencies.update([number.currency] if number.currency else [])
         values = marks.candidates(number.values)
         if not values and not how.decimal:
@@ -133,11 +133,11 @@ class RealReader(ColumnReader):
         if len(values) > 1:
             could_be = " or ".join(f"{value:g}" for value in values)
             settings = " or ".join(how.flag("decimal", mark) for mark in values.values())
-            return Fault(
+            return CellFault(
                 f"could be {could_be}, and {marks.why_open()}. Say which with {settings}", is_ambiguous=True
             ), 0
         if not values:
-            return Fault(f"isn't a number with a decimal {how.decimal}"), 0
+            return CellFault(f"isn't a number with a decimal {how.decimal}"), 0
         return next(iter(values)), units[number.unit] if number.unit else 0
 
     def tally(self, values: Array) -> None:
@@ -179,7 +179,7 @@ class RealReader(ColumnReader):
             elif group.kind == "percent" and self.entry.per_hundred:
                 parsed.values[group.positions] = [float(f"{100 * value:.15g}") for value in values.tolist()]
             elif group.kind == "percent" and "percent" not in self._scale.units:
-                parsed.mark(group.positions, Fault("is formatted as a percentage"))
+                parsed.mark(group.positions, CellFault("is formatted as a percentage"))
             else:
                 parsed.values[group.positions] = values
                 divisors[group.positions] = group.kind == "percent"
@@ -195,7 +195,7 @@ class RealReader(ColumnReader):
         parsed.bare = bare if self._is_unit_uncertain else None
         if not self.unit and bare.max() >= _FAR_TOO_LARGE * self._too_large:
             advice = f"is too large to be {self._first_unit()}. Give its unit with {self._unit_flags()}"
-            parsed.mark(bare >= _FAR_TOO_LARGE * self._too_large, Fault(advice))
+            parsed.mark(bare >= _FAR_TOO_LARGE * self._too_large, CellFault(advice))
         parsed.values = _divided(values, self._scale.units[self.unit] if self.unit else 1)
         for divisor in np.unique(divisors[divisors > 0]).tolist():
             parsed.values = np.where(divisors == divisor, _divided(values, divisor), parsed.values)

@@ -36,7 +36,7 @@ class ParsedRows:
 
     def __init__(self, sources: Sources, how: Reading, batch: RowBatch, parsed: Mapping[str, ParsedColumn]) -> None:
         self.batch = batch
-        self._sources, self._how, self._parsed = sources, how, dict(parsed)
+        self._sources, self.how, self._parsed = sources, how, dict(parsed)
         for name in (name for name in sources.inputs if name not in parsed):
             default = np.array(sources.inputs[name].entry.default or 0, sources.inputs[name].dtype("fp64"))
             self._parsed[name] = ParsedColumn(np.broadcast_to(default, len(batch)))
@@ -129,7 +129,7 @@ class ParsedRows:
                 yield self._describe(name, row, column.faults[column.codes[row] - 1].reason)
         for rule, broken in self._broken:
             if broken[row]:
-                reason = with_flags(rule, self._how)
+                reason = with_flags(rule, self.how)
                 for name in rule.names:
                     reason = reason.replace(f"{{{name}}}", self._cell(name, row))
                 yield self._describe(rule.names[0], row, reason)

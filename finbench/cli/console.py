@@ -141,7 +141,7 @@ def show_traceback(error: BaseException) -> None:
 
 
 def show_error(error: Exception) -> int:
-    """Returns its exit code."""
+    """Print an error, and return its exit code."""
     show_traceback(error)
     hint = "" if isinstance(error, FinbenchError) else " (--debug shows where)"
     err(*prose(f"error: {describe(error)}{hint}"))

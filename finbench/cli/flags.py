@@ -1,97 +1,115 @@
-"""The flags that several commands share."""
+"""Turning the options that `jobs/options.py` declares into a command's flags, and the flags that aren't among them."""
 
-from collections.abc import Container
+import dataclasses
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from finbench.backends import BACKENDS, LIBRARIES
+from finbench.backends import LIBRARIES
 from finbench.cli import console
 from finbench.errors import InputError
+from finbench.jobs.options import Flag, Options
 from finbench.names import fold
 from finbench.tables.files import as_path
 
 if TYPE_CHECKING:
     from finbench.benchmarks.registry import Registry
 
+_FIELDS = {each.name: each for each in dataclasses.fields(Options)}
+Command = Callable[..., None]
+
 
 def option(metavar: str, text: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=text)
 
 
-Platform = Annotated[
-    str | None, option("P", "amd, nvidia, intel or apple (that maker's GPUs); gpu or cpu; or a runtime, such as pocl.")
-]
-Device = Annotated[str | None, option("D", "An id from `finbench devices`, or part of a name.")]
-Backends = Annotated[list[str] | None, option("LIST", f"{', '.join(BACKENDS)}; or all, which is the first three.")]
 Libraries = Annotated[
     list[str] | None, option("NAME", f"Ask one of {', '.join(LIBRARIES)} too. May be repeated.", "--library")
 ]
-Threads = Annotated[str | None, option("N", "Threads on a CPU. Default: all cores.")]
-Validate = Annotated[str, option("MODE", "auto checks a sample of a large case; full checks every item.")]
-BuildOptions = Annotated[str | None, option("TEXT", "More options for the CUDA or OpenCL compiler.")]
-Results = Annotated[str, option("DIR", "Where the run's JSON and CSV records go.")]
-Label = Annotated[str | None, option("TEXT", "A note to keep in every row.")]
-Timeout = Annotated[str | None, option("SECONDS", "The most that one case may take, compiling included.")]
-Tuned = Annotated[bool, typer.Option(help="Use the launch shapes that `finbench tune` has kept.")]
-Portable = Annotated[bool, typer.Option("--portable", help="Use nothing that is particular to a maker.")]
-Plugins = Annotated[
-    list[str] | None, option("FILE", "A Python file that adds benchmarks. May be repeated.", "--plugin")
-]
-
-Sheet = Annotated[str | None, option("NAME", "The input workbook's sheet, if several have the columns.")]
-Encoding = Annotated[str | None, option("NAME", "The input file's encoding, such as cp1251. Default: detected.")]
-Column = Annotated[
-    list[str] | None, option("NAME=HEADER", "Read an input from this column. With no HEADER, from none.")
-]
-Value = Annotated[list[str] | None, option("NAME=VALUE", "Give an input one value in every row.")]
-Unit = Annotated[list[str] | None, option("NAME=UNIT", "Such as rate=percent, expiry=days or strike=thousandths.")]
-DateOrder = Annotated[str | None, option("ORDER", "dmy, mdy or ymd, for input dates such as 03/04/2025.")]
-DecimalMark = Annotated[str | None, option("MARK", "point or comma, for input numbers such as 1.234.")]
-ValuationDate = Annotated[str | None, option("DATE", "Read expiry as dates, and count Act/365 years from this one.")]
-SkipInvalid = Annotated[bool, typer.Option("--skip-invalid", help="Go on without the input's bad rows.")]
+ONE_THREAD_COUNT = Flag("N", "Threads on a CPU. Default: all cores.", again="refused")
 
 
-def assignments(words: list[str] | None, flag: str, example: str) -> dict[str, str]:
-    """A repeated flag's NAME=VALUE pairs."""
+def _spelling(name: str, flag: Flag) -> str:
+    return flag.names[0] if flag.names else f"--{name.replace('_', '-')}"
+
+
+def _is_mapping(flag: Flag) -> bool:
+    return "=" in (flag.metavar or "")
+
+
+def _parameter(name: str, flag: Flag) -> inspect.Parameter:
+    """Typer reads a command's flags from its signature. Every value stays text, for `read_request` to check."""
+    kind: Any
+    default, names = _FIELDS[name].default, flag.names
+    if not flag.metavar:
+        # Typer gives a switch with no name a --no- form too, which only one that is on by default needs.
+        kind, names = bool, () if default else (_spelling(name, flag),)
+    elif flag.again == "adds" or _is_mapping(flag):
+        kind = list[str] | None
+    else:
+        kind, default = str | None, flag.default_text or default
+    annotation = Annotated[kind, typer.Option(*names, metavar=flag.metavar, help=flag.help)]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _mapping(words: list[str], spelling: str, metavar: str | None) -> dict[str, str]:
     pairs: dict[str, str] = {}
-    for word in words or ():
+    for word in words:
         name, equals, value = word.partition("=")
         if not equals:
-            raise InputError(f"{flag} takes NAME=VALUE, such as {example}, not {word!r}.")
+            raise InputError(f"{spelling} takes NAME=VALUE, with an equals sign, not {word!r}.")
         if fold(name) in pairs:
-            advice = f" To try several values, list them: {name}=A,B." * (flag == "--set")
-            raise InputError(f"{flag} gives {name} twice.{advice}")
+            advice = f" To try several values, list them: {name}=A,B." if metavar == "NAME=LIST" else ""
+            raise InputError(f"{spelling} gives {name} twice.{advice}")
         pairs[fold(name)] = value
     return pairs
 
 
-def settings(words: list[str] | None) -> dict[str, str]:
-    return assignments(words, "--set", "steps=100")
+def _options(flags: Mapping[str, Flag], values: Mapping[str, Any], advice: str) -> Options:
+    typed = [fold(word.partition("=")[0]) for word in sys.argv[1:]]
+    given: dict[str, Any] = {}
+    for name, flag in flags.items():
+        spelling, value = _spelling(name, flag), values[name]
+        # A second --size adds to the first, so a second --device that silently replaced one would mislead.
+        if flag.again == "refused" and typed.count(spelling) > 1:
+            raise InputError(f"{spelling} takes one value. {advice}".strip())
+        if value not in (None, []):
+            given[name] = _mapping(value, spelling, flag.metavar) if _is_mapping(flag) else value
+    return Options(**given)
 
 
-def reading(
-    column: list[str] | None, value: list[str] | None, unit: list[str] | None, **others: object
-) -> dict[str, object]:
-    """The flags that say how to read an input file."""
-    return {
-        "column": assignments(column, "--column", "spot=Last"),
-        "value": assignments(value, "--value", "rate=0.04"),
-        "unit": assignments(unit, "--unit", "volatility=percent"),
-        **others,
-    }
+def taking(*names: str, advice: str = "", **changed: Flag) -> Callable[[Command], Command]:
+    """Give a command these options' flags, in place of its parameter `options`, which gets them as one object.
+
+    `changed` has more options, with this command's own flags for them. `advice` is for a flag that is given twice.
+    """
+    declared = {name: _FIELDS[name].metadata[Flag] for name in names} | changed
+    # The help lists them as they are declared, with the rarer ones, which Options inherits, at the end.
+    flags = {name: declared[name] for name in (*Options.__annotations__, *_FIELDS) if name in declared}
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_flags(**values: Any) -> None:
+            own = {name: value for name, value in values.items() if name not in flags}
+            command(options=_options(flags, values, advice), **own)
+
+        parameters = []
+        for each in inspect.signature(command).parameters.values():
+            keyword = each.replace(kind=each.KEYWORD_ONLY)
+            parameters += [_parameter(*item) for item in flags.items()] if each.name == "options" else [keyword]
+        with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
+        vars(with_flags)["__signature__"] = inspect.Signature(parameters)
+        return with_flags
+
+    return decorate
 
 
-def refuse_repeats(words: list[str], advice: str = "", lists: Container[str] = ()) -> None:
-    """A second --size adds to the first, so a second --device that silently replaced one would mislead."""
-    flags = [fold(word.partition("=")[0]) for word in words]
-    for flag in ("--platform", "--device", "--seed", "--threads", "--kernel", "--input", "--build-options"):
-        if flags.count(flag) > 1 and flag not in lists:
-            raise InputError(f"{flag} takes one value. {advice}".strip())
-
-
-def registry_for(plugins: list[str] | None) -> "Registry":
-    """For a command that reads no request. It warns of any plugin that failed to load."""
+def registry_for(plugins: Any) -> "Registry":
+    """The benchmarks, for a command that reads no request. It warns of any plugin that failed to load."""
     from finbench.benchmarks.registry import registry
 
     known = registry(path for name in plugins or () if (path := as_path(name, "A plugin")))

@@ -7,6 +7,7 @@ import typer
 
 from finbench.cli import console, flags
 from finbench.counts import format_count
+from finbench.jobs.options import Options
 from finbench.reporting.text import aligned, wrapped
 
 if TYPE_CHECKING:
@@ -64,13 +65,15 @@ def _details(benchmark: "Benchmark") -> Iterator[str]:
             yield from wrapped(f"{name}: {', '.join(names)}", console.width(), "  ", "    ")
 
 
+@flags.taking("plugins")
 def command(
     benchmark: Annotated[str | None, typer.Argument(metavar="[BENCHMARK]", help="The one to describe.")] = None,
-    plugins: flags.Plugins = None,
+    *,
+    options: Options,
     debug: console.Debug = False,
 ) -> None:
     """List the benchmarks, or one's parameters and columns."""
-    known = flags.registry_for(plugins)
+    known = flags.registry_for(options.plugins)
     if benchmark:
         console.out(*_details(known.find(benchmark)))
         return

@@ -1,6 +1,5 @@
 """finbench price"""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +7,8 @@ import typer
 
 from finbench.backends import BACKENDS, driver_settings
 from finbench.cli import console, flags
-from finbench.cli.flags import option
+from finbench.jobs.options import READING, Flag, Options
+from finbench.reporting.text import counted
 
 if TYPE_CHECKING:
     from finbench.books.book import Book
@@ -41,33 +41,22 @@ def _write(job: "Job", book: "Book", output: "OutputFile | None") -> None:
         raise write_error(output.path if output else Path(tempfile.gettempdir()), error) from error
 
 
+@flags.taking(
+    *("platform", "device", "validate", "plugins", *READING),
+    backend=Flag("NAME", f"One of {', '.join(BACKENDS)}."),
+    precision=Flag("P", "fp32 or fp64.", default_text="fp64"),
+    params=Flag("NAME=VALUE", "Set a parameter. May be repeated.", ("--set",)),
+    threads=flags.ONE_THREAD_COUNT,
+    output=Flag(
+        "OUT", "A .csv, .tsv, .xlsx or .parquet file. With -, print CSV.", ("--output", "-o"), default_text="-"
+    ),
+    force=Flag(None, "Replace OUT even if finbench didn't write it."),
+    implementation=Flag("NAME", "One that a plugin adds. Default: the benchmark's own."),
+)
 def command(
     benchmark: Annotated[str, typer.Argument(metavar="BENCHMARK", help="A name from `finbench list`.")],
     file: Annotated[str, typer.Argument(metavar="FILE", help="Your rows, as CSV, TSV, .xlsx or Parquet.")],
-    output: Annotated[
-        str, option("OUT", "A .csv, .tsv, .xlsx or .parquet file. With -, print CSV.", "--output", "-o")
-    ] = "-",
-    force: Annotated[bool, typer.Option("--force", help="Replace OUT even if finbench didn't write it.")] = False,
-    platform: flags.Platform = None,
-    device: flags.Device = None,
-    backend: Annotated[str | None, option("NAME", f"One of {', '.join(BACKENDS)}.")] = None,
-    precision: Annotated[str, option("P", "fp32 or fp64.")] = "fp64",
-    settings: Annotated[list[str] | None, option("NAME=VALUE", "Set a parameter. May be repeated.", "--set")] = None,
-    validate: flags.Validate = "auto",
-    threads: flags.Threads = None,
-    plugins: flags.Plugins = None,
-    implementation: Annotated[
-        str | None, option("NAME", "One that a plugin adds. Default: the benchmark's own.")
-    ] = None,
-    sheet: flags.Sheet = None,
-    encoding: flags.Encoding = None,
-    column: flags.Column = None,
-    value: flags.Value = None,
-    unit: flags.Unit = None,
-    date_order: flags.DateOrder = None,
-    decimal: flags.DecimalMark = None,
-    valuation_date: flags.ValuationDate = None,
-    skip_invalid: flags.SkipInvalid = False,
+    options: Options,
     debug: console.Debug = False,
 ) -> None:
     """Price your own options or bonds, and check the answers.
@@ -81,8 +70,8 @@ def command(
     from finbench.isolation.pool import start_spare
 
     # These load no driver, so the device is still untouched until every row is known to be good.
-    numba = [BACKENDS["numba"].module] * (backend in (None, "numba"))
-    start_spare(driver_settings(), "finbench.jobs.price.worker", "scipy.special", *numba)
+    modules = [each.module for each in BACKENDS.values() if each.runs_serially and options.backend in (None, each.name)]
+    start_spare(driver_settings(), "finbench.jobs.price.worker", "scipy.special", *modules)
 
     from finbench.books.book import open_book
     from finbench.books.reading import make_reading
@@ -92,28 +81,12 @@ def command(
     from finbench.tables.files import as_path
     from finbench.tables.writer import check_row_count
 
-    flags.refuse_repeats(sys.argv[1:])
-    selectors = {
-        "platform": platform,
-        "device": device,
-        "backend": backend,
-        "plugins": plugins,
-        "implementation": implementation,
-    }
-    request = read_price_request(
-        benchmark, flags.settings(settings), precision, validate=validate, threads=threads, **selectors
-    )
+    request = read_price_request(benchmark, options)
     ((chosen, params),) = request.workloads
-    how = make_reading(
-        chosen,
-        [params],
-        **flags.reading(column, value, unit, sheet=sheet, encoding=encoding, date_order=date_order, decimal=decimal),
-        valuation_date=valuation_date,
-        skip_invalid=skip_invalid,
-    )
+    how = make_reading(chosen, [params], **options.reading)
     source = as_path(file, "FILE")
     assert source is not None
-    if destination := read_output(None if output == "-" else output, source, force):
+    if destination := read_output(None if options.output == "-" else options.output, source, options.force):
         check_output(destination)
     book = open_book(chosen, source, how)
     if destination:
@@ -128,7 +101,7 @@ def command(
     saved = f" Saved {destination.path}" if destination else ""
     console.err(
         *console.prose(
-            f"Priced {count:,} of {book.rows:,} row{'s' * (book.rows > 1)} in {job.problem.precision}, and checked "
+            f"Priced {count:,} of {counted(book.rows, 'row')} in {job.problem.precision}, and checked "
             f"{'all' if checked >= count else f'{checked:,}'} against the reference.{saved}"
         )
     )

@@ -13,7 +13,7 @@ from finbench.jobs.run.runner import OnProgress
 
 @contextlib.contextmanager
 def stage_bar() -> Iterator[OnStage]:
-    """It is told a description, and the share of the work that is done."""
+    """A progress bar, as a function of a description and the share of the work that is done."""
     if console.is_silent or not sys.stderr.isatty():
         yield lambda *_: None
         return

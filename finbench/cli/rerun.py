@@ -8,9 +8,8 @@ import typer
 
 from finbench.backends import BACKENDS
 from finbench.cli import console, flags
-from finbench.cli.flags import option
 from finbench.errors import InputError
-from finbench.names import choose
+from finbench.jobs.options import READING, Flag, Options
 
 if TYPE_CHECKING:
     from finbench.jobs.rerun.runner import Rerunner
@@ -45,54 +44,30 @@ def _show_results(runner: "Rerunner") -> None:
             console.out("", "Beside the record, which is OLD:", "", *comparison_lines(comparison, console.width()))
 
 
+@flags.taking(
+    *("platform", "device", "results", "timeout", "plugins", *READING),
+    backend=Flag("B", f"{', '.join(BACKENDS)}. Default: each case's own."),
+    kernel=Flag("FILE", "Use this kernel file in place of the record's text.", again="refused"),
+    build_options=Flag("TEXT", "Use these options in place of the record's.", again="refused"),
+    input=Flag("FILE", "The file of rows that the record timed.", again="refused"),
+    label=Flag("TEXT", "A note to keep in every row. Default: the record's."),
+)
 def command(
     record: Annotated[str, typer.Argument(metavar="RECORD", help="A run's .json, or a folder that holds only one.")],
-    platform: flags.Platform = None,
-    device: flags.Device = None,
-    backend: Annotated[str | None, option("B", f"{', '.join(BACKENDS)}. Default: each case's own.")] = None,
+    options: Options,
     allow_code: Annotated[
         bool, typer.Option("--allow-code", help="Compile and run the record's kernel text and build options.")
     ] = False,
-    kernel: Annotated[str | None, option("FILE", "Use this kernel file in place of the record's text.")] = None,
-    build_options: Annotated[str | None, option("TEXT", "Use these options in place of the record's.")] = None,
-    input: Annotated[str | None, option("FILE", "The file of rows that the record timed.")] = None,
-    results: flags.Results = "results",
-    label: Annotated[str | None, option("TEXT", "A note to keep in every row. Default: the record's.")] = None,
-    timeout: flags.Timeout = None,
-    plugins: flags.Plugins = None,
-    sheet: flags.Sheet = None,
-    encoding: flags.Encoding = None,
-    column: flags.Column = None,
-    value: flags.Value = None,
-    unit: flags.Unit = None,
-    date_order: flags.DateOrder = None,
-    decimal: flags.DecimalMark = None,
-    valuation_date: flags.ValuationDate = None,
-    skip_invalid: flags.SkipInvalid = False,
     debug: console.Debug = False,
 ) -> None:
     """Run a record's cases again, and say what differs on this machine."""
     from finbench.cli.running import execute
-    from finbench.jobs.rerun.runner import Rerunner, RerunOptions
+    from finbench.jobs.rerun.runner import Rerunner
     from finbench.records.reading import read_records
-    from finbench.selection.selector import Selector
 
-    flags.refuse_repeats(sys.argv[1:])
     found, *others = read_records([record], console.note)
     if others:
         raise InputError(f"{record} holds {len(others) + 1} records. Name one, such as {found.path}.")
-    how = {"sheet": sheet, "date_order": date_order, "decimal": decimal, "valuation_date": valuation_date}
-    choices = RerunOptions(
-        selector=Selector(platform, device, backend and choose(backend, BACKENDS, "backend")),
-        allow_code=allow_code,
-        kernel=kernel,
-        build_options=build_options,
-        input=input,
-        reading=flags.reading(column, value, unit, encoding=encoding, skip_invalid=skip_invalid, **how),
-        plugins=plugins,
-        label=label,
-        timeout=timeout,
-    )
-    runner = Rerunner(found, choices, results, ["finbench", *sys.argv[1:]])
+    runner = Rerunner(found, options, allow_code, ["finbench", *sys.argv[1:]])
     _show_differences(found, runner)
     raise typer.Exit(execute(runner, console.out, lambda: _show_results(runner)))

@@ -48,7 +48,7 @@ def _show_trouble(runner: "Runner") -> None:
 
 
 def execute(runner: "Runner", show: Show, show_results: Callable[[], None]) -> int:
-    """Returns the exit code. The results are shown even if the run is interrupted."""
+    """Run the cases, show the results even if the run is interrupted, and return the exit code."""
     from finbench.cli.progress import progress_bar
 
     cases = runner.plan.cases

@@ -1,17 +1,20 @@
 """finbench score"""
 
+import dataclasses
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from finbench.cli import console, flags
-from finbench.cli.flags import option
 from finbench.errors import InputError, NoDeviceError
+from finbench.jobs.options import Flag, Options
 
 if TYPE_CHECKING:
     from finbench.records.reading import Record
+
+_FOR_A_NEW_RUN = ("platform", "device", "backend", "threads", "repeat", "timeout", "label", "portable")
 
 
 def _show(records: Sequence["Record"], as_json: bool, precisions: Sequence[str | None] = ()) -> bool:
@@ -28,7 +31,7 @@ def _show(records: Sequence["Record"], as_json: bool, precisions: Sequence[str |
     return any(score.value for entrant in entrants for score in entrant)
 
 
-def _from_records(names: Sequence[str], precision: Sequence[str], as_json: bool) -> None:
+def _from_records(names: Sequence[str], precision: object, as_json: bool) -> None:
     from finbench.jobs.planning.request import read_precisions
     from finbench.records.reading import read_records
     from finbench.reporting.caveats import record_caveats
@@ -39,15 +42,14 @@ def _from_records(names: Sequence[str], precision: Sequence[str], as_json: bool)
         raise InputError("No device in these records has passed the whole suite. `finbench score` runs it.")
 
 
-def _run(results: str, as_json: bool, **settings: Any) -> int:
+def _run(options: Options, as_json: bool) -> int:
     from finbench.cli.running import execute
     from finbench.jobs.planning.request import read_request
     from finbench.jobs.run.runner import Runner
     from finbench.records.reading import record_of
     from finbench.records.suite import CASES
 
-    request = read_request(list(CASES), implementation="default", **settings)
-    runner, found = Runner(request, results, None, ["finbench", *sys.argv[1:]]), []
+    runner, found = Runner(read_request(list(CASES), options), ["finbench", *sys.argv[1:]]), []
 
     def show_scores() -> None:
         found.append(_show([record_of(runner.run)], as_json) if runner.run.cases else False)
@@ -56,21 +58,18 @@ def _run(results: str, as_json: bool, **settings: Any) -> int:
     return exit_code or (0 if any(found) else NoDeviceError.exit_code)
 
 
+@flags.taking(
+    *("platform", "device", "backend", "timeout", "tuned", "portable", "label", "results"),
+    precision=Flag("LIST", "fp32 or fp64. Default: both.", again="adds"),
+    threads=flags.ONE_THREAD_COUNT,
+    repeat=Flag("N", "Run the suite N times, which measures the drift."),
+)
 def command(
     records: Annotated[list[str] | None, typer.Argument(metavar="[RECORD_OR_DIR]", help="With --from.")] = None,
     from_records: Annotated[bool, typer.Option("--from", help="Score these records, and run nothing.")] = False,
-    platform: flags.Platform = None,
-    device: flags.Device = None,
-    backend: flags.Backends = None,
-    precision: Annotated[list[str] | None, option("LIST", "fp32 or fp64. Default: both.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
-    threads: flags.Threads = None,
-    repeat: Annotated[str | None, option("N", "Run the suite N times, which measures the drift.")] = None,
-    timeout: flags.Timeout = None,
-    tuned: flags.Tuned = True,
-    portable: flags.Portable = False,
-    label: flags.Label = None,
-    results: flags.Results = "results",
+    *,
+    options: Options,
     debug: console.Debug = False,
 ) -> None:
     """Run the whole suite, and give the device's score. An H100 scores 1,000.
@@ -81,17 +80,11 @@ def command(
       finbench score --portable
       finbench score --from results
     """
-    flags.refuse_repeats(sys.argv[1:])
-    given = {"platform": platform, "device": device, "backend": backend or None, "threads": threads}
-    given |= {"repeat": repeat, "timeout": timeout, "label": label}
-    settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    if portable:
-        settings["portable"] = True
-    precisions = precision or ["fp32", "fp64"]
+    options = dataclasses.replace(options, precision=options.precision or ["fp32", "fp64"], implementation="default")
     if from_records != bool(records):
         raise InputError("To score saved records, write: finbench score --from RECORD_OR_DIR...")
     if not records:
-        raise typer.Exit(_run(results, as_json, precision=precisions, tuned=tuned, **settings))
-    if settings:
-        raise InputError(f"--{next(iter(settings))} is for a new run, so it can't go with --from.")
-    _from_records(records, precisions, as_json)
+        raise typer.Exit(_run(options, as_json))
+    if given := [name for name in _FOR_A_NEW_RUN if str(getattr(options, name)) != str(getattr(Options, name))]:
+        raise InputError(f"--{given[0]} is for a new run, so it can't go with --from.")
+    _from_records(records, options.precision, as_json)

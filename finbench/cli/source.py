@@ -1,5 +1,6 @@
 """finbench source"""
 
+import dataclasses
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -7,6 +8,7 @@ import typer
 from finbench.backends import BACKENDS, TEXT_BACKENDS
 from finbench.cli import console, flags
 from finbench.errors import InputError, NoDeviceError
+from finbench.jobs.options import Flag, Options
 from finbench.names import choose
 
 if TYPE_CHECKING:
@@ -17,29 +19,28 @@ if TYPE_CHECKING:
 
 def _on_device(request: "Request") -> tuple["Device", "Shape"]:
     """The device that is selected, with its features, and the shape in which `run` would launch there."""
-    from finbench.jobs.planning.plan import cases_for, choose_text_devices, why_not
+    from finbench.jobs.planning.plan import cases_for, choose_text_devices, why_not_as_text
     from finbench.jobs.planning.tuned_shapes import default_shape
 
     devices = choose_text_devices(request, "kernel text")
     console.announce((), devices, console.err)
     case = cases_for(request, devices)[0]
-    if reason := why_not(case):
+    if reason := why_not_as_text(case):
         raise NoDeviceError(reason)
     shape = case.shape or default_shape(case)
     most = 1 << ((case.device.max_work_group_size or 1).bit_length() - 1)
     return case.device, shape.with_values(work_group_size=min(shape.work_group_size, most))
 
 
+@flags.taking(
+    *("platform", "device", "tuned", "portable", "plugins"),
+    backend=Flag("B", f"{' or '.join(TEXT_BACKENDS)}."),
+    precision=Flag("P", "fp32 or fp64. Default: the benchmark's."),
+    implementation=Flag("NAME", "One that a plugin adds."),
+)
 def command(
     benchmark: Annotated[str, typer.Argument(metavar="BENCHMARK", help="A name from `finbench list`.")],
-    backend: Annotated[str | None, typer.Option(metavar="B", help=" or ".join(TEXT_BACKENDS) + ".")] = None,
-    platform: flags.Platform = None,
-    device: flags.Device = None,
-    precision: Annotated[str | None, typer.Option(metavar="P", help="fp32 or fp64. Default: the benchmark's.")] = None,
-    tuned: flags.Tuned = True,
-    portable: flags.Portable = False,
-    plugins: flags.Plugins = None,
-    implementation: Annotated[str | None, typer.Option(metavar="NAME", help="One that a plugin adds.")] = None,
+    options: Options,
     debug: console.Debug = False,
 ) -> None:
     """Print a kernel's whole text, ready to compile.
@@ -50,27 +51,17 @@ def command(
     from finbench.jobs.planning.request import read_request
     from finbench.spec import PRECISIONS
 
-    found, chosen, shape = flags.registry_for(plugins).find(benchmark), None, None
-    backend = backend and choose(backend, TEXT_BACKENDS, "kernel language")
-    precision = choose(precision or found.default_precision, PRECISIONS, "precision")
-    if platform is not None or device is not None:
-        request = read_request(
-            found.name,
-            platform=platform,
-            device=device,
-            backend=backend,
-            precision=precision,
-            tuned=tuned,
-            portable=portable,
-            plugins=plugins,
-            implementation=implementation,
-        )
+    found, chosen, shape = flags.registry_for(options.plugins).find(benchmark), None, None
+    backend = choose(options.backend, TEXT_BACKENDS, "kernel language") if options.backend else None
+    precision = choose(options.precision or found.default_precision, PRECISIONS, "precision")
+    if options.platform is not None or options.device is not None:
+        request = read_request(found.name, dataclasses.replace(options, backend=backend, precision=precision))
         chosen, shape = _on_device(request)
         backend = chosen.backend
-    elif portable:
+    elif options.portable:
         raise InputError("With --portable, name a device: the text has the native functions that pass its trials.")
     if not backend:
         raise InputError(f"Name a device with --platform or --device, or give --backend {' or '.join(TEXT_BACKENDS)}.")
     language = BACKENDS[backend].language
-    text = text_implementation(found, language, implementation)
+    text = text_implementation(found, language, str(options.implementation or "") or None)
     console.out_bytes(kernel_text(found, text, language, precision, shape, chosen).encode())

@@ -1,14 +1,15 @@
 """finbench tune"""
 
 import contextlib
-import sys
+import dataclasses
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from finbench.backends import TEXT_BACKENDS
 from finbench.cli import console, flags
-from finbench.cli.flags import option
 from finbench.errors import DeviceError, InputError, NoDeviceError, ValidationError
+from finbench.jobs.options import Flag, Options
 from finbench.reporting.text import aligned, seconds
 
 if TYPE_CHECKING:
@@ -34,16 +35,14 @@ def _title(case: "Case") -> str:
 
 
 def _cases(request: "Request") -> list["Case"]:
-    import dataclasses
-
-    from finbench.jobs.planning.plan import cases_for, choose_text_devices, why_not
+    from finbench.jobs.planning.plan import cases_for, choose_text_devices, why_not_as_text
     from finbench.jobs.planning.tuned_shapes import key_of
 
     devices = choose_text_devices(request, "launch shape to tune")
     console.announce(request.warnings, devices, console.out)
     cases = cases_for(dataclasses.replace(request, thread_counts=[request.threads]), devices)
-    reasons = dict.fromkeys(filter(None, map(why_not, cases)))
-    if not (cases := [case for case in cases if not why_not(case)]):
+    reasons = dict.fromkeys(filter(None, map(why_not_as_text, cases)))
+    if not (cases := [case for case in cases if not why_not_as_text(case)]):
         raise NoDeviceError("\n".join(reasons))
     if len({str(key_of(case)) for case in cases}) < len(cases):
         raise InputError(
@@ -110,22 +109,17 @@ def _finish(case: "Case", result: "Findings", verbose: bool) -> int:
     return 0
 
 
+@flags.taking(
+    *("platform", "device", "precision", "params", "build_options", "portable", "plugins", "implementation"),
+    backend=Flag("LIST", f"{', '.join(TEXT_BACKENDS)} or all.", again="adds"),
+    size=Flag("N", "The size to tune at. Default: the benchmark's."),
+    threads=flags.ONE_THREAD_COUNT,
+    timeout=Flag("SECONDS", "The most that one shape may take, compiling included."),
+)
 def command(
     benchmarks: Annotated[list[str] | None, typer.Argument(metavar="[BENCHMARK]", help="Default: all.")] = None,
-    platform: flags.Platform = None,
-    device: flags.Device = None,
-    backend: Annotated[list[str] | None, option("LIST", "cuda, opencl or all.")] = None,
-    precision: Annotated[list[str] | None, option("LIST", "fp32 or fp64. Default: the benchmark's.")] = None,
-    size: Annotated[str | None, option("N", "The size to tune at. Default: the benchmark's.")] = None,
-    settings: Annotated[list[str] | None, option("NAME=LIST", "Set a parameter. May be repeated.", "--set")] = None,
-    threads: flags.Threads = None,
-    timeout: Annotated[str | None, option("SECONDS", "The most that one shape may take, compiling included.")] = None,
-    build_options: flags.BuildOptions = None,
-    portable: flags.Portable = False,
-    plugins: flags.Plugins = None,
-    implementation: Annotated[
-        list[str] | None, option("LIST", "default, or those that plugins add. Default: all.")
-    ] = None,
+    *,
+    options: Options,
     verbose: Annotated[bool, typer.Option("--verbose", help="Show every shape's time.")] = False,
     debug: console.Debug = False,
 ) -> None:
@@ -136,23 +130,7 @@ def command(
     """
     from finbench.jobs.planning.request import read_request
 
-    flags.refuse_repeats(sys.argv[1:])
-    request = read_request(
-        benchmarks or "all",
-        params=flags.settings(settings),
-        platform=platform,
-        device=device,
-        backend=backend or None,
-        precision=precision or None,
-        size=size,
-        threads=threads,
-        timeout=timeout,
-        tuned=False,
-        portable=portable,
-        build_options=build_options,
-        plugins=plugins,
-        implementation=implementation or None,
-    )
+    request = read_request(benchmarks or "all", dataclasses.replace(options, tuned=False))
     rows, codes = [], {0}
     try:
         for case in _cases(request):

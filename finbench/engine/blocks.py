@@ -4,7 +4,7 @@ import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
 from typing import TypeVar
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from finbench.hardware.host import usable_cores
 from finbench.isolation.serve import still_working
 from finbench.spec import Columns
-from finbench.threads import map_on_threads
+from finbench.threads import in_background, map_on_threads
 
 Result = TypeVar("Result")
 
@@ -28,7 +28,7 @@ np.empty(30 * 2**20, np.uint8)
 
 @functools.cache
 def _usual_threads() -> int:
-    """Reading a container's limits can take longer than a block's work."""
+    """The threads for host work. It is cached, since reading a container's limits can outlast a block's work."""
     return min(usable_cores(), _MOST_THREADS)
 
 
@@ -52,17 +52,16 @@ def map_blocks(
                 yield result
 
 
-def patiently(function: Callable[[], Result]) -> Result:
-    """Host work that can't be cut into blocks. However long it takes, it isn't taken for a hung driver."""
-    with ThreadPoolExecutor(1) as pool:
-        future = pool.submit(function)
-        while not wait([future], timeout=1).done:
-            still_working()
-        return future.result()
+def with_heartbeat(function: Callable[[], Result]) -> Result:
+    """Call a function that can't be cut into blocks. However long it takes, it isn't taken for a hung driver."""
+    future = in_background(function)
+    while not wait([future], timeout=1).done:
+        still_working()
+    return future.result()
 
 
 def copy_columns(targets: Columns, sources: Columns) -> None:
-    """Each target, which are all of one length, from the source of its name."""
+    """Copy into each target from the source of its name. The targets are all of one length."""
 
     def copy(block: slice) -> None:
         for name, target in targets.items():

@@ -20,7 +20,7 @@ class Communicator:
         self.exchange(None)
 
     def clock(self) -> float:
-        """The first rank's, so that all stop sampling at the same sample."""
+        """The first rank's clock, so that all stop sampling at the same sample."""
         return self.exchange(time.perf_counter())[0]
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from finbench.engine.blocks import map_blocks, patiently
+from finbench.engine.blocks import map_blocks, with_heartbeat
 from finbench.engine.estimates import ROUNDINGS, STANDARD_ERRORS, Moments
 from finbench.engine.references import References
 from finbench.spec import Array, Check, Column, Problem
@@ -38,7 +38,7 @@ def _by_value(values: Array) -> Array:
 
 
 def populations(problem: Problem, references: References) -> dict[str, Population]:
-    """From the whole problem's sample, since a simulation's chunks are all alike."""
+    """The reference's values of each output. One sample serves the whole problem, whose chunks are all alike."""
     benchmark, sample, epsilon = problem.benchmark, references.sample, float(np.finfo(problem.real).eps)
     scales = {mean.column: mean.scale(problem) for mean in problem.means}
 
@@ -54,7 +54,7 @@ def populations(problem: Problem, references: References) -> dict[str, Populatio
     if benchmark.splittable:
         blocks = list(map_blocks(of_block, min(sample.count, _MOST_ITEMS), references.block, 0, references.processes))
     else:
-        blocks = [patiently(lambda: of_block(slice(0, sample.count)))]
+        blocks = [with_heartbeat(lambda: of_block(slice(0, sample.count)))]
     return {
         name: Population(*(np.hstack(parts) for parts in zip(*(block[name] for block in blocks), strict=True)))
         for name in blocks[0]
@@ -62,8 +62,10 @@ def populations(problem: Problem, references: References) -> dict[str, Populatio
 
 
 def _standard_error(own_variance: float, own_count: int, reference: Array, difference: float) -> float:
-    """Of a difference of two means. Pooling allows for a rare value that the smaller sample lacks; and not pooling, for
-    one that it has."""
+    """The standard error of a difference of two means, pooled or not, whichever is larger.
+
+    Pooling allows for a rare value that the smaller sample lacks; and not pooling, for one that it has.
+    """
     n, m, variance = own_count, len(reference), float(reference.var())
     pooled = (n * own_variance + m * variance + n * m / (n + m) * difference**2) / (n + m)
     return math.sqrt(max(own_variance / n + variance / m, pooled * (1 / n + 1 / m)))
@@ -91,7 +93,7 @@ def _chance_alike(reference: Array, slack: Array) -> float:
 
 
 def _hashed(keys: Array) -> Array:
-    """Any odd multiplier with well-mixed bits would do."""
+    """Mix the bits of each key. Any odd multiplier with well-mixed bits would do."""
     return np.asarray((keys ^ keys >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15))
 
 
@@ -109,7 +111,7 @@ def _run_keys(own: Array, alike: float, among: int) -> Array:
 
 
 def _repeats(name: str, keys: Array) -> Check:
-    """As when threads or chunks share a seed."""
+    """Check the share of keys that are repeats, which is high when threads or chunks share a seed."""
     return Check(name, 1 - len(np.unique(keys)) / len(keys) if len(keys) else 0, 0, _MOST_REPEATED_SHARE)
 
 
@@ -129,7 +131,7 @@ def fingerprint(problem: Problem, found: Array | Moments, population: Population
 
 
 def shared_draws(fingerprints: Sequence[Array]) -> Check:
-    """Chunks or ranks that repeat each other's paths make the standard error too small."""
+    """Check that no chunks or ranks repeat each other's paths, which would make the standard error too small."""
     return _repeats("share of paths that chunks or ranks repeat from one another", np.concatenate(fingerprints))
 
 
@@ -138,7 +140,7 @@ def _worst(checks: list[Check]) -> Check:
 
 
 def output_checks(problem: Problem, column: Column, outputs: Array, population: Population) -> Iterator[Check]:
-    """Of an item's several values, the worst stands for all. The outputs must be finite."""
+    """Check finite outputs' mean, variance, distribution and repeats. The worst of an item's values stands for all."""
     by_value = list(zip(column.headers(problem), _by_value(outputs[:_MOST_ITEMS]), *population, strict=True))
     # The mean is of every item, since the last ones may be the wrong ones.
     everything = outputs.reshape(len(outputs), -1).T
@@ -160,7 +162,7 @@ def output_checks(problem: Problem, column: Column, outputs: Array, population: 
 
 
 def estimate_checks(names: Sequence[str], moments: Moments, population: Population) -> Iterator[Check]:
-    """For an implementation that gives only each mean and its standard error."""
+    """Check an implementation that gives only each mean and its standard error."""
     means, errors = [], []
     for name, count, value, deviation, reference, slack in zip(
         names, moments.count, moments.mean, moments.deviation, *population, strict=True

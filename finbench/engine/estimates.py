@@ -18,7 +18,7 @@ STANDARD_ERRORS = 6
 
 @dataclass(frozen=True)
 class Moments:
-    """Of some items. Each array has an element for each of an item's values."""
+    """The count, mean and spread of some items. Each array has an element for each of an item's values."""
 
     count: Array
     mean: Array
@@ -31,7 +31,7 @@ class Moments:
 
 
 @dataclass(frozen=True)
-class Part:
+class Reductions:
     """What one launch adds to the estimates: the moments of each column that has a mean, and the aggregates."""
 
     moments: Mapping[str, Moments]
@@ -39,7 +39,7 @@ class Part:
 
 
 def _pool(counts: Array, means: Array, squares: Array) -> Moments:
-    """The parts lie along the last axis."""
+    """The moments of several groups of items together. The groups lie along the last axis."""
     count = counts.sum(-1)
     mean = means[:, 0] + (counts * (means - means[:, :1])).sum(-1) / count
     return Moments(count, mean, (squares + counts * (means - mean[:, None]) ** 2).sum(-1))
@@ -51,7 +51,7 @@ def merge(parts: Sequence[Moments]) -> Moments:
 
 
 def from_tiles(tiles: Array) -> Moments:
-    """From what the device stored: by tile, then by value, the four numbers of kernels/lib/moments.h."""
+    """The moments of what the device stored: by tile, then by value, the four numbers of kernels/lib/moments.h."""
 
     def of_block(block: slice) -> Moments:
         with np.errstate(all="ignore"):
@@ -87,16 +87,16 @@ def reduction_checks(problem: Problem, mean: Mean, device: Moments, values: Arra
         yield max(checks, key=lambda check: check.error_ratio)
 
 
-def combined(problem: Problem, parts: tuple[Part, ...]) -> tuple[Part, ...]:
-    """As one, if the benchmark says how."""
+def combined(problem: Problem, parts: tuple[Reductions, ...]) -> tuple[Reductions, ...]:
+    """Several launches' reductions as one, if the benchmark says how to combine its aggregates."""
     if len(parts) < 2 or not (combine := problem.benchmark.combine):
         return parts
     moments = {name: merge([part.moments[name] for part in parts]) for name in parts[0].moments}
-    return (Part(moments, combine(problem, [part.aggregates for part in parts])),)
+    return (Reductions(moments, combine(problem, [part.aggregates for part in parts])),)
 
 
-def estimates_from(problem: Problem, parts: Sequence[Part]) -> dict[str, Estimate]:
-    """`parts` are those of all the problem's launches, on every rank."""
+def estimates_from(problem: Problem, parts: Sequence[Reductions]) -> dict[str, Estimate]:
+    """The estimates from the reductions of all the problem's launches, on every rank."""
     estimates = {}
     for mean in problem.means:
         moments = merge([part.moments[mean.column] for part in parts])
@@ -106,8 +106,8 @@ def estimates_from(problem: Problem, parts: Sequence[Part]) -> dict[str, Estimat
     return estimates | dict(problem.benchmark.estimates(problem, [part.aggregates for part in parts]))
 
 
-def estimates_across(ranks: Communicator, problem: Problem, parts: Sequence[Part]) -> dict[str, Estimate]:
-    """From this rank's parts and the others'. Ranks share either the items or the estimates."""
+def estimates_across(ranks: Communicator, problem: Problem, parts: Sequence[Reductions]) -> dict[str, Estimate]:
+    """The estimates from this rank's reductions and the others'. Ranks share either the items or the estimates."""
     if problem.share[1] == 1:
         return estimates_from(problem, [part for own in ranks.exchange(parts) for part in own])
     found = {name: each for own in ranks.exchange(estimates_from(problem, parts)) for name, each in own.items()}

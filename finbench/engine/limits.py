@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from finbench.backends.context import Call, Context, Program
+from finbench.backends.context import Call, Context, Kernels
+from finbench.backends.program import Work
 from finbench.engine.workspace import POISON
 from finbench.errors import DeviceError
 from finbench.hardware.host import available_memory_bytes
@@ -24,11 +25,11 @@ _MOST_ROUNDS = 2**18
 
 
 def is_worth_measuring(problem: Problem) -> bool:
-    """A small case measures launch delay and caches, and has no distance from these limits."""
+    """Whether a case is large enough to set beside the limits. A small one measures launch overhead and caches."""
     return 10 * problem.size >= problem.benchmark.default_size
 
 
-def _program(context: Context, name: str, precision: str) -> Program | None:
+def _kernels(context: Context, name: str, precision: str) -> Kernels | None:
     on_cpu = context.device.type == "cpu"
     shape = Shape(1, 4, CPU_VECTOR_WIDTH) if on_cpu else Shape(256, 4)
     if on_cpu and name == "copy":
@@ -37,10 +38,10 @@ def _program(context: Context, name: str, precision: str) -> Program | None:
 
 
 def _timer(
-    stack: contextlib.ExitStack, context: Context, program: Program, kernel: str, precision: str, tiles: int
+    stack: contextlib.ExitStack, context: Context, kernels: Kernels, kernel: str, precision: str, tiles: int
 ) -> Callable[[Sequence[np.generic], float | None], float]:
     """Times the kernel on two fresh buffers, and checks that it turned zeros into the value expected."""
-    dtype, shape, stream = np.dtype(PRECISIONS[precision]), (tiles * program.tile,), context.streams[0]
+    dtype, shape, stream = np.dtype(PRECISIONS[precision]), (tiles * kernels.tile,), context.streams[0]
     source, target = (stack.enter_context(contextlib.closing(context.allocate(dtype, shape))) for _ in range(2))
     stream.fill(source, 0)
 
@@ -48,8 +49,8 @@ def _timer(
         report_progress("measuring the device's limits", 1)
         stream.fill(target, POISON)
         stream.finish()
-        span = stream.prepare(program, [Call(kernel, tiles, [*scalars, source, target])])
-        seconds = [context.stopwatch.time([span]) for _ in range(1 + _SAMPLES)]
+        span = stream.prepare(kernels, [Call(kernel, tiles, [*scalars, source, target])])
+        seconds = [context.stopwatch.time(Work([span])) for _ in range(1 + _SAMPLES)]
         if expected is not None:
             stream.download(target, target.host)
             stream.finish()
@@ -60,34 +61,34 @@ def _timer(
     return time
 
 
-def _copy_bytes_s(context: Context, program: Program) -> float:
+def _copy_bytes_s(context: Context, kernels: Kernels) -> float:
     device = context.device
     rooms = (device.max_buffer_bytes, (context.free_memory_bytes() or 0) // 4, available_memory_bytes() // 8)
     size = min(_COPY_BYTES.get(device.type, 2**27), *filter(None, rooms))
-    tiles = max(1, size // (4 * program.tile))
+    tiles = max(1, size // (4 * kernels.tile))
     with contextlib.ExitStack() as stack:
-        return 2 * 4 * tiles * program.tile / _timer(stack, context, program, "copy", "fp32", tiles)((), 0)
+        return 2 * 4 * tiles * kernels.tile / _timer(stack, context, kernels, "copy", "fp32", tiles)((), 0)
 
 
-def _peak_flops(context: Context, program: Program, precision: str) -> float:
+def _peak_flops(context: Context, kernels: Kernels, precision: str) -> float:
     device, real = context.device, np.dtype(PRECISIONS[precision]).type
     tiles = 32 * (context.threads or device.compute_units)
-    tiles = max(1, min(tiles, (device.max_buffer_bytes or 2**40) // (8 * program.tile)))
+    tiles = max(1, min(tiles, (device.max_buffer_bytes or 2**40) // (8 * kernels.tile)))
     with contextlib.ExitStack() as stack:
-        time = _timer(stack, context, program, "multiply_add", precision, tiles)
+        time = _timer(stack, context, kernels, "multiply_add", precision, tiles)
         factors = (real(_FACTOR), real(_ADDEND))
         rounds = min(max(8, int(8 * _LAUNCH_S / time((np.uint32(8), *factors), None))), _MOST_ROUNDS)
         seconds = time((np.uint32(rounds), *factors), _STEPS_PER_ROUND * rounds)
-    return 2 * _STEPS_PER_ROUND * rounds * tiles * program.tile / seconds
+    return 2 * _STEPS_PER_ROUND * rounds * tiles * kernels.tile / seconds
 
 
 @functools.cache
 def limits_of(context: Context) -> dict[str, float]:
-    """Empty for a simulator, and for a backend that compiles nothing."""
-    if context.device.type == "simulator" or not (copy := _program(context, "copy", "fp32")):
+    """The device's limits by name. A simulator has none, nor has a backend that compiles nothing."""
+    if context.device.type == "simulator" or not (copy := _kernels(context, "copy", "fp32")):
         return {}
     limits = {"copy_bytes_s": _copy_bytes_s(context, copy)}
     for precision in context.device.precisions:
-        if program := _program(context, "multiply_add", precision):
-            limits[f"{precision}_flop_s"] = _peak_flops(context, program, precision)
+        if kernels := _kernels(context, "multiply_add", precision):
+            limits[f"{precision}_flop_s"] = _peak_flops(context, kernels, precision)
     return limits

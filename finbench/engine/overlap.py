@@ -5,7 +5,8 @@ import itertools
 import math
 from collections.abc import Callable
 
-from finbench.backends.context import Context, Program, Stream, queued
+from finbench.backends.context import Context, Stream
+from finbench.backends.program import Program
 from finbench.counts import ceil_div
 from finbench.engine.workspace import WRITTEN, Workspace
 from finbench.spec import Launch, Problem
@@ -17,7 +18,7 @@ MOST_SLICES = 8
 
 
 def most_slices(problem: Problem, count: int) -> int:
-    """For so many items on a GPU with room to spare. It is 1 where there is nothing to overlap."""
+    """The slices that so many items are cut into on a GPU with room to spare, or 1 if nothing can overlap."""
     benchmark = problem.benchmark
     if benchmark.aggregates or not benchmark.splittable:
         return 1
@@ -27,18 +28,18 @@ def most_slices(problem: Problem, count: int) -> int:
 
 
 def slice_count(context: Context, whole: Workspace, launch: Launch) -> int:
-    """1 where there is nothing to overlap, or no room for the streams' own buffers."""
+    """The launch's slices. It has 1 where there is nothing to overlap, or no room for the streams' own buffers."""
     slices = min(most_slices(launch.problem, launch.count), launch.tiles)
     if len(context.streams) < 2 or slices < 2:
         return 1
-    needed = (1 + 2 * len(context.streams) / slices) * sum(slot.size_bytes for slot in whole.slots.values())
+    needed = (1 + 2 * len(context.streams) / slices) * whole.size_bytes
     free = context.free_memory_bytes()
     fits = free is None or needed <= free
     return ceil_div(launch.tiles, ceil_div(launch.tiles, slices)) if fits else 1
 
 
-class SlicedTrip:
-    """Each stream has its own buffers, so that none waits for another, and OpenCL never sees two queues share one."""
+class Slices:
+    """A workspace for each stream, so that none waits for another, and OpenCL never sees two queues share a buffer."""
 
     def __init__(
         self, context: Context, launch: Launch, slices: int, allocate: Callable[[Stream, Launch], Workspace]
@@ -47,8 +48,8 @@ class SlicedTrip:
         one_slice = dataclasses.replace(launch, count=self._items)
         self.workspaces = [allocate(stream, one_slice) for stream in context.streams[:slices]]
 
-    def prepare(self, program: Program, whole: Workspace, launch: Launch) -> Callable[[bool], None]:
-        """A trip from the whole's host inputs to its host outputs. It is told whether to poison each slice first."""
+    def bind(self, program: Program, whole: Workspace, launch: Launch) -> Callable[[bool], None]:
+        """A round trip between the chunk's host arrays. Its argument says whether to poison each slice first."""
         slices = []
         for start, own in zip(range(0, launch.count, self._items), itertools.cycle(self.workspaces)):
             part = dataclasses.replace(launch, first=launch.first + start, count=min(self._items, launch.count - start))
@@ -58,15 +59,15 @@ class SlicedTrip:
                 name: buffer.host.reshape(launch.tiles, -1)[first_tile : first_tile + part.tiles]
                 for name, buffer in whole.buffers("input", *WRITTEN).items()
             }
-            slices.append((own, own.prepare(program, own.calls(part)), hosts))
+            slices.append((own, own.bind(program, part), hosts))
 
         def trip(poisoned: bool) -> None:
-            for own, spans, hosts in slices:
+            for own, work, hosts in slices:
                 for name, buffer in own.buffers("input").items():
                     own.stream.upload(buffer, hosts[name])
                 if poisoned:
                     own.poison()
-                queued(spans)
+                work.start()
                 for name, buffer in own.buffers(*WRITTEN).items():
                     own.stream.download(buffer, hosts[name])
             for own in self.workspaces:

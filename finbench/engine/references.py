@@ -9,7 +9,7 @@ import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from finbench.spec import Array, Columns, Problem, uniforms
 # `auto` checks everything if the reference needs no longer than this on one core, or else a sample that needs half.
 # The estimate is the benchmark's and not a measurement, so every machine checks the same items.
 REFERENCE_BUDGET_S = 6.0
-# The same for code that isn't built in. It covers every default size but heston-greeks'.
+# The budget for code that isn't built in. It covers every default size but heston-greeks'.
 OUTSIDE_BUDGET_S = 120.0
 # At most this many items at each end of a problem, and of each chunk, are always checked.
 EDGE_ITEMS = 32
@@ -36,7 +36,7 @@ Kept = TypeVar("Kept")
 
 
 def item_cost_s(problem: Problem) -> float:
-    """A benchmark may declare 0 for a reference that takes next to no time."""
+    """The reference's seconds for one item. A benchmark may declare 0 for a reference that takes next to no time."""
     return max(problem.benchmark.reference_s_per_item(problem.params), 1e-9)
 
 
@@ -113,7 +113,11 @@ class References:
         self.in_full = mode == "full" or (is_outside and cost_s * problem.size <= OUTSIDE_BUDGET_S)
         if is_outside and self.sample.count < problem.size:
             self.sample, folder = dataclasses.replace(self.sample, seed=secrets.randbits(64)), None
-        self._problem, self._folder = dataclasses.replace(problem, rows=None), folder
+        self.problem, self._folder = problem, folder
+        # A process that computes the reference gets the inputs, and needs no user's book.
+        self._without_rows = dataclasses.replace(problem, rows=None)
+        # The reference's own draws, once code that draws other random numbers has needed them.
+        self.populations: dict[str, Any] = {}
         # A slow reference loops in Python, and needs a few items at once to make each turn worth its while.
         self.block = max(1, min(BLOCK_ITEMS, int(_BLOCK_S / cost_s)), min(24, int(10 * _BLOCK_S / cost_s)))
         self.processes = 0
@@ -125,7 +129,7 @@ class References:
         self._calculators = Calculators(self.processes)
 
     def _once(self, name: str, compute: Callable[[], Kept], copies: float = 1) -> Kept:
-        """Kept if so many like it would fit. A file that can't be written or read costs only the time."""
+        """Compute something, or read it from the folder. It is kept there if `copies` of its size would fit."""
         if not self._folder:
             return compute()
         path = self._folder / name
@@ -139,17 +143,17 @@ class References:
         return result
 
     def outputs(self, numbers: slice, indices: Array, inputs: Columns) -> Columns:
-        """For a block of the sample."""
+        """The reference's outputs for a block of the sample."""
 
         def compute() -> Columns:
-            return self._calculators.call(_compute, self._problem, indices, inputs)
+            return self._calculators.call(_compute, self._without_rows, indices, inputs)
 
         name = f"{numbers.start}-{numbers.stop}-of-{self.sample.count}"
         return self._once(name, compute, numbers.stop / len(indices))
 
     def verdict_on(self, arrays: Columns, judge: Callable[[], Kept]) -> Kept:
-        """A certificate depends on the answers, so it serves another case only if every bit of them is the same."""
-        digest = hashlib.sha256(repr((self._problem.seed, self._problem.share, self.in_full)).encode())
+        """Call `judge`, or reuse another case's certificate if every bit of its arrays was the same."""
+        digest = hashlib.sha256(repr((self.problem.seed, self.problem.share, self.in_full)).encode())
         for array in arrays.values() if self._folder else ():
             digest.update(np.ascontiguousarray(array).data)
         return self._once(digest.hexdigest(), judge)

@@ -48,3 +48,8 @@ def sample_until_steady(
             if clock() >= end:
                 break
     return samples
+
+
+def summed(earlier_s: list[float], chunk_s: list[float]) -> list[float]:
+    """A case's samples after one more chunk: sample i is the sum of every chunk's i-th time."""
+    return [before + now for before, now in zip(earlier_s, chunk_s, strict=True)] if earlier_s else chunk_s

@@ -2,13 +2,14 @@
 
 import contextlib
 import math
+import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from finbench.backends import open_device
-from finbench.backends.context import Call, Context, Program
+from finbench.backends.context import Call, Context, Kernels
 from finbench.backends.source import assemble, expand
 from finbench.backends.text import TextContext
 from finbench.errors import DeviceError
@@ -59,24 +60,34 @@ def _functions(feature: Feature) -> Sequence[_Function]:
 
 
 def _launch(
-    context: Context, program: Program, kernel: str, groups: int, arguments: Sequence[np.generic], *arrays: Array
+    context: Context, kernels: Kernels, kernel: str, groups: int, arguments: Sequence[np.generic], *arrays: Array
 ) -> float:
-    """The kernel's seconds. Its last arguments are the arrays, and the last of those gets its results."""
+    """Run a kernel whose last arguments are the arrays, the last of which gets its results.
+
+    Returns its seconds by the wall clock, since some drivers' events count in other units.
+    """
     stream = context.streams[0]
     with contextlib.ExitStack() as stack:
         buffers = [stack.enter_context(contextlib.closing(context.allocate(a.dtype, a.shape))) for a in arrays]
         for buffer, array in zip(buffers, arrays, strict=True):
             stream.upload(buffer, array)
-        seconds = stream.prepare(program, [Call(kernel, groups, [*arguments, *buffers])])()()
+        span = stream.prepare(kernels, [Call(kernel, groups, [*arguments, *buffers])])
+        stream.finish()
+        start = time.perf_counter()
+        span()()
+        seconds = time.perf_counter() - start
         stream.download(buffers[-1], arrays[-1])
         stream.finish()
     return seconds
 
 
 def _worst_error(
-    context: Context, program: Program, function: _Function, ends: Array, sample: int
+    context: Context, kernels: Kernels, function: _Function, ends: Array, sample: int
 ) -> tuple[float, float, float]:
-    """Of about `sample` numbers between two ends: the worst error in epsilons, its argument, and the seconds taken."""
+    """Try about `sample` numbers between two ends.
+
+    Returns the worst error in epsilons, its argument, and the seconds.
+    """
     first, last = map(int, ends.view(f"u{ends.itemsize}"))
     stride = math.ceil((last - first) / sample) | 1
     found = np.full((2, _THREADS), np.nan, ends.dtype)
@@ -86,7 +97,7 @@ def _worst_error(
         ends.dtype.type(function.least),
     ]
     kernel = f"try_{function.name.replace(' ', '_')}"
-    seconds = _launch(context, program, kernel, _THREADS // program.tile, arguments, found)
+    seconds = _launch(context, kernels, kernel, _THREADS // kernels.tile, arguments, found)
     with np.errstate(all="ignore"):
         x, y = found[:, : last - first + 1].astype(np.longdouble)
         exact = function.exact(x)
@@ -95,14 +106,14 @@ def _worst_error(
     return float(errors.max()), float(x[errors.argmax()]), seconds
 
 
-def _try_accuracy(context: Context, feature: Feature, program: Program) -> Result:
+def _try_accuracy(context: Context, feature: Feature, kernels: Kernels) -> Result:
     worst = 0.0
     for function in _functions(feature):
         for ends in np.array(function.ranges, PRECISIONS[feature.precision]):
-            error, x, seconds = _worst_error(context, program, function, ends, _FIRST_SAMPLE)
+            error, x, seconds = _worst_error(context, kernels, function, ends, _FIRST_SAMPLE)
             sample = min(int(_FIRST_SAMPLE * _SECONDS_PER_RANGE / max(seconds, 1e-6)), _LARGEST_SAMPLE)
             if error <= function.allowed and sample > _FIRST_SAMPLE:
-                error, x, _ = _worst_error(context, program, function, ends, sample)
+                error, x, _ = _worst_error(context, kernels, function, ends, sample)
             if error > function.allowed:
                 return Result(
                     False, f"the {function.name} of {x:.9g} is {error:.3g} ε out, and {function.allowed} is allowed"
@@ -111,8 +122,8 @@ def _try_accuracy(context: Context, feature: Feature, program: Program) -> Resul
     return Result(True, f"within {worst:.1f} ε")
 
 
-def _try_known_answers(context: Context, feature: Feature, program: Program) -> Result:
-    width, generator = program.tile, np.random.default_rng(0)
+def _try_known_answers(context: Context, feature: Feature, kernels: Kernels) -> Result:
+    width, generator = kernels.tile, np.random.default_rng(0)
     given: Array
     if feature.name == "shuffle":
         given = generator.normal(size=(width, width)).astype(PRECISIONS[feature.precision])
@@ -125,13 +136,13 @@ def _try_known_answers(context: Context, feature: Feature, program: Program) -> 
         given = generator.integers(2**32, size=(width * width, 2), dtype=np.uint32)
         wanted = given.prod(axis=1, dtype=np.uint64).astype("<u8").view("<u4").reshape(given.shape)
     found = np.zeros_like(given)
-    _launch(context, program, f"try_{feature.name}", width, [], given, found)
+    _launch(context, kernels, f"try_{feature.name}", width, [], given, found)
     if wrong := np.count_nonzero(found != wanted):
         return Result(False, f"{wrong:,} of {found.size:,} answers are wrong, in work-groups of {width}")
     return Result(True, "exact")
 
 
-def _compile(context: Context, precision: str, features: Sequence[Feature]) -> Program:
+def _compile(context: Context, precision: str, features: Sequence[Feature]) -> Kernels:
     assert isinstance(context, TextContext)
     shape = Shape(context.device.wave_size, 1)
     text = assemble(expand(KERNELS / "trials.h"), context.language, precision, shape)
@@ -141,19 +152,19 @@ def _compile(context: Context, precision: str, features: Sequence[Feature]) -> P
 def run_trial(device: Device, feature: Feature) -> Result:
     context = open_device(device)
     try:
-        program = _compile(context, feature.precision, [feature])
+        kernels = _compile(context, feature.precision, [feature])
     except DeviceError:
         # Unless the text compiles without it, the feature isn't to blame.
         _compile(context, feature.precision, [])
         return Result(False, "it doesn't compile")
     has_known_answers = feature.name in ("maximum", "shuffle", "wide_product")
-    return (_try_known_answers if has_known_answers else _try_accuracy)(context, feature, program)
+    return (_try_known_answers if has_known_answers else _try_accuracy)(context, feature, kernels)
 
 
 def run_plain_kernel(device: Device) -> None:
     """Raises DeviceError unless the device can run a kernel that has no features."""
     context, found = open_device(device), np.zeros(device.wave_size, np.uint32)
-    program = _compile(context, "fp32", [])
-    _launch(context, program, "try_nothing", len(found) // program.tile, [], found)
+    kernels = _compile(context, "fp32", [])
+    _launch(context, kernels, "try_nothing", len(found) // kernels.tile, [], found)
     if not np.array_equal(found, range(len(found))):
         raise DeviceError(f"{device.id} gives wrong answers with no features too.")

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from finbench.engine.blocks import map_blocks, patiently
-from finbench.engine.estimates import Part
+from finbench.engine.blocks import map_blocks, with_heartbeat
+from finbench.engine.estimates import Reductions
 from finbench.engine.references import EDGE_ITEMS, References
 from finbench.engine.workspace import POISON
 from finbench.errors import InputError
@@ -18,6 +18,7 @@ from finbench.spec import DATE, Array, Certificate, Check, Column, Columns, Esti
 from finbench.spec.arrays import read_only
 
 _SCAN_ITEMS = 2**20
+NEVER_WRITTEN = "(never written)"
 
 
 @dataclass(frozen=True)
@@ -33,15 +34,15 @@ class Verdict:
     worst: str = ""
     # Anything wrong other than an item's outputs.
     fault: str = ""
-    # The same with no input or output in it, if `fault` quotes any.
+    # The fault in words that quote no input or output, if `fault` does quote any.
     fault_without_values: str = ""
     # The worst of each check on a single figure, and why any comparison with a closed form was left out.
     checks: Mapping[str, Check] = field(default_factory=dict)
     left_out: str | None = None
     # What a certificate looked at, if not everything.
     sample: str = ""
-    parts: tuple[Part, ...] = ()
-    # Each launch's, if the code draws its own random numbers.
+    reductions: tuple[Reductions, ...] = ()
+    # A fingerprint of each launch, if the code draws its own random numbers.
     fingerprints: tuple[Array, ...] = ()
     estimates: Mapping[str, Estimate] = field(default_factory=dict)
     # Why there are none, if they would mislead.
@@ -61,7 +62,7 @@ class Verdict:
             checks={**self.checks, **other.checks} | {check.name: check for check in checks},
             left_out=self.left_out or other.left_out,
             sample=self.sample or other.sample,
-            parts=self.parts + other.parts,
+            reductions=self.reductions + other.reductions,
             fingerprints=self.fingerprints + other.fingerprints,
             estimates={**self.estimates, **other.estimates},
             no_estimate=self.no_estimate or other.no_estimate,
@@ -85,7 +86,7 @@ class Verdict:
         )
 
     def failure_at(self, place: Callable[[int], str]) -> str | None:
-        """`place` names an item, given its index."""
+        """The failure in words, if there is one. `place` names an item, given its index."""
         if not self.wrong:
             return self.fault or None
         count = f"{self.wrong:,} of {self.checked:,} checked {'is' if self.wrong == 1 else 'are'} wrong"
@@ -124,7 +125,7 @@ def _show(column: Column, value: np.generic) -> str:
 
 
 def _if_unwritten(value: np.generic) -> str:
-    return " (never written)" * (set(value.tobytes()) == {POISON})
+    return f" {NEVER_WRITTEN}" if set(value.tobytes()) == {POISON} else ""
 
 
 def _judge(column: Column, got: Array, want: Array, allowed: Array | float | None) -> tuple[Array, Verdict]:
@@ -158,7 +159,7 @@ def _judge(column: Column, got: Array, want: Array, allowed: Array | float | Non
 
 
 def widened(inputs: Columns) -> Columns:
-    """As the reference takes them: real numbers in float64, and all of them read-only."""
+    """The inputs as the reference takes them: real numbers in float64, and all of them read-only."""
     return read_only({n: v.astype(np.float64, copy=False) if v.dtype.kind == "f" else v for n, v in inputs.items()})
 
 
@@ -171,7 +172,7 @@ def _compare(
     reference: Callable[..., Columns],
     certificate: Certificate | None = None,
 ) -> Verdict:
-    """The items with these indices, of a launch that starts at `first`."""
+    """The verdict on the items with these indices, of a launch that starts at `first`."""
     benchmark, positions = problem.benchmark, indices - first
     is_run = positions[-1] - positions[0] == len(positions) - 1
     rows = slice(positions[0], positions[-1] + 1) if is_run else positions
@@ -222,7 +223,7 @@ def validate(problem: Problem, first: int, inputs: Columns, outputs: Columns, re
         return compare(sample.indices(numbers.start, numbers.stop), functools.partial(references.outputs, numbers))
 
     def by_certificate(certify: Callable[..., Certificate]) -> Verdict:
-        found = patiently(lambda: certify(problem, widened(inputs), outputs, references.in_full, usable_cores()))
+        found = with_heartbeat(lambda: certify(problem, widened(inputs), outputs, references.in_full, usable_cores()))
         verdict = compare(np.arange(count), benchmark.reference, found)
         checked = max(int(count * found.share), verdict.wrong, 1)
         return sum(map(Verdict.of, found.checks), dataclasses.replace(verdict, checked=checked, sample=found.sample))
@@ -230,7 +231,7 @@ def validate(problem: Problem, first: int, inputs: Columns, outputs: Columns, re
     if benchmark.certify:
         return references.verdict_on({**inputs, **outputs}, functools.partial(by_certificate, benchmark.certify))
     if not benchmark.splittable:
-        return patiently(lambda: of_block(slice(0, count)))
+        return with_heartbeat(lambda: of_block(slice(0, count)))
     start, stop = sample.count_below(first), sample.count_below(first + count)
     total = sum(map_blocks(of_block, stop, references.block, start, references.processes), Verdict())
     if stop - start == count or total.wrong:
@@ -261,7 +262,7 @@ def validate(problem: Problem, first: int, inputs: Columns, outputs: Columns, re
 
 
 def scan(problem: Problem, first: int, outputs: Columns) -> Verdict:
-    """For values that are wrong whatever the draws were."""
+    """Look for values that are wrong whatever the draws were."""
     for column in problem.outputs:
         values = outputs[column.name]
         if (suspect := _is_suspect(column, values)).any():

@@ -4,12 +4,14 @@ import contextlib
 import math
 import os
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from finbench.backends.context import Buffer, Call, Context, Program, Span, Stream
+from finbench.backends.context import Buffer, Context, Stream
+from finbench.backends.program import Program, Work
+from finbench.engine import estimates
 from finbench.errors import InputError
 from finbench.spec import Columns, Implementation, Launch, Problem
 
@@ -35,7 +37,7 @@ class Slot(NamedTuple):
 
 
 def layout(implementation: Implementation, launch: Launch) -> dict[str, Slot]:
-    """Columns are padded to whole tiles."""
+    """Every buffer of a launch, by name. Columns are padded to whole tiles."""
     problem, benchmark = launch.problem, launch.problem.benchmark
     real, padded = np.dtype(problem.real), (launch.tiles * launch.tile,)
     slots = {name: Slot("table", values.dtype, values.shape) for name, values in problem.tables.items()}
@@ -60,28 +62,31 @@ class Workspace:
     def __init__(
         self, context: Context, stream: Stream, implementation: Implementation, launch: Launch, guard_bytes: int = 0
     ) -> None:
-        self.stream = stream
-        self._implementation, self._steps_per_span = implementation, context.steps_per_span
+        self.stream, self.implementation = stream, implementation
         self.slots = layout(implementation, launch)
         # Random, so that a kernel can't write what is there.
         self._guard = np.frombuffer(os.urandom(guard_bytes), np.uint8)
-        self._buffers: dict[str, Buffer] = {}
+        self.by_name: dict[str, Buffer] = {}
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(self.close)
             for name, slot in self.slots.items():
-                self._buffers[name] = context.allocate(slot.dtype, slot.shape, guard_bytes)
+                self.by_name[name] = context.allocate(slot.dtype, slot.shape, guard_bytes)
             for _, buffer, offset in self._guards():
                 stream.upload(buffer, self._guard, offset)
             self.set_tables(launch.problem)
             on_failure.pop_all()
 
     def close(self) -> None:
-        while self._buffers:
-            self._buffers.popitem()[1].close()
+        while self.by_name:
+            self.by_name.popitem()[1].close()
 
-    def drop_scratch(self) -> None:
+    def free_scratch(self) -> None:
         for name in self.buffers("scratch"):
-            self._buffers.pop(name).close()
+            self.by_name.pop(name).close()
+
+    @property
+    def size_bytes(self) -> int:
+        return sum(slot.size_bytes for slot in self.slots.values())
 
     def set_tables(self, problem: Problem) -> None:
         for name, buffer in self.buffers("table").items():
@@ -89,7 +94,7 @@ class Workspace:
         self.upload("table")
 
     def _guards(self) -> Iterator[tuple[str, Buffer, int]]:
-        for name, buffer in self._buffers.items() if len(self._guard) else ():
+        for name, buffer in self.by_name.items() if len(self._guard) else ():
             yield f"before the start of {name}", buffer, -len(self._guard)
             yield f"past the end of {name}", buffer, self.slots[name].size_bytes
 
@@ -103,26 +108,35 @@ class Workspace:
         return [where for where, guard in found.items() if not np.array_equal(guard, self._guard)]
 
     def buffers(self, *roles: str) -> dict[str, Buffer]:
-        return {name: buffer for name, buffer in self._buffers.items() if self.slots[name].role in roles}
+        return {name: buffer for name, buffer in self.by_name.items() if self.slots[name].role in roles}
 
     def arrays(self, role: str, count: int | None = None) -> Columns:
         """The host's copies, of the first `count` items. They are valid only until the workspace closes."""
         return {name: buffer.host[:count] for name, buffer in self.buffers(role).items()}
 
-    def aggregates(self, launch: Launch) -> Columns:
+    def _aggregates(self, launch: Launch) -> Columns:
         arrays, problem = self.arrays("aggregate"), launch.problem
         return {
             c.name: arrays[c.name].reshape(c.shape_for(problem, launch.count)) for c in problem.benchmark.aggregates
         }
 
     def outputs(self, launch: Launch) -> Columns:
-        """Without padding, and with the aggregates."""
-        return {**self.arrays("output", launch.count), **self.aggregates(launch)}
+        """Host copies of the outputs and aggregates, unpadded."""
+        return {**self.arrays("output", launch.count), **self._aggregates(launch)}
+
+    def reductions(self, launch: Launch) -> estimates.Reductions:
+        """What a launch adds to the estimates, from the host's copies."""
+        stored = self.arrays("moments")
+        moments = {
+            mean.column: estimates.from_tiles(stored[mean.buffer].reshape(launch.tiles, -1, _MOMENTS))
+            for mean in launch.problem.means
+        }
+        return estimates.Reductions(moments, {name: a.copy() for name, a in self._aggregates(launch).items()})
 
     def borrow(self, columns: Columns) -> None:
         """These arrays become the host's copies of the buffers with their names."""
         for name, array in columns.items():
-            self._buffers[name].host = array[: self.slots[name].shape[0]]  # type: ignore[misc]
+            self.by_name[name].host = array[: self.slots[name].shape[0]]  # type: ignore[misc]
 
     def upload(self, *roles: str) -> None:
         for buffer in self.buffers(*roles).values():
@@ -135,7 +149,7 @@ class Workspace:
         self.stream.finish()
 
     def poison(self) -> None:
-        """Queue the spoiling of all that kernels write on the device."""
+        """Queue the filling of the device's outputs and scratch with 0xFF."""
         for buffer in self.buffers(*WRITTEN, "scratch").values():
             self.stream.fill(buffer, POISON)
 
@@ -144,24 +158,8 @@ class Workspace:
             buffer.host.view(np.uint8).fill(POISON)
 
     def checksums(self, *roles: str) -> dict[str, int]:
-        """Of the host's copies."""
+        """A checksum of each host copy."""
         return {name: zlib.crc32(buffer.host.data) for name, buffer in self.buffers(*roles).items()}
 
-    def calls(self, launch: Launch) -> list[Call]:
-        calls = []
-        for step in self._implementation.steps(launch):
-            for each in step.arguments:
-                if not (each in self._buffers if isinstance(each, str) else isinstance(each, np.generic)):
-                    raise InputError(
-                        f"The step {step.kernel} is given {each!r}, which is neither a NumPy scalar, such as "
-                        f"np.uint32(1), nor one of these buffers: {', '.join(self._buffers)}."
-                    )
-            arguments = [self._buffers[each] if isinstance(each, str) else each for each in step.arguments]
-            calls.append(Call(step.kernel, step.groups or launch.tiles, arguments))
-        if not calls:
-            raise InputError(f"An implementation of {launch.problem.benchmark.name} has no steps.")
-        return calls
-
-    def prepare(self, program: Program, calls: Sequence[Call]) -> list[Span]:
-        each = self._steps_per_span
-        return [self.stream.prepare(program, calls[first : first + each]) for first in range(0, len(calls), each)]
+    def bind(self, program: Program, launch: Launch) -> Work:
+        return program.bind(launch, self.by_name, self.stream)

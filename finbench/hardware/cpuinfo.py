@@ -36,7 +36,7 @@ def _implementer_name(implementer: int) -> str:
 
 
 def name_in(cpuinfo: str, soc_id: str) -> str:
-    """Empty if it gives none. An Arm CPU's `model name`, if it has one, is only the architecture's."""
+    """The CPU's name in /proc/cpuinfo's text, or nothing. An Arm CPU's `model name` is only the architecture's."""
     if cores := _arm_cores(cpuinfo):
         names = " + ".join(_CORES.get(core, f"{_implementer_name(core[0])} part {core[1]:#05x}") for core in cores)
         return f"{_CHIPS[soc_id]} ({names})" if soc_id in _CHIPS else names

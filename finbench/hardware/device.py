@@ -10,7 +10,7 @@ USUAL_WAVE_SIZE = 32
 
 @dataclass(frozen=True)
 class Feature:
-    """One of those in kernels/lib/features.h, in one precision, from one of the files in kernels/features/."""
+    """A feature of kernels/lib/features.h, in one precision, from one of the files in kernels/features/."""
 
     name: str
     precision: str

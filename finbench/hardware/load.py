@@ -23,7 +23,7 @@ def _others_s() -> tuple[float, int]:
 
 
 class LoadWatch:
-    """Adds up over each `with` block."""
+    """Watches for other work on the machine, and adds it up over each `with` block."""
 
     def __init__(self, sensors: Sensors) -> None:
         self._sensors = sensors

@@ -31,7 +31,7 @@ def _first_match(patterns: dict[str, str], text: str) -> str | None:
 
 
 def gpu_maker(vendor_id: int, vendor: str, name: str) -> str | None:
-    """Only for a GPU: CPUs turn up with any maker's id and with "Radeon" in their names."""
+    """A GPU's maker. It isn't for CPUs, which turn up with any maker's id and with "Radeon" in their names."""
     return PCI_VENDORS.get(vendor_id) or _first_match(_MAKER_WORDS, vendor) or _first_match(_MAKER_WORDS, name)
 
 

@@ -117,7 +117,7 @@ def _device_files(root: Path) -> tuple[DeviceFile, ...]:
 
 
 def _ask_nvidia_smi(field: str) -> str:
-    """A line for each GPU, or nothing."""
+    """One of nvidia-smi's fields, as a line for each GPU, or nothing."""
     if not (tool := shutil.which("nvidia-smi")):
         return ""
     try:
@@ -141,6 +141,6 @@ def _nvidia_driver(root: Path) -> str | None:
 
 
 def inspect_system(environment: Mapping[str, str], root: Path = Path("/")) -> System:
-    """Reads files only, and loads no driver."""
+    """What the operating system shows of GPUs. This loads no driver."""
     is_linux = sys.platform == "linux"
     return System(is_linux, _pci_gpus(root), _device_files(root), _nvidia_driver(root), environment, root)

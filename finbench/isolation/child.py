@@ -12,7 +12,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from typing import IO, Any, TypeVar, cast
 
@@ -205,18 +205,3 @@ def call_once(function: Callable[..., Result], *arguments: Any, timeout_s: float
     """`function(*arguments)`, in a child of its own."""
     with contextlib.closing(Child()) as child:
         return child.call(function, *arguments, timeout_s=timeout_s)
-
-
-def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """For work that waits on children. It isn't an executor's threads, which Ctrl-C would have to wait for."""
-
-    def work(item: Item, future: "Future[Result]") -> None:
-        try:
-            future.set_result(function(item))
-        except BaseException as error:
-            future.set_exception(error)
-
-    jobs: list[tuple[Item, Future[Result]]] = [(item, Future()) for item in items]
-    for job in jobs:
-        threading.Thread(target=work, args=job, daemon=True).start()
-    return [future.result() for _, future in jobs]

@@ -4,21 +4,23 @@ import contextlib
 import functools
 import weakref
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from finbench.backends import BACKENDS, driver_settings, open_device
-from finbench.backends.function import PricerContext
-from finbench.engine.chunks import UNSHARED, Sharing
-from finbench.engine.executor import Executor, is_built_in
+from finbench.backends import backend_named, driver_settings, open_device
+from finbench.engine import memory
+from finbench.engine.executor import Executor
+from finbench.engine.memory import UNSHARED, Sharing
 from finbench.engine.overlap import most_slices
 from finbench.engine.references import References
 from finbench.hardware.device import Device
 from finbench.isolation.child import Child
 from finbench.isolation.pool import borrow
 from finbench.isolation.serve import report_progress
-from finbench.spec import Implementation, KernelText, Problem, Shape
+from finbench.jobs.options import Measuring
+from finbench.records.info import CaseInfo
+from finbench.spec import Implementation, Problem, Shape
 
 _used_several_streams: weakref.WeakSet[Child] = weakref.WeakSet()
 
@@ -27,17 +29,16 @@ _used_several_streams: weakref.WeakSet[Child] = weakref.WeakSet()
 class Case:
     problem: Problem
     device: Device
-    validate: str = "auto"
+    measuring: Measuring = field(default_factory=Measuring)
     threads: int | None = None
     # A kernel text to run in place of the implementation's own.
     edited_text: str | None = None
-    energy: bool = False
     repeat: int = 1
     # A tuned launch shape.
     shape: Shape | None = None
     implementation_name: str = Implementation.name
     # The first item and the number of them that this process measures, if MPI ranks share the problem.
-    span: tuple[int, int] | None = None
+    item_range: tuple[int, int] | None = None
     sharing: Sharing = UNSHARED
     # Where the worker writes each item's inputs and outputs, and the suffix that names the format.
     output: tuple[Path, str] | None = None
@@ -48,15 +49,31 @@ class Case:
     build_options: tuple[str, ...] = ()
 
     @property
+    def _declared(self) -> Implementation | None:
+        known = backend_named(self.device.backend).implementations(self.problem.benchmark)
+        return next((each for each in known if each.name == self.implementation_name), None)
+
+    @property
     def implementation(self) -> Implementation | None:
-        """None if the benchmark has none of that name for the device's backend."""
-        if self.device.backend not in BACKENDS:
-            return PricerContext.implementation
-        known = BACKENDS[self.device.backend].implementations(self.problem.benchmark)
-        found = next((each for each in known if each.name == self.implementation_name), None)
-        if self.build_options and isinstance(found, KernelText):
-            return replace(found, build_options=(*found.build_options, *self.build_options))
-        return found
+        """As this case runs it. None if the benchmark has none of that name for the device's backend."""
+        return self._declared and self._declared.adjusted(self.shape, self.edited_text, self.build_options)
+
+    @property
+    def kernel_source(self) -> str:
+        """Where its code is from, in a record's words."""
+        if (implementation := self.implementation) and implementation.is_users_own:
+            return "file"
+        is_plugins = self.problem.benchmark.is_plugin or self.implementation_name != Implementation.name
+        return "plugin" if is_plugins else "builtin"
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether finbench vouches for the code. Any other code gets further checks."""
+        # A macro among the options can change the code as much as an edit can.
+        if self.build_options:
+            return False
+        # A backend's own implementation, such as the reference, is finbench's even for a plugin's benchmark.
+        return self.kernel_source == "builtin" or self._declared not in self.problem.benchmark.implementations
 
     @contextlib.contextmanager
     def worker(self, for_timing: bool = False) -> Iterator[Child]:
@@ -65,7 +82,9 @@ class Case:
         Once a process has run kernels on several streams, an NVIDIA GPU takes about 0.4 µs longer over each later
         kernel. So a case that uses one stream is never timed in a process that has used several.
         """
-        variables = BACKENDS[self.device.backend].thread_variables(self.device, self.threads) if self.threads else {}
+        variables = (
+            backend_named(self.device.backend).thread_variables(self.device, self.threads) if self.threads else {}
+        )
         borrowed = functools.partial(borrow, self.device.id, driver_settings(), variables)
         overlaps = self.device.type == "gpu" and most_slices(self.problem, self.problem.size) > 1
         if for_timing and not overlaps:
@@ -77,20 +96,23 @@ class Case:
                 _used_several_streams.add(child)
             yield child
 
-    def executor(
-        self, pricer: PricerContext | None = None, use_processes: bool = True, most_checked: int | None = None
-    ) -> Executor:
-        """This opens the device, so it belongs in the worker. The last two arguments are for the reference."""
+    def executor(self, use_processes: bool = True, most_checked: int | None = None) -> Executor:
+        """This opens the device, so it belongs in the worker. The arguments are for the reference."""
         report_progress("opening the device", 0)
-        context = pricer or open_device(self.device, self.threads)
-        implementation = pricer.implementation if pricer else self.implementation
+        context, implementation = open_device(self.device, self.threads), self.implementation
         assert implementation
         # Code with its own draws is compared with a distribution, which the usual sample shows well enough.
-        is_outside = not (is_built_in(self.problem, implementation, self.edited_text) or implementation.own_draws)
+        is_outside = not (self.is_built_in or implementation.own_draws)
         references = References(
-            self.problem, self.validate, self.reference_folder, use_processes, most=most_checked, is_outside=is_outside
+            self.problem,
+            self.measuring.validate,
+            self.reference_folder,
+            use_processes,
+            most=most_checked,
+            is_outside=is_outside,
         )
-        return Executor(context, self.problem, implementation, self.shape, self.edited_text, references, self.sharing)
+        room_bytes = memory.room_for_scratch(context, self.sharing)
+        return Executor(context, self.problem, implementation, references, self.is_built_in, self.sharing, room_bytes)
 
 
 @dataclass(frozen=True)
@@ -102,7 +124,7 @@ class Outcome:
     # Values for the record's columns, by name.
     columns: Mapping[str, Any] = field(default_factory=dict)
     samples_s: tuple[float, ...] = ()
-    details: Mapping[str, Any] = field(default_factory=dict)
+    info: CaseInfo = field(default_factory=CaseInfo)
     # Why the case's output file is incomplete, if it is.
     output_error: OSError | None = None
     # The reason with values from the user's book. It is shown to the user, and never stored.

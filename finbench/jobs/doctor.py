@@ -22,11 +22,10 @@ def _price_and_check(device: Device) -> None:
 
     for precision in device.precisions:
         case = Case(Problem(BLACK_SCHOLES, precision, OPTIONS, BLACK_SCHOLES.defaults, 0), device)
-        with case.executor() as executor:
+        with case.executor().load(0, OPTIONS) as chunk:
             report_progress("launching", 0)
-            executor.load(0, OPTIONS)
-            executor.round_trip(poisoned=True)
-            if failure := executor.verify().failure:
+            chunk.round_trip()
+            if failure := chunk.verify().failure:
                 raise ValidationError(f"In {precision}, {failure}")
 
 

@@ -3,16 +3,15 @@
 import dataclasses
 from collections.abc import Iterable
 
+from finbench.backends import backend_named
 from finbench.records.result import CaseResult
-
-_KERNEL_BACKENDS = ("cuda", "opencl", "numba")
 
 
 def has_declared_counts(kernel_source: str, implementation: str, backend: str) -> bool:
     """Whether the benchmark's operation counts apply. They are of its own kernels, and other code may differ."""
     if kernel_source == "builtin":
-        return backend in _KERNEL_BACKENDS
-    return kernel_source == "plugin" and implementation == "default" and backend != "numpy"
+        return backend_named(backend).runs_kernels
+    return kernel_source == "plugin" and implementation == "default" and not backend_named(backend).runs_reference
 
 
 def operation_counts(case: CaseResult) -> tuple[float, float] | None:

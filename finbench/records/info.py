@@ -60,6 +60,7 @@ class DeviceLimits(Struct, frozen=True, omit_defaults=True):
 
 class EnergyUse(Struct, frozen=True):
     power_w: float
+    # The share of the time that a kernel was running. The rest is paid for too.
     busy_share: float
     launch_j: float
     meter: str | None = None

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from finbench.backends import compiler_settings
+from finbench.backends import backend_named
 from finbench.backends.source import text_hash
 from finbench.hardware.makers import runtime_of
 from finbench.records.decoding import decode
@@ -68,7 +68,9 @@ def migrate(fields: dict[str, Any], machine: MachineInfo, place: str) -> dict[st
     if old.estimate is not None:
         implied["estimates"] = {"price": {"value": old.estimate, "standard_error": old.standard_error}}
     if old.compiler is not None:
-        implied["compiler_settings"] = compiler_settings(old.backend, runtime_of(old.platform), machine.environment)
+        implied["compiler_settings"] = backend_named(old.backend).compiler_settings(
+            runtime_of(old.platform), machine.environment
+        )
     if old.kernel_source == "file":
         if named := re.search(r"(?:^|\0)--kernel[=\0]([^\0]+)", "\0".join(machine.command or ())):
             implied["kernel_file"] = named[1]

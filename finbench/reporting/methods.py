@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
-from finbench.backends import TEXT_BACKENDS, title_of
+from finbench.backends import PYTHON, TEXT_BACKENDS, backend_named
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
 from finbench.records.pooling import ENOUGH_RUNS, OTHER_DRIFT
@@ -33,7 +33,7 @@ def _device(point: Point) -> str:
     facts = [f"driver {case.driver}"] if case.backend in TEXT_BACKENDS else []
     facts += [" ".join((case.info.compiler or "").split()[:4]).rstrip(",")]
     facts += [threads_of(case), *(case.info.compiler_settings or ())]
-    return f"{case.device_name} through {title_of(case.backend)} ({', '.join(filter(None, facts))})"
+    return f"{case.device_name} through {backend_named(case.backend).title} ({', '.join(filter(None, facts))})"
 
 
 def _host(record: Record) -> str:
@@ -74,7 +74,9 @@ def _timing(runs: list[CaseResult], points: Sequence[Point]) -> Iterator[str]:
 
 def _validation(runs: list[CaseResult]) -> Iterator[str]:
     if drawn := [run for run in runs if run.info.own_draws]:
-        which = _listed(f"{run.benchmark} through {run.implementation or title_of(run.backend)}" for run in drawn)
+        which = _listed(
+            f"{run.benchmark} through {run.implementation or backend_named(run.backend).title}" for run in drawn
+        )
         yield f"For {which}, the code drew its own random numbers, and was checked statistically against the reference."
         if not (runs := [run for run in runs if not run.info.own_draws]):
             return
@@ -135,7 +137,7 @@ def _command_for(cases: list[CaseResult]) -> str:
 def record_commands(record: Record) -> list[str]:
     if record.machine.command is not None:
         return [_launcher(record.cases[0]) + shlex.join(record.machine.command)]
-    built_in = [case for case in record.cases if case.backend != "python"]
+    built_in = [case for case in record.cases if case.backend != PYTHON.name]
     alike = grouped(built_in, lambda case: (case.benchmark, case.device_id, case.precision, case.params, case.seed))
     in_pytest = ["pytest  # on the tests that hold your own pricers"] if len(built_in) < len(record.cases) else []
     return [*in_pytest, *map(_command_for, alike.values())]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from finbench.backends import BACKENDS, title_of
+from finbench.backends import BACKENDS, backend_named
 from finbench.records.benchmark_facts import with_added_params
 from finbench.records.comparison import grouped
 from finbench.records.reading import Record
@@ -45,7 +45,7 @@ def _devices_of(case: CaseResult) -> str:
 
 
 def device_name(case: CaseResult) -> str:
-    return f"{_devices_of(case)}, {title_of(case.backend)}"
+    return f"{_devices_of(case)}, {backend_named(case.backend).title}"
 
 
 def short_names(names: Iterable[str]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
 
-from finbench.backends import BACKENDS
+from finbench.backends import BACKENDS, backend_named
 from finbench.errors import InputError
 from finbench.names import fold
 from finbench.records.comparison import grouped
@@ -133,11 +133,11 @@ def _named_by(word: str, points: Sequence[Point]) -> list[Point]:
 
 def _with_baselines(points: Sequence[Point], candidates: Sequence[Point]) -> list[Point]:
     """Give each point the candidate with the fewest ranks and most threads, from its machine or the only one."""
-    # NumPy computes in fp64 whatever the precision.
-    is_numpy = all(point.case.backend == "numpy" for point in candidates)
+    # The reference computes in fp64 whatever the precision.
+    is_reference = all(backend_named(point.case.backend).runs_reference for point in candidates)
 
     def task(point: Point) -> tuple[Hashable, ...]:
-        return *workload_of(point.case), is_numpy or point.case.precision
+        return *workload_of(point.case), is_reference or point.case.precision
 
     best: dict[Hashable, dict[str, Point]] = {}
     for key, alike in grouped(candidates, task).items():

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Iterator, Sequence
 
-from finbench.backends import title_of
+from finbench.backends import TEXT_BACKENDS, backend_named
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
 from finbench.records.result import CaseResult
@@ -27,9 +27,9 @@ def _column_groups(names: Sequence[str]) -> Iterator[Sequence[str]]:
 
 def _through(rows: Sequence[Row]) -> str:
     def words(case: CaseResult) -> str:
-        if (title := title_of(case.backend)) != case.platform:
+        if (title := backend_named(case.backend).title) != case.platform:
             return f"{title} ({case.platform} {case.driver})"
-        return f"{title} (driver {case.driver})" if case.backend == "cuda" else f"{title} {case.driver}"
+        return f"{title} (driver {case.driver})" if case.backend in TEXT_BACKENDS else f"{title} {case.driver}"
 
     return first_few((words(row.case) for row in rows), 8)
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from finbench.backends import BACKENDS, LIBRARIES, Settings, driver_settings
 from finbench.errors import DeviceError
 from finbench.hardware.device import Device, Probe, failed_probe
-from finbench.isolation.child import in_parallel
 from finbench.names import choose
+from finbench.threads import in_background
 
 USUAL_BACKENDS = tuple(name for name in BACKENDS if name not in LIBRARIES)
 _found: dict[tuple[str, Settings], Probe] = {}
@@ -30,11 +30,12 @@ def _probe(name: str) -> Probe:
 
 def discover(backends: Iterable[str] = USUAL_BACKENDS) -> list[Probe]:
     """What each backend offers. A sound answer is remembered until the drivers' environment variables change."""
-    return in_parallel(_probe, backends)
+    probing = [in_background(_probe, name) for name in backends]
+    return [each.result() for each in probing]
 
 
 def usual_and(libraries: Iterable[str]) -> list[str]:
-    """The backends that are always listed, and these."""
+    """The backends that are always listed, and then these array libraries."""
     return list(dict.fromkeys([*USUAL_BACKENDS, *(choose(name, LIBRARIES, "array library") for name in libraries)]))
 
 

@@ -1,13 +1,13 @@
 """What to do about a device that is listed but can't run a kernel, or runs it wrongly."""
 
-from finbench.backends import BACKENDS
+from finbench.backends import backend_named
 from finbench.hardware.device import Device, Fault
 from finbench.hardware.install import pip
 
 
 def explain_failure(device: Device, message: str) -> Fault | None:
     """The cause and its fix, for the failures that are known."""
-    if device.backend in BACKENDS and (fault := BACKENDS[device.backend].explain(device, message)):
+    if fault := backend_named(device.backend).explain(device, message):
         return fault
     if any(code in message for code in ("OUT_OF_RESOURCES", "_MEMORY", "ALLOCATION_FAILURE", "MemoryError")):
         problem = "The device or the host ran short of memory, or a kernel reached outside its buffers."

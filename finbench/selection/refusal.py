@@ -17,8 +17,8 @@ def _bears_on(fault: Fault, selector: Selector) -> bool:
         return fault.backend == selector.backend or selector.may_use(fault.backend)
     if selector.maker and fault.maker:
         return fault.maker == selector.maker
-    if selector.backend == "cuda":
-        return fault.maker == "nvidia" or fault.backend == "cuda"
+    if selector.backend and (maker := BACKENDS[selector.backend].only_maker):
+        return fault.maker == maker or fault.backend == selector.backend
     return selector.may_use(fault.backend)
 
 
@@ -50,8 +50,9 @@ def _plain_cause(selector: Selector, evidence: Evidence) -> str:
         )
     if word in NAMED_RUNTIMES and not best(devices, parts[0]):
         return f"The {word} OpenCL runtime isn't installed, or offers no device that can be used."
-    if selector.may_use("cuda") and not selector.may_use("opencl") and not evidence.offers("nvidia", "cuda"):
-        return "CUDA needs an NVIDIA GPU, its driver, and finbench's cuda13 or cuda12 extra."
+    match [backend for backend in BACKENDS.values() if selector.may_use(backend.name)]:
+        case [only] if only.only_maker and not evidence.offers(only.only_maker, only.name):
+            return f"{only.title} needs {only.needs}."
     if selector.device and not best(devices, parts[1]):
         return f"--device takes an id or part of a name.{suggestion(selector.device, [d.id for d in devices])}"
     return "No GPU was found." if word == "gpu" else ""
@@ -84,7 +85,8 @@ def warnings_for(selectors: Sequence[Selector], chosen: Sequence[Device], probes
             causes = [str(fault) for fault in faults if fault.maker in (None, *unusable)]
             makers = " and an ".join(MAKERS[name] for name in unusable)
             return ["\n".join([f"An {makers} GPU seems to be here, but can't be used.", *causes])]
-    # An NVIDIA GPU may be running through OpenCL only because CUDA is missing.
-    may_lack_cuda = evidence.was_asked("cuda") and maker in (None, "nvidia")
-    cuda = BACKENDS["cuda"].diagnose(evidence) if may_lack_cuda else ()
-    return [str(fault) for fault in dict.fromkeys([*reported, *cuda])]
+    # A GPU may be running through OpenCL only because its maker's own backend lacks something.
+    for backend in (BACKENDS[probe.backend] for probe in probes):
+        if backend.only_maker and maker in (None, backend.only_maker):
+            reported += backend.diagnose(evidence)
+    return [str(fault) for fault in dict.fromkeys(reported)]

@@ -74,7 +74,7 @@ def _rank(device: Device) -> tuple[Any, ...]:
 
 
 def ranked(devices: Iterable[Device]) -> list[Device]:
-    """Best first."""
+    """The devices in order, best first."""
     return sorted(devices, key=_rank)
 
 

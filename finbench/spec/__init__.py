@@ -17,6 +17,7 @@ from finbench.spec.implementation import (
     Step,
     single_step,
 )
+from finbench.spec.launcher import Launcher
 from finbench.spec.parameters import Choice, Count, Number, Params
 from finbench.spec.refinement import Refinement, Shortfall
 
@@ -42,6 +43,7 @@ __all__ = [
     "Implementation",
     "KernelText",
     "Launch",
+    "Launcher",
     "Mean",
     "NumbaKernels",
     "Number",

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -126,6 +126,15 @@ class Implementation:
     of: str | None = None
     name: str = "default"
 
+    @property
+    def is_users_own(self) -> bool:
+        """Whether a user gave its code for one run, as an edited kernel or a pricer, and no plugin declares it."""
+        return False
+
+    def adjusted(self, shape: Shape | None, edited_text: str | None, build_options: tuple[str, ...]) -> Self:
+        """The implementation as one case runs it. Only a kernel text has anything to adjust."""
+        return self
+
 
 _GPU_TUNABLE = {
     "work_group_size": (32, 64, 128, 256, 512, 1024),
@@ -152,8 +161,20 @@ class KernelText(Implementation):
     cpu_tunable: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     # For the compiler, a word each. `--build-options` adds to them.
     build_options: tuple[str, ...] = ()
+    # For one case: a tuned shape in place of the default one, and `--kernel`'s whole text in place of `source`.
+    tuned_shape: Shape | None = None
+    edited_text: str | None = None
+
+    @property
+    def is_users_own(self) -> bool:
+        return self.edited_text is not None
+
+    def adjusted(self, shape: Shape | None, edited_text: str | None, build_options: tuple[str, ...]) -> Self:
+        options = (*self.build_options, *build_options)
+        return replace(self, tuned_shape=shape, edited_text=edited_text, build_options=options)
 
     def tunable(self, is_cpu: bool) -> dict[str, tuple[int, ...]]:
+        """The values that `finbench tune` may try, by their names in a Shape."""
         scalar = {"vector_width": (1,)} if self.cpu_shape.vector_width == 1 else {}
         return (
             {**_CPU_TUNABLE, **scalar, **self.cpu_tunable} if is_cpu else {**_GPU_TUNABLE, **scalar, **self.gpu_tunable}

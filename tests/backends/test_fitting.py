@@ -1,6 +1,7 @@
 import pytest
 
-from finbench.backends.context import Build, Program
+from finbench.backends.context import Kernels
+from finbench.backends.program import Build
 from finbench.backends.text import TextContext
 from support import cli, gpu, problem
 
@@ -8,10 +9,11 @@ from support import cli, gpu, problem
 class Limited(TextContext):
     """A driver whose limit for a kernel is below its limit for the device."""
 
-    language, allocate = "opencl", None
+    language = "opencl"
+    allocate = export = export_stream = span_of = None
 
     def _build(self, text, shape, options):
-        return Program(Build("", "", shape=shape), shape.tile, str)
+        return Kernels(Build("", "", shape=shape), shape.tile, str)
 
     def _work_group_limit(self, kernel):
         return self.kernel_limit

@@ -78,7 +78,8 @@ def test_help_and_list_import_nothing_slow(line):
         row.split("|")[-1].strip() for row in cli(line, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr.splitlines()
     }
     assert "typer" in imported
-    assert not imported & {"numpy", "scipy", "numba", "pyopencl", "pyarrow"}
+    # The benchmarks' declarations need NumPy.
+    assert imported & {"numpy", "scipy", "numba", "pyopencl", "pyarrow"} == ({"numpy"} if "list" in line else set())
 
 
 def test_devices_lists_ids_and_flags_as_text_and_json():

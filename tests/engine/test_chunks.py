@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyarrow import parquet
 
-from finbench.engine import chunks
+from finbench.engine import memory, sizing
 from finbench.errors import NoDeviceError
 from finbench.jobs.case import Case
 from finbench.jobs.run.measure import measure
@@ -18,7 +18,7 @@ from support import BENCHMARKS, gpu, problem, small
 
 @given(size=st.integers(1, 10**5), tiles=st.integers(1, 2000), tile=st.sampled_from([1, 7, 256]))
 def test_chunks_cover_every_item_once_in_whole_tiles(size, tiles, tile):
-    spans = list(chunks.cut(size, tiles * tile, tile))
+    spans = list(sizing.cut(size, tiles * tile, tile))
     assert [start for start, _ in spans] == [0, *np.cumsum([count for _, count in spans])[:-1]]
     assert sum(count for _, count in spans) == size
     assert all(start % tile == 0 and 0 < count <= tiles * tile for start, count in spans)
@@ -26,10 +26,10 @@ def test_chunks_cover_every_item_once_in_whole_tiles(size, tiles, tile):
 
 
 def fitting(monkeypatch, name="black-scholes", free=2**50, host=2**50, **fields):
-    monkeypatch.setattr(chunks, "available_memory_bytes", lambda: host)
+    monkeypatch.setattr(memory, "available_memory_bytes", lambda: host)
     backend = SimpleNamespace(device=gpu("opencl:0:0", **fields), free_memory_bytes=lambda: free)
     case = problem(name, size=10**12)
-    return chunks.items_that_fit(backend, case.benchmark.implementations[0], Launch(case, 0, case.size, 256))
+    return memory.items_that_fit(backend, case.benchmark.implementations[0], Launch(case, 0, case.size, 256))
 
 
 def test_each_limit_bounds_the_chunk(monkeypatch):
@@ -53,7 +53,7 @@ def test_no_launch_outlasts_a_watchdog(per_second):
         launches.append(1e-5 + count / per_second)
         return launches[-1]
 
-    count = chunks.items_that_finish(10**9, 1024, time_launch)
+    count = sizing.items_that_finish(10**9, 1024, time_launch)
     assert max(time_launch(count), *launches) <= 0.5
     assert count == 10**9 or time_launch(count) > 0.24
 
@@ -63,10 +63,10 @@ def test_no_launch_outlasts_a_watchdog(per_second):
 def test_every_answer_is_the_same_however_the_case_is_cut(device, name, tmp_path, monkeypatch):
     case = Case(problem(name, size=20_011, seed=3, **small(name)), device)
     whole = measure(dataclasses.replace(case, output=(tmp_path / "whole", ".parquet")))
-    monkeypatch.setattr(chunks, "MOST_ITEMS", 4096)
+    monkeypatch.setattr(memory, "MOST_ITEMS", 4096)
     cut = measure(dataclasses.replace(case, output=(tmp_path / "cut", ".parquet")))
     assert cut.status == whole.status == "passed"
-    assert cut.details["chunks"] == 5 > whole.details["chunks"]
+    assert cut.info.chunks == 5 > whole.info.chunks
     assert parquet.read_table("cut") == parquet.read_table("whole")
     assert (cut.columns["checked"], cut.columns["input_hash"]) == (20_011, whole.columns["input_hash"])
     # Each launch rounds its own sums of the replicates.

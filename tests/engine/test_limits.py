@@ -5,15 +5,15 @@ import pytest
 
 import finbench
 from finbench.backends import open_device
-from finbench.engine import energy, sampling
+from finbench.engine import sampling
+from finbench.engine.measurements import energy
 from finbench.hardware.sensors import nvml, sensors_of
 from finbench.jobs.case import Case
-from finbench.jobs.planning.request import read_request
 from finbench.jobs.run.measure import measure
 from finbench.jobs.run.rows import make_row
 from finbench.jobs.run.runner import Runner
 from finbench.reporting.run_table import result_lines
-from support import problem
+from support import problem, request_for
 
 
 def test_a_memory_bound_case_is_a_share_of_the_measured_copy(device):
@@ -66,7 +66,7 @@ def test_each_repeat_of_the_sweep_gets_a_fresh_process():
         if stage == "timing":
             workers[number] = frozenset(child.pid for child in psutil.Process().children())
 
-    runner = Runner(read_request("black-scholes", backend="numpy", size=[5, 6], repeat=2), None, None)
+    runner = Runner(request_for("black-scholes", backend="numpy", size=[5, 6], repeat=2))
     runner.execute(note)
     assert [(case.repeat, case.size) for case in runner.run.cases] == [(1, 5), (1, 6), (2, 5), (2, 6)]
     assert workers[0] == workers[1] != workers[2] == workers[3]

@@ -29,13 +29,12 @@ def streams(text_device, monkeypatch):
     ids=lambda case: case.benchmark.name,
 )
 def test_an_overlapped_trip_gives_one_launchs_outputs(text_device, streams, case, monkeypatch):
-    with Case(case, text_device).executor() as executor:
-        executor.load(5, case.size)
-        executor.poison_host()
-        executor.round_trip(poisoned=True)
-        assert executor.slices > len(streams)
+    with Case(case, text_device).executor().load(5, case.size) as chunk:
+        chunk.poison_host()
+        chunk.round_trip()
+        assert chunk.slice_count > len(streams)
         monkeypatch.setattr(overlap, "MOST_SLICES", 1)
-        np.testing.assert_equal(dict(executor.outputs), launch(text_device, case, start=5)[1])
+        np.testing.assert_equal(dict(chunk.outputs), launch(text_device, case, start=5)[1])
 
 
 def test_a_stream_that_loses_its_downloads_fails_the_case(text_device, streams, monkeypatch):

@@ -6,7 +6,7 @@ import math
 import numpy as np
 import pytest
 
-from finbench.engine import chunks
+from finbench.engine import memory
 from finbench.engine.distribution import Population, estimate_checks, fingerprint, shared_draws
 from finbench.engine.estimates import Moments
 from finbench.errors import InputError
@@ -71,7 +71,7 @@ def test_a_wrong_simulation_fails(name):
 @pytest.mark.parametrize("params", [{}, {"strike": 22}], ids=["most paths pay", "few do"])
 @pytest.mark.parametrize(("chunk", "seeds"), [(10_000, 1), (10_000, 7), (10_000, None), (150_000, 1)])
 def test_chunks_fail_if_they_share_a_seed(monkeypatch, chunk, seeds, params):
-    monkeypatch.setattr(chunks, "MOST_ITEMS", chunk)
+    monkeypatch.setattr(memory, "MOST_ITEMS", chunk)
     honest, numbers = simulation(), {}
 
     @functools.wraps(honest)

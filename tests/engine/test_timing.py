@@ -1,4 +1,5 @@
 import time
+from itertools import count
 from types import SimpleNamespace
 
 import numpy as np
@@ -6,9 +7,11 @@ import pytest
 
 import finbench
 from finbench.backends import open_device
+from finbench.backends.program import Work
 from finbench.backends.stopwatch import EventStopwatch
 from finbench.engine import sampling
-from finbench.engine.timing import Timing
+from finbench.engine.measurements.end_to_end import EndToEnd
+from finbench.engine.measurements.kernel_time import KernelTime
 from finbench.jobs.case import Case
 from support import gpu, problem
 
@@ -20,19 +23,31 @@ def _the_usual_budget(monkeypatch):
 
 def test_a_sample_is_the_sum_over_chunks_and_outputs_are_poisoned_before_each(monkeypatch):
     monkeypatch.setattr(sampling, "WARM_UP_S", 0)
-    with Case(problem("black-scholes", "fp64", size=3), finbench.devices()[-1]).executor() as executor:
-        timing = Timing(executor)
+    executor = Case(problem("black-scholes", "fp64", size=3), finbench.devices()[-1]).executor()
+    kernel_time = KernelTime(executor.context.sensors)
+    with executor.load(0, 1) as chunk:
         for first, seconds in enumerate((0.001, 0.002, 0.004)):
 
-            def time_it(spans, steps, seconds=seconds):
-                assert np.isnan(executor.outputs["price"]).all()
-                spans[0]()
+            def time_it(work, seconds=seconds):
+                assert np.isnan(chunk.outputs["price"]).all()
+                work.start()()
                 return seconds
 
             monkeypatch.setattr(executor.context.stopwatch, "time", time_it)
-            executor.load(first, 1)
-            timing.add_chunk()
-    assert timing.samples_s == pytest.approx([0.007] * 10)
+            chunk.refill(first)
+            kernel_time.warm_up(chunk)
+            kernel_time.add(chunk)
+    assert kernel_time.samples_s == pytest.approx([0.007] * 10)
+
+
+def test_an_end_to_end_sample_is_the_sum_of_each_chunks_trip(monkeypatch):
+    """Every reading of this clock is a second after the last, and a trip has four stages."""
+    executor, end_to_end = Case(problem("black-scholes", "fp64"), finbench.devices()[-1]).executor(), EndToEnd()
+    monkeypatch.setattr("finbench.engine.measurements.end_to_end.time", SimpleNamespace(perf_counter=count().__next__))
+    for first in (0, 500):
+        with executor.load(first, 500) as chunk:
+            end_to_end.add(chunk, is_slow=False)
+    assert end_to_end.samples_s == {"upload_s": [2] * 5, "download_s": [2] * 5, "end_to_end_s": [8] * 5}
 
 
 def test_a_gpu_is_timed_by_events_after_an_eviction(text_device):
@@ -78,12 +93,12 @@ def simulated_stopwatch(monkeypatch, factor=1, **fields):
 def test_events_in_other_units_are_rescaled_and_those_that_keep_no_time_are_not_believed(monkeypatch, factor, timer):
     stopwatch, _, span_of = simulated_stopwatch(monkeypatch, factor, type="cpu")
     assert stopwatch.timer == timer
-    assert stopwatch.time([span_of("sample", 0.5)]) == pytest.approx(0.5)
+    assert stopwatch.time(Work([span_of("sample", 0.5)])) == pytest.approx(0.5)
 
 
 def test_on_a_gpu_an_eviction_and_a_head_start_go_before_each_sample(monkeypatch):
     stopwatch, launched, span_of = simulated_stopwatch(monkeypatch)
-    stopwatch.time([span_of("sample", 1e-5)])
+    stopwatch.time(Work([span_of("sample", 1e-5)]))
     assert launched == [("evict", 0), ("spin", pytest.approx(400e-6, rel=0.01)), ("sample", 1e-5)]
 
 
@@ -91,5 +106,5 @@ def test_on_a_gpu_an_eviction_and_a_head_start_go_before_each_sample(monkeypatch
 def test_the_head_start_outlasts_the_queueing_of_many_steps(monkeypatch, kind):
     stopwatch, launched, span_of = simulated_stopwatch(monkeypatch, type=kind)
     for _ in range(2):
-        stopwatch.time([span_of("sample", 0.02)] * 3, steps=500)
+        stopwatch.time(Work([span_of("sample", 0.02)] * 3, is_slow_to_queue=True))
     assert launched[-6:] == 3 * [("spin", pytest.approx(0.04, rel=0.01)), ("sample", 0.02)]

@@ -36,10 +36,9 @@ def verdict_on_edit(device, precision, name, old, new):
     if precision not in device.precisions:
         pytest.skip(f"{device.name} has no {precision}")
     case = problem(name, precision, ITEMS)
-    with edited_case(device, case, (old, new)).executor() as executor:
-        executor.load(0, case.size, None)
-        executor.round_trip(poisoned=True)
-        return validate_chunk(case, 0, executor.inputs, executor.outputs, "full")
+    with edited_case(device, case, (old, new)).executor().load(0, case.size, None) as chunk:
+        chunk.round_trip()
+        return validate_chunk(case, 0, chunk.inputs, chunk.outputs, "full")
 
 
 def assert_wrong_numbers(verdict):

@@ -68,7 +68,7 @@ def test_a_sample_counts_its_items_below_any_index(size, count):
 def closed_form_check(values, **params):
     case = problem("monte-carlo", "fp64", len(values), **params)
     tiles = [[[[len(part), 1.0, (part - 1).sum(), np.linalg.norm(part - 1)]]] for part in np.array_split(values, 3)]
-    parts = [estimates.Part({"payoff": estimates.from_tiles(np.array(tile))}, {}) for tile in tiles]
+    parts = [estimates.Reductions({"payoff": estimates.from_tiles(np.array(tile))}, {}) for tile in tiles]
     found = estimates.estimates_from(case, parts)
     return found["price"], *estimates.closed_form_checks(case, found)
 

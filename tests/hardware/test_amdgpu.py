@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from finbench.backends import open_device
-from finbench.engine import energy
+from finbench.engine.measurements import energy
 from finbench.hardware.sensors import amdgpu, gpu_metrics, sensors_of
 from finbench.jobs.case import Case
+from finbench.jobs.options import Measuring
 from finbench.jobs.run.measure import measure
 from support import gpu, problem, write_files
 
@@ -207,9 +208,9 @@ def test_a_case_records_the_energy_clocks_and_throttling_of_a_simulated_radeon(p
     card(metrics=table((1, 3), throttle_bits=1), power1_average=250_000_000, freq1_input=2_400_000_000)
     context = open_device(pocl, None)
     monkeypatch.setattr(context, "sensors", sensors())
-    monkeypatch.setattr("finbench.jobs.run.measure.measure_cpu_energy", energy.measure_gpu_energy)
-    outcome = measure(Case(problem("black-scholes"), pocl, energy=True))
-    details = outcome.details
-    assert (details["clocks_mhz"], details["throttled"]) == ({"core": 2400}, ["power cap"])
-    assert (details["energy"]["power_w"], details["energy"]["meter"]) == (pytest.approx(250, rel=0.1), ADDRESS)
-    assert outcome.columns["energy_j_per_item"] == details["energy"]["launch_j"] / 1000
+    monkeypatch.setattr(energy, "measure_cpu_energy", energy.measure_gpu_energy)
+    outcome = measure(Case(problem("black-scholes"), pocl, Measuring(energy=True)))
+    info = outcome.info
+    assert (info.clocks_mhz, info.throttled) == ({"core": 2400}, ("power cap",))
+    assert (info.energy.power_w, info.energy.meter) == (pytest.approx(250, rel=0.1), ADDRESS)
+    assert outcome.columns["energy_j_per_item"] == info.energy.launch_j / 1000

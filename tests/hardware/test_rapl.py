@@ -8,18 +8,18 @@ import pytest
 
 import finbench
 from finbench.backends import open_device
-from finbench.engine.energy import measure_cpu_energy
+from finbench.engine.measurements.energy import measure_cpu_energy
 from finbench.hardware.sensors import rapl, sensors_of
 from finbench.jobs.case import Case, Outcome
 from finbench.jobs.mpi.outcomes import all_passed
 from finbench.jobs.mpi.plan import Placement
+from finbench.jobs.options import Measuring
 from finbench.jobs.planning.plan import make_plan
-from finbench.jobs.planning.request import read_request
 from finbench.jobs.run.measure import measure
 from finbench.jobs.run.rows import make_row
 from finbench.reporting.run_table import result_lines
 from made_up import CPU
-from support import problem, write_files
+from support import problem, request_for, write_files
 
 RANGE_UJ = 262_143_328_850
 ZONES = {
@@ -71,7 +71,7 @@ def test_one_unreadable_package_leaves_no_figure_and_names_the_cause(monkeypatch
 
     monkeypatch.setattr(Path, "open", only_for_root)
     assert sensors_of(CPU).energy_j() is None
-    (warning,) = make_plan(read_request("black-scholes", backend="numpy", energy=True)).warnings
+    (warning,) = make_plan(request_for("black-scholes", backend="numpy", energy=True)).warnings
     assert warning.startswith("Energy won't be measured on numpy. You may not read the CPU's RAPL counters")
 
 
@@ -98,25 +98,25 @@ def measured(monkeypatch, watts):
                 count(int(watts * 1e6 * time.perf_counter()) % RANGE_UJ)
             return super().energy_j()
 
-    case = Case(problem("black-scholes", "fp64"), finbench.devices()[-1], energy=True)
+    case = Case(problem("black-scholes", "fp64"), finbench.devices()[-1], Measuring(energy=True))
     monkeypatch.setattr(open_device(case.device, None), "sensors", Drawing(case.device))
     return case, measure(case)
 
 
 def test_a_case_records_the_packages_energy_unless_ranks_would_count_it_twice(monkeypatch):
     case, outcome = measured(monkeypatch, 60)
-    assert outcome.details["energy"]["power_w"] == pytest.approx(120, rel=0.1)
+    assert outcome.info.energy.power_w == pytest.approx(120, rel=0.1)
     joules = outcome.columns["energy_j_per_item"]
-    assert joules == outcome.details["energy"]["launch_j"] / 1000
+    assert joules == outcome.info.energy.launch_j / 1000
 
-    rank = Outcome("passed", None, {**outcome.columns, "wall_s": 1.0}, outcome.samples_s, outcome.details)
+    rank = Outcome("passed", None, {**outcome.columns, "wall_s": 1.0}, outcome.samples_s, outcome.info)
     apart, together = (
         all_passed([rank, rank], [Placement(node, 0, case.device, 1, None) for node in nodes], case.problem)
         for nodes in ((0, 1), (0, 0))
     )
     assert (apart.columns["energy_j_per_item"], together.columns["energy_j_per_item"]) == (joules, None)
-    assert "energy" not in together.details
-    assert "a node's CPUs" in together.details["no_energy"]
+    assert together.info.energy is None
+    assert "a node's CPUs" in together.info.no_energy
 
 
 @pytest.mark.parametrize(("watts", "cause"), [(None, "has no RAPL counters"), (0, "didn't move")])

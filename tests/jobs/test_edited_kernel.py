@@ -5,8 +5,7 @@ import pytest
 import finbench
 from finbench.backends.source import text_hash
 from finbench.errors import InputError
-from finbench.jobs.planning.request import read_request
-from support import cli, edited, saved_rows
+from support import cli, edited, request_for, saved_rows
 
 TEXT = edited("black-scholes", "opencl")
 
@@ -57,7 +56,7 @@ def test_a_kernel_that_never_ends_times_out(pocl):
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_the_file_may_be_saved_as_any_editor_saves_it(encoding, newline):
     Path("mine").write_text(TEXT, encoding=encoding, newline=newline)
-    request = read_request("black-scholes", kernel="mine")
+    request = request_for("black-scholes", kernel="mine")
     assert (request.kernel.text, request.selectors[0].backend, request.precisions) == (TEXT, "opencl", ["fp32"])
 
 
@@ -87,4 +86,4 @@ def test_a_file_that_cannot_be_run_is_refused_before_any_device_work(text, argum
     if text is not None:
         Path("mine").write_text(text)
     with pytest.raises(InputError, match=message):
-        read_request(**{"benchmarks": "black-scholes", **arguments}, kernel="mine")
+        request_for(**{"benchmarks": "black-scholes", **arguments}, kernel="mine")

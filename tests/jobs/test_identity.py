@@ -10,6 +10,7 @@ import finbench
 from finbench.backends.source import text_hash
 from finbench.benchmarks.registry import registry
 from finbench.jobs.case import Case, Outcome
+from finbench.jobs.options import Measuring
 from finbench.jobs.planning.tuned_shapes import key_of
 from finbench.jobs.run.input_hash import input_hash, with_current_hashes
 from finbench.jobs.run.reference_folders import with_reference_folders
@@ -27,7 +28,7 @@ from support import COUNTING, ROOT, TESTS, gpu, problem
     "other",
     [
         Case(problem("black-scholes", seed=1), GPU),
-        Case(problem("black-scholes"), GPU, validate="full"),
+        Case(problem("black-scholes"), GPU, Measuring(validate="full")),
         Case(dataclasses.replace(problem("black-scholes"), share=(1, 2)), GPU),
     ],
     ids=["seed", "validate", "share"],

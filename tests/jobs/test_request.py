@@ -3,8 +3,7 @@ import pytest
 
 from finbench.counts import format_count, parse_count
 from finbench.errors import InputError
-from finbench.jobs.planning.request import read_request
-from support import ROOT
+from support import ROOT, request_for
 
 
 @pytest.mark.parametrize(
@@ -20,7 +19,7 @@ from support import ROOT
     ],
 )
 def test_sizes(written, sizes):
-    assert read_request("black-scholes", size=written).sizes == sizes
+    assert request_for("black-scholes", size=written).sizes == sizes
 
 
 @pytest.mark.parametrize("number", [1, 999, 1000, 1500, 2**20, 2_500_000, 10**12, 4_300_000_000])
@@ -29,7 +28,7 @@ def test_a_shown_size_reads_back(number):
 
 
 def test_names_match_in_any_case_with_either_joiner():
-    request = read_request(["Monte_Carlo", "ALL"], precision="FP64", backend="NumPy", params={"TYPE": "Call"})
+    request = request_for(["Monte_Carlo", "ALL"], precision="FP64", backend="NumPy", params={"TYPE": "Call"})
     assert [(benchmark.name, params.get("type")) for benchmark, params in request.workloads][:2] == [
         ("monte-carlo", "call"),
         ("black-scholes", None),
@@ -38,7 +37,7 @@ def test_names_match_in_any_case_with_either_joiner():
 
 
 def test_parameters_multiply_and_reach_only_the_benchmarks_that_have_them():
-    request = read_request("black-scholes,monte-carlo", params={"steps": "1,2", "spot": [10, 20]})
+    request = request_for("black-scholes,monte-carlo", params={"steps": "1,2", "spot": [10, 20]})
     assert [(params.get("spot"), params.get("steps")) for _, params in request.workloads] == [
         (None, None),
         *((spot, steps) for spot in (10, 20) for steps in (1, 2)),
@@ -89,11 +88,11 @@ def test_parameters_multiply_and_reach_only_the_benchmarks_that_have_them():
 )
 def test_a_bad_argument_is_named(arguments, message):
     with pytest.raises(InputError, match=message):
-        read_request(**{"benchmarks": "monte-carlo", **arguments})
+        request_for(**{"benchmarks": "monte-carlo", **arguments})
 
 
 def test_a_books_prices_are_not_written_from_a_grid_that_nobody_chose():
     files = {"input": ROOT / "examples/options.csv", "output": "out.csv"}
     with pytest.raises(InputError, match="finbench price binomial"):
-        read_request("binomial", **files)
-    assert read_request("binomial", params={"steps": 2048}, **files).book
+        request_for("binomial", **files)
+    assert request_for("binomial", params={"steps": 2048}, **files).book

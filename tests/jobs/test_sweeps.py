@@ -6,9 +6,8 @@ import finbench
 from finbench.counts import parse_counts
 from finbench.hardware.host import usable_cores
 from finbench.jobs.planning.plan import cases_for
-from finbench.jobs.planning.request import read_request
 from made_up import GPU
-from support import cli, saved_details
+from support import cli, request_for, saved_details
 
 
 @pytest.mark.parametrize(
@@ -28,7 +27,7 @@ def test_a_range_goes_up_by_its_factor_and_keeps_both_ends(text, counts):
 
 
 def test_parameters_are_swept_by_a_factor_too():
-    request = read_request("monte-carlo", params={"steps": "16..64:x2,100", "volatility": "0.1..0.9:x3"})
+    request = request_for("monte-carlo", params={"steps": "16..64:x2,100", "volatility": "0.1..0.9:x3"})
     swept = {(params["steps"], params["volatility"]) for _, params in request.workloads}
     assert swept == {(steps, volatility) for steps in (16, 32, 64, 100) for volatility in (0.1, 0.3, 0.9)}
 
@@ -65,7 +64,7 @@ def test_threads_are_swept_on_a_cpu_and_a_gpu_runs_once(pocl):
         (backend, threads) for backend in ("numba", "opencl") for threads in (1, 2)
     ]
     assert "numba ×2 fp32" in result.words
-    assert len(cases_for(read_request("greeks", threads=[1, 2]), [GPU])) == 1
+    assert len(cases_for(request_for("greeks", threads=[1, 2]), [GPU])) == 1
     assert "one number of threads" in cli("tune greeks --threads 1,2").words
 
 

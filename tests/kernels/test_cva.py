@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from finbench.engine import chunks
+from finbench.engine import memory
 from finbench.engine.estimates import why_misleading
 from finbench.engine.workspace import layout
 from finbench.jobs.case import Case
@@ -52,10 +52,10 @@ def test_each_pfe_is_an_exact_order_statistic(device, precision, size):
 def test_the_pfe_is_the_same_in_chunks_shorter_than_the_tail(device, monkeypatch):
     case = problem("cva", size=50_001, **SMALL)
     whole = estimates(device, case)
-    monkeypatch.setattr(chunks, "MOST_ITEMS", 1024)
+    monkeypatch.setattr(memory, "MOST_ITEMS", 1024)
     cut = measure(Case(case, device))
-    assert (cut.reason, cut.details["chunks"]) == (None, 49)
-    assert all(cut.details["estimates"][f"pfe_{n}"]["value"] == whole[f"pfe_{n}"].value for n in range(1, 6))
+    assert (cut.reason, cut.info.chunks) == (None, 49)
+    assert all(cut.info.estimates[f"pfe_{n}"].value == whole[f"pfe_{n}"].value for n in range(1, 6))
 
 
 def test_a_chunks_memory_and_work_do_not_grow_with_the_case():

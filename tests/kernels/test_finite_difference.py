@@ -75,7 +75,7 @@ def test_any_book_passes_on_any_grid(device, precision, rows, params):
 def test_any_work_group_can_share_an_option_without_shuffles(text_device, threads):
     edit = ("#define WORK_GROUP_SIZE 32", f"#define WORK_GROUP_SIZE {threads}")
     outcome = measure(edited_case(text_device, problem(NAME, size=21, nodes=70, steps=70), edit))
-    assert (outcome.reason, outcome.details["launch_shape"]["work_group_size"]) == (None, threads)
+    assert (outcome.reason, outcome.info.launch_shape["work_group_size"]) == (None, threads)
 
 
 def test_a_users_book_is_priced_and_timed():

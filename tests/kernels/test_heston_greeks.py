@@ -8,7 +8,7 @@ import pytest
 import finbench
 from finbench.benchmarks import heston_greeks
 from finbench.benchmarks.heston_scenarios import plan_of
-from finbench.engine import chunks
+from finbench.engine import memory
 from finbench.engine.references import References
 from finbench.engine.validation import validate
 from finbench.engine.workspace import layout
@@ -155,14 +155,14 @@ def test_each_buffer_is_freed_once_though_the_stored_paths_go_early(device, monk
         buffer.close = lambda: (freed.append(buffer), close())
         return buffer
 
-    with Case(case(size=500, steps=5, greeks="none"), device).executor() as executor:
-        allocate = executor.context.allocate
-        monkeypatch.setattr(executor.context, "allocate", watched)
-        executor.load(0, 500)
-        executor.round_trip()
-        executor.drop_scratch()
+    executor = Case(case(size=500, steps=5, greeks="none"), device).executor()
+    allocate = executor.context.allocate
+    monkeypatch.setattr(executor.context, "allocate", watched)
+    with executor.load(0, 500) as chunk:
+        chunk.round_trip()
+        chunk.free_scratch()
         assert 0 < len(freed) < len(made)
-        assert executor.verify().failure is None
+        assert chunk.verify().failure is None
     assert sorted(map(id, freed)) == sorted(map(id, made))
 
 
@@ -170,20 +170,20 @@ def test_batches_change_no_bit(device, monkeypatch):
     own = case("fp32", 1300, steps=5)
     _, whole = launch(device, own)
     for room_bytes in (0, 2 * 10**6):
-        monkeypatch.setattr(chunks, "room_for_scratch", lambda *_, room_bytes=room_bytes: room_bytes)
+        monkeypatch.setattr(memory, "room_for_scratch", lambda *_, room_bytes=room_bytes: room_bytes)
         _, batched = launch(device, own)
         assert all(np.array_equal(whole[name], batched[name]) for name in whole)
 
 
 def test_the_default_fits_a_4_gb_gpu_whose_buffers_are_a_quarter_of_that(monkeypatch):
-    monkeypatch.setattr(chunks, "available_memory_bytes", lambda: 2 * 10**9)
+    monkeypatch.setattr(memory, "available_memory_bytes", lambda: 2 * 10**9)
     context = SimpleNamespace(device=gpu("opencl:0:0", max_buffer_bytes=10**9), free_memory_bytes=lambda: 35 * 10**8)
     own = case(size=25_000)
     text = own.benchmark.implementations[0]
     whole = Launch(
-        own, 0, 25_000, text.gpu_shape.tile, text.gpu_shape, chunks.room_for_scratch(context, chunks.UNSHARED), 10**9
+        own, 0, 25_000, text.gpu_shape.tile, text.gpu_shape, memory.room_for_scratch(context, memory.UNSHARED), 10**9
     )
-    assert chunks.items_that_fit(context, text, whole) == 25_000
+    assert memory.items_that_fit(context, text, whole) == 25_000
     assert sum(slot.size_bytes for slot in layout(text, whole).values()) < 3 * 10**9
 
 

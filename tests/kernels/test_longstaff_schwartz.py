@@ -4,6 +4,7 @@ import pytest
 import finbench
 from finbench.benchmarks import one_option
 from finbench.jobs.case import Case
+from finbench.jobs.options import Measuring
 from finbench.reference.longstaff_schwartz import exercise_values, lattice_price
 from finbench.spec import Shape
 from support import cli, estimates, launch, problem, verdict_of
@@ -120,10 +121,14 @@ def test_what_cannot_run_is_refused(flags, code, cause):
 @pytest.mark.slow
 @pytest.mark.parametrize(("size", "kernels_per_date"), [(2048, 1), (2049, 2)])
 def test_a_date_is_one_kernel_until_there_are_more_tiles_than_threads(text_device, size, kernels_per_date):
-    case = Case(problem("longstaff-schwartz", "fp32", size, steps=6), text_device, "full", shape=Shape(32, 2))
-    with case.executor() as executor:
-        executor.load(0, size)
-        executor.round_trip(poisoned=True)
-        assert executor.verify().failure is None
+    case = Case(
+        problem("longstaff-schwartz", "fp32", size, steps=6),
+        text_device,
+        Measuring(validate="full"),
+        shape=Shape(32, 2),
+    )
+    with case.executor().load(0, size) as chunk:
+        chunk.round_trip()
+        assert chunk.verify().failure is None
         # Four others simulate, find the centres, exercise on the last date and average.
-        assert len(list(executor.each_step())) == 4 + 5 * kernels_per_date
+        assert len(list(chunk.each_step())) == 4 + 5 * kernels_per_date

@@ -5,7 +5,7 @@ from unittest import mock
 import psutil
 import pytest
 
-from finbench.jobs.mpi.placement import Launcher, device_for, free_to_pin, identity, own_cores, share_cores
+from finbench.jobs.mpi.placement import Mpirun, device_for, free_to_pin, identity, own_cores, share_cores
 from finbench.selection.selector import Selector, best
 from support import gpu
 
@@ -125,7 +125,7 @@ def test_open_mpi_5s_binding_is_kept_if_a_variable_or_a_file_chose_it(cores_unde
 
 
 @pytest.mark.parametrize(
-    ("others", "cores"), [([Launcher(EIGHT, True, False)], 8), ([Launcher(EIGHT, True, True)], 1), ([], 1)]
+    ("others", "cores"), [([Mpirun(EIGHT, True, False)], 8), ([Mpirun(EIGHT, True, True)], 1), ([], 1)]
 )
 def test_ranks_on_other_nodes_follow_those_that_see_mpiruns_options(cores_under, others, cores):
     assert cores_under("prted", other_launchers=others) == cores

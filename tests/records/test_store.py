@@ -16,6 +16,7 @@ from finbench.errors import InputError
 from finbench.jobs.case import Case, Outcome
 from finbench.jobs.run.rows import make_row
 from finbench.records import csv_file
+from finbench.records.info import CaseInfo
 from finbench.records.store import Store
 from support import gpu, problem, rows_of, saved_rows
 
@@ -26,7 +27,7 @@ noise compile_s upload_s download_s end_to_end_s throughput throughput_unit band
 share_of_limit energy_j_per_item"""
 SAMPLES = (0.0021, 0.002, 0.0019, 0.002, 0.0022, 0.0018, 0.002, 0.009, 0.002)
 CASE = Case(problem("monte-carlo"), gpu("cuda:0"))
-PASSED = make_row("run", "", CASE, Outcome("passed", samples_s=SAMPLES, details={"timer": "device events"}))
+PASSED = make_row("run", "", CASE, Outcome("passed", samples_s=SAMPLES, info=CaseInfo(timer="device events")))
 FAILED = make_row("run", "", CASE, Outcome("failed", "a NaN", {"error_ratio": math.inf}))
 
 

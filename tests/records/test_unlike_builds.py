@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from finbench.backends import compiler_settings
+from finbench.backends import backend_named
 from finbench.errors import InputError
 from finbench.jobs.case import Case
 from finbench.jobs.planning.tuned_shapes import key_of
@@ -49,9 +49,9 @@ def test_a_setting_counts_only_for_the_compiler_that_reads_it():
         "AMD_OCL_BUILD_OPTIONS": "-O0",
         "NUMBA_OPT": 0,
     }
-    assert compiler_settings("opencl", "pocl", environment) == ("POCL_EXTRA_BUILD_FLAGS=-g",)
-    assert compiler_settings("opencl", "rocm", environment) == ("AMD_OCL_BUILD_OPTIONS=-O0",)
-    assert compiler_settings("cuda", "cuda", environment) == ()
+    assert backend_named("opencl").compiler_settings("pocl", environment) == ("POCL_EXTRA_BUILD_FLAGS=-g",)
+    assert backend_named("opencl").compiler_settings("rocm", environment) == ("AMD_OCL_BUILD_OPTIONS=-O0",)
+    assert backend_named("cuda").compiler_settings("cuda", environment) == ()
 
 
 def test_a_shape_tuned_under_a_setting_is_not_used_without_it(monkeypatch):

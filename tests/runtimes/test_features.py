@@ -10,6 +10,7 @@ from finbench.engine import trials
 from finbench.engine.trials import run_trial
 from finbench.hardware.device import STANDARD, Feature
 from finbench.jobs.case import Case
+from finbench.jobs.options import Measuring
 from support import BENCHMARKS, missing, present, problem, small, text_for
 
 pytestmark = pytest.mark.toolchain
@@ -25,10 +26,9 @@ def intel():
 def verdict_on(device, case, before=""):
     """The failure and the features of one launch of the text that a GPU with the device's features would get."""
     text = before + text_for(dataclasses.replace(device, type="gpu"), case.benchmark.name, case.precision)
-    with Case(case, device, "full", edited_text=text).executor() as executor:
-        executor.load(0, case.size)
-        executor.round_trip(poisoned=True)
-        return executor.verify().failure, {feature.name for feature in executor.program.build.features}
+    with Case(case, device, Measuring(validate="full"), edited_text=text).executor().load(0, case.size) as chunk:
+        chunk.round_trip()
+        return chunk.verify().failure, {feature.name for feature in chunk.executor.program.build.features}
 
 
 @pytest.mark.parametrize("extension", ["cl_intel_subgroups", "cl_khr_subgroup_shuffle"])
@@ -47,10 +47,9 @@ def test_shuffles_at_each_sub_group_size(intel, size, extension, precision):
         assert text.count(right) == 1
         # The unrolled tree takes a CPU's compiler a quarter of a minute.
         text = text.replace(right, wrong).replace("#define ON_GPU 1", "#define ON_GPU 0")
-        with Case(case, device, "full", edited_text=text).executor() as executor:
-            executor.load(0, case.size)
-            executor.round_trip(poisoned=True)
-            assert (executor.verify().failure, executor.program.build.features) == (None, (shuffle,))
+        with Case(case, device, Measuring(validate="full"), edited_text=text).executor().load(0, case.size) as chunk:
+            chunk.round_trip()
+            assert (chunk.verify().failure, chunk.executor.program.build.features) == (None, (shuffle,))
 
 
 def test_a_kernel_whose_sub_groups_turn_out_smaller_uses_local_memory(intel):

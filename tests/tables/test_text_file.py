@@ -6,6 +6,7 @@ from pyarrow import parquet
 
 from books_read import column, read, refusal
 from finbench import InputError
+from finbench.jobs.options import Options
 from finbench.jobs.price.job import Job, read_price_request
 from finbench.jobs.price.to_file import write_priced
 from finbench.tables import text_file
@@ -25,7 +26,7 @@ def notes_of(content, **how):
 def priced(content, name="out.csv", **how):
     """The bytes that `price` writes."""
     book = read(content, **how)
-    job = Job(read_price_request("black-scholes", None, "fp64", backend="numpy"), book.good_rows, here=True)
+    job = Job(read_price_request("black-scholes", Options(backend="numpy")), book.good_rows, here=True)
     write_priced(job, book, Path(name), Path(name).suffix, lambda *_: None)
     return Path(name).read_bytes()
 

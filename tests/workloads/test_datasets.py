@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from finbench.benchmarks import options
-from finbench.jobs.run.measure import input_hash
+from finbench.jobs.run.input_hash import input_hash
 from support import problem
 
 

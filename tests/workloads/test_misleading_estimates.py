@@ -46,9 +46,9 @@ def outcome(name, size, **params):
 )
 def test_a_case_is_timed_but_says_why_it_has_no_estimate(name, size, params, why):
     found = outcome(name, size, **params)
-    assert (found.status, found.details["estimates"], found.columns.get("estimate")) == ("passed", {}, None)
+    assert (found.status, found.info.estimates, found.columns.get("estimate")) == ("passed", {}, None)
     assert found.samples_s
-    assert why in found.details["no_estimate"]
+    assert why in found.info.no_estimate
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,17 @@ def _diagnose(evidence: Evidence) -> Iterator[Fault]:
     yield Fault("cuda", problem, advice, (install_cuda(major),), "nvidia")
 
 
+def _guess_why_no_gpu(evidence: Evidence, maker: str) -> Iterator[Fault]:
+    if maker != "nvidia":
+        return
+    if evidence.system.nvidia_driver is None:
+        commands = ("sudo ubuntu-drivers install", "sudo apt install nvidia-driver")
+        yield Fault("cuda", "NVIDIA's driver isn't loaded.", "Install it (Ubuntu; Debian), and reboot:", commands)
+    elif evidence.was_asked("cuda") and (probe := evidence.probe("cuda")).installed and not probe.faults:
+        advice = "After a driver update, reboot. In a container, pass --gpus all. This shows the driver's view:"
+        yield Fault("cuda", f"For CUDA, {probe.notes[-1]}.", advice, ("nvidia-smi",))
+
+
 def _explain(device: Device, message: str) -> Fault | None:
     if "UNSUPPORTED_PTX_VERSION" not in message:
         return None
@@ -38,6 +49,9 @@ BACKEND = Backend(
     module="finbench.backends.cuda.context",
     id_suffix=r":\d+",
     reaches_gpus=True,
+    runs_kernels=True,
+    only_maker="nvidia",
+    needs="an NVIDIA GPU, its driver, and finbench's cuda13 or cuda12 extra",
     text_marker="__global__",
     variables=("CUDA_*", "NVIDIA_VISIBLE_DEVICES"),
     recorded_variables=(
@@ -45,6 +59,8 @@ BACKEND = Backend(
         *("CUDA_LAUNCH_BLOCKING", "CUDA_MODULE_LOADING", "CUDA_FORCE_PTX_JIT", "CUDA_CACHE_DISABLE"),
         "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
     ),
+    hiding_variables={"CUDA_VISIBLE_DEVICES": "nvidia"},
+    guess_why_no_gpu=_guess_why_no_gpu,
     findings=lambda evidence: [f"NVIDIA kernel driver: {evidence.system.nvidia_driver or 'none'}"],
     diagnose=_diagnose,
     explain=_explain,

@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 from cuda import core
 from cuda.bindings import driver
+from cuda.core.utils import StridedMemoryView
 
-from finbench.backends.context import GPU_STREAMS, Build, Call, Context, Pending, Program, Span
+from finbench.backends.context import GPU_STREAMS, Call, Context, Kernels
 from finbench.backends.cuda.compiler import compile_with_nvrtc
 from finbench.backends.cuda.probe import checked, toolchain
+from finbench.backends.program import Build, Pending, Span
 from finbench.backends.source import text_hash
 from finbench.backends.text import TextContext
 from finbench.errors import DeviceError
@@ -23,10 +25,10 @@ from finbench.spec import Array, Shape
 
 
 class CudaBuffer:
-    """Plain allocations: cuda-core's pool would keep freed memory from other processes on the same GPU."""
+    """A plain allocation. cuda-core's pool would keep freed memory from other processes on the same GPU."""
 
     def __init__(self, dtype: np.dtype[Any], shape: tuple[int, ...], margin: int) -> None:
-        self._dtype, self._shape, self._margin = dtype, shape, margin
+        self.dtype, self.shape, self._margin = dtype, shape, margin
         self.size_bytes = math.prod(shape) * dtype.itemsize
         self._pinned = 0
         self.pointer = int(checked(driver.cuMemAlloc(self.size_bytes + 2 * margin))) + margin
@@ -35,7 +37,7 @@ class CudaBuffer:
     def host(self) -> Array:
         self._pinned = int(checked(driver.cuMemAllocHost(self.size_bytes)))
         memory = memoryview((ctypes.c_ubyte * self.size_bytes).from_address(self._pinned))
-        return np.frombuffer(memory, self._dtype).reshape(self._shape)
+        return np.frombuffer(memory, self.dtype).reshape(self.shape)
 
     def close(self) -> None:
         # Unchecked: after a fault these fail too, and would hide the first error.
@@ -46,7 +48,7 @@ class CudaBuffer:
 
 class CudaStream:
     def __init__(self, stream: Any) -> None:
-        self._stream, self._handle = stream, stream.handle
+        self.native, self._handle = stream, stream.handle
 
     def upload(self, buffer: CudaBuffer, source: Array, offset: int = 0) -> None:
         checked(driver.cuMemcpyHtoDAsync(buffer.pointer + offset, source.ctypes.data, source.nbytes, self._handle))
@@ -57,17 +59,17 @@ class CudaStream:
     def fill(self, buffer: CudaBuffer, byte: int) -> None:
         checked(driver.cuMemsetD8Async(buffer.pointer, byte, buffer.size_bytes, self._handle))
 
-    def _launcher(self, program: Program, call: Call) -> Callable[[], object]:
-        assert program.build.shape
-        config = core.LaunchConfig(grid=call.groups, block=program.build.shape.work_group_size)
+    def _kernel_launch(self, kernels: Kernels, call: Call) -> Callable[[], object]:
+        assert kernels.build.shape
+        config = core.LaunchConfig(grid=call.groups, block=kernels.build.shape.work_group_size)
         values = [each.pointer if isinstance(each, CudaBuffer) else each for each in call.arguments]
-        return functools.partial(core.launch, self._stream, config, program.kernel(call.kernel), *values)
+        return functools.partial(core.launch, self.native, config, kernels.kernel(call.kernel), *values)
 
-    def _graph(self, launchers: Sequence[Callable[[], object]]) -> Callable[[], object]:
-        """Replayed, it costs the host one call, and leaves the GPU the shortest gaps between kernels."""
+    def _graph(self, launches: Sequence[Callable[[], object]]) -> Callable[[], object]:
+        """Capture launches as a CUDA graph. Replaying it is one call, and leaves the shortest gaps between kernels."""
         checked(driver.cuStreamBeginCapture(self._handle, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED))
         try:
-            for launch in launchers:
+            for launch in launches:
                 launch()
         finally:
             ended = driver.cuStreamEndCapture(self._handle)
@@ -80,15 +82,17 @@ class CudaStream:
         weakref.finalize(replay, driver.cuGraphExecDestroy, graph).atexit = False
         return replay
 
-    def prepare(self, program: Program, calls: Sequence[Call]) -> Span:
-        launchers = [self._launcher(program, call) for call in calls]
-        launch = self._graph(launchers) if launchers[1:] else launchers[0]
+    def prepare(self, kernels: Kernels, calls: Sequence[Call]) -> Span:
+        launches = [self._kernel_launch(kernels, call) for call in calls]
+        return self.between_events(self._graph(launches) if len(launches) > 1 else launches[0])
+
+    def between_events(self, queue: Callable[[], object]) -> Span:
         timed = core.EventOptions(timing_enabled=True)
 
         def span() -> Pending:
-            start = self._stream.record(options=timed)
-            launch()
-            end = self._stream.record(options=timed)
+            start = self.native.record(options=timed)
+            queue()
+            end = self.native.record(options=timed)
 
             def wait() -> float:
                 end.sync()
@@ -99,7 +103,7 @@ class CudaStream:
         return span
 
     def finish(self) -> None:
-        self._stream.sync()
+        self.native.sync()
 
 
 class CudaContext(TextContext):
@@ -114,7 +118,7 @@ class CudaContext(TextContext):
         self._mapping: mmap.mmap | None = None
         self._pinned_address = 0
 
-    def _build(self, text: str, shape: Shape, options: tuple[str, ...]) -> Program:
+    def _build(self, text: str, shape: Shape, options: tuple[str, ...]) -> Kernels:
         tools = toolchain()
         architecture, kind = tools.target(int(self._gpu.arch))
         options = (f"-arch={architecture}", *options)
@@ -130,7 +134,7 @@ class CudaContext(TextContext):
             except Exception as error:
                 raise DeviceError(f"The kernel {name} did not load: {error}") from error
 
-        return Program(Build(text_hash(text), tools.compiler, options, shape), shape.tile, kernel)
+        return Kernels(Build(text_hash(text), tools.compiler, options, shape), shape.tile, kernel)
 
     def _work_group_limit(self, kernel: Any) -> int:
         return int(kernel.attributes.max_threads_per_block)
@@ -138,8 +142,18 @@ class CudaContext(TextContext):
     def allocate(self, dtype: np.dtype[Any], shape: tuple[int, ...], margin: int = 0) -> CudaBuffer:
         return CudaBuffer(dtype, shape, margin)
 
+    def export(self, buffer: CudaBuffer) -> Any:
+        memory = core.Buffer.from_handle(buffer.pointer, buffer.size_bytes)
+        return StridedMemoryView.from_buffer(memory, buffer.shape, dtype=buffer.dtype)
+
+    def export_stream(self, stream: CudaStream) -> Any:
+        return stream.native
+
+    def span_of(self, queue: Callable[[], object], stream: CudaStream) -> Span:
+        return stream.between_events(queue)
+
     def can_borrow(self, array: Array) -> bool:
-        """It pins the whole of the array's mapping, in place of the last one."""
+        """Pin the whole of the array's mapping in place of the last one, and say whether that worked."""
         if not isinstance(array.base, mmap.mmap):
             return False
         if array.base is not self._mapping:

@@ -49,7 +49,7 @@ class Builds:
         return None
 
     def _wrong_build(self, probe: Probe, wanted: int) -> Iterator[Fault]:
-        """`wanted` is the latest CUDA that suits. A build for an earlier one does too."""
+        """What is wrong with the installed build. `wanted` is the latest CUDA that suits, and earlier ones do too."""
         installed, has_gpu = self._installed_majors(probe), any(device.type == "gpu" for device in probe.devices)
         reinstall = pip("install", "--upgrade", "--force-reinstall", self.for_cuda[wanted])
         if too_new := [major for major in installed if major > wanted]:

@@ -4,20 +4,22 @@ import dataclasses
 import functools
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from finbench.backends import compiler_settings, driver_settings
-from finbench.backends.context import Build, Call, Context, Pending, Program, Span, Stopwatch
-from finbench.backends.function import check_shape, hash_of
+from finbench.backends import backend_named, driver_settings
+from finbench.backends.context import Adapters, Context, Stopwatch, Stream
+from finbench.backends.function import check_shape
 from finbench.backends.host import HostBuffer, HostStream
 from finbench.backends.libraries.library import Library
 from finbench.backends.libraries.stopwatch import LibraryStopwatch
+from finbench.backends.program import Buffers, Build, Pending, Program, Work
+from finbench.backends.python_code import hash_of
 from finbench.errors import InputError
 from finbench.hardware.device import Device
-from finbench.spec import Array, ArrayFunction, Implementation, OnArrays, Problem, Shape
+from finbench.spec import Array, ArrayFunction, Launch, OnArrays, Problem
 from finbench.spec.draws import own_seed
 
 _MOST_KEPT_FUNCTIONS = 16
@@ -25,7 +27,7 @@ _RUN = 20
 
 
 class LibraryBuffer(HostBuffer):
-    """`array` is on the device. An output's has no padding."""
+    """A host array, and in `array` the library's own on the device, which for an output has no padding."""
 
     array: Any = None
 
@@ -55,17 +57,12 @@ class LibraryStream(HostStream):
         buffer.array = self._library.filled(value, buffer.host.shape)
         self._library.wait(buffer.array)
 
-    def prepare(self, program: Program, calls: Sequence[Call]) -> Span:
-        (call,) = calls
-        span: Span = program.kernel(call.kernel)(*call.arguments)
-        return span
-
     def finish(self) -> None:
         self._library.wait([])
 
 
 def _tile_sums(tiles: Any) -> Any:
-    """In runs, since a library may add one value at a time, and then equal values' roundings all add up."""
+    """Sum each tile in short runs. A library may add one value at a time, and then the roundings all add up."""
     count, length, width = tiles.shape
     runs, rest = divmod(length, _RUN)
     sums = tiles[:, : runs * _RUN].reshape(count, runs, _RUN, width).sum(2).sum(1)
@@ -91,12 +88,12 @@ class LibraryContext(Context):
 
     def __init__(self, device: Device, library: Library, threads: int | None = None) -> None:
         super().__init__(device, threads if device.type == "cpu" else None)
-        self._library = library
+        self.library = library
         self.streams = [LibraryStream(library)]
         self._functions: dict[object, OnArrays] = {}
 
     def _make(self, problem: Problem, implementation: ArrayFunction, count: int) -> OnArrays:
-        library, means = self._library, [(mean.column, mean.buffer) for mean in problem.means]
+        library, means = self.library, [(mean.column, mean.buffer) for mean in problem.means]
         function = implementation.make(library, dataclasses.replace(problem, seed=0), count)
 
         def with_moments(**arrays: Any) -> Mapping[str, Any]:
@@ -108,11 +105,14 @@ class LibraryContext(Context):
 
         return library.compile(with_moments, problem.precision) if implementation.compiled else with_moments
 
-    def _function(self, problem: Problem, implementation: ArrayFunction, count: int) -> OnArrays:
-        """A new one is called on stand-ins for the inputs, so that no timed launch compiles or has seen its inputs."""
+    def function_for(self, problem: Problem, implementation: ArrayFunction, count: int) -> OnArrays:
+        """The function for `count` items.
+
+        It first runs on stand-ins, so no timed launch compiles or has seen its inputs.
+        """
         key = (implementation, problem.precision, problem.size, tuple(problem.params.items()), count)
         if not (function := self._functions.pop(key, None)):
-            library, start = self._library, time.perf_counter()
+            library, start = self.library, time.perf_counter()
             function = self._make(problem, implementation, count)
             arrays = {name: library.constant(values.copy()) for name, values in problem.tables.items()}
             for column in problem.benchmark.inputs:
@@ -124,56 +124,62 @@ class LibraryContext(Context):
         self._functions = dict([*self._functions.items(), (key, function)][-_MOST_KEPT_FUNCTIONS:])
         return function
 
-    def _span(self, problem: Problem, implementation: ArrayFunction, first: int, count: int, *buffers: Any) -> Span:
-        benchmark, library, count = problem.benchmark, self._library, int(count)
-        names = [*(array.name for array in benchmark.arrays), *(mean.buffer for mean in benchmark.means)]
-        held = dict(zip(names, buffers, strict=True))
-        function, seed = self._function(problem, implementation, count), own_seed(problem.seed, int(first))
-        shapes = {column.name: (count, *column.shape_in(problem)) for column in problem.outputs}
-        shapes |= {c.name: c.shape_for(problem, count) for c in benchmark.aggregates if not benchmark.certify}
-        written = [*shapes, *(mean.buffer for mean in problem.means)]
-
-        def span() -> Pending:
-            arrays = {table.name: held[table.name].array for table in benchmark.tables}
-            for name in (column.name for column in benchmark.inputs):
-                arrays[name] = held[name].array if len(held[name].host) == count else held[name].array[:count]
-            for name in written:
-                # The library can then reuse the memory, as it would in a user's loop.
-                held[name].array = None
-            if implementation.own_draws:
-                library.reseed(seed)
-            outputs: dict[str, Any] = {}
-
-            def work() -> Any:
-                outputs.update(function(**arrays))
-                return outputs
-
-            pending = library.timed(work)
-            for name, shape in shapes.items():
-                check_shape(outputs, name, shape)
-            for name in written:
-                held[name].array = outputs[name]
-            return pending
-
-        return span
-
-    def compile(
-        self, problem: Problem, implementation: Implementation, shape: Shape | None = None, text: str | None = None
-    ) -> Program:
-        if not isinstance(implementation, ArrayFunction) or implementation.estimates_only:
-            raise InputError(f"The {self.device.backend} backend runs only an ArrayFunction that gives its outputs.")
-        settings = compiler_settings(self.device.backend, None, dict(driver_settings()))
-        options = self._library.options if implementation.compiled else ()
-        build = Build(hash_of(implementation), self._library.compiler, options, settings=settings)
-        span = functools.partial(self._span, problem, implementation)
-        return Program(build, implementation.tile if problem.means else 1, lambda _: span)
+    def _adapters(self) -> Adapters:
+        return {ArrayFunction: functools.partial(_LibraryProgram, self)}
 
     def allocate(self, dtype: np.dtype[Any], shape: tuple[int, ...], margin: int = 0) -> LibraryBuffer:
         return LibraryBuffer(dtype, shape, margin)
 
     def _reported_free_bytes(self) -> int | None:
-        return self._library.free_memory_bytes()
+        return self.library.free_memory_bytes()
 
     @functools.cached_property
     def stopwatch(self) -> Stopwatch:
-        return LibraryStopwatch(self.device, self._library) if self.device.type == "gpu" else Stopwatch()
+        return LibraryStopwatch(self.device, self.library) if self.device.type == "gpu" else Stopwatch()
+
+
+class _LibraryProgram(Program):
+    compiles_in_first_launch = False
+
+    def __init__(self, context: LibraryContext, problem: Problem, implementation: ArrayFunction) -> None:
+        backend, library = context.device.backend, context.library
+        if implementation.estimates_only:
+            raise InputError(f"The {backend} backend runs only an ArrayFunction that gives its outputs.")
+        settings = backend_named(backend).compiler_settings(None, dict(driver_settings()))
+        options = library.options if implementation.compiled else ()
+        self.build = Build(hash_of(implementation.make), library.compiler, options, settings=settings)
+        self.tile = implementation.tile if problem.means else 1
+        self._context, self._implementation = context, implementation
+
+    def bind(self, launch: Launch, buffers: Buffers, stream: Stream) -> Work:
+        problem, count, library = launch.problem, launch.count, self._context.library
+        benchmark, seed = problem.benchmark, own_seed(problem.seed, launch.first)
+        function = self._context.function_for(problem, self._implementation, count)
+        shapes = {column.name: (count, *column.shape_in(problem)) for column in problem.outputs}
+        shapes |= {c.name: c.shape_for(problem, count) for c in benchmark.aggregates if not benchmark.certify}
+        written = [*shapes, *(mean.buffer for mean in problem.means)]
+
+        def span() -> Pending:
+            arrays = {table.name: buffers[table.name].array for table in benchmark.tables}
+            for column in benchmark.inputs:
+                buffer = buffers[column.name]
+                arrays[column.name] = buffer.array if len(buffer.host) == count else buffer.array[:count]
+            for name in written:
+                # The library can then reuse the memory, as it would in a user's loop.
+                buffers[name].array = None
+            if self._implementation.own_draws:
+                library.reseed(seed)
+            outputs: dict[str, Any] = {}
+
+            def compute() -> Any:
+                outputs.update(function(**arrays))
+                return outputs
+
+            pending = library.timed(compute)
+            for name, shape in shapes.items():
+                check_shape(outputs, name, shape)
+            for name in written:
+                buffers[name].array = outputs[name]
+            return pending
+
+        return Work([span])

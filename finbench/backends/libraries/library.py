@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-from finbench.backends.context import Pending
+from finbench.backends.program import Pending
 from finbench.hardware.device import Device
 from finbench.hardware.host import cpu_device
 from finbench.hardware.makers import MAKERS, gpu_maker
@@ -20,7 +20,7 @@ def cpu_of(backend: str, title: str, version: str) -> Device:
 
 
 def gpu_of(backend: str, title: str, version: str, number: int, name: str, vendor: str, **fields: Any) -> Device:
-    """`vendor` may be any words that name the maker. The library's version stands for the driver's, or before it."""
+    """A library's GPU as a device. `vendor` may be any words that name the maker."""
     maker = gpu_maker(0, vendor, name)
     if maker == "nvidia" and (driver := nvml.driver_version()):
         version += f" on driver {driver}"
@@ -52,7 +52,7 @@ class Library(ABC):
 
     @abstractmethod
     def wait(self, arrays: Any) -> None:
-        """Until these are computed. They may be in a list or a dict."""
+        """Wait until these arrays are computed. They may be in a list or a dict."""
 
     def ndtr(self, x: Any) -> Any:
         return 0.5 + 0.5 * self.erf(x * math.sqrt(0.5))
@@ -77,12 +77,12 @@ class Library(ABC):
         return self.xp.broadcast_to(self.constant(value), shape).copy()
 
     def timed(self, work: Callable[[], Any]) -> Pending:
-        """`work` returns the arrays that it makes. A library on a GPU overrides this, and uses the GPU's events."""
+        """Time `work`, which returns the arrays that it makes. A library on a GPU overrides this to use events."""
         start = time.perf_counter()
         self.wait(work())
         seconds = time.perf_counter() - start
         return lambda: seconds
 
     def free_memory_bytes(self) -> int | None:
-        """With what the library has cached for reuse. None for a CPU."""
+        """The GPU's free memory, counting what the library has cached for reuse. None for a CPU."""
         return None

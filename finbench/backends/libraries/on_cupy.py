@@ -6,9 +6,10 @@ from typing import Any, cast
 import cupy
 import cupyx.scipy.special
 
-from finbench.backends.context import Context, Pending
+from finbench.backends.context import Context
 from finbench.backends.libraries.context import LibraryContext
 from finbench.backends.libraries.library import Library, gpu_of
+from finbench.backends.program import Pending
 from finbench.errors import describe
 from finbench.hardware.device import Device, Probe
 from finbench.spec import PRECISIONS, Array

@@ -11,10 +11,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from finbench.backends.context import Context, Pending
+from finbench.backends.context import Context
 from finbench.backends.libraries.context import LibraryContext
 from finbench.backends.libraries.events import Events
 from finbench.backends.libraries.library import Library, cpu_of, gpu_of
+from finbench.backends.program import Pending
 from finbench.hardware.device import Device, Probe
 from finbench.hardware.host import usable_cores
 from finbench.spec import PRECISIONS, Array, OnArrays
@@ -41,7 +42,8 @@ def probe() -> Probe:
     ]
     # Unless JAX_PLATFORMS leaves it out.
     has_cpu = "cpu" in (jax.config.jax_platforms or "cpu")
-    return Probe("jax", (*gpus, *[cpu_of("jax", "JAX", jax.__version__)] * has_cpu), notes=(f"JAX {jax.__version__}",))
+    cpus = [cpu_of("jax", "JAX", jax.__version__)] if has_cpu else []
+    return Probe("jax", (*gpus, *cpus), notes=(f"JAX {jax.__version__}",))
 
 
 class Jax(Library):

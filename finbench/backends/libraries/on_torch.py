@@ -5,9 +5,10 @@ from typing import Any, cast
 
 import torch
 
-from finbench.backends.context import Context, Pending
+from finbench.backends.context import Context
 from finbench.backends.libraries.context import LibraryContext
 from finbench.backends.libraries.library import Library, cpu_of, gpu_of
+from finbench.backends.program import Pending
 from finbench.hardware.device import Device, Probe
 from finbench.hardware.host import usable_cores
 from finbench.spec import PRECISIONS, Array, OnArrays

@@ -2,12 +2,12 @@
 
 import math
 import time
-from collections.abc import Sequence
 
 import numpy as np
 
-from finbench.backends.context import Span, Stopwatch, queued
+from finbench.backends.context import Stopwatch
 from finbench.backends.libraries.library import Library
+from finbench.backends.program import Work
 from finbench.backends.stopwatch import MOST_HEAD_START_S, eviction_bytes
 from finbench.hardware.device import Device
 
@@ -24,7 +24,7 @@ class LibraryStopwatch(Stopwatch):
         self._eviction_s = min(library.timed(self._junk.sum)() for _ in range(3))
         self._queueing_s = 0.0
 
-    def time(self, spans: Sequence[Span], steps: int = 1) -> float:
+    def time(self, work: Work) -> float:
         # Seeding may wait for the GPU, which would use up the head start.
         self._library.reseed(self._library.seed)
         # Queueing an eviction can itself take Python half as long as the GPU takes over it.
@@ -32,7 +32,7 @@ class LibraryStopwatch(Stopwatch):
         for _ in range(1 + math.ceil(head_start_s / max(self._eviction_s, 1e-5))):
             self._junk.sum()
         start = time.perf_counter()
-        pending = queued(spans)
+        pending = work.start()
         # The least so far, since a function that waits for the GPU would seem to need an ever longer head start.
         self._queueing_s = min(time.perf_counter() - start, 1.1 * self._queueing_s or math.inf)
         return pending()

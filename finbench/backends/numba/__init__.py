@@ -22,6 +22,7 @@ BACKEND = Backend(
     probe=lambda: probe_cpu("numba", "Numba"),
     module="finbench.backends.numba.context",
     runs_serially=True,
+    runs_kernels=True,
     variables=("NUMBA_*",),
     compiler_variables={None: ("NUMBA_*",)},
     recorded_variables=("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_OPT", "NUMBA_THREADING_LAYER"),

@@ -16,16 +16,19 @@ import numba
 import numpy as np
 import platformdirs
 
-from finbench.backends.context import Build, Context, Program
-from finbench.backends.host import HostContext, package_hash
+from finbench.backends.context import Adapters, Context, Kernels
+from finbench.backends.host import HostContext, HostStream
 from finbench.backends.numba import BACKEND
+from finbench.backends.program import Build, Pending, Span
+from finbench.backends.python_code import package_hash
 from finbench.backends.source import text_hash
+from finbench.backends.steps import StepsProgram
 from finbench.errors import DeviceError, NoDeviceError
 from finbench.hardware.device import Device
 from finbench.hardware.host import usable_cores
 from finbench.kernels.numba.primitives import OPTIONS
 from finbench.modules import file_stamp, import_file
-from finbench.spec import Array, Implementation, NumbaKernels, Problem, Shape
+from finbench.spec import Array, NumbaKernels, Problem, Shape
 
 _PACKAGE = "finbench.kernels.numba"
 
@@ -83,7 +86,7 @@ def _compiled(module: ModuleType, name: str, parallel: bool) -> Callable[..., No
 
 
 class NumbaContext(HostContext):
-    def _program(self, source: Path | str, variant: tuple[np.uint32, ...] = ()) -> Program:
+    def _kernels(self, source: Path | str, variant: tuple[np.uint32, ...] = ()) -> Kernels:
         module = import_file(source) if isinstance(source, Path) else importlib.import_module(source)
 
         def call(function: Callable[..., None], groups: int, *arguments: Any) -> float:
@@ -96,21 +99,30 @@ class NumbaContext(HostContext):
 
         parallel = bool(self.threads)
         build, tile = _build(module, parallel), getattr(module, "TILE", 1)
-        return Program(build, tile, lambda name: functools.partial(call, _compiled(module, name, parallel)))
+        return Kernels(build, tile, lambda name: functools.partial(call, _compiled(module, name, parallel)))
 
-    def compile(
-        self, problem: Problem, implementation: Implementation, shape: Shape | None = None, text: str | None = None
-    ) -> Program:
-        assert isinstance(implementation, NumbaKernels)
-        return self._program(
-            implementation.source, tuple(map(np.uint32, implementation.variant(problem.params).values()))
-        )
+    def _adapters(self) -> Adapters:
+        return {NumbaKernels: self._steps_program, **super()._adapters()}
+
+    def _steps_program(self, problem: Problem, implementation: NumbaKernels) -> StepsProgram:
+        variant = tuple(map(np.uint32, implementation.variant(problem.params).values()))
+        return StepsProgram(self._kernels(implementation.source, variant), implementation, self.steps_per_span)
+
+    def span_of(self, queue: Callable[[], object], stream: HostStream) -> Span:
+        timed = super().span_of(queue, stream)
+
+        def span() -> Pending:
+            # An earlier kernel may have left Numba with fewer threads than the case has.
+            numba.set_num_threads(self.threads or 1)
+            return timed()
+
+        return span
 
     def can_borrow(self, array: Array) -> bool:
         return True
 
-    def compile_tool(self, file: str, kernel: str, precision: str, shape: Shape) -> Program:
-        return self._program(f"{_PACKAGE}.{file}")
+    def compile_tool(self, file: str, kernel: str, precision: str, shape: Shape) -> Kernels:
+        return self._kernels(f"{_PACKAGE}.{file}")
 
 
 def open_device(device: Device, threads: int | None) -> Context:

@@ -10,11 +10,11 @@ if TYPE_CHECKING:
 
 
 def _reference_of(benchmark: "Benchmark") -> "Implementation | None":
-    """One that sees a few items at a time gives no aggregates, so they must follow from its outputs."""
-    from finbench.spec import Implementation
+    """A reference that sees a few items at a time gives no aggregates, so they must follow from its outputs."""
+    from finbench.backends.numpy.reference import Reference
 
     lacks_aggregates = benchmark.aggregates and benchmark.splittable and not benchmark.aggregate
-    return None if lacks_aggregates else Implementation(languages=("numpy",))
+    return None if lacks_aggregates else Reference()
 
 
 BACKEND = Backend(
@@ -26,6 +26,6 @@ BACKEND = Backend(
     module="finbench.backends.numpy.context",
     rank=lambda device: 9,
     only_when_named=True,
-    precision_limit="The numpy backend is the float64 reference, and",
+    runs_reference=True,
     own_implementation=_reference_of,
 )

@@ -1,7 +1,7 @@
 """OpenCL, through pyopencl."""
 
 from finbench.backends.base import Backend
-from finbench.backends.opencl import diagnosis
+from finbench.backends.opencl import diagnosis, missing_gpu
 from finbench.backends.opencl.discovery import find_devices
 from finbench.hardware.device import Device
 from finbench.hardware.host import package_version
@@ -42,6 +42,7 @@ BACKEND = Backend(
     # On a GPU, its maker's own runtime comes before others.
     rank=lambda device: 1 if device.type == "cpu" or OWN_RUNTIME.get(device.maker or "", "") == device.runtime else 2,
     reaches_gpus=True,
+    runs_kernels=True,
     text_marker="__kernel",
     has_vectors=True,
     variables=(
@@ -52,6 +53,12 @@ BACKEND = Backend(
     compiler_variables=_COMPILER_VARIABLES,
     recorded_variables=_RECORDED_VARIABLES,
     thread_variables=_thread_variables,
+    hiding_variables={
+        **dict.fromkeys(("ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "HIP_VISIBLE_DEVICES"), "amd"),
+        "ZE_AFFINITY_MASK": "intel",
+    },
+    gpu_obstacles=missing_gpu.obstacles,
+    guess_why_no_gpu=missing_gpu.guesses,
     findings=diagnosis.findings,
     diagnose=diagnosis.diagnose,
     explain=diagnosis.explain,

@@ -24,7 +24,7 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 def _cache_file(device: Device, version: str, source: str, options: Sequence[str]) -> Path | None:
-    """None if the build isn't to be kept. One that includes a file isn't, since that could change unseen."""
+    """Where to keep a build, or None. One that includes a file isn't kept, since that could change unseen."""
     if device.runtime != "rocm" or os.environ.get("PYOPENCL_NO_CACHE"):
         return None
     settings = BACKEND.compiler_settings(device.runtime, os.environ)
@@ -35,7 +35,7 @@ def _cache_file(device: Device, version: str, source: str, options: Sequence[str
 
 
 def _load(context: cl.Context, file: Path, options: list[str]) -> cl.Program | None:
-    """A damaged binary could crash the driver, so each is stored after its digest."""
+    """Read a cached binary and check its digest, since a damaged one could crash the driver."""
     with contextlib.suppress(OSError, cl.Error):
         kept = file.read_bytes()
         if hashlib.sha256(binary := kept[_DIGEST_BYTES:]).digest() == kept[:_DIGEST_BYTES]:
@@ -44,7 +44,7 @@ def _load(context: cl.Context, file: Path, options: list[str]) -> cl.Program | N
 
 
 def _keep(program: Any, file: Path) -> None:
-    """The oldest files make way."""
+    """Add a binary to the cache, and remove the oldest files if it is full."""
     with contextlib.suppress(OSError, cl.Error):
         (binary,) = program.binaries
         file.parent.mkdir(parents=True, exist_ok=True)

@@ -7,18 +7,19 @@ import math
 import os
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import numpy as np
 import pyopencl as cl
 
-from finbench.backends.context import GPU_STREAMS, Build, Call, Context, Pending, Program, Span
+from finbench.backends.context import GPU_STREAMS, Call, Context, Kernels
 from finbench.backends.opencl import BACKEND
 from finbench.backends.opencl.binaries import build_program
 from finbench.backends.opencl.pocl_trial import with_own_builtins
 from finbench.backends.opencl.probe import find_handle
 from finbench.backends.opencl.queries import free_bytes_amd, loader_function
+from finbench.backends.program import Build, Pending, Span
 from finbench.backends.source import text_hash
 from finbench.backends.text import TextContext
 from finbench.errors import DeviceError, NoDeviceError
@@ -30,7 +31,7 @@ class OpenClBuffer:
     def __init__(
         self, queue: cl.CommandQueue, dtype: np.dtype[Any], shape: tuple[int, ...], margin: int, pinned: bool
     ) -> None:
-        self._queue, self._dtype, self._shape, self._pinned = queue, dtype, shape, pinned
+        self._queue, self.dtype, self.shape, self._pinned = queue, dtype, shape, pinned
         self._releases = contextlib.ExitStack()
         self._size_bytes, self.margin = math.prod(shape) * dtype.itemsize, margin
         self.memory = self.with_margins = self._allocate(cl.mem_flags.READ_WRITE, 2 * margin)
@@ -46,13 +47,13 @@ class OpenClBuffer:
     @functools.cached_property
     def host(self) -> Array:
         if not self._pinned:
-            return np.empty(self._shape, self._dtype)
+            return np.empty(self.shape, self.dtype)
         # Mapping a host-allocated buffer is OpenCL's only way to ask for pinned memory.
         staging = self._allocate(cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR)
         flags: Any = cl.map_flags.READ | cl.map_flags.WRITE
-        mapped: Any = cl.enqueue_map_buffer(self._queue, staging, flags, 0, (math.prod(self._shape),), self._dtype)[0]
+        mapped: Any = cl.enqueue_map_buffer(self._queue, staging, flags, 0, (math.prod(self.shape),), self.dtype)[0]
         self._releases.callback(lambda: mapped.base.release(self._queue).wait())
-        return np.asarray(mapped).reshape(self._shape)
+        return np.asarray(mapped).reshape(self.shape)
 
     def place(self, offset: int) -> tuple[cl.Buffer, int]:
         """The memory object, and the offset in that, for an offset from the buffer's start."""
@@ -67,6 +68,11 @@ class OpenClBuffer:
 @functools.cache
 def _block_of(byte: int) -> Array:
     return np.full(2**18, byte, np.uint8)
+
+
+def _seconds_from(first: cl.Event, last: cl.Event) -> float:
+    last.wait()
+    return (last.profile.end - first.profile.start) / 1e9
 
 
 class OpenClStream:
@@ -97,19 +103,19 @@ class OpenClStream:
             filled += count
 
     def _queued_with_no_event(self, kernel: cl.Kernel, threads: int, group: int) -> bool:
-        """pyopencl always asks for an event, which costs NVIDIA's GPUs 3 µs between kernels. It does explain errors."""
+        """Try to queue a kernel without pyopencl, whose event for each costs NVIDIA's GPUs 3 µs between kernels."""
         enqueue = loader_function("clEnqueueNDRangeKernel")
         handles = (ctypes.c_void_p(each.int_ptr) for each in (self.queue, kernel))
         sizes = (ctypes.byref(ctypes.c_size_t(size)) for size in (threads, group))
         return bool(enqueue) and not enqueue(*handles, 1, None, *sizes, 0, None, None)
 
-    def prepare(self, program: Program, calls: Sequence[Call]) -> Span:
-        assert program.build.shape
-        group = program.build.shape.work_group_size
+    def prepare(self, kernels: Kernels, calls: Sequence[Call]) -> Span:
+        assert kernels.build.shape
+        group = kernels.build.shape.work_group_size
         bound = []
         earlier: dict[str, list[object]] = {}
         for name, groups, arguments in calls:
-            kernel = program.kernel(name)
+            kernel = kernels.kernel(name)
             if kernel.num_args != len(arguments):
                 raise DeviceError(f"{name} takes {kernel.num_args} arguments, and is given {len(arguments)}.")
             # A kernel keeps its arguments, and setting one takes longer than many a step.
@@ -126,12 +132,7 @@ class OpenClStream:
                     kernel.set_arg(position, value)
                 if number in (0, len(bound) - 1) or not self._queued_with_no_event(kernel, groups * group, group):
                     events.append(cl.enqueue_nd_range_kernel(self.queue, kernel, (groups * group,), (group,)))
-
-            def wait() -> float:
-                events[-1].wait()
-                return (events[-1].profile.end - events[0].profile.start) / 1e9
-
-            return wait
+            return functools.partial(_seconds_from, events[0], events[-1])
 
         return span
 
@@ -165,7 +166,7 @@ class OpenClContext(TextContext):
         except cl.Error as error:
             raise NoDeviceError(f"{self.device.platform} can't be limited to {threads} threads: {error}") from error
 
-    def _build(self, text: str, shape: Shape, options: tuple[str, ...]) -> Program:
+    def _build(self, text: str, shape: Shape, options: tuple[str, ...]) -> Kernels:
         asked, source = list(options), with_own_builtins(text) if self.device.own_builtins else text
         # pyopencl adds these by itself.
         options += tuple(os.environ.get("PYOPENCL_BUILD_OPTIONS", "").split())
@@ -186,15 +187,48 @@ class OpenClContext(TextContext):
                 raise DeviceError(f"The kernel {name} did not load: {error}") from error
 
         settings = BACKEND.compiler_settings(self.device.runtime, os.environ)
-        settings += ("builtins=finbench",) * self.device.own_builtins
+        if self.device.own_builtins:
+            settings += ("builtins=finbench",)
         build = Build(text_hash(text), self._handle.platform.version.strip(), options, shape, settings)
-        return Program(build, shape.tile, kernel)
+        return Kernels(build, shape.tile, kernel)
 
     def _work_group_limit(self, kernel: Any) -> int:
         return int(kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self._handle))
 
     def allocate(self, dtype: np.dtype[Any], shape: tuple[int, ...], margin: int = 0) -> OpenClBuffer:
         return OpenClBuffer(self.streams[0].queue, dtype, shape, margin, pinned=self.device.type == "gpu")
+
+    def export(self, buffer: OpenClBuffer) -> Any:
+        """OpenCL's libraries take pyopencl's arrays, and none reads DLPack."""
+        from pyopencl.array import Array as DeviceArray
+
+        return DeviceArray(self._context, buffer.shape, buffer.dtype, data=buffer.memory)
+
+    def export_stream(self, stream: OpenClStream) -> cl.CommandQueue:
+        return stream.queue
+
+    def span_of(self, queue: Callable[[], object], stream: OpenClStream) -> Span:
+        """Not every driver gives a marker a time, so an idle kernel stands on each side of the work."""
+        idle = self.compile_tool("timing", "spin", "fp32", Shape(1, 1))
+        turns = np.uint32(0)
+        mark = idle.kernel("spin")
+
+        def queue_mark() -> cl.Event:
+            mark.set_args(turns, turns, None)
+            return cl.enqueue_nd_range_kernel(stream.queue, mark, (1,), (1,))
+
+        def span() -> Pending:
+            before = queue_mark()
+            queue()
+            after = queue_mark()
+
+            def wait() -> float:
+                after.wait()
+                return (after.profile.start - before.profile.end) / 1e9
+
+            return wait
+
+        return span
 
     def _reported_free_bytes(self) -> int | None:
         """Standard OpenCL tells only the total. The sensors may tell what is free on a whole card, not in this part."""

@@ -10,7 +10,7 @@ from finbench.isolation.child import call_once
 
 
 def _with_driver(found: Probe, driver: icd.UnregisteredDriver) -> Probe:
-    """Its platforms are numbered after those already found, whose ids so stay as they are."""
+    """Add an unregistered driver's devices. Its platforms are numbered last, so that other ids stay as they are."""
     offered = {device.platform for device in found.devices}
     if driver.platform in offered:
         return found

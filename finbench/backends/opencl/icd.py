@@ -67,7 +67,7 @@ def registered_drivers(environment: Mapping[str, str], root: Path = Path("/")) -
 
 
 def _files(folder: Path, *patterns: str) -> Iterator[Path]:
-    """Matches, with the plainest name first: libx.so before libx.so.2."""
+    """The matching files, with the plainest name first: libx.so before libx.so.2."""
     return (file for pattern in patterns for file in sorted(folder.glob(pattern)) if file.is_file())
 
 
@@ -90,7 +90,8 @@ def _nvidia(environment: Mapping[str, str], root: Path) -> Iterator[tuple[Path, 
 
 def _intel(environment: Mapping[str, str], root: Path) -> Iterator[tuple[Path, str]]:
     """The wheel's libraries go to the environment's root, or with `pip install --target` to a folder on the path."""
-    for folder in (sys.prefix, *filter(None, sys.path), *[site.getuserbase()] * bool(site.ENABLE_USER_SITE)):
+    user_base = site.getuserbase() if site.ENABLE_USER_SITE else ""
+    for folder in filter(None, (sys.prefix, *sys.path, user_base)):
         files = _files(Path(folder), "lib/libintelocl.so", "Library/bin/intelocl64.dll")
         yield from ((file, "in Intel's wheel") for file in files)
 

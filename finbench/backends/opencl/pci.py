@@ -19,7 +19,7 @@ def _amd_address(topology: Any) -> str:
 
 
 def pci_address(handle: Any) -> str | None:
-    """Such as 0000:3b:00.0, or 3b:00.0 if the domain is unknown."""
+    """A device's PCI address, such as 0000:3b:00.0, or 3b:00.0 if the domain is unknown."""
     extensions = handle.extensions.split()
     # NVIDIA's slot is the device number, and its GPUs are function 0.
     if "cl_nv_device_attribute_query" in extensions and (bus := optional(handle, "pci_bus_id_nv")) is not None:

@@ -95,7 +95,7 @@ def _works(device: Device, text: str) -> bool:
 
 
 def _fingerprint(device: Device) -> str:
-    """Of the CPU, the runtime's files and its settings. A home folder may be shared among unlike machines."""
+    """A hash of the CPU, the runtime's files and its settings. A home folder may be shared among unlike machines."""
     wheel = package_folder("pocl_binary_distribution")
     files = [Path(device.library or ""), *(sorted(wheel.glob(".libs/share/pocl/*.bc")) if wheel else ())]
     stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]

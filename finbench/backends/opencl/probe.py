@@ -81,7 +81,7 @@ def _language_fault(device: Device, handle: Any) -> Fault | None:
 
 
 def _identity(platform: Any, position: int, handle: Any, device: Device) -> Hashable:
-    """Equal for a device that is listed twice, and different for two identical cards."""
+    """A key that is equal for a device that is listed twice, and different for two identical cards."""
     place = "this CPU" if device.type == "cpu" else device.pci_address or handle.int_ptr
     return device.platform, platform.version, position, device.name, place
 

@@ -15,7 +15,7 @@ def optional(handle: Any, query: str) -> Any:
 
 
 def amd_property(handle: Any, query: str) -> Any:
-    """One of those that AMD's own runtime adds, or None."""
+    """A device property that AMD's own runtime adds, or None."""
     return optional(handle, query) if "cl_amd_device_attribute_query" in handle.extensions.split() else None
 
 
@@ -34,7 +34,7 @@ def loader_function(name: str) -> Any:
 
 
 def words(handle: Any, extension: str, query: int, count: int) -> list[int]:
-    """An extension's property of `count` 32-bit words, or none. For those that pyopencl doesn't offer."""
+    """An extension's property of `count` 32-bit words, which pyopencl doesn't offer. Empty if the driver refuses."""
     if extension not in handle.extensions.split():
         return []
     ask = loader_function("clGetDeviceInfo")

@@ -17,7 +17,10 @@ _NEAR_CRITICAL_MILLIDEGREES = 10_000
 
 
 def _cards_at(address: str) -> list[Path]:
-    """Several, if the address has no domain. ROCm numbers a card's partitions as if they were its PCI functions."""
+    """The cards at a PCI address, several if it has no domain.
+
+    ROCm numbers partitions as if they were PCI functions.
+    """
     for pattern in (f"*{address}", f"*{address[:-1]}0"):
         names = _PCI_DEVICES.glob(f"{pattern}/hwmon/hwmon*/name")
         if cards := sorted(name.parents[2] for name in names if read_text(name) == "amdgpu"):
@@ -117,7 +120,7 @@ class AmdSensors(Sensors):
         return card.folder.name if card else None
 
     def energy_j(self) -> float | None:
-        """From the card's counter if it has one, or else by summing its power over the time between readings."""
+        """Joules from the card's counter if it has one, or else from its power over the time between readings."""
         if not (card := self._card):
             return None
         if counted := card.metrics().get("energy"):

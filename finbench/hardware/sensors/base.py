@@ -15,7 +15,7 @@ def read_number(path: Path) -> int | None:
 
 
 class Sensors:
-    """One device's. These defaults are for a device that has none. Making one loads no driver."""
+    """One device's sensors. These defaults are for a device that has none. Making one loads no driver."""
 
     def __init__(self, device: Device) -> None:
         self._device = device
@@ -51,9 +51,9 @@ class Sensors:
         return None
 
     def why_no_energy(self) -> str | None:
-        """The cause, if one is known without loading a driver."""
+        """Why energy can't be measured, if that is known without loading a driver."""
         return "Energy is measured only on NVIDIA's and AMD's GPUs, and on CPUs."
 
     def why_no_reading(self) -> str:
-        """For a measurement that failed although `why_no_energy` knew of no cause."""
+        """Why a measurement of energy failed although `why_no_energy` knew of no cause."""
         return "The driver gave no energy reading, or one that didn't move."

@@ -53,7 +53,7 @@ def _attributes(table: bytes) -> Iterator[tuple[str, tuple[int, str]]]:
 
 
 def decode(table: bytes) -> dict[str, int]:
-    """Those of `energy`, `throttle_bits` and the residencies that it has. A damaged or unknown table has none."""
+    """The table's `energy`, `throttle_bits` and residencies, where it has them. A damaged or unknown one has none."""
     try:
         revision = struct.unpack_from("BB", table, 2)
         layout = dict(_attributes(table)) if revision == _SELF_DESCRIBING else _FIXED_LAYOUTS.get(revision, {})

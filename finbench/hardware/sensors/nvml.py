@@ -82,7 +82,7 @@ class NvidiaSensors(Sensors):
         return os.getpid() in running and bool(at_work - ours)
 
     def energy_j(self) -> float | None:
-        """The whole board's, since the driver loaded."""
+        """The whole board's joules since the driver loaded."""
         millijoules = self._ask("nvmlDeviceGetTotalEnergyConsumption")
         return None if millijoules is None else float(millijoules) / 1000
 

@@ -39,7 +39,7 @@ def _deadline(rank: int) -> Iterator[None]:
 
 def load_mpi() -> Any:
     rank, size = launched_as()
-    where = f"On rank {rank}: " * (size > 1)
+    where = f"On rank {rank}: " if size > 1 else ""
     try:
         with _deadline(rank) if size > 1 and "mpi4py.MPI" not in sys.modules else contextlib.nullcontext():
             from mpi4py import MPI

@@ -5,12 +5,11 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import structs
 
-from finbench.engine.chunks import even_parts
+from finbench.engine.sizing import even_parts
 from finbench.errors import FinbenchError, NoDeviceError
 from finbench.jobs.case import Outcome
 from finbench.jobs.mpi.plan import Placement
 from finbench.jobs.mpi.world import name_ranks
-from finbench.jobs.run.rows import measured_info
 from finbench.records.info import CaseInfo, RankInfo
 from finbench.spec import Problem
 
@@ -40,7 +39,8 @@ def _placed_ranks(placements: Sequence[Placement], problem: Problem) -> list[Ran
     ]
 
 
-def _with_results(rank: RankInfo, outcome: Outcome, info: CaseInfo) -> RankInfo:
+def _with_results(rank: RankInfo, outcome: Outcome) -> RankInfo:
+    info = outcome.info
     return structs.replace(
         rank,
         **{name: outcome.columns[name] for name in ("checked", "features", *_WORST, *_SLOWEST)},
@@ -55,10 +55,8 @@ def _with_results(rank: RankInfo, outcome: Outcome, info: CaseInfo) -> RankInfo:
     )
 
 
-def _with_ranks(info: CaseInfo, ranks: Sequence[RankInfo]) -> dict[str, object]:
-    """The job's `Outcome.details`."""
-    info = structs.replace(info, per_rank=tuple(ranks), shared=any(rank.shares for rank in ranks))
-    return {name: value for name, value in structs.asdict(info).items() if value is not None}
+def _with_ranks(info: CaseInfo, ranks: Sequence[RankInfo]) -> CaseInfo:
+    return structs.replace(info, per_rank=tuple(ranks), shared=any(rank.shares for rank in ranks))
 
 
 def _why_no_energy(infos: Sequence[CaseInfo], placements: Sequence[Placement]) -> str | None:
@@ -73,7 +71,7 @@ def _why_no_energy(infos: Sequence[CaseInfo], placements: Sequence[Placement]) -
 
 def all_passed(outcomes: Sequence[Outcome], placements: Sequence[Placement], problem: Problem) -> Outcome:
     """The job's outcome, in which each time is the slowest rank's. Every rank already has the whole job's estimate."""
-    infos = list(map(measured_info, outcomes))
+    infos = [outcome.info for outcome in outcomes]
     columns = dict(outcomes[0].columns)
     columns |= {name: max(outcome.columns[name] for outcome in outcomes) for name in (*_SLOWEST, *_WORST)}
     columns["checked"] = min(sum(outcome.columns["checked"] for outcome in outcomes), problem.size)
@@ -93,7 +91,7 @@ def all_passed(outcomes: Sequence[Outcome], placements: Sequence[Placement], pro
         joules = (outcome.columns["energy_j_per_item"] for outcome in outcomes)
         columns["energy_j_per_item"] = statistics.fmean(joules) * problem.share[1]
     samples = tuple(map(max, zip(*(outcome.samples_s for outcome in outcomes), strict=True)))
-    ranks = list(map(_with_results, _placed_ranks(placements, problem), outcomes, infos))
+    ranks = list(map(_with_results, _placed_ranks(placements, problem), outcomes))
     return Outcome("passed", outcomes[0].reason, columns, samples, _with_ranks(info, ranks))
 
 
@@ -115,6 +113,6 @@ def not_passed(
         worst.status,
         f"{where}{worst.reason}{elsewhere}",
         worst.columns,
-        details=_with_ranks(measured_info(worst), _placed_ranks(placements, problem)),
+        info=_with_ranks(worst.info, _placed_ranks(placements, problem)),
         private_reason=worst.private_reason and f"{where}{worst.private_reason}{elsewhere}",
     )

@@ -29,14 +29,14 @@ def own_cores() -> frozenset[int]:
 
 
 def pin(cores: frozenset[int]) -> None:
-    """The children that this thread starts from now on inherit these."""
+    """Bind this thread to these cores, and with it the children that it starts from now on."""
     if hasattr(os, "sched_setaffinity"):
         with contextlib.suppress(OSError):
             os.sched_setaffinity(0, cores)
 
 
 @dataclass(frozen=True)
-class Launcher:
+class Mpirun:
     """The Open MPI process that started a rank."""
 
     cores: frozenset[int]
@@ -45,7 +45,7 @@ class Launcher:
     binding_was_chosen: bool
 
 
-def _find_launcher() -> Launcher | None:
+def _find_launcher() -> Mpirun | None:
     """Open MPI 4 turns its options into the rank's variables. Version 5 shows them only in `prterun`'s own process."""
     is_version_4 = "OMPI_MCA_orte_bound_at_launch" in os.environ
     names = ("mpirun", "mpiexec", "orterun", "orted") if is_version_4 else ("prterun", "prted")
@@ -55,12 +55,12 @@ def _find_launcher() -> Launcher | None:
                 if parent.name() in names:
                     words = [*os.environ] if is_version_4 else [*os.environ, *parent.environ(), *parent.cmdline()]
                     chosen = any(_BINDING_OPTION.fullmatch(word) or _BINDING_PARAMETER.match(word) for word in words)
-                    return Launcher(frozenset(os.sched_getaffinity(parent.pid)), parent.name() != "prted", chosen)
+                    return Mpirun(frozenset(os.sched_getaffinity(parent.pid)), parent.name() != "prted", chosen)
     return None
 
 
 @contextlib.contextmanager
-def free_to_pin(exchange: Callable[[Launcher | None], list[Launcher | None]]) -> Iterator[None]:
+def free_to_pin(exchange: Callable[[Mpirun | None], list[Mpirun | None]]) -> Iterator[None]:
     """Undo the binding that Open MPI makes unasked, which can be to a single core. One that the user chose is kept.
 
     `exchange` gives every rank's value. Afterwards this thread is bound as it was before.
@@ -103,7 +103,7 @@ def share_cores(allowed: Sequence[frozenset[int]], usable: int, threads: int | N
 
 
 def device_for(local_rank: int, best: Device, selector: Selector, found: Sequence[Device]) -> Device:
-    """One of the matches that are of the best one's kind, so that no GPU counts once for each of its runtimes."""
+    """A rank's device, among the matches of the best one's kind, so that no GPU counts once for each runtime."""
 
     def kind(device: Device) -> tuple[object, ...]:
         return device.backend, device.platform, device.type, device.integrated
@@ -115,7 +115,7 @@ def device_for(local_rank: int, best: Device, selector: Selector, found: Sequenc
 
 
 def identity(device: Device) -> str:
-    """The same for two ranks of a node only if they mean one card. Slurm may show each rank its own as number 0."""
+    """A key that two ranks of a node share only if they mean one card. Slurm may show each rank its own as number 0."""
     address = device.pci_address or ""
     # With its domain, as in 0000:01:00.0, an address is one card's. Several cards can be at 01:00.0.
     if address.count(":") == 2:

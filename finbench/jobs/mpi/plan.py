@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from finbench.backends.source import text_hash
-from finbench.engine.chunks import Sharing, even_parts
+from finbench.engine.memory import Sharing
+from finbench.engine.sizing import even_parts
 from finbench.errors import InputError, NoDeviceError
 from finbench.hardware.device import Device
 from finbench.hardware.host import usable_cores
@@ -47,14 +48,7 @@ def _plan_alone(request: Request) -> Plan:
 def _work(plan: Plan, request: Request, scaling: str) -> list[object]:
     """All that the ranks must agree on."""
     problems = (case.problem for case in plan.cases)
-    settings = (
-        scaling,
-        request.validate,
-        request.energy,
-        request.output is None,
-        request.build_options,
-        request.portable,
-    )
+    settings = (scaling, request.measuring, request.output is None, request.build_options, request.options.portable)
     names = [case.implementation_name for case in plan.cases]
     return [
         VERSION,
@@ -82,20 +76,20 @@ def _own_case(case: Case, world: World, scaling: str, threads: int | None, on_de
     items, most = problem.benchmark.items, problem.benchmark.most_size
     if not world.size <= size <= most:
         raise InputError(f"{world.size} ranks need from {world.size} to {most:,} {items} in all, not {size:,}.")
-    span, share = even_parts(0, size, world.size)[world.rank], problem.share
+    item_range, share = even_parts(0, size, world.size)[world.rank], problem.share
     if not problem.benchmark.splittable and world.size <= problem.benchmark.most_ranks(problem.params):
-        span, share = (0, size), (world.rank, world.size)
+        item_range, share = (0, size), (world.rank, world.size)
     return dataclasses.replace(
         case,
         problem=dataclasses.replace(problem, size=size, share=share),
         threads=threads,
-        span=span,
+        item_range=item_range,
         sharing=Sharing(len(world.neighbours), on_device),
     )
 
 
 def _warnings(placements: Sequence[Sequence[Placement]]) -> list[str]:
-    """`placements` has a row for each device of the run, and in it every rank's place."""
+    """Warn of ranks that share hardware or differ in it. `placements` has every rank's place, for each device."""
     warnings = []
     for row in placements:
         for what, ranks in grouped(range(len(row)), lambda rank: row[rank].shares).items():  # noqa: B023
@@ -110,7 +104,7 @@ def _warnings(placements: Sequence[Sequence[Placement]]) -> list[str]:
 
 
 def plan_for_rank(request: Request, world: World, scaling: str) -> tuple[Plan, dict[str, Sequence[Placement]]]:
-    """Also, by the id of each of this rank's devices, every rank's place."""
+    """This rank's plan; and for the id of each of its devices, every rank's place."""
     asked = world.agree(lambda: request.threads)
     alone = world.agree(lambda: _plan_alone(request))
     kinds = world.exchange([(device.backend, device.type) for device in alone.chosen])

@@ -15,7 +15,7 @@ from finbench.jobs.mpi.parts import join_parts
 from finbench.jobs.mpi.plan import plan_for_rank
 from finbench.jobs.mpi.world import Stopping, World
 from finbench.jobs.planning.plan import Plan, why_not
-from finbench.jobs.planning.request import PathName, Request
+from finbench.jobs.planning.request import Request
 from finbench.jobs.run.runner import OnProgress, Runner, outcome_in_child
 from finbench.records.result import CaseResult
 from finbench.records.store import Store
@@ -26,24 +26,13 @@ from finbench.tables.writer import check_row_count
 class MpiRunner(Runner):
     """Every rank makes one and calls `execute`. Their runs end the same."""
 
-    def __init__(
-        self,
-        world: World,
-        scaling: str,
-        request: Request,
-        results: PathName | None,
-        csv: PathName | None,
-        command: Sequence[str] | None = None,
-    ) -> None:
-        self._world = world
-        self._scaling = scaling
-        super().__init__(request, results, csv, command)
+    def __init__(self, world: World, scaling: str, request: Request, command: Sequence[str] | None) -> None:
+        self._world, self._scaling = world, scaling
+        super().__init__(request, command)
 
-    def _open_store(self, results: PathName | None, csv: PathName | None, command: Sequence[str] | None) -> Store:
+    def _open_store(self, command: Sequence[str] | None) -> Store:
         opening = super()._open_store
-        return self._world.agree(
-            lambda: Store(None, None, None) if self._world.rank else opening(results, csv, command)
-        )
+        return self._world.agree(lambda: Store(None, None, None) if self._world.rank else opening(command))
 
     def _make_plan(self) -> Plan:
         plan, self._placements = plan_for_rank(self._request, self._world, self._scaling)

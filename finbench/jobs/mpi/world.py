@@ -41,7 +41,7 @@ class Stopping(BaseException):
 
 def name_ranks(ranks: list[int]) -> str:
     shown = ", ".join(map(str, ranks[:8])) + (f" and {len(ranks) - 8} more" if ranks[8:] else "")
-    return f"rank{'s' * (len(ranks) > 1)} {shown}"
+    return f"ranks {shown}" if len(ranks) > 1 else f"rank {shown}"
 
 
 class World:
@@ -113,7 +113,7 @@ class World:
         return values
 
     def send(self, value: object, rank: int) -> None:
-        """Only between exchanges, when no rank can be in trouble. This waits until the other calls `receive`."""
+        """Send to one rank, and wait until it calls `receive`. It is only for times when no rank can be in trouble."""
         self._comm.ssend(value, rank, _DATA_TAG)
 
     def receive(self, rank: int) -> Any:

@@ -6,14 +6,15 @@ from collections.abc import Sequence
 
 from finbench.backends import FEATURES_VARIABLE
 from finbench.backends.features import NAMES
+from finbench.backends.source import as_text
 from finbench.errors import InputError
-from finbench.spec import Benchmark, KernelText
+from finbench.spec import Benchmark
 
 _MACRO = re.compile(r"(?:^|\s)(?:-[DU]|--(?:un)?define-macro[= ])\s*(\w+)")
 
 
 def read_build_options(text: object, benchmarks: Sequence[Benchmark]) -> tuple[str, ...]:
-    """Its words. The host sizes each launch by its own values of some macros, so those can't be changed here."""
+    """The options' words. They can't set the macros by which the host sizes each launch."""
     if not isinstance(text, str | None):
         raise InputError(f"build_options must be text, such as '-cl-fast-relaxed-math', not {text!r}.")
     try:
@@ -30,7 +31,7 @@ def read_build_options(text: object, benchmarks: Sequence[Benchmark]) -> tuple[s
             )
         for benchmark in benchmarks:
             for each in benchmark.implementations:
-                shape = each.gpu_shape.values if isinstance(each, KernelText) else {}
+                shape = found.gpu_shape.values if (found := as_text(each)) else {}
                 if macro in ("FP64", *map(str.upper, shape), *each.variant(benchmark.defaults)):
                     raise InputError(
                         f"--build-options can't set {macro}, which finbench sets. Use --precision or --set, or for "

@@ -10,7 +10,7 @@ from typing import Any, cast
 
 import platformdirs
 
-from finbench.backends import BACKENDS, FEATURES_VARIABLE, TEXT_BACKENDS, compiler_settings
+from finbench.backends import BACKENDS, FEATURES_VARIABLE, TEXT_BACKENDS, backend_named
 from finbench.backends.features import NAMES, candidates
 from finbench.backends.source import assemble, expand, text_hash
 from finbench.errors import DeviceError
@@ -72,7 +72,7 @@ class _Trials(contextlib.ExitStack):
 
 
 def _wanted(device: Device) -> list[Feature]:
-    """FINBENCH_FEATURES lists the only ones that may be used, or is `none`."""
+    """The features to try on a device. FINBENCH_FEATURES lists the only ones that may be used, or is `none`."""
     if device.type != "gpu" or device.backend not in TEXT_BACKENDS:
         return []
     if not (listed := os.environ.get(FEATURES_VARIABLE)):
@@ -82,9 +82,9 @@ def _wanted(device: Device) -> list[Feature]:
 
 
 def _folder(device: Device) -> Path:
-    """A new driver, compiler, setting or trial gives a new folder. Cards of one model share theirs."""
+    """Where a device's results are kept. A new driver, compiler, setting or trial gives a new folder."""
     text = assemble(expand(KERNELS / "trials.h"), BACKENDS[device.backend].language, "fp32", Shape(device.wave_size, 1))
-    settings = compiler_settings(device.backend, device.runtime, os.environ)
+    settings = backend_named(device.backend).compiler_settings(device.runtime, os.environ)
     key = json.dumps([VERSION, text, device.name, device.platform, device.driver, settings])
     return Path(platformdirs.user_cache_dir("finbench"), "feature-trials", text_hash(key))
 

@@ -5,7 +5,8 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from finbench.backends import BACKENDS, TEXT_BACKENDS
+from finbench.backends import BACKENDS, TEXT_BACKENDS, backend_named
+from finbench.backends.source import as_text
 from finbench.errors import InputError, NoDeviceError
 from finbench.hardware.device import Device, Probe
 from finbench.hardware.sensors import sensors_of
@@ -34,25 +35,29 @@ def why_not(case: Case) -> str | None:
     device, problem, benchmark = case.device, case.problem, case.problem.benchmark
     backend = BACKENDS[device.backend]
     if not case.implementation:
-        name = "" if case.implementation_name == Implementation.name else f" named {case.implementation_name}"
-        able = [
-            n
-            for n, b in BACKENDS.items()
-            if any(i.name == case.implementation_name for i in b.implementations(benchmark))
-        ]
-        return f"{benchmark.name} has no implementation{name} for {backend.title}." + (
-            f" Use --backend {' or '.join(able)}." * bool(able)
-        )
+        name = case.implementation_name
+        named = "" if name == Implementation.name else f" named {name}"
+        able = [each.name for each in BACKENDS.values() if name in (i.name for i in each.implementations(benchmark))]
+        advice = f" Use --backend {' or '.join(able)}." if able else ""
+        return f"{benchmark.name} has no implementation{named} for {backend.title}.{advice}"
     if problem.precision not in device.precisions:
-        subject = backend.precision_limit or device.name
+        subject = f"The {backend.name} backend is the float64 reference, and" if backend.runs_reference else device.name
         return f"{subject} has no {problem.precision}. Use --precision {device.precisions[0]}."
-    if case.span and case.span[1] < problem.size and not benchmark.splittable:
+    if case.item_range and case.item_range[1] < problem.size and not benchmark.splittable:
         most = benchmark.most_ranks(problem.params)
+        ranks = f"{most} ranks at most" if most > 1 else "1 rank"
         return (
             f"The {problem.size:,} {benchmark.items} of {benchmark.name} depend on one another, so ranks can't take "
-            f"{case.span[1]:,} each. With these parameters it runs on {most} rank{'s at most' * (most > 1)}."
+            f"{case.item_range[1]:,} each. With these parameters it runs on {ranks}."
         )
     return None
+
+
+def why_not_as_text(case: Case) -> str | None:
+    """Why the case's kernel can't be tuned or printed."""
+    if case.implementation and not as_text(case.implementation):
+        return f"{case.implementation_name} isn't a kernel text, so it has no launch shape and no source to print."
+    return why_not(case)
 
 
 def _choose(selectors: Sequence[Selector], optional: Sequence[Selector], probes: Sequence[Probe]) -> list[Device]:
@@ -72,14 +77,13 @@ def _with_the_rest(probes: Sequence[Probe]) -> list[Probe]:
 
 
 def _default_precision(benchmark: Benchmark, device: Device) -> str:
-    """The benchmark's, unless the backend itself has only one."""
-    is_fixed = device.backend in BACKENDS and BACKENDS[device.backend].precision_limit
-    return device.precisions[0] if is_fixed else benchmark.default_precision
+    """The benchmark's default precision, unless the backend itself has only one."""
+    return device.precisions[0] if backend_named(device.backend).runs_reference else benchmark.default_precision
 
 
 def implementation_names(request: Request, benchmark: Benchmark, device: Device) -> Sequence[str]:
-    """Those to run on the device. There is always one, so that a backend that has none gets a `skipped` row."""
-    offered = BACKENDS[device.backend].implementations(benchmark) if device.backend in BACKENDS else []
+    """The implementations to run on the device. There is always one, so a backend with none gets a `skipped` row."""
+    offered = backend_named(device.backend).implementations(benchmark)
     return request.implementations or [each.name for each in offered] or [Implementation.name]
 
 
@@ -97,7 +101,7 @@ def choose_devices(
 
 
 def choose_text_devices(request: Request, wanted: str) -> list[Device]:
-    """Among those that compile kernel texts. `wanted` is what the others lack."""
+    """Choose among the devices that compile kernel texts. `wanted` is what an error says that the others lack."""
     selector = (*request.selectors, *request.optional_selectors)[0]
     if any(not any(map(each.may_use, TEXT_BACKENDS)) for each in request.selectors):
         raise InputError(f"That backend has no {wanted}. Name a CUDA or OpenCL device.")
@@ -109,13 +113,13 @@ def choose_text_devices(request: Request, wanted: str) -> list[Device]:
 
 
 def _thread_counts(request: Request, device: Device) -> Sequence[int | None]:
-    """A device that takes no notice of them runs each case once."""
+    """The numbers of threads to run with. A device that takes no notice of them runs each case once."""
     return request.thread_counts if device.type == "cpu" and device.compute_units > 1 else request.thread_counts[:1]
 
 
 def cases_for(request: Request, devices: Sequence[Device]) -> list[Case]:
-    """Repeats are outermost, so that a case's runs are spread over time and meet its drift."""
-    cases, devices = [], [with_features(device, request.portable) for device in devices]
+    """A case for each combination. Repeats are outermost, so that a case's runs are spread over time."""
+    cases, devices = [], [with_features(device, request.options.portable) for device in devices]
     for repeat, (benchmark, params), device, precision, size in itertools.product(
         range(1, request.repeats + 1), request.workloads, devices, request.precisions, request.sizes
     ):
@@ -128,12 +132,19 @@ def cases_for(request: Request, devices: Sequence[Device]) -> list[Case]:
         names = implementation_names(request, benchmark, device)
         for threads, name in itertools.product(_thread_counts(request, device), names):
             case = Case(
-                *(problem, device, request.validate, threads, text, request.energy, repeat),
+                problem,
+                device,
+                request.measuring,
+                threads=threads,
+                edited_text=text,
+                repeat=repeat,
                 implementation_name=name,
                 kernel_file=file_name,
                 build_options=request.build_options if device.backend in TEXT_BACKENDS else (),
             )
-            cases.append(dataclasses.replace(case, shape=tuned_shape(case)) if request.tuned and not text else case)
+            if request.options.tuned and not text:
+                case = dataclasses.replace(case, shape=tuned_shape(case))
+            cases.append(case)
     return cases
 
 
@@ -145,7 +156,7 @@ def make_plan(request: Request) -> Plan:
     (check_one_case if request.output else check_case_count)(len(cases))
     refuse_if_none_can_run(cases)
     warnings = [*request.warnings, *warnings_for([*request.selectors, *request.optional_selectors], chosen, probes)]
-    if request.energy:
+    if request.measuring.energy:
         causes = ((device.id, sensors_of(device).why_no_energy()) for device in chosen)
         warnings += [f"Energy won't be measured on {name}. {cause}" for name, cause in causes if cause]
     warnings += request.book.notes if request.book else ()

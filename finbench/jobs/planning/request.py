@@ -5,7 +5,6 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -14,6 +13,7 @@ from finbench.benchmarks.registry import Registry, registry
 from finbench.counts import is_range, parse_count, parse_counts, parse_range, parse_seconds
 from finbench.errors import InputError
 from finbench.hardware.host import usable_cores
+from finbench.jobs.options import Measuring, Options, PathName
 from finbench.jobs.planning.build_options import read_build_options
 from finbench.jobs.planning.edited_kernel import EditedKernel, read_edited_kernel
 from finbench.names import choose, fold
@@ -32,11 +32,13 @@ MOST_CASES = 10_000
 MOST_LABEL_CHARACTERS = 1_000
 
 Item = TypeVar("Item")
-PathName = str | PathLike[str]
 
 
 @dataclass(frozen=True)
 class Request:
+    """A run's options, and what is read from those that need checking."""
+
+    options: Options
     # Each benchmark with each combination of its parameters.
     workloads: Sequence[tuple[Benchmark, Params]]
     # Each picks one device. An optional one may match nothing, so long as another matches.
@@ -46,23 +48,16 @@ class Request:
     precisions: Sequence[str | None]
     sizes: Sequence[int | None]
     seed: int
-    validate: str
+    measuring: Measuring
     # None stands for all the cores.
     thread_counts: Sequence[int | None]
     timeout_s: float | None
-    input: Path | None
     book: "StoredBook | None"
     output: OutputFile | None
     kernel: EditedKernel | None
-    # For the compilers of kernel texts.
     build_options: tuple[str, ...]
     label: str
     repeats: int
-    energy: bool
-    # Whether to use the shapes that `finbench tune` has kept.
-    tuned: bool
-    # Whether kernel texts get nothing that is particular to a maker.
-    portable: bool
     # The names of those to run. With none, each that a device's backend has is run.
     implementations: Sequence[str]
     # About plugins that failed to load.
@@ -70,7 +65,7 @@ class Request:
 
     @property
     def threads(self) -> int | None:
-        """For the jobs that take one number of threads."""
+        """The number of threads, for the jobs that take only one."""
         if self.thread_counts[1:]:
             raise InputError("Give one number of threads. Only `finbench run`, without --mpi, takes several.")
         return self.thread_counts[0]
@@ -109,7 +104,7 @@ def read_precisions(value: object) -> Sequence[str | None]:
 
 
 def registry_with(plugins: object) -> Registry:
-    """`plugins` is a file's path, several, or None."""
+    """The benchmarks, with those of `plugins`, which is a file's path, several, or None."""
     names = plugins if isinstance(plugins, Iterable) and not isinstance(plugins, str) else [plugins]
     return registry(path for name in names if (path := as_path(name, "A plugin")))
 
@@ -139,7 +134,7 @@ def check_one_case(count: int) -> None:
 
 
 def _values(parameter: Parameter, value: object) -> Sequence[Value]:
-    """One, or a range's."""
+    """A parameter's one value, or each value of a range."""
     if isinstance(parameter, Count):
         return parse_counts(value, parameter.name, parameter.low, parameter.high)
     if isinstance(parameter, Number) and is_range(value):
@@ -201,22 +196,27 @@ def refuse_dataset(params: Mapping[str, object] | None) -> None:
         raise InputError("Your own rows take the place of a dataset, so dataset can't be set as well.")
 
 
-def _book(
-    path: Path | None, workloads: Sequence[tuple[Benchmark, Params]], reading: Mapping[str, object]
-) -> "StoredBook | None":
-    if path is None:
-        if given := [name for name, value in reading.items() if value and name != "from_python"]:
-            raise InputError(f"--{given[0].replace('_', '-')} says how to read a file, so it needs --input FILE.")
-        return None
+def _with_book(request: Request, path: Path, from_python: bool) -> Request:
+    """The request with the user's rows in place of a dataset."""
     from finbench.books.book import open_book
     from finbench.books.reading import make_reading
     from finbench.books.stored import store_book
 
-    benchmark = workloads[0][0]
-    if any(other is not benchmark for other, _ in workloads):
+    options, benchmark = request.options, request.workloads[0][0]
+    refuse_dataset(options.params)
+    refinement = benchmark.refinement
+    if request.output and refinement and not refinement.is_overridden_by(options.params or ()):
+        raise InputError(
+            f"`run` times one grid, which may be too coarse for your rows. For their prices, use `finbench price "
+            f"{benchmark.name}`. To write one grid's values, set {' or '.join(refinement.coarser)}."
+        )
+    if any(other is not benchmark for other, _ in request.workloads):
         raise InputError("An input file is for one benchmark. Name only that one.")
-    how = make_reading(benchmark, [params for _, params in workloads], **reading)
-    return store_book(open_book(benchmark, path, how), path)
+    settings = [params for _, params in request.workloads]
+    how = make_reading(benchmark, settings, **options.reading, from_python=from_python)
+    book = store_book(open_book(benchmark, path, how), path)
+    workloads = [(benchmark, {**params, "dataset": book.dataset}) for params in settings]
+    return dataclasses.replace(request, book=book, workloads=workloads)
 
 
 def read_output(name: object, book: Path | None, force: bool) -> OutputFile | None:
@@ -232,88 +232,60 @@ def _label(text: object) -> str:
     return label
 
 
-def read_request(
-    benchmarks: object,
-    *,
-    params: Mapping[str, object] | None = None,
-    platform: str | None = None,
-    device: str | None = None,
-    backend: object = None,
-    precision: object = None,
-    size: object = None,
-    seed: object = 0,
-    validate: str = "auto",
-    threads: object = None,
-    timeout: object = None,
-    input: PathName | None = None,
-    reading: Mapping[str, object] | None = None,
-    output: PathName | None = None,
-    force: bool = False,
-    kernel: PathName | None = None,
-    build_options: object = None,
-    label: str | None = None,
-    repeat: object = 1,
-    energy: bool = False,
-    tuned: bool = True,
-    portable: bool = False,
-    plugins: object = None,
-    implementation: object = None,
-) -> Request:
-    if not isinstance(params, Mapping | None):
-        raise InputError(f"params must map names to values, as {{'steps': 100}} does, not {params!r}.")
-    known = registry_with(plugins)
+def _measuring(options: Options) -> Measuring:
+    given = Measuring(**{each.name: getattr(options, each.name) for each in dataclasses.fields(Measuring)})
+    return dataclasses.replace(given, validate=choose(options.validate, ("auto", "full"), "validation mode"))
+
+
+def read_request(benchmarks: object, options: Options, from_python: bool = False) -> Request:
+    """Check the options. With `from_python`, advice on reading a book names keywords and not flags."""
+    if not isinstance(options.params, Mapping | None):
+        raise InputError(f"params must map names to values, as {{'steps': 100}} does, not {options.params!r}.")
+    known = registry_with(options.plugins)
     named = _benchmarks(benchmarks, known)
-    implementations = _implementations(implementation, named)
-    workloads = _workloads(named, params or {})
-    kernel = as_path(kernel, "kernel")
+    backend, precision = options.backend, options.precision
+    implementations = _implementations(options.implementation, named)
+    workloads = _workloads(named, options.params or {})
+    kernel = as_path(options.kernel, "kernel")
     edited = _edited_kernel(kernel, named, implementations, backend, precision) if kernel else None
     if edited:
         backend, precision, implementations = edited.backend, edited.precision, [edited.implementation]
-    selectors, optional = _selectors(platform, device, backend)
+    selectors, optional = _selectors(options.platform, options.device, backend)
     precisions = read_precisions(precision)
-    sizes = _counts(size, "size", "size", MOST_SIZE)
+    sizes = _counts(options.size, "size", "size", MOST_SIZE)
 
-    repeats = parse_count(repeat, "repeat", 1, MOST_CASES)
+    repeats = parse_count(options.repeat, "repeat", 1, MOST_CASES)
     cases = repeats * len(workloads) * len(precisions) * len(sizes) * (len(selectors) + len(optional))
     check_case_count(cases)
-    if output is not None:
+    if options.output is not None:
         check_one_case(cases)
-    source = as_path(input, "input")
+    source = as_path(options.input, "input")
     request = Request(
+        options=options,
         workloads=workloads,
         selectors=selectors,
         optional_selectors=optional,
         precisions=precisions,
         sizes=sizes,
-        seed=parse_count(seed, "seed", 0, 2**64 - 1),
-        validate=choose(validate, ("auto", "full"), "validation mode"),
-        thread_counts=_counts(threads, "threads", "threads, on this machine,", usable_cores()),
-        timeout_s=None if timeout is None else parse_seconds(timeout, "timeout"),
-        input=source,
+        seed=parse_count(options.seed, "seed", 0, 2**64 - 1),
+        measuring=_measuring(options),
+        thread_counts=_counts(options.threads, "threads", "threads, on this machine,", usable_cores()),
+        timeout_s=None if options.timeout is None else parse_seconds(options.timeout, "timeout"),
         book=None,
-        output=read_output(output, source, force),
+        output=read_output(options.output, source, options.force),
         kernel=edited,
-        build_options=read_build_options(build_options, named),
-        label=_label(label),
+        build_options=read_build_options(options.build_options, named),
+        label=_label(options.label),
         repeats=repeats,
-        energy=bool(energy),
-        tuned=bool(tuned),
-        portable=bool(portable),
         implementations=implementations,
         warnings=known.warnings,
     )
     # Reading a file is slow, so it comes after every other check.
-    if request.input:
-        refuse_dataset(params)
-        refinement = named[0].refinement
-        if request.output and refinement and not refinement.is_overridden_by(params or ()):
-            raise InputError(
-                f"`run` times one grid, which may be too coarse for your rows. For their prices, use `finbench price "
-                f"{named[0].name}`. To write one grid's values, set {' or '.join(refinement.coarser)}."
-            )
-    if book := _book(request.input, workloads, reading or {}):
-        workloads = [(benchmark, {**values, "dataset": book.dataset}) for benchmark, values in workloads]
-        request = dataclasses.replace(request, book=book, workloads=workloads)
+    if source:
+        request = _with_book(request, source, from_python)
+    elif given := [name for name, value in options.reading.items() if value]:
+        raise InputError(f"--{given[0].replace('_', '-')} says how to read a file, so it needs --input FILE.")
     if request.output:
-        check_row_count(request.output.path, sizes[0] or (book.count if book else named[0].default_size))
+        rows = request.book.count if request.book else named[0].default_size
+        check_row_count(request.output.path, sizes[0] or rows)
     return request

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import platformdirs
 
-from finbench.backends import BACKENDS, compiler_settings, source
-from finbench.backends.source import kernel_text, option_settings, text_hash
+from finbench.backends import BACKENDS, backend_named, source
+from finbench.backends.source import as_text, kernel_text, option_settings, text_hash
 from finbench.engine.limits import is_worth_measuring
 from finbench.jobs.case import Case
 from finbench.spec import KernelText, Shape
@@ -21,8 +21,9 @@ _MOST_BYTES = 2**16
 
 
 def _text(case: Case) -> KernelText:
-    assert isinstance(case.implementation, KernelText)
-    return case.implementation
+    text = as_text(case.implementation)
+    assert text
+    return text
 
 
 def default_shape(case: Case) -> Shape:
@@ -43,10 +44,10 @@ def folder() -> Path:
 
 
 def key_of(case: Case) -> dict[str, object]:
-    """A new driver, compiler setting or feature, or an edit, gives a new key. Cards of one model share theirs."""
+    """What a tuned shape is kept under. A new driver, compiler setting or feature, or an edit, gives a new key."""
     problem, device, language = case.problem, case.device, BACKENDS[case.device.backend].language
     options = option_settings(_text(case).build_options)
-    settings = compiler_settings(device.backend, device.runtime, os.environ) + options
+    settings = backend_named(device.backend).compiler_settings(device.runtime, os.environ) + options
     return {
         "benchmark": problem.benchmark.name,
         "precision": problem.precision,
@@ -81,7 +82,7 @@ def _read(key: dict[str, object], axes: Mapping[str, tuple[int, ...]]) -> dict[s
 
 
 def tuned_shape(case: Case) -> Shape | None:
-    if not isinstance(case.implementation, KernelText) or not os.path.isdir(folder()):  # noqa: PTH112 (pathlib's can raise)
+    if not as_text(case.implementation) or not os.path.isdir(folder()):  # noqa: PTH112 (pathlib's can raise)
         return None
     key, axes = key_of(case), axes_of(case)
     values = _read(key, axes) or _read(key | {"size_digits": None}, axes)

@@ -31,7 +31,7 @@ def price_in(
     shared: list[Columns] = [child.shared.arrays(layout, number, sets) for number in range(sets)]
 
     def copy_round(number: int) -> None:
-        """The pieces on both sides of this one use the other set."""
+        """Copy the piece before this one out, and the piece after it in. Both use the other set of shared arrays."""
         other = shared[(number + 1) % sets]
         for done in pieces[max(number - 1, 0) : max(number, 0)]:
             copy_columns(done.outputs, other)

@@ -14,12 +14,12 @@ from finbench.backends import BACKENDS, Settings, driver_settings
 from finbench.books.reading import check_takes_rows
 from finbench.books.rows import ParsedRows
 from finbench.counts import ceil_div
-from finbench.engine.executor import is_built_in
 from finbench.engine.validation import Verdict
 from finbench.errors import DeviceError, InputError, NoDeviceError, ValidationError
 from finbench.hardware.device import Device
 from finbench.isolation.child import OnStage
 from finbench.jobs.case import Case
+from finbench.jobs.options import BookReading, Options
 from finbench.jobs.planning.earned_features import with_features
 from finbench.jobs.planning.plan import choose_devices, implementation_names, why_not
 from finbench.jobs.planning.request import Request, read_request, refuse_dataset, registry_with
@@ -48,10 +48,12 @@ class PriceRequest(Request):
     refinement: Refinement | None
 
 
-def _read_price_request(benchmark: str, params: Any, precision: object, **settings: Any) -> PriceRequest:
-    check_takes_rows(registry_with(settings.get("plugins")).find(benchmark))
-    request = read_request(benchmark, params=params, precision=precision or "fp64", **settings)
-    refuse_dataset(params)
+def _read_price_request(benchmark: str, options: Options) -> PriceRequest:
+    check_takes_rows(registry_with(options.plugins).find(benchmark))
+    # The caller reads the rows, so the options for reading them aren't the request's.
+    changes = {"precision": options.precision or "fp64", **vars(BookReading()), "output": None}
+    request = read_request(benchmark, dataclasses.replace(options, **changes))
+    refuse_dataset(options.params)
     lists = (request.workloads, request.precisions, request.selectors, request.implementations, request.thread_counts)
     if request.optional_selectors or max(map(len, lists)) > 1:
         raise InputError(
@@ -59,21 +61,18 @@ def _read_price_request(benchmark: str, params: Any, precision: object, **settin
             "each parameter."
         )
     refinement = request.workloads[0][0].refinement
-    is_refined = refinement and not refinement.is_overridden_by(params or ())
+    is_refined = refinement and not refinement.is_overridden_by(options.params or ())
     return PriceRequest(**vars(request), refinement=refinement if is_refined else None)
 
 
-_remembered_request = functools.lru_cache(32, typed=True)(_read_price_request)
+_remembered_request = functools.lru_cache(32)(_read_price_request)
 
 
-def read_price_request(benchmark: object, params: object, precision: object, **settings: object) -> PriceRequest:
+def read_price_request(benchmark: object, options: Options) -> PriceRequest:
     """`run`'s request, for one case in fp64 unless another precision is asked for."""
-    is_plain = (
-        params is None
-        and not settings.get("plugins")
-        and all(isinstance(value, str | int | None) for value in (precision, *settings.values()))
-    )
-    return (_remembered_request if is_plain else _read_price_request)(str(benchmark), params, precision, **settings)
+    # A plugin's file may be edited between calls.
+    is_plain = not options.plugins and set(map(type, vars(options).values())) <= {str, int, bool, type(None)}
+    return (_remembered_request if is_plain else _read_price_request)(str(benchmark), options)
 
 
 @functools.lru_cache(32)
@@ -88,9 +87,9 @@ def _choice(selector: Selector, precision: str, _: Settings) -> tuple[Device, tu
 def _case(
     device: Device, benchmark: Benchmark, precision: str, count: int, params: Any, *settings: Any
 ) -> tuple[Case, bytes]:
-    validate, threads, name = settings
+    measuring, threads, name = settings
     case = Case(
-        Problem(benchmark, precision, count, dict(params), 0), device, validate, threads, implementation_name=name
+        Problem(benchmark, precision, count, dict(params), 0), device, measuring, threads, implementation_name=name
     )
     case = dataclasses.replace(case, shape=tuned_shape(case) if count >= _TUNED_ROWS else None)
     if reason := why_not(case):
@@ -102,10 +101,9 @@ def _case(
 def _serial_case(packed_case: bytes) -> bytes | None:
     """The case as the caller's process would run it, if it is brief and all its code is finbench's."""
     case: Case = pickle.loads(packed_case)
-    problem, implementation = case.problem, case.implementation
-    is_ours = implementation is not None and is_built_in(problem, implementation, case.edited_text)
+    problem = case.problem
     is_brief = problem.size * problem.benchmark.reference_s_per_item(problem.params) < _BRIEF_S
-    if is_ours and is_brief and BACKENDS[case.device.backend].runs_serially and not case.threads:
+    if case.is_built_in and is_brief and BACKENDS[case.device.backend].runs_serially and not case.threads:
         return pickle.dumps(dataclasses.replace(case, threads=0))
     return None
 
@@ -122,7 +120,7 @@ def empty_outputs(problem: Problem, count: int) -> Columns:
 
 
 def with_gaps(problem: Problem, outputs: Columns, bad: Array) -> Columns:
-    """From the good rows' outputs. A bad row's is NaN, or 0 in a column of labels."""
+    """Spread the good rows' outputs among all the rows. A bad row's is NaN, or 0 in a column of labels."""
     if not bad.any():
         return outputs
     spread = empty_outputs(problem, len(bad))
@@ -158,7 +156,7 @@ class Job:
         self.device, self.warnings = _choice(request.selectors[0], precision, driver_settings())
         self.warnings += tuple(request.warnings)
         name = implementation_names(request, benchmark, self.device)[0]
-        self._settings, self._refinement = (request.validate, request.threads, name), request.refinement
+        self._settings, self._refinement = (request.measuring, request.threads, name), request.refinement
         self._case = _case(self.device, benchmark, precision, count, tuple(params.items()), *self._settings)
         self._here, self.problem = here, self._case[0].problem
         self.verdict = Verdict()

@@ -64,7 +64,7 @@ class RowsWithUnpriced(ParsedRows):
 
 def refuse_unless_skipped(sheet: Sheet, batches: Sequence[RowsWithUnpriced], grid: Params) -> None:
     """Raises InputError, as reading does for a bad row. `grid` has the parameters that a user could set."""
-    how = batches[0]._how
+    how = batches[0].how
     if how.skip_invalid:
         return
     unpriced = [(rows.batch.lines[row], why) for rows in batches for row, why in sorted(rows.unpriced.items())]

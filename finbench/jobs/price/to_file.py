@@ -1,7 +1,8 @@
 """Writing a priced book: the user's rows and columns as they were, and then the outputs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -9,23 +10,32 @@ import pyarrow.compute as pc
 
 from finbench.books.book import Book
 from finbench.books.rows import ParsedRows
-from finbench.jobs.price.ahead import one_ahead
 from finbench.jobs.price.job import Job, PricedRows, with_gaps
 from finbench.spec import Array, Problem
 from finbench.tables.cells import Cells
 from finbench.tables.writer import cells_of, has_types, table_writer
+from finbench.threads import in_background
 
 REASON_COLUMN = "invalid_reason"
+Item = TypeVar("Item")
+
+
+def _one_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """While the caller works on one item, another thread makes the next, so reading, pricing and writing overlap."""
+    coming = in_background(next, items, None)
+    while (item := coming.result()) is not None:
+        coming = in_background(next, items, None)
+        yield item
 
 
 def added_names(book: Book, problem: Problem) -> list[str]:
     """The outputs' headers. One that the user already has, in any letter case, gets a prefix."""
     taken = {name.strip().casefold() for name in book.sheet.names}
+    wanted = [header for column in book.benchmark.outputs for header in column.headers(problem)]
+    if book.how.skip_invalid:
+        wanted.append(REASON_COLUMN)
     names = []
-    for name in [
-        *(h for column in book.benchmark.outputs for h in column.headers(problem)),
-        *[REASON_COLUMN] * book.how.skip_invalid,
-    ]:
+    for name in wanted:
         choices = (name, f"finbench_{name}", *(f"finbench_{name}_{n}" for n in range(2, len(taken) + 3)))
         names.append(next(choice for choice in choices if choice not in taken))
     return names
@@ -70,7 +80,7 @@ def write_priced(job: Job, book: Book, path: Path, suffix: str, on_progress: Cal
     elif text and text.passes_through:
         recode = text.bytes_for
     with table_writer(path, suffix, [*book.sheet.names, *added_names(book, job.problem)], recode) as sink:
-        for priced in one_ahead(job.priced(book.sheet, one_ahead(book.batches()), tell)):
+        for priced in _one_ahead(job.priced(book.sheet, _one_ahead(book.batches()), tell)):
             tell("writing")
             sink.write(_cells(book, job.problem, priced, has_types(suffix)))
             done += len(priced.rows.bad)

@@ -5,22 +5,23 @@ variables are never set, and code in it is compiled only if the user says so.
 """
 
 import dataclasses
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from typing import Any
 
 from finbench.backends import BACKENDS
-from finbench.backends.source import text_hash
+from finbench.backends.source import as_text, text_hash
 from finbench.benchmarks.registry import Registry
 from finbench.errors import InputError, NoDeviceError
 from finbench.hardware.device import Device
 from finbench.hardware.host import usable_cores
 from finbench.jobs.case import Case
+from finbench.jobs.options import Options
 from finbench.jobs.planning.edited_kernel import EditedKernel, parse_edited_kernel, read_edited_kernel
 from finbench.jobs.planning.plan import Plan, cases_for, choose_devices, refuse_if_none_can_run
-from finbench.jobs.planning.request import PathName, Request, check_case_count, read_request, registry_with
+from finbench.jobs.planning.request import Request, check_case_count, read_request, registry_with
 from finbench.jobs.planning.tuned_shapes import axes_of, default_shape
 from finbench.jobs.run.runner import Runner
+from finbench.names import choose
 from finbench.records.privacy import CUT, book_flags
 from finbench.records.reading import Record
 from finbench.records.result import CaseResult
@@ -29,54 +30,38 @@ from finbench.reporting.methods import record_commands
 from finbench.reporting.text import counted
 from finbench.selection.discovery import devices_in
 from finbench.selection.selector import Selector, ranked
-from finbench.spec import KernelText
 
 
-@dataclass(frozen=True, kw_only=True)
-class RerunOptions:
-    """What the user gives `rerun` besides the record."""
-
-    selector: Selector = field(default_factory=Selector)
-    allow_code: bool = False
-    kernel: PathName | None = None
-    build_options: str | None = None
-    input: PathName | None = None
-    reading: Mapping[str, object] = field(default_factory=dict)
-    plugins: object = None
-    label: str | None = None
-    timeout: object = None
-
-
-def _check_code(record: Record, cases: Sequence[CaseResult], choices: RerunOptions) -> None:
+def _check_code(record: Record, cases: Sequence[CaseResult], given: Options, allow_code: bool) -> None:
     recorded = [options for options in dict.fromkeys(map(build_options_of, cases)) if options]
-    if choices.build_options is not None and len(recorded) != 1:
+    if given.build_options is not None and len(recorded) != 1:
         raise InputError(f"--build-options replaces a record's one set of them, and {record.path} has {len(recorded)}.")
-    if choices.build_options is None and (cut := [options for options in recorded if CUT in options]):
+    if given.build_options is None and (cut := [options for options in recorded if CUT in options]):
         raise InputError(
             f"{record.path} has the build options {cut[0]}, with a folder or a name left out. Give them in full with "
             "--build-options."
         )
-    held = [f"the build options {options}" for options in recorded if choices.build_options is None]
-    if record.machine.kernel_text and not choices.kernel:
+    held = [f"the build options {options}" for options in recorded if given.build_options is None]
+    if record.machine.kernel_text and not given.kernel:
         held.insert(0, "a kernel's text, in machine_info.kernel_text")
-    if held and not choices.allow_code:
+    if held and not allow_code:
         raise InputError(
             f"{record.path} holds {' and '.join(held)}. Such code can do anything on this machine, so read it first. "
             "If you trust it, add --allow-code."
         )
 
 
-def _kernel(record: Record, cases: Sequence[CaseResult], known: Registry, choices: RerunOptions) -> EditedKernel | None:
+def _kernel(record: Record, cases: Sequence[CaseResult], known: Registry, given: Options) -> EditedKernel | None:
     if not (edited := [case for case in cases if case.kernel_source == "file"]):
-        if choices.kernel:
+        if given.kernel:
             raise InputError(f"{record.path} has no case from a kernel file, so --kernel has no use.")
         return None
     case, text = edited[0], record.machine.kernel_text
     if len({(each.benchmark, each.backend, each.precision) for each in edited}) > 1:
         raise InputError(f"{record.path} has cases from several kernel files. Run each with `finbench run --kernel`.")
     benchmark, name = known.find(case.benchmark), case.implementation or None
-    if choices.kernel:
-        kernel = read_edited_kernel(choices.kernel, benchmark, name)
+    if given.kernel:
+        kernel = read_edited_kernel(given.kernel, benchmark, name)
     elif not text:
         raise InputError(f"{record.path} is of a kernel file, and doesn't hold its text. Give the file with --kernel.")
     else:
@@ -121,15 +106,16 @@ def _devices(cases: Sequence[CaseResult], selector: Selector) -> tuple[dict[str,
 
 
 class Rerunner(Runner):
-    def __init__(self, record: Record, choices: RerunOptions, results: PathName | None, command: Sequence[str]) -> None:
-        self._record, self._choices = record, choices
+    def __init__(self, record: Record, given: Options, allow_code: bool, command: Sequence[str]) -> None:
+        """`given` has the options that the user adds to the record's, or replaces them with."""
+        self._record, self._given = record, given
         # In the order in which they ran, as near as their times tell.
         ordered = sorted(record.cases, key=lambda case: (case.repeat, case.timestamp))
         self.recorded = [case for case in ordered if case.backend in BACKENDS]
-        self._check()
-        self._kernel = _kernel(record, self.recorded, registry_with(choices.plugins), choices)
+        self._check(allow_code)
+        self._kernel = _kernel(record, self.recorded, registry_with(given.plugins), given)
         booked = [case for case in self.recorded if case.info.input]
-        self._book = self._read_book(booked) if booked or choices.input else None
+        self._book = self._read_book(booked) if booked or given.input else None
         self._requests = list(map(self._request_for, self.recorded))
         first = dataclasses.replace(
             self._requests[0],
@@ -137,9 +123,9 @@ class Rerunner(Runner):
             repeats=max(case.repeat for case in self.recorded),
             thread_counts=list({case.info.swept_threads: case.threads for case in self.recorded}.values()),
         )
-        super().__init__(first, results, None, command)
+        super().__init__(first, command)
 
-    def _check(self) -> None:
+    def _check(self, allow_code: bool) -> None:
         record = self._record
         if not self.recorded:
             raise InputError(f"{record.path} has only cases of a backend that isn't here, such as pytest's pricers.")
@@ -147,49 +133,48 @@ class Rerunner(Runner):
             commands = "".join(f"\n    {command}" for command in record_commands(record))
             raise InputError(f"{record.path} is of an MPI job, which needs a launcher. It says that it ran:{commands}")
         check_case_count(len(self.recorded))
-        _check_code(record, self.recorded, self._choices)
+        _check_code(record, self.recorded, self._given, allow_code)
 
     def _read_book(self, cases: Sequence[CaseResult]) -> Any:
-        path, choices = self._record.path, self._choices
+        path, given = self._record.path, self._given
         if not cases:
             raise InputError(f"{path} has no case from a file of rows, so --input has no use.")
         flags = " ".join(book_flags(self._record.machine.command or ()))
         how = f"the flags that it was read with: {flags}" if flags else "any flags that it was read with."
-        if not choices.input:
+        if not given.input:
             name = next(case.info.input.name for case in cases if case.info.input)
             raise InputError(
                 f"{path} timed the rows of {name}, which it doesn't hold. Give that file with --input, and {how}"
             )
-        book = read_request(
-            cases[0].benchmark, input=choices.input, reading=choices.reading, plugins=choices.plugins
-        ).book
+        book = read_request(cases[0].benchmark, Options(input=given.input, plugins=given.plugins, **given.reading)).book
         if not book or any(case.settings.get("dataset") != book.dataset for case in cases):
             raise InputError(
-                f"{choices.input} doesn't give the rows that {path} timed. It needs the same values, and {how}"
+                f"{given.input} doesn't give the rows that {path} timed. It needs the same values, and {how}"
             )
         return book
 
     def _request_for(self, case: CaseResult) -> Request:
         book = self._book if case.info.input else None
-        options, given = build_options_of(case), self._choices.build_options
+        recorded, given = build_options_of(case), self._given
+        options = Options(
+            params={name: value for name, value in case.settings.items() if not (book and name == "dataset")},
+            precision=case.precision,
+            size=case.size,
+            seed=case.seed,
+            validate=case.info.validate,
+            threads=min(case.threads, usable_cores()) if case.threads else None,
+            energy=bool(case.energy_j_per_item),
+            tuned=False,
+            portable=case.info.portable,
+            implementation=case.implementation or "default",
+            build_options=given.build_options if recorded and given.build_options is not None else recorded,
+            label=case.label if given.label is None else given.label,
+            timeout=given.timeout,
+            plugins=given.plugins,
+            results=given.results,
+        )
         try:
-            request = read_request(
-                case.benchmark,
-                params={name: value for name, value in case.settings.items() if not (book and name == "dataset")},
-                precision=case.precision,
-                size=case.size,
-                seed=case.seed,
-                validate=case.info.validate,
-                threads=min(case.threads, usable_cores()) if case.threads else None,
-                timeout=self._choices.timeout,
-                build_options=given if options and given is not None else options,
-                label=case.label if self._choices.label is None else self._choices.label,
-                energy=bool(case.energy_j_per_item),
-                tuned=False,
-                portable=case.info.portable,
-                plugins=self._choices.plugins,
-                implementation=case.implementation or "default",
-            )
+            request = read_request(case.benchmark, options)
         except InputError as error:
             advice = " It came from a plugin: install that, or give --plugin." if case.kernel_source == "plugin" else ""
             raise InputError(f"Can't repeat {case.benchmark} from {self._record.path}. {error}{advice}") from None
@@ -209,14 +194,16 @@ class Rerunner(Runner):
         (case,) = cases_for(request, [device])
         case = dataclasses.replace(case, repeat=recorded.repeat, threads=case.threads if device.type == "cpu" else None)
         is_same = (device.name, device.backend) == (recorded.device_name, recorded.backend)
-        if recorded.info.tuned and is_same and isinstance(case.implementation, KernelText):
+        if recorded.info.tuned and is_same and as_text(case.implementation):
             shape, axes = recorded.info.launch_shape, axes_of(case)
             if all(shape.get(name) in values for name, values in axes.items()):
                 return dataclasses.replace(case, shape=default_shape(case).with_values(**{n: shape[n] for n in axes}))
         return case
 
     def _make_plan(self) -> Plan:
-        self.devices, found = _devices(self.recorded, self._choices.selector)
+        given = self._given
+        backend = choose(given.backend, BACKENDS, "backend") if given.backend else None
+        self.devices, found = _devices(self.recorded, Selector(given.platform, given.device, backend))
         cases = [
             self._case(recorded, request, self.devices[recorded.device_id])
             for recorded, request in zip(self.recorded, self._requests, strict=True)

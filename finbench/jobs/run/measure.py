@@ -2,167 +2,178 @@
 
 import contextlib
 import dataclasses
-import functools
 import statistics
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec import structs
+
 from finbench.backends import open_device
-from finbench.backends.function import PricerContext
 from finbench.counts import ceil_div
-from finbench.engine import chunks
-from finbench.engine.audit import FEWEST_ROUNDS, ROUNDS_TO_REPEAT, audit
+from finbench.engine import audit, memory, sizing
+from finbench.engine.chunk import Chunk
 from finbench.engine.communicator import ALONE, Communicator
-from finbench.engine.energy import measure_cpu_energy, measure_gpu_energy
-from finbench.engine.executor import Executor
 from finbench.engine.limits import limits_of
-from finbench.engine.timing import Timing
+from finbench.engine.measurements.compile_time import CompileTime
+from finbench.engine.measurements.end_to_end import EndToEnd
+from finbench.engine.measurements.energy import measure_energy
+from finbench.engine.measurements.kernel_time import KernelTime
 from finbench.engine.validation import Verdict
 from finbench.errors import DeviceError, InputError
 from finbench.isolation.serve import ask_parent, report_progress
 from finbench.jobs.case import Case, Outcome
-from finbench.jobs.run.input_hash import input_hash
+from finbench.jobs.run.findings import untimed_outcome
 from finbench.jobs.run.item_file import ItemFile
-from finbench.records.result import DEPARTURES
+from finbench.records.info import AuditTimes, DeviceLimits
 
 
-def _spans(executor: Executor, case: Case, ranks: Communicator) -> Iterable[tuple[int, int]]:
-    """Each chunk's start and length. Ranks sample together, so all take as many chunks as the neediest."""
-    first, count = case.span or (0, case.problem.size)
-    most = executor.most_items(count)
-    if not case.span:
-        return chunks.cut(count, most, executor.program.tile)
-    needed, counts = zip(*ranks.exchange((ceil_div(count, most), count)), strict=True)
-    return chunks.even_parts(first, count, min(max(needed), *counts))
+class _Attempt:
+    """One measurement of a case, from compiling it to its outcome."""
 
-
-def measure(case: Case, pricer: PricerContext | None = None) -> Outcome:
-    """A wrong answer is an outcome. Any other trouble is an exception."""
-    outcome = _measure_once(case, pricer)
-    # A time that can't be had again is no time to report, whether the machine has slowed or the code has.
-    if _is_in_doubt(outcome):
-        outcome = _measure_once(case, pricer, ROUNDS_TO_REPEAT)
-    return _timed_on_new_inputs(outcome) if _is_in_doubt(outcome) else outcome
-
-
-def _is_in_doubt(outcome: Outcome) -> bool:
-    return bool(outcome.details.get("audit", {}).get("in_doubt"))
-
-
-def _timed_on_new_inputs(outcome: Outcome) -> Outcome:
-    """The audit timed the last chunk, which stands for the others. No trip can be shorter than its kernels."""
-    times = outcome.details["audit"]
-    scale = statistics.median(outcome.samples_s) / times["reported_s"]
-    samples = tuple(scale * seconds for seconds in times["new_s"][:ROUNDS_TO_REPEAT])
-    trip_s = max(outcome.columns["end_to_end_s"], statistics.median(samples))
-    return dataclasses.replace(outcome, samples_s=samples, columns={**outcome.columns, "end_to_end_s": trip_s})
-
-
-def _measure_once(case: Case, pricer: PricerContext | None, fewest_rounds: int = FEWEST_ROUNDS) -> Outcome:
-    with case.executor(pricer) as executor:
-        if not case.output:
-            return _measure(case, executor, None, fewest_rounds)
-        if executor.implementation.estimates_only:
+    def __init__(self, case: Case, fewest_audit_rounds: int) -> None:
+        self._case, self._fewest_audit_rounds = case, fewest_audit_rounds
+        self._first, self._count = case.item_range or (0, case.problem.size)
+        self._ranks = Communicator(ask_parent) if case.item_range else ALONE
+        self._executor = case.executor()
+        if case.output and self._executor.implementation.estimates_only:
             raise InputError(f"{case.implementation_name} gives only estimates, so it has nothing for --output.")
-        with contextlib.closing(ItemFile(*case.output, case.problem)) as writer:
-            outcome = _measure(case, executor, writer, fewest_rounds)
+        self._compile_time = CompileTime(self._executor)
+        self._kernel_time = KernelTime(self._executor.context.sensors, self._ranks)
+        self._end_to_end = EndToEnd(self._ranks)
+        self._verdict = Verdict()
+        self._compile_s, self._scratch_share = 0.0, 1.0
+        # A device's stopwatch compiles and allocates when it is first used, so that comes before sizing and warm-up.
+        stopwatch = self._executor.context.stopwatch
+        # The fields of the record's CaseInfo that are learnt along the way.
+        self._info: dict[str, Any] = {"timer": stopwatch.timer, "evicted_bytes": stopwatch.evicted_bytes, "chunks": 0}
+
+    def _chunk_ranges(self) -> Iterable[tuple[int, int]]:
+        """Each chunk's first item and count. Ranks sample together, so all take as many chunks as the neediest."""
+        most = sizing.most_items(self._executor, self._count)
+        if not self._case.item_range:
+            return sizing.cut(self._count, most, self._executor.program.tile)
+        needed, counts = zip(*self._ranks.exchange((ceil_div(self._count, most), self._count)), strict=True)
+        return sizing.even_parts(self._first, self._count, min(max(needed), *counts))
+
+    def _report(self, stage: str, first: int, count: int, share_of_chunk: float) -> None:
+        report_progress(stage, (first - self._first + share_of_chunk * count) / self._count)
+
+    def _time(self, chunk: Chunk) -> None:
+        self._kernel_time.warm_up(chunk)
+        self._end_to_end.add(chunk, self._kernel_time.is_slow)
+        self._kernel_time.add(chunk)
+        if chunk.launch.first == self._first:
+            clocks = self._executor.context.sensors.clocks_mhz()
+            self._info |= {"chunk_items": chunk.count, "slices": chunk.slice_count, "clocks_mhz": clocks}
+
+    def _passes(self, verdict: Verdict) -> bool:
+        """Add a further check's verdict to the case's."""
+        self._verdict += verdict
+        return not self._verdict.failure
+
+    def _measure_chunk(self, chunk: Chunk, writer: ItemFile | None) -> None:
+        case, executor, first = self._case, self._executor, chunk.launch.first
+        is_first, is_last = first == self._first, first + chunk.count == self._first + self._count
+        self._info["chunks"] += 1
+        self._scratch_share = min(self._scratch_share, memory.scratch_share(executor.implementation, chunk.launch))
+        chunk.upload()
+        if is_first and executor.program.hands_over_stream and not self._passes(audit.on_stream_order(chunk)):
+            return
+        self._report("timing", first, chunk.count, 0.2)
+        self._time(chunk)
+        self._report("validating", first, chunk.count, 0.6)
+        if executor.is_built_in and not case.problem.benchmark.splittable and not case.measuring.energy:
+            chunk.free_scratch()
+        self._verdict = chunk.verify(self._verdict, is_last, self._ranks)
+        if self._verdict.failure:
+            return
+        if writer:
+            self._report("writing", first, chunk.count, 0.8)
+            writer.write({**chunk.inputs, **chunk.outputs})
+        if is_first and case.measuring.energy:
+            self._report("measuring energy", first, chunk.count, 0.9)
+            sensors, energy = executor.context.sensors, measure_energy(chunk)
+            why_none = None if energy else sensors.why_no_energy() or sensors.why_no_reading()
+            self._info |= {"energy": energy, "no_energy": why_none}
+
+    def run(self, writer: ItemFile | None) -> Outcome:
+        with contextlib.ExitStack() as loaded:
+            chunk = None
+            for first, count in self._chunk_ranges():
+                self._report("making inputs", first, count, 0)
+                if chunk and chunk.count == count:
+                    chunk.refill(first)
+                else:
+                    loaded.close()
+                    chunk = loaded.enter_context(self._executor.load(first, count))
+                self._measure_chunk(chunk, writer)
+                if self._verdict.failure:
+                    break
+            self._compile_s = self._compile_time.seconds
+            if chunk and not self._verdict.failure and not self._executor.is_built_in:
+                self._audit(chunk)
+        return self._outcome()
+
+    def _audit(self, last: Chunk) -> None:
+        report_progress("checking on new inputs", 1)
+        rounds = audit.Rounds(self._kernel_time.last_chunk_median_s, self._fewest_audit_rounds)
+        if not self._passes(audit.on_new_inputs(last, rounds, self._case.measuring.validate)):
+            return
+        last.close()
+        if self._passes(audit.on_probes(self._executor, self._case.measuring.validate)):
+            in_doubt = any(self._ranks.exchange(rounds.is_in_doubt))
+            self._info["audit"] = AuditTimes(rounds.reported_s, tuple(rounds.seen_s), tuple(rounds.new_s), in_doubt)
+
+    def _outcome(self) -> Outcome:
+        outcome, kernel_time = untimed_outcome(self._case, self._executor, self._verdict), self._kernel_time
+        info = structs.replace(outcome.info, **self._info)
+        columns = {**outcome.columns, "scratch_share": self._scratch_share}
+        if outcome.status != "passed":
+            return dataclasses.replace(outcome, columns=columns, info=info)
+        if (least_s := min(kernel_time.samples_s)) <= 0:
+            raise DeviceError(f"The answers are right, but the {info.timer} timed a launch at {least_s} s.")
+        info = structs.replace(
+            info,
+            throttled=tuple(sorted(kernel_time.throttles)),
+            busy=kernel_time.load.is_busy,
+            other_load=round(kernel_time.load.share, 3),
+            end_to_end_samples_s=tuple(self._end_to_end.samples_s["end_to_end_s"]),
+        )
+        joules_per_item = info.energy.launch_j / info.chunk_items if info.energy else None
+        columns |= {"compile_s": self._compile_s, "energy_j_per_item": joules_per_item, **self._end_to_end.medians_s}
+        return dataclasses.replace(outcome, columns=columns, samples_s=tuple(kernel_time.samples_s), info=info)
+
+
+def _measure_once(case: Case, fewest_audit_rounds: int) -> Outcome:
+    attempt = _Attempt(case, fewest_audit_rounds)
+    if not case.output:
+        return attempt.run(None)
+    with contextlib.closing(ItemFile(*case.output, case.problem)) as writer:
+        outcome = attempt.run(writer)
     return dataclasses.replace(outcome, output_error=writer.error)
 
 
-def measure_limits(case: Case) -> dict[str, float]:
-    return limits_of(open_device(case.device, case.threads))
+def _timed_on_new_inputs(outcome: Outcome, times: AuditTimes) -> Outcome:
+    """The outcome with the audit's times as its samples, scaled from the last chunk to the whole case."""
+    scale = statistics.median(outcome.samples_s) / times.reported_s
+    samples = tuple(scale * seconds for seconds in times.new_s[: audit.ROUNDS_TO_REPEAT])
+    # No round trip can be shorter than its kernels.
+    trips = tuple(max(trip_s, statistics.median(samples)) for trip_s in outcome.info.end_to_end_samples_s)
+    columns = {**outcome.columns, "end_to_end_s": statistics.median(trips)}
+    info = structs.replace(outcome.info, end_to_end_samples_s=trips)
+    return dataclasses.replace(outcome, samples_s=samples, columns=columns, info=info)
 
 
-def _energy_details(executor: Executor) -> dict[str, Any]:
-    context = executor.context
-    measure_energy = measure_cpu_energy if context.device.type == "cpu" else measure_gpu_energy
-    if energy := measure_energy(functools.partial(executor.start, not executor.is_built_in), context.sensors.energy_j):
-        return {"energy": {**dataclasses.asdict(energy), "meter": context.sensors.meter}}
-    return {"no_energy": context.sensors.why_no_energy() or context.sensors.why_no_reading()}
+def measure(case: Case) -> Outcome:
+    """Time and verify a case. A wrong answer is an outcome, and any other trouble is an exception."""
+    # Measure again if the audit can't reproduce the median, whether the machine has slowed or the code has.
+    for fewest_audit_rounds in (audit.FEWEST_ROUNDS, audit.ROUNDS_TO_REPEAT):
+        outcome = _measure_once(case, fewest_audit_rounds)
+        if not (times := outcome.info.audit) or not times.in_doubt:
+            return outcome
+    assert times
+    return _timed_on_new_inputs(outcome, times)
 
 
-def _measure(case: Case, executor: Executor, writer: ItemFile | None, fewest_rounds: int) -> Outcome:
-    problem, context, build = case.problem, executor.context, executor.program.build
-    first, count = case.span or (0, problem.size)
-    ranks = Communicator(ask_parent) if case.span else ALONE
-    compile_s = executor.compile_seconds() - context.late_compile_s
-    details: dict[str, Any] = {
-        "compiler": build.compiler,
-        "build_options": list(build.options),
-        "compiler_settings": list(build.settings),
-        "launch_shape": build.shape and build.shape.values,
-        "native_functions": [feature.name for feature in build.features if feature.is_native],
-        "tuned": case.shape is not None,
-        "timer": context.stopwatch.timer,
-        "evicted_bytes": context.stopwatch.evicted_bytes,
-        "chunks": 0,
-    }
-    departures = [name for name in DEPARTURES if getattr(executor.implementation, name)]
-    details |= dict.fromkeys(departures, True)
-    timing, verdict, joules_per_item, scratch_share = Timing(executor, ranks), Verdict(), None, 1.0
-    for start, length in _spans(executor, case, ranks):
-
-        def enter(stage: str, share_of_chunk: float, start: int = start, length: int = length) -> None:
-            report_progress(stage, (start - first + share_of_chunk * length) / count)
-
-        details["chunks"] += 1
-        enter("making inputs", 0)
-        executor.load(start, length)
-        scratch_share = min(scratch_share, chunks.scratch_share(executor.implementation, executor.launch))
-        enter("timing", 0.2)
-        timing.add_chunk()
-        if start == first:
-            details |= {"chunk_items": length, "slices": executor.slices, "clocks_mhz": context.sensors.clocks_mhz()}
-        enter("validating", 0.6)
-        if executor.is_built_in and not problem.benchmark.splittable and not case.energy:
-            executor.drop_scratch()
-        if (verdict := executor.verify(verdict, start + length == first + count, ranks)).failure:
-            break
-        if writer:
-            enter("writing", 0.8)
-            writer.write({**executor.inputs, **executor.outputs})
-        if start == first and case.energy:
-            enter("measuring energy", 0.9)
-            details |= _energy_details(executor)
-            if "energy" in details:
-                joules_per_item = details["energy"]["launch_j"] / length
-    compile_s += context.late_compile_s
-    if not verdict.failure and not executor.is_built_in:
-        report_progress("checking on new inputs", 1)
-        audited = audit(executor, timing.chunk_median_s, case.validate, fewest_rounds)
-        if not (verdict := verdict + audited.verdict).failure:
-            details["audit"] = {**audited.record, "in_doubt": any(ranks.exchange(audited.rounds.is_in_doubt))}
-
-    columns: dict[str, Any] = {
-        "input_hash": input_hash(problem),
-        "kernel_hash": build.kernel_hash,
-        "features": ";".join(feature.name for feature in build.features if not feature.is_native) or None,
-        "threads": context.threads,
-        "checked": verdict.checked,
-        "max_abs_error": verdict.max_abs_error,
-        "error_ratio": verdict.error_ratio,
-        "scratch_share": scratch_share,
-    }
-    if verdict.sample:
-        details["certified"] = verdict.sample
-    if verdict.checks:
-        made = [dataclasses.asdict(check) for check in verdict.checks.values()]
-        details["estimate_checks"] = {"made": made, "closed_form_left_out": verdict.left_out}
-    if verdict.failure and problem.rows:
-        reason = verdict.failure_without_values
-        return Outcome("failed", reason, columns, details=details, private_reason=verdict.failure)
-    if verdict.failure:
-        return Outcome("failed", verdict.failure, columns, details=details)
-    if (least_s := min(timing.samples_s)) <= 0:
-        raise DeviceError(f"The answers are right, but the {context.stopwatch.timer} timed a launch at {least_s} s.")
-    details["estimates"] = {name: dataclasses.asdict(estimate) for name, estimate in verdict.estimates.items()}
-    if verdict.no_estimate:
-        details["no_estimate"] = verdict.no_estimate
-    if leading := next(iter(verdict.estimates.values()), None):
-        columns |= {"estimate": leading.value, "standard_error": leading.standard_error}
-    details["throttled"] = sorted(timing.throttles)
-    details |= {"busy": timing.load.is_busy, "other_load": round(timing.load.share, 3)}
-    columns |= {"compile_s": compile_s, "energy_j_per_item": joules_per_item, **timing.transfers}
-    return Outcome(
-        "passed", " ".join(DEPARTURES[name] for name in departures) or None, columns, tuple(timing.samples_s), details
-    )
+def measure_limits(case: Case) -> DeviceLimits:
+    return DeviceLimits(**limits_of(open_device(case.device, case.threads)))

@@ -18,7 +18,7 @@ def _key(case: Case) -> Hashable:
     """Every field of the problem, and the mode that picks which of its items are checked."""
     fields = {field.name: getattr(case.problem, field.name) for field in dataclasses.fields(case.problem)}
     hashable = {"params": tuple(case.problem.params.items()), "rows": id(case.problem.rows)}
-    return *(fields | hashable).values(), case.validate
+    return *(fields | hashable).values(), case.measuring.validate
 
 
 def with_reference_folders(cases: Sequence[Case]) -> Generator[Case, None, None]:

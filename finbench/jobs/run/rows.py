@@ -1,31 +1,19 @@
 """A case's row: what was asked, what was measured, and the rates that follow."""
 
-import contextlib
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from finbench.backends import BACKENDS
-from finbench.backends.function import hash_of
-from finbench.backends.source import kernel_text, option_settings, text_hash
-from finbench.errors import InputError
+from finbench.backends.hashes import source_hash
+from finbench.backends.source import option_settings
 from finbench.jobs.case import Case, Outcome
-from finbench.modules import file_stamp
 from finbench.records.benchmark_facts import has_declared_counts
-from finbench.records.info import CaseInfo, InputFile, as_json
+from finbench.records.info import CaseInfo, InputFile
 from finbench.records.result import SCHEMA_VERSION, CaseResult
 from finbench.records.statistics import TARGET_NOISE, summarise
-from finbench.spec import ArrayFunction, Implementation, KernelText, NumbaKernels
 from finbench.spec.parameters import Params, format_value
 from finbench.version import VERSION
-
-
-def measured_info(outcome: Outcome) -> CaseInfo:
-    """The fields of the row's `info` that the measurement gave."""
-    known = {name: value for name, value in outcome.details.items() if value is not None}
-    return msgspec.convert(as_json(known), CaseInfo)
 
 
 def _as_text(params: Params) -> dict[str, str]:
@@ -51,37 +39,13 @@ def _timing_columns(case: Case, outcome: Outcome, info: CaseInfo) -> dict[str, A
     }
 
 
-def _kernel_source(case: Case) -> str:
-    if case.edited_text or case.device.backend not in BACKENDS:
-        return "file"
-    return (
-        "plugin" if case.problem.benchmark.is_plugin or case.implementation_name != Implementation.name else "builtin"
-    )
-
-
 def _operation_counts(case: Case) -> tuple[float | None, float | None]:
     """Flops and bytes for each item, if the benchmark declares them and its own kernels ran."""
     problem = case.problem
-    is_counted = has_declared_counts(_kernel_source(case), case.implementation_name, case.device.backend)
+    is_counted = has_declared_counts(case.kernel_source, case.implementation_name, case.device.backend)
     if not is_counted or not (flops := problem.benchmark.flops_per_item(problem)):
         return None, None
     return float(flops), float(problem.bytes_per_item + problem.benchmark.scratch_bytes_per_item(problem)) or None
-
-
-def _source_hash(case: Case) -> str | None:
-    """The hash that a case's code has once it is compiled, for a case that never got so far."""
-    implementation, problem = case.implementation, case.problem
-    if case.edited_text:
-        return text_hash(case.edited_text)
-    with contextlib.suppress(InputError, OSError):
-        if isinstance(implementation, KernelText):
-            language = BACKENDS[case.device.backend].language
-            return text_hash(kernel_text(problem.benchmark, implementation, language, problem.precision))
-        if isinstance(implementation, ArrayFunction):
-            return hash_of(implementation)
-        if isinstance(implementation, NumbaKernels) and isinstance(implementation.source, Path):
-            return file_stamp(implementation.source)
-    return None
 
 
 def _described(info: CaseInfo, case: Case) -> CaseInfo:
@@ -93,7 +57,7 @@ def _described(info: CaseInfo, case: Case) -> CaseInfo:
         info = msgspec.structs.replace(info, compiler_settings=tuple(option_settings(case.build_options)))
     return msgspec.structs.replace(
         info,
-        validate=case.validate,
+        validate=case.measuring.validate,
         implementation=case.implementation_name,
         portable=case.device.portable,
         kernel_file=case.kernel_file,
@@ -110,9 +74,11 @@ def _described(info: CaseInfo, case: Case) -> CaseInfo:
 
 def make_row(run_id: str, label: str, case: Case, outcome: Outcome) -> CaseResult:
     problem, device = case.problem, case.device
-    info = _described(measured_info(outcome), case)
+    info = _described(outcome.info, case)
     timing = _timing_columns(case, outcome, info) if outcome.samples_s else {}
-    columns = {"kernel_hash": _source_hash(case), **outcome.columns} if outcome.status == "error" else outcome.columns
+    columns = dict(outcome.columns)
+    if outcome.status == "error":
+        columns.setdefault("kernel_hash", source_hash(problem, case.implementation, device))
     return CaseResult(
         schema_version=SCHEMA_VERSION,
         run_id=run_id,
@@ -124,7 +90,7 @@ def make_row(run_id: str, label: str, case: Case, outcome: Outcome) -> CaseResul
         size=problem.size,
         settings=_as_text(problem.params),
         seed=problem.seed,
-        kernel_source=_kernel_source(case),
+        kernel_source=case.kernel_source,
         repeat=case.repeat,
         backend=device.backend,
         device_id=device.id,

@@ -18,11 +18,12 @@ from finbench.isolation.child import OnStage
 from finbench.isolation.pool import close_all
 from finbench.jobs.case import Case, Outcome
 from finbench.jobs.planning.plan import Plan, make_plan, why_not
-from finbench.jobs.planning.request import PathName, Request
+from finbench.jobs.planning.request import Request
 from finbench.jobs.run.measure import measure, measure_limits
 from finbench.jobs.run.reference_folders import with_reference_folders
 from finbench.jobs.run.rows import make_row
 from finbench.records.csv_file import is_record
+from finbench.records.info import DeviceLimits
 from finbench.records.result import CaseResult, Run
 from finbench.records.store import Store
 from finbench.selection.failures import explain_failure
@@ -38,15 +39,15 @@ Answer = tuple[Outcome, FinbenchError | None]
 def _with_limits(case: Case, outcome: Outcome, timeout_s: float | None, on_progress: OnStage) -> Outcome:
     """Add the device's limits. They are measured in a later call, since a driver may crash for lack of memory."""
     # One device's limits say nothing of a whole job's rate.
-    if outcome.status != "passed" or case.span or not is_worth_measuring(case.problem):
+    if outcome.status != "passed" or case.item_range or not is_worth_measuring(case.problem):
         return outcome
-    more: dict[str, Any]
     try:
         with case.worker(for_timing=True) as child:
-            more = {"limits": child.call(measure_limits, case, timeout_s=timeout_s, on_progress=on_progress)}
+            limits = child.call(measure_limits, case, timeout_s=timeout_s, on_progress=on_progress)
+        info = structs.replace(outcome.info, limits=limits)
     except FinbenchError as error:
-        more = {"limits": {}, "limits_error": str(error)}
-    return dataclasses.replace(outcome, details={**outcome.details, **more})
+        info = structs.replace(outcome.info, limits=DeviceLimits(), limits_error=str(error))
+    return dataclasses.replace(outcome, info=info)
 
 
 def outcome_in_child(
@@ -114,21 +115,19 @@ def _uninterrupted(function: Callable[..., None], *arguments: object) -> None:
 class Runner:
     """Runs a request's cases and saves them. The constructor checks the destinations, and then the devices."""
 
-    def __init__(
-        self, request: Request, results: PathName | None, csv: PathName | None, command: Sequence[str] | None = None
-    ) -> None:
+    def __init__(self, request: Request, command: Sequence[str] | None = None) -> None:
         self._request = request
-        self._store = self._open_store(results, csv, command)
+        self._store = self._open_store(command)
         self.plan = self._make_plan()
         self.run = Run(self._store.run_id, warnings=tuple(self.plan.warnings))
         # The errors behind `error` rows, with their tracebacks.
         self.errors: list[FinbenchError] = []
         self._output_errors: tuple[str, ...] = ()
 
-    def _open_store(self, results: PathName | None, csv: PathName | None, command: Sequence[str] | None) -> Store:
-        shared_csv = as_path(csv, "csv")
-        kernel = self._request.kernel
-        store = Store(as_path(results, "results"), shared_csv, command, kernel.text if kernel else None)
+    def _open_store(self, command: Sequence[str] | None) -> Store:
+        options, kernel = self._request.options, self._request.kernel
+        shared_csv = as_path(options.csv, "csv")
+        store = Store(as_path(options.results, "results"), shared_csv, command, kernel.text if kernel else None)
         if self._request.output:
             check_output(self._request.output, shared_csv)
         return store

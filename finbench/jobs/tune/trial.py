@@ -5,7 +5,7 @@ import statistics
 import time
 from dataclasses import dataclass
 
-from finbench.engine import sampling
+from finbench.engine import sampling, sizing
 from finbench.isolation.serve import report_progress
 from finbench.jobs.case import Case
 from finbench.spec import Columns, Shape
@@ -27,28 +27,28 @@ class Trial:
 
 
 def try_shape(case: Case) -> Trial:
-    """On one chunk of the problem, since a larger problem runs as several of those."""
+    """Time and verify the case's shape on one chunk, since a larger problem runs as several of those."""
     problem = case.problem
     key = repr((problem.benchmark.name, problem.precision, problem.size, problem.params, problem.seed))
     key += repr((case.device.id, case.implementation_name))
     if key not in _work:
         _work.clear()
-        with case.executor() as executor:
-            _work[key] = executor.most_items(problem.size), None
+        _work[key] = sizing.most_items(case.executor(), problem.size), None
     count, inputs = _work[key]
-    with dataclasses.replace(case, problem=dataclasses.replace(problem, size=count)).executor() as executor:
-        report_progress("making inputs", 0)
-        executor.load(0, count, inputs)
-        _work[key] = count, inputs or {name: values.copy() for name, values in executor.inputs.items()}
+    executor = dataclasses.replace(case, problem=dataclasses.replace(problem, size=count)).executor()
+    report_progress("making inputs", 0)
+    with executor.load(0, count, inputs) as chunk:
+        _work[key] = count, inputs or {name: values.copy() for name, values in chunk.inputs.items()}
         report_progress("timing", 0)
-        sampling.warm_up(executor.run)
+        chunk.upload()
+        sampling.warm_up(chunk.time_launch)
         samples: list[float] = []
         end = time.perf_counter() + _BUDGET_S
         while len(samples) < _FEWEST_SAMPLES or (len(samples) < _MOST_SAMPLES and time.perf_counter() < end):
-            samples.append(executor.run())
+            samples.append(chunk.time_launch())
         report_progress("validating", 0)
-        executor.poison_host()
-        failure = executor.verify().failure
-        shape = executor.program.build.shape
+        chunk.poison_host()
+        failure = chunk.verify().failure
+    shape = executor.program.build.shape
     assert shape
     return Trial(shape, None if failure else statistics.median(samples), failure, bool(failure))

@@ -1,12 +1,10 @@
-"""Cutting a case into chunks that fit the device's buffers and memory, the host's memory, and a display's watchdog."""
+"""How many items, and how much scratch, fit a device's buffers, its memory and the host's."""
 
 import bisect
 import dataclasses
-from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from finbench.backends.context import Context
-from finbench.counts import ceil_div
 from finbench.engine.workspace import layout
 from finbench.errors import NoDeviceError
 from finbench.hardware.host import available_memory_bytes
@@ -20,10 +18,6 @@ MOST_BYTES_ON_GPU = 8 * 2**30
 # All the scratch that a CPU is offered for batches, and what an integrated GPU's trial launches start from.
 SMALL_BATCH_BYTES = 2**30
 _UNLIMITED_BYTES = 2**62
-# Windows resets a GPU after 2 s.
-LONGEST_STEP_S = 0.5
-# A CPU has no watchdog, and need only report its progress now and then.
-LONGEST_CPU_STEP_S = 5.0
 
 
 class Sharing(NamedTuple):
@@ -110,35 +104,3 @@ def items_that_fit(
         raise NoDeviceError(f"The smallest launch, {whole.tile:,} {benchmark.items}, {why}")
     counts = range(whole.tile, whole.count, whole.tile)
     return whole.tile * max(1, bisect.bisect_left(counts, True, key=is_too_many))
-
-
-def items_that_finish(
-    most: int, smallest: int, longest_step: Callable[[int], float], allowed_s: float = LONGEST_STEP_S
-) -> int:
-    """The most items, up to `most`, for which every step ends in time. Trial launches grow from `smallest`.
-
-    Time grows no faster than the number of items, so a trial never overruns, unless the first does. The same holds for
-    the bytes of a batch.
-    """
-    count = smallest
-    while count < most:
-        headroom = allowed_s / max(longest_step(count), 1e-9)
-        if count * headroom >= most:
-            break
-        if headroom < 2:
-            return count
-        count *= 8 if headroom >= 8 else 4 if headroom >= 4 else 2
-    return most
-
-
-def cut(size: int, most: int, tile: int) -> Iterator[tuple[int, int]]:
-    """Each chunk's start and length. They are whole tiles, bar the last, and near equal, so the first is typical."""
-    tiles = ceil_div(size, tile)
-    length = ceil_div(tiles, ceil_div(tiles, ceil_div(most, tile))) * tile
-    return ((start, min(length, size - start)) for start in range(0, size, length))
-
-
-def even_parts(start: int, count: int, parts: int) -> list[tuple[int, int]]:
-    """Each part's start and length. The lengths differ by one at most, and the longer come first."""
-    length, longer = divmod(count, parts)
-    return [(start + part * length + min(part, longer), length + (part < longer)) for part in range(parts)]

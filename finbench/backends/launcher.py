@@ -1,0 +1,70 @@
+"""The adapter for a `Launcher`: a user's function queues the work itself, on the backend's buffers and stream."""
+
+import dataclasses
+import functools
+import platform
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+from finbench.backends.context import Adapters, Context, Stream
+from finbench.backends.program import Buffers, Build, Program, Span, Work
+from finbench.backends.python_code import hash_of, keywords_for
+from finbench.errors import InputError
+from finbench.spec import Launch, Launcher, Problem
+from finbench.spec.draws import own_seed
+
+# A chunk needs a function, and so does each stream for its slices, the last of which may be shorter.
+_MOST_KEPT_FUNCTIONS = 8
+
+
+class LaunchingContext(Context):
+    """A device whose buffers and streams other libraries can use."""
+
+    @abstractmethod
+    def export(self, buffer: Any) -> Any:
+        """The device's array, without a copy: a DLPack object, where the backend has one."""
+
+    @abstractmethod
+    def export_stream(self, stream: Any) -> Any:
+        """The stream as the backend's own package knows it."""
+
+    @abstractmethod
+    def span_of(self, queue: Callable[[], object], stream: Any) -> Span:
+        """Times whatever `queue` puts on the stream."""
+
+    def _adapters(self) -> Adapters:
+        return {Launcher: functools.partial(LauncherProgram, self)}
+
+
+class LauncherProgram(Program):
+    hands_over_stream = True
+
+    def __init__(self, context: LaunchingContext, problem: Problem, launcher: Launcher) -> None:
+        if launcher.estimates_only:
+            raise InputError("A Launcher writes its outputs, so `estimates_only` isn't for it.")
+        if not isinstance(launcher.tile, int) or launcher.tile < 1:
+            raise InputError(f"A Launcher's `tile` must be a whole number of items, not {launcher.tile!r}.")
+        self.build, self.tile = Build(hash_of(launcher.make), f"Python {platform.python_version()}"), launcher.tile
+        self._context, self._launcher = context, launcher
+        # `make` isn't timed, so it mustn't be able to work out the answers.
+        self._unseeded = dataclasses.replace(problem, seed=0)
+        self._function = functools.lru_cache(_MOST_KEPT_FUNCTIONS)(self._make)
+
+    def _make(self, count: int, _stream_id: int) -> Callable[..., object]:
+        """Call the launcher's `make`.
+
+        Streams run at the same time, so each gets its own function and working memory.
+        """
+        function = self._launcher.make(self._unseeded, count)
+        if not callable(function):
+            raise InputError(f"A Launcher's `make` must return the function that launches, not {function!r}.")
+        return function
+
+    def bind(self, launch: Launch, buffers: Buffers, stream: Stream) -> Work:
+        function, seed = self._function(launch.count, id(stream)), launch.problem.seed
+        offered = {name: self._context.export(buffer) for name, buffer in buffers.items()}
+        offered["stream"] = self._context.export_stream(stream)
+        offered |= {"seed": own_seed(seed, launch.first) if self._launcher.own_draws else seed, "first": launch.first}
+        queue = functools.partial(function, **keywords_for(function, offered, "launcher"))
+        return Work([self._context.span_of(queue, stream)], is_slow_to_queue=True)

@@ -1,0 +1,1 @@
+"""What is measured on a loaded chunk. Each measurement is an object that keeps its samples."""
