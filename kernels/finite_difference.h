@@ -9,10 +9,10 @@
 
 #define CENTRE (NODES / 2)
 
-// A put. `base` is taken off every value, so that the differences behind delta and gamma keep their digits.
+// A put's terms. `base` is subtracted from every value, so the differences behind delta and gamma keep their digits.
 typedef struct { real asset, cash, asset_yield, rate, base; } Put;
 
-// What exercise pays at some time, less the base, is level - slope * rise, at a node that is `rise` above the centre.
+// At a node whose spot is 1 + rise times the centre's, exercise at a given time pays base + level - slope * rise.
 typedef struct { real level, slope; } Exercise;
 
 FUNCTION Exercise exercise_at(Put put, real time) {
@@ -22,33 +22,67 @@ FUNCTION Exercise exercise_at(Put put, real time) {
     return e;
 }
 
-// One implicit half-step, or with two `halves` a Crank-Nicolson step, which has the same matrix and goes as far again.
-// `lifted` is the value plus what holds it up against exercise: the splitting's multiplier times this step's length.
-FUNCTION void step_back(scalar halves, Exercise e, real lower, real upper, const real *rise, real *value, real *lifted,
-                        LOCAL real *scratch) {
-    real y[RUN], scale = (AMERICAN ? 1 : halves) * (1 - lower) * (1 - upper);
+// Each of the four schemes below takes this thread's nodes one step back in time. They all solve the same system: that
+// of an implicit half-step. A Crank-Nicolson step is such a half-step, extrapolated as far again.
+FUNCTION void european_half_step(real lower, real upper, real *value, LOCAL real *scratch) {
+    real scale = (1 - lower) * (1 - upper);
+    solve(value, lower, upper, scratch);
     UNROLL_RUN
-    for (int j = 0; j < RUN; j++) y[j] = !AMERICAN ? value[j] : halves > 1 ? value[j] + lifted[j] : lifted[j];
+    for (int j = 0; j < RUN; j++) value[j] *= scale;
+}
+
+FUNCTION void european_crank_nicolson(real lower, real upper, real *value, LOCAL real *scratch) {
+    real y[RUN], scale = 2 * (1 - lower) * (1 - upper);
+    UNROLL_RUN
+    for (int j = 0; j < RUN; j++) y[j] = value[j];
+    solve(y, lower, upper, scratch);
+    UNROLL_RUN
+    for (int j = 0; j < RUN; j++) value[j] = scale * y[j] - value[j];
+}
+
+// The second stage of the splitting, at a node that is worth `held` if it isn't exercised. It gives the node's new
+// value, and `lifted`, which is that value plus the splitting's Lagrange multiplier times the step's length.
+FUNCTION void exercise_node(Exercise e, real rise, real held, real *value, real *lifted) {
+    *value = larger(held, e.level - e.slope * rise);
+    *lifted = fused(*value, (real)2, -held);
+}
+
+FUNCTION void american_half_step(Exercise e, real lower, real upper, const real *rise, real *value, real *lifted,
+                                 LOCAL real *scratch) {
+    real y[RUN], scale = (1 - lower) * (1 - upper);
+    UNROLL_RUN
+    for (int j = 0; j < RUN; j++) y[j] = lifted[j];
     solve(y, lower, upper, scratch);
     UNROLL_RUN
     for (int j = 0; j < RUN; j++) {
-        real before = AMERICAN ? lifted[j] : value[j], held = scale * y[j] - (halves > 1 ? before : before - value[j]);
-        value[j] = AMERICAN ? larger(held, e.level - e.slope * rise[j]) : held;
-        if (AMERICAN) lifted[j] = fused(value[j], (real)2, -held);
+        exercise_node(e, rise[j], scale * y[j] - (lifted[j] - value[j]), value + j, lifted + j);
     }
 }
 
-// Implicit half-steps, from `from` half-steps after today back to `to`.
+FUNCTION void american_crank_nicolson(Exercise e, real lower, real upper, const real *rise, real *value, real *lifted,
+                                      LOCAL real *scratch) {
+    real y[RUN], scale = (1 - lower) * (1 - upper);
+    UNROLL_RUN
+    for (int j = 0; j < RUN; j++) y[j] = value[j] + lifted[j];
+    solve(y, lower, upper, scratch);
+    UNROLL_RUN
+    for (int j = 0; j < RUN; j++) exercise_node(e, rise[j], scale * y[j] - lifted[j], value + j, lifted + j);
+}
+
+// Takes implicit half-steps back from time `from` to time `to`, which are counted in half-steps after today.
 FUNCTION void damp(Put put, real half_step, uint32 from, uint32 to, real lower, real upper, const real *rise,
                    real *value, real *lifted, LOCAL real *scratch) {
 #pragma unroll 1
     for (uint32 left = from; left > to; left--) {
-        step_back(1, exercise_at(put, half_step * (scalar)(left - 1)), lower, upper, rise, value, lifted, scratch);
+        Exercise e = exercise_at(put, half_step * (scalar)(left - 1));
+        if (AMERICAN) american_half_step(e, lower, upper, rise, value, lifted, scratch);
+        else european_half_step(lower, upper, value, scratch);
     }
 }
 
-// The first two steps back are each two implicit half-steps, which damp the payoff's kink. Where steps are long for the
-// grid, Crank-Nicolson also leaves the ripples that exercise makes, so the last four steps are damped too.
+// Takes `value` from expiry to today. The first two steps are each two implicit half-steps, which damp the payoff's
+// kink (Rannacher). If the steps are long for the grid, Crank-Nicolson leaves ripples from exercise, so the last four
+// steps are damped in the same way.
 FUNCTION void walk_back(Put put, real expiry, uint32 steps, real lower, real upper, const real *rise, real *value,
                         LOCAL real *scratch, LOCAL Exercise *exercises) {
     real lifted[RUN], half_step = expiry / (scalar)(2 * steps);
@@ -56,16 +90,20 @@ FUNCTION void walk_back(Put put, real expiry, uint32 steps, real lower, real upp
     UNROLL_RUN
     for (int j = 0; j < RUN; j++) lifted[j] = value[j];
     damp(put, half_step, 2 * steps, 2 * left, lower, upper, rise, value, lifted, scratch);
+    // The multiplier's part of `lifted` doubles with the step's length here, and halves again below.
     UNROLL_RUN
     for (int j = 0; j < RUN; j++) lifted[j] += lifted[j] - value[j];
     while (left > damped) {
-        // Each thread works out the exercise for one of the coming steps.
+        // Each thread works out what exercise pays at one of the coming steps.
         uint32 coming = min(left - damped, (uint32)WORK_GROUP_SIZE), mine = left - min(thread_index() + 1, coming);
         local_barrier();
         exercises[thread_index()] = exercise_at(put, half_step * (scalar)(2 * mine));
         local_barrier();
 #pragma unroll 1
-        for (uint32 n = 0; n < coming; n++) step_back(2, exercises[n], lower, upper, rise, value, lifted, scratch);
+        for (uint32 n = 0; n < coming; n++) {
+            if (AMERICAN) american_crank_nicolson(exercises[n], lower, upper, rise, value, lifted, scratch);
+            else european_crank_nicolson(lower, upper, value, scratch);
+        }
         left -= coming;
     }
     if (!damped) return;
@@ -74,28 +112,28 @@ FUNCTION void walk_back(Put put, real expiry, uint32 steps, real lower, real upp
     damp(put, half_step, 2 * damped, 0, lower, upper, rise, value, lifted, scratch);
 }
 
-// How far the grid reaches each way, in the log of the spot: five deviations. The Greeks of a grid narrower than 0.01
-// lose digits, so it widens towards that, but only half-way to the payoff's kink.
-FUNCTION real reach_of(Put put, real expiry, real deviation) {
+// The grid's half-width in the log of the spot, which is five standard deviations. The Greeks of a grid narrower than
+// 0.01 lose digits, so it widens towards that, but only half-way to the payoff's kink.
+FUNCTION real half_width(Put put, real expiry, real deviation) {
     real drift = (put.rate - put.asset_yield) * expiry;
     real to_kink = fabs(log_of_ratio(put.asset, put.cash) + (AMERICAN ? smaller(drift, (real)0) : drift));
     real least = larger(smaller(REAL(0.5) * to_kink, (real)REAL(0.01)), (real)REAL(1e-10));
     return smaller(larger(5 * deviation, least), (real)16);
 }
 
-// Every thread gets the value that one of them holds.
-FUNCTION real at_node(const real *row, uint32 node, LOCAL real *passed) {
+// Broadcasts a node's value from the thread that holds it to the whole work-group.
+FUNCTION real at_node(const real *row, uint32 node, LOCAL real *broadcast) {
     local_barrier();
-    if (thread_index() == node / RUN) *passed = row[node % RUN];
+    if (thread_index() == node / RUN) *broadcast = row[node % RUN];
     local_barrier();
-    return *passed;
+    return *broadcast;
 }
 
 KERNEL_IN(RUN > 8 ? 255 : FP64 ? 100 : 64)
 finite_difference(uint64 first, uint32 count, uint32 steps, INPUT(code) type, INPUT(real) spot,
                   INPUT(real) strike, INPUT(real) expiry, INPUT(real) rate, INPUT(real) dividend,
                   INPUT(real) volatility, OUTPUT(real) price, OUTPUT(real) delta, OUTPUT(real) gamma) {
-    LOCAL_ARRAY real scratch[SWEEPS_SCRATCH], passed[1];
+    LOCAL_ARRAY real scratch[SWEEPS_SCRATCH], broadcast[1];
     LOCAL_ARRAY Exercise exercises[WORK_GROUP_SIZE];
     prepare_sweeps(scratch);
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
@@ -108,9 +146,9 @@ finite_difference(uint64 first, uint32 count, uint32 steps, INPUT(code) type, IN
         put.base = larger(larger(last.level, AMERICAN ? put.cash - put.asset : (real)0), (real)0);
 
         real deviation = volatility[i] * sqrt(expiry[i]);
-        real spacing = reach_of(put, expiry[i], deviation) * (REAL(2.0) / NODES);
+        real spacing = half_width(put, expiry[i], deviation) * (REAL(2.0) / NODES);
         real up = exp_less_one(spacing), down = exp_less_one(-spacing);
-        // A half-step's weights on the nodes above and below, which leave the forward as it is.
+        // A half-step puts these weights on the nodes above and below. They leave the forward unchanged.
         real both = deviation * deviation / (spacing * spacing * (scalar)(2 * steps));
         real above = both / (2 + up), below = both - above;
         real pivot = REAL(0.5) * (1 + both + sqrt(1 + 2 * both + (below - above) * (below - above)));
@@ -124,22 +162,22 @@ finite_difference(uint64 first, uint32 count, uint32 steps, INPUT(code) type, IN
         }
         walk_back(put, expiry[i], steps, below / pivot, above / pivot, rise, value, scratch, exercises);
 
-        // The put's derivatives by the asset, times the asset and its square.
-        real centre = at_node(value, CENTRE, passed), worth = put.base + centre;
-        real slope_above = (at_node(value, CENTRE + 1, passed) - centre) / up;
-        real slope_below = (at_node(value, CENTRE - 1, passed) - centre) / down;
+        // `slope` and `bend` are the put's first and second derivatives by the asset, times the asset and its square.
+        real centre = at_node(value, CENTRE, broadcast), premium = put.base + centre;
+        real slope_above = (at_node(value, CENTRE + 1, broadcast) - centre) / up;
+        real slope_below = (at_node(value, CENTRE - 1, broadcast) - centre) / down;
         real slope = (up * slope_below - down * slope_above) / (up - down);
         real bend = deviation > 0 ? 2 * (slope_above - slope_below) / (up - down) : (real)0;
-        real change = (side > 0 ? worth - slope : slope) / spot[i];
+        real spot_delta = (side > 0 ? premium - slope : slope) / spot[i];
         if (AMERICAN) {
             // An option that is exercised today has its payoff's Greeks, even if the next node is held.
             real payoff = put.cash - put.asset;
-            change = payoff > 0 && centre <= payoff - put.base ? side : change;
+            spot_delta = payoff > 0 && centre <= payoff - put.base ? side : spot_delta;
             bend = payoff > 0 && centre <= payoff - put.base ? (real)0 : bend;
         }
         if (thread_index() == 0) {
-            price[i] = worth < REAL(2e6) * TINY ? (real)0 : worth;
-            delta[i] = change;
+            price[i] = premium < REAL(2e6) * TINY ? (real)0 : premium;
+            delta[i] = spot_delta;
             gamma[i] = bend / spot[i] / spot[i];
         }
     }

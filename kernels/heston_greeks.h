@@ -1,39 +1,40 @@
-// The price and Greeks of a Bermudan option on the best of several assets under Heston's model: draw, step the
-// variances and then the spots, walk back with lib/regression.h, and take each path's differences between scenarios.
+// The price and Greeks of a Bermudan option on the best of several assets under Heston's model. The kernels draw the
+// random numbers, simulate the variances and then the spots, run lib/regression.h's backward induction in every
+// scenario, and take each path's differences between scenarios. lib/best_asset.h says what a track is, and how tracks
+// are stored.
 #include "lib/normal.h"
 #include "lib/best_asset.h"
 #include "lib/regression.h"
 
-// The kernels that simulate have work-groups for each of `tracks` at once. Those for the same paths are neighbours, so
-// that what one reads is in the cache for the others.
-
-// Asset j's variance takes stream 2 j, and its spot's own draws stream 2 j + 1.
-KERNEL draw(uint64 seed, uint32 steps, uint32 row, OUTPUT(real) variance_draws, OUTPUT(real) spot_draws) {
+// Asset j's variance takes stream 2 j, and its spot's independent draws take stream 2 j + 1.
+KERNEL draw(uint64 seed, uint32 steps, uint32 stride, OUTPUT(real) variance_draws, OUTPUT(real) spot_draws) {
     uint32 stream = group_index() % (2 * ASSETS);
-    GLOBAL real *plane = (stream % 2 ? spot_draws : variance_draws) + (uint64)(stream / 2) * steps * row;
+    GLOBAL real *plane = (stream % 2 ? spot_draws : variance_draws) + (uint64)(stream / 2) * steps * stride;
     for (uint32 done = 0; done < steps; done += 4) {
-        for (uint32 n = 0; n < WALKERS; n++) {
-            uint32 i = walker_index(group_index() / (2 * ASSETS), n);
+        for (uint32 n = 0; n < PATHS_PER_THREAD; n++) {
+            uint32 i = path_index(group_index() / (2 * ASSETS), n);
             Normals z = draw_from_stream(seed, 0, item_position(i), done / 4, stream);
             real four[4] = {z.z0, z.z1, z.z2, z.z3};
 #pragma unroll
             for (uint32 k = 0; k < 4; k++) {
-                if (done + k < steps) plane[(uint64)(done + k) * row + i] = four[k];
+                if (done + k < steps) plane[(uint64)(done + k) * stride + i] = four[k];
             }
         }
     }
 }
 
-// After a step from v, the variance has the mean v + (long_run - v) rise, and the variance slope v + floor.
-typedef struct { scalar asset, first, long_run, rise, slope, floor; } VarianceTrack;
+// After a step from v, the next variance has the mean v + (long_run - v) reversion, and the variance
+// slope v + intercept.
+typedef struct { scalar first, long_run, reversion, slope, intercept; } VarianceTrack;
 
-// Andersen's QE scheme. His a (b + z)^2 is multiplied out about its mean, so that a small step keeps its digits.
+// One step of Andersen's QE scheme. His a (b + z)^2 is expanded about its mean, so that a small step keeps its digits.
 FUNCTION real next_variance(VarianceTrack t, real v, real z) {
-    real mean = v + (t.long_run - v) * t.rise, per_mean = reciprocal(mean);
-    real psi = (t.slope * v + t.floor) * per_mean * per_mean;
+    real mean = v + (t.long_run - v) * t.reversion, per_mean = reciprocal(mean);
+    real psi = (t.slope * v + t.intercept) * per_mean * per_mean;
     real half_psi = REAL(0.5) * smaller(psi, (real)REAL(1.5));
     real rest = root(1 - half_psi), share = half_psi * reciprocal(1 + rest);
     real next = mean + mean * (2 * root(rest * share) * z + share * (z * z - 1));
+    // The exponential branch is rare, so it is skipped unless some lane needs it.
     if (sum_lanes(psi > REAL(1.5) ? (real)1 : (real)0) > 0) {
         real scale = REAL(0.5) * (psi + 1), above = times_normal_cdf((real)1, gaussian(z), -z);
         next = psi > REAL(1.5) ? -mean * scale * log_of_ratio(above * scale, (real)1) : next;
@@ -41,79 +42,127 @@ FUNCTION real next_variance(VarianceTrack t, real v, real z) {
     return larger(next, (real)0);
 }
 
-KERNEL step_variances(uint32 steps, uint32 first_track, uint32 tracks, POOLS, INPUT(scalar) variance_tracks,
+// step_variances() and step_spots() simulate `tracks` tracks at once. Adjacent work-groups take the same paths of
+// different tracks, so the draws that one of them reads are in the cache for the others.
+KERNEL step_variances(uint32 first_track, uint32 tracks, uint32 steps, uint32 stride, uint32 kept,
+                      uint32 variance_shift, INPUT(VarianceTrack) variance_tracks, INPUT(uint32) variance_assets,
                       INPUT(real) variance_draws, OUTPUT(real) variances) {
+    Layout layout = {steps, stride, kept, variance_shift};
     uint32 track = first_track + group_index() % tracks;
-    VarianceTrack t = ((GLOBAL const VarianceTrack *)variance_tracks)[track];
-    variance_draws += (uint64)t.asset * steps * row;
-    variances += plane_of(track, kept, variance_shift, steps, row);
-    real v[WALKERS];
-    for (uint32 n = 0; n < WALKERS; n++) v[n] = t.first;
+    VarianceTrack t = variance_tracks[track];
+    variance_draws += (uint64)variance_assets[track] * steps * stride;
+    variances += track_offset(layout, track);
+    real v[PATHS_PER_THREAD];
+    for (uint32 n = 0; n < PATHS_PER_THREAD; n++) v[n] = t.first;
     UNROLL_PATHS
     for (uint32 step = 0; step < steps; step++) {
-        for (uint32 n = 0; n < WALKERS; n++) {
-            uint64 at = (uint64)step * row + walker_index(group_index() / tracks, n);
+        for (uint32 n = 0; n < PATHS_PER_THREAD; n++) {
+            uint64 at = (uint64)step * stride + path_index(group_index() / tracks, n);
             variances[at] = v[n] = next_variance(t, v[n], variance_draws[at]);
         }
     }
 }
 
-// With v and v' the variances before and after, and m the mean of v', a step adds to the log of the spot
-// drift + lever (v' - m) + pull (v + v') + sqrt(own (v + v') + floor) z, where z mixes the assets' own draws by `cholesky`.
+// Let v and v' be the variances before and after a step, and m the mean of v'. The step adds to the log of the spot
+//     drift + leverage (v' - m) + convexity (v + v') + sqrt(slope (v + v') + intercept) z,
+// where z is the assets' independent draws, weighted by this asset's row of the Cholesky factor.
 typedef struct {
-    scalar asset, variance_track, first_variance, long_run, rise, drift, lever, pull, own, floor, cholesky[ASSETS];
+    scalar first_variance, long_run, reversion, drift, leverage, convexity, slope, intercept, cholesky[ASSETS];
 } SpotTrack;
+// What a spot track is simulated from.
+typedef struct { uint32 asset, variance_track; } SpotSource;
 
 KERNEL_IN(128)
-step_spots(uint32 steps, uint32 first_track, uint32 tracks, POOLS, INPUT(scalar) spot_tracks,
-           INPUT(real) spot_draws, INPUT(real) variances, OUTPUT(real) spots) {
+step_spots(uint32 first_track, uint32 tracks, uint32 steps, uint32 stride, uint32 kept, uint32 variance_shift,
+           uint32 spot_shift, INPUT(SpotTrack) spot_tracks, INPUT(SpotSource) spot_sources, INPUT(real) spot_draws,
+           INPUT(real) variances, OUTPUT(real) spots) {
+    Layout variance_layout = {steps, stride, kept, variance_shift}, spot_layout = {steps, stride, kept, spot_shift};
     uint32 track = first_track + group_index() % tracks;
-    SpotTrack t = ((GLOBAL const SpotTrack *)spot_tracks)[track];
-    uint32 asset = (uint32)t.asset;
-    variances += plane_of((uint32)t.variance_track, kept, variance_shift, steps, row);
-    spots += plane_of(track, kept, spot_shift, steps, row);
-    scalar least = t.floor + TINY;
-    real v[WALKERS], log_return[WALKERS];
-    for (uint32 n = 0; n < WALKERS; n++) v[n] = t.first_variance, log_return[n] = 0;
+    SpotTrack t = spot_tracks[track];
+    SpotSource source = spot_sources[track];
+    variances += track_offset(variance_layout, source.variance_track);
+    spots += track_offset(spot_layout, track);
+    scalar intercept = t.intercept + TINY;
+    real v[PATHS_PER_THREAD], log_return[PATHS_PER_THREAD];
+    for (uint32 n = 0; n < PATHS_PER_THREAD; n++) v[n] = t.first_variance, log_return[n] = 0;
     UNROLL_PATHS
     for (uint32 step = 0; step < steps; step++) {
-        for (uint32 n = 0; n < WALKERS; n++) {
-            uint64 at = (uint64)step * row + walker_index(group_index() / tracks, n);
-            real next = variances[at], mean = v[n] + (t.long_run - v[n]) * t.rise, both = v[n] + next, z = 0;
+        for (uint32 n = 0; n < PATHS_PER_THREAD; n++) {
+            uint64 at = (uint64)step * stride + path_index(group_index() / tracks, n);
+            real next = variances[at], mean = v[n] + (t.long_run - v[n]) * t.reversion, both = v[n] + next, z = 0;
 #pragma unroll
             for (uint32 j = 0; j < ASSETS; j++) {
-                if (j <= asset) z += t.cholesky[j] * spot_draws[(uint64)j * steps * row + at];
+                if (j <= source.asset) z += t.cholesky[j] * spot_draws[(uint64)j * steps * stride + at];
             }
-            log_return[n] += t.drift + t.lever * (next - mean) + t.pull * both + root(t.own * both + least) * z;
+            log_return[n] +=
+                t.drift + t.leverage * (next - mean) + t.convexity * both + root(t.slope * both + intercept) * z;
             spots[at] = exp_of_product(log_return[n], (real)1);
             v[n] = next;
         }
     }
 }
 
-// A row of `differences` is four scenarios, each with its weight. A work-group for each estimate and tile.
-KERNEL take_differences(uint32 count, uint32 row, uint32 scenarios, uint32 estimates, scalar strike,
-                        INPUT(scalar) differences, INPUT(real) payoffs, OUTPUT(scalar) payoff,
-                        OUTPUT(scalar) effect, OUTPUT(scalar) moments) {
+KERNEL find_centres(uint32 steps, uint32 first_date, uint32 first_scenario, uint32 batch, uint32 count, uint32 stride,
+                    uint32 kept, uint32 variance_shift, uint32 spot_shift, scalar side, INPUT(Scenario) scenarios,
+                    INPUT(Tracks) scenario_tracks, INPUT(real) variances, INPUT(real) spots, GLOBAL scalar *fits) {
+    LOCAL_ARRAY scalar scratch[CENTRES_SCRATCH];
+    Induction induction = {steps, first_date, first_scenario, batch};
+    Layout variance_layout = {steps, stride, kept, variance_shift}, spot_layout = {steps, stride, kept, spot_shift};
+    Paths paths = {count, variance_layout, spot_layout, side, scenarios, scenario_tracks, variances, spots};
+    store_centres(induction, paths, scratch, fits);
+}
+
+KERNEL solve(uint32 steps, uint32 first_date, uint32 first_scenario, uint32 batch, uint32 date, uint32 tiles,
+             scalar strike, INPUT(Scenario) scenarios, INPUT(scalar) tile_sums, GLOBAL scalar *RESTRICT fits) {
+    LOCAL_ARRAY scalar scratch[SUMS_SCRATCH];
+    Induction induction = {steps, first_date, first_scenario, batch};
+    Discounting discounting = {strike, scenarios};
+    uint32 scenario = first_scenario + group_index();
+    GLOBAL scalar *fit = fits + fit_offset(induction, scenario, date);
+    store_coefficients(discounted_strike(discounting, scenario, date), tiles, tile_sums, scratch, fit);
+}
+
+KERNEL_IN(FP64 ? 168 : 128)
+step_back(uint32 steps, uint32 first_date, uint32 first_scenario, uint32 batch, uint32 count, uint32 stride,
+          uint32 kept, uint32 variance_shift, uint32 spot_shift, scalar side, INPUT(Scenario) scenarios,
+          INPUT(Tracks) scenario_tracks, INPUT(real) variances, INPUT(real) spots, uint32 date, uint32 tiles,
+          scalar strike, INPUT(scalar) windows, INPUT(scalar) fits, GLOBAL real *RESTRICT payoffs,
+          OUTPUT(scalar) tile_sums) {
+    LOCAL_ARRAY scalar scratch[SUMS_SCRATCH];
+    Induction induction = {steps, first_date, first_scenario, batch};
+    Layout variance_layout = {steps, stride, kept, variance_shift}, spot_layout = {steps, stride, kept, spot_shift};
+    Paths paths = {count, variance_layout, spot_layout, side, scenarios, scenario_tracks, variances, spots};
+    Discounting discounting = {strike, scenarios};
+    exercise_and_sum(induction, paths, discounting, date, tiles, windows, fits, scratch, payoffs, tile_sums);
+}
+
+// An estimate is a weighted sum of the payoffs in this many scenarios. One that needs fewer has weights of 0.
+#define DIFFERENCE_TERMS 4
+
+// Writes each path's effect on each estimate, and their moments. There is a work-group for each estimate and tile.
+// They also share the work of transposing `payoffs`, which is by scenario, into the output `payoff`, which is by path.
+KERNEL take_differences(uint32 count, uint32 stride, uint32 scenarios, uint32 estimates, scalar strike,
+                        INPUT(uint32) difference_scenarios, INPUT(scalar) difference_weights, INPUT(real) payoffs,
+                        OUTPUT(scalar) payoff, OUTPUT(scalar) effect, OUTPUT(scalar) moments) {
     LOCAL_ARRAY scalar scratch[MOMENTS_SCRATCH];
-    uint32 tiles = row / (ITEMS_PER_THREAD * WORK_GROUP_SIZE), tile = group_index() % tiles, k = group_index() / tiles;
-    GLOBAL const scalar *own = differences + 8 * k;
+    uint32 tiles = stride / (ITEMS_PER_THREAD * WORK_GROUP_SIZE);
+    uint32 tile = group_index() % tiles, k = group_index() / tiles;
+    GLOBAL const uint32 *sources = difference_scenarios + DIFFERENCE_TERMS * k;
+    GLOBAL const scalar *weights = difference_weights + DIFFERENCE_TERMS * k;
     real values[ITEMS_PER_THREAD];
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
-        uint32 i = path_index(tile, turn);
+        uint32 i = tile_item_index(tile, turn);
         real value = 0;
-        for (int n = 0; n < 8; n += 2) value += own[n + 1] * payoffs[(uint64)own[n] * row + i];
+        for (int n = 0; n < DIFFERENCE_TERMS; n++) value += weights[n] * payoffs[(uint64)sources[n] * stride + i];
         values[turn] = value;
         for (uint32 lane = 0; lane < VECTOR_WIDTH; lane++) {
             uint64 path = (uint64)i * VECTOR_WIDTH + lane;
             effect[path * estimates + k] = LANE(value, lane);
             for (uint32 s = k; s < scenarios; s += estimates) {
-                payoff[path * scenarios + s] = ((GLOBAL const scalar *)payoffs)[(uint64)s * row * VECTOR_WIDTH + path];
+                payoff[path * scenarios + s] =
+                    ((GLOBAL const scalar *)payoffs)[(uint64)s * stride * VECTOR_WIDTH + path];
             }
         }
     }
-    // store_moments() takes the work-group's number for the tile's, so the count and the place are shifted to suit.
-    uint32 skipped = k * tiles;
-    store_moments(values, count + skipped * ITEMS_PER_THREAD * WORK_GROUP_SIZE * VECTOR_WIDTH, strike * fabs(own[1]),
-                  scratch, moments + 4 * (int)(tile * estimates + k - group_index()));
+    store_tile_moments(values, tile, count, strike * fabs(weights[0]), scratch, moments, tile * estimates + k);
 }

@@ -1,30 +1,62 @@
-// A Bermudan option under geometric Brownian motion: store the paths, then walk back with lib/regression.h.
+// A Bermudan option under geometric Brownian motion: store the paths, then run lib/regression.h's backward induction.
 #include "lib/one_asset.h"
 #include "lib/regression.h"
 
-// `side` is 1 for a call and -1 for a put. The drifts are multiplied out, as in monte_carlo.h.
-KERNEL simulate(uint64 seed, uint32 steps, uint32 row, scalar side, scalar spot, scalar strike, scalar expiry,
+// Stores each path's x on every date. `side` is 1 for a call and -1 for a put. The drift is multiplied by the step's
+// number, because adding it step by step would accumulate rounding errors of one sign.
+KERNEL simulate(uint64 seed, uint32 steps, uint32 stride, scalar side, scalar spot, scalar strike, scalar expiry,
                 scalar rate, scalar dividend, scalar volatility, OUTPUT(real) values) {
     scalar dt = expiry / steps, moneyness = spot / strike;
     scalar drift = (rate - dividend - REAL(0.5) * volatility * volatility) * dt, diffusion = volatility * sqrt(dt);
-    real draws[WALKERS];
-    for (uint32 n = 0; n < WALKERS; n++) draws[n] = 0;
+    real draws[PATHS_PER_THREAD];
+    for (uint32 n = 0; n < PATHS_PER_THREAD; n++) draws[n] = 0;
     for (uint32 done = 0; done < steps; done += 4) {
-        for (uint32 n = 0; n < WALKERS; n++) {
-            uint32 i = walker_index(group_index(), n);
+        for (uint32 n = 0; n < PATHS_PER_THREAD; n++) {
+            uint32 i = path_index(group_index(), n);
             Normals z = draw_from_stream(seed, 0, item_position(i), done / 4, 0);
             real four[4] = {z.z0, z.z1, z.z2, z.z3};
 #pragma unroll
             for (uint32 k = 0; k < 4; k++) {
                 draws[n] += four[k];
                 real growth = exp_of_product(drift * (done + k + 1) + diffusion * draws[n], (real)1);
-                if (done + k < steps) values[(uint64)(done + k) * row + i] = side * (moneyness * growth - 1);
+                if (done + k < steps) values[(uint64)(done + k) * stride + i] = side * (moneyness * growth - 1);
             }
         }
     }
 }
 
-// So many threads share the adding up of each sum.
+// There is one scenario, and every date allows exercise.
+FUNCTION Induction all_dates(uint32 steps) {
+    Induction induction = {steps, 1, 0, 1};
+    return induction;
+}
+
+FUNCTION GLOBAL scalar *fit_on(GLOBAL scalar *fits, uint32 date) { return fits + (uint64)(date - 1) * FIT_LENGTH; }
+
+KERNEL find_centres(uint32 steps, uint32 count, uint32 stride, INPUT(real) values, GLOBAL scalar *fits) {
+    LOCAL_ARRAY scalar scratch[CENTRES_SCRATCH];
+    Paths paths = {count, stride, values};
+    store_centres(all_dates(steps), paths, scratch, fits);
+}
+
+KERNEL solve(uint32 date, uint32 tiles, scalar strike, scalar log_discount, INPUT(scalar) tile_sums,
+             GLOBAL scalar *RESTRICT fits) {
+    LOCAL_ARRAY scalar scratch[SUMS_SCRATCH];
+    Discounting discounting = {strike, log_discount};
+    store_coefficients(discounted_strike(discounting, 0, date), tiles, tile_sums, scratch, fit_on(fits, date));
+}
+
+KERNEL_IN(128)
+step_back(uint32 steps, uint32 count, uint32 stride, INPUT(real) values, uint32 date, uint32 tiles, scalar strike,
+          scalar log_discount, INPUT(scalar) windows, INPUT(scalar) fits, GLOBAL real *RESTRICT payoffs,
+          OUTPUT(scalar) tile_sums) {
+    LOCAL_ARRAY scalar scratch[SUMS_SCRATCH];
+    Paths paths = {count, stride, values};
+    Discounting discounting = {strike, log_discount};
+    exercise_and_sum(all_dates(steps), paths, discounting, date, tiles, windows, fits, scratch, payoffs, tile_sums);
+}
+
+// How many threads share the work of adding up each sum.
 #define ADDERS (WORK_GROUP_SIZE < 16 ? 1 : WORK_GROUP_SIZE / 16)
 
 // Adds each of the sums over the work-group, in a fixed order. Thread k leaves total number k in `totals`.
@@ -48,22 +80,27 @@ FUNCTION void add_over_group(const scalar *sums, LOCAL scalar *scratch, LOCAL sc
     }
 }
 
-// solve() and step_back() in one, for no more tiles than a work-group has threads. Kernels this short are mostly the gap
-// between them, so every work-group finds the fit for itself, while its paths are on their way from memory.
+// solve() and step_back() in one kernel, for when there are no more tiles than a work-group has threads. Launch
+// overhead dominates kernels this short, so every work-group solves the regression itself while it waits for its paths
+// to load.
 KERNEL_IN(128)
-solve_and_step_back(WALK, MODEL, uint32 date, uint32 tiles, INPUT(scalar) windows, GLOBAL scalar *fits,
-                    GLOBAL real *RESTRICT payoffs, INPUT(scalar) tile_sums, OUTPUT(scalar) earlier_sums) {
+solve_and_step_back(uint32 count, uint32 stride, INPUT(real) values, uint32 date, uint32 tiles, scalar strike,
+                    scalar log_discount, INPUT(scalar) windows, GLOBAL scalar *fits, GLOBAL real *RESTRICT payoffs,
+                    INPUT(scalar) tile_sums, OUTPUT(scalar) earlier_sums) {
     LOCAL_ARRAY scalar scratch[SUMS * WORK_GROUP_SIZE], totals[SUMS * ADDERS];
-    uint32 first = path_index(group_index(), 0), date_before = max(date - 1, first_date);
-    Date now = ON_DATE(0, date, first), before = ON_DATE(0, date_before, first);
+    Paths paths = {count, stride, values};
+    Discounting discounting = {strike, log_discount};
+    uint32 first = item_index(0), date_before = max(date - 1, 1u);
+    scalar strike_today = discounted_strike(discounting, 0, date);
+    Date now = date_at(paths, 0, date, first), before = date_at(paths, 0, date_before, first);
     State states[ITEMS_PER_THREAD], earlier[ITEMS_PER_THREAD];
-    real paid[ITEMS_PER_THREAD], own_sums[V_FLOW + 1];
+    real paid[ITEMS_PER_THREAD], path_sums[V_FLOW + 1];
     UNROLL_ITEMS
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
         uint32 i = turn * WORK_GROUP_SIZE;
         states[turn] = state_of(now, i), earlier[turn] = state_of(before, i), paid[turn] = payoffs[first + i];
     }
-    scalar fit[FIT_LENGTH] = {FIT_OF(0, date)[0]}, earlier_centre = FIT_OF(0, date_before)[0];
+    scalar fit[FIT_LENGTH] = {fit_on(fits, date)[0]}, earlier_centre = fit_on(fits, date_before)[0];
     scalar low = windows[0], high = windows[1], sums[SUMS];
 
 #pragma unroll
@@ -71,22 +108,23 @@ solve_and_step_back(WALK, MODEL, uint32 date, uint32 tiles, INPUT(scalar) window
     add_over_group(sums, scratch, totals);
     local_barrier();
 #pragma unroll
-    for (int k = 0; k < SUMS; k++) sums[k] = totals[k], own_sums[k] = 0;
-    fit_coefficients(sums, now.worth, fit + VARIABLES);
-    for (int k = VARIABLES; k < FIT_LENGTH && first == 0; k++) FIT_OF(0, date)[k] = fit[k];
+    for (int k = 0; k < SUMS; k++) sums[k] = totals[k], path_sums[k] = 0;
+    fit_coefficients(sums, strike_today, fit + VARIABLES);
+    for (int k = VARIABLES; k < FIT_LENGTH && first == 0; k++) fit_on(fits, date)[k] = fit[k];
 
     UNROLL_ITEMS
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
         uint32 i = first + turn * WORK_GROUP_SIZE;
-        payoffs[i] = paid[turn] = after_exercise(fit, states[turn], low, high, now.worth, paid[turn]);
-        add_path(own_sums, &earlier_centre, earlier[turn], paid[turn], counts(earlier[turn], i, count));
+        payoffs[i] = paid[turn] = after_exercise(fit, states[turn], low, high, strike_today, paid[turn]);
+        add_path(path_sums, &earlier_centre, earlier[turn], paid[turn], in_the_money(earlier[turn], i, count));
     }
 #pragma unroll
-    for (int k = 0; k < SUMS; k++) sums[k] = sum_lanes(own_sums[k]);
+    for (int k = 0; k < SUMS; k++) sums[k] = sum_lanes(path_sums[k]);
     add_over_group(sums, scratch, totals);
     for (uint32 k = thread_index(); k < SUMS; k += WORK_GROUP_SIZE) earlier_sums[k * tiles + group_index()] = totals[k];
 }
 
+// Writes the moments from which the host finds the price and its standard error.
 KERNEL average(uint32 count, scalar strike, INPUT(real) payoff, OUTPUT(scalar) moments) {
     LOCAL_ARRAY scalar scratch[MOMENTS_SCRATCH];
     real values[ITEMS_PER_THREAD];

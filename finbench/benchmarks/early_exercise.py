@@ -1,19 +1,18 @@
-"""What the benchmarks that walk back with kernels/lib/regression.h share: its steps, and the checks of its results."""
+"""What the benchmarks that use kernels/lib/regression.h share: their limits, windows and certificates."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 
 from finbench.counts import ceil_div
 from finbench.errors import InputError
-from finbench.spec import CPU_VECTOR_WIDTH, Array, Check, Launch, Params, Problem, Shape, Step
+from finbench.spec import CPU_VECTOR_WIDTH, Array, Check, Launch, Params, Problem, Shape
 
-# As in the kernels: a term is dropped if those before it leave no more than this share of its sum of squares.
+# As in the kernels, a term is dropped if the earlier terms explain all but this share of its sum of squares.
 DEPENDENT = {"fp32": 1e-4, "fp64": 1e-10}
 MOST_STEPS = 50_000
 # The share of a price that exercising by a fitted rule may lose, before the estimate counts as misleading.
@@ -29,22 +28,26 @@ TOLERANCE_TEXT = (
 _MOST_MONEYNESS = 1e5
 _MOST_DISCOUNTING = 10
 _NO_LIMIT = 1e30
-# Shorter blocks are mostly Python's overhead, and longer ones' temporaries don't stay in the cache.
+# In shorter blocks Python's overhead dominates, and in longer ones the temporary arrays don't fit the cache.
 _FEWEST_BLOCK_PATHS, _MOST_BLOCK_PATHS = 2000, 5000
 
 
 def side_of(params: Params) -> int:
+    """1 for a call and -1 for a put."""
     return -1 if params["type"] == "put" else 1
 
 
 def check_range(params: Params, volatility: float, may_overflow: bool) -> None:
+    """Refuse parameters under which the discounting or the regression's sums would overflow."""
     spot, strike, expiry, rate, dividend = (float(params[n]) for n in ("spot", "strike", "expiry", "rate", "dividend"))
     if abs(rate * expiry) > _MOST_DISCOUNTING:
         raise InputError(
             f"rate × expiry must be within ±{_MOST_DISCOUNTING} for early exercise, not {rate * expiry:g}."
         )
-    reach = math.log(spot / strike) + max(rate - dividend, 0) * expiry + 5 * volatility * math.sqrt(expiry)
-    if may_overflow and reach > math.log(_MOST_MONEYNESS):
+    highest_log_moneyness = (
+        math.log(spot / strike) + max(rate - dividend, 0) * expiry + 5 * volatility * math.sqrt(expiry)
+    )
+    if may_overflow and highest_log_moneyness > math.log(_MOST_MONEYNESS):
         raise InputError(
             f"With these parameters the spot could pass {_MOST_MONEYNESS:,.0f} times the strike, where the regression "
             "would overflow. Lower the spot, the volatility or the expiry."
@@ -64,38 +67,10 @@ def window(side: int, rate: float, dividend: float, dt: float) -> tuple[float, f
     return (edge, _NO_LIMIT) if slope > 0 else (0, edge)
 
 
-def walker_groups(launch: Launch) -> int:
-    """The work-groups that simulate one track. See WALKERS in kernels/lib/paths.h."""
+def groups_per_plane(launch: Launch) -> int:
+    """How many work-groups simulate one plane of paths. See PATHS_PER_THREAD in kernels/lib/paths.h."""
     shape = launch.shape
     return launch.tiles * (shape.items_per_thread if shape and shape.vector_width == 1 else 1)
-
-
-def walk_back(
-    launch: Launch,
-    first_date: int,
-    scenarios: range,
-    model: Sequence[Any],
-    payoffs: str,
-    teams: int = 1,
-    fused: bool = False,
-) -> Iterator[Step]:
-    """`model` are the kernels' MODEL arguments. A work-group is so many `teams`.
-
-    If `fused`, a date is one kernel, solve_and_step_back, which reads one buffer of sums while it writes another.
-    """
-    steps, tiles, batch = int(launch.problem.params["steps"]), launch.tiles * teams, len(scenarios)
-    shared = [*map(np.uint32, (launch.count, steps, first_date, scenarios.start, batch)), *model]
-    yield Step("find_centres", [*shared, "fits"], batch * (steps + 1 - first_date))
-    sums = ["tile_sums", "other_sums"]
-    for date in range(steps, first_date - 1, -1):
-        today = [*shared, np.uint32(date), np.uint32(tiles)]
-        if date < steps and fused:
-            yield Step("solve_and_step_back", [*today, "windows", "fits", payoffs, *sums])
-            sums.reverse()
-            continue
-        if date < steps:
-            yield Step("solve", [*today, "tile_sums", "fits"], batch)
-        yield Step("step_back", [*today, "windows", "fits", payoffs, "tile_sums"], ceil_div(batch, teams) * tiles)
 
 
 def in_blocks(size: int, function: Callable[[slice], object], threads: int) -> None:
@@ -110,20 +85,23 @@ def certified(
     problem: Problem,
     states: Array,
     errors: Array,
-    worths: Array,
+    strikes: Array,
     window: Array,
     fits: Array,
     payoffs: Array,
     where: str = "",
 ) -> tuple[Array, Array, list[Check]]:
-    """From the device's fits and payoffs in one scenario: the payoffs expected, their tolerances, and other checks."""
+    """Check one scenario's fits and payoffs, as the device gave them, against the reference's paths.
+
+    `strikes` are discounted from each date. The result is the expected payoffs, their tolerances, and further checks.
+    """
     from finbench.reference.certificate import Rounding, walk_back
 
     limits = np.finfo(problem.real)
     # A thread adds up to 64 paths in a row, and then one in every 512 or more of the tiles' sums.
     rounding = Rounding(float(limits.eps), (64 + problem.size / 512) * float(limits.eps), DEPENDENT[problem.precision])
     with np.errstate(all="ignore"):
-        walk = walk_back(states, errors, worths, window, fits.astype(np.float64), rounding)
+        walk = walk_back(states, errors, strikes, window, fits.astype(np.float64), rounding)
     slack = walk.slack + 32 * float(limits.eps) * walk.high + float(limits.tiny)
     date = int(walk.misfits.argmax())
     misfit = f"distance from least squares of the fit{where} on date {date + 1}, over rounding's,"

@@ -22,7 +22,7 @@ from finbench.spec import (
     single_step,
 )
 
-# In epsilons: the error in what exercise pays; that which each solve can add; and that of one node apart from the next.
+# Rounding errors, in epsilons: in what exercise pays, added by each solve, and between one node and the next.
 _IN_EXERCISE, _EACH_SOLVE, _EACH_NODE = 8, 4, 16
 # Twice the price below which the kernels give 0.
 _FLOOR = {"fp32": 4e-24, "fp64": 4e-274}
@@ -39,7 +39,7 @@ def _is_american(params: Params) -> bool:
 
 
 def _greeks(inputs: Columns, delta: Array, gamma: Array, is_exercised: Array) -> Columns:
-    """An option that is exercised today has its payoff's Greeks, and any other has those given."""
+    """The payoff's delta and gamma for an option that is exercised today, and the given ones for any other."""
     side = np.where(inputs["type"] == options.PUT, -1, 1)
     return {"delta": np.where(is_exercised, side, delta), "gamma": np.where(is_exercised, 0, gamma)}
 
@@ -79,16 +79,16 @@ def _reconcile(problem: Problem, inputs: Columns, expected: Columns, got: Column
 
 
 def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
-    """docs/workloads/finite-difference.md derives each term."""
+    """The rounding allowed in each output. docs/workloads/finite-difference.md derives each term."""
     (nodes, steps), put, spacing = _grid(problem.params), options.as_put(inputs), expected["spacing"]
     epsilon, scale, expiry = float(np.finfo(problem.real).eps), options.scale(inputs), inputs["expiry"]
     width = np.minimum(spacing * nodes / 10, 1)
     carry = [put[amount] * np.abs(np.expm1(-put[rate] * expiry)) for amount, rate in _LEGS]
     size = np.minimum(scale, width * (put["spot"] + carry[1]) + sum(carry))
-    # The reference takes no base off, so its own rounding follows the scale.
+    # Unlike the kernels, the reference subtracts no constant from its values, so its rounding follows the scale.
     rounding = epsilon * size + float(np.finfo(np.float64).eps) * scale + _FLOOR[problem.precision]
     in_price = _IN_EXERCISE * epsilon * scale + (_EACH_SOLVE * (steps + 2) + nodes / 4) * rounding
-    # Its diagonal is rounded too, and that is large where the steps are long for the grid.
+    # The reference's diagonal is rounded too, and it is large where the steps are long for the grid.
     in_price += 8 * float(np.finfo(np.float64).eps) * scale * inputs["volatility"] ** 2 * expiry / spacing**2
     at_a_kink = np.minimum(2 * expected["roughness"], 4 * in_price / spacing**2)
     in_bend = 4 * _EACH_NODE * rounding / np.minimum(spacing, 1) ** 2 + in_price / width**2 + at_a_kink
@@ -98,10 +98,10 @@ def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns
 
 
 def _grid_tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
-    """A scheme may be of second order in the spacing, and only of first in the step, as exercise by projection is."""
+    """The tolerances for another scheme, of second order in the spacing but perhaps only first order in the step."""
     (nodes, steps), put, spot = _grid(problem.params), options.as_put(inputs), inputs["spot"]
     scale, deviation = options.scale(inputs), expected["spacing"] * nodes / 10
-    # A grid that stands still must also reach as far as the forward moves.
+    # A grid that doesn't move with the forward must also reach as far as the forward moves.
     reach = 1 + (np.abs(inputs["rate"]) + np.abs(inputs["dividend"])) * inputs["expiry"] / deviation
     coarseness = (10 * reach / nodes) ** 2 + 1 / steps
     in_price = scale * deviation * reach * coarseness / 4
@@ -114,12 +114,13 @@ def _grid_tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Co
 
 
 def _shortfalls(problem: Problem, inputs: Columns, answers: Columns, coarser: Columns) -> list[Shortfall]:
+    """The reasons for which `price` should refine an option's grid, or give the option up."""
     from finbench.reference.finite_difference import spacing_of
 
     (nodes, steps), put, spot = _grid(problem.params), options.as_put(inputs), inputs["spot"]
     spacing = spacing_of(**put, nodes=nodes, american=_is_american(problem.params))
     epsilon = float(np.finfo(problem.real).eps)
-    # The payoff's two terms are rounded, which is like moving the spot. The values hold what is beyond the payoff.
+    # Rounding the payoff's two terms is like moving the spot. The grid's values hold only the excess over the payoff.
     stake = answers["price"] + np.abs(answers["delta"]) * spot
     beyond_payoff = answers["price"] - np.maximum(put["strike"] - put["spot"], 0)
     rounding = {
@@ -140,7 +141,7 @@ def _shortfalls(problem: Problem, inputs: Columns, answers: Columns, coarser: Co
 
 
 def _flops(problem: Problem) -> float:
-    """At each node and solve: two sweeps, each with its scan, then the step, and the exercise."""
+    """The operations for one option: at each node of each solve, two sweeps with their scans, a step and exercise."""
     from finbench.reference.finite_difference import half_steps_of
 
     nodes, steps = _grid(problem.params)

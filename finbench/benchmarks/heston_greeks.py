@@ -11,17 +11,19 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from finbench.benchmarks import early_exercise
-from finbench.benchmarks.built_in import by_precision, text_and_numba
+from finbench.benchmarks.built_in import by_precision
 from finbench.benchmarks.early_exercise import DEPENDENT, side_of
 from finbench.benchmarks.heston_doubts import why_misleading
 from finbench.benchmarks.heston_scenarios import (
     Scenario,
+    ScenarioBatch,
     check_correlation,
     greek_groups,
     market_of,
     plan_of,
 )
 from finbench.counts import ceil_div
+from finbench.kernels import KERNELS
 from finbench.spec import (
     Aggregate,
     Array,
@@ -31,8 +33,10 @@ from finbench.spec import (
     Column,
     Columns,
     Count,
+    KernelText,
     Launch,
     Mean,
+    NumbaKernels,
     Number,
     Params,
     Problem,
@@ -42,10 +46,11 @@ from finbench.spec import (
     Table,
 )
 
+# SUMS and FIT_LENGTH in kernels/lib/regression.h, for three variables.
 _SUMS, _FIT_LENGTH = 24, 9
 # `auto` certifies the base case, one other scenario, and as many more as take about this long on one core.
 _CERTIFYING_S = 20.0
-# More of the reference's threads than this only wait for the interpreter's lock, so a long scenario gets processes.
+# Any more threads of the reference would only wait for the GIL, so a long scenario uses processes instead.
 _USEFUL_THREADS, _LONG_SCENARIO_S = 2, 2.0
 
 
@@ -58,7 +63,7 @@ def _first_date(params: Params) -> int:
 
 
 def _date_count(params: Params) -> int:
-    """Of those that allow exercise."""
+    """The number of dates that allow exercise."""
     return _step_count(params) + 1 - _first_date(params)
 
 
@@ -67,8 +72,8 @@ def _check(params: Params) -> None:
     check_correlation(params)
 
 
-def _room(params: Params, count: int) -> tuple[Array, Array]:
-    """For so many paths' states and their errors, on the dates that allow exercise."""
+def _empty_states(params: Params, count: int) -> tuple[Array, Array]:
+    """Arrays for the states of `count` paths and for their error bounds, on the dates that allow exercise."""
     shape = (3, _date_count(params), count)
     return np.empty(shape), np.empty(shape, np.float32)
 
@@ -76,13 +81,14 @@ def _room(params: Params, count: int) -> tuple[Array, Array]:
 def _simulate(
     params: Params, seed: int, scenario: Scenario, epsilon: float, paths: slice, into: tuple[Array, Array] | None = None
 ) -> tuple[Array, Array]:
+    """The reference's states and their error bounds, for some of a scenario's paths."""
     from finbench.reference import heston
 
     steps, numbers = _step_count(params), np.arange(paths.start, paths.stop)
-    states, errors = into or _room(params, len(numbers))
+    states, errors = into or _empty_states(params, len(numbers))
     side, strike, market = side_of(params), float(params["strike"]), market_of(params, scenario)
-    made = heston.states(market, numbers, seed=seed, steps=steps, side=side, strike=strike, epsilon=epsilon)
-    for n, (state, error) in enumerate(itertools.islice(made, _first_date(params) - 1, None)):
+    by_date = heston.states(market, numbers, seed=seed, steps=steps, side=side, strike=strike, epsilon=epsilon)
+    for n, (state, error) in enumerate(itertools.islice(by_date, _first_date(params) - 1, None)):
         states[:, n], errors[:, n] = state, error
     return states, errors
 
@@ -95,8 +101,8 @@ def _paths(problem: Problem, number: int, epsilon: float, threads: int) -> tuple
     params, market = dict(problem.params), market_of(problem.params, scenario)
     steps, strike = _step_count(params), float(params["strike"])
     dates = np.arange(_first_date(params), steps + 1)
-    states, errors = _room(params, problem.size)
-    is_long = _scenario_s(params, problem.size) > _LONG_SCENARIO_S
+    states, errors = _empty_states(params, problem.size)
+    is_long = _reference_s(params, problem.size) > _LONG_SCENARIO_S
     calculators = Calculators(threads if is_long and threads > _USEFUL_THREADS else 0)
 
     def simulate(paths: slice) -> None:
@@ -107,15 +113,15 @@ def _paths(problem: Problem, number: int, epsilon: float, threads: int) -> tuple
             _simulate(*terms, into=(states[..., paths], errors[..., paths]))
 
     early_exercise.in_blocks(problem.size, simulate, threads)
-    worths = strike * np.exp(-market.rate * market.expiry * dates / steps)
-    return states, errors, worths, problem.tables["windows"][number].astype(np.float64)
+    strikes = strike * np.exp(-market.rate * market.expiry * dates / steps)
+    return states, errors, strikes, problem.tables["windows"][number].astype(np.float64)
 
 
 def _effects(problem: Problem, payoffs: Array) -> tuple[Array, Array]:
-    """Each path's differences between its scenarios' payoffs, and the sizes of their terms."""
-    table = plan_of(problem).tables["differences"]
-    weights = np.zeros((payoffs.shape[1], len(table)))
-    np.add.at(weights, (table[:, 0::2].astype(int), np.arange(len(table))[:, np.newaxis]), table[:, 1::2])
+    """Each path's effect on each estimate, and the sum of the sizes of that effect's terms."""
+    plan = plan_of(problem)
+    weights, estimates = np.zeros((payoffs.shape[1], len(plan.estimates))), np.arange(len(plan.estimates))
+    np.add.at(weights, (plan.tables["difference_scenarios"], estimates[:, None]), plan.tables["difference_weights"])
     return payoffs @ weights, payoffs @ np.abs(weights)
 
 
@@ -123,23 +129,25 @@ def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
     from finbench.reference.regression import exercise
 
     paths = (_paths(problem, number, 0, 1) for number in range(len(plan_of(problem).scenarios)))
-    walks = (exercise(states, worths, window, DEPENDENT["fp64"]) for states, _, worths, window in paths)
+    walks = (exercise(states, strikes, window, DEPENDENT["fp64"]) for states, _, strikes, window in paths)
     payoffs, fits = zip(*walks, strict=True)
     payoff = np.column_stack(payoffs)
     return {"payoff": payoff, "effect": _effects(problem, payoff)[0], "fits": np.array(fits)}
 
 
-def _scenario_s(params: Params, size: int) -> float:
+def _reference_s(params: Params, size: int) -> float:
+    """About how many seconds of one core the reference takes for one scenario."""
     return _step_count(params) * (1e-3 + size * (int(params["assets"]) + 1) * 250e-9)
 
 
 def _certify(problem: Problem, inputs: Columns, outputs: Columns, in_full: bool, threads: int) -> Certificate:
-    """Other scenarios' payoffs need only be numbers. Every path's effects must follow from its payoffs.
+    """Certify the base case and some other scenarios, and check that every path's effects follow from its payoffs.
 
-    The payoffs' own hash picks the scenarios. So a run can be repeated, but a kernel can't know which will be checked.
+    The remaining scenarios' payoffs need only be numbers. A hash of the payoffs picks the scenarios, so a run can be
+    repeated, but a kernel can't know which will be checked.
     """
     scenarios, epsilon = plan_of(problem).scenarios, float(np.finfo(problem.real).eps)
-    most = len(scenarios) if in_full else max(1, int(_CERTIFYING_S / _scenario_s(problem.params, problem.size)))
+    most = len(scenarios) if in_full else max(1, int(_CERTIFYING_S / _reference_s(problem.params, problem.size)))
     digest = hashlib.sha256(np.ascontiguousarray(outputs["payoff"]).data).digest()
     others = 1 + np.random.default_rng(list(digest)).permutation(len(scenarios) - 1)[:most]
     payoffs = np.nan_to_num(outputs["payoff"].astype(np.float64), posinf=0, neginf=0)
@@ -160,14 +168,14 @@ def _certify(problem: Problem, inputs: Columns, outputs: Columns, in_full: bool,
 
 
 def _planes(launch: Launch) -> tuple[int, tuple[int, int]]:
-    """The length of a plane, and how many the two pools get. The draws have two more for each asset."""
+    """The length of a plane, and how many planes the variances and the spots get after the draws have theirs."""
     plan, length = plan_of(launch.problem), _step_count(launch.problem.params) * launch.tiles * launch.tile
     size_bytes = length * launch.problem.real().itemsize
     return length, plan.planes(launch.room_bytes // size_bytes - 2 * plan.assets, launch.buffer_bytes // size_bytes)
 
 
 def _teams(launch: Launch) -> int:
-    """In a work-group. See TEAM in kernels/lib/best_asset.h."""
+    """The number of teams in a work-group. See TEAM in kernels/lib/regression.h."""
     return ceil_div(launch.shape.work_group_size, 32) if launch.shape else 1
 
 
@@ -183,25 +191,56 @@ def _scratch(launch: Launch) -> Mapping[str, Scratch]:
     }
 
 
+def _simulation_steps(launch: Launch, batch: ScenarioBatch) -> Iterator[Step]:
+    """Simulate the tracks that a batch needs and that aren't yet stored."""
+    groups = early_exercise.groups_per_plane(launch)
+    layout = list(map(np.uint32, (_step_count(launch.problem.params), launch.row, batch.kept)))
+    variance_shift, spot_shift = map(np.uint32, batch.shifts)
+    if tracks := batch.variance_tracks:
+        counts = [np.uint32(tracks.start), np.uint32(len(tracks)), *layout, variance_shift]
+        buffers = ["variance_tracks", "variance_assets", "variance_draws", "variances"]
+        yield Step("step_variances", [*counts, *buffers], len(tracks) * groups)
+    if tracks := batch.spot_tracks:
+        counts = [np.uint32(tracks.start), np.uint32(len(tracks)), *layout, variance_shift, spot_shift]
+        buffers = ["spot_tracks", "spot_sources", "spot_draws", "variances", "spots"]
+        yield Step("step_spots", [*counts, *buffers], len(tracks) * groups)
+
+
+def _induction_steps(launch: Launch, batch: ScenarioBatch) -> Iterator[Step]:
+    """Run the backward induction in each of a batch's scenarios."""
+    params, real, scenarios = launch.problem.params, launch.problem.real, len(batch.scenarios)
+    first_date, last_date, teams = _first_date(params), _step_count(params), _teams(launch)
+    tiles = launch.tiles * teams
+    induction = list(map(np.uint32, (last_date, first_date, batch.scenarios.start, scenarios)))
+    layout = map(np.uint32, (launch.count, launch.row, batch.kept, *batch.shifts))
+    paths: list[str | np.generic] = [
+        *layout,
+        real(side_of(params)),
+        "scenarios",
+        "scenario_tracks",
+        "variances",
+        "spots",
+    ]
+    yield Step("find_centres", [*induction, *paths, "fits"], scenarios * _date_count(params))
+    for date in range(last_date, first_date - 1, -1):
+        today = [np.uint32(date), np.uint32(tiles), real(params["strike"])]
+        if date < last_date:
+            yield Step("solve", [*induction, *today, "scenarios", "tile_sums", "fits"], scenarios)
+        buffers = ["windows", "fits", "payoffs", "tile_sums"]
+        yield Step("step_back", [*induction, *paths, *today, *buffers], ceil_div(scenarios, teams) * tiles)
+
+
 def _steps(launch: Launch) -> Iterator[Step]:
     problem, plan, (_, planes) = launch.problem, plan_of(launch.problem), _planes(launch)
-    steps, first_date = np.uint32(_step_count(problem.params)), _first_date(problem.params)
-    row, groups = np.uint32(launch.row), early_exercise.walker_groups(launch)
-    side, strike = problem.real(side_of(problem.params)), problem.real(problem.params["strike"])
-    yield Step("draw", [np.uint64(problem.seed), steps, row, "variance_draws", "spot_draws"], 2 * plan.assets * groups)
+    steps, stride = np.uint32(_step_count(problem.params)), np.uint32(launch.row)
+    groups = 2 * plan.assets * early_exercise.groups_per_plane(launch)
+    yield Step("draw", [np.uint64(problem.seed), steps, stride, "variance_draws", "spot_draws"], groups)
     for batch in plan.batches(planes):
-        pools = [row, *map(np.uint32, (batch.kept, *batch.shifts))]
-        for kernel, tracks, buffers in (
-            ("step_variances", batch.variance_tracks, ["variance_tracks", "variance_draws", "variances"]),
-            ("step_spots", batch.spot_tracks, ["spot_tracks", "spot_draws", "variances", "spots"]),
-        ):
-            which = map(np.uint32, (tracks.start, len(tracks)))
-            if tracks:
-                yield Step(kernel, [steps, *which, *pools, *buffers], len(tracks) * groups)
-        model = [*pools, side, strike, "scenarios", "variances", "spots"]
-        yield from early_exercise.walk_back(launch, first_date, batch.scenarios, model, "payoffs", _teams(launch))
-    counts = [np.uint32(launch.count), row, np.uint32(len(plan.scenarios)), np.uint32(len(plan.estimates))]
-    buffers = ["differences", "payoffs", "payoff", "effect", "effect_moments"]
+        yield from _simulation_steps(launch, batch)
+        yield from _induction_steps(launch, batch)
+    counts = [np.uint32(launch.count), stride, np.uint32(len(plan.scenarios)), np.uint32(len(plan.estimates))]
+    strike = problem.real(problem.params["strike"])
+    buffers = ["difference_scenarios", "difference_weights", "payoffs", "payoff", "effect", "effect_moments"]
     yield Step("take_differences", [*counts, strike, *buffers], launch.tiles * len(plan.estimates))
 
 
@@ -218,7 +257,7 @@ def _scenario_count(params: Params) -> int:
 
 
 def _flops(problem: Problem) -> float:
-    """On each date: the draws, each track's step, and each scenario's regression and exercise."""
+    """The operations for one path: on each date, the draws, each track's step, and each scenario's regression."""
     plan, steps = plan_of(problem), _step_count(problem.params)
     variances, spots = (len(plan.tables[name]) for name in ("variance_tracks", "spot_tracks"))
     in_draws = 2 * plan.assets * by_precision(problem, 5, 40)
@@ -261,11 +300,15 @@ HESTON_GREEKS = Benchmark(
     tables=tuple(
         Table(name, meaning, functools.partial(_table, name))
         for name, meaning in (
-            ("scenarios", "each one's rate, spots and tracks"),
-            ("windows", "each one's range of x in which early exercise can pay"),
-            ("variance_tracks", "the constants of each variance's steps"),
-            ("spot_tracks", "those of each spot's, with its row of the Cholesky factor"),
-            ("differences", "each estimate's scenarios and weights"),
+            ("scenarios", "each scenario's rate and spots"),
+            ("scenario_tracks", "which simulated spot and variance each scenario uses for each asset"),
+            ("windows", "each scenario's range of x in which early exercise can pay"),
+            ("variance_tracks", "the constants of each simulated variance"),
+            ("variance_assets", "the asset of each simulated variance"),
+            ("spot_tracks", "the constants of each simulated spot, with its row of the Cholesky factor"),
+            ("spot_sources", "the asset and the variance of each simulated spot"),
+            ("difference_scenarios", "the scenarios that each estimate combines"),
+            ("difference_weights", "each estimate's weights on those scenarios"),
         )
     ),
     outputs=(
@@ -283,7 +326,7 @@ HESTON_GREEKS = Benchmark(
         (36 * _date_count(problem.params) + 48 * len(plan_of(problem).scenarios)) * problem.size
     ),
     probes=tuple({"steps": steps} for steps in (1, 2, 7)),
-    reference_s_per_item=lambda params: _scenario_count(params) * _scenario_s(params, 1000) / 1000,
+    reference_s_per_item=lambda params: _scenario_count(params) * _reference_s(params, 1000) / 1000,
     tolerance_text=dict.fromkeys(("fp32", "fp64"), early_exercise.TOLERANCE_TEXT),
     means=(Mean("effect", lambda problem: plan_of(problem).estimates, lambda problem: problem.rounded("strike")),),
     why_misleading=why_misleading,
@@ -291,14 +334,17 @@ HESTON_GREEKS = Benchmark(
     work_per_item=lambda params: _scenario_count(params) * int(params["assets"]) * _step_count(params),
     flops_per_item=_flops,
     scratch_bytes_per_item=_track_bytes,
-    implementations=text_and_numba(
-        "heston_greeks",
-        Shape(work_group_size=64, items_per_thread=8),
-        early_exercise.CPU_SHAPE,
-        early_exercise.GPU_TUNABLE,
-        early_exercise.CPU_TUNABLE,
-        steps=_steps,
-        scratch=_scratch,
-        variant=lambda params: {"ASSETS": int(params["assets"])},
+    implementations=(
+        KernelText(
+            source=KERNELS / "heston_greeks.h",
+            gpu_shape=Shape(work_group_size=64, items_per_thread=8),
+            cpu_shape=early_exercise.CPU_SHAPE,
+            gpu_tunable=early_exercise.GPU_TUNABLE,
+            cpu_tunable=early_exercise.CPU_TUNABLE,
+            steps=_steps,
+            scratch=_scratch,
+            variant=lambda params: {"ASSETS": int(params["assets"])},
+        ),
+        NumbaKernels(source="finbench.kernels.numba.heston_greeks", steps=_steps, scratch=_scratch),
     ),
 )

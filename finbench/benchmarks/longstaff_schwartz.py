@@ -30,6 +30,7 @@ from finbench.spec import (
     Table,
 )
 
+# SUMS and FIT_LENGTH in kernels/lib/regression.h, for one variable.
 _SUMS, _FIT_LENGTH = 11, 5
 
 
@@ -44,7 +45,7 @@ def _windows(problem: Problem) -> Array:
 
 
 def _paths(problem: Problem, threads: int) -> tuple[Array, Array, Array]:
-    """The states, the strike discounted from each date, and the window for early exercise."""
+    """The reference's states, the strike discounted from each date, and the window for early exercise."""
     from finbench.reference.longstaff_schwartz import exercise_values
 
     terms, steps = one_option.terms(problem), _dates(problem.params)
@@ -55,8 +56,8 @@ def _paths(problem: Problem, threads: int) -> tuple[Array, Array, Array]:
         states[0, :, block] = exercise_values(paths, seed=problem.seed, steps=steps, is_put=is_put, **terms)
 
     early_exercise.in_blocks(problem.size, simulate, threads)
-    worths = terms["strike"] * np.exp(-terms["rate"] * terms["expiry"] * np.arange(1, steps + 1) / steps)
-    return states, worths, problem.tables["windows"][0].astype(np.float64)
+    strikes = terms["strike"] * np.exp(-terms["rate"] * terms["expiry"] * np.arange(1, steps + 1) / steps)
+    return states, strikes, problem.tables["windows"][0].astype(np.float64)
 
 
 def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
@@ -66,7 +67,10 @@ def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
 
 
 def _path_error(problem: Problem) -> float:
-    """Relative to the spot plus the strike: from the draws' sum, the drifts, and one draw whose uniform is near 1."""
+    """A bound on a path's rounding error, relative to the spot plus the strike.
+
+    It comes from the sum of the draws, from the drifts, and in fp32 from one draw whose uniform is near 1.
+    """
     _, _, expiry, rate, dividend, volatility = one_option.terms(problem).values()
     root_steps, deviation = math.sqrt(_dates(problem.params)), volatility * math.sqrt(expiry)
     epsilon = float(np.finfo(problem.real).eps)
@@ -76,12 +80,12 @@ def _path_error(problem: Problem) -> float:
 
 
 def _certify(problem: Problem, inputs: Columns, outputs: Columns, in_full: bool, threads: int) -> Certificate:
-    states, worths, window = _paths(problem, threads)
+    states, strikes, window = _paths(problem, threads)
     errors = np.empty(states.shape, np.float32)
     for x, error in zip(states[0], errors[0], strict=True):
         error[:] = _path_error(problem) * np.minimum(2 + side_of(problem.params) * x, 1e30)
     expected, tolerance, checks = early_exercise.certified(
-        problem, states, errors, worths, window, outputs["fits"], outputs["payoff"]
+        problem, states, errors, strikes, window, outputs["fits"], outputs["payoff"]
     )
     return Certificate({"payoff": expected}, {"payoff": tolerance}, checks)
 
@@ -101,20 +105,29 @@ def _why_misleading(problem: Problem, estimates: Mapping[str, Estimate]) -> str 
 
 
 def _steps(launch: Launch) -> Iterator[Step]:
-    problem, row = launch.problem, np.uint32(launch.row)
-    real, steps, terms = problem.real, _dates(problem.params), one_option.terms(problem)
-    reals = one_option.scalars(problem)
-    yield Step(
-        "simulate",
-        [np.uint64(problem.seed), np.uint32(steps), row, *reals, "values"],
-        early_exercise.walker_groups(launch),
-    )
-    strike, discount = real(terms["strike"]), real(-terms["rate"] * terms["expiry"] / steps)
-    # Each work-group of the fused kernel adds up every tile's sums, which pays only while they are few.
+    problem, terms, last_date = launch.problem, one_option.terms(launch.problem), _dates(launch.problem.params)
+    steps, count, stride, tiles = map(np.uint32, (last_date, launch.count, launch.row, launch.tiles))
+    strike, log_discount = problem.real(terms["strike"]), problem.real(-terms["rate"] * terms["expiry"] / last_date)
+    model: list[np.generic] = [np.uint64(problem.seed), steps, stride, *one_option.scalars(problem)]
+    yield Step("simulate", [*model, "values"], early_exercise.groups_per_plane(launch))
+
+    paths: list[str | np.generic] = [count, stride, "values"]
+    yield Step("find_centres", [steps, *paths, "fits"], last_date)
+    # Each work-group of the fused kernel adds up every tile's sums, which pays only while the tiles are few.
     threads = launch.shape.work_group_size if launch.shape else 1
-    fused = threads > 1 and launch.tiles <= threads
-    yield from early_exercise.walk_back(launch, 1, range(1), [row, strike, discount, "values"], "payoff", fused=fused)
-    yield Step("average", [np.uint32(launch.count), strike, "payoff", "payoff_moments"])
+    is_fused = threads > 1 and launch.tiles <= threads
+    # The fused kernel reads one of these buffers while it writes the other.
+    sums = ["tile_sums", "other_sums"]
+    for date in range(last_date, 0, -1):
+        today = [np.uint32(date), tiles, strike, log_discount]
+        if date < last_date and is_fused:
+            yield Step("solve_and_step_back", [*paths, *today, "windows", "fits", "payoff", *sums])
+            sums.reverse()
+            continue
+        if date < last_date:
+            yield Step("solve", [*today, "tile_sums", "fits"], 1)
+        yield Step("step_back", [steps, *paths, *today, "windows", "fits", "payoff", "tile_sums"])
+    yield Step("average", [count, strike, "payoff", "payoff_moments"])
 
 
 LONGSTAFF_SCHWARTZ = Benchmark(

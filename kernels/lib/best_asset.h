@@ -1,53 +1,66 @@
-// The model for lib/regression.h of an option on the best of ASSETS assets.
+// The model, for lib/regression.h, of an option on the best of ASSETS assets.
 //
-// A track is one asset's variance, or its spot over the first and less the rate's growth, on every date and path.
-// Scenarios share those that their bumps leave alone. Tracks are numbered, and a pool of planes holds the first
-// `kept` for good. A batch's own tracks follow them there, with their numbers less a `shift`.
+// A track is one asset's variance, or its spot, on every date and path, so it fills one plane. Spots are stored divided
+// by the first spot and by the growth at the interest rate. Scenarios share the tracks that their bumps don't change.
 #include "lib/paths.h"
 
 #define VARIABLES 3
 #define TEAM (WORK_GROUP_SIZE < 32 ? WORK_GROUP_SIZE : 32)
-#define POOLS uint32 row, uint32 kept, uint32 variance_shift, uint32 spot_shift
-#define MODEL POOLS, scalar side, scalar strike, INPUT(scalar) scenarios, INPUT(real) variances, INPUT(real) spots
-#define ON_DATE(scenario, date, first) \
-    date_at(scenario, date, first, steps, row, kept, variance_shift, spot_shift, side, strike, scenarios, variances, spots)
 
-// A row of `scenarios`: the rate times a step's length; then for each asset its spot over the strike, and its two tracks.
-enum { RATE_STEP, MONEYNESS, SPOT_TRACK, VARIANCE_TRACK };
-#define SCENARIO_LENGTH (1 + 3 * ASSETS)
+// A row of the table `scenarios`: the rate times a step's length, and each asset's first spot divided by the strike.
+typedef struct { scalar rate_step, moneyness[ASSETS]; } Scenario;
+// The table `scenario_tracks` has one of these for each scenario and asset.
+typedef struct { uint32 spot, variance; } Tracks;
 
-// Where a track starts in its pool.
-FUNCTION uint64 plane_of(uint32 track, uint32 kept, uint32 shift, uint32 steps, uint32 row) {
-    return (uint64)(track < kept ? track : track - shift) * steps * row;
+// Variances and spots each have a buffer of planes, which may be too small for all the tracks at once. The first `kept`
+// tracks, which are the unbumped scenario's, stay in place. Any other track's plane is its number minus `shift`.
+typedef struct { uint32 steps, stride, kept, shift; } Layout;
+
+FUNCTION uint64 track_offset(Layout layout, uint32 track) {
+    return (uint64)(track < layout.kept ? track : track - layout.shift) * layout.steps * layout.stride;
 }
 
+// `side` is 1 for a call and -1 for a put.
 typedef struct {
-    scalar worth, side, growth, weight[ASSETS];
+    uint32 count;
+    Layout variance_layout, spot_layout;
+    scalar side;
+    GLOBAL const Scenario *scenarios;
+    GLOBAL const Tracks *tracks;
+    GLOBAL const real *variances, *spots;
+} Paths;
+
+typedef struct {
+    scalar side, growth, weight[ASSETS];
     GLOBAL const real *spot[ASSETS], *variance[ASSETS];
 } Date;
 
-FUNCTION Date date_at(uint32 scenario, uint32 date, uint32 first, uint32 steps, MODEL) {
-    GLOBAL const scalar *own = scenarios + scenario * SCENARIO_LENGTH;
+FUNCTION scalar growth_until(GLOBAL const Scenario *scenario, uint32 date) {
+    return scalar_exp(scenario->rate_step * date);
+}
+
+FUNCTION Date date_at(Paths paths, uint32 scenario, uint32 date, uint32 first) {
+    GLOBAL const Tracks *tracks = paths.tracks + scenario * ASSETS;
+    uint64 today = (uint64)(date - 1) * paths.spot_layout.stride + first;
     Date d;
-    d.side = side;
-    d.growth = scalar_exp(own[RATE_STEP] * date);
-    d.worth = strike / d.growth;
+    d.side = paths.side;
+    d.growth = growth_until(paths.scenarios + scenario, date);
 #pragma unroll
-    for (int j = 0; j < ASSETS; j++, own += 3) {
-        uint64 today = (uint64)(date - 1) * row + first;
-        d.weight[j] = side * own[MONEYNESS];
-        d.spot[j] = spots + plane_of((uint32)own[SPOT_TRACK], kept, spot_shift, steps, row) + today;
-        d.variance[j] = variances + plane_of((uint32)own[VARIANCE_TRACK], kept, variance_shift, steps, row) + today;
+    for (int j = 0; j < ASSETS; j++) {
+        d.weight[j] = paths.side * paths.scenarios[scenario].moneyness[j];
+        d.spot[j] = paths.spots + track_offset(paths.spot_layout, tracks[j].spot) + today;
+        d.variance[j] = paths.variances + track_offset(paths.variance_layout, tracks[j].variance) + today;
     }
     return d;
 }
 
+// x is the best asset's exercise value, y is the runner-up's, and v is the best asset's variance.
 FUNCTION State state_of(Date d, uint32 i) {
     real first = d.weight[0] * d.spot[0][i], second = REAL(-1e30), v = d.variance[0][i];
 #pragma unroll
     for (int j = 1; j < ASSETS; j++) {
         real value = d.weight[j] * d.spot[j][i], its_variance = d.variance[j][i];
-        // Given a choice, NVIDIA's compiler loads the variance only once the spot has come. In fp32 a sum is quicker.
+        // With a select, NVIDIA's compiler loads the variance only after the spot arrives. In fp32 a sum is faster.
         real leads = value > first ? (real)1 : (real)0;
         v = FP64 ? (value > first ? its_variance : v) : v - leads * v + leads * its_variance;
         second = larger(second, smaller(first, value));
@@ -55,4 +68,10 @@ FUNCTION State state_of(Date d, uint32 i) {
     }
     State s = {d.growth * first - d.side, ASSETS > 1 ? d.growth * second - d.side : (real)0, v};
     return s;
+}
+
+typedef struct { scalar strike; GLOBAL const Scenario *scenarios; } Discounting;
+
+FUNCTION scalar discounted_strike(Discounting d, uint32 scenario, uint32 date) {
+    return d.strike / growth_until(d.scenarios + scenario, date);
 }

@@ -22,13 +22,14 @@ FUNCTION void sum_over_group(scalar *a, scalar *b, LOCAL scalar *scratch) {
     local_barrier();
 }
 
-// Writes four numbers for this tile: how many values it holds, a centre near their mean, the sum of value - centre,
-// and the root of the sum of its squares. `values` are this thread's; `unit`, their rough size, keeps squares in range.
-FUNCTION void store_moments(const real *values, uint32 count, scalar unit, LOCAL scalar *scratch,
-                            GLOBAL scalar *moments) {
+// Writes a tile's moments, as set number `set` in `moments`. They are four numbers: how many values the tile holds, a
+// centre near their mean, the sum of their deviations from it, and the root of the sum of the squared deviations.
+// `values` are this thread's, and `count` is the launch's. `unit`, the values' rough size, keeps the squares in range.
+FUNCTION void store_tile_moments(const real *values, uint32 tile, uint32 count, scalar unit, LOCAL scalar *scratch,
+                                 GLOBAL scalar *moments, uint32 set) {
     real weights[ITEMS_PER_THREAD], sums = 0, squares = 0, present = 0;
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
-        signed_word remaining = as_signed_word(count - item_position(item_index(turn)));
+        signed_word remaining = as_signed_word(count - item_position(tile_item_index(tile, turn)));
         weights[turn] = to_real(remaining) > 0 ? (real)1 : (real)0;
         present += weights[turn];
         sums += weights[turn] * values[turn];
@@ -47,10 +48,16 @@ FUNCTION void store_moments(const real *values, uint32 count, scalar unit, LOCAL
     sum_over_group(&sum, &sum_of_squares, scratch);
 
     if (thread_index() == 0) {
-        GLOBAL scalar *mine = moments + 4 * group_index();
+        GLOBAL scalar *mine = moments + 4 * set;
         mine[0] = number;
         mine[1] = centre;
         mine[2] = sum * unit;
         mine[3] = sqrt(sum_of_squares) * unit;
     }
+}
+
+// Writes this work-group's moments, in a launch that has one work-group for each tile.
+FUNCTION void store_moments(const real *values, uint32 count, scalar unit, LOCAL scalar *scratch,
+                            GLOBAL scalar *moments) {
+    store_tile_moments(values, group_index(), count, unit, scratch, moments, group_index());
 }

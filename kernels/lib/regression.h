@@ -1,29 +1,49 @@
-// Longstaff and Schwartz's walk back through the dates, for any number of scenarios at once.
+// Longstaff and Schwartz's backward induction, for a batch of scenarios at once. A benchmark's kernels call
+// store_centres() once, and then on each date, from the last to the first, store_coefficients() and exercise_and_sum().
 //
-// A model's header comes first. It gives VARIABLES, 1 for x alone or 3 for x, y and v; the kernel parameters MODEL;
-// ON_DATE(scenario, date, first), which gives a Date with the strike's discounted `worth` and whatever state_of() needs
-// for the paths from `first` on; and TEAM, the number of a work-group's threads that walk one scenario back together.
-// Only dates from `first_date` to `steps` allow exercise. Each has a fit: its variables' centres, then its coefficients.
-// Before the last date, a path is exercised only if x is inside its scenario's window, which is two numbers in `windows`.
-// Outside it, the payoff on the forward shows that waiting is worth more, whatever the fit says.
-// Measured from centres, the powers of x stay far enough apart for the normal equations, even in fp32.
-#define WALK uint32 count, uint32 steps, uint32 first_date, uint32 first_scenario, uint32 batch
+// Include a model's header first, such as lib/one_asset.h. It must define:
+//
+//   VARIABLES    1 to regress on powers of x alone, or 3 to regress on y and v as well.
+//   TEAM         How many of a work-group's threads work on the same scenario.
+//   Paths        A struct that describes the stored paths, of which there are `count`.
+//   Date         A struct for one scenario's paths on one date. date_at(paths, scenario, date, first) makes it, and
+//                state_of(date, i) reads the State of path number first + i.
+//   Discounting  A struct from which discounted_strike(discounting, scenario, date) gives today's value of the strike.
+//
+// Each scenario and exercise date has a fit: the centres of its variables, and then its coefficients. The variables are
+// measured from their centres, which keeps the normal equations well conditioned, even in fp32.
+//
+// Each scenario also has a window, which is two numbers. Before the last date, a path is exercised only if x lies
+// between them. Elsewhere the payoff on the forward shows that waiting is worth more, whatever the fit says.
+
+// The dates from `first_date` to `steps` allow exercise. The batch is `batch` scenarios, from `first_scenario` on.
+typedef struct { uint32 steps, first_date, first_scenario, batch; } Induction;
+
 #define TERMS (VARIABLES + 3)
 #define FIT_LENGTH (VARIABLES + TERMS)
-#define FIT_OF(scenario, date) (fits + ((uint64)(scenario) * (steps + 1 - first_date) + (date) - first_date) * FIT_LENGTH)
-// A term is dropped if those before it leave no more than this share of its sum of squares.
+// A term is dropped if the earlier terms explain all but this share of its sum of squares.
 #define DEPENDENT (FP64 ? REAL(1e-10) : REAL(1e-4))
 
-// The normal equations' distinct sums. The first four groups are times successive powers of x.
+// The normal equations have SUMS distinct sums over the paths in the money. They start at these indices: x^0 to x^6;
+// then the cash flow, y and v, each times x^0 to x^3; and then the products of y, v and the cash flow.
 enum { POWERS = 0, FLOWS = 7, WITH_Y = 11, WITH_V = 15, Y_Y = 19, Y_V, V_V, Y_FLOW, V_FLOW };
 #define SUMS (VARIABLES == 1 ? 11 : 24)
 
-// Sums over a work-group, in a fixed order: each of its runs of 32 threads first, and then the runs.
+FUNCTION uint32 date_count(Induction induction) { return induction.steps + 1 - induction.first_date; }
+
+FUNCTION uint64 fit_offset(Induction induction, uint32 scenario, uint32 date) {
+    return ((uint64)scenario * date_count(induction) + date - induction.first_date) * FIT_LENGTH;
+}
+
+// Sums over threads are taken in a fixed order: first within each run of RUN threads, and then across the runs.
+// The scratch has a row of ROW numbers for each sum. The extra number keeps the rows in different banks.
 #define RUN (WORK_GROUP_SIZE < 32 ? WORK_GROUP_SIZE : 32)
 #define ROW (WORK_GROUP_SIZE + 1)
-FUNCTION void sum_runs(const scalar *mine, uint32 count, LOCAL scalar *scratch) {
+
+// Sums each of the thread's `count` values over its run, and leaves the result in the run's first place in the scratch.
+FUNCTION void sum_runs(const scalar *values, uint32 count, LOCAL scalar *scratch) {
 #pragma unroll
-    for (uint32 k = 0; k < count; k++) scratch[k * ROW + thread_index()] = mine[k];
+    for (uint32 k = 0; k < count; k++) scratch[k * ROW + thread_index()] = values[k];
     local_barrier();
     for (uint32 job = thread_index(); job < count * (WORK_GROUP_SIZE / RUN); job += WORK_GROUP_SIZE) {
         LOCAL scalar *run = scratch + job % count * ROW + job / count * RUN;
@@ -34,7 +54,7 @@ FUNCTION void sum_runs(const scalar *mine, uint32 count, LOCAL scalar *scratch) 
     local_barrier();
 }
 
-// Sum number k over so many threads, from the one at `scratch` on.
+// After sum_runs(), the total of value k over `threads` threads, of which the first has its place at `scratch`.
 FUNCTION scalar total_of(uint32 k, uint32 threads, LOCAL scalar *scratch) {
     scalar sum = 0;
     for (uint32 run = 0; run < threads; run += RUN) sum += scratch[k * ROW + run];
@@ -43,49 +63,50 @@ FUNCTION scalar total_of(uint32 k, uint32 threads, LOCAL scalar *scratch) {
 
 FUNCTION scalar group_total(uint32 k, LOCAL scalar *scratch) { return total_of(k, WORK_GROUP_SIZE, scratch); }
 
-FUNCTION uint32 path_index(uint32 tile, uint32 turn) {
-    return (tile * ITEMS_PER_THREAD + turn) * WORK_GROUP_SIZE + thread_index();
-}
-
-// 1 for a path in the money, and 0 for any other or for padding.
-FUNCTION real counts(State s, uint32 i, uint32 count) {
+// 1 if path i is in the money, and 0 if it isn't or if it is padding.
+FUNCTION real in_the_money(State s, uint32 i, uint32 count) {
     real is_path = to_real(as_signed_word(count - item_position(i)));
     return s.x > 0 && is_path > 0 ? (real)1 : (real)0;
 }
 
-// A work-group for each scenario and date. The centres are the means over the first tile's paths in the money, or if
-// there are none, over all of its paths with x taken as 0.
-KERNEL find_centres(WALK, MODEL, GLOBAL scalar *fits) {
-    LOCAL_ARRAY scalar scratch[4 * ROW];
-    uint32 dates = steps + 1 - first_date;
-    uint32 scenario = first_scenario + group_index() / dates, date = first_date + group_index() % dates;
-    Date now = ON_DATE(scenario, date, 0);
+#define CENTRES_SCRATCH (4 * ROW)
+#define SUMS_SCRATCH (SUMS * ROW)
+
+// Starts every fit with its centres and with coefficients of 0. Launch a work-group for each scenario and date.
+// A centre is the mean over the first tile's paths in the money. If there are none, it is the mean over all of that
+// tile's paths, with x taken as 0.
+FUNCTION void store_centres(Induction induction, Paths paths, LOCAL scalar *scratch, GLOBAL scalar *fits) {
+    uint32 scenario = induction.first_scenario + group_index() / date_count(induction);
+    uint32 date = induction.first_date + group_index() % date_count(induction);
+    Date now = date_at(paths, scenario, date, 0);
     real weights = 0, x = 0, y = 0, v = 0;
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
-        uint32 i = path_index(0, turn);
+        uint32 i = tile_item_index(0, turn);
         State s = state_of(now, i);
-        real weight = counts(s, i, count) + REAL(1e-12);
+        real weight = in_the_money(s, i, paths.count) + REAL(1e-12);
         weights += weight, x += weight * larger(s.x, (real)0), y += weight * s.y, v += weight * s.v;
     }
-    scalar mine[4] = {sum_lanes(weights), sum_lanes(x), sum_lanes(y), sum_lanes(v)};
-    sum_runs(mine, 4, scratch);
+    scalar thread_sums[4] = {sum_lanes(weights), sum_lanes(x), sum_lanes(y), sum_lanes(v)};
+    sum_runs(thread_sums, 4, scratch);
     for (uint32 k = thread_index(); k < FIT_LENGTH; k += WORK_GROUP_SIZE) {
-        FIT_OF(scenario, date)[k] = k < VARIABLES ? group_total(k + 1, scratch) / group_total(0, scratch) : 0;
+        scalar centre = k < VARIABLES ? group_total(k + 1, scratch) / group_total(0, scratch) : 0;
+        fits[fit_offset(induction, scenario, date) + k] = centre;
     }
 }
 
-// What a path pays, given what it pays if `held`. Above the window, x must beat itself: on a GPU that is quicker than a
-// second comparison.
-FUNCTION real after_exercise(const scalar *fit, State s, scalar low, scalar high, scalar worth, real held) {
+// A path's discounted cash flow: its exercise value if that beats the fitted continuation value, and otherwise `held`.
+// `strike` is discounted. Above the window x is compared with itself, which on a GPU beats a second comparison.
+FUNCTION real after_exercise(const scalar *fit, State s, scalar low, scalar high, scalar strike, real held) {
     const scalar *c = fit + VARIABLES;
     real x = s.x - fit[0], fitted = c[0] + x * (c[1] + x * (c[2] + x * c[3]));
     if (VARIABLES > 1) fitted = fitted + c[TERMS - 2] * (s.y - fit[1]) + c[TERMS - 1] * (s.v - fit[2]);
-    return s.x > larger(fitted, s.x < high ? (real)low : s.x) ? worth * s.x : held;
+    return s.x > larger(fitted, s.x < high ? (real)low : s.x) ? strike * s.x : held;
 }
 
-FUNCTION void add_path(real *sums, const scalar *centres, State s, real flow, real one) {
-    real x = one > 0 ? s.x - centres[0] : (real)0, powers[4] = {one, x, x * x, x * x * x};
-    real y = one * (s.y - centres[VARIABLES / 2]), v = one * (s.v - centres[VARIABLES - 1]);
+// Adds a path to the normal equations' sums. Its `weight` is 1 or 0.
+FUNCTION void add_path(real *sums, const scalar *centres, State s, real flow, real weight) {
+    real x = weight > 0 ? s.x - centres[0] : (real)0, powers[4] = {weight, x, x * x, x * x * x};
+    real y = weight * (s.y - centres[VARIABLES / 2]), v = weight * (s.v - centres[VARIABLES - 1]);
 #pragma unroll
     for (int k = 0; k < 4; k++) {
         sums[POWERS + k] += powers[k];
@@ -99,67 +120,71 @@ FUNCTION void add_path(real *sums, const scalar *centres, State s, real flow, re
     }
 }
 
-// A team for each scenario and tile, where a tile is the paths of one team. It exercises on `date`, and adds up its share
-// of the date before's sums. A work-group's teams take the same paths, so they find their common tracks in the cache.
-KERNEL_IN(FP64 && VARIABLES > 1 ? 168 : 128)
-step_back(WALK, MODEL, uint32 date, uint32 tiles, INPUT(scalar) windows, INPUT(scalar) fits,
-          GLOBAL real *RESTRICT payoffs, OUTPUT(scalar) tile_sums) {
-    LOCAL_ARRAY scalar scratch[SUMS * ROW];
-    uint32 teams = WORK_GROUP_SIZE / TEAM, groups = (batch + teams - 1) / teams, member = thread_index() % TEAM;
-    uint32 tile = group_index() / groups, number = group_index() % groups * teams + thread_index() / TEAM;
-    uint32 scenario = first_scenario + number, first = tile * ITEMS_PER_THREAD * TEAM + member;
+// Updates `payoffs` for exercise on `date`, and writes each tile's sums for the regression on the date before.
+// Here a tile is the paths of one team, and there is a team for each scenario and tile. The teams of a work-group take
+// the same paths in different scenarios, so what those scenarios share is already in the cache.
+FUNCTION void exercise_and_sum(Induction induction, Paths paths, Discounting discounting, uint32 date, uint32 tiles,
+                               GLOBAL const scalar *windows, GLOBAL const scalar *fits, LOCAL scalar *scratch,
+                               GLOBAL real *payoffs, GLOBAL scalar *tile_sums) {
+    uint32 teams = WORK_GROUP_SIZE / TEAM, groups_per_tile = (induction.batch + teams - 1) / teams;
+    uint32 member = thread_index() % TEAM, tile = group_index() / groups_per_tile;
+    uint32 in_batch = group_index() % groups_per_tile * teams + thread_index() / TEAM;
+    uint32 scenario = induction.first_scenario + in_batch, first = tile * ITEMS_PER_THREAD * TEAM + member;
     real sums[V_FLOW + 1], paid[ITEMS_PER_THREAD];
     for (int k = 0; k < SUMS; k++) sums[k] = 0;
 
-    if (number < batch) {
+    if (in_batch < induction.batch) {
         payoffs += (uint64)scenario * tiles * ITEMS_PER_THREAD * TEAM + first;
         scalar fit[FIT_LENGTH];
-        for (int k = 0; k < FIT_LENGTH; k++) fit[k] = FIT_OF(scenario, date)[k];
+        for (int k = 0; k < FIT_LENGTH; k++) fit[k] = fits[fit_offset(induction, scenario, date) + k];
         scalar low = windows[2 * scenario], high = windows[2 * scenario + 1];
-        if (date == steps) low = 0, high = REAL(3e38);
-        Date now = ON_DATE(scenario, date, first);
+        if (date == induction.steps) low = 0, high = REAL(3e38);
+        scalar strike = discounted_strike(discounting, scenario, date);
+        Date now = date_at(paths, scenario, date, first);
         UNROLL_ITEMS
         for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
             State s = state_of(now, turn * TEAM);
-            real held = date == steps ? (real)0 : payoffs[turn * TEAM];
-            paid[turn] = after_exercise(fit, s, low, high, now.worth, held);
+            real held = date == induction.steps ? (real)0 : payoffs[turn * TEAM];
+            paid[turn] = after_exercise(fit, s, low, high, strike, held);
         }
 
-        uint32 date_before = max(date - 1, first_date);
-        for (int k = 0; k < VARIABLES; k++) fit[k] = FIT_OF(scenario, date_before)[k];
-        Date before = ON_DATE(scenario, date_before, first);
+        uint32 date_before = max(date - 1, induction.first_date);
+        scalar centres[VARIABLES];
+        for (int k = 0; k < VARIABLES; k++) centres[k] = fits[fit_offset(induction, scenario, date_before) + k];
+        Date before = date_at(paths, scenario, date_before, first);
         UNROLL_ITEMS
         for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
             State s = state_of(before, turn * TEAM);
-            add_path(sums, fit, s, paid[turn], counts(s, first + turn * TEAM, count));
+            add_path(sums, centres, s, paid[turn], in_the_money(s, first + turn * TEAM, paths.count));
         }
-        // The stores come last, since no load could be moved ahead of one.
+        // The stores come last, because the compiler can't move a load ahead of one.
         UNROLL_ITEMS
         for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) payoffs[turn * TEAM] = paid[turn];
     }
 
-    scalar mine[SUMS];
+    scalar thread_sums[SUMS];
 #pragma unroll
-    for (int k = 0; k < SUMS; k++) mine[k] = sum_lanes(sums[k]);
-    sum_runs(mine, SUMS, scratch);
-    for (uint32 k = member; k < SUMS && number < batch; k += TEAM) {
-        tile_sums[((uint64)number * SUMS + k) * tiles + tile] = total_of(k, TEAM, scratch + thread_index() - member);
+    for (int k = 0; k < SUMS; k++) thread_sums[k] = sum_lanes(sums[k]);
+    sum_runs(thread_sums, SUMS, scratch);
+    for (uint32 k = member; k < SUMS && in_batch < induction.batch; k += TEAM) {
+        tile_sums[((uint64)in_batch * SUMS + k) * tiles + tile] = total_of(k, TEAM, scratch + thread_index() - member);
     }
 }
 
-// Where the sum for terms j <= k is. The cash flow counts as the last term.
-FUNCTION int sum_for(int j, int k) {
+// The index of the sum of the products of terms j and k, where j <= k. The cash flow counts as term number TERMS.
+FUNCTION int sum_index(int j, int k) {
     if (k == TERMS) return j < 4 ? FLOWS + j : Y_FLOW + j - 4;
     return k < 4 ? POWERS + j + k : j < 4 ? WITH_Y + 4 * (k - 4) + j : Y_Y + j + k - 8;
 }
 
-// The coefficients `c`, from the normal equations' sums over all paths, by elimination with no need to pivot.
-FUNCTION void fit_coefficients(const scalar *sums, scalar worth, scalar *c) {
-    scalar a[TERMS][TERMS + 1], least[TERMS], inverse[TERMS], per_worth = 1 / worth;
+// Solves the normal equations for the coefficients `c`, by Gaussian elimination. The matrix is positive semi-definite,
+// so it needs no pivoting. The cash flows are divided by the discounted `strike`, which puts them in the units of x.
+FUNCTION void fit_coefficients(const scalar *sums, scalar strike, scalar *c) {
+    scalar a[TERMS][TERMS + 1], least[TERMS], inverse[TERMS], per_strike = 1 / strike;
 #pragma unroll
     for (int j = 0; j < TERMS; j++) {
 #pragma unroll
-        for (int k = j; k <= TERMS; k++) a[j][k] = sums[sum_for(j, k)] * (k < TERMS ? 1 : per_worth);
+        for (int k = j; k <= TERMS; k++) a[j][k] = sums[sum_index(j, k)] * (k < TERMS ? 1 : per_strike);
         least[j] = DEPENDENT * a[j][j] + TINY;
     }
 #pragma unroll
@@ -180,11 +205,11 @@ FUNCTION void fit_coefficients(const scalar *sums, scalar worth, scalar *c) {
     }
 }
 
-// A work-group for each scenario. It adds the tiles' sums, and one thread solves.
-KERNEL solve(WALK, MODEL, uint32 date, uint32 tiles, INPUT(scalar) tile_sums, GLOBAL scalar *RESTRICT fits) {
-    LOCAL_ARRAY scalar scratch[SUMS * ROW];
-    uint32 scenario = first_scenario + group_index();
-    scalar worth = ON_DATE(scenario, date, 0).worth, sums[SUMS], c[TERMS];
+// Adds up the tiles' sums, and writes the coefficients of `fit`. `strike` is discounted from the fit's date.
+// Launch a work-group for each scenario of the batch.
+FUNCTION void store_coefficients(scalar strike, uint32 tiles, GLOBAL const scalar *tile_sums, LOCAL scalar *scratch,
+                                 GLOBAL scalar *fit) {
+    scalar sums[SUMS], c[TERMS];
     for (int k = 0; k < SUMS; k++) sums[k] = 0;
     for (uint32 tile = thread_index(); tile < tiles; tile += WORK_GROUP_SIZE) {
 #pragma unroll
@@ -195,6 +220,6 @@ KERNEL solve(WALK, MODEL, uint32 date, uint32 tiles, INPUT(scalar) tile_sums, GL
 
 #pragma unroll
     for (int k = 0; k < SUMS; k++) sums[k] = group_total(k, scratch);
-    fit_coefficients(sums, worth, c);
-    for (int j = 0; j < TERMS; j++) FIT_OF(scenario, date)[VARIABLES + j] = c[j];
+    fit_coefficients(sums, strike, c);
+    for (int j = 0; j < TERMS; j++) fit[VARIABLES + j] = c[j];
 }

@@ -1,6 +1,7 @@
-"""Longstaff and Schwartz's walk back, a tile of paths at a time. kernels/lib/regression.h explains the layout.
+"""Longstaff and Schwartz's backward induction, a tile of paths at a time.
 
-A model gives a tile's x, y and v as arrays. One with only x gives that three times, and has a fit of five numbers.
+kernels/lib/regression.h describes the fits, the windows and the sums. A model gives a tile's x, y and v as arrays. A
+model that has only x passes it as all three.
 """
 
 from typing import Any
@@ -11,13 +12,17 @@ from finbench.kernels.numba.elementary import constant, tiny
 from finbench.kernels.numba.primitives import compiled, inlined, larger, like
 
 TILE = 1024
-# A loop of sums vectorises, in an order that is the same in every run, if each of so many lanes has its own.
+# Each sum is kept in this many lanes, so that its loop vectorises and adds in the same order in every run.
 LANES = 64
+# The length of a fit on x alone: one centre and four coefficients.
+X_ONLY = 5
+# Where each group of the normal equations' sums starts.
 POWERS, FLOWS, WITH_Y, WITH_V, Y_Y, Y_V, V_V, Y_FLOW, V_FLOW = 0, 7, 11, 15, 19, 20, 21, 22, 23
 
 
 @compiled
-def find_centre(x: Any, y: Any, v: Any, fit: Any) -> None:
+def store_centres(x: Any, y: Any, v: Any, fit: Any) -> None:
+    """Start a fit with the means of x, y and v over the paths in the money, and with coefficients of 0."""
     weights = sum_x = sum_y = sum_v = 0.0
     for i in range(x.size):
         weight = (x[i] > 0) + 1e-12
@@ -25,29 +30,30 @@ def find_centre(x: Any, y: Any, v: Any, fit: Any) -> None:
         sum_x, sum_y, sum_v = sum_x + weight * max(x[i], 0), sum_y + weight * y[i], sum_v + weight * v[i]
     fit[:] = 0
     fit[0] = sum_x / weights
-    if fit.size > 5:
+    if fit.size > X_ONLY:
         fit[1], fit[2] = sum_y / weights, sum_v / weights
 
 
 @compiled
-def exercise(x: Any, y: Any, v: Any, fit: Any, window: Any, is_last_date: Any, worth: Any, payoffs: Any) -> None:
+def exercise(x: Any, y: Any, v: Any, fit: Any, window: Any, is_last_date: Any, strike: Any, payoffs: Any) -> None:
+    """Update the paths' discounted cash flows, `payoffs`, for exercise on one date. `strike` is discounted."""
     if is_last_date:
         for i in range(x.size):
-            payoffs[i] = worth * larger(x[i], 0)
+            payoffs[i] = strike * larger(x[i], 0)
         return
     c, centre, low, high = fit[(fit.size - 3) // 2 :], fit[0], window[0], window[1]
     c0, c1, c2, c3 = c[0], c[1], c[2], c[3]
-    if fit.size > 5:
+    if fit.size > X_ONLY:
         centre_y, centre_v, c4, c5 = fit[1], fit[2], c[4], c[5]
         for i in range(x.size):
             u = x[i] - centre
-            held = c0 + u * (c1 + u * (c2 + u * c3)) + c4 * (y[i] - centre_y) + c5 * (v[i] - centre_v)
-            payoffs[i] = worth * x[i] if (x[i] > larger(held, low)) & (x[i] < high) else payoffs[i]
+            fitted = c0 + u * (c1 + u * (c2 + u * c3)) + c4 * (y[i] - centre_y) + c5 * (v[i] - centre_v)
+            payoffs[i] = strike * x[i] if (x[i] > larger(fitted, low)) & (x[i] < high) else payoffs[i]
     else:
         for i in range(x.size):
             u = x[i] - centre
-            held = c0 + u * (c1 + u * (c2 + u * c3))
-            payoffs[i] = worth * x[i] if (x[i] > larger(held, low)) & (x[i] < high) else payoffs[i]
+            fitted = c0 + u * (c1 + u * (c2 + u * c3))
+            payoffs[i] = strike * x[i] if (x[i] > larger(fitted, low)) & (x[i] < high) else payoffs[i]
 
 
 @inlined
@@ -56,25 +62,26 @@ def add(lanes: Any, k: int, lane: Any, value: Any) -> None:
 
 
 @compiled
-def add_lanes(lanes: Any, sums: Any) -> None:
-    """As trees of eight, since in one long run each addition would wait for the last."""
+def sum_lanes(lanes: Any, sums: Any) -> None:
+    """Add up each sum's lanes, as trees of eight, because in one long run each addition would wait for the last."""
     for k in range(lanes.size // LANES):
-        own, total = lanes[k * LANES :], like(lanes[0], 0)
+        part, total = lanes[k * LANES :], like(lanes[0], 0)
         for i in range(0, LANES, 8):
-            total += ((own[i] + own[i + 1]) + (own[i + 2] + own[i + 3])) + (
-                (own[i + 4] + own[i + 5]) + (own[i + 6] + own[i + 7])
+            total += ((part[i] + part[i + 1]) + (part[i + 2] + part[i + 3])) + (
+                (part[i + 4] + part[i + 5]) + (part[i + 6] + part[i + 7])
             )
         sums[k] = total
 
 
 @compiled
-def add_powers(x: Any, centre: Any, flows: Any, sums: Any) -> None:
+def sum_powers(x: Any, centre: Any, flows: Any, sums: Any) -> None:
+    """Store the sums, over the paths in the money, of the powers of x and of their products with the cash flow."""
     zero, lanes = like(centre, 0), np.zeros(WITH_Y * LANES, x.dtype)
     for start in range(0, x.size, LANES):
-        some, their_flows = x[start : start + LANES], flows[start:]
-        for i in range(min(some.size, LANES)):
-            one, flow = like(centre, some[i] > zero), their_flows[i]
-            u = one * (larger(some[i], 0) - centre)
+        xs, run_flows = x[start : start + LANES], flows[start:]
+        for i in range(min(xs.size, LANES)):
+            one, flow = like(centre, xs[i] > zero), run_flows[i]
+            u = one * (larger(xs[i], 0) - centre)
             square = u * u
             cube = square * u
             add(lanes, POWERS, i, one)
@@ -88,33 +95,39 @@ def add_powers(x: Any, centre: Any, flows: Any, sums: Any) -> None:
             add(lanes, FLOWS + 1, i, u * flow)
             add(lanes, FLOWS + 2, i, square * flow)
             add(lanes, FLOWS + 3, i, cube * flow)
-    add_lanes(lanes, sums)
+    sum_lanes(lanes, sums)
 
 
 @compiled
-def add_products(x: Any, y: Any, centre_x: Any, centre_y: Any, flows: Any, sums: Any) -> None:
-    """Of y with 1, x, x², x³, itself and the cash flow."""
+def sum_products(x: Any, y: Any, centre_x: Any, centre_y: Any, flows: Any, sums: Any) -> None:
+    """Store the sums, over the paths in the money, of y times each of 1, x, x², x³, y and the cash flow."""
     lanes = np.zeros(6 * LANES, x.dtype)
     for start in range(0, x.size, LANES):
-        xs, ys, their_flows = x[start : start + LANES], y[start:], flows[start:]
+        xs, ys, run_flows = x[start : start + LANES], y[start:], flows[start:]
         for i in range(min(xs.size, LANES)):
-            u, a, flow = larger(xs[i], 0) - centre_x, like(centre_x, xs[i] > 0) * (ys[i] - centre_y), their_flows[i]
+            u, a, flow = larger(xs[i], 0) - centre_x, like(centre_x, xs[i] > 0) * (ys[i] - centre_y), run_flows[i]
             add(lanes, 0, i, a)
             add(lanes, 1, i, a * u)
             add(lanes, 2, i, a * u * u)
             add(lanes, 3, i, a * u * u * u)
             add(lanes, 4, i, a * a)
             add(lanes, 5, i, a * flow)
-    add_lanes(lanes, sums)
+    sum_lanes(lanes, sums)
 
 
 @compiled
-def add_others(x: Any, y: Any, v: Any, centres: Any, flows: Any, sums: Any) -> None:
-    centre_y, centre_v, own, lanes = centres[1], centres[2], np.empty(6, x.dtype), np.zeros(LANES, x.dtype)
+def sum_y_and_v(x: Any, y: Any, v: Any, centres: Any, flows: Any, sums: Any) -> None:
+    """Store those of the normal equations' sums that involve y or v."""
+    centre_y, centre_v, products, lanes = centres[1], centres[2], np.empty(6, x.dtype), np.zeros(LANES, x.dtype)
     for values, centre, first, square, flow in ((y, centre_y, WITH_Y, Y_Y, Y_FLOW), (v, centre_v, WITH_V, V_V, V_FLOW)):
-        add_products(x, values, centres[0], centre, flows, own)
-        sums[first], sums[first + 1], sums[first + 2], sums[first + 3] = own[0], own[1], own[2], own[3]
-        sums[square], sums[flow] = own[4], own[5]
+        sum_products(x, values, centres[0], centre, flows, products)
+        sums[first], sums[first + 1], sums[first + 2], sums[first + 3] = (
+            products[0],
+            products[1],
+            products[2],
+            products[3],
+        )
+        sums[square], sums[flow] = products[4], products[5]
     for start in range(0, x.size, LANES):
         xs, ys, vs = x[start : start + LANES], y[start:], v[start:]
         for i in range(min(xs.size, LANES)):
@@ -123,26 +136,30 @@ def add_others(x: Any, y: Any, v: Any, centres: Any, flows: Any, sums: Any) -> N
 
 
 @inlined
-def sum_for(j: Any, k: Any, terms: Any) -> Any:
+def sum_index(j: Any, k: Any, terms: Any) -> Any:
+    """The index of the sum of the products of terms j and k, where j ≤ k. The cash flow is term number `terms`."""
     if k == terms:
         return FLOWS + j if j < 4 else Y_FLOW + j - 4
     return POWERS + j + k if k < 4 else WITH_Y + 4 * (k - 4) + j if j < 4 else Y_Y + j + k - 8
 
 
 @compiled
-def solve_fit(tile_sums: Any, worth: Any, fit: Any) -> None:
-    """`tile_sums` has a row for each tile."""
+def store_coefficients(tile_sums: Any, strike: Any, fit: Any) -> None:
+    """Solve the normal equations for a fit's coefficients.
+
+    `tile_sums` has a row for each tile, and `strike` is discounted from the fit's date.
+    """
     variables = (fit.size - 3) // 2
     terms, c = variables + 3, fit[variables:]
     a, least, inverse = np.zeros((terms, terms + 1), fit.dtype), np.empty_like(c), np.zeros_like(c)
     for j in range(terms):
         for k in range(j, terms + 1):
-            a[j, k] = tile_sums[:, sum_for(j, k, terms)].sum()
-        a[j, terms] /= worth
-        least[j] = constant(worth, 1e-4, 1e-10) * a[j, j] + tiny(worth)
+            a[j, k] = tile_sums[:, sum_index(j, k, terms)].sum()
+        a[j, terms] /= strike
+        least[j] = constant(strike, 1e-4, 1e-10) * a[j, j] + tiny(strike)
     for j in range(terms):
         if a[j, j] > least[j]:
-            inverse[j] = like(worth, 1) / a[j, j]
+            inverse[j] = like(strike, 1) / a[j, j]
         for i in range(j + 1, terms):
             for k in range(i, terms + 1):
                 a[i, k] -= a[j, i] * inverse[j] * a[j, k]

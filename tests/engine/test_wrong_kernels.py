@@ -10,7 +10,7 @@ from support import BENCHMARKS, edited_case, problem
 pytestmark = pytest.mark.slow
 STORE = "price[i] = option_price("
 LSM, HESTON = "longstaff-schwartz steps=12", "heston-greeks steps=6 assets=2"
-HALF = ("paid[turn], counts(s,", "paid[turn], (scalar)(turn % 2) * counts(s,")
+HALF = ("paid[turn], in_the_money(s,", "paid[turn], (scalar)(turn % 2) * in_the_money(s,")
 ALL = ("s.x > 0 && is_path > 0", "is_path > 0")
 QMC, GRID, CVA = "quasi-monte-carlo steps=35", "finite-difference steps=35", "cva trades=200 assets=5 dates=6"
 SIZES = {
@@ -97,7 +97,7 @@ WRONG = {
         [("low = windows[0], high = windows[1]", "low = 0, high = 3e38f")],
         "wrong",
     ),
-    "cash flows not discounted": (LSM, [("scalar_exp(discount * date)", "scalar_exp(0)")], "payoff is"),
+    "cash flows not discounted": (LSM, [("scalar_exp(d.log_discount * date)", "scalar_exp(0)")], "payoff is"),
     "Heston's regression on half of the paths": (HESTON, [HALF], "least squares"),
     "Heston's regression on all the paths": (HESTON, [ALL], "least squares"),
     "one of Heston's dates left out": (
@@ -107,7 +107,7 @@ WRONG = {
     ),
     "the base case's policy for every scenario": (
         HESTON,
-        [("FIT_OF(scenario, date)[k];", "FIT_OF(0, date)[k];")],
+        [("fit[k] = fits[fit_offset(induction, scenario,", "fit[k] = fits[fit_offset(induction, 0,")],
         "payoff[",
     ),
     "an Euler step for QE": (
@@ -117,7 +117,7 @@ WRONG = {
     ),
     "a spot that follows the variance's drift": (
         HESTON,
-        [("t.lever * (next - mean)", "t.lever * (next - v[n])")],
+        [("t.leverage * (next - mean)", "t.leverage * (next - v[n])")],
         "payoff[",
     ),
     "QE without its exponential branch": (HESTON, [("next = psi > REAL(1.5) ?", "next = psi < 0 ?")], "payoff["),
@@ -126,7 +126,7 @@ WRONG = {
         [("its_variance = d.variance[j][i]", "its_variance = v")],
         "wrong",
     ),
-    "a one-sided difference": (HESTON, [("n < 8; n += 2", "n < 2; n += 2")], "effect["),
+    "a one-sided difference": (HESTON, [("n < DIFFERENCE_TERMS", "n < 1")], "effect["),
     "no drift from a rate's own term": (
         "libor",
         [("sums[n] - REAL(0.5) * vol);", "sums[n] - vol * u * reciprocal(1 + u) - REAL(0.5) * vol);")],
@@ -147,7 +147,7 @@ WRONG = {
     "a tile left out of the replicates": (QMC, [("tile < tiles; tile +=", "tile + 1 < tiles; tile +=")], "replicate"),
     "projection for the splitting": (
         GRID,
-        [("lifted[j] = fused(value[j], (real)2, -held)", "lifted[j] = value[j]")],
+        [("*lifted = fused(*value, (real)2, -held)", "*lifted = *value")],
         "wrong",
     ),
     "a scan cut short": (

@@ -13,7 +13,7 @@ import pytest
 from finbench.backends.features import offered_by
 from finbench.backends.source import assemble, build_options, expand
 from finbench.kernels import KERNELS
-from finbench.kernels.numba.heston_greeks import Pools
+from finbench.kernels.numba.best_asset import Layout, Paths
 from finbench.kernels.numba.primitives import OPTIONS
 from finbench.spec import Launch, Shape
 from support import BENCHMARKS, amd_assembly, edited, gpu, missing, problem, text_for
@@ -125,14 +125,20 @@ def test_one_unsuffixed_literal_would_be_caught():
 
 
 @pytest.mark.parametrize("provider", ["nvidia", "standard"])
-def test_the_trials_compile_through_cuda(provider, precision):
+def test_the_trials_compile_through_cuda_to_the_instructions_that_they_are_to_try(provider, precision):
     names = {each.name for each in offered_by(provider) if each.precision == precision}
     # CUDA has no standard shuffle.
     names -= {"shuffle"} if provider == "standard" else set()
     settings = {f"HAS_{name.upper()}": f"FROM_{provider.upper()}" for name in names}
-    cubin = nvrtc(assemble(expand(KERNELS / "trials.h"), "cuda", precision, Shape(32, 1), settings), 90, "cubin")
-    assert b".text.try_inverse_root" in cubin
-    assert (b".text.try_shuffle" in cubin) == (provider == "nvidia")
+    text = assemble(expand(KERNELS / "trials.h"), "cuda", precision, Shape(32, 1), settings)
+    assert nvrtc(text, 90, "cubin").startswith(b"\x7fELF")
+    wanted = {"try_inverse_root": "rsqrt.approx"}
+    if precision == "fp32":
+        wanted |= {"try_log2": "lg2.approx", "try_sine": "sin.approx", "try_cosine": "cos.approx"}
+    if provider == "nvidia":
+        wanted |= {"try_reciprocal": "rcp.approx.ftz", "try_shuffle": "shfl.sync"}
+    kernels = dict(entry.split("(", 1) for entry in nvrtc(text, 90, "ptx").decode().split(".entry ")[1:])
+    assert [name for name, instruction in wanted.items() if instruction not in kernels[name]] == []
 
 
 def test_the_timing_kernels_compile_for_amd_and_nvidia():
@@ -173,9 +179,11 @@ def test_numba_loops_vectorise(real, word):
 @pytest.mark.parametrize(("real", "word"), [(np.float32, "float"), (np.float64, "double")])
 def test_numbas_simulations_and_grids_vectorise(real, word):
     a, b, c, d, e = np.ones((5, 512), real)
+    layout = Layout(steps=1, stride=512, kept=1, shift=0)
+    paths = Paths(512, layout, layout, real(1), np.zeros(4, real), np.zeros((3, 2), np.uint32), a, b)
     for operation, *call in (
-        ("fdiv", "heston_greeks", "quadratic_step", a, b, c, d),
-        ("fcmp", "heston_greeks", "states_of", Pools(1, 512, 1, 0, 0), np.zeros(10, real), 1, 0, 512, real(1), a, b),
+        ("fdiv", "heston_paths", "quadratic_step", a[:5], b, c, d),
+        ("fcmp", "best_asset", "states_of", paths, 1, 0),
         ("fcmp", "regression", "exercise", a, b, c, d, d[:2], False, real(1), e),
         ("fdiv", "libor", "reset", real(1), a, b),
         ("fdiv", "libor", "undo_reset", real(1), a, b, c, d),
