@@ -1,4 +1,4 @@
-"""Kernel texts, each compiled as OpenCL C and as CUDA C++, and their Numba twins."""
+"""The kernels: headers that compile as OpenCL C and as CUDA C++, and versions for Numba and for array libraries."""
 
 from pathlib import Path
 

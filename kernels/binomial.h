@@ -1,14 +1,15 @@
 // American and European options on a Cox-Ross-Rubinstein tree, by backward induction through every node.
-// A work-group shares each tree. Its row is in registers while it is stepped back, and between times in scratch memory.
+// A work-group shares each tree. The current row of nodes is kept in scratch memory, and is loaded into registers for
+// many steps at a time.
 #include "lib/elementary.h"
 #include "lib/items.h"
 #include "lib/lattice.h"
 #include "lib/option.h"
 
-// A put. `up` and `down` are the discounted probabilities, and `move` is the log of a rise.
+// The tree of a put. `up` and `down` are the discounted probabilities, and `move` is the log of an up move.
 typedef struct { real asset, cash, move, up, down; } Tree;
 
-// What exercise pays after so many more rises than falls.
+// What exercise pays at the node that is reached by `net_rises` more rises than falls.
 // The floor keeps worthless nodes from decaying into denormals, which are slow on some CPUs.
 FUNCTION real payoff(Tree t, int net_rises) {
     return larger(t.cash - t.asset * exp_of_product((real)(scalar)net_rises, t.move), (real)TINY);
@@ -21,7 +22,7 @@ FUNCTION real step_back(Tree t, real after_fall, real after_rise, real exercised
 
 // Takes the row from step `step` back an even number of `levels`, for the window of nodes that starts at `base`.
 // Two steps bring each register back to the same spot price, so what exercise pays there is worked out only once.
-// They also spoil one node at each end of the window.
+// Two steps also invalidate one node at each end of the window, because its neighbour lies outside.
 FUNCTION void induct(Tree t, GLOBAL real *row, uint32 step, uint32 levels, uint32 base, uint32 width,
                      LOCAL real *scratch) {
     int lowest = 2 * (int)(base + thread_index() * width) - (int)step;
@@ -45,13 +46,13 @@ FUNCTION void induct(Tree t, GLOBAL real *row, uint32 step, uint32 levels, uint3
     store_run(v, width, row + base, levels / 2, min(WORK_GROUP_SIZE * width, step + 1 - base) - levels, scratch);
 }
 
-// The row at an even step gives way to the one node at time 0.
+// Takes the row from an even `step` back to the single node at time 0, with narrower windows as the row shrinks.
 FUNCTION void induct_all(Tree t, GLOBAL real *row, uint32 step, LOCAL real *scratch) {
     UNROLL_NODES
     for (int width = WIDEST; width > 0; width -= NARROWING) {
         uint32 window = WORK_GROUP_SIZE * width, narrower = max(WORK_GROUP_SIZE * (width - NARROWING), 1);
         while (step >= narrower) {
-            // A row that is too long for one window takes several, which overlap by what they spoil.
+            // A row that is too long for one window takes several, which overlap by the nodes that they invalidate.
             uint32 levels = step < window ? step + 1 - narrower : min(step + 1 - window, window / 8);
             levels += levels % 2;
             for (uint32 base = 0; base + levels <= step; base += window - levels) {
@@ -78,19 +79,22 @@ KERNEL binomial(uint64 first, uint32 count, uint32 steps, INPUT(code) type, INPU
         real growth = side * (dividend[i] - rate[i]) * dt;
         real discount_less_one = exp_less_one(-(side > 0 ? dividend[i] : rate[i]) * dt);
 
-        // A step's variance is its move's square less the drift's. The move makes up whatever that loses beyond
-        // 4 / steps of the variance, and is never less than the drift, so that the probability stays in [0, 1].
+        // On the tree, a step's variance is move^2 - drift^2. If the drift takes away more than 4 / steps of the
+        // variance, the move grows to make up the excess. It is never less than the drift, so that the probability
+        // stays between 0 and 1.
         real variance = volatility[i] * volatility[i] * dt;
-        real lost = growth * growth - variance * (4 / (scalar)steps);
-        t.move = larger(larger(lost > 0 ? sqrt(variance + lost) : volatility[i] * sqrt(dt), fabs(growth)), (real)TINY);
+        real shortfall = growth * growth - variance * (4 / (scalar)steps);
+        real move = shortfall > 0 ? sqrt(variance + shortfall) : volatility[i] * sqrt(dt);
+        t.move = larger(larger(move, fabs(growth)), (real)TINY);
         // No exponent here is positive, so that a long step doesn't overflow.
-        real chance = exp_of_product(growth - t.move, (real)1) * exp_less_one(-growth - t.move) / exp_less_one(-2 * t.move);
-        t.up = (1 + discount_less_one) * chance;
+        real up_chance =
+            exp_of_product(growth - t.move, (real)1) * exp_less_one(-growth - t.move) / exp_less_one(-2 * t.move);
+        t.up = (1 + discount_less_one) * up_chance;
         // Any error in up + down compounds with each step, so each is rounded to fit the other.
         t.down = (1 - t.up) + discount_less_one;
         t.up = (1 - t.down) + discount_less_one;
 
-        // Steps are undone in pairs, so an odd last one is undone here.
+        // induct() takes steps in pairs, so an odd last step is taken here.
         GLOBAL real *row = scratch + (uint64)i * 3 * (steps + 32);
         uint32 step = steps - steps % 2;
         for (uint32 j = thread_index(); j <= step; j += WORK_GROUP_SIZE) {

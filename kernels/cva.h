@@ -12,25 +12,27 @@
 typedef struct { scalar netting_set, side, quantity, strike, expiry; } Trade;
 typedef struct { scalar time, first_live, loss_weight; } Date;
 
-// A trade on a date. With x the log of the spot, side d1 is slope x + offset, and side d2 is that less `gap`.
+// A trade's Black-Scholes terms on one date. If x is the log of the spot, then side * d1 = slope * x + offset, and
+// side * d2 = side * d1 - gap.
 typedef struct __attribute__((aligned(16))) { scalar slope, offset, gap, cash, weight; uint32 netting_set; } Terms;
 
-// A thread for each date and trade.
+// Works out the Terms, which are the same on every path. There is a thread for each date and trade.
 KERNEL prepare(uint32 trades, uint32 assets, uint32 dates, scalar rate, INPUT(Trade) book, INPUT(scalar) volatilities,
                INPUT(Date) calendar, OUTPUT(Terms) terms) {
     uint32 job = group_index() * WORK_GROUP_SIZE + thread_index();
     if (job >= trades * dates) return;
     Trade t = book[job % trades];
-    scalar left = t.expiry - calendar[job / trades].time, volatility = volatilities[job % trades % assets];
-    scalar deviation = sqrt(max(volatility * volatility * left, (scalar)TINY));
-    scalar log_cash = first_lane(log_of_ratio((real)t.strike, (real)1)) - rate * left, slope = t.side / deviation;
-    Terms own = {slope, t.side * deviation / 2 - slope * log_cash, t.side * deviation,
-                 t.strike * scalar_exp(-rate * left), t.side * t.quantity, (uint32)t.netting_set};
-    terms[job] = own;
+    scalar years = t.expiry - calendar[job / trades].time, volatility = volatilities[job % trades % assets];
+    scalar deviation = sqrt(max(volatility * volatility * years, (scalar)TINY));
+    scalar log_cash = first_lane(log_of_ratio((real)t.strike, (real)1)) - rate * years, slope = t.side / deviation;
+    Terms result = {slope, t.side * deviation / 2 - slope * log_cash, t.side * deviation,
+                    t.strike * scalar_exp(-rate * years), t.side * t.quantity, (uint32)t.netting_set};
+    terms[job] = result;
 }
 
-// A work-group for each asset and tile. Stream 0 has the draws that the assets have in common, and j + 1 asset j's own.
-KERNEL simulate(uint64 first, uint64 seed, uint32 assets, uint32 dates, uint32 row, scalar rate, scalar correlation,
+// Stores the log of each asset's spot on each date. There is a work-group for each asset and tile.
+// Stream 0 has the draws that the assets have in common, and stream j + 1 has asset j's independent draws.
+KERNEL simulate(uint64 first, uint64 seed, uint32 assets, uint32 dates, uint32 stride, scalar rate, scalar correlation,
                 INPUT(scalar) volatilities, INPUT(Date) calendar, OUTPUT(real) log_spots) {
     uint32 asset = group_index() % assets, tile = group_index() / assets;
     scalar volatility = volatilities[asset], dt = calendar[0].time, drift = rate - volatility * volatility / 2;
@@ -47,24 +49,26 @@ KERNEL simulate(uint64 first, uint64 seed, uint32 assets, uint32 dates, uint32 r
             for (uint32 k = 0; k < 4; k++) {
                 if (done + k >= dates) break;
                 shocks += four[k];
-                log_spots[((uint64)(done + k) * assets + asset) * row + i] = drift * calendar[done + k].time + shocks;
+                log_spots[((uint64)(done + k) * assets + asset) * stride + i] =
+                    drift * calendar[done + k].time + shocks;
             }
         }
     }
 }
 
-// Over the trade's weight.
+// A trade's value, divided by its weight.
 FUNCTION real trade_value(Terms t, real log_spot, real spot) {
     real d1 = t.slope * log_spot + t.offset;
     return quick_price(spot, (real)t.cash, d1, d1 - t.gap);
 }
 
-// A work-group for each date and tile. The first dates have the most trades, so they start first.
+// Values the live trades, nets them by set, and stores the exposure. There is a work-group for each date and tile.
+// The first dates have the most live trades, so they start first.
 KERNEL_IN(128)
-revalue(uint32 trades, uint32 assets, uint32 row, INPUT(Date) calendar, INPUT(Terms) terms, INPUT(real) log_spots,
+revalue(uint32 trades, uint32 assets, uint32 stride, INPUT(Date) calendar, INPUT(Terms) terms, INPUT(real) log_spots,
         OUTPUT(real) exposures) {
     LOCAL_ARRAY Terms fetched[WORK_GROUP_SIZE];
-    uint32 tiles = row / (ITEMS_PER_THREAD * WORK_GROUP_SIZE), date = group_index() / tiles;
+    uint32 tiles = stride / (ITEMS_PER_THREAD * WORK_GROUP_SIZE), date = group_index() / tiles;
     uint32 first = group_index() % tiles * ITEMS_PER_THREAD * WORK_GROUP_SIZE + thread_index();
     uint32 first_live = (uint32)calendar[date].first_live;
     real sets[INDEXED(NETTING_SETS)][ITEMS_PER_THREAD], log_spot[ITEMS_PER_THREAD], spot[ITEMS_PER_THREAD];
@@ -75,10 +79,11 @@ revalue(uint32 trades, uint32 assets, uint32 row, INPUT(Date) calendar, INPUT(Te
     for (uint32 start = first_live; start < min(first_live + assets, trades); start++) {
         UNROLL_ITEMS
         for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
-            log_spot[turn] = log_spots[((uint64)date * assets + start % assets) * row + first + turn * WORK_GROUP_SIZE];
+            log_spot[turn] =
+                log_spots[((uint64)date * assets + start % assets) * stride + first + turn * WORK_GROUP_SIZE];
             spot[turn] = exp_of_product(log_spot[turn], (real)1);
         }
-        // The threads fetch the asset's trades together, so that the work-group waits once for many.
+        // The threads fetch the asset's trades together, so that the work-group waits for memory only once.
         uint32 live = (trades - 1 - start) / assets + 1;
         for (uint32 done = 0; done < live; done += WORK_GROUP_SIZE) {
             local_barrier();
@@ -97,12 +102,13 @@ revalue(uint32 trades, uint32 assets, uint32 row, INPUT(Date) calendar, INPUT(Te
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
         real exposure = 0;
         for (uint32 set = 0; set < NETTING_SETS; set++) exposure += sets[set][turn] <= 0 ? (real)0 : sets[set][turn];
-        exposures[(uint64)date * row + first + turn * WORK_GROUP_SIZE] = exposure;
+        exposures[(uint64)date * stride + first + turn * WORK_GROUP_SIZE] = exposure;
     }
 }
 
+// Adds up each path's expected loss over the dates, and writes the outputs and their moments.
 KERNEL_IN(128)
-add_losses(uint32 count, uint32 dates, uint32 row, scalar unit, INPUT(Date) calendar, INPUT(real) exposures,
+add_losses(uint32 count, uint32 dates, uint32 stride, scalar unit, INPUT(Date) calendar, INPUT(real) exposures,
            OUTPUT(real) loss, GLOBAL scalar *exposure, OUTPUT(scalar) loss_moments, OUTPUT(scalar) exposure_moments) {
     LOCAL_ARRAY scalar scratch[MOMENTS_SCRATCH];
     real losses[ITEMS_PER_THREAD];
@@ -110,7 +116,7 @@ add_losses(uint32 count, uint32 dates, uint32 row, scalar unit, INPUT(Date) cale
         uint32 i = item_index(turn);
         losses[turn] = 0;
         for (uint32 date = 0; date < dates; date++) {
-            real value = exposures[(uint64)date * row + i];
+            real value = exposures[(uint64)date * stride + i];
             losses[turn] += calendar[date].loss_weight * value;
             store_value(exposure, dates, i, date, value);
         }
@@ -120,10 +126,10 @@ add_losses(uint32 count, uint32 dates, uint32 row, scalar unit, INPUT(Date) cale
     store_column_moments(exposure, dates, count, unit, exposure_moments);
 }
 
-// A work-group for each date.
+// Finds each date's `wanted` highest exposures. There is a work-group for each date.
 KERNEL_IN(128)
-find_tails(uint32 count, uint32 row, uint32 wanted, INPUT(scalar) exposures, OUTPUT(scalar) tails) {
+find_tails(uint32 count, uint32 stride, uint32 wanted, INPUT(scalar) exposures, OUTPUT(scalar) tails) {
     LOCAL_ARRAY uint32 scratch[SELECTION_SCRATCH];
-    select_highest(exposures + (uint64)group_index() * row * VECTOR_WIDTH, count, wanted, scratch,
+    select_highest(exposures + (uint64)group_index() * stride * VECTOR_WIDTH, count, wanted, scratch,
                    tails + (uint64)group_index() * wanted);
 }

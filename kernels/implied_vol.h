@@ -1,17 +1,17 @@
 // The volatility at which the Black-Scholes-Merton formula gives a price.
 //
-// With x = |ln(asset / cash)| and the deviation s = volatility sqrt(expiry), the time value over the most that it can
-// be is c(s) = N(d1) - e^x N(d2), where d1 = s/2 - x/s and d2 = d1 - s. It rises from 0 to 1, with slope N'(d1).
+// Let x = |ln(asset / cash)|, and let the deviation s be volatility sqrt(expiry). As a share of its upper bound, the
+// time value is c(s) = N(d1) - e^x N(d2), where d1 = s/2 - x/s and d2 = d1 - s. c rises from 0 to 1, with slope N'(d1).
 #include "lib/items.h"
 #include "lib/normal.h"
 #include "lib/option.h"
 
 enum { OK, BELOW_INTRINSIC, ABOVE_MAXIMUM, NO_TIME_VALUE };
 
-// Each triples the number of correct digits.
+// Each of Halley's steps triples the number of correct digits.
 #define HALLEY_STEPS (FP64 ? 3 : 2)
 
-// The d with 2 N(d) - 1 = y, to 0.3%, given 1 - y^2 as well (Winitzki, 2008).
+// Solves 2 N(d) - 1 = y for d, to within 0.3%, given both y and 1 - y^2 (Winitzki, 2008).
 FUNCTION real rough_quantile(real y, real one_less_square) {
     real l = -log_of_ratio(one_less_square, (real)1);
     real b = REAL(4.330747) - REAL(0.5) * l;
@@ -19,29 +19,32 @@ FUNCTION real rough_quantile(real y, real one_less_square) {
     return fabs(y) < REAL(0.1) ? REAL(1.2533141) * y : copysign(far, y);
 }
 
-// Near the lower bound L3 of Choi, Huh and Su, "Tighter bounds for implied volatility" (2023). `rest` is 1 - c.
+// A first guess at s, near the lower bound L3 of Choi, Huh and Su, "Tighter bounds for implied volatility" (2023).
+// `rest` is 1 - c.
 FUNCTION real first_guess(real x, real c, real rest) {
     real m = exp_less_one(x), per_sum = reciprocal(2 * c + m);
     real below = c * (c + 1 + m) * per_sum, above = rest * (c + m) * per_sum;
     real d1 = rough_quantile((2 * c * c - m * (rest - c)) * per_sum, 4 * below * above);
-    real reach = fabs(d1) + root(d1 * d1 + 2 * x + TINY);
-    return d1 < 0 ? 2 * x * reciprocal(reach) : reach;
+    real width = fabs(d1) + root(d1 * d1 + 2 * x + TINY);
+    return d1 < 0 ? 2 * x * reciprocal(width) : width;
 }
 
-// Halley's method on the log of c, or of 1 - c where that is the smaller. Both logs are concave.
+// Solves for s by Halley's method, on the log of c, or of 1 - c if that is smaller. Both logs are concave.
 FUNCTION real deviation_of(real x, real c, real rest) {
     real s = first_guess(x, c, rest);
-    real way = c < rest ? (real)1 : (real)-1, target = smaller(c, rest);
+    real sign = c < rest ? (real)1 : (real)-1, target = smaller(c, rest);
     for (int step = 0; step < HALLEY_STEPS; step++) {
         real per_s = reciprocal(s);
         real d1 = REAL(0.5) * s - x * per_s, d2 = d1 - s;
-        real bell = gaussian(d1);
-        real value = larger(times_normal_cdf((real)1, bell, way * d1) - way * bell * tail_ratio(d2), (real)TINY);
-        real slope = way * REAL(0.3989422804014327) * bell;
-        // Newton's step is -gap value / slope, and the log's second derivative over its first is bend - slope / value.
+        real density = gaussian(d1);
+        real value = times_normal_cdf((real)1, density, sign * d1) - sign * density * tail_ratio(d2);
+        value = larger(value, (real)TINY);
+        real slope = sign * REAL(0.3989422804014327) * density;
+        // Newton's step is -gap value / slope.
+        // The ratio of the log's second derivative to its first is bend - slope / value.
         real gap = log_of_ratio(value, target), bend = d1 * d2 * per_s;
-        real divisor = way * (slope + REAL(0.5) * gap * (slope - bend * value));
-        s -= way * gap * value * reciprocal(larger(divisor, REAL(0.25) * way * slope));
+        real divisor = sign * (slope + REAL(0.5) * gap * (slope - bend * value));
+        s -= sign * gap * value * reciprocal(larger(divisor, REAL(0.25) * sign * slope));
     }
     return s;
 }
@@ -58,13 +61,13 @@ KERNEL implied_vol(uint64 first, uint32 count, INPUT(code) type, INPUT(real) spo
         real headroom = expiry[i] > 0 ? (side > 0 ? f.asset : f.cash) - price[i] : (real)0;
 
         // Any large volatility gives a price that is within rounding of the maximum.
-        real verdict = headroom > REAL(0.5) * rounding ? (real)OK : (real)ABOVE_MAXIMUM;
-        verdict = time_value > rounding ? verdict : (real)NO_TIME_VALUE;
-        verdict = time_value < -rounding ? (real)BELOW_INTRINSIC : verdict;
+        real status = headroom > REAL(0.5) * rounding ? (real)OK : (real)ABOVE_MAXIMUM;
+        status = time_value > rounding ? status : (real)NO_TIME_VALUE;
+        status = time_value < -rounding ? (real)BELOW_INTRINSIC : status;
 
-        real per_most = reciprocal(time_value + headroom);
-        real deviation = deviation_of(fabs(f.moneyness), time_value * per_most, headroom * per_most);
-        implied_volatility[i] = verdict == (real)OK ? deviation * inverse_root(expiry[i]) : NOT_A_NUMBER;
-        outcome[i] = to_code(verdict);
+        real per_bound = reciprocal(time_value + headroom);
+        real deviation = deviation_of(fabs(f.moneyness), time_value * per_bound, headroom * per_bound);
+        implied_volatility[i] = status == (real)OK ? deviation * inverse_root(expiry[i]) : NOT_A_NUMBER;
+        outcome[i] = to_code(status);
     }
 }

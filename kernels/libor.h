@@ -13,18 +13,20 @@
 #define RESETS 40
 #define TENOR REAL(0.25)
 #define NOTIONAL REAL(100.0)
-// Resets are skipped in blocks of this many. Within a block, one that the rate doesn't meet has no volatility.
+// Resets are skipped in blocks of this many. Within a block, a rate that is already fixed has a volatility of 0.
 #define BLOCK 4
-// Unrolled, the sums stay in a GPU's registers. PoCL would take minutes to compile that for a CPU.
+// Unrolling keeps the sums in a GPU's registers. For a CPU, PoCL would take minutes to compile it.
 #if ON_GPU
 #define UNROLL_RESETS _Pragma("unroll")
 #else
 #define UNROLL_RESETS
 #endif
 
+// The volatility of rate i during reset n.
 FUNCTION scalar volatility_of(INPUT(scalar) volatilities, int i, int n) { return n < i ? volatilities[i - n - 1] : 0; }
 
-// `sums` starts as the draws over the root of the tenor, so that a step's exponent is TENOR vol (sum - vol / 2).
+// Takes rate i through its resets, and adds its term of the drift to each reset's sum.
+// `sums` starts as the draws divided by the root of the tenor, so that a step's exponent is TENOR vol (sum - vol / 2).
 FUNCTION real through_resets(int i, real u, real *sums, INPUT(scalar) volatilities) {
     UNROLL_RESETS
     for (int n = 0; n < RESETS; n++) {
@@ -36,6 +38,7 @@ FUNCTION real through_resets(int i, real u, real *sums, INPUT(scalar) volatiliti
     return u;
 }
 
+// Undoes through_resets() for rate i, and carries its adjoint back to time 0.
 FUNCTION real back_through_resets(int i, real u, real adjoint, real *sums, real *sum_adjoints,
                                   INPUT(scalar) volatilities) {
     UNROLL_RESETS
@@ -54,8 +57,8 @@ FUNCTION real back_through_resets(int i, real u, real adjoint, real *sums, real 
     return adjoint;
 }
 
-// The swaptions that end after m periods: how many of them pay, and the sum of those ones' strikes.
-FUNCTION real paying(int m, real bond, real annuity, real *strikes) {
+// Counts the swaptions that end after m periods and are in the money, and adds up their `strikes`.
+FUNCTION real count_paying(int m, real bond, real annuity, real *strikes) {
     real number = 0;
     *strikes = 0;
     if (m != 4 && m != 8 && m != 20 && m != 28 && m != 40) return number;
@@ -90,7 +93,7 @@ KERNEL libor(uint64 first, uint32 count, uint64 seed, scalar forward, INPUT(scal
             }
             bonds[i - RESETS] = bond *= reciprocal(1 + u);
             annuities[i - RESETS] = annuity += TENOR * bond;
-            real number = paying(i - RESETS + 1, bond, annuity, &strikes);
+            real number = count_paying(i - RESETS + 1, bond, annuity, &strikes);
             payoff += number * (1 - bond) - strikes * annuity;
         }
         value[index] = values[turn] = discounted * larger(payoff, (real)0);
@@ -103,7 +106,7 @@ KERNEL libor(uint64 first, uint32 count, uint64 seed, scalar forward, INPUT(scal
 #pragma unroll 1
         for (int i = RATES - 1; i >= 0; i--) {
             if (i >= RESETS) {
-                real number = paying(i - RESETS + 1, bonds[i - RESETS], annuities[i - RESETS], &strikes);
+                real number = count_paying(i - RESETS + 1, bonds[i - RESETS], annuities[i - RESETS], &strikes);
                 later_strikes += strikes;
                 later_bonds += bonds[i - RESETS] * (number + TENOR * later_strikes);
             }

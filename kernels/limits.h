@@ -1,4 +1,4 @@
-// Small kernels that find what the hardware can do.
+// Small kernels that measure a device's memory bandwidth and its peak rate of arithmetic.
 #include "lib/items.h"
 #include "lib/arithmetic.h"
 
@@ -11,7 +11,7 @@ KERNEL copy(INPUT(real) source, OUTPUT(real) target) {
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) target[item_index(turn)] = values[turn];
 }
 
-// Each item is a chain of 32 `rounds` multiply-adds. A thread's chains are independent, so they fill its pipelines.
+// Each item is a chain of 32 * rounds multiply-adds. A thread's chains are independent, so they fill its pipelines.
 KERNEL multiply_add(uint32 rounds, scalar factor, scalar addend, INPUT(real) source, OUTPUT(real) target) {
     real values[ITEMS_PER_THREAD];
 #pragma unroll

@@ -1,4 +1,4 @@
-// Monte Carlo price of an option under geometric Brownian motion, one path an item.
+// Monte Carlo price of an option under geometric Brownian motion, where each item is a path.
 #include "lib/long_running.h"
 #include "lib/items.h"
 #include "lib/moments.h"
@@ -9,7 +9,7 @@ enum { EUROPEAN, ASIAN, GEOMETRIC_ASIAN };
 
 // After step k, the log of the spot over its first value, discounted from expiry, is
 // growth k + discount (steps - k) + diffusion (the sum of the draws so far).
-// The drifts are multiplied out because, added one at a time, their roundings would all lean one way.
+// The drifts are multiplied by k, because adding them step by step would accumulate rounding errors of one sign.
 typedef struct { scalar steps, growth, discount, diffusion; } Model;
 
 FUNCTION real discounted_return(Model m, scalar step, real draws) {
@@ -21,17 +21,17 @@ FUNCTION real observe(Model m, uint32 step, real draws) {
     return PAYOFF == EUROPEAN ? (real)0 : PAYOFF == ASIAN ? discounted_return(m, step, draws) : draws;
 }
 
-// What the option pays on, discounted, over the first spot. Each step has its own draw.
+// Simulates a path, and returns its last or average spot, discounted and divided by the first spot.
 FUNCTION real walk(Model m, uint64 seed, uint64 first, word position, uint32 steps) {
     real draws = 0, total = 0, lost = 0;
     UNROLL_DRAWS
     for (uint32 block = 0; block < steps / 4; block++) {
         Normals z = draw_normals(seed, first, position, block);
-        real seen = lost + observe(m, 4 * block + 1, draws += z.z0);
-        seen += observe(m, 4 * block + 2, draws += z.z1);
-        seen += observe(m, 4 * block + 3, draws += z.z2);
-        seen += observe(m, 4 * block + 4, draws += z.z3);
-        total = add_keeping(total, seen, &lost);
+        real addend = lost + observe(m, 4 * block + 1, draws += z.z0);
+        addend += observe(m, 4 * block + 2, draws += z.z1);
+        addend += observe(m, 4 * block + 3, draws += z.z2);
+        addend += observe(m, 4 * block + 4, draws += z.z3);
+        total = add_keeping(total, addend, &lost);
     }
     if (steps % 4 > 0) {
         Normals z = draw_normals(seed, first, position, steps / 4);
@@ -51,8 +51,8 @@ monte_carlo(uint64 first, uint32 count, uint64 seed, uint32 steps, scalar side, 
             scalar expiry, scalar rate, scalar dividend, scalar volatility, OUTPUT(real) payoff, OUTPUT(scalar) moments) {
     LOCAL_ARRAY scalar scratch[MOMENTS_SCRATCH];
     scalar dt = expiry / steps;
-    scalar drag = dividend + REAL(0.5) * volatility * volatility;
-    Model m = {(scalar)steps, -drag * dt, -rate * dt, volatility * sqrt(dt)};
+    scalar decay = dividend + REAL(0.5) * volatility * volatility;
+    Model m = {(scalar)steps, -decay * dt, -rate * dt, volatility * sqrt(dt)};
     real cash = strike * exp_of_product((real)-rate, (real)expiry);
 
     real payoffs[ITEMS_PER_THREAD];

@@ -1,4 +1,5 @@
-// An option's price from Sobol points and a Brownian bridge. Path p is point p / 16 under the shift of replicate p % 16.
+// An option's price from Sobol points and a Brownian bridge.
+// Path p is point p / 16 under the digital shift of replicate p % 16.
 //
 // An average doesn't depend on the order of its dates, so the bridge is walked depth first, and a path keeps only one
 // date for each depth. The tables list the dimensions in the order of that walk.
@@ -11,11 +12,13 @@
 #define REPLICATES 16
 // A thread makes this many points in a row.
 #define RUN 32
-// The path's start, where it would end with no volatility, and each depth of a bridge of 1,024 dates.
+// A path needs a slot for its start, one for where it would end with no volatility, and one for each depth of a bridge
+// of up to 1,024 dates.
 #define SLOTS 13
 #define TILE (WORK_GROUP_SIZE * ITEMS_PER_THREAD * VECTOR_WIDTH)
 
-// A thread for each run and dimension. Successive points' Gray codes differ in one bit, and so by one direction.
+// Makes the Sobol points, with a thread for each run and dimension. Successive points' Gray codes differ in one bit, so
+// the points differ by one direction number.
 KERNEL make_points(uint64 first, uint32 runs, uint32 dimensions, INPUT(uint32) directions, OUTPUT(uint32) points) {
     uint32 job = group_index() * WORK_GROUP_SIZE + thread_index(), k = job % dimensions, start = job / dimensions * RUN;
     uint32 x = 0, last_code = 0;
@@ -38,11 +41,12 @@ FUNCTION real inverse_normal(word x) {
 }
 
 // A date is `weight` of the way from the one in its left slot to that in its right, plus `deviation` times its draw.
-// `slots` has those two slots and its own, a byte each.
+// The table `slots` packs the numbers of the left slot, the right slot and the date's own slot, a byte each.
 typedef struct __attribute__((aligned(2 * sizeof(scalar)))) { scalar weight, deviation; } Span;
 
-// The path's mean, discounted, over the first spot. `start` and `end` are the log of that with no volatility.
-// A vector's paths may run on into the next point, and a row of `shifts` goes round the replicates twice.
+// A path's average spot, discounted and divided by the first spot. `start` and `end` are the logs of its first and last
+// spots in those terms, with no volatility. A vector's paths may run on into the next point, so a row of `shifts` lists
+// the replicates twice.
 FUNCTION real average(uint32 replicate, scalar start, scalar end, scalar deviation, uint32 dimensions,
                       GLOBAL const uint32 *point, GLOBAL const uint32 *shifts, GLOBAL const Span *spans,
                       GLOBAL const uint32 *slots) {
@@ -64,7 +68,7 @@ FUNCTION real average(uint32 replicate, scalar start, scalar end, scalar deviati
     return GEOMETRIC ? exp_of_product(total / (scalar)dimensions, (real)1) : total / (scalar)dimensions;
 }
 
-// `side` is 1 for a call and -1 for a put. `tile_sums` gets a row for each replicate.
+// Writes the payoffs, and each tile's sum of them for each replicate. `side` is 1 for a call and -1 for a put.
 KERNEL_IN(128)
 price_paths(uint64 first, uint32 count, uint32 tiles, uint32 dimensions, scalar side, scalar spot, scalar strike,
             scalar expiry, scalar rate, scalar dividend, scalar volatility, INPUT(uint32) points,
@@ -89,7 +93,7 @@ price_paths(uint64 first, uint32 count, uint32 tiles, uint32 dimensions, scalar 
     }
 }
 
-// A work-group for each replicate.
+// Adds up the tiles' sums by Kahan's method, with a work-group for each replicate.
 KERNEL add_replicates(uint32 tiles, INPUT(scalar) tile_sums, OUTPUT(scalar) replicate_sums) {
     LOCAL_ARRAY scalar scratch[MOMENTS_SCRATCH];
     scalar total = 0, lost = 0;

@@ -34,7 +34,7 @@ KERNEL repo(uint64 first, uint32 count, INPUT(int) issue, INPUT(int) maturity, I
         outcome[i] = s.outcome;
 
         real growth = 1 + repo_rate[i] * term;
-        // The quoted price is the repriced one without its rounding, which an overnight rate would magnify.
+        // This uses the quoted price, because an overnight rate would magnify the rounding in the repriced one.
         real funded = s.outcome == OK ? clean_price[i] + s.accrued - received : NOT_A_NUMBER;
         accrued_at_delivery[i] = accrued_then;
         income[i] = received;

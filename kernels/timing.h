@@ -1,4 +1,5 @@
-// Work that runs ahead of a timed launch on a GPU. Neither kernel writes, unless `never` comes up.
+// Kernels that run just before a timed launch on a GPU. Each writes its result only if that equals `never`, which keeps
+// the compiler from removing the work.
 #include "lib/items.h"
 
 // Reads a buffer larger than the cache, so that a sample finds none of its data there, and no dirty line to flush.
@@ -8,7 +9,8 @@ KERNEL evict(INPUT(uint32) junk, uint32 never, OUTPUT(uint32) sink) {
     if (seen == never) *sink = seen;
 }
 
-// Keeps the device busy while the host queues the sample. It is bounded: waiting for the host can deadlock a profiler.
+// Keeps the device busy while the host queues the sample. It spins for a fixed count, because waiting for the host can
+// deadlock a profiler.
 KERNEL spin(uint32 turns, uint32 never, OUTPUT(uint32) sink) {
     uint32 state = thread_index() + 1;
     for (uint32 turn = 0; turn < turns; turn++) {

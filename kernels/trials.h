@@ -1,21 +1,22 @@
-// The trials by which a device earns its features. The host judges what these kernels return.
+// Kernels that test each of lib/features.h's features on a device before it is used. The host judges what they return.
 #include "lib/elementary.h"
 #include "lib/items.h"
 
-// With this, a device that can run nothing is told from one that fails a trial.
+// This uses no feature, so it tells a device that can run nothing from one that fails a trial.
 KERNEL try_nothing(OUTPUT(uint32) found) { found[item_index(0)] = item_index(0); }
 
-// The threads try the numbers whose bits are `first`, and each `stride` more up to `last`. Each returns the argument at
-// which the function was furthest from the language's own, and its value there. Below `least`, errors are absolute.
-// The two may be one instruction, so a little scatter breaks ties, and the host then gets a sample of the whole range.
+// The threads try the numbers whose bit patterns run from `first` to `last`, in steps of `stride`. Each thread returns
+// the argument at which `tried` was furthest from `standard`, and its value there. Errors are relative, or absolute for
+// values below `least`. The two may compile to the same instruction, so a little noise breaks ties and spreads the
+// sample.
 #define TRIAL(name, tried, standard) \
     KERNEL name(uint64 first, uint64 last, uint64 stride, uint32 threads, scalar least, OUTPUT(real) found) { \
         uint32 i = item_index(0); \
         real worst = -1, worst_x = 0, worst_y = 0; \
-        for (uint64 past = i * stride; past <= last - first; past += threads * stride) { \
-            real x = as_real((real_bits)(first + past)), y = tried(x), wanted = standard; \
-            real scatter = (real)(uint32)(past * 0x9E3779B97F4A7C15 >> 56) * (EPSILON / 1024); \
-            real error = smaller(fabs(y - wanted) / larger(fabs(wanted), least), (real)1) + scatter; \
+        for (uint64 offset = i * stride; offset <= last - first; offset += threads * stride) { \
+            real x = as_real((real_bits)(first + offset)), y = tried(x), wanted = standard; \
+            real noise = (real)(uint32)(offset * 0x9E3779B97F4A7C15 >> 56) * (EPSILON / 1024); \
+            real error = smaller(fabs(y - wanted) / larger(fabs(wanted), least), (real)1) + noise; \
             if (error > worst) worst = error, worst_x = x, worst_y = y; \
         } \
         found[i] = worst_x, found[threads + i] = worst_y; \

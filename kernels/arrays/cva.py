@@ -19,7 +19,7 @@ def _counts(problem: Problem) -> tuple[int, ...]:
 
 
 def temporary_bytes(launch: Launch) -> int:
-    """The draws and paths; and in a period, each trade's values, and each netting set's."""
+    """The memory for the draws and paths, and for one period's values of each trade and each netting set."""
     trades, assets, dates, netting_sets = _counts(launch.problem)
     reals = 4 * dates * (assets + 1) + 2 * ceil_div(dates, _PERIODS) * (trades + assets + netting_sets)
     return reals * launch.count * launch.problem.real().itemsize
@@ -30,7 +30,7 @@ def exposures(library: ArrayLibrary, problem: Problem, count: int) -> OnArrays:
     rate, correlation = problem.rounded("rate"), problem.rounded("correlation")
     common, own = math.sqrt(correlation), math.sqrt(1 - correlation)
     length, first_live = ceil_div(dates, _PERIODS), problem.tables["calendar"][:, 1]
-    # Trade n is on asset n mod `assets`. So in whole rounds of the assets, trades meet their spots with no gathering.
+    # Trade n is on asset n mod `assets`. A period starts at a multiple of `assets`, so spots broadcast with no gather.
     periods = [(start, min(int(first_live[start]), trades - 1) // assets * assets) for start in range(0, dates, length)]
     no_trades = library.constant(np.tile(np.array([0, 1, 0, 1, 0], problem.real), (-trades % assets, 1)))
     set_numbers = library.constant(np.arange(netting_sets, dtype=problem.real)[:, None])

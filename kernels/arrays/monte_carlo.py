@@ -10,7 +10,7 @@ from finbench.spec import ArrayLibrary, Launch, OnArrays, Problem
 
 
 def temporary_bytes(launch: Launch) -> int:
-    """The draws; and for an Asian option, their running sums and the spots."""
+    """The memory for the draws, and in an Asian option also for their running sums and the spots."""
     params = launch.problem.params
     arrays = 1 if params["payoff"] == "european" else 3
     return arrays * int(params["steps"]) * launch.count * launch.problem.real().itemsize

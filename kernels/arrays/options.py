@@ -5,14 +5,14 @@ from typing import Any
 
 from finbench.spec import ArrayLibrary, OnArrays, Problem
 
-# Added to a deviation that divides. With none, d1 is then as good as infinite, or 0 at the forward.
+# This is added to a deviation before dividing by it. If that is 0, d1 is then as good as infinite, or 0 at the forward.
 LEAST_DEVIATION = 1e-30
 _GREEKS = ("price", "delta", "gamma", "vega", "theta", "rho")
 _PEAK_DENSITY = 1 / math.sqrt(2 * math.pi)
 
 
 def positive_part(xp: Any, x: Any) -> Any:
-    """The libraries don't agree on `maximum` with a plain number.
+    """max(x, 0), written so because the libraries don't agree on `maximum` with a plain number.
 
     (x + |x|) / 2 won't do: a compiler that fuses x's last multiplication into the sum leaves its rounding error.
     """

@@ -23,8 +23,9 @@ typedef unsigned char code;
 
 // Work-groups that share their items are few and long, so each may have all the registers that it can use.
 #define KERNEL extern "C" __global__ void __launch_bounds__(WORK_GROUP_SIZE, SHARED_ITEMS)
-// The compiler is to use about this many registers for each thread, where its own choice is slower. That is said as a
-// number of blocks on each SM, and is ignored if the SM can't hold so many. Any SM holds 16, or 1,024 threads.
+// KERNEL_IN(registers) asks for about that many registers for each thread, where the compiler's own choice is slower.
+// CUDA takes that as a number of blocks for each SM, and ignores a number that is too high. So SM_HOLDS gives the most
+// blocks that this architecture's SM holds. Every SM holds at least 16 blocks and 1,024 threads.
 #if __CUDA_ARCH__ < 750 || __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000 || __CUDA_ARCH__ == 1030
 #define SM_HOLDS(threads) LESSER(32, 2048 / (threads))
 #elif __CUDA_ARCH__ == 890 || (__CUDA_ARCH__ >= 1100 && __CUDA_ARCH__ <= 1210)
@@ -41,7 +42,7 @@ typedef unsigned char code;
 #define LOCAL
 #define CONSTANT const
 #define COEFFICIENTS __device__ const scalar
-// An instruction has no room for a 64-bit number, so a const one takes two more to build, and this one takes a load.
+// A 64-bit constant doesn't fit in an instruction. COEFFICIENTS take two instructions to build, and these take a load.
 #define LOADED_COEFFICIENTS __constant__ scalar
 #define LOCAL_ARRAY __shared__
 #define RESTRICT __restrict__

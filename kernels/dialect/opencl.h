@@ -66,14 +66,14 @@ typedef LANES(uchar) code;
 #define as_real(x) JOIN(as_, LANES(SCALAR))(x)
 #define as_real_bits(x) JOIN(as_, LANES(SCALAR_BITS))(x)
 
-// Whether the code is for a GPU's threads, which keep the arrays of unrolled loops in registers.
+// ON_GPU is 1 if the code is for a GPU's threads, which keep the arrays of unrolled loops in registers.
 #if VECTOR_WIDTH == 1 && !defined(__x86_64__) && !defined(__aarch64__)
 #define ON_GPU 1
 #else
 #define ON_GPU 0
 #endif
 
-// Fused where the device can do so quickly. OpenCL's fma() is emulated on the others.
+// The compiler fuses this if the device has an instruction for it. Other devices would emulate OpenCL's fma().
 FUNCTION real fused(real a, real b, real c) { return a * b + c; }
 
 #if VECTOR_WIDTH == 1

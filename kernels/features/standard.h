@@ -15,8 +15,9 @@ FUNCTION real hardware_cos(real x) { return native_cos(x); }
 #endif
 
 #if HAS_ROOTS == FROM_STANDARD && FP64
-// There are native functions only for fp32, whose range is too small. So they get a number's first 20 bits of fraction,
-// and integers see to its exponent. A double's high word, less REBIAS, is a float's bits shifted right by 3.
+// There are native functions only for fp32, whose range is too small. So they get only a number's first 20 bits of
+// fraction, and integer arithmetic handles its exponent. A double's high word, minus REBIAS, is a float's bits shifted
+// right by 3.
 #define REBIAS ((1023u - 127) << 20)
 FUNCTION uint32 high_word(real x) { return (uint32)(as_real_bits(x) >> 32); }
 FUNCTION real widen(float x, uint32 exponent) {

@@ -1,7 +1,7 @@
 // Arithmetic whose fastest form depends on the device.
 #include "lib/features.h"
 
-// The 64-bit product's low word, and its high word.
+// Returns the low word of the 64-bit product, and writes its high word to `high`.
 FUNCTION word multiply_wide(uint32 a, word b, word *high) {
 #if HAS_WIDE_PRODUCT
     return hardware_wide_product(a, b, high);
@@ -27,7 +27,7 @@ FUNCTION real larger(real a, real b) { return a > b ? a : b; }
 #endif
 FUNCTION real smaller(real a, real b) { return a < b ? a : b; }
 
-// A polynomial whose `count` terms run from the lowest power up.
+// Evaluates a polynomial whose `count` terms run from the lowest power up.
 FUNCTION real horner(real x, CONSTANT scalar *terms, int count) {
     real sum = terms[count - 1];
 #pragma unroll
@@ -35,7 +35,8 @@ FUNCTION real horner(real x, CONSTANT scalar *terms, int count) {
     return sum;
 }
 
-// total + addend. Kahan's method: the caller adds what rounding `lost` to its next addend.
+// One step of Kahan summation. It returns total + addend, and writes the rounding error to `lost`, which the caller
+// adds to its next addend.
 FUNCTION real add_keeping(real total, real addend, real *lost) {
     real sum = total + addend;
     *lost = addend - (sum - total);
@@ -55,7 +56,7 @@ FUNCTION real inverse_root(real x) {
     return y + y * error * (REAL(0.5) + REAL(0.375) * error);
 }
 FUNCTION real root(real x) { return x * inverse_root(x); }
-// A constant factor costs nothing here.
+// Returns factor * sqrt(x). A constant factor costs nothing, because it folds into the last step's constants.
 FUNCTION real times_root(real factor, real x) {
     real y = rough_inverse_root(x), guess = x * y, error = 1 - guess * y;
     return guess * (factor + error * (factor * REAL(0.5) + factor * REAL(0.375) * error));

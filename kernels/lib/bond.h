@@ -10,15 +10,16 @@ enum { OK, NO_YIELD, NOT_CONVERGED };
 #define CLOSE (FP64 ? REAL(1e-9) : REAL(1e-4))
 // A geometric series whose last term is this near its first is summed as a straight line.
 #define FLAT (FP64 ? REAL(3e-8) : REAL(5e-4))
-// So many periods are quicker to walk through than to sum.
+// Up to this many periods are quicker to discount one at a time than to sum as a series.
 #define FEW_PERIODS 8
 
 typedef struct {
     Date issue, maturity;
     // Coupons fall on this day of the month, or on the month's last; 31 if maturity is a month's last day.
     int coupon_day, period_months, coupons_a_year, day_count;
-    // A period differs from a whole one only if an odd coupon starts or ends it. Under Act/365 and Act/360 all are odd,
-    // and under 30/360 those whose day February cuts short. The last one's number, or NEVER, and the gap between them.
+    // A period differs from a whole one only if an odd coupon starts or ends it. Under Act/365 and Act/360 every coupon
+    // is odd. Under 30/360 a coupon is odd if February is too short for its day. `last_odd` is the last odd coupon's
+    // number, or NEVER, and `odd_every` is the number of periods from one to the next.
     int last_odd, odd_every;
     // `day` is a day's length, unless the day count is Act/Act.
     real frequency, payment, day;
@@ -49,7 +50,7 @@ FUNCTION Date coupon_date(Bond b, int number) {
     return day_of_month(b.maturity.month - number * b.period_months, b.coupon_day);
 }
 
-// The first coupon after a date. One that falls on the date is the seller's.
+// The number of the first coupon after a date. A coupon that falls on the date is the seller's.
 FUNCTION int next_coupon(Bond b, Date date) {
     int number = (uint32)(b.maturity.month - date.month) * b.coupons_a_year / 12;
     return coupon_date(b, number).serial > date.serial ? number : number - 1;
@@ -74,14 +75,14 @@ FUNCTION int days_into(Bond b, Period p, Date date) { return days_between(p.star
 
 FUNCTION real accrued_in(Bond b, Period p, Date date) { return b.payment * (real)days_into(b, p, date) * p.day; }
 
-// The value of the flows that are still to come, what rounding has lost from it, and each one's value times its time;
-// and by how many days their periods are longer than whole ones.
+// The cash flows after some date. `value` is their value on that date, and `lost` is its rounding error. `timed` is the
+// sum of each flow's value times its time. `odd_days` is by how many days their periods are longer than whole ones.
 typedef struct { real value, lost, timed; int odd_days; } Flows;
 
-// Back from just after a coupon to the start of its period. `decay` is the period's discount factor less 1.
+// Adds a coupon to the flows, and discounts them to the start of its period. `decay` is that discount factor minus 1.
 FUNCTION Flows period_back(Flows f, real payment, real length, real decay) {
     real flow = payment * length, due = f.value + flow;
-    // fp32 forms the change apart from the value, and keeps what adding it loses: over hundreds of periods, a rounded
+    // In fp32 the change is computed separately and added by Kahan's method, because over hundreds of periods a rounded
     // discount factor would cost two digits.
     f.value = FP64 ? due + due * decay : add_keeping(f.value, flow + due * decay + (f.lost + f.lost * decay), &f.lost);
     f.timed += length * due;
@@ -89,37 +90,39 @@ FUNCTION Flows period_back(Flows f, real payment, real length, real decay) {
     return f;
 }
 
-// By how many days a period is longer than a whole one, after `seen` other odd ones. Under 30/360 these repeat with the
-// leap years, so `known` keeps eight of them from one of Newton's steps to the next: each plus 8, in four bits.
-FUNCTION int odd_days(Bond b, int number, uint32 seen, bool repeats, uint32 *known) {
-    int shift = 4 * (seen % 8), digit = *known >> shift & 15;
+// By how many days an odd period is longer than a whole one. `seen` counts the odd periods visited before it. Under
+// 30/360 the answers repeat with the leap years, so `cache` keeps eight of them between Newton's steps, each plus 8 in
+// four bits.
+FUNCTION int odd_days(Bond b, int number, uint32 seen, bool repeats, uint32 *cache) {
+    int shift = 4 * (seen % 8), digit = *cache >> shift & 15;
     if (digit) return digit - 8;
     int days = days_between(coupon_date(b, number + 1), coupon_date(b, number), b.day_count) - 30 * b.period_months;
-    if (repeats) *known |= (uint32)(days + 8) << shift;
+    if (repeats) *cache |= (uint32)(days + 8) << shift;
     return days;
 }
 
-// Back through the bond's last `count` periods, one at a time. The calendar stays out of the inner loop, where one
-// thread's use of it would hold up its neighbours.
-FUNCTION Flows walk_back(Bond b, Flows f, int count, real x, real whole_decay, bool repeats, uint32 *known) {
+// Discounts back through the bond's last `count` periods, one at a time. Date arithmetic stays out of the inner loop,
+// where it would make a GPU's threads diverge.
+FUNCTION Flows walk_back(Bond b, Flows f, int count, real x, real whole_decay, bool repeats, uint32 *cache) {
     int number = 0, odd = b.last_odd;
     for (uint32 seen = 0;; seen++) {
         int whole_until = min(odd - 1, count);
 #pragma unroll 1
         for (; number < whole_until; number++) f = period_back(f, b.payment, 1, whole_decay);
         if (number == count) return f;
-        int more = odd_days(b, number, seen, repeats, known);
-        real length = (real)(30 * b.period_months + more) * b.day;
+        int extra = odd_days(b, number, seen, repeats, cache);
+        real length = (real)(30 * b.period_months + extra) * b.day;
         f = period_back(f, b.payment, length, exp_less_one(-x * length));
-        f.odd_days += more;
+        f.odd_days += extra;
         if (++number > odd) odd += b.odd_every;
     }
 }
 
-// `times` runs of the same coupons, each of this length and decay, and then the principal. They are a geometric series.
+// Sums `times` repeats of a run of coupons as a geometric series, and adds the principal. `length` and `decay`
+// describe one run.
 FUNCTION Flows repeated(Flows run, real length, real decay, real times, real x) {
     real span = length * times, last_discount = exp_of_product(-x, span);
-    // Over the runs: the sum of their discount factors, and of each one's times its number.
+    // `sum` adds up the runs' discount factors, and `numbered` adds up each factor times its run's number.
     real numbered = times * (times - 1) / 2, sum = times - x * length * numbered;
     if (fabs(x * span) > FLAT) {
         real over_decay = reciprocal(decay);
@@ -131,20 +134,21 @@ FUNCTION Flows repeated(Flows run, real length, real decay, real times, real x) 
     return f;
 }
 
-// After how many periods their lengths repeat. Odd ones follow the leap years, whose rhythm a century's end breaks.
+// The number of periods after which their lengths repeat. Odd periods follow the cycle of leap years, which the end of
+// a century interrupts.
 FUNCTION int cycle_of(Bond b, Date settlement) {
     if (b.last_odd == NEVER) return 1;
     return settlement.month / 1200 == (b.maturity.month + 1) / 1200 ? 4 * b.coupons_a_year : NEVER;
 }
 
-// The flows after coupon `next`, on its date, at x = ln(1 + yield / frequency).
-FUNCTION Flows roll_back(Bond b, int next, int cycle, real x, uint32 *known) {
+// Values the flows after coupon `next`, on its date, at x = ln(1 + yield / frequency).
+FUNCTION Flows roll_back(Bond b, int next, int cycle, real x, uint32 *cache) {
     real whole_decay = exp_less_one(-x);
     // A long bond walks through one cycle, repeats that, and walks through the rest. One loop for both saves registers.
     int cycles = next > cycle + FEW_PERIODS ? (uint32)next / (uint32)cycle : 0, rest = next - cycles * cycle;
     Flows f = {(real)(cycles ? 0 : 100), 0, 0, 0};
     while (true) {
-        f = walk_back(b, f, cycles ? cycle : rest, x, whole_decay, cycle != NEVER && b.day_count < ACT_365, known);
+        f = walk_back(b, f, cycles ? cycle : rest, x, whole_decay, cycle != NEVER && b.day_count < ACT_365, cache);
         if (!cycles) return f;
         real length = cycle == 1 ? 1 : (real)(4 * 360 + f.odd_days) * b.day;
         f = repeated(f, length, cycle == 1 ? whole_decay : exp_less_one(-x * length), (real)cycles, x);
@@ -154,7 +158,7 @@ FUNCTION Flows roll_back(Bond b, int next, int cycle, real x, uint32 *known) {
 
 typedef struct { real yield, accrued, dirty_price; int outcome; } Solution;
 
-// Newton's method on ln(value / price), which is convex in x, and so needs no bracket.
+// Finds the yield by Newton's method on ln(value / price), which is convex in x, and so needs no bracket.
 FUNCTION Solution solve_yield(Bond b, Date settlement, real clean_price) {
     int next = next_coupon(b, settlement);
     Period p = period_of(b, next);
@@ -177,9 +181,9 @@ FUNCTION Solution solve_yield(Bond b, Date settlement, real clean_price) {
     s.outcome = NOT_CONVERGED;
     bool was_close = false;
     int cycle = cycle_of(b, settlement);
-    uint32 known = 0;
+    uint32 cache = 0;
     for (int evaluation = 0; evaluation < MOST_EVALUATIONS; evaluation++) {
-        Flows later = roll_back(b, next, cycle, x, &known);
+        Flows later = roll_back(b, next, cycle, x, &cache);
         real value = next_flow + later.value;
         real residual = log_of_ratio(value, price) - x * wait;
         if (was_close && fabs(residual) < CLOSE) {

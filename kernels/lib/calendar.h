@@ -16,12 +16,12 @@ FUNCTION Date date_of(int serial) {
 }
 
 FUNCTION int days_in_month(uint32 month) {
-    // The long months' bits are set. Of the multiples of 25, a leap year is a multiple of 16 too.
+    // 0x6B5 has a bit set for each month of 31 days. A year that 25 divides is a leap year only if 16 divides it too.
     uint32 year = month / 12 + 1, in_year = month % 12;
     return in_year != 11 ? 30 + (0x6B5 >> in_year & 1) : 28 + !(year & (year % 25 ? 3 : 15));
 }
 
-// That day of the month, or the month's last if it has fewer.
+// The date of a day in a month, or of the month's last day if the month is too short.
 FUNCTION Date day_of_month(uint32 month, int day) {
     uint32 year = month / 12;
     uint32 days_before = 1461 * year / 4 - year / 100 + year / 400 + (153 * (month % 12) + 2) / 5;

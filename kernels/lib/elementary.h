@@ -27,8 +27,8 @@
 #define EXPONENT_ONE ((scalar_bits)1 << FRACTION_BITS)
 #define NOT_A_NUMBER as_real((real_bits)(EXPONENT_ONE * (2 * EXPONENT_BIAS + 1) + EXPONENT_ONE / 2))
 
-// e^(a b): 0 below EXP_LOWEST and infinite above EXP_HIGHEST.
-// Taking the factors apart lets a fused multiply-add keep the digits that rounding a b would lose.
+// Returns e^(a b), or 0 if a b is below EXP_LOWEST, or infinity if it is above EXP_HIGHEST.
+// Passing the factors separately lets a fused multiply-add keep the digits that rounding a b would lose.
 FUNCTION real exp_of_product(real a, real b) {
     real x = a * b;
     // Adding ROUNDER, 1.5 * 2^FRACTION_BITS, leaves the nearest integer in the low bits.
@@ -42,12 +42,12 @@ FUNCTION real exp_of_product(real a, real b) {
     return x < EXP_LOWEST ? (real)0 : value;
 }
 
-// e^x - 1, with all its digits near 0.
+// Returns e^x - 1, as C's expm1 does, with full relative accuracy near 0.
 FUNCTION real exp_less_one(real x) {
     return fabs(x) < REAL(0.35) ? x * exp_polynomial(x) : exp_of_product(x, (real)1) - 1;
 }
 
-// ln(a / b), for positive, normal a and b. The quotient is never formed, so a near b loses no digits.
+// Returns ln(a / b), for positive, normal a and b. The quotient is never formed, so a near b loses no digits.
 FUNCTION real log_of_ratio(real a, real b) {
     // Bit patterns are logarithms to within 0.09 of a doubling, so `near` is within a factor 1.51 of a.
     real_bits gap = (as_real_bits(a) - as_real_bits(b) + EXPONENT_ONE / 2) & -EXPONENT_ONE;
@@ -57,7 +57,7 @@ FUNCTION real log_of_ratio(real a, real b) {
     return doublings * REAL(0.6931471805599453) + s * log_polynomial(s * s);
 }
 
-// The cosine and sine of 2 pi turns, for turns in [-1/2, 1/2].
+// Returns the cosine of 2 pi turns, and writes its sine to `sine`, for turns in [-1/2, 1/2].
 FUNCTION real cos_sin_of_turns(real turns, real *sine) {
     real complement = REAL(0.25) - fabs(turns);
     real square = complement * complement;

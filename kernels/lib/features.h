@@ -1,5 +1,6 @@
-// What a GPU may do faster than plain C says. A kernel asks `#if HAS_NAME`, and has a plain form for when it is 0.
-// The harness sets each macro to the file above that provides the feature, once the device has passed its trial.
+// Features are operations that a GPU may do faster than plain C. A kernel tests `#if HAS_NAME`, and has a plain form
+// too. Once a device has passed a feature's trial, the harness sets that macro to name the file in features/ that
+// provides it.
 //
 //   EXP2          fp32  hardware_exp2(x), for x up to 127. A result below the normal numbers may be 0.
 //   LOG2          fp32  hardware_log2(x), for positive, normal x. Near 1 its error is absolute, and not relative.

@@ -1,4 +1,4 @@
-// Passing between `real`, which may be a vector of items, and single numbers.
+// Conversions between `real`, which may be a vector of items, and `scalar`, which is one number.
 #include "lib/elementary.h"
 
 // One of a vector's items.

@@ -3,10 +3,11 @@
 #include "lib/features.h"
 
 #if ON_GPU
-// A work-group holds a row of 2,048 steps if it can. A node takes three numbers, and no GPU's thread has over 1 KiB.
-#define ROOM (FP64 ? 32 : 64)
-#define SHARE (WORK_GROUP_SIZE > 128 ? 16 : 2048 / WORK_GROUP_SIZE)
-#define WIDEST ((SHARE < ROOM ? SHARE : ROOM) + 1)
+// A work-group holds the row of a 2,048-step tree if it can. A node takes three numbers, and no GPU gives a thread more
+// than 1 KiB of registers.
+#define NODES_THAT_FIT (FP64 ? 32 : 64)
+#define NODES_WANTED (WORK_GROUP_SIZE > 128 ? 16 : 2048 / WORK_GROUP_SIZE)
+#define WIDEST ((NODES_WANTED < NODES_THAT_FIT ? NODES_WANTED : NODES_THAT_FIT) + 1)
 #define NARROWING (WORK_GROUP_SIZE <= 32 ? 8 : WIDEST / 8)
 #define UNROLL_NODES _Pragma("unroll")
 #elif VECTOR_WIDTH == 1
@@ -25,7 +26,7 @@
 #define LATTICE_SCRATCH (WIDEST * WORK_GROUP_SIZE)
 
 // Long runs pass through local memory, so that neighbouring threads touch neighbouring addresses of the row.
-// A run's width is odd, so no two threads meet in a bank.
+// A run's width is odd, so there are no bank conflicts.
 FUNCTION void load_run(real *run, uint32 width, GLOBAL real *row, uint32 last, LOCAL real *scratch) {
     UNROLL_NODES
     for (uint32 j = 0; j < width; j++) run[j] = row[min(WORK_GROUP_SIZE * j + thread_index(), last)];
@@ -48,7 +49,7 @@ FUNCTION void store_run(const real *run, uint32 width, GLOBAL real *row, uint32 
 #else
 #define LATTICE_SCRATCH (2 * WORK_GROUP_SIZE)
 
-// This thread's run of the window that starts at `row`. Nodes past number `last` repeat that one.
+// Loads this thread's run of the window that starts at `row`. Nodes past number `last` repeat that one.
 FUNCTION void load_run(real *run, uint32 width, GLOBAL real *row, uint32 last, LOCAL real *scratch) {
     UNROLL_NODES
     for (uint32 j = 0; j < width; j++) run[j] = row[min(thread_index() * width + j, last)];
@@ -66,7 +67,7 @@ FUNCTION void store_run(const real *run, uint32 width, GLOBAL real *row, uint32 
 }
 #endif
 
-// The last node of the thread before, and the first of the thread after. Past the row's ends they are some other node.
+// The last node of the thread before, and the first of the thread after. At the window's ends they are arbitrary.
 typedef struct { real before, after; } Neighbours;
 
 FUNCTION Neighbours neighbours_of(real first, real last, LOCAL real *scratch) {

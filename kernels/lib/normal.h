@@ -9,7 +9,7 @@ FUNCTION real tail_ratio(real d) {
     return t * tail_polynomial(8 * t - 1);
 }
 
-// amount * N(d), given density = amount * gaussian(d).
+// Returns amount * N(d), given density = amount * gaussian(d).
 FUNCTION real times_normal_cdf(real amount, real density, real d) {
     real tail = density * tail_ratio(d);
     return d > 0 ? amount - tail : tail;

@@ -4,7 +4,8 @@
 // 1 for a call and -1 for a put.
 FUNCTION real side_of(code type) { return 1 - 2 * to_real(to_signed_word(type)); }
 
-// Today's values of the asset and of the strike at expiry, the option's value with no volatility, and ln(asset / cash).
+// `asset` and `cash` are today's values of the underlying and of the strike, both delivered at expiry. `intrinsic` is
+// the option's value with no volatility, and `moneyness` is ln(asset / cash).
 typedef struct { real dividend_discount, asset, cash, intrinsic, moneyness; } Forward;
 
 FUNCTION Forward forward_of(real side, real spot, real strike, real expiry, real rate, real dividend) {
@@ -17,7 +18,7 @@ FUNCTION Forward forward_of(real side, real spot, real strike, real expiry, real
     return f;
 }
 
-// A variance of TINY stands for none.
+// `variance` is that of the log of the spot at expiry, or TINY if that is 0. `per_deviation` is 1 / sqrt(variance).
 typedef struct { real variance, per_deviation, d1, d2; } Spread;
 
 FUNCTION Spread spread_of(real moneyness, real variance) {

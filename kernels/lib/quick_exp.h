@@ -1,5 +1,5 @@
-// e^(a b), for a loop that does little else. The hardware's exponential is within two units in the last place, and
-// rounding its argument adds about |a b| more.
+// A faster e^(a b), for a loop that does little else. The hardware's exponential is within two units in the last place,
+// and rounding its argument adds about |a b| more.
 #include "lib/elementary.h"
 
 #if HAS_EXP2

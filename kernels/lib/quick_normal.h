@@ -3,7 +3,7 @@
 #include "lib/quick_exp.h"
 #include "lib/quick_polynomials.h"
 
-// spot N(d1) - cash N(d2), where spot e^(-d1^2/2) = cash e^(-d2^2/2), as it does in Black and Scholes's formula.
+// quick_price() is spot N(d1) - cash N(d2). It assumes that spot e^(-d1^2/2) = cash e^(-d2^2/2), as in Black-Scholes.
 #if HAS_EXP2
 FUNCTION real quick_cdf(real d) {
     real tail = hardware_exp2(log_tail_polynomial(fabs(d)));

@@ -1,7 +1,7 @@
 // Normal draws that depend only on the seed, the path and the step.
 #include "lib/elementary.h"
 
-// For a loop over draw_normals. In fp64 unrolling also shares the loading of the polynomials' coefficients.
+// Put this before a loop that calls draw_normals(). In fp64, unrolling also shares the loads of the coefficients.
 #if !ON_GPU
 #define UNROLL_DRAWS
 #elif FP64
@@ -30,20 +30,20 @@ FUNCTION Words philox(Words c, uint32 key0, uint32 key1) {
     return c;
 }
 
-// (x + 1/2) / 2^32: never 0, and small values keep their digits.
+// Maps a word to (x + 1/2) / 2^32, which is never 0, and in which small values keep their digits.
 #define UNIFORM(x) (to_real(x) * REAL(2.3283064365386963e-10) + REAL(1.1641532182693481e-10))
 
 // Box and Muller's pair, R(u0) cos(2 pi u1) and R(u0) sin(2 pi u1). Read as signed, x1 gives the same angle less a
 // whole turn, in the range where sine and cosine are most accurate.
 #if HAS_ROOTS && FP64
-// The fp64 unit holds this one, so integers reduce both arguments, and the root's last step takes in the factor 2.
+// fp64 throughput limits this version, so integers reduce both arguments, and the factor 2 is folded into the root.
 FUNCTION real box_muller(word x0, word x1, real *second) {
     // u is m 2^doublings, with m within a factor sqrt(2) of 1.
     real_bits u = as_real_bits(UNIFORM(x0));
     int doublings = ((int)(u >> 32) - 0x3FE6A09E) >> 20;
     real m = as_real(u - doublings * EXPONENT_ONE), s = (1 - m) * reciprocal(1 + m);
     real radius = times_root(1.4142135623730951, s * log_polynomial(s * s) - doublings * 0.6931471805599453);
-    // The angle less the nearest half turn. An odd number of those changes both signs.
+    // Subtract the nearest whole number of half turns from the angle. If that number is odd, both signs change.
     real turns = as_signed_word(2 * x1 + 1) * 1.1641532182693481e-10;
     radius = as_real(as_real_bits(radius) ^ (real_bits)((uint64)((x1 + 0x40000000u) & 0x80000000u) << 32));
     *second = radius * (turns * sine_polynomial(turns * turns));

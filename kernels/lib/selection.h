@@ -1,14 +1,14 @@
 // A work-group finds the highest of many numbers that aren't negative, exactly, and with no sorting and no atomics.
-// Such numbers are in the order of their bit patterns, so the lowest one that is wanted is found a digit at a time.
+// Such numbers sort as their bit patterns do, so radix selection finds the lowest wanted one a digit at a time.
 #include "lib/items.h"
 
 #define DIGIT_BITS 4
 #define DIGITS (1 << DIGIT_BITS)
-// A row of the threads' counts for each digit, with their total at its end.
+// Each digit has a row in the scratch, which holds each thread's count and then their total.
 #define COUNTS_ROW (WORK_GROUP_SIZE + 1)
 #define SELECTION_SCRATCH (DIGITS * COUNTS_ROW)
 
-// A thread loads a batch of values before it uses any, so that it waits once. Zeros make up the last batch.
+// A thread loads a batch of values before it uses any, so that it waits for memory once. Zeros pad the last batch.
 #define BATCH 16
 FUNCTION void load_batch(GLOBAL const scalar_bits *values, uint32 start, uint32 count, scalar_bits *batch) {
 #pragma unroll
@@ -52,13 +52,13 @@ FUNCTION void select_highest(GLOBAL const scalar *numbers, uint32 count, uint32 
     GLOBAL const scalar_bits *values = (GLOBAL const scalar_bits *)numbers;
     GLOBAL scalar_bits *found = (GLOBAL scalar_bits *)highest;
     scalar_bits lowest = bits_at_rank(values, count, wanted, scratch), batch[BATCH];
-    uint32 own = 0, place = 0, above = 0;
+    uint32 own_above = 0, place = 0, above = 0;
     for (uint32 i = thread_index(); i < count; i += BATCH * WORK_GROUP_SIZE) {
         load_batch(values, i, count, batch);
 #pragma unroll
-        for (uint32 n = 0; n < BATCH; n++) own += batch[n] > lowest;
+        for (uint32 n = 0; n < BATCH; n++) own_above += batch[n] > lowest;
     }
-    scratch[thread_index()] = own;
+    scratch[thread_index()] = own_above;
     local_barrier();
     for (uint32 thread = 0; thread < WORK_GROUP_SIZE; thread++) {
         place += thread < thread_index() ? scratch[thread] : 0;

@@ -1,4 +1,4 @@
-// Further streams of draws from one seed. Stream 0 is that of draw_normals().
+// Independent streams of normal draws from one seed. Stream 0 gives the same draws as draw_normals().
 #include "lib/random.h"
 
 FUNCTION Normals draw_from_stream(uint64 seed, uint64 first, word position, uint32 block, uint32 stream) {

@@ -1,4 +1,4 @@
-// A tridiagonal system of NODES rows whose pivots are all equal, shared by a work-group. Each thread holds a run of RUN
+// A work-group solves a tridiagonal system of NODES rows whose pivots are all equal. Each thread holds a run of RUN
 // rows. Elimination is then y[j] += lower y[j - 1], and substitution y[j] += upper y[j + 1].
 //
 // In each sweep a thread first finds what its run adds by itself. A scan turns those into what the runs before it carry
@@ -18,68 +18,71 @@
 #define UNROLL_SCAN _Pragma("unroll 1")
 #endif
 
-// The scans give what the runs before this thread's carry into it. `own` is what its own run adds, `reach` is the factor
-// across a run, and `place` is the thread's in the order of the sweep.
+// The scans give what the runs before this thread's carry into it. `own` is what its own run adds, `gain` is the factor
+// across a whole run, and `place` is the thread's position in the order of the sweep.
 #if HAS_SHUFFLE
-FUNCTION real scan_by_shuffles(real own, real reach, uint32 place, int way) {
+FUNCTION real scan_by_shuffles(real own, real gain, uint32 place, int direction) {
     UNROLL_SCAN
-    for (uint32 gap = 1; gap < WORK_GROUP_SIZE; gap *= 2, reach *= reach) {
-        own += (place >= gap ? reach : (real)0) * shuffle_from(own, thread_index() - way * gap);
+    for (uint32 gap = 1; gap < WORK_GROUP_SIZE; gap *= 2, gain *= gain) {
+        own += (place >= gap ? gain : (real)0) * shuffle_from(own, thread_index() - direction * gap);
     }
-    real carried = shuffle_from(own, thread_index() - way);
+    real carried = shuffle_from(own, thread_index() - direction);
     return place ? carried : (real)0;
 }
 #endif
 
-// Two rows, each after a row of zeros that stands for the threads before the first.
+// The scratch has two rows of sums. Each comes after a row of zeros, which stands for the threads before the first.
 #define SWEEPS_SCRATCH (4 * WORK_GROUP_SIZE)
 
 FUNCTION void prepare_sweeps(LOCAL real *scratch) {
     scratch[thread_index()] = scratch[2 * WORK_GROUP_SIZE + thread_index()] = 0;
 }
 
-// Each round gathers four threads' sums. Rounds take turns at the two rows, so that each needs only one barrier.
-FUNCTION real scan_in_local_memory(real own, real reach, uint32 place, uint32 *rounds, LOCAL real *scratch) {
+// Each round gathers four threads' sums. Rounds alternate between the two rows, so that each needs only one barrier.
+FUNCTION real scan_in_local_memory(real own, real gain, uint32 place, uint32 *rounds, LOCAL real *scratch) {
     UNROLL_SCAN
     for (uint32 gap = 1; gap < WORK_GROUP_SIZE; gap *= 4) {
         LOCAL real *mine = scratch + ((*rounds)++ % 2 * 2 + 1) * WORK_GROUP_SIZE + place;
         *mine = own;
         local_barrier();
-        // Starting from the thread before leaves this one's run out.
+        // The scan is exclusive, so it starts from the thread before this one.
         if (gap == 1) own = *--mine;
-        real power = reach;
+        real power = gain;
         UNROLL_SCAN
-        for (uint32 n = 1; n < 4; n++, power *= reach) {
+        for (uint32 n = 1; n < 4; n++, power *= gain) {
             if (n * gap < WORK_GROUP_SIZE) own += power * *(mine - n * gap);
         }
-        reach = power;
+        gain = power;
     }
     return own;
 }
 
-FUNCTION real scan(real own, real reach, int way, uint32 *rounds, LOCAL real *scratch) {
-    uint32 place = way > 0 ? thread_index() : WORK_GROUP_SIZE - 1 - thread_index();
+FUNCTION real scan(real own, real gain, int direction, uint32 *rounds, LOCAL real *scratch) {
+    uint32 place = direction > 0 ? thread_index() : WORK_GROUP_SIZE - 1 - thread_index();
 #if HAS_SHUFFLE
-    if (is_one_wave()) return scan_by_shuffles(own, reach, place, way);
+    if (is_one_wave()) return scan_by_shuffles(own, gain, place, direction);
 #endif
-    return scan_in_local_memory(own, reach, place, rounds, scratch);
+    return scan_in_local_memory(own, gain, place, rounds, scratch);
 }
 
-// `way` is 1 for a sweep up the rows, and -1 for one down.
-FUNCTION void sweep(real *y, real factor, int way, uint32 *rounds, LOCAL real *scratch) {
+// `direction` is 1 for a sweep up the rows, and -1 for one down.
+FUNCTION void sweep(real *y, real factor, int direction, uint32 *rounds, LOCAL real *scratch) {
     real carried = 0;
 #if WORK_GROUP_SIZE > 1
-    real reach = 1;
+    real gain = 1;
     UNROLL_RUN
-    for (int n = 0; n < RUN; n++) carried = y[way > 0 ? n : RUN - 1 - n] + (n ? factor * carried : (real)0), reach *= factor;
-    carried = scan(carried, reach, way, rounds, scratch);
+    for (int n = 0; n < RUN; n++) {
+        carried = y[direction > 0 ? n : RUN - 1 - n] + (n ? factor * carried : (real)0);
+        gain *= factor;
+    }
+    carried = scan(carried, gain, direction, rounds, scratch);
 #endif
     UNROLL_RUN
-    for (int n = 0; n < RUN; n++) carried = y[way > 0 ? n : RUN - 1 - n] += factor * carried;
+    for (int n = 0; n < RUN; n++) carried = y[direction > 0 ? n : RUN - 1 - n] += factor * carried;
 }
 
-// Leaves the solution times the pivot, which is 1 / ((1 - lower) (1 - upper)). Nothing flows through the ends, so each
-// sweep starts as if its first row's value went on for ever.
+// Replaces the right-hand side `y` with the solution times the pivot, which is 1 / ((1 - lower) (1 - upper)). Nothing
+// flows through the ends, so each sweep starts as if its first row's value went on for ever.
 FUNCTION void solve(real *y, real lower, real upper, LOCAL real *scratch) {
     // The two sweeps make an even number of rounds, so the next system starts at the first row too.
     uint32 rounds = 0;

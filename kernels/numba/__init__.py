@@ -1,1 +1,1 @@
-"""Multi-core CPU kernels. Each follows the C text of the same name."""
+"""Multi-core CPU kernels. Each follows the header of the same name in kernels/ or kernels/lib/."""

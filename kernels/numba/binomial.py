@@ -41,25 +41,25 @@ def put_price(
     growth = (rate - dividend) * dt
     discount_less_one = exp_less_one(-rate * dt)
     variance = volatility * volatility * dt
-    lost = growth * growth - variance * like(asset, 4 / steps)
-    move = math.sqrt(variance + lost) if lost > 0 else volatility * math.sqrt(dt)
+    shortfall = growth * growth - variance * like(asset, 4 / steps)
+    move = math.sqrt(variance + shortfall) if shortfall > 0 else volatility * math.sqrt(dt)
     move = larger(larger(move, abs(growth)), tiny(asset))
-    chance = exp_of_product(growth - move, one) * exp_less_one(-growth - move) / exp_less_one(-move - move)
-    up = (one + discount_less_one) * chance
+    up_chance = exp_of_product(growth - move, one) * exp_less_one(-growth - move) / exp_less_one(-move - move)
+    up = (one + discount_less_one) * up_chance
     down = (one - up) + discount_less_one
     up = (one - down) + discount_less_one
 
-    # Exercise values an even and an odd number of steps before expiry, apart, so that a step reads its own in a row.
+    # The exercise values for even and odd numbers of steps before expiry are stored apart, so each step's are adjacent.
     values, even, odd = scratch[: steps + 1], scratch[steps + 1 : 2 * steps + 2], scratch[2 * steps + 2 :]
     for j in range(steps + 1):
         net_rises = like(asset, 2 * j - steps)
         values[j] = even[j] = larger(cash - asset * exp_of_product(net_rises, move), tiny(asset))
         odd[j] = larger(cash - asset * exp_of_product(net_rises + one, move), tiny(asset))
-    for undone in range(1, steps + 1):
+    for back in range(1, steps + 1):
         if american:
-            step_back_or_exercise(values, steps - undone + 1, up, down, (odd if undone % 2 else even)[undone // 2 :])
+            step_back_or_exercise(values, steps - back + 1, up, down, (odd if back % 2 else even)[back // 2 :])
         else:
-            step_back(values, steps - undone + 1, up, down)
+            step_back(values, steps - back + 1, up, down)
     return like(asset, 0) if values[0] < like(asset, 1e6) * tiny(asset) else values[0]
 
 
@@ -78,9 +78,9 @@ def binomial(
     scratch: Any,
     american: Any,
 ) -> None:
-    room = scratch.size // count
+    scratch_length = scratch.size // count
     for i in prange(count):
         asset, cash = (spot[i], strike[i]) if is_put[i] else (strike[i], spot[i])
         paid, earned = (rate[i], dividend[i]) if is_put[i] else (dividend[i], rate[i])
-        mine = scratch[np.int64(i) * room :]
-        price[i] = put_price(np.int64(steps), american, asset, cash, expiry[i], paid, earned, volatility[i], mine)
+        rows = scratch[np.int64(i) * scratch_length :]
+        price[i] = put_price(np.int64(steps), american, asset, cash, expiry[i], paid, earned, volatility[i], rows)

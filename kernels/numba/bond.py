@@ -69,6 +69,7 @@ def coupon_date(b: Bond, number: int) -> Date:
 
 @compiled
 def next_coupon(b: Bond, date: Date) -> int:
+    """The number of the first coupon after a date. Coupons are numbered back from maturity, which is number 0."""
     number = (b.maturity.month - date.month) // b.period_months
     return number if coupon_date(b, number).serial > date.serial else number - 1
 
@@ -97,15 +98,17 @@ def accrued_in(b: Bond, p: Period, date: Date) -> Any:
 
 @inlined
 def period_back(value: Any, lost: Any, timed: Any, payment: Any, length: Any, decay: Any) -> tuple[Any, Any, Any]:
+    """Add a coupon to the flows, and discount them to the start of its period, by a factor of 1 + `decay`."""
     flow = payment * length
     due = value + flow
-    careful, lost = add_keeping(value, flow + due * decay + (lost + lost * decay))
+    compensated, lost = add_keeping(value, flow + due * decay + (lost + lost * decay))
     timed += length * due
-    return by_precision(value, careful, due + due * decay), lost, timed + timed * decay
+    return by_precision(value, compensated, due + due * decay), lost, timed + timed * decay
 
 
 @compiled
 def walk_back(b: Bond, value: Any, timed: Any, count: int, x: Any, whole_decay: Any) -> Flows:
+    """Discount back through the bond's last `count` periods, one at a time."""
     lost, odd, odd_days = like(x, 0), b.last_odd, 0
     for number in range(count):
         if number < odd - 1:
@@ -122,6 +125,7 @@ def walk_back(b: Bond, value: Any, timed: Any, count: int, x: Any, whole_decay: 
 
 @compiled
 def repeated(run: Flows, length: Any, times: Any, x: Any) -> tuple[Any, Any]:
+    """Sum `times` repeats of a run of coupons as a geometric series, and add the principal."""
     span = length * times
     last_discount, numbered = exp_of_product(-x, span), times * (times - like(x, 1)) / like(x, 2)
     total = times - x * length * numbered
@@ -135,6 +139,7 @@ def repeated(run: Flows, length: Any, times: Any, x: Any) -> tuple[Any, Any]:
 
 @inlined
 def cycle_of(b: Bond, settlement: Date) -> int:
+    """The number of periods after which their lengths repeat."""
     if b.last_odd == NEVER:
         return 1
     return 48 // b.period_months if settlement.month // 1200 == (b.maturity.month + 1) // 1200 else NEVER
@@ -142,6 +147,7 @@ def cycle_of(b: Bond, settlement: Date) -> int:
 
 @compiled
 def roll_back(b: Bond, upcoming: int, cycle: int, x: Any) -> Flows:
+    """Value the flows after coupon `upcoming`, on its date, at x = ln(1 + yield / frequency)."""
     whole_decay, value, timed = exp_less_one(-x), like(x, 100), like(x, 0)
     if upcoming > cycle + FEW_PERIODS:
         run = walk_back(b, timed, timed, cycle, x, whole_decay)

@@ -32,7 +32,7 @@ def days_in_month(month: int) -> int:
 
 @inlined
 def day_of_month(month: int, day: int) -> Date:
-    """That day of the month, or the month's last if it has fewer."""
+    """The date of a day in a month, or of the month's last day if the month is too short."""
     year = month // 12
     days_before = 1461 * year // 4 - year // 100 + year // 400 + (153 * (month % 12) + 2) // 5
     day = min(day, days_in_month(month))

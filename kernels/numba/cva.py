@@ -1,4 +1,4 @@
-"""Counterparty exposure by full revaluation. The steps and tables are those of kernels/cva.h."""
+"""Counterparty exposure by full revaluation. kernels/cva.h explains the kernels and their tables."""
 
 import math
 from typing import Any
@@ -13,7 +13,9 @@ from finbench.kernels.numba.primitives import compiled, larger, like
 from finbench.kernels.numba.random import draw_tile
 
 TILE = 128
+# The length of a trade's terms on one date, with room to spare for the C struct's padding.
 TERMS = 8
+# The columns of `calendar`.
 TIME, FIRST_LIVE, LOSS_WEIGHT = range(3)
 
 
@@ -22,17 +24,17 @@ def prepare(
 ) -> None:
     for job in range(np.int64(trades) * dates):
         trade, own = book[job % trades], terms[job * TERMS :]
-        side, strike, left = trade[1], trade[3], trade[4] - calendar[job // trades, TIME]
+        side, strike, years = trade[1], trade[3], trade[4] - calendar[job // trades, TIME]
         volatility = volatilities[job % trades % assets]
-        deviation = math.sqrt(larger(volatility * volatility * left, tiny(rate)))
-        log_cash, slope = log_of_ratio(strike, like(rate, 1)) - rate * left, side / deviation
+        deviation = math.sqrt(larger(volatility * volatility * years, tiny(rate)))
+        log_cash, slope = log_of_ratio(strike, like(rate, 1)) - rate * years, side / deviation
         own[0], own[1], own[2] = slope, like(rate, 0.5) * side * deviation - slope * log_cash, side * deviation
-        own[3], own[4], own[5] = strike * exp_of_product(-rate, left), side * trade[2], trade[0]
+        own[3], own[4], own[5] = strike * exp_of_product(-rate, years), side * trade[2], trade[0]
 
 
 @compiled
 def simulate_tile(
-    first: Any, seed: Any, row: Any, rate: Any, correlation: Any, volatilities: Any, calendar: Any, log_spots: Any
+    first: Any, seed: Any, stride: Any, rate: Any, correlation: Any, volatilities: Any, calendar: Any, log_spots: Any
 ) -> None:
     assets, dates, dt = volatilities.size, len(calendar), calendar[0, TIME]
     words, shocks = np.empty((4, TILE), np.uint32), np.zeros((assets, TILE), log_spots.dtype)
@@ -49,7 +51,7 @@ def simulate_tile(
                 a, b, target = (
                     common_draws[date - done],
                     own_draws[date - done],
-                    log_spots[(date * assets + asset) * row :],
+                    log_spots[(date * assets + asset) * stride :],
                 )
                 for i in range(TILE):
                     so_far[i] += common * a[i] + own * b[i]
@@ -61,7 +63,7 @@ def simulate(
     seed: Any,
     assets: Any,
     dates: Any,
-    row: Any,
+    stride: Any,
     rate: Any,
     correlation: Any,
     volatilities: Any,
@@ -69,14 +71,15 @@ def simulate(
     log_spots: Any,
     sets: Any,
 ) -> None:
-    for tile in prange(row // TILE):
+    for tile in prange(stride // TILE):
         start = np.int64(tile) * TILE
         own = log_spots[start:]
-        simulate_tile(first + np.uint64(start), seed, np.int64(row), rate, correlation, volatilities, calendar, own)
+        simulate_tile(first + np.uint64(start), seed, np.int64(stride), rate, correlation, volatilities, calendar, own)
 
 
 @compiled
 def add_trade(terms: Any, log_spot: Any, spot: Any, values: Any) -> None:
+    """Add one trade's value on each of a tile's paths to `values`."""
     slope, offset, gap, cash, weight = terms[0], terms[1], terms[2], terms[3], terms[4]
     for i in range(TILE):
         d1 = slope * log_spot[i] + offset
@@ -85,10 +88,13 @@ def add_trade(terms: Any, log_spot: Any, spot: Any, values: Any) -> None:
 
 
 @compiled
-def revalue_tile(first_live: Any, assets: Any, row: Any, sets: Any, terms: Any, log_spots: Any, exposures: Any) -> None:
+def revalue_tile(
+    first_live: Any, assets: Any, stride: Any, sets: Any, terms: Any, log_spots: Any, exposures: Any
+) -> None:
+    """Value the live trades on one date, net them by set, and store a tile's exposures."""
     trades, values, spot = terms.size // TERMS, np.zeros((sets, TILE), terms.dtype), np.empty(TILE, terms.dtype)
     for start in range(first_live, min(first_live + assets, trades)):
-        log_spot = log_spots[start % assets * row :]
+        log_spot = log_spots[start % assets * stride :]
         for i in range(TILE):
             spot[i] = exp_of_product(log_spot[i], like(spot[i], 1))
         for trade in range(start, trades, assets):
@@ -101,21 +107,21 @@ def revalue_tile(first_live: Any, assets: Any, row: Any, sets: Any, terms: Any, 
 
 
 def revalue(
-    trades: Any, assets: Any, row: Any, calendar: Any, terms: Any, log_spots: Any, exposures: Any, sets: Any
+    trades: Any, assets: Any, stride: Any, calendar: Any, terms: Any, log_spots: Any, exposures: Any, sets: Any
 ) -> None:
     dates, length = len(calendar), np.int64(trades) * TERMS
-    # Each thread gets a run of jobs, so the dates, which differ in their work, come round within it.
-    for job in prange(row // TILE * dates):
+    # Dates differ in their work, and each thread gets a run of jobs. So the date varies fastest, to balance the load.
+    for job in prange(stride // TILE * dates):
         start, date = np.int64(job) // dates * TILE, np.int64(job) % dates
-        counts = np.int64(calendar[date, FIRST_LIVE]), np.int64(assets), np.int64(row), np.int64(sets)
-        own, spots = terms[date * length : (date + 1) * length], log_spots[date * assets * row + start :]
-        revalue_tile(counts[0], counts[1], counts[2], counts[3], own, spots, exposures[date * row + start :])
+        counts = np.int64(calendar[date, FIRST_LIVE]), np.int64(assets), np.int64(stride), np.int64(sets)
+        own, spots = terms[date * length : (date + 1) * length], log_spots[date * assets * stride + start :]
+        revalue_tile(counts[0], counts[1], counts[2], counts[3], own, spots, exposures[date * stride + start :])
 
 
 def add_losses(
     count: Any,
     dates: Any,
-    row: Any,
+    stride: Any,
     unit: Any,
     calendar: Any,
     exposures: Any,
@@ -125,22 +131,24 @@ def add_losses(
     exposure_moments: Any,
     sets: Any,
 ) -> None:
-    for tile in prange(row // TILE):
+    for tile in prange(stride // TILE):
         start = np.int64(tile) * TILE
         stop = min(start + TILE, np.int64(count))
         for i in range(start, stop):
             loss[i] = 0
             for date in range(np.int64(dates)):
-                exposure[i, date] = exposures[date * row + i]
+                exposure[i, date] = exposures[date * stride + i]
                 loss[i] += calendar[date, LOSS_WEIGHT] * exposure[i, date]
         store_moments(loss[start:stop], loss_moments[4 * np.int64(tile) :])
         for date in range(np.int64(dates)):
-            store_moments(exposures[date * row :][start:stop], exposure_moments[4 * (np.int64(tile) * dates + date) :])
+            store_moments(
+                exposures[date * stride :][start:stop], exposure_moments[4 * (np.int64(tile) * dates + date) :]
+            )
 
 
 @compiled
 def keep_highest(values: Any, heap: Any) -> None:
-    """The heap has the lowest of those that it keeps on top."""
+    """Fill `heap` with the highest of the values. It is a min-heap, so the lowest of them comes first."""
     for place in range(heap.size):
         heap[place] = 0
     for value in values:
@@ -155,6 +163,6 @@ def keep_highest(values: Any, heap: Any) -> None:
         heap[place] = value
 
 
-def find_tails(count: Any, row: Any, wanted: Any, exposures: Any, tails: Any, sets: Any) -> None:
+def find_tails(count: Any, stride: Any, wanted: Any, exposures: Any, tails: Any, sets: Any) -> None:
     for date in prange(len(tails)):
-        keep_highest(exposures[np.int64(date) * row :][:count], tails[date])
+        keep_highest(exposures[np.int64(date) * stride :][:count], tails[date])

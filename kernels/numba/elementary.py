@@ -11,11 +11,13 @@ from finbench.kernels.numba.primitives import as_bits, as_real, by_precision, fu
 
 @inlined
 def constant(model: Any, fp32: float, fp64: float) -> Any:
+    """A constant that depends on the precision, in the type of `model`."""
     return like(model, by_precision(model, fp32, fp64))
 
 
 @inlined
 def exp_of_product(a: Any, b: Any) -> Any:
+    """e^(a·b), with the digits that rounding a·b would lose."""
     x = a * b
     rounder = constant(x, 1.5 * 2.0**23 + 127, 1.5 * 2.0**52 + 1023)
     shifted = x * like(x, 1.4426950408889634) + rounder
@@ -31,11 +33,13 @@ def exp_of_product(a: Any, b: Any) -> Any:
 
 @inlined
 def tiny(model: Any) -> Any:
+    """A positive number that is negligible, but far from the subnormal numbers."""
     return constant(model, 1e-30, 1e-280)
 
 
 @inlined
 def exp_less_one(x: Any) -> Any:
+    """e^x − 1, with full relative accuracy near 0."""
     if abs(x) < like(x, 0.35):
         return x * polynomial(x, fits.EXP_FP32, fits.EXP_FP64)
     return exp_of_product(x, like(x, 1)) - like(x, 1)
@@ -43,6 +47,7 @@ def exp_less_one(x: Any) -> Any:
 
 @inlined
 def log_of_ratio(a: Any, b: Any) -> Any:
+    """ln(a / b), for positive, normal a and b."""
     fraction_bits = by_precision(a, 23, 52)
     one = 1 << fraction_bits
     bits = as_bits(b)
@@ -55,6 +60,7 @@ def log_of_ratio(a: Any, b: Any) -> Any:
 
 @inlined
 def cos_sin_of_turns(turns: Any) -> tuple[Any, Any]:
+    """The cosine and the sine of 2π·turns, for turns from −1/2 to 1/2."""
     complement = like(turns, 0.25) - abs(turns)
     square = complement * complement
     sine = math.copysign(polynomial(square, fits.COSINE_FP32, fits.COSINE_FP64), turns)

@@ -36,16 +36,16 @@ def greeks(
         discount, asset, cash, intrinsic, moneyness = forward_of(side, spot[i], strike[i], years, rate[i], dividend[i])
         variance, per_deviation, d1, d2 = spread_of(moneyness, sigma * sigma * years)
 
-        bell = gaussian(d1)
-        asset_share = side * times_normal_cdf(one, bell, side * d1)
+        density = gaussian(d1)
+        asset_share = side * times_normal_cdf(one, density, side * d1)
         cash_term = side * cash * times_normal_cdf(one, gaussian(d2), side * d2)
         asset_term = asset * asset_share
-        # N'(d1) / (volatility · sqrt(expiry)), and 0 with no variance.
-        curvature = like(one, 0.3989422804014327) * bell * per_deviation if variance > tiny(one) else like(one, 0)
+        # This is N'(d1) / (volatility · sqrt(expiry)), or 0 if there is no variance.
+        curvature = like(one, 0.3989422804014327) * density * per_deviation if variance > tiny(one) else like(one, 0)
 
         theta[i] = dividend[i] * asset_term - rate[i] * cash_term - like(one, 0.5) * asset * curvature * sigma * sigma
         gamma[i] = discount * curvature / spot[i]
         price[i] = larger(asset_term - cash_term, intrinsic) if variance > tiny(one) else intrinsic
         delta[i] = discount * asset_share
-        vega[i] = asset * like(one, 0.3989422804014327) * bell * math.sqrt(years)
+        vega[i] = asset * like(one, 0.3989422804014327) * density * math.sqrt(years)
         rho[i] = years * cash_term

@@ -29,30 +29,30 @@ def first_guess(x: Any, c: Any, rest: Any) -> Any:
     per_sum = one / (two * c + m)
     below, above = c * (c + one + m) * per_sum, rest * (c + m) * per_sum
     d1 = rough_quantile((two * c * c - m * (rest - c)) * per_sum, like(x, 4) * below * above)
-    reach = abs(d1) + math.sqrt(d1 * d1 + two * x + tiny(x))
-    return two * x / reach if d1 < like(x, 0) else reach
+    width = abs(d1) + math.sqrt(d1 * d1 + two * x + tiny(x))
+    return two * x / width if d1 < like(x, 0) else width
 
 
 @inlined
-def halley_step(s: Any, x: Any, way: Any, target: Any) -> Any:
+def halley_step(s: Any, x: Any, sign: Any, target: Any) -> Any:
     one, half = like(x, 1), like(x, 0.5)
     per_s = one / s
     d1 = half * s - x * per_s
     d2 = d1 - s
-    bell = gaussian(d1)
-    value = larger(times_normal_cdf(one, bell, way * d1) - way * bell * tail_ratio(d2), tiny(x))
-    slope = way * like(x, 0.3989422804014327) * bell
+    density = gaussian(d1)
+    value = larger(times_normal_cdf(one, density, sign * d1) - sign * density * tail_ratio(d2), tiny(x))
+    slope = sign * like(x, 0.3989422804014327) * density
     gap, bend = log_of_ratio(value, target), d1 * d2 * per_s
-    divisor = way * (slope + half * gap * (slope - bend * value))
-    return s - way * gap * value / larger(divisor, like(x, 0.25) * way * slope)
+    divisor = sign * (slope + half * gap * (slope - bend * value))
+    return s - sign * gap * value / larger(divisor, like(x, 0.25) * sign * slope)
 
 
 @inlined
 def deviation_of(x: Any, c: Any, rest: Any) -> Any:
-    way, target = like(x, 1) if c < rest else like(x, -1), smaller(c, rest)
-    # Written out, because a loop here would keep the loop over options from vectorising.
-    s = halley_step(halley_step(first_guess(x, c, rest), x, way, target), x, way, target)
-    return halley_step(s, x, way, target) if by_precision(x, False, True) else s
+    sign, target = like(x, 1) if c < rest else like(x, -1), smaller(c, rest)
+    # The steps are written out, because a loop here would keep the loop over options from vectorising.
+    s = halley_step(halley_step(first_guess(x, c, rest), x, sign, target), x, sign, target)
+    return halley_step(s, x, sign, target) if by_precision(x, False, True) else s
 
 
 def implied_vol(
@@ -77,10 +77,10 @@ def implied_vol(
         headroom = (asset if side > zero else cash) - price[i]
         headroom = headroom if expiry[i] > zero else zero
 
-        verdict = OK if headroom > like(zero, 0.5) * rounding else ABOVE_MAXIMUM
-        verdict = verdict if time_value > rounding else BELOW_INTRINSIC if time_value < -rounding else NO_TIME_VALUE
+        status = OK if headroom > like(zero, 0.5) * rounding else ABOVE_MAXIMUM
+        status = status if time_value > rounding else BELOW_INTRINSIC if time_value < -rounding else NO_TIME_VALUE
 
-        per_most = like(zero, 1) / (time_value + headroom)
-        volatility = deviation_of(abs(moneyness), time_value * per_most, headroom * per_most) / math.sqrt(expiry[i])
-        implied_volatility[i] = volatility if verdict == OK else like(zero, math.nan)
-        outcome[i] = verdict
+        per_bound = like(zero, 1) / (time_value + headroom)
+        volatility = deviation_of(abs(moneyness), time_value * per_bound, headroom * per_bound) / math.sqrt(expiry[i])
+        implied_volatility[i] = volatility if status == OK else like(zero, math.nan)
+        outcome[i] = status

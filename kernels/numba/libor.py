@@ -10,13 +10,14 @@ from finbench.kernels.numba.moments import store_moments
 from finbench.kernels.numba.primitives import compiled, larger, like
 from finbench.kernels.numba.random import draw_tile
 
-# Paths that advance together. The loops over them vectorise.
+# This many paths advance together, and the loops over them vectorise.
 TILE = 128
 RATES, RESETS, TENOR, NOTIONAL = 80, 40, 0.25, 100
 
 
 @compiled
 def reset(vol: Any, u: Any, sums: Any) -> None:
+    """Take one rate through one reset on a tile of paths, and add its term of the drift to that reset's sums."""
     one, scale, half_vol = like(vol, 1), like(vol, TENOR) * vol, like(vol, 0.5) * vol
     for p in range(TILE):
         sums[p] = total = sums[p] + vol * u[p] / (one + u[p])
@@ -25,6 +26,7 @@ def reset(vol: Any, u: Any, sums: Any) -> None:
 
 @compiled
 def undo_reset(vol: Any, u: Any, adjoint: Any, sums: Any, sum_adjoints: Any) -> None:
+    """Undo one rate's reset on a tile of paths, and carry the rate's adjoint back through it."""
     one, scale, half_vol = like(vol, 1), like(vol, TENOR) * vol, like(vol, 0.5) * vol
     for p in range(TILE):
         u[p] *= exp_of_product(scale, half_vol - sums[p])
@@ -38,7 +40,7 @@ def undo_reset(vol: Any, u: Any, adjoint: Any, sums: Any, sum_adjoints: Any) -> 
 
 @compiled
 def settle(last: Any, value: Any, adjoints: Any) -> None:
-    """One path's value, and its change per unit of the log of each last rate."""
+    """From one path's last rates, store its value and the value's derivative by the log of each rate."""
     one, tenor = like(last[0], 1), like(last[0], TENOR)
     discounted, bond, annuity, payoff = like(one, NOTIONAL), one, like(one, 0), like(one, 0)
     for i in range(RESETS):

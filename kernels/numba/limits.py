@@ -1,4 +1,4 @@
-"""Small kernels that find what the hardware can do, as kernels/limits.h does."""
+"""Small kernels that measure the memory bandwidth and the peak rate of arithmetic, as kernels/limits.h does."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ def four_steps(x: Any, factor: Any, addend: Any) -> Any:
 
 @compiled
 def advance(rounds: Any, factor: Any, addend: Any, source: Any, target: Any) -> None:
-    """Short chains, so that the CPU overlaps several turns of the inner loop."""
+    """Apply 32 × `rounds` multiply-adds to each item, in chains short enough for the CPU to overlap several."""
     for i in range(target.size):
         target[i] = source[i]
     for _ in range(4 * rounds):

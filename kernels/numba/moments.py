@@ -13,19 +13,20 @@ RUN = 32
 
 @compiled
 def _sums(values: Any, centre: float) -> tuple[float, float]:
-    """Of the distances from the centre, and of their squares."""
-    distances = squares = 0.0
+    """The sum of the values' deviations from the centre, and the sum of their squares."""
+    deviations = squares = 0.0
     for start in range(0, values.size, RUN):
-        own_distances = own_squares = 0.0
+        run_deviations = run_squares = 0.0
         for value in values[start : start + RUN]:
-            own_distances += value - centre
-            own_squares += (value - centre) * (value - centre)
-        distances, squares = distances + own_distances, squares + own_squares
-    return distances, squares
+            run_deviations += value - centre
+            run_squares += (value - centre) * (value - centre)
+        deviations, squares = deviations + run_deviations, squares + run_squares
+    return deviations, squares
 
 
 @compiled
 def store_moments(values: Any, moments: Any) -> None:
+    """Store the number of values, a centre, the sum of deviations from it, and the root of their sum of squares."""
     centre = np.float64(like(values[0], _sums(values, 0.0)[0] / values.size))
     deviations, squares = _sums(values, centre)
     moments[0] = values.size

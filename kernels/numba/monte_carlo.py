@@ -11,7 +11,7 @@ from finbench.kernels.numba.moments import store_moments
 from finbench.kernels.numba.primitives import add_keeping, compiled, inlined, larger, like
 from finbench.kernels.numba.random import box_muller, draw_words
 
-# Paths that advance together, two steps at a time. The loops over them vectorise, and their data stays in L1.
+# This many paths advance together, two steps at a time. The loops over them vectorise, and their data stays in L1.
 TILE = 256
 EUROPEAN, ASIAN, GEOMETRIC_ASIAN = range(3)
 
@@ -50,7 +50,7 @@ def observe(payoff_kind: Any, m: Model, step: Any, draws: Any, totals: Any, lost
 
 @compiled
 def walk(payoff_kind: Any, m: Model, seed: Any, first: Any, steps: Any, growths: Any) -> None:
-    """For each path, what the option pays on, discounted, over the first spot."""
+    """Store in `growths` each path's last or average spot, discounted and divided by the first spot."""
     words, sums = np.empty((4, growths.size), np.uint32), np.zeros((4, growths.size), growths.dtype)
     x0, x1, x2, x3 = words[0], words[1], words[2], words[3]
     midway, draws, totals, lost = sums[0], sums[1], sums[2], sums[3]

@@ -27,7 +27,10 @@ def times_normal_cdf(amount: Any, density: Any, d: Any) -> Any:
 
 @inlined
 def times_quick_cdf(amount: Any, density: Any, d: Any) -> Any:
-    """The same, to an absolute epsilon in N. See kernels/lib/quick_normal.h."""
+    """amount · N(d), given density = amount · gaussian(d). It is faster than times_normal_cdf.
+
+    The error in N is an absolute epsilon, so the far tail loses its digits.
+    """
     t = like(d, 1) / (like(d, 4) + abs(d))
     tail = density * t * polynomial(like(d, 8) * t - like(d, 1), fits.SHORT_TAIL_FP32, fits.SHORT_TAIL_FP64)
     return amount - tail if d > like(d, 0) else tail

@@ -9,13 +9,17 @@ from finbench.kernels.numba.primitives import inlined, larger, like
 
 @inlined
 def side_of(model: Any, is_put: Any) -> Any:
-    """1 for a call and -1 for a put."""
+    """1 for a call and -1 for a put, in the type of `model`."""
     return like(model, -1) if is_put else like(model, 1)
 
 
 @inlined
 def forward_of(side: Any, spot: Any, strike: Any, expiry: Any, rate: Any, dividend: Any) -> tuple[Any, ...]:
-    """The dividend's discount, today's values of the asset and the strike, the intrinsic value, ln(asset / cash)."""
+    """The fields of Forward in kernels/lib/option.h.
+
+    They are the dividend's discount factor, today's values of the asset and of the strike, the option's value with no
+    volatility, and ln(asset / cash).
+    """
     dividend_discount = exp_of_product(-dividend, expiry)
     asset = spot * dividend_discount
     cash = strike * exp_of_product(-rate, expiry)
@@ -25,7 +29,7 @@ def forward_of(side: Any, spot: Any, strike: Any, expiry: Any, rate: Any, divide
 
 @inlined
 def spread_of(moneyness: Any, variance: Any) -> tuple[Any, ...]:
-    """The variance, where `tiny` stands for none; one over its root; d1 and d2."""
+    """The variance, raised to `tiny` if it is less; the reciprocal of its root; d1; and d2."""
     variance = larger(variance, tiny(variance))
     per_deviation = like(variance, 1) / math.sqrt(variance)
     half = like(variance, 0.5) * variance

@@ -26,6 +26,7 @@ def inlined(function: Function) -> Function:
 
 
 def compiled(function: Function) -> Function:
+    """Compile a function that kernels call, with the kernels' own options."""
     return cast(Function, numba.njit(**OPTIONS)(function))
 
 
@@ -96,6 +97,6 @@ def smaller(a: Any, b: Any) -> Any:
 
 @inlined
 def add_keeping(total: Any, addend: Any) -> tuple[Any, Any]:
-    """The sum, and what rounding lost of it. Kahan's method adds that to the next addend."""
+    """One step of Kahan summation: the sum, and its rounding error, which the caller adds to its next addend."""
     result = total + addend
     return result, addend - (result - total)

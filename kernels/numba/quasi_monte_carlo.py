@@ -11,13 +11,14 @@ from finbench.kernels.numba.elementary import exp_of_product, log_of_ratio
 from finbench.kernels.numba.primitives import add_keeping, compiled, inlined, larger, like, polynomial
 from finbench.kernels.numba.random import uniform
 
-# Paths that advance together. The loops over them vectorise.
+# This many paths advance together, and the loops over them vectorise.
 TILE = 256
 REPLICATES, RUN, SLOTS = 16, 32, 13
 
 
 @compiled
 def make_run(first_number: Any, directions: Any, points: Any) -> None:
+    """Store RUN successive Sobol points, in Gray-code order."""
     dimensions, last_code = directions.shape[1], 0
     x = np.zeros(dimensions, np.uint32)
     for n in range(RUN):
@@ -40,6 +41,7 @@ def make_points(first: Any, runs: Any, dimensions: Any, directions: Any, points:
 
 @inlined
 def inverse_normal(model: Any, x: Any) -> Any:
+    """The normal quantile of (x + 1/2) / 2³², in the type of `model`."""
     bits, one = np.int32(x), like(model, 1)
     tail, centred = uniform(model, np.int32(bits ^ bits >> 31)), uniform(model, np.int32(bits ^ -(2**31)))
     t = one / (like(model, 10) - log_of_ratio(like(model, 4) * tail * (one - tail), one))
@@ -50,12 +52,14 @@ def inverse_normal(model: Any, x: Any) -> Any:
 
 @compiled
 def fill_in(words: Any, weight: Any, deviation: Any, left: Any, right: Any, level: Any) -> None:
+    """Place one date of the Brownian bridge between the levels `left` and `right`, on a tile of paths."""
     for i in range(TILE):
         level[i] = left[i] + weight * (right[i] - left[i]) + deviation * inverse_normal(weight, words[i])
 
 
 @compiled
 def observe(geometric: Any, level: Any, totals: Any, lost: Any) -> None:
+    """Add a date to each path's total: its log for a geometric average, and otherwise its spot."""
     if geometric:
         for i in range(TILE):
             totals[i], lost[i] = add_keeping(totals[i], lost[i] + level[i])
@@ -66,7 +70,11 @@ def observe(geometric: Any, level: Any, totals: Any, lost: Any) -> None:
 
 @compiled
 def averages(geometric: Any, replicate: Any, ends: Any, points: Any, shifts: Any, spans: Any, slots: Any) -> Any:
-    """Of a tile whose first path is of that replicate. `ends` is the start, the end and the deviation."""
+    """The average spots of a tile's paths, discounted and divided by the first spot.
+
+    `replicate` is the first path's. `ends` holds the logs of the first and last spots with no volatility, and the
+    standard deviation at expiry.
+    """
     dimensions, words = slots.size, np.empty(TILE + REPLICATES, np.uint32)
     levels, totals, lost = (
         np.empty((SLOTS, TILE), spans.dtype),

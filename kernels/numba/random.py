@@ -40,6 +40,7 @@ def draw_words(seed: Any, first: Any, block: Any, x0: Any, x1: Any, x2: Any, x3:
 
 @inlined
 def uniform(model: Any, x: Any) -> Any:
+    """(x + 1/2) / 2³², in the type of `model`."""
     return like(model, x) * like(model, 2.0**-32) + like(model, 2.0**-33)
 
 

@@ -71,7 +71,7 @@ def repo(
         )
         term = like(rate, delivery[i] - settlement[i]) / like(rate, 360)
         growth = one + rate * term
-        # The quoted price is the repriced one without its rounding, which an overnight rate would magnify.
+        # This uses the quoted price, because an overnight rate would magnify the rounding in the repriced one.
         funded = clean_price[i] + accrued[i] - income[i] if outcome[i] == OK else like(rate, math.nan)
         income_at_delivery[i] = income[i] * growth
         dirty_forward[i] = funded * growth
