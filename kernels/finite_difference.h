@@ -114,7 +114,7 @@ FUNCTION void walk_back(Put put, real expiry, uint32 steps, real lower, real upp
 
 // The grid's half-width in the log of the spot, which is five standard deviations. The Greeks of a grid narrower than
 // 0.01 lose digits, so it widens towards that, but only half-way to the payoff's kink.
-FUNCTION real half_width(Put put, real expiry, real deviation) {
+FUNCTION real grid_half_width(Put put, real expiry, real deviation) {
     real drift = (put.rate - put.asset_yield) * expiry;
     real to_kink = fabs(log_of_ratio(put.asset, put.cash) + (AMERICAN ? smaller(drift, (real)0) : drift));
     real least = larger(smaller(REAL(0.5) * to_kink, (real)REAL(0.01)), (real)REAL(1e-10));
@@ -146,7 +146,7 @@ finite_difference(uint64 first, uint32 count, uint32 steps, INPUT(code) type, IN
         put.base = larger(larger(last.level, AMERICAN ? put.cash - put.asset : (real)0), (real)0);
 
         real deviation = volatility[i] * sqrt(expiry[i]);
-        real spacing = half_width(put, expiry[i], deviation) * (REAL(2.0) / NODES);
+        real spacing = grid_half_width(put, expiry[i], deviation) * (REAL(2.0) / NODES);
         real up = exp_less_one(spacing), down = exp_less_one(-spacing);
         // A half-step puts these weights on the nodes above and below. They leave the forward unchanged.
         real both = deviation * deviation / (spacing * spacing * (scalar)(2 * steps));

@@ -27,7 +27,7 @@ def find_exercise(terms: Any, share_of_expiry: Any) -> None:
 
 
 @inlined
-def half_width(option: Any, deviation: Any, american: Any) -> Any:
+def grid_half_width(option: Any, deviation: Any, american: Any) -> Any:
     """The grid's half-width in the log of the spot."""
     drift = (option[RATE] - option[ASSET_YIELD]) * option[EXPIRY]
     to_kink = abs(log_of_ratio(option[ASSET], option[CASH]) + (smaller(drift, 0) if american else drift))
@@ -41,7 +41,7 @@ def find_weights(terms: Any, volatility: Any, nodes: Any, steps: Any, american: 
     one, two = like(terms[0], 1), like(terms[0], 2)
     for i in range(TILE):
         deviation = volatility[i] * math.sqrt(terms[EXPIRY + i])
-        terms[SPACING + i] = spacing = half_width(terms[i:], deviation, american) * like(one, 2 / nodes)
+        terms[SPACING + i] = spacing = grid_half_width(terms[i:], deviation, american) * like(one, 2 / nodes)
         both = deviation * deviation / (spacing * spacing * like(one, 2 * steps))
         above = both / (two + exp_less_one(spacing))
         below = both - above
