@@ -37,10 +37,10 @@ def kernel_in(real: type) -> Any:
     return prices
 
 
-def make(problem: Problem, count: int) -> Callable[..., None]:
+def make(problem: Problem, count: int, stream: Any) -> Callable[..., None]:
     prices, blocks = kernel_in(problem.real), math.ceil(count / THREADS)
 
-    def launch(stream: Any, **buffers: Any) -> None:
+    def launch(**buffers: Any) -> None:
         names = ("type", "spot", "strike", "expiry", "rate", "dividend", "volatility", "price")
         prices[blocks, THREADS, stream](*(buffers[name] for name in names))
 

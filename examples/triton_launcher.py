@@ -31,13 +31,13 @@ def prices(types, spots, strikes, expiries, rates, dividends, volatilities, resu
     tl.store(results + items, tl.maximum(0.5 * (straddle + forward), 0))
 
 
-def make(problem: Problem, count: int) -> Callable[..., None]:
-    grid = (triton.cdiv(count, TILE),)
+def make(problem: Problem, count: int, stream: Any) -> Callable[..., None]:
+    grid, in_torch = (triton.cdiv(count, TILE),), torch.cuda.ExternalStream(int(stream.handle))
 
-    def launch(stream: Any, **buffers: Any) -> None:
+    def launch(**buffers: Any) -> None:
         names = ("type", "spot", "strike", "expiry", "rate", "dividend", "volatility", "price")
         # Triton launches on PyTorch's current stream, which must be the one that finbench times.
-        with torch.cuda.stream(torch.cuda.ExternalStream(int(stream.handle))):
+        with torch.cuda.stream(in_torch):
             prices[grid](*(torch.from_dlpack(buffers[name]) for name in names), tile=TILE)
 
     return launch

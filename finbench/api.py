@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, ParamSpec, Protocol
 
 from finbench.errors import DeviceError
 from finbench.hardware.device import Device
-from finbench.jobs.options import Names, Options, PathName
+from finbench.jobs.options import ALL, Names, Options, PathName
+from finbench.names import suggestion
 from finbench.records.comparison import Comparison
 from finbench.records.prices import Prices
 from finbench.records.result import Run
@@ -54,6 +55,8 @@ def run(benchmarks: Names, **options: Any) -> Run:
     """
     from finbench.jobs.start import starting
 
+    if unknown := [name for name in options if name not in ALL]:
+        raise TypeError(f"run() got an unexpected keyword argument {unknown[0]!r}.{suggestion(unknown[0], ALL)}")
     with starting(benchmarks, Options(**options), None) as (_, make_runner):
         runner = make_runner()
         runner.execute()

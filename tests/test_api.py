@@ -1,3 +1,4 @@
+import inspect
 import subprocess
 import sys
 import threading
@@ -140,3 +141,9 @@ def test_output_shows_dates_as_dates_and_a_missing_value_as_an_empty_cell():
         (True, True),
         (False, False),
     }
+
+
+def test_runs_keywords_are_the_options_and_a_wrong_one_is_named():
+    assert inspect.signature(finbench.run).parameters["validate"].default == "auto"
+    with pytest.raises(TypeError, match=r"run\(\) got an unexpected keyword argument 'plugin'.*plugins"):
+        finbench.run("black-scholes", plugin="mine.py")

@@ -35,7 +35,7 @@ def test_two_kernels_a_table_and_a_vector_output_that_depends_on_all_items(devic
     assert list(table) == ["size", "share_0", "share_1", "share_2"]
     np.testing.assert_allclose(table["share_1"], np.array(table["size"]) / sum(table["size"]) / 2, rtol=1e-5)
     assert list(case.estimates) == ["share_0", "share_1", "share_2", "total"]
-    assert case.estimates["share_2"].value == pytest.approx(1 / 3 / 100_003, rel=1e-5)
+    assert case.estimates["share_2"]["value"] == pytest.approx(1 / 3 / 100_003, rel=1e-5)
     assert case.estimates["total"] == {"value": pytest.approx(sum(table["size"]), rel=1e-5), "standard_error": None}
     assert {"value": case.estimate, "standard_error": case.standard_error} == case.estimates["share_0"]
 

@@ -84,8 +84,9 @@ class Context(ABC):
     copies_data = True
     # A driver's queue holds only so many steps, and the host has to wait if a span has more.
     steps_per_span = 1024
-    # True if preparing a span of a new length compiles. The seconds that it has spent on that add up here.
+    # True if binding a launch of a new length compiles.
     compiles_each_size = False
+    # The seconds spent so far on compiling as launches were bound.
     late_compile_s = 0.0
 
     def __init__(self, device: Device, threads: int | None = None) -> None:

@@ -3,6 +3,8 @@
 import dataclasses
 import functools
 import platform
+import time
+import weakref
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -13,9 +15,6 @@ from finbench.backends.python_code import hash_of, keywords_for
 from finbench.errors import InputError
 from finbench.spec import Launch, Launcher, Problem
 from finbench.spec.draws import own_seed
-
-# A chunk needs a function, and so does each stream for its slices, the last of which may be shorter.
-_MOST_KEPT_FUNCTIONS = 8
 
 
 class LaunchingContext(Context):
@@ -49,20 +48,22 @@ class LauncherProgram(Program):
         self._context, self._launcher = context, launcher
         # `make` isn't timed, so it mustn't be able to work out the answers.
         self._unseeded = dataclasses.replace(problem, seed=0)
-        self._function = functools.lru_cache(_MOST_KEPT_FUNCTIONS)(self._make)
+        # By a workspace's first buffer, and then by count. A function's working memory is freed with that buffer.
+        self._functions: weakref.WeakKeyDictionary[Any, dict[int, Callable[..., object]]] = weakref.WeakKeyDictionary()
 
-    def _make(self, count: int, _stream_id: int) -> Callable[..., object]:
-        """Call the launcher's `make`.
-
-        Streams run at the same time, so each gets its own function and working memory.
-        """
-        function = self._launcher.make(self._unseeded, count)
-        if not callable(function):
-            raise InputError(f"A Launcher's `make` must return the function that launches, not {function!r}.")
-        return function
+    def _function(self, count: int, buffers: Buffers, stream: Stream) -> Callable[..., object]:
+        """Call the launcher's `make`, once for each set of buffers, since those of several streams work at once."""
+        made = self._functions.setdefault(next(iter(buffers.values())), {})
+        if count not in made:
+            start = time.perf_counter()
+            made[count] = self._launcher.make(self._unseeded, count, self._context.export_stream(stream))
+            self._context.late_compile_s += time.perf_counter() - start
+        if not callable(made[count]):
+            raise InputError(f"A Launcher's `make` must return the function that launches, not {made[count]!r}.")
+        return made[count]
 
     def bind(self, launch: Launch, buffers: Buffers, stream: Stream) -> Work:
-        function, seed = self._function(launch.count, id(stream)), launch.problem.seed
+        function, seed = self._function(launch.count, buffers, stream), launch.problem.seed
         offered = {name: self._context.export(buffer) for name, buffer in buffers.items()}
         offered["stream"] = self._context.export_stream(stream)
         offered |= {"seed": own_seed(seed, launch.first) if self._launcher.own_draws else seed, "first": launch.first}

@@ -10,6 +10,7 @@ from importlib import metadata
 from pathlib import Path
 from types import ModuleType
 
+from finbench.backends import BACKENDS
 from finbench.benchmarks import BUILT_IN
 from finbench.errors import InputError, describe
 from finbench.modules import import_file, source_stamp
@@ -77,6 +78,9 @@ def _added(benchmarks: Mapping[str, Benchmark], plugin: object) -> dict[str, Ben
                 raise InputError(f"There is no benchmark called {name}.{suggestion(name, added)}")
             if each.name == Implementation.name:
                 raise InputError(f"Its implementation of {name} needs a `name` of its own.")
+        languages = [backend.language for backend in BACKENDS.values()]
+        if unrun := [one.languages for one in new if not set(one.languages) & set(languages)]:
+            raise InputError(f"No backend runs the languages {unrun[0]!r}. They are {', '.join(languages)}.")
         implementations = (*added[name].implementations, *new)
         labels = [(one.name, language) for one in implementations for language in one.languages]
         if len(set(labels)) < len(labels):

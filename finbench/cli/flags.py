@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from finbench.backends import LIBRARIES
+from finbench.backends import BACKENDS, LIBRARIES
 from finbench.cli import console
 from finbench.errors import InputError
 from finbench.jobs.options import Flag, Options
@@ -52,18 +52,19 @@ def _parameter(name: str, flag: Flag) -> inspect.Parameter:
         kind = list[str] | None
     else:
         kind, default = str | None, flag.default_text or default
-    annotation = Annotated[kind, typer.Option(*names, metavar=flag.metavar, help=flag.help)]
+    text = flag.help.format(backends=", ".join(BACKENDS))
+    annotation = Annotated[kind, typer.Option(*names, metavar=flag.metavar, help=text)]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
-def _mapping(words: list[str], spelling: str, metavar: str | None) -> dict[str, str]:
+def _mapping(words: list[str], spelling: str, flag: Flag) -> dict[str, str]:
     pairs: dict[str, str] = {}
     for word in words:
         name, equals, value = word.partition("=")
         if not equals:
-            raise InputError(f"{spelling} takes NAME=VALUE, with an equals sign, not {word!r}.")
+            raise InputError(f"{spelling} takes NAME=VALUE, such as {flag.example}, not {word!r}.")
         if fold(name) in pairs:
-            advice = f" To try several values, list them: {name}=A,B." if metavar == "NAME=LIST" else ""
+            advice = f" To try several values, list them: {name}=A,B." if flag.metavar == "NAME=LIST" else ""
             raise InputError(f"{spelling} gives {name} twice.{advice}")
         pairs[fold(name)] = value
     return pairs
@@ -78,7 +79,7 @@ def _options(flags: Mapping[str, Flag], values: Mapping[str, Any], advice: str) 
         if flag.again == "refused" and typed.count(spelling) > 1:
             raise InputError(f"{spelling} takes one value. {advice}".strip())
         if value not in (None, []):
-            given[name] = _mapping(value, spelling, flag.metavar) if _is_mapping(flag) else value
+            given[name] = _mapping(value, spelling, flag) if _is_mapping(flag) else value
     return Options(**given)
 
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from finbench.backends import BACKENDS
 from finbench.cli import console, flags
 from finbench.errors import InputError
 from finbench.jobs.options import READING, Flag, Options
@@ -46,7 +45,7 @@ def _show_results(runner: "Rerunner") -> None:
 
 @flags.taking(
     *("platform", "device", "results", "timeout", "plugins", *READING),
-    backend=Flag("B", f"{', '.join(BACKENDS)}. Default: each case's own."),
+    backend=Flag("B", "{backends}. Default: each case's own."),
     kernel=Flag("FILE", "Use this kernel file in place of the record's text.", again="refused"),
     build_options=Flag("TEXT", "Use these options in place of the record's.", again="refused"),
     input=Flag("FILE", "The file of rows that the record timed.", again="refused"),

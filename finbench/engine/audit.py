@@ -2,20 +2,18 @@
 
 import dataclasses
 import secrets
-import time
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from finbench.counts import ceil_div
-from finbench.engine import sampling
+from finbench.engine import distribution, sampling
 from finbench.engine.chunk import Chunk
 from finbench.engine.executor import Executor
 from finbench.engine.references import References
-from finbench.engine.validation import NEVER_WRITTEN, Verdict
-from finbench.engine.workspace import POISON
+from finbench.engine.validation import Verdict
 from finbench.errors import InputError
-from finbench.spec import Column, Columns, Problem
+from finbench.spec import Array, Column, Columns, Problem
 from finbench.spec.parameters import format_params
 
 MUCH_SLOWER = 1.5
@@ -30,9 +28,6 @@ _MOST_NUDGE = 0.01
 _PROBE_ITEMS = 64
 # A few items show nothing of a distribution.
 _OWN_DRAWS_PROBE_ITEMS = 16_384
-# Far longer than Python takes to queue a launch.
-_STREAM_DELAY_S = 0.05
-_USE_THE_STREAM = "A launcher must write every output, and queue all its work on the stream that it is given."
 
 
 @dataclass
@@ -107,6 +102,7 @@ def on_new_inputs(chunk: Chunk, rounds: Rounds, mode: str) -> Verdict:
         chunk.refill(first, inputs, references)
         chunk.upload()
 
+    fingerprints: list[Array] = []
     while not rounds.are_enough:
         references = _with_secret_seed(own, mode, chunk.count)
         new = _new_inputs(references.problem, first, seen)
@@ -118,6 +114,9 @@ def on_new_inputs(chunk: Chunk, rounds: Rounds, mode: str) -> Verdict:
         rounds.new_s.append(chunk.time_launch())
         if (verdict := chunk.verify(is_last=False)).failure:
             return verdict.as_fault(f"On inputs that it had not seen (seed {references.problem.seed})")
+        fingerprints += verdict.fingerprints
+    if fingerprints and distribution.shared_draws(fingerprints).error_ratio > 1:
+        return Verdict(fault="It gives the same paths for different seeds. Each launch must draw from its `seed`.")
     # A generator's few items may be more work, or less, than another few.
     can_compare = chunk.count >= _PROBE_ITEMS or not (own.benchmark.is_plugin and seen)
     if can_compare and rounds.new_is_slow:
@@ -148,25 +147,4 @@ def on_probes(executor: Executor, mode: str) -> Verdict:
         if verdict.failure:
             settings = f" and {format_params(changes).replace(';', ' ')}" if changes else ""
             return verdict.as_fault(f"With {count:,} {benchmark.items}, seed {references.problem.seed}{settings}")
-    return Verdict()
-
-
-def on_stream_order(chunk: Chunk) -> Verdict:
-    """Check that all of a launch's work lies between the events that time it, which is so only if it is on the stream.
-
-    Work elsewhere starts too early, and is overwritten by a fill that waits its turn; or it ends too late, and is
-    missed by the download or overwrites the fill that follows it.
-    """
-    # The first launch may compile, and outlast any delay.
-    chunk.time_launch()
-    chunk.executor.context.stopwatch.delay(_STREAM_DELAY_S)
-    chunk.start(poisoned=True)
-    if failure := (verdict := chunk.verify(is_last=False)).failure:
-        return verdict.as_fault(f"{_USE_THE_STREAM} When the stream was done") if NEVER_WRITTEN in failure else verdict
-    chunk.start()
-    chunk.poison()
-    time.sleep(_STREAM_DELAY_S)
-    chunk.download()
-    if any((np.ascontiguousarray(values).view(np.uint8) != POISON).any() for values in chunk.outputs.values()):
-        return Verdict(fault=f"{_USE_THE_STREAM} It was still writing after the stream was done.")
     return Verdict()

@@ -10,8 +10,8 @@ from finbench.engine import distribution, estimates
 from finbench.engine.blocks import with_heartbeat
 from finbench.engine.communicator import Communicator
 from finbench.engine.references import References
-from finbench.engine.validation import Verdict, scan, validate, widened
-from finbench.engine.workspace import GIVEN, WRITTEN, Workspace
+from finbench.engine.validation import NEVER_WRITTEN, Verdict, scan, validate, widened
+from finbench.engine.workspace import GIVEN, POISON, WRITTEN, Workspace
 from finbench.errors import InputError
 from finbench.spec import Array, Benchmark, Columns, Implementation, Launch, Problem
 
@@ -185,6 +185,12 @@ class OutsideCodeChecks(Checks):
         if strays := [where for workspace in self._workspaces for where in workspace.broken_guards()]:
             yield Verdict(fault=f"The kernel wrote {strays[0]}.")
         yield from super()._on_outputs()
+
+    def _on_figures(self) -> Iterator[Verdict]:
+        for name, moments in self._whole.arrays("moments").items():
+            if (moments.view(np.uint8) == POISON).all():
+                yield Verdict(fault=f"Each tile's moments must be stored in {name} {NEVER_WRITTEN}.")
+        yield from super()._on_figures()
 
     def _against_reference(self) -> Verdict:
         if (checksums := self._output_checksums()) not in self._comparisons:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Self
 
@@ -14,7 +15,7 @@ from finbench.engine.communicator import ALONE, Communicator
 from finbench.engine.overlap import Slices, slice_count
 from finbench.engine.references import References
 from finbench.engine.validation import Verdict
-from finbench.engine.workspace import WRITTEN, Workspace
+from finbench.engine.workspace import POISON, WRITTEN, Workspace
 from finbench.isolation.serve import still_working
 from finbench.spec import Columns, Launch
 
@@ -53,6 +54,7 @@ class Chunk(contextlib.AbstractContextManager["Chunk"]):
         return workspace
 
     def close(self) -> None:
+        self._bound, self._work, self._sliced_trip = None, Work(()), None
         while self._workspaces:
             self._workspaces.pop().close()
 
@@ -124,6 +126,17 @@ class Chunk(contextlib.AbstractContextManager["Chunk"]):
         self._whole.upload("input")
         self._checks.is_uploaded = True
 
+    def withhold_inputs(self, seconds: float) -> None:
+        """Fill the device's inputs with 0xFF now, and have the stream upload them again after so long."""
+        context, stream = self.executor.context, self._whole.stream
+        buffers = list(self._whole.buffers("input").values()) if context.copies_data else []
+        for buffer in buffers:
+            stream.fill(buffer, POISON)
+        stream.finish()
+        context.stopwatch.delay(seconds)
+        for buffer in buffers:
+            stream.upload(buffer, buffer.host)
+
     def poison(self) -> None:
         """Fill the device's outputs and scratch with 0xFF, so that nothing is left of an earlier launch."""
         self._whole.poison()
@@ -152,6 +165,14 @@ class Chunk(contextlib.AbstractContextManager["Chunk"]):
         ranks.barrier()
         self._is_downloaded = False
         return self.executor.context.stopwatch.time(self._work)
+
+    def wall_seconds(self) -> float:
+        """The seconds of one launch on the uploaded inputs by the wall clock, with the host's overhead."""
+        still_working()
+        self.poison()
+        start = time.perf_counter()
+        self.start()()
+        return time.perf_counter() - start
 
     def each_step(self) -> Sequence[Span]:
         """The launch's steps, as a span each."""

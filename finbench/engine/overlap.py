@@ -32,7 +32,7 @@ def slice_count(context: Context, whole: Workspace, launch: Launch) -> int:
     slices = min(most_slices(launch.problem, launch.count), launch.tiles)
     if len(context.streams) < 2 or slices < 2:
         return 1
-    needed = (1 + 2 * len(context.streams) / slices) * whole.size_bytes
+    needed = (1 + 2 * len(context.streams) / slices) * (whole.size_bytes + whole.implementation.temporary_bytes(launch))
     free = context.free_memory_bytes()
     fits = free is None or needed <= free
     return ceil_div(launch.tiles, ceil_div(launch.tiles, slices)) if fits else 1

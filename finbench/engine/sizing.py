@@ -1,5 +1,6 @@
 """Cutting a case into chunks that fit in memory, and whose kernels end before a display's watchdog would stop them."""
 
+import contextlib
 import dataclasses
 import time
 from collections.abc import Callable, Iterator
@@ -7,6 +8,7 @@ from collections.abc import Callable, Iterator
 from finbench.backends.program import Span
 from finbench.counts import ceil_div
 from finbench.engine import memory
+from finbench.engine.chunk import Chunk
 from finbench.engine.executor import Executor
 from finbench.isolation.serve import report_progress, still_working
 
@@ -33,6 +35,17 @@ def _longest_step_s(executor: Executor, count: int) -> float:
             chunk.poison()
             longest.append(max(map(_wall_seconds, steps)))
     return min(longest)
+
+
+@contextlib.contextmanager
+def load_one_item(executor: Executor) -> Iterator[Chunk]:
+    """The least chunk that there can be, uploaded."""
+    if not executor.problem.benchmark.splittable:
+        # Its steps may count on having all of the problem's items.
+        executor = dataclasses.replace(executor, problem=dataclasses.replace(executor.problem, size=1))
+    with executor.load(0, 1) as chunk:
+        chunk.upload()
+        yield chunk
 
 
 def items_that_fit(executor: Executor, count: int) -> int:

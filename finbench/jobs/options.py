@@ -8,8 +8,6 @@ from dataclasses import dataclass, field, fields
 from os import PathLike
 from typing import Any
 
-from finbench.backends import BACKENDS
-
 PathName = str | PathLike[str]
 Names = str | Iterable[str]
 Count = int | float | str
@@ -21,6 +19,7 @@ class Flag:
 
     # What the help calls its value. A switch has none. One like NAME=VALUE makes a mapping, and may be repeated.
     metavar: str | None
+    # `{backends}` stands for their names.
     help: str
     # Its spellings, if they aren't just the option's name.
     names: tuple[str, ...] = ()
@@ -28,6 +27,8 @@ class Flag:
     again: str = "replaces"
     # The command line's default, where that isn't Python's.
     default_text: str | None = None
+    # Of a mapping's NAME=VALUE, for an error to show.
+    example: str = "steps=100"
 
 
 def option(default: Any, metavar: str | None, help: str, **more: Any) -> Any:
@@ -57,11 +58,13 @@ class BookReading:
     sheet: str | None = option(None, "NAME", "The input workbook's sheet, if several have the columns.")
     encoding: str | None = option(None, "NAME", "The input file's encoding, such as cp1251. Default: detected.")
     column: Mapping[str, str] | None = option(
-        None, "NAME=HEADER", "Read an input from this column, such as spot=Last. With no HEADER, from none."
+        None, "NAME=HEADER", "Read an input from this column. With no HEADER, from none.", example="spot=Last"
     )
-    value: Mapping[str, object] | None = option(None, "NAME=VALUE", "Give an input one value in every row.")
+    value: Mapping[str, object] | None = option(
+        None, "NAME=VALUE", "Give an input one value in every row.", example="rate=0.04"
+    )
     unit: Mapping[str, str] | None = option(
-        None, "NAME=UNIT", "Such as rate=percent, expiry=days or strike=thousandths."
+        None, "NAME=UNIT", "Such as rate=percent, expiry=days or strike=thousandths.", example="volatility=percent"
     )
     date_order: str | None = option(None, "ORDER", "dmy, mdy or ymd, for input dates such as 03/04/2025.")
     decimal: str | None = option(None, "MARK", "point or comma, for input numbers such as 1.234.")
@@ -78,7 +81,7 @@ class Options(BookReading, Measuring):
         None, "P", "amd, nvidia, intel or apple (that maker's GPUs); gpu or cpu; or a runtime, such as pocl."
     )
     device: str | None = _only_one(None, "D", "An id from `finbench devices`, or part of a name.")
-    backend: Names | None = _list(f"{', '.join(BACKENDS)}; or all, which is the first three.")
+    backend: Names | None = _list("{backends}; or all, which is the first three.")
     precision: Names | None = _list("fp32 or fp64. Default: the benchmark's.")
     size: Count | Iterable[Count] | None = _list("Items: 5M, 400k, 1e6 or 2^20.")
     params: Mapping[str, object] | None = option(

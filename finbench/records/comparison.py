@@ -7,9 +7,8 @@ from operator import attrgetter
 from typing import TypeVar
 
 from finbench.errors import InputError
-from finbench.records.benchmark_facts import with_added_params
 from finbench.records.pooling import METRICS, geometric_mean, time_of
-from finbench.records.result import CaseResult
+from finbench.records.result import CaseResult, with_added_params
 from finbench.records.traits import build_options_of, trait
 
 Item = TypeVar("Item")

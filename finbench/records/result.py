@@ -1,7 +1,7 @@
 """A run and its rows. docs/records.md explains each column."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -112,6 +112,14 @@ def shared_settings(cases: Iterable[CaseResult]) -> dict[str, str]:
     """The parameters that have the same value in all these cases."""
     first, *others = (set(case.settings.items()) for case in cases)
     return dict(first.intersection(*others))
+
+
+def with_added_params(cases: Iterable[CaseResult], known: Iterable[CaseResult]) -> list[CaseResult]:
+    """The cases, each given the default of any parameter that it lacks and that one of the `known` cases has."""
+    defaults: dict[str, dict[str, str]] = {}
+    for case in known:
+        defaults.setdefault(case.benchmark, {}).update(case.info.default_params)
+    return [replace(case, settings=defaults.get(case.benchmark, {}) | case.settings) for case in cases]
 
 
 def is_batched_on_gpu(case: CaseResult) -> bool:

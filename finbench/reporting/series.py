@@ -8,10 +8,9 @@ from functools import cached_property
 from typing import Any
 
 from finbench.backends import BACKENDS, backend_named
-from finbench.records.benchmark_facts import with_added_params
 from finbench.records.comparison import grouped
 from finbench.records.reading import Record
-from finbench.records.result import CaseResult
+from finbench.records.result import CaseResult, with_added_params
 from finbench.records.traits import trait
 from finbench.reporting.text import counted
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from finbench.spec.implementation import Implementation
 
@@ -18,8 +18,8 @@ class Launcher(Implementation):
 
     # Any of cuda, opencl, numba and numpy.
     languages: tuple[str, ...] = ("cuda",)
-    # Gives the function that launches so many items, and isn't timed. It serves every seed, so the problem's is 0.
-    # The function's parameters name what it takes: any of the buffers, `stream`, `seed` and `first`.
-    make: Callable[[Problem, int], Callable[..., object]]
+    # Gives the function that launches so many items on a stream, and isn't timed. It serves every seed, so the
+    # problem's is 0. The function's parameters name what it takes: any of the buffers, `stream`, `seed` and `first`.
+    make: Callable[[Problem, int, Any], Callable[..., object]]
     # Columns are padded to a multiple of this many items, and a mean's moments are stored once for each such tile.
     tile: int = 1

@@ -2,6 +2,8 @@
 
 import dataclasses
 import time
+import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -59,6 +61,7 @@ def test_a_launcher_prices_a_users_rows():
         ("stray", "wrote past the end of price"),
         ("meddling", "wrote to its inputs (dividend)"),
         ("memoising", "had not seen"),
+        ("returning", "What it returns is ignored"),
         ("lingering", "still writing after the stream was done"),
     ],
 )
@@ -77,8 +80,39 @@ def test_a_simulation_gets_each_chunks_seed_and_first_path_but_its_make_does_not
     assert cut.columns["estimate"] == pytest.approx(whole.columns["estimate"], rel=1e-13)
 
 
+def test_a_simulation_is_told_of_the_moments_that_it_left_out():
+    assert "payoff_moments (never written)" in outcome_of("no-moments", device_of("numpy"), "monte-carlo").reason
+
+
+def test_own_draws_must_be_made_in_the_launch_and_from_its_seed():
+    names = ("own-paths", "drawn-early")
+    honest, early = (outcome_of(name, device_of("numpy"), "monte-carlo", size=5000, steps=1) for name in names)
+    assert (honest.status, early.status) == ("passed", "failed"), honest.reason
+    assert "same paths for different seeds" in early.reason
+
+
+def test_a_functions_working_memory_is_freed_with_its_chunk():
+    working = []
+
+    def make(problem, count, stream):
+        memory = np.zeros(count)
+        working.append(weakref.ref(memory))
+        return lambda price: np.copyto(price, memory)
+
+    executor = with_implementation(Launcher(name="mine", languages=("numba",), make=make)).executor()
+    with executor.load(0, 10) as chunk:
+        chunk.refill(10)
+        assert [memory() is not None for memory in working] == [True]
+    assert working[0]() is None
+
+
+def test_a_plugin_in_no_backends_language_is_named():
+    Path("mine.py").write_text(LAUNCHERS.read_text().replace('("numba", "numpy")', '("triton",)'))
+    assert "No backend runs the languages ('triton',)" in registry([Path("mine.py")]).warnings[0]
+
+
 def test_the_time_is_the_functions_and_not_that_of_make():
-    def make(problem, count):
+    def make(problem, count, stream):
         time.sleep(0.2)
         return lambda price: time.sleep(0.01)
 
@@ -115,10 +149,17 @@ def test_a_launcher_in_opencl_is_timed_by_the_devices_events(opencl):
 
 
 @pytest.mark.filterwarnings("ignore:Non-empty compiler output")
-def test_a_launcher_that_works_on_another_stream_fails_though_its_answers_are_right(opencl):
-    outcome = outcome_of("on-own-queue", opencl)
+@pytest.mark.parametrize("name", ["on-own-queue", "copying"])
+def test_a_launcher_that_works_on_another_stream_fails_though_its_answers_are_right(opencl, name):
+    outcome = outcome_of(name, opencl)
     assert outcome.status == "failed"
-    assert "queue all its work on the stream that it is given" in outcome.reason
+    assert "queue all its work on the stream that it is given. When that stream was held up" in outcome.reason
+
+
+def test_a_launcher_that_works_on_the_host_fails_though_it_has_no_inputs(opencl):
+    outcome = outcome_of("on-host", opencl, "monte-carlo", steps=1)
+    assert outcome.status == "failed"
+    assert "by the wall clock, of which the stream's events show" in outcome.reason
 
 
 def test_tune_passes_over_a_launcher(pocl):

@@ -16,8 +16,8 @@ from finbench.jobs.run.input_hash import input_hash, with_current_hashes
 from finbench.jobs.run.reference_folders import with_reference_folders
 from finbench.jobs.run.rows import make_row
 from finbench.records import suite
-from finbench.records.benchmark_facts import operation_counts
 from finbench.records.comparison import compare
+from finbench.records.operation_counts import operation_counts
 from finbench.records.reading import read_records
 from finbench.spec import Problem
 from made_up import GPU, row, saved

@@ -2,6 +2,7 @@
 
 import dataclasses
 import threading
+import time
 
 import numpy as np
 
@@ -30,9 +31,7 @@ def prices_of(buffers):
 
 
 def on_cpu(name, launch, **fields):
-    return Launcher(
-        of="black-scholes", name=name, languages=("numba", "numpy"), make=lambda problem, count: launch, **fields
-    )
+    return Launcher(of="black-scholes", name=name, languages=("numba", "numpy"), make=lambda *_: launch, **fields)
 
 
 def honest(price, **buffers):
@@ -65,10 +64,10 @@ def lingering(price, **buffers):
     threading.Timer(0.02, np.copyto, (price, price.copy())).start()
 
 
-def reference_paths(name, in_make):
+def reference_paths(name, in_make, own_draws=False):
     """The reference as a launcher. With `in_make`, it does its work there, with the problem's seed."""
 
-    def make(problem, count):
+    def make(problem, count, stream):
         def payoffs(seed, first):
             seeded = dataclasses.replace(problem, seed=seed)
             return problem.benchmark.reference(seeded, first + np.arange(count), {})["payoff"]
@@ -81,26 +80,47 @@ def reference_paths(name, in_make):
 
         return launch
 
-    return Launcher(of="monte-carlo", name=name, languages=("numpy",), make=make, tile=64)
+    return Launcher(of="monte-carlo", name=name, languages=("numpy",), make=make, tile=64, own_draws=own_draws)
 
 
-def in_opencl(name, on_own_queue=False):
-    def make(problem, count):
+def in_opencl(name, on_own_queue=False, copies=False):
+    """With `copies`, the kernel writes elsewhere, and only a copy of its prices is queued on the stream."""
+
+    def make(problem, count, stream):
         import pyopencl as cl
 
-        made = {}
+        kernel = cl.Kernel(cl.Program(stream.context, OPENCL_TEXT).build(), "prices")
+        queue = cl.CommandQueue(stream.context) if on_own_queue else stream
+        elsewhere = cl.Buffer(stream.context, cl.mem_flags.READ_WRITE, 8 * count)
 
-        def launch(stream, **buffers):
-            if not made:
-                made["kernel"] = cl.Kernel(cl.Program(stream.context, OPENCL_TEXT).build(), "prices")
-                made["queue"] = cl.CommandQueue(stream.context) if on_own_queue else stream
-            made["kernel"](made["queue"], (count,), None, *(buffers[name].data for name in (*INPUTS, "price")))
+        def launch(price, **buffers):
+            kernel(queue, (count,), None, *(buffers[name].data for name in INPUTS), elsewhere if copies else price.data)
             if on_own_queue:
-                made["queue"].finish()
+                queue.finish()
+            if copies:
+                cl.enqueue_copy(stream, price.data, elsewhere, byte_count=8 * count)
 
         return launch
 
     return Launcher(of="black-scholes", name=name, languages=("opencl",), make=make)
+
+
+def paths_on_host(problem, count, stream):
+    """The paths need no inputs, so only the wall clock shows that they aren't made on the stream."""
+
+    def launch(payoff, payoff_moments, seed, first):
+        payoffs, moments = np.zeros(payoff.shape), np.zeros(payoff_moments.shape)
+        reference_paths("", in_make=False).make(problem, count, None)(payoffs, moments, seed, first)
+        time.sleep(2e-5 * count)
+        payoff.set(payoffs, queue=stream)
+        payoff_moments.set(moments, queue=stream)
+
+    return launch
+
+
+def without_moments(problem, count, stream):
+    launch = reference_paths("", in_make=False).make(problem, count, stream)
+    return lambda payoff, seed, first: launch(payoff, np.empty(4 * len(payoff) // 64), seed, first)
 
 
 HONEST, PADDED = on_cpu("honest", honest), on_cpu("padded", honest, tile=256)
@@ -109,3 +129,9 @@ MEMOISING, LINGERING = on_cpu("memoising", memoising), on_cpu("lingering", linge
 MISNAMED, NO_FUNCTION = on_cpu("misnamed", lambda prices: None), on_cpu("no-function", None)
 PATHS, PRECOMPUTED = reference_paths("paths", in_make=False), reference_paths("precomputed", in_make=True)
 IN_OPENCL, ON_OWN_QUEUE = in_opencl("in-opencl"), in_opencl("on-own-queue", on_own_queue=True)
+COPYING = in_opencl("copying", on_own_queue=True, copies=True)
+ON_HOST = Launcher(of="monte-carlo", name="on-host", languages=("opencl",), make=paths_on_host, tile=64)
+NO_MOMENTS = Launcher(of="monte-carlo", name="no-moments", languages=("numpy",), make=without_moments, tile=64)
+RETURNING = on_cpu("returning", lambda **buffers: prices_of(buffers))
+OWN_PATHS = reference_paths("own-paths", in_make=False, own_draws=True)
+DRAWN_EARLY = reference_paths("drawn-early", in_make=True, own_draws=True)

@@ -10,7 +10,7 @@ from msgspec import structs
 
 from finbench.backends import open_device
 from finbench.counts import ceil_div
-from finbench.engine import audit, memory, sizing
+from finbench.engine import audit, memory, sizing, stream_checks
 from finbench.engine.chunk import Chunk
 from finbench.engine.communicator import ALONE, Communicator
 from finbench.engine.limits import limits_of
@@ -77,7 +77,7 @@ class _Attempt:
         self._info["chunks"] += 1
         self._scratch_share = min(self._scratch_share, memory.scratch_share(executor.implementation, chunk.launch))
         chunk.upload()
-        if is_first and executor.program.hands_over_stream and not self._passes(audit.on_stream_order(chunk)):
+        if is_first and executor.program.hands_over_stream and not self._passes(stream_checks.on_stream(chunk)):
             return
         self._report("timing", first, chunk.count, 0.2)
         self._time(chunk)

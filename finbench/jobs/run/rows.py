@@ -8,8 +8,8 @@ import msgspec
 from finbench.backends.hashes import source_hash
 from finbench.backends.source import option_settings
 from finbench.jobs.case import Case, Outcome
-from finbench.records.benchmark_facts import has_declared_counts
 from finbench.records.info import CaseInfo, InputFile
+from finbench.records.operation_counts import has_declared_counts
 from finbench.records.result import SCHEMA_VERSION, CaseResult
 from finbench.records.statistics import TARGET_NOISE, summarise
 from finbench.spec.parameters import Params, format_value

@@ -11,8 +11,8 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
 from finbench.counts import format_count
-from finbench.records.benchmark_facts import operation_counts
 from finbench.records.comparison import grouped
+from finbench.records.operation_counts import operation_counts
 from finbench.reporting.drawing import PAGE_INCHES, fold_text, log_axis
 from finbench.reporting.figures.styles import (
     MOST_SERIES,

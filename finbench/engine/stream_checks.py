@@ -1,0 +1,61 @@
+"""Checks that all of a launcher's work is on the stream that it is given, and so between the events that time it."""
+
+import time
+
+import numpy as np
+
+from finbench.engine import sizing
+from finbench.engine.chunk import Chunk
+from finbench.engine.validation import NEVER_WRITTEN, Verdict
+from finbench.engine.workspace import POISON
+
+# Far longer than Python takes to queue a launch.
+_DELAY_S = 0.05
+# A launch may take this much longer by the wall clock than its events say, beyond what a launch of one item takes.
+_SLOWER_FACTOR, _SLOWER_S = 1.5, 100e-6
+# The machine can delay any one launch, so only the best of these counts.
+_MOST_TRIES = 30
+_FILL_IN = "A launcher must fill in every output, on any stream that it is given. What it returns is ignored."
+_USE_THE_STREAM = "A launcher must queue all its work on the stream that it is given."
+
+
+def _starts_in_turn(chunk: Chunk) -> Verdict:
+    """Hold the stream up. Work that doesn't wait finds no inputs yet, or has its outputs overwritten."""
+    chunk.withhold_inputs(_DELAY_S)
+    chunk.start(poisoned=True)
+    verdict = chunk.verify(is_last=False)
+    return verdict.as_fault(f"{_USE_THE_STREAM} When that stream was held up") if verdict.failure else Verdict()
+
+
+def _ends_in_turn(chunk: Chunk) -> Verdict:
+    """Work that outlasts the stream's overwrites a fill that follows it."""
+    chunk.start()
+    chunk.poison()
+    time.sleep(_DELAY_S)
+    chunk.download()
+    if any((np.ascontiguousarray(values).view(np.uint8) != POISON).any() for values in chunk.outputs.values()):
+        return Verdict(fault=f"{_USE_THE_STREAM} It was still writing after the stream was done.")
+    return Verdict()
+
+
+def _agrees_with_wall_clock(chunk: Chunk) -> Verdict:
+    """Work that needs no inputs could be done elsewhere, and only copied on the stream. The wall clock sees it all."""
+    with sizing.load_one_item(chunk.executor) as least:
+        overhead_s = min(least.wall_seconds() for _ in range(5))
+    wall_s, events_s = [], []
+    for _ in range(_MOST_TRIES):
+        events_s.append(chunk.time_launch())
+        wall_s.append(chunk.wall_seconds())
+        if min(wall_s) <= _SLOWER_FACTOR * (overhead_s + np.median(events_s)) + _SLOWER_S:
+            return Verdict()
+    times = f"{min(wall_s):.3g} s by the wall clock, of which the stream's events show {np.median(events_s):.3g} s"
+    return Verdict(fault=f"{_USE_THE_STREAM} A launch took {times}. If Python is the cause, launch fewer kernels.")
+
+
+def on_stream(chunk: Chunk) -> Verdict:
+    """The first failure of an uploaded chunk, if there is one. A wrong answer comes before any fault of order."""
+    chunk.time_launch()
+    if failure := (verdict := chunk.verify(is_last=False)).failure:
+        return verdict.as_fault(f"{_FILL_IN} After a launch") if NEVER_WRITTEN in failure else verdict
+    found = (check(chunk) for check in (_starts_in_turn, _ends_in_turn, _agrees_with_wall_clock))
+    return next((verdict for verdict in found if verdict.failure), Verdict())
