@@ -124,8 +124,9 @@ def test_a_full_disk_does_not_lose_the_printed_result_or_leave_half_a_file(tmp_p
     result = cli(line, before=with_files_limited_to(1200), env={"NUMBA_CACHE_DIR": str(tmp_path / "cache")})
     assert (result.returncode, result.stdout.count(" passed ")) == (4, 2)
     assert "Can't write to results" in result.words
-    assert not list(Path("results").iterdir())
-    assert [(row["size"], row["energy_j_per_item"]) for row in saved_rows("all")] == [("10", "")]
+    assert [path.suffix for path in Path("results").iterdir()] == [".csv"]
+    for folder in ("results", "all"):
+        assert [(row["size"], row["energy_j_per_item"]) for row in saved_rows(folder)] == [("10", "")]
 
 
 def test_an_output_that_does_not_fit_leaves_the_old_one():

@@ -72,4 +72,4 @@ def test_every_answer_is_the_same_however_the_case_is_cut(device, name, tmp_path
     # Each launch rounds its own sums of the replicates.
     rounding = {"abs": 1e-6} if name == "quasi-monte-carlo" else {"rel": 1e-13}
     for column in ("estimate", "standard_error"):
-        assert cut.columns.get(column, 0) == pytest.approx(whole.columns.get(column, 0), **rounding)
+        assert (cut.columns[column] or 0) == pytest.approx(whole.columns[column] or 0, **rounding)
