@@ -116,6 +116,8 @@ def test_a_destination_that_cannot_be_written_is_found_before_the_run(flag, plac
 def with_files_limited_to(size):
     """Writes past this size fail, as they do on a full disk."""
     limit = f"resource.setrlimit(resource.RLIMIT_FSIZE, ({size}, {size}))"
+    # Python may keep a .pyc that the limit had cut short, and fail on it from then on.
+    limit += "; os.environ['PYTHONDONTWRITEBYTECODE'] = '1'"
     return [sys.executable, "-c", f"import os, resource, sys; {limit}; os.execv(sys.argv[1], sys.argv[1:])"]
 
 
