@@ -44,7 +44,11 @@ WRONG = {
         [("sqrt(sum_of_squares)", "0.999f * sqrt(sum_of_squares)")],
         "standard error",
     ),
-    "no reduction": ("monte-carlo", [("store_moments(payoffs,", "if (!steps) store_moments(payoffs,")], "count in"),
+    "no reduction": (
+        "monte-carlo",
+        [("store_moments(payoffs,", "if (!steps) store_moments(payoffs,")],
+        "payoff_moments (never written)",
+    ),
     "an Asian mean a step early": (
         "monte-carlo payoff=asian steps=8",
         [("4 * block + 4,", "4 * block + 3,")],
