@@ -189,7 +189,9 @@ class OutsideCodeChecks(Checks):
     def _on_figures(self) -> Iterator[Verdict]:
         for name, moments in self._whole.arrays("moments").items():
             if (moments.view(np.uint8) == POISON).all():
-                yield Verdict(fault=f"Each tile's moments must be stored in {name} {NEVER_WRITTEN}.")
+                yield Verdict(
+                    error_ratio=np.inf, fault=f"Each tile's moments must be stored in {name} {NEVER_WRITTEN}."
+                )
         yield from super()._on_figures()
 
     def _against_reference(self) -> Verdict:
