@@ -4,6 +4,7 @@ Each kind of implementation has a small adapter, which is a subclass of `Program
 """
 
 import functools
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -31,6 +32,13 @@ def total(pending: Sequence[Pending]) -> float:
         seconds += wait()
         still_working()
     return seconds
+
+
+def wall_time(span: Span) -> tuple[float, float]:
+    """Run a span to its end. Returns its seconds by the wall clock, and by the device's."""
+    start = time.perf_counter()
+    device_s = span()()
+    return time.perf_counter() - start, device_s
 
 
 class Work(NamedTuple):

@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from finbench.backends.context import Call, Context, Kernels, Stopwatch
-from finbench.backends.program import Span, Work, total
+from finbench.backends.program import Span, Work, total, wall_time
 from finbench.hardware.device import Device
 from finbench.spec import Shape
 
@@ -21,13 +21,6 @@ def eviction_bytes(device: Device) -> int:
     """Reading this much leaves nothing else in a GPU's cache."""
     memory_share = device.memory_bytes // _MEMORY_PER_EVICTION_BYTE if device.memory_bytes else _MOST_EVICTION_BYTES
     return min(_MOST_EVICTION_BYTES, memory_share, device.max_buffer_bytes or memory_share)
-
-
-def _wall_time(span: Span) -> tuple[float, float]:
-    """A span's seconds by the wall clock, and by the device's."""
-    start = time.perf_counter()
-    device_s = span()()
-    return time.perf_counter() - start, device_s
 
 
 class EventStopwatch(Stopwatch):
@@ -65,7 +58,7 @@ class EventStopwatch(Stopwatch):
         self._spin(1)()()
         turns, tries = 2**12, 0
         while True:
-            wall_s, device_s = _wall_time(self._spin(turns))
+            wall_s, device_s = wall_time(self._spin(turns))
             if wall_s >= _CLOCK_CHECK_S and 0.7 < device_s / wall_s < 1.1:
                 return turns, device_s, True
             # A busy host can delay any one launch, but hardly eight.
@@ -79,7 +72,7 @@ class EventStopwatch(Stopwatch):
 
         The difference between two spins leaves out the delay in launching them.
         """
-        short, long = (min(_wall_time(self._spin(n)) for _ in range(3)) for n in (turns, min(4 * turns, 2**32 - 1)))
+        short, long = (min(wall_time(self._spin(n)) for _ in range(3)) for n in (turns, min(4 * turns, 2**32 - 1)))
         if long[1] <= short[1]:
             return 0
         unit = (long[0] - short[0]) / (long[1] - short[1])
@@ -97,7 +90,7 @@ class EventStopwatch(Stopwatch):
             self._evict()
         if not self._unit:
             self._stream.finish()
-            return _wall_time(work.start)[0]
+            return wall_time(work.start)[0]
         needed_s = 2 * self._queueing_s if work.is_slow_to_queue else 0
         head_start = self._spin_for(min(max(_LEAST_HEAD_START_S, needed_s), MOST_HEAD_START_S))
         pending, queueing_s = [], []

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from finbench.counts import ceil_div
 from finbench.errors import InputError
 from finbench.spec import CPU_VECTOR_WIDTH, Array, Check, Launch, Params, Problem, Shape
+from finbench.threads import map_on_threads
 
 # As in the kernels, a term is dropped if the earlier terms explain all but this share of its sum of squares.
 DEPENDENT = {"fp32": 1e-4, "fp64": 1e-10}
@@ -77,8 +77,8 @@ def in_blocks(size: int, function: Callable[[slice], object], threads: int) -> N
     """Simulate paths in blocks, as many for each thread."""
     threads = min(threads, ceil_div(size, _FEWEST_BLOCK_PATHS))
     length = ceil_div(size, threads * ceil_div(size, threads * _MOST_BLOCK_PATHS))
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(function, (slice(start, min(start + length, size)) for start in range(0, size, length))))
+    blocks = (slice(start, min(start + length, size)) for start in range(0, size, length))
+    list(map_on_threads(function, blocks, threads))
 
 
 def certified(

@@ -2,12 +2,11 @@
 
 import contextlib
 import dataclasses
-import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Self
 
 from finbench.backends.context import Stream
-from finbench.backends.program import Pending, Span, Work
+from finbench.backends.program import Pending, Span, Work, wall_time
 from finbench.engine import estimates
 from finbench.engine.blocks import copy_columns, map_blocks
 from finbench.engine.checks import conclusion
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
     from finbench.engine.executor import Executor
 
 
-class Chunk(contextlib.AbstractContextManager["Chunk"]):
+class Chunk:
     """Items on a device, with their buffers and their checks. Closing the chunk frees the buffers.
 
     With `borrow`, which `Executor.can_borrow` must allow, the inputs that it is given include arrays for the outputs,
@@ -170,9 +169,7 @@ class Chunk(contextlib.AbstractContextManager["Chunk"]):
         """The seconds of one launch on the uploaded inputs by the wall clock, with the host's overhead."""
         still_working()
         self.poison()
-        start = time.perf_counter()
-        self.start()()
-        return time.perf_counter() - start
+        return wall_time(self.start)[0]
 
     def each_step(self) -> Sequence[Span]:
         """The launch's steps, as a span each."""

@@ -2,10 +2,9 @@
 
 import contextlib
 import dataclasses
-import time
 from collections.abc import Callable, Iterator
 
-from finbench.backends.program import Span
+from finbench.backends.program import Span, wall_time
 from finbench.counts import ceil_div
 from finbench.engine import memory
 from finbench.engine.chunk import Chunk
@@ -20,9 +19,7 @@ LONGEST_CPU_STEP_S = 5.0
 
 def _wall_seconds(span: Span) -> float:
     still_working()
-    start = time.perf_counter()
-    span()()
-    return time.perf_counter() - start
+    return wall_time(span)[0]
 
 
 def _longest_step_s(executor: Executor, count: int) -> float:

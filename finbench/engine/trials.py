@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from finbench.backends import open_device
 from finbench.backends.context import Call, Context, Kernels
+from finbench.backends.program import wall_time
 from finbench.backends.source import assemble, expand
 from finbench.backends.text import TextContext
 from finbench.errors import DeviceError
@@ -73,9 +73,7 @@ def _launch(
             stream.upload(buffer, array)
         span = stream.prepare(kernels, [Call(kernel, groups, [*arguments, *buffers])])
         stream.finish()
-        start = time.perf_counter()
-        span()()
-        seconds = time.perf_counter() - start
+        seconds, _ = wall_time(span)
         stream.download(buffers[-1], arrays[-1])
         stream.finish()
     return seconds

@@ -56,7 +56,8 @@ class Case:
     @property
     def implementation(self) -> Implementation | None:
         """As this case runs it. None if the benchmark has none of that name for the device's backend."""
-        return self._declared and self._declared.adjusted(self.shape, self.edited_text, self.build_options)
+        declared = self._declared
+        return declared and declared.adjusted(self.shape, self.edited_text, self.build_options)
 
     @property
     def kernel_source(self) -> str:

@@ -1,1 +1,1 @@
-"""What is measured on a loaded chunk. Each measurement is an object that keeps its samples."""
+"""What is measured of a case, with a file for each measurement. Those that take samples keep them."""
