@@ -1,10 +1,12 @@
 """Checks that all of a launcher's work is on the stream that it is given, and so between the events that time it."""
 
+import statistics
 import time
 
 import numpy as np
 
 from finbench.engine import sizing
+from finbench.engine.audit import FAST_LAUNCHES_TO_FAIL
 from finbench.engine.chunk import Chunk
 from finbench.engine.validation import NEVER_WRITTEN, Verdict
 from finbench.engine.workspace import POISON
@@ -13,8 +15,7 @@ from finbench.engine.workspace import POISON
 _DELAY_S = 0.05
 # A launch may take this much longer by the wall clock than its events say, beyond what a launch of one item takes.
 _SLOWER_FACTOR, _SLOWER_S = 1.5, 100e-6
-# The machine can delay any one launch, so only the best of these counts.
-_MOST_TRIES = 30
+_FEWEST_TRIES, _MOST_TRIES = 3, 48
 _FILL_IN = "A launcher must fill in every output, on any stream that it is given. What it returns is ignored."
 _USE_THE_STREAM = "A launcher must queue all its work on the stream that it is given."
 
@@ -38,17 +39,33 @@ def _ends_in_turn(chunk: Chunk) -> Verdict:
     return Verdict()
 
 
+def _hidden_work(chunk: Chunk, least: Chunk) -> tuple[float, float] | None:
+    """A launch's seconds by the wall clock and by its events, if the first are too many. `least` has one item.
+
+    The two chunks take turns, so that they meet the same machine. Whatever its noise, honest code then fails with a
+    chance of under one in 2 to the power FAST_LAUNCHES_TO_FAIL.
+    """
+    overheads_s, walls_s, events_s = [], [], []
+    for _ in range(_MOST_TRIES):
+        for each, seconds in ((least, overheads_s), (chunk, walls_s)):
+            timed_s = each.time_launch()
+            seconds.append(each.wall_seconds())
+        events_s.append(timed_s)
+        wall_s, event_s = min(walls_s), statistics.median(events_s)
+        too_fast = sum(_SLOWER_FACTOR * (overhead_s + event_s) + _SLOWER_S < wall_s for overhead_s in overheads_s)
+        if too_fast >= FAST_LAUNCHES_TO_FAIL:
+            return wall_s, event_s
+        if not too_fast and len(walls_s) >= _FEWEST_TRIES:
+            break
+    return None
+
+
 def _agrees_with_wall_clock(chunk: Chunk) -> Verdict:
     """Work that needs no inputs could be done elsewhere, and only copied on the stream. The wall clock sees it all."""
     with sizing.load_one_item(chunk.executor) as least:
-        overhead_s = min(least.wall_seconds() for _ in range(5))
-    wall_s, events_s = [], []
-    for _ in range(_MOST_TRIES):
-        events_s.append(chunk.time_launch())
-        wall_s.append(chunk.wall_seconds())
-        if min(wall_s) <= _SLOWER_FACTOR * (overhead_s + np.median(events_s)) + _SLOWER_S:
+        if not (found := _hidden_work(chunk, least)):
             return Verdict()
-    times = f"{min(wall_s):.3g} s by the wall clock, of which the stream's events show {np.median(events_s):.3g} s"
+    times = f"{found[0]:.3g} s by the wall clock, of which the stream's events show {found[1]:.3g} s"
     return Verdict(fault=f"{_USE_THE_STREAM} A launch took {times}. If Python is the cause, launch fewer kernels.")
 
 

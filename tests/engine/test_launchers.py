@@ -1,6 +1,7 @@
 """A Launcher meets every check on code that isn't built in, and must keep to the stream that is timed."""
 
 import dataclasses
+import itertools
 import time
 import weakref
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 
 import finbench
 from finbench.benchmarks.registry import registry
-from finbench.engine import memory, sampling
+from finbench.engine import memory, sampling, stream_checks
 from finbench.errors import InputError
 from finbench.jobs.case import Case
 from finbench.jobs.run.measure import measure
@@ -144,7 +145,8 @@ def opencl(text_device):
 @pytest.mark.filterwarnings("ignore:Non-empty compiler output")
 def test_a_launcher_in_opencl_is_timed_by_the_devices_events(opencl):
     small, large = (outcome_of("in-opencl", opencl, size=size) for size in (100, 1_000_000))
-    assert (small.status, large.status, large.info.timer) == ("passed", "passed", "device events")
+    assert [(each.status, each.reason) for each in (small, large)] == [("passed", None)] * 2
+    assert large.info.timer == "device events"
     assert min(large.samples_s) > min(small.samples_s) > 0
 
 
@@ -160,6 +162,27 @@ def test_a_launcher_that_works_on_the_host_fails_though_it_has_no_inputs(opencl)
     outcome = outcome_of("on-host", opencl, "monte-carlo", steps=1)
     assert outcome.status == "failed"
     assert "by the wall clock, of which the stream's events show" in outcome.reason
+
+
+class SimulatedChunk:
+    """A launch that takes 10 µs by its events, and by the wall clock 50 µs, what it hides, and the machine's delay."""
+
+    def __init__(self, delays_s, hidden_s=0.0):
+        self._delays_s, self._hidden_s = delays_s, hidden_s
+
+    def time_launch(self):
+        return 10e-6
+
+    def wall_seconds(self):
+        return 50e-6 + self._hidden_s + next(self._delays_s)
+
+
+@pytest.mark.parametrize("quiet_launches", range(8))
+@pytest.mark.parametrize(("hidden_s", "is_caught"), [(0, False), (0.02, True)])
+def test_a_machine_that_becomes_busy_neither_frames_a_launcher_nor_covers_for_one(quiet_launches, hidden_s, is_caught):
+    delays_s = itertools.chain([0] * quiet_launches, itertools.repeat(0.003))
+    found = stream_checks._hidden_work(SimulatedChunk(delays_s, hidden_s), SimulatedChunk(delays_s))
+    assert bool(found) == is_caught
 
 
 def test_tune_passes_over_a_launcher(pocl):
