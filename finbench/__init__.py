@@ -1,4 +1,4 @@
-"""Validated financial benchmarks for CUDA, OpenCL and the CPU. Importing finbench loads no driver."""
+"""Validated financial benchmarks for GPUs and CPUs. Importing finbench loads no driver."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from pathlib import Path
 if (Path(__file__).parent.parent / "kernels" / "dialect").is_dir():
     __path__.append(str(Path(__file__).parent.parent))
 
-from finbench.api import compare, devices, price, run
+from finbench.api import compare, devices, export, price, run
 from finbench.errors import DeviceError, FinbenchError, InputError, NoDeviceError, ReadingWarning, ValidationError
 from finbench.hardware.device import Device
 from finbench.records.comparison import Comparison
@@ -29,6 +29,7 @@ __all__ = [
     "ValidationError",
     "compare",
     "devices",
+    "export",
     "price",
     "run",
 ]

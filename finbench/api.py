@@ -3,11 +3,12 @@
 import inspect
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol
 
 from finbench.errors import DeviceError
 from finbench.hardware.device import Device
-from finbench.jobs.options import ALL, Names, Options, PathName
+from finbench.jobs.options import ALL, Count, Names, Options, PathName
 from finbench.names import suggestion
 from finbench.records.comparison import Comparison
 from finbench.records.prices import Prices
@@ -19,12 +20,12 @@ if TYPE_CHECKING:
 Keywords = ParamSpec("Keywords")
 
 
-def devices(*libraries: str) -> list[Device]:
-    """Every device that finbench can run on, best first. An array library's are there only if it is named."""
-    from finbench.selection.discovery import devices_in, discover, usual_and
+def devices(*backends: str, compiler: str | None = None) -> list[Device]:
+    """Every device, best first. Those of an array library, OpenMP, SYCL or HIP are there only if it is named."""
+    from finbench.selection.discovery import devices_in, discover_with
     from finbench.selection.selector import ranked
 
-    return ranked(devices_in(discover(usual_and(libraries))))
+    return ranked(devices_in(discover_with(backends, compiler)))
 
 
 class _Run(Protocol[Keywords]):
@@ -83,6 +84,36 @@ def compare(
     from finbench.jobs.compare import compare_sides
 
     return compare_sides(old, new, threshold, metric, fail_on)
+
+
+def export(
+    benchmark: str,
+    *,
+    backend: str,
+    out: PathName,
+    precision: str | None = None,
+    size: Count | None = None,
+    params: Mapping[str, object] | None = None,
+    seed: int = 0,
+    plugins: PathName | Iterable[PathName] | None = None,
+    implementation: str | None = None,
+) -> Path:
+    """Write one case as a CMake project in the new folder `out`, as `finbench export` does, and return that folder.
+
+    Raises InputError for a bad argument, and DeviceError if a file can't be written.
+    """
+    from finbench.jobs.export.project import export_project
+
+    options = Options(
+        backend=backend,
+        precision=precision,
+        size=size,
+        params=params,
+        seed=seed,
+        plugins=plugins,
+        implementation=implementation,
+    )
+    return export_project(benchmark, out, options)
 
 
 def price(

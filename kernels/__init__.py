@@ -1,5 +1,6 @@
-"""The kernels: headers that compile as OpenCL C and as CUDA C++, and versions for Numba and for array libraries."""
+"""The kernels: headers that compile in each of the dialects, and versions for Numba and for array libraries."""
 
 from pathlib import Path
 
 KERNELS = Path(__file__).parent
+PORT_HEADER = KERNELS / "port/finbench.h"

@@ -12,7 +12,7 @@ typedef struct { real asset, cash, move, up, down; } Tree;
 // What exercise pays at the node that is reached by `net_rises` more rises than falls.
 // The floor keeps worthless nodes from decaying into denormals, which are slow on some CPUs.
 FUNCTION real payoff(Tree t, int net_rises) {
-    return larger(t.cash - t.asset * exp_of_product((real)(scalar)net_rises, t.move), (real)TINY);
+    return larger(t.cash - t.asset * exp_of_product(splat((scalar)net_rises), t.move), splat(TINY));
 }
 
 FUNCTION real step_back(Tree t, real after_fall, real after_rise, real exercised) {
@@ -30,8 +30,8 @@ FUNCTION void induct(Tree t, GLOBAL real *row, uint32 step, uint32 levels, uint3
     load_run(v, width, row + base, step - base, scratch);
     UNROLL_NODES
     for (uint32 j = 0; j < width; j++) {
-        level[j] = AMERICAN ? payoff(t, lowest + 2 * (int)j) : (real)0;
-        half_above[j] = AMERICAN ? payoff(t, lowest + 2 * (int)j + 1) : (real)0;
+        level[j] = AMERICAN ? payoff(t, lowest + 2 * (int)j) : splat(0);
+        half_above[j] = AMERICAN ? payoff(t, lowest + 2 * (int)j + 1) : splat(0);
     }
     for (uint32 done = 0; done < levels; done += 2) {
         Neighbours n = neighbours_of(v[0], v[width - 1], scratch);
@@ -85,10 +85,10 @@ KERNEL binomial(uint64 first, uint32 count, uint32 steps, INPUT(code) type, INPU
         real variance = volatility[i] * volatility[i] * dt;
         real shortfall = growth * growth - variance * (4 / (scalar)steps);
         real move = shortfall > 0 ? sqrt(variance + shortfall) : volatility[i] * sqrt(dt);
-        t.move = larger(larger(move, fabs(growth)), (real)TINY);
+        t.move = larger(larger(move, fabs(growth)), splat(TINY));
         // No exponent here is positive, so that a long step doesn't overflow.
         real up_chance =
-            exp_of_product(growth - t.move, (real)1) * exp_less_one(-growth - t.move) / exp_less_one(-2 * t.move);
+            exp_of_product(growth - t.move, splat(1)) * exp_less_one(-growth - t.move) / exp_less_one(-2 * t.move);
         t.up = (1 + discount_less_one) * up_chance;
         // Any error in up + down compounds with each step, so each is rounded to fit the other.
         t.down = (1 - t.up) + discount_less_one;
@@ -105,6 +105,6 @@ KERNEL binomial(uint64 first, uint32 count, uint32 steps, INPUT(code) type, INPU
         group_barrier();
 
         induct_all(t, row, step, shared);
-        if (thread_index() == 0) price[i] = row[0] < REAL(1e6) * TINY ? (real)0 : row[0];
+        if (thread_index() == 0) price[i] = row[0] < REAL(1e6) * TINY ? splat(0) : row[0];
     }
 }

@@ -24,7 +24,7 @@ KERNEL prepare(uint32 trades, uint32 assets, uint32 dates, scalar rate, INPUT(Tr
     Trade t = book[job % trades];
     scalar years = t.expiry - calendar[job / trades].time, volatility = volatilities[job % trades % assets];
     scalar deviation = sqrt(max(volatility * volatility * years, (scalar)TINY));
-    scalar log_cash = first_lane(log_of_ratio((real)t.strike, (real)1)) - rate * years, slope = t.side / deviation;
+    scalar log_cash = first_lane(log_of_ratio(splat(t.strike), splat(1))) - rate * years, slope = t.side / deviation;
     Terms result = {slope, t.side * deviation / 2 - slope * log_cash, t.side * deviation,
                     t.strike * scalar_exp(-rate * years), t.side * t.quantity, (uint32)t.netting_set};
     terms[job] = result;
@@ -39,7 +39,7 @@ KERNEL simulate(uint64 first, uint64 seed, uint32 assets, uint32 dates, uint32 s
     scalar common = volatility * sqrt(dt * correlation), own = volatility * sqrt(dt * (1 - correlation));
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
         uint32 i = (tile * ITEMS_PER_THREAD + turn) * WORK_GROUP_SIZE + thread_index();
-        real shocks = 0;
+        real shocks = splat(0);
         for (uint32 done = 0; done < dates; done += 4) {
             Normals a = draw_from_stream(seed, first, item_position(i), done / 4, 0);
             Normals b = draw_from_stream(seed, first, item_position(i), done / 4, asset + 1);
@@ -59,7 +59,7 @@ KERNEL simulate(uint64 first, uint64 seed, uint32 assets, uint32 dates, uint32 s
 // A trade's value, divided by its weight.
 FUNCTION real trade_value(Terms t, real log_spot, real spot) {
     real d1 = t.slope * log_spot + t.offset;
-    return quick_price(spot, (real)t.cash, d1, d1 - t.gap);
+    return quick_price(spot, splat(t.cash), d1, d1 - t.gap);
 }
 
 // Values the live trades, nets them by set, and stores the exposure. There is a work-group for each date and tile.
@@ -73,7 +73,7 @@ revalue(uint32 trades, uint32 assets, uint32 stride, INPUT(Date) calendar, INPUT
     uint32 first_live = (uint32)calendar[date].first_live;
     real sets[INDEXED(NETTING_SETS)][ITEMS_PER_THREAD], log_spot[ITEMS_PER_THREAD], spot[ITEMS_PER_THREAD];
     for (uint32 set = 0; set < NETTING_SETS; set++) {
-        for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) sets[set][turn] = 0;
+        for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) sets[set][turn] = splat(0);
     }
     terms += (uint64)date * trades;
     for (uint32 start = first_live; start < min(first_live + assets, trades); start++) {
@@ -81,7 +81,7 @@ revalue(uint32 trades, uint32 assets, uint32 stride, INPUT(Date) calendar, INPUT
         for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
             log_spot[turn] =
                 log_spots[((uint64)date * assets + start % assets) * stride + first + turn * WORK_GROUP_SIZE];
-            spot[turn] = exp_of_product(log_spot[turn], (real)1);
+            spot[turn] = exp_of_product(log_spot[turn], splat(1));
         }
         // The threads fetch the asset's trades together, so that the work-group waits for memory only once.
         uint32 live = (trades - 1 - start) / assets + 1;
@@ -100,8 +100,8 @@ revalue(uint32 trades, uint32 assets, uint32 stride, INPUT(Date) calendar, INPUT
         }
     }
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
-        real exposure = 0;
-        for (uint32 set = 0; set < NETTING_SETS; set++) exposure += sets[set][turn] <= 0 ? (real)0 : sets[set][turn];
+        real exposure = splat(0);
+        for (uint32 set = 0; set < NETTING_SETS; set++) exposure += sets[set][turn] <= 0 ? splat(0) : sets[set][turn];
         exposures[(uint64)date * stride + first + turn * WORK_GROUP_SIZE] = exposure;
     }
 }
@@ -114,7 +114,7 @@ add_losses(uint32 count, uint32 dates, uint32 stride, scalar unit, INPUT(Date) c
     real losses[ITEMS_PER_THREAD];
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
         uint32 i = item_index(turn);
-        losses[turn] = 0;
+        losses[turn] = splat(0);
         for (uint32 date = 0; date < dates; date++) {
             real value = exposures[(uint64)date * stride + i];
             losses[turn] += calendar[date].loss_weight * value;

@@ -44,7 +44,7 @@ FUNCTION void european_crank_nicolson(real lower, real upper, real *value, LOCAL
 // value, and `lifted`, which is that value plus the splitting's Lagrange multiplier times the step's length.
 FUNCTION void exercise_node(Exercise e, real rise, real held, real *value, real *lifted) {
     *value = larger(held, e.level - e.slope * rise);
-    *lifted = fused(*value, (real)2, -held);
+    *lifted = fused(*value, splat(2), -held);
 }
 
 FUNCTION void american_half_step(Exercise e, real lower, real upper, const real *rise, real *value, real *lifted,
@@ -116,9 +116,9 @@ FUNCTION void walk_back(Put put, real expiry, uint32 steps, real lower, real upp
 // 0.01 lose digits, so it widens towards that, but only half-way to the payoff's kink.
 FUNCTION real grid_half_width(Put put, real expiry, real deviation) {
     real drift = (put.rate - put.asset_yield) * expiry;
-    real to_kink = fabs(log_of_ratio(put.asset, put.cash) + (AMERICAN ? smaller(drift, (real)0) : drift));
-    real least = larger(smaller(REAL(0.5) * to_kink, (real)REAL(0.01)), (real)REAL(1e-10));
-    return smaller(larger(5 * deviation, least), (real)16);
+    real to_kink = fabs(log_of_ratio(put.asset, put.cash) + (AMERICAN ? smaller(drift, splat(0)) : drift));
+    real least = larger(smaller(REAL(0.5) * to_kink, splat(REAL(0.01))), splat(REAL(1e-10)));
+    return smaller(larger(5 * deviation, least), splat(16));
 }
 
 // Broadcasts a node's value from the thread that holds it to the whole work-group.
@@ -141,9 +141,9 @@ finite_difference(uint64 first, uint32 count, uint32 steps, INPUT(code) type, IN
         // A call is worth the put with spot and strike, and the two rates, exchanged.
         real side = side_of(type[i]);
         Put put = {side > 0 ? strike[i] : spot[i], side > 0 ? spot[i] : strike[i], side > 0 ? rate[i] : dividend[i],
-                   side > 0 ? dividend[i] : rate[i], (real)0};
+                   side > 0 ? dividend[i] : rate[i], splat(0)};
         Exercise last = exercise_at(put, expiry[i]);
-        put.base = larger(larger(last.level, AMERICAN ? put.cash - put.asset : (real)0), (real)0);
+        put.base = larger(larger(last.level, AMERICAN ? put.cash - put.asset : splat(0)), splat(0));
 
         real deviation = volatility[i] * sqrt(expiry[i]);
         real spacing = grid_half_width(put, expiry[i], deviation) * (REAL(2.0) / NODES);
@@ -167,16 +167,16 @@ finite_difference(uint64 first, uint32 count, uint32 steps, INPUT(code) type, IN
         real slope_above = (at_node(value, CENTRE + 1, broadcast) - centre) / up;
         real slope_below = (at_node(value, CENTRE - 1, broadcast) - centre) / down;
         real slope = (up * slope_below - down * slope_above) / (up - down);
-        real bend = deviation > 0 ? 2 * (slope_above - slope_below) / (up - down) : (real)0;
+        real bend = deviation > 0 ? 2 * (slope_above - slope_below) / (up - down) : splat(0);
         real spot_delta = (side > 0 ? premium - slope : slope) / spot[i];
         if (AMERICAN) {
             // An option that is exercised today has its payoff's Greeks, even if the next node is held.
             real payoff = put.cash - put.asset;
             spot_delta = payoff > 0 && centre <= payoff - put.base ? side : spot_delta;
-            bend = payoff > 0 && centre <= payoff - put.base ? (real)0 : bend;
+            bend = payoff > 0 && centre <= payoff - put.base ? splat(0) : bend;
         }
         if (thread_index() == 0) {
-            price[i] = premium < REAL(2e6) * TINY ? (real)0 : premium;
+            price[i] = premium < REAL(2e6) * TINY ? splat(0) : premium;
             delta[i] = spot_delta;
             gamma[i] = bend / spot[i] / spot[i];
         }

@@ -31,15 +31,15 @@ typedef struct { scalar first, long_run, reversion, slope, intercept; } Variance
 FUNCTION real next_variance(VarianceTrack t, real v, real z) {
     real mean = v + (t.long_run - v) * t.reversion, per_mean = reciprocal(mean);
     real psi = (t.slope * v + t.intercept) * per_mean * per_mean;
-    real half_psi = REAL(0.5) * smaller(psi, (real)REAL(1.5));
+    real half_psi = REAL(0.5) * smaller(psi, splat(REAL(1.5)));
     real rest = root(1 - half_psi), share = half_psi * reciprocal(1 + rest);
     real next = mean + mean * (2 * root(rest * share) * z + share * (z * z - 1));
     // The exponential branch is rare, so it is skipped unless some lane needs it.
-    if (sum_lanes(psi > REAL(1.5) ? (real)1 : (real)0) > 0) {
-        real scale = REAL(0.5) * (psi + 1), above = times_normal_cdf((real)1, gaussian(z), -z);
-        next = psi > REAL(1.5) ? -mean * scale * log_of_ratio(above * scale, (real)1) : next;
+    if (sum_lanes(psi > REAL(1.5) ? splat(1) : splat(0)) > 0) {
+        real scale = REAL(0.5) * (psi + 1), above = times_normal_cdf(splat(1), gaussian(z), -z);
+        next = psi > REAL(1.5) ? -mean * scale * log_of_ratio(above * scale, splat(1)) : next;
     }
-    return larger(next, (real)0);
+    return larger(next, splat(0));
 }
 
 // step_variances() and step_spots() simulate `tracks` tracks at once. Adjacent work-groups take the same paths of
@@ -53,7 +53,7 @@ KERNEL step_variances(uint32 first_track, uint32 tracks, uint32 steps, uint32 st
     variance_draws += (uint64)variance_assets[track] * steps * stride;
     variances += track_offset(layout, track);
     real v[PATHS_PER_THREAD];
-    for (uint32 n = 0; n < PATHS_PER_THREAD; n++) v[n] = t.first;
+    for (uint32 n = 0; n < PATHS_PER_THREAD; n++) v[n] = splat(t.first);
     UNROLL_PATHS
     for (uint32 step = 0; step < steps; step++) {
         for (uint32 n = 0; n < PATHS_PER_THREAD; n++) {
@@ -84,19 +84,19 @@ step_spots(uint32 first_track, uint32 tracks, uint32 steps, uint32 stride, uint3
     spots += track_offset(spot_layout, track);
     scalar intercept = t.intercept + TINY;
     real v[PATHS_PER_THREAD], log_return[PATHS_PER_THREAD];
-    for (uint32 n = 0; n < PATHS_PER_THREAD; n++) v[n] = t.first_variance, log_return[n] = 0;
+    for (uint32 n = 0; n < PATHS_PER_THREAD; n++) v[n] = splat(t.first_variance), log_return[n] = splat(0);
     UNROLL_PATHS
     for (uint32 step = 0; step < steps; step++) {
         for (uint32 n = 0; n < PATHS_PER_THREAD; n++) {
             uint64 at = (uint64)step * stride + path_index(group_index() / tracks, n);
-            real next = variances[at], mean = v[n] + (t.long_run - v[n]) * t.reversion, both = v[n] + next, z = 0;
+            real next = variances[at], mean = v[n] + (t.long_run - v[n]) * t.reversion, both = v[n] + next, z = splat(0);
 #pragma unroll
             for (uint32 j = 0; j < ASSETS; j++) {
                 if (j <= source.asset) z += t.cholesky[j] * spot_draws[(uint64)j * steps * stride + at];
             }
             log_return[n] +=
                 t.drift + t.leverage * (next - mean) + t.convexity * both + root(t.slope * both + intercept) * z;
-            spots[at] = exp_of_product(log_return[n], (real)1);
+            spots[at] = exp_of_product(log_return[n], splat(1));
             v[n] = next;
         }
     }
@@ -152,7 +152,7 @@ KERNEL take_differences(uint32 count, uint32 stride, uint32 scenarios, uint32 es
     real values[ITEMS_PER_THREAD];
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
         uint32 i = tile_item_index(tile, turn);
-        real value = 0;
+        real value = splat(0);
         for (int n = 0; n < DIFFERENCE_TERMS; n++) value += weights[n] * payoffs[(uint64)sources[n] * stride + i];
         values[turn] = value;
         for (uint32 lane = 0; lane < VECTOR_WIDTH; lane++) {

@@ -13,9 +13,9 @@ enum { OK, BELOW_INTRINSIC, ABOVE_MAXIMUM, NO_TIME_VALUE };
 
 // Solves 2 N(d) - 1 = y for d, to within 0.3%, given both y and 1 - y^2 (Winitzki, 2008).
 FUNCTION real rough_quantile(real y, real one_less_square) {
-    real l = -log_of_ratio(one_less_square, (real)1);
+    real l = -log_of_ratio(one_less_square, splat(1));
     real b = REAL(4.330747) - REAL(0.5) * l;
-    real far = root(larger(2 * (root(b * b + REAL(6.802721) * l) - b), (real)TINY));
+    real far = root(larger(2 * (root(b * b + REAL(6.802721) * l) - b), splat(TINY)));
     return fabs(y) < REAL(0.1) ? REAL(1.2533141) * y : copysign(far, y);
 }
 
@@ -32,13 +32,13 @@ FUNCTION real first_guess(real x, real c, real rest) {
 // Solves for s by Halley's method, on the log of c, or of 1 - c if that is smaller. Both logs are concave.
 FUNCTION real deviation_of(real x, real c, real rest) {
     real s = first_guess(x, c, rest);
-    real sign = c < rest ? (real)1 : (real)-1, target = smaller(c, rest);
+    real sign = c < rest ? splat(1) : splat(-1), target = smaller(c, rest);
     for (int step = 0; step < HALLEY_STEPS; step++) {
         real per_s = reciprocal(s);
         real d1 = REAL(0.5) * s - x * per_s, d2 = d1 - s;
         real density = gaussian(d1);
-        real value = times_normal_cdf((real)1, density, sign * d1) - sign * density * tail_ratio(d2);
-        value = larger(value, (real)TINY);
+        real value = times_normal_cdf(splat(1), density, sign * d1) - sign * density * tail_ratio(d2);
+        value = larger(value, splat(TINY));
         real slope = sign * REAL(0.3989422804014327) * density;
         // Newton's step is -gap value / slope.
         // The ratio of the log's second derivative to its first is bend - slope / value.
@@ -58,16 +58,16 @@ KERNEL implied_vol(uint64 first, uint32 count, INPUT(code) type, INPUT(real) spo
         Forward f = forward_of(side, spot[i], strike[i], expiry[i], rate[i], dividend[i]);
         real rounding = 4 * EPSILON * (larger(spot[i], f.asset) + larger(strike[i], f.cash));
         real time_value = price[i] - f.intrinsic;
-        real headroom = expiry[i] > 0 ? (side > 0 ? f.asset : f.cash) - price[i] : (real)0;
+        real headroom = expiry[i] > 0 ? (side > 0 ? f.asset : f.cash) - price[i] : splat(0);
 
         // Any large volatility gives a price that is within rounding of the maximum.
-        real status = headroom > REAL(0.5) * rounding ? (real)OK : (real)ABOVE_MAXIMUM;
-        status = time_value > rounding ? status : (real)NO_TIME_VALUE;
-        status = time_value < -rounding ? (real)BELOW_INTRINSIC : status;
+        real status = headroom > REAL(0.5) * rounding ? splat(OK) : splat(ABOVE_MAXIMUM);
+        status = time_value > rounding ? status : splat(NO_TIME_VALUE);
+        status = time_value < -rounding ? splat(BELOW_INTRINSIC) : status;
 
         real per_bound = reciprocal(time_value + headroom);
         real deviation = deviation_of(fabs(f.moneyness), time_value * per_bound, headroom * per_bound);
-        implied_volatility[i] = status == (real)OK ? deviation * inverse_root(expiry[i]) : NOT_A_NUMBER;
+        implied_volatility[i] = status == splat(OK) ? deviation * inverse_root(expiry[i]) : NOT_A_NUMBER;
         outcome[i] = to_code(status);
     }
 }

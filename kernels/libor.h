@@ -33,7 +33,7 @@ FUNCTION real through_resets(int i, real u, real *sums, INPUT(scalar) volatiliti
         if (n % BLOCK == 0 && n >= i) break;
         scalar vol = volatility_of(volatilities, i, n);
         sums[n] += vol * u * reciprocal(1 + u);
-        u *= quick_exp((real)(TENOR * vol), sums[n] - REAL(0.5) * vol);
+        u *= quick_exp(splat(TENOR * vol), sums[n] - REAL(0.5) * vol);
     }
     return u;
 }
@@ -47,7 +47,7 @@ FUNCTION real back_through_resets(int i, real u, real adjoint, real *sums, real 
         UNROLL_RESETS
         for (int n = block + BLOCK - 1; n >= block; n--) {
             scalar vol = volatility_of(volatilities, i, n);
-            u *= quick_exp((real)(TENOR * vol), REAL(0.5) * vol - sums[n]);
+            u *= quick_exp(splat(TENOR * vol), REAL(0.5) * vol - sums[n]);
             real discount = reciprocal(1 + u), term = vol * u * discount;
             sums[n] -= term;
             sum_adjoints[n] += TENOR * vol * adjoint;
@@ -59,12 +59,12 @@ FUNCTION real back_through_resets(int i, real u, real adjoint, real *sums, real 
 
 // Counts the swaptions that end after m periods and are in the money, and adds up their `strikes`.
 FUNCTION real count_paying(int m, real bond, real annuity, real *strikes) {
-    real number = 0;
-    *strikes = 0;
+    real number = splat(0);
+    *strikes = splat(0);
     if (m != 4 && m != 8 && m != 20 && m != 28 && m != 40) return number;
     for (int k = 0; k < 3; k++) {
         scalar strike = k == 0 ? REAL(0.045) : k == 1 ? REAL(0.05) : REAL(0.055);
-        real pays = 1 - bond - strike * annuity > 0 ? (real)1 : (real)0;
+        real pays = 1 - bond - strike * annuity > 0 ? splat(1) : splat(0);
         number += pays, *strikes += pays * strike;
     }
     return number;
@@ -83,10 +83,10 @@ KERNEL libor(uint64 first, uint32 count, uint64 seed, scalar forward, INPUT(scal
             sums[n] = 2 * z.z0, sums[n + 1] = 2 * z.z1, sums[n + 2] = 2 * z.z2, sums[n + 3] = 2 * z.z3;
         }
 
-        real discounted = NOTIONAL, bond = 1, annuity = 0, payoff = 0, strikes;
+        real discounted = splat(NOTIONAL), bond = splat(1), annuity = splat(0), payoff = splat(0), strikes;
 #pragma unroll 1
         for (int i = 0; i < RATES; i++) {
-            real u = last[i] = through_resets(i, (real)(TENOR * forward), sums, volatilities);
+            real u = last[i] = through_resets(i, splat(TENOR * forward), sums, volatilities);
             if (i < RESETS) {
                 discounted *= reciprocal(1 + u);
                 continue;
@@ -96,13 +96,13 @@ KERNEL libor(uint64 first, uint32 count, uint64 seed, scalar forward, INPUT(scal
             real number = count_paying(i - RESETS + 1, bond, annuity, &strikes);
             payoff += number * (1 - bond) - strikes * annuity;
         }
-        value[index] = values[turn] = discounted * larger(payoff, (real)0);
+        value[index] = values[turn] = discounted * larger(payoff, splat(0));
 
 #if GREEKS
         // `later_bonds` is what the payoff loses on the bonds that mature after rate i, all of which it discounts.
-        real sum_adjoints[RESETS], later_bonds = 0, later_strikes = 0;
+        real sum_adjoints[RESETS], later_bonds = splat(0), later_strikes = splat(0);
         UNROLL_RESETS
-        for (int n = 0; n < RESETS; n++) sum_adjoints[n] = 0;
+        for (int n = 0; n < RESETS; n++) sum_adjoints[n] = splat(0);
 #pragma unroll 1
         for (int i = RATES - 1; i >= 0; i--) {
             if (i >= RESETS) {

@@ -9,7 +9,7 @@ KERNEL simulate(uint64 seed, uint32 steps, uint32 stride, scalar side, scalar sp
     scalar dt = expiry / steps, moneyness = spot / strike;
     scalar drift = (rate - dividend - REAL(0.5) * volatility * volatility) * dt, diffusion = volatility * sqrt(dt);
     real draws[PATHS_PER_THREAD];
-    for (uint32 n = 0; n < PATHS_PER_THREAD; n++) draws[n] = 0;
+    for (uint32 n = 0; n < PATHS_PER_THREAD; n++) draws[n] = splat(0);
     for (uint32 done = 0; done < steps; done += 4) {
         for (uint32 n = 0; n < PATHS_PER_THREAD; n++) {
             uint32 i = path_index(group_index(), n);
@@ -18,7 +18,7 @@ KERNEL simulate(uint64 seed, uint32 steps, uint32 stride, scalar side, scalar sp
 #pragma unroll
             for (uint32 k = 0; k < 4; k++) {
                 draws[n] += four[k];
-                real growth = exp_of_product(drift * (done + k + 1) + diffusion * draws[n], (real)1);
+                real growth = exp_of_product(drift * (done + k + 1) + diffusion * draws[n], splat(1));
                 if (done + k < steps) values[(uint64)(done + k) * stride + i] = side * (moneyness * growth - 1);
             }
         }
@@ -108,7 +108,7 @@ solve_and_step_back(uint32 count, uint32 stride, INPUT(real) values, uint32 date
     add_over_group(sums, scratch, totals);
     local_barrier();
 #pragma unroll
-    for (int k = 0; k < SUMS; k++) sums[k] = totals[k], path_sums[k] = 0;
+    for (int k = 0; k < SUMS; k++) sums[k] = totals[k], path_sums[k] = splat(0);
     fit_coefficients(sums, strike_today, fit + VARIABLES);
     for (int k = VARIABLES; k < FIT_LENGTH && first == 0; k++) fit_on(fits, date)[k] = fit[k];
 

@@ -13,17 +13,17 @@ enum { EUROPEAN, ASIAN, GEOMETRIC_ASIAN };
 typedef struct { scalar steps, growth, discount, diffusion; } Model;
 
 FUNCTION real discounted_return(Model m, scalar step, real draws) {
-    return exp_of_product(m.growth * step + m.discount * (m.steps - step) + m.diffusion * draws, (real)1);
+    return exp_of_product(m.growth * step + m.discount * (m.steps - step) + m.diffusion * draws, splat(1));
 }
 
 // What step number `step` adds to the average that an Asian option pays on.
 FUNCTION real observe(Model m, uint32 step, real draws) {
-    return PAYOFF == EUROPEAN ? (real)0 : PAYOFF == ASIAN ? discounted_return(m, step, draws) : draws;
+    return PAYOFF == EUROPEAN ? splat(0) : PAYOFF == ASIAN ? discounted_return(m, step, draws) : draws;
 }
 
 // Simulates a path, and returns its last or average spot, discounted and divided by the first spot.
 FUNCTION real walk(Model m, uint64 seed, uint64 first, word position, uint32 steps) {
-    real draws = 0, total = 0, lost = 0;
+    real draws = splat(0), total = splat(0), lost = splat(0);
     UNROLL_DRAWS
     for (uint32 block = 0; block < steps / 4; block++) {
         Normals z = draw_normals(seed, first, position, block);
@@ -53,13 +53,13 @@ monte_carlo(uint64 first, uint32 count, uint64 seed, uint32 steps, scalar side, 
     scalar dt = expiry / steps;
     scalar decay = dividend + REAL(0.5) * volatility * volatility;
     Model m = {(scalar)steps, -decay * dt, -rate * dt, volatility * sqrt(dt)};
-    real cash = strike * exp_of_product((real)-rate, (real)expiry);
+    real cash = strike * exp_of_product(splat(-rate), splat(expiry));
 
     real payoffs[ITEMS_PER_THREAD];
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
         uint32 i = item_index(turn);
         real growth = walk(m, seed, first, item_position(i), steps);
-        payoff[i] = payoffs[turn] = larger(side * (spot * growth - cash), (real)0);
+        payoff[i] = payoffs[turn] = larger(side * (spot * growth - cash), splat(0));
     }
     store_moments(payoffs, count, spot + strike, scratch, moments);
 }

@@ -36,7 +36,7 @@ KERNEL make_points(uint64 first, uint32 runs, uint32 dimensions, INPUT(uint32) d
 FUNCTION real inverse_normal(word x) {
     signed_word bits = as_signed_word(x);
     real tail = UNIFORM(bits ^ bits >> 31), centred = 2 * UNIFORM(as_signed_word(x ^ 0x80000000u));
-    real t = reciprocal(10 - log_of_ratio(4 * tail * (1 - tail), (real)1));
+    real t = reciprocal(10 - log_of_ratio(4 * tail * (1 - tail), splat(1)));
     return centred * inverse_polynomial(29 * t - REAL(1.9));
 }
 
@@ -50,11 +50,12 @@ typedef struct __attribute__((aligned(2 * sizeof(scalar)))) { scalar weight, dev
 FUNCTION real average(uint32 replicate, scalar start, scalar end, scalar deviation, uint32 dimensions,
                       GLOBAL const uint32 *point, GLOBAL const uint32 *shifts, GLOBAL const Span *spans,
                       GLOBAL const uint32 *slots) {
-    real levels[INDEXED(SLOTS)], total = 0, lost = 0;
-    levels[0] = start, levels[1] = end;
+    real levels[INDEXED(SLOTS)], total = splat(0), lost = splat(0);
+    levels[0] = splat(start), levels[1] = splat(end);
 #pragma unroll 4
     for (uint32 k = 0; k < dimensions; k++) {
-        word shift, x = replicate + lane_indices() < REPLICATES ? (word)point[k] : (word)point[dimensions + k];
+        word shift, here = splat_word(point[k]), next = splat_word(point[dimensions + k]);
+        word x = replicate + lane_indices() < REPLICATES ? here : next;
         for (uint32 lane = 0; lane < VECTOR_WIDTH; lane++) {
             ((uint32 *)&shift)[lane] = shifts[2 * REPLICATES * k + replicate + lane];
         }
@@ -63,9 +64,9 @@ FUNCTION real average(uint32 replicate, scalar start, scalar end, scalar deviati
         real left = levels[where & 255], right = levels[where >> 8 & 255];
         real level = left + span.weight * (right - left) + deviation * span.deviation * inverse_normal(x ^ shift);
         levels[where >> 16] = level;
-        total = add_keeping(total, lost + (GEOMETRIC ? level : exp_of_product(level, (real)1)), &lost);
+        total = add_keeping(total, lost + (GEOMETRIC ? level : exp_of_product(level, splat(1))), &lost);
     }
-    return GEOMETRIC ? exp_of_product(total / (scalar)dimensions, (real)1) : total / (scalar)dimensions;
+    return GEOMETRIC ? exp_of_product(total / (scalar)dimensions, splat(1)) : total / (scalar)dimensions;
 }
 
 // Writes the payoffs, and each tile's sum of them for each replicate. `side` is 1 for a call and -1 for a put.
@@ -75,12 +76,12 @@ price_paths(uint64 first, uint32 count, uint32 tiles, uint32 dimensions, scalar 
             INPUT(uint32) shifts, INPUT(Span) spans, INPUT(uint32) slots, GLOBAL real *payoff,
             OUTPUT(scalar) tile_sums) {
     scalar start = -rate * expiry, end = -(dividend + REAL(0.5) * volatility * volatility) * expiry;
-    real cash = strike * exp_of_product((real)-rate, (real)expiry);
+    real cash = strike * exp_of_product(splat(-rate), splat(expiry));
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
         uint32 i = item_index(turn), path = (uint32)first % REPLICATES + i * VECTOR_WIDTH;
         real mean = average(path % REPLICATES, start, end, volatility * sqrt(expiry), dimensions,
                             points + (uint64)(path / REPLICATES) * dimensions, shifts, spans, slots);
-        payoff[i] = larger(side * (spot * mean - cash), (real)0);
+        payoff[i] = larger(side * (spot * mean - cash), splat(0));
     }
     group_barrier();
     uint32 begin = group_index() * TILE, stop = min(begin + TILE, count);

@@ -35,7 +35,9 @@ class Backend:
     language: str
     # Whether its packages are installed, and what it offers if they are. A driver is asked in a child.
     is_installed: Callable[[], object] = lambda: False
-    probe: Callable[[], Probe] = lambda: Probe("")
+    probe: Callable[..., Probe] = lambda: Probe("")
+    # Whether the user's C++ compiler builds its kernels. `probe` then takes what `--compiler` was.
+    takes_compiler: bool = False
     # The module whose `open_device(device, threads)` gives a Context. Importing it may load the driver.
     module: str
     # What follows the name in a device's id, as a regular expression.
@@ -44,7 +46,6 @@ class Backend:
     rank: Callable[[Device], int] = lambda device: 0
     # If so, neither `all` nor the lack of a better device chooses it.
     only_when_named: bool = False
-    # An array library is slow to ask, so `devices` and `doctor` too leave it out unless it is named.
     is_library: bool = False
     # Whether it can offer a GPU.
     reaches_gpus: bool = False
@@ -56,6 +57,9 @@ class Backend:
     # For a language of kernel texts: a word that only its texts hold, and whether it has arithmetic on vectors.
     text_marker: str | None = None
     has_vectors: bool = False
+    # The language whose dialect its own includes, marker and all; and any change that it needs in the kernels' text.
+    extends: str | None = None
+    rewrite: Callable[[str], str] = lambda body: body
     # Whether it runs finbench's own kernels, whose operations are counted; or the reference, which has only fp64.
     runs_kernels: bool = False
     runs_reference: bool = False
@@ -70,6 +74,8 @@ class Backend:
     recorded_variables: tuple[str, ...] = ()
     # The variables that a worker must start with to use so many threads.
     thread_variables: Callable[[Device, int], Mapping[str, str]] = lambda device, threads: {}
+    # A shared library that a device's worker must load before any other.
+    first_library: Callable[[Device], str | None] = lambda device: None
 
     # For a maker whose GPU the system shows and no backend offers: the variables that can hide it, each with its maker;
     # what is known to be in the way; and failing both, what is likely to be.

@@ -94,9 +94,9 @@ class Context(ABC):
         # The CPU threads that a launch uses; None on other devices.
         self.threads = threads
 
-    @abstractmethod
     def _adapters(self) -> Adapters:
         """The adapter for each kind of implementation that this context runs."""
+        return {}
 
     def compile(self, problem: Problem, implementation: Implementation) -> Program:
         adapters = self._adapters()

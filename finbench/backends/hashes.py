@@ -13,6 +13,8 @@ from finbench.spec import ArrayFunction, Implementation, KernelText, Launcher, N
 
 
 def source_hash(problem: Problem, implementation: Implementation | None, device: Device) -> str | None:
+    if device.port:
+        return device.port.hash
     with contextlib.suppress(InputError, OSError):
         match implementation:
             case KernelText(edited_text=edited):

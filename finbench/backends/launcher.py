@@ -38,6 +38,10 @@ class LaunchingContext(Context):
 
 class LauncherProgram(Program):
     hands_over_stream = True
+    rule_on_outputs = (
+        "A launcher must fill in every output, on any stream that it is given. What it returns is ignored."
+    )
+    rule_on_order = "A launcher must queue all its work on the stream that it is given."
 
     def __init__(self, context: LaunchingContext, problem: Problem, launcher: Launcher) -> None:
         if launcher.estimates_only:

@@ -73,8 +73,10 @@ class Program(ABC):
     tile: int
     # Whether its first launch may finish the compiling, as with Numba and PoCL.
     compiles_in_first_launch = True
-    # Whether a user's code queues the work, and so might put it on another stream than the one that is timed.
+    # Whether a user's code queues the work, and so might put it on another stream than the one that is timed; and what
+    # to tell its author if it leaves an output empty, or works out of turn.
     hands_over_stream = False
+    rule_on_outputs = rule_on_order = ""
 
     @abstractmethod
     def bind(self, launch: Launch, buffers: Buffers, stream: "Stream") -> Work:

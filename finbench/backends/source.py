@@ -6,14 +6,19 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from finbench.backends import BACKENDS
 from finbench.backends.features import macros, offered_by, registers, used
 from finbench.errors import InputError
 from finbench.hardware.device import USUAL_WAVE_SIZE, Device, Feature
 from finbench.kernels import KERNELS
-from finbench.spec import Benchmark, Implementation, KernelText, Shape
+from finbench.spec import PRECISIONS, Benchmark, Implementation, KernelText, Shape
+from finbench.spec.parameters import Params
 
 _INCLUDE = re.compile(r'^#include "(.+)".*\n', re.MULTILINE)
+# Every compiler is quick with vectors of this size, on nearly every x86 CPU.
+_USUAL_VECTOR_BYTES = 32
 Macros = Mapping[str, int | str]
 
 
@@ -63,7 +68,8 @@ def option_settings(options: Sequence[str]) -> tuple[str, ...]:
 def assemble(body: str, language: str, precision: str, shape: Shape, others: Macros | None = None) -> str:
     """`body` after the settings and the dialect. Build options override the shape and the other macros given here."""
     settings = "".join(f"#ifndef {n}\n#define {n} {value}\n#endif\n" for n, value in _macros(shape, others).items())
-    return f"#define FP64 {int(precision == 'fp64')}\n{settings}{expand(KERNELS / f'dialect/{language}.h')}{body}"
+    dialect = expand(KERNELS / f"dialect/{language}.h")
+    return f"#define FP64 {int(precision == 'fp64')}\n{settings}{dialect}{BACKENDS[language].rewrite(body)}"
 
 
 def text_implementation(benchmark: Benchmark, language: str | None, name: str | None = None) -> KernelText:
@@ -85,11 +91,23 @@ def _gpu_shape(implementation: KernelText, precision: str, features: Iterable[Fe
     return shape_for(precision, registers(features)) if shape_for else implementation.gpu_shape
 
 
+def within_vector_limit(shape: Shape, precision: str, max_vector_bytes: int | None) -> Shape:
+    if not max_vector_bytes:
+        return shape
+    most = max_vector_bytes // np.dtype(PRECISIONS[precision]).itemsize
+    return shape.with_values(vector_width=min(shape.vector_width, most))
+
+
 def default_shape(implementation: KernelText, precision: str, device: Device) -> Shape:
     """A kernel text's launch shape on a device, untuned. A work-group fills at least one wavefront."""
     is_cpu = device.type == "cpu"
     shape = implementation.cpu_shape if is_cpu else _gpu_shape(implementation, precision, device.features)
+    shape = within_vector_limit(shape, precision, device.max_vector_bytes)
     return shape.with_values(work_group_size=max(shape.work_group_size, device.wavefront_size or 1))
+
+
+def _usual_cpu_shape(implementation: KernelText, precision: str) -> Shape:
+    return within_vector_limit(implementation.cpu_shape, precision, _USUAL_VECTOR_BYTES).with_values(work_group_size=1)
 
 
 def kernel_text(
@@ -99,6 +117,7 @@ def kernel_text(
     precision: str,
     shape: Shape | None = None,
     device: Device | None = None,
+    params: Params | None = None,
 ) -> str:
     """What `finbench source` prints. With no shape or device it is what every device compiles, with its own options.
 
@@ -107,10 +126,14 @@ def kernel_text(
     title = f"// {benchmark.name}, for {language} in {precision}. `finbench run --kernel` runs an edited copy.\n"
     maker = next((each.only_maker for each in BACKENDS.values() if each.language == language), None)
     offered = device.features if device else tuple(offered_by(maker or ""))
-    body, shape = expand(implementation.source), shape or _gpu_shape(implementation, precision, offered)
+    is_for_gpus = BACKENDS[language].reaches_gpus
+    usual = (
+        _gpu_shape(implementation, precision, offered) if is_for_gpus else _usual_cpu_shape(implementation, precision)
+    )
+    body, shape = expand(implementation.source), shape or usual
     wave_size = device.wave_size if device else USUAL_WAVE_SIZE
     features = used(body, (each for each in offered if each.precision == precision), shape, wave_size)
-    settings: Macros = {**macros(body, features), **implementation.variant(benchmark.defaults)}
+    settings: Macros = {**macros(body, features), **implementation.variant(params or benchmark.defaults)}
     return title + assemble(body, language, precision, shape, settings)
 
 

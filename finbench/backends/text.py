@@ -1,4 +1,4 @@
-"""What CUDA and OpenCL share: choosing a launch shape for a kernel text, and fitting it to the device."""
+"""What the backends of kernel texts share: choosing a launch shape, and fitting it to the device."""
 
 import functools
 import textwrap
@@ -7,9 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from finbench.backends.context import Adapters, Kernels, Stopwatch
+from finbench.backends.context import Adapters, Context, Kernels, Stopwatch
 from finbench.backends.features import macros, used
-from finbench.backends.launcher import LaunchingContext
 from finbench.backends.source import (
     assemble,
     build_options,
@@ -18,6 +17,7 @@ from finbench.backends.source import (
     kernel_text,
     option_settings,
     stated_shape,
+    within_vector_limit,
 )
 from finbench.backends.steps import StepsProgram
 from finbench.backends.stopwatch import EventStopwatch
@@ -27,7 +27,7 @@ from finbench.kernels import KERNELS
 from finbench.spec import KernelText, Launch, Problem, Shape
 
 
-class TextContext(LaunchingContext):
+class TextContext(Context):
     language: str
 
     def __init__(self, device: Device, threads: int | None = None) -> None:
@@ -63,6 +63,7 @@ class TextContext(LaunchingContext):
         return StepsProgram(kernels, implementation, self.steps_per_span)
 
     def compile_tool(self, file: str, kernel: str, precision: str, shape: Shape) -> Kernels:
+        shape = within_vector_limit(shape, precision, self.device.max_vector_bytes)
         text = assemble(expand(KERNELS / f"{file}.h"), self.language, precision, shape)
         return self.compile_text(text, lambda _: {kernel}, shape)
 

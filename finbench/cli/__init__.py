@@ -6,7 +6,21 @@ from typing import Annotated
 
 import typer
 
-from finbench.cli import compare, console, devices, doctor, listing, price, report, rerun, run, score, source, tune
+from finbench.cli import (
+    compare,
+    console,
+    devices,
+    doctor,
+    export,
+    listing,
+    price,
+    report,
+    rerun,
+    run,
+    score,
+    source,
+    tune,
+)
 from finbench.errors import DeviceError
 from finbench.names import fold
 from finbench.version import VERSION
@@ -26,6 +40,7 @@ app.command("list")(listing.command)
 app.command("devices")(devices.command)
 app.command("doctor")(doctor.command)
 app.command("source", no_args_is_help=True)(source.command)
+app.command("export", no_args_is_help=True)(export.command)
 app.command("rerun", no_args_is_help=True)(rerun.command)
 app.command("compare", no_args_is_help=True)(compare.command)
 app.command("report", no_args_is_help=True)(report.command)
@@ -42,7 +57,7 @@ def _options(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
     debug: console.Debug = False,
 ) -> None:
-    """Validated financial benchmarks for CUDA, OpenCL and the CPU.
+    """Validated financial benchmarks for CUDA, OpenCL, SYCL, HIP, OpenMP and Numba.
 
     Start with: finbench run black-scholes
     """

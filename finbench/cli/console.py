@@ -132,7 +132,9 @@ def announce(warnings: Iterable[str], devices: Iterable[Device], show: Callable[
     for warning in warnings:
         err(*prose(f"warning: {warning}"))
     for device in devices:
-        show(*prose(f"Device {device.id}: {device.name} ({device.type}, {device.platform} {device.driver})"))
+        built_by = device.port.compiler if device.port else device.compiler
+        facts = (device.type, f"{device.platform} {device.driver}".strip(), f"by {built_by}" if built_by else "")
+        show(*prose(f"Device {device.id}: {device.name} ({', '.join(filter(None, facts))})"))
 
 
 def show_traceback(error: BaseException) -> None:

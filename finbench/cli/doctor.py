@@ -23,18 +23,19 @@ def _show(lines: Iterable[str]) -> None:
 
 def command(
     timeout: Annotated[str, typer.Option(metavar="SECONDS", help="The most that each device's test may take.")] = "60",
-    libraries: flags.Libraries = None,
+    backends: flags.MoreBackends = None,
+    compiler: flags.Compiler = None,
     debug: console.Debug = False,
 ) -> None:
     """Test every device and its features, and say why one is missing or broken and how to fix it."""
     from finbench.jobs.doctor import examine, plugin_problems
     from finbench.reporting import findings
     from finbench.selection.diagnosis import diagnose, gather
-    from finbench.selection.discovery import discover, usual_and
+    from finbench.selection.discovery import discover_with
     from finbench.selection.failures import explain_failure
 
     timeout_s = parse_seconds(timeout, "timeout")
-    evidence = gather(discover(usual_and(libraries or ())))
+    evidence = gather(discover_with(backends or (), compiler))
     _show(findings.machine_lines(evidence.system))
     problems = [*map(str, diagnose(evidence)), *plugin_problems(timeout_s)]
     codes = {DeviceError.exit_code for probe in evidence.probes if probe.faults or probe.unusable}

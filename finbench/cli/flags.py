@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from finbench.backends import BACKENDS, LIBRARIES
+from finbench.backends import BACKENDS, SLOW_TO_ASK
 from finbench.cli import console
 from finbench.errors import InputError
 from finbench.jobs.options import Flag, Options
@@ -27,9 +27,11 @@ def option(metavar: str, text: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=text)
 
 
-Libraries = Annotated[
-    list[str] | None, option("NAME", f"Ask one of {', '.join(LIBRARIES)} too. May be repeated.", "--library")
+MoreBackends = Annotated[
+    list[str] | None,
+    option("NAME", f"Ask one of {', '.join(SLOW_TO_ASK)} too. May be repeated.", "--backend", "--library"),
 ]
+Compiler = Annotated[str | None, option("COMMAND", _FIELDS["compiler"].metadata[Flag].help)]
 ONE_THREAD_COUNT = Flag("N", "Threads on a CPU. Default: all cores.", again="refused")
 
 

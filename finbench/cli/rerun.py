@@ -46,6 +46,8 @@ def _show_results(runner: "Rerunner") -> None:
 @flags.taking(
     *("platform", "device", "results", "timeout", "plugins", *READING),
     backend=Flag("B", "{backends}. Default: each case's own."),
+    compiler=Flag("COMMAND", "The compiler for openmp, sycl and hip. A record's own is never run.", again="refused"),
+    ports=Flag("LIBRARY", "A port that the record timed. May be repeated.", names=("--port",), again="adds"),
     kernel=Flag("FILE", "Use this kernel file in place of the record's text.", again="refused"),
     build_options=Flag("TEXT", "Use these options in place of the record's.", again="refused"),
     input=Flag("FILE", "The file of rows that the record timed.", again="refused"),

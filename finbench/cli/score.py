@@ -14,7 +14,7 @@ from finbench.jobs.options import Flag, Options
 if TYPE_CHECKING:
     from finbench.records.reading import Record
 
-_FOR_A_NEW_RUN = ("platform", "device", "backend", "threads", "repeat", "timeout", "label", "portable")
+_FOR_A_NEW_RUN = ("platform", "device", "backend", "compiler", "threads", "repeat", "timeout", "label", "portable")
 
 
 def _show(records: Sequence["Record"], as_json: bool, precisions: Sequence[str | None] = ()) -> bool:
@@ -59,7 +59,7 @@ def _run(options: Options, as_json: bool) -> int:
 
 
 @flags.taking(
-    *("platform", "device", "backend", "timeout", "tuned", "portable", "label", "results"),
+    *("platform", "device", "backend", "compiler", "timeout", "tuned", "portable", "label", "results"),
     precision=Flag("LIST", "fp32 or fp64. Default: both.", again="adds"),
     threads=flags.ONE_THREAD_COUNT,
     repeat=Flag("N", "Run the suite N times, which measures the drift."),

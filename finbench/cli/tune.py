@@ -110,7 +110,8 @@ def _finish(case: "Case", result: "Findings", verbose: bool) -> int:
 
 
 @flags.taking(
-    *("platform", "device", "precision", "params", "build_options", "portable", "plugins", "implementation"),
+    *("platform", "device", "compiler", "precision", "params", "build_options", "portable", "plugins"),
+    "implementation",
     backend=Flag("LIST", f"{', '.join(TEXT_BACKENDS)} or all.", again="adds"),
     size=Flag("N", "The size to tune at. Default: the benchmark's."),
     threads=flags.ONE_THREAD_COUNT,

@@ -131,6 +131,8 @@ def on_probes(executor: Executor, mode: str) -> Verdict:
     least = _OWN_DRAWS_PROBE_ITEMS if executor.implementation.own_draws else _PROBE_ITEMS
     # In whole tiles, a write just past the last item can't hide in the padding.
     count = tile * ceil_div(least if benchmark.probes else min(least, own.size), tile)
+    if executor.implementation.has_one_size:
+        count = own.size
     # A user's book or a fixed dataset may hide what the default one shows.
     dataset = {name: value for name, value in benchmark.defaults.items() if name == "dataset"}
     rows = None if dataset else own.rows
@@ -140,7 +142,9 @@ def on_probes(executor: Executor, mode: str) -> Verdict:
             benchmark.check_params(params)
         except InputError:
             continue
-        references = _with_secret_seed(dataclasses.replace(own, size=count, params=params, rows=rows), mode, count)
+        if executor.implementation.why_not(probe := dataclasses.replace(own, size=count, params=params, rows=rows)):
+            continue
+        references = _with_secret_seed(probe, mode, count)
         with dataclasses.replace(executor, problem=references.problem, references=references).load(0, count) as chunk:
             chunk.round_trip()
             verdict = chunk.verify(is_last=False)

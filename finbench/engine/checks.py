@@ -114,7 +114,7 @@ class Checks:
             yield Verdict(reductions=(reductions,))
             if self._implementation.estimates_only:
                 return
-            for mean in problem.means:
+            for mean in problem.means if self._implementation.stores_moments else ():
                 moments, values = reductions.moments[mean.column], self._outputs[mean.column]
                 yield from map(Verdict.of, estimates.reduction_checks(problem, mean, moments, values))
         if own_checks := benchmark.checks:

@@ -92,7 +92,7 @@ def items_that_fit(
         most_bytes = MOST_BYTES_ON_GPU if device.type == "gpu" else MOST_BYTES_ON_CPU
         return count > MOST_ITEMS or needs["all"] > most_bytes or bool(lack(needs))
 
-    if not benchmark.splittable:
+    if not benchmark.splittable or implementation.has_one_size:
         subject = f"{benchmark.name} can't be split, and one launch of {whole.count:,} {benchmark.items}"
         too_many = f"is over the limit of {MOST_ITEMS:,}." if whole.count > MOST_ITEMS else None
         if why := lack(sizes(whole.count)) or too_many:

@@ -72,8 +72,8 @@ def most_items(executor: Executor, count: int) -> int:
         if device.integrated:
             _fit_batches_to_watchdog(executor, count)
         return most
-    if context.compiles_each_size:
-        # An array library's kernels are short, and each trial would be another compilation.
+    if context.compiles_each_size or executor.implementation.has_one_size:
+        # An array library's kernels are short, and each trial would be another compilation. One size allows no trial.
         return most
     # A tile for each compute unit takes no longer than one tile does.
     smallest = executor.program.tile * (context.threads or device.compute_units)

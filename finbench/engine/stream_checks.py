@@ -1,4 +1,4 @@
-"""Checks that all of a launcher's work is on the stream that it is given, and so between the events that time it."""
+"""Checks that all of a launcher's or a port's work is on its stream, and so within the time that is measured."""
 
 import statistics
 import time
@@ -16,8 +16,6 @@ _DELAY_S = 0.05
 # A launch may take this much longer by the wall clock than its events say, beyond what a launch of one item takes.
 _SLOWER_FACTOR, _SLOWER_S = 1.5, 100e-6
 _FEWEST_TRIES, _MOST_TRIES = 3, 48
-_FILL_IN = "A launcher must fill in every output, on any stream that it is given. What it returns is ignored."
-_USE_THE_STREAM = "A launcher must queue all its work on the stream that it is given."
 
 
 def _starts_in_turn(chunk: Chunk) -> Verdict:
@@ -25,7 +23,8 @@ def _starts_in_turn(chunk: Chunk) -> Verdict:
     chunk.withhold_inputs(_DELAY_S)
     chunk.start(poisoned=True)
     verdict = chunk.verify(is_last=False)
-    return verdict.as_fault(f"{_USE_THE_STREAM} When that stream was held up") if verdict.failure else Verdict()
+    rule = chunk.executor.program.rule_on_order
+    return verdict.as_fault(f"{rule} When that stream was held up") if verdict.failure else Verdict()
 
 
 def _ends_in_turn(chunk: Chunk) -> Verdict:
@@ -35,7 +34,7 @@ def _ends_in_turn(chunk: Chunk) -> Verdict:
     time.sleep(_DELAY_S)
     chunk.download()
     if any((np.ascontiguousarray(values).view(np.uint8) != POISON).any() for values in chunk.outputs.values()):
-        return Verdict(fault=f"{_USE_THE_STREAM} It was still writing after the stream was done.")
+        return Verdict(fault=f"{chunk.executor.program.rule_on_order} It was still writing after the stream was done.")
     return Verdict()
 
 
@@ -45,7 +44,7 @@ def _hidden_work(chunk: Chunk, least: Chunk) -> tuple[float, float] | None:
     The two chunks take turns, so that they meet the same machine. Whatever its noise, honest code then fails with a
     chance of under one in 2 to the power FAST_LAUNCHES_TO_FAIL.
     """
-    overheads_s, walls_s, events_s = [], [], []
+    overheads_s, walls_s, events_s = list[float](), list[float](), list[float]()
     for _ in range(_MOST_TRIES):
         for each, seconds in ((least, overheads_s), (chunk, walls_s)):
             timed_s = each.time_launch()
@@ -62,17 +61,21 @@ def _hidden_work(chunk: Chunk, least: Chunk) -> tuple[float, float] | None:
 
 def _agrees_with_wall_clock(chunk: Chunk) -> Verdict:
     """Work that needs no inputs could be done elsewhere, and only copied on the stream. The wall clock sees it all."""
+    if "events" not in chunk.executor.context.stopwatch.timer:
+        return Verdict()
     with sizing.load_one_item(chunk.executor) as least:
         if not (found := _hidden_work(chunk, least)):
             return Verdict()
     times = f"{found[0]:.3g} s by the wall clock, of which the stream's events show {found[1]:.3g} s"
-    return Verdict(fault=f"{_USE_THE_STREAM} A launch took {times}. If Python is the cause, launch fewer kernels.")
+    rule = chunk.executor.program.rule_on_order
+    return Verdict(fault=f"{rule} A launch took {times}. If Python is the cause, launch fewer kernels.")
 
 
 def on_stream(chunk: Chunk) -> Verdict:
     """The first failure of an uploaded chunk, if there is one. A wrong answer comes before any fault of order."""
     chunk.time_launch()
     if failure := (verdict := chunk.verify(is_last=False)).failure:
-        return verdict.as_fault(f"{_FILL_IN} After a launch") if NEVER_WRITTEN in failure else verdict
+        rule = chunk.executor.program.rule_on_outputs
+        return verdict.as_fault(f"{rule} After a launch") if NEVER_WRITTEN in failure else verdict
     found = (check(chunk) for check in (_starts_in_turn, _ends_in_turn, _agrees_with_wall_clock))
     return next((verdict for verdict in found if verdict.failure), Verdict())

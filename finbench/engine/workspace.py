@@ -13,7 +13,7 @@ from finbench.backends.context import Buffer, Context, Stream
 from finbench.backends.program import Program, Work
 from finbench.engine import estimates
 from finbench.errors import InputError
-from finbench.spec import Columns, Implementation, Launch, Problem
+from finbench.spec import Columns, Implementation, Launch, Mean, Problem
 
 # As every byte of a value, this is NaN in both precisions and an invalid code.
 POISON = 0xFF
@@ -45,7 +45,7 @@ def layout(implementation: Implementation, launch: Launch) -> dict[str, Slot]:
         slots |= {c.name: Slot(role, c.dtype(problem.precision), padded + c.shape_in(problem)) for c in columns}
     for c in benchmark.aggregates:
         slots[c.name] = Slot("aggregate", c.dtype(problem.precision), c.shape_for(problem, launch.count) or (1,))
-    for mean in problem.means:
+    for mean in problem.means if implementation.stores_moments else ():
         slots[mean.buffer] = Slot("moments", real, (launch.tiles * math.prod(slots[mean.column].shape[1:]) * _MOMENTS,))
     declared = (*(column.name for column in benchmark.outputs), *(mean.buffer for mean in benchmark.means))
     slots |= {name: Slot("scratch", real, (1,)) for name in declared if name not in slots}
@@ -124,13 +124,14 @@ class Workspace:
         """Host copies of the outputs and aggregates, unpadded."""
         return {**self.arrays("output", launch.count), **self._aggregates(launch)}
 
+    def _moments(self, mean: Mean, launch: Launch) -> estimates.Moments:
+        if not self.implementation.stores_moments:
+            return estimates.from_values(self.by_name[mean.column].host[: launch.count])
+        return estimates.from_tiles(self.by_name[mean.buffer].host.reshape(launch.tiles, -1, _MOMENTS))
+
     def reductions(self, launch: Launch) -> estimates.Reductions:
         """What a launch adds to the estimates, from the host's copies."""
-        stored = self.arrays("moments")
-        moments = {
-            mean.column: estimates.from_tiles(stored[mean.buffer].reshape(launch.tiles, -1, _MOMENTS))
-            for mean in launch.problem.means
-        }
+        moments = {mean.column: self._moments(mean, launch) for mean in launch.problem.means}
         return estimates.Reductions(moments, {name: a.copy() for name, a in self._aggregates(launch).items()})
 
     def borrow(self, columns: Columns) -> None:

@@ -23,6 +23,37 @@ class Feature:
 
 
 @dataclass(frozen=True)
+class Compiler:
+    """A C++ compiler that is installed here."""
+
+    path: str
+    # The user's own, which follow finbench's.
+    flags: tuple[str, ...]
+    # Such as GCC, Clang, Intel or nvcc.
+    family: str
+    version: str
+    # What `--compiler` was, if it was given.
+    command: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.family} {self.version}".strip()
+
+
+@dataclass(frozen=True)
+class PortLibrary:
+    """A port's file, and what it says of itself."""
+
+    path: str
+    hash: str
+    name: str
+    compiler: str
+    flags: tuple[str, ...]
+    benchmarks: tuple[str, ...]
+    # The parameters, precision and size that it can't vary, each with its value.
+    only: tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
 class Device:
     """One device, as one backend offers it. A GPU that has CUDA and OpenCL is two devices."""
 
@@ -53,6 +84,12 @@ class Device:
     origin: str | None = None
     library: str | None = None
     registered: bool = True
+    # For a backend that builds C++: the compiler, its name for a GPU's instruction set, and any limit on its vectors.
+    compiler: Compiler | None = None
+    architecture: str | None = None
+    max_vector_bytes: int | None = None
+    # The library that offers it, for `--port`. Its `platform` is then the port's programming model.
+    port: PortLibrary | None = None
     # Once it is chosen for a job: the features that it has earned, and whether only native ones were allowed.
     features: tuple[Feature, ...] = ()
     portable: bool = False
@@ -64,7 +101,8 @@ class Device:
 
     def facts(self) -> dict[str, Any]:
         """What discovery found. The features belong to a job, and each of its rows has those that it used."""
-        return {name: value for name, value in asdict(self).items() if name not in ("features", "portable")}
+        facts = {name: value for name, value in asdict(self).items() if name not in ("features", "portable", "port")}
+        return facts | {"compiler": str(self.compiler) if self.compiler else None}
 
 
 @dataclass(frozen=True)

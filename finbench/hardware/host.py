@@ -71,6 +71,13 @@ def cpu_name() -> str:
     return name.strip() or platform.processor() or platform.machine()
 
 
+@functools.cache
+def cpu_identity() -> str:
+    """The CPU's name and its instruction sets. A virtual machine may give one name to several generations."""
+    listed = re.search(r"^(flags|Features).*", read_text(_CPUINFO), re.MULTILINE)
+    return f"{cpu_name()} {listed[0] if listed else ''}"
+
+
 def _control_groups(controller: str) -> list[Path]:
     """This process's control group and those above it, where containers and Slurm set their limits."""
     folders = []

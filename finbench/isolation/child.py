@@ -19,6 +19,7 @@ from typing import IO, Any, TypeVar, cast
 import psutil
 
 from finbench.errors import DeviceError
+from finbench.isolation.serve import LOAD_FIRST
 from finbench.isolation.shared import SharedFile
 
 STALL_S = 120.0
@@ -201,7 +202,17 @@ class Child:
         self.shared.close()
 
 
-def call_once(function: Callable[..., Result], *arguments: Any, timeout_s: float | None = None) -> Result:
+def loading_first(library: str | None) -> dict[str, str]:
+    """The environment of a child that loads this library first, and so gets the versions of others that it needs."""
+    return {LOAD_FIRST: library} if library else {}
+
+
+def call_once(
+    function: Callable[..., Result],
+    *arguments: Any,
+    timeout_s: float | None = None,
+    environment: Mapping[str, str] | None = None,
+) -> Result:
     """`function(*arguments)`, in a child of its own."""
-    with contextlib.closing(Child()) as child:
+    with contextlib.closing(Child(environment)) as child:
         return child.call(function, *arguments, timeout_s=timeout_s)

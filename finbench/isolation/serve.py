@@ -16,6 +16,8 @@ from typing import Any
 
 from finbench.errors import DeviceError, FinbenchError, describe
 
+# It names a shared library for the child to load ahead of all others.
+LOAD_FIRST = "FINBENCH_LOAD_FIRST"
 _PROGRESS_INTERVAL_S = 0.1
 _PR_SET_PDEATHSIG = 1
 
@@ -95,8 +97,11 @@ def serve(channel: int, preload: list[str]) -> None:
     threading.Thread(target=_watch_parent, args=(os.dup(0),), daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
+    # A library or a module that is broken fails again when a request needs it, and is reported then.
+    if library := os.environ.pop(LOAD_FIRST, None):
+        with contextlib.suppress(OSError):
+            ctypes.CDLL(library)
     for module in preload:
-        # A module that is broken fails again when a request needs it, and is reported then.
         with contextlib.suppress(Exception):
             importlib.import_module(module)
     for request in _requests():

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from finbench.backends import backend_named, driver_settings, open_device
+from finbench.backends import driver_settings, implementations_on, open_device, worker_environment
+from finbench.backends.cpp.compiler import changes_the_code
 from finbench.engine import memory
 from finbench.engine.executor import Executor
 from finbench.engine.memory import UNSHARED, Sharing
@@ -50,7 +51,7 @@ class Case:
 
     @property
     def _declared(self) -> Implementation | None:
-        known = backend_named(self.device.backend).implementations(self.problem.benchmark)
+        known = implementations_on(self.device, self.problem.benchmark)
         return next((each for each in known if each.name == self.implementation_name), None)
 
     @property
@@ -62,6 +63,8 @@ class Case:
     @property
     def kernel_source(self) -> str:
         """Where its code is from, in a record's words."""
+        if self.device.port:
+            return "port"
         if (implementation := self.implementation) and implementation.is_users_own:
             return "file"
         is_plugins = self.problem.benchmark.is_plugin or self.implementation_name != Implementation.name
@@ -71,7 +74,8 @@ class Case:
     def is_built_in(self) -> bool:
         """Whether finbench vouches for the code. Any other code gets further checks."""
         # A macro among the options can change the code as much as an edit can.
-        if self.build_options:
+        compiler = self.device.compiler
+        if self.build_options or self.device.port or (compiler and changes_the_code(" ".join(compiler.flags))):
             return False
         # A backend's own implementation, such as the reference, is finbench's even for a plugin's benchmark.
         return self.kernel_source == "builtin" or self._declared not in self.problem.benchmark.implementations
@@ -83,10 +87,9 @@ class Case:
         Once a process has run kernels on several streams, an NVIDIA GPU takes about 0.4 µs longer over each later
         kernel. So a case that uses one stream is never timed in a process that has used several.
         """
-        variables = (
-            backend_named(self.device.backend).thread_variables(self.device, self.threads) if self.threads else {}
-        )
-        borrowed = functools.partial(borrow, self.device.id, driver_settings(), variables)
+        # No two compilers' runtimes share a process, and nor do two ports, or two builds of one.
+        settings = (*driver_settings(), *filter(None, (self.device.compiler, self.device.port)))
+        borrowed = functools.partial(borrow, self.device.id, settings, worker_environment(self.device, self.threads))
         overlaps = self.device.type == "gpu" and most_slices(self.problem, self.problem.size) > 1
         if for_timing and not overlaps:
             with borrowed() as child:

@@ -6,6 +6,7 @@ Whatever needs NumPy is imported in a child, or after a child has used it, so th
 import contextlib
 from collections.abc import Mapping, Sequence
 
+from finbench.backends import worker_environment
 from finbench.errors import FinbenchError, ValidationError
 from finbench.hardware.device import Device, Feature
 from finbench.isolation.child import call_once
@@ -32,7 +33,7 @@ def _price_and_check(device: Device) -> None:
 def _prove(device: Device, timeout_s: float) -> FinbenchError | None:
     """What goes wrong, if anything, when a fresh process prices options on the device."""
     try:
-        call_once(_price_and_check, device, timeout_s=timeout_s)
+        call_once(_price_and_check, device, timeout_s=timeout_s, environment=worker_environment(device))
     except FinbenchError as error:
         return error
     return None

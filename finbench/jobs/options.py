@@ -82,6 +82,7 @@ class Options(BookReading, Measuring):
     )
     device: str | None = _only_one(None, "D", "An id from `finbench devices`, or part of a name.")
     backend: Names | None = _list("{backends}; or all, which is the first three.")
+    compiler: str | None = _only_one(None, "COMMAND", 'For openmp, sycl and hip, such as "clang++ -O2".')
     precision: Names | None = _list("fp32 or fp64. Default: the benchmark's.")
     size: Count | Iterable[Count] | None = _list("Items: 5M, 400k, 1e6 or 2^20.")
     params: Mapping[str, object] | None = option(
@@ -91,7 +92,10 @@ class Options(BookReading, Measuring):
     threads: int | str | Iterable[int | str] | None = _list("Threads on a CPU. Default: all cores.")
     timeout: float | str | None = option(None, "SECONDS", "The most that one case may take, compiling included.")
     kernel: PathName | None = _only_one(None, "FILE", "Run this edited copy of `finbench source`'s text.")
-    build_options: str | None = _only_one(None, "TEXT", "More options for the CUDA or OpenCL compiler.")
+    ports: PathName | Iterable[PathName] | None = option(
+        None, "LIBRARY", "Run your own compiled implementation. May be repeated.", names=("--port",), again="adds"
+    )
+    build_options: str | None = _only_one(None, "TEXT", "More options for the kernels' compiler.")
     input: PathName | None = _only_one(None, "FILE", "Your own rows: CSV, TSV, .xlsx or Parquet.")
     output: PathName | None = option(None, "FILE", "Write one case's inputs and outputs, in any of those.")
     force: bool = option(False, None, "Replace that file even if finbench didn't write it.")

@@ -107,6 +107,9 @@ class CaseInfo(Struct, frozen=True, kw_only=True):
     implementation: str = "default"
     portable: bool = False
     kernel_file: str | None = None
+    compiler_command: str | None = None
+    port_file: str | None = None
+    port_only: dict[str, str] | None = None
     swept_threads: Whole | None = None
     input: InputFile | None = None
 

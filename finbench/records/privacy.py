@@ -19,6 +19,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from finbench.backends import driver_settings, is_recorded
+from finbench.backends.cpp.compiler import FLAGS_SETTING
 from finbench.names import fold
 from finbench.records.info import InputFile, MachineInfo
 from finbench.records.result import CaseResult
@@ -40,8 +41,9 @@ _ADDRESS = re.compile(r"""\b[a-z]{2,10}://[^\s"'<>]+|(?<![\w.])(?:\d{1,3}\.){3}\
 _COMMON_NAMES = ("root", "user", "admin", "localhost")
 
 _PATH_OPTIONS = ("-I", "-L", "-include", "-isystem", "--include-path", "--pre-include")
-# The flags whose value is no path, and those whose value comes from the book.
+# The flags whose value is no path, those whose value is a compiler's words, and those whose value is from the book.
 _PLAIN_FLAGS = ("--label", "--set", "--unit", "--device", "--platform", "--backend")
+_COMMAND_FLAGS = ("--build-options", "--compiler")
 _BOOK_FLAGS = ("--value", "--column", "--sheet", "--valuation-date")
 
 # A worker has a book only as numbers, so those are what its messages can give away. An item's number is no secret.
@@ -112,6 +114,12 @@ def _public_option_text(text: str) -> str:
     return text if (public := _public_options(words)) == tuple(words) else shlex.join(public)
 
 
+def _public_compiler(command: str) -> str:
+    """A compiler's command, with only the program's own name."""
+    program, flags = re.fullmatch(r"""\s*((?:"[^"]*"|'[^']*'|\S)*)(.*)""", command, re.DOTALL).groups()  # type: ignore[union-attr]
+    return " ".join(filter(None, (base_name(re.sub("[\"']", "", program)), _public_option_text(flags).strip())))
+
+
 def _public_value(name: str, value: str) -> str:
     """A variable keeps its value only if it is known to change the code or the device."""
     return _public_option_text(value) if is_recorded(name, value) else CUT
@@ -120,8 +128,8 @@ def _public_value(name: str, value: str) -> str:
 def _public_setting(setting: str) -> str:
     """Remove what is private from a compiler setting: a variable, the user's options, or one of finbench's own."""
     name, _, value = setting.partition("=")
-    if setting.startswith(OPTIONS_SETTING):
-        return OPTIONS_SETTING + _public_option_text(value)
+    if setting.startswith((OPTIONS_SETTING, FLAGS_SETTING)):
+        return f"{name}={_public_option_text(value)}"
     return setting if name.islower() else f"{name}={_public_value(name, value)}"
 
 
@@ -130,6 +138,8 @@ def _public_argument(flag: str, value: str) -> str:
         return value
     if flag == "--build-options":
         return _public_option_text(value)
+    if flag == "--compiler":
+        return _public_compiler(value)
     if flag in _BOOK_FLAGS:
         name, equals, given = value.partition("=")
         return f"{name}={CUT if given else ''}" if equals and flag in ("--value", "--column") else CUT
@@ -141,7 +151,7 @@ def public_command(words: Sequence[str]) -> list[str]:
     public, flag = list(words[:2]), ""
     for word in words[2:]:
         name, equals, value = word.partition("=")
-        if not word.startswith("--") or flag in (*_PLAIN_FLAGS, *_BOOK_FLAGS, "--build-options"):
+        if not word.startswith("--") or flag in (*_PLAIN_FLAGS, *_BOOK_FLAGS, *_COMMAND_FLAGS):
             public.append(_public_argument(flag, word))
             flag = ""
         else:
@@ -206,6 +216,8 @@ def public_case(case: CaseResult) -> CaseResult:
         build_options=_public_options(info.build_options),
         compiler_settings=info.compiler_settings and tuple(map(_public_setting, info.compiler_settings)),
         kernel_file=info.kernel_file and base_name(info.kernel_file),
+        compiler_command=info.compiler_command and _public_compiler(info.compiler_command),
+        port_file=info.port_file and base_name(info.port_file),
         limits_error=info.limits_error and public_text(info.limits_error),
     )
     return dataclasses.replace(case, reason=case.reason and public_text(case.reason), info=public)

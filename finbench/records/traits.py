@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable
 
+from finbench.backends.cpp.compiler import FLAGS_SETTING, changes_the_code
 from finbench.records.info import LAUNCH_AXES
 from finbench.records.result import CaseResult
 
 OPTIONS_SETTING = "--build-options="
+_OPTIONS_NAME = re.compile(r"(build|compile|link).(options|flags)|(OPTIONS|FLAGS)_APPEND|PEND_FLAGS", re.IGNORECASE)
 
 
 def build_options_of(case: CaseResult) -> str:
@@ -16,9 +18,12 @@ def build_options_of(case: CaseResult) -> str:
 
 
 def has_users_options(case: CaseResult) -> bool:
-    """Whether the compiler was given options, by `--build-options` or by a driver's variable."""
-    names = (each.partition("=")[0] for each in case.info.compiler_settings or ())
-    return any(re.search(r"build.(options|flags)|OPTIONS_APPEND", name, re.IGNORECASE) for name in names)
+    """Whether the compiler got build options, by a flag or a variable, or macros or fast math by `--compiler`."""
+    for setting in case.info.compiler_settings or ():
+        name, _, value = setting.partition("=")
+        if changes_the_code(value) if setting.startswith(FLAGS_SETTING) else _OPTIONS_NAME.search(name):
+            return True
+    return False
 
 
 def _compiler_settings(case: CaseResult, with_options: bool = True) -> str | None:

@@ -11,7 +11,7 @@ from finbench.records.reading import Record
 from finbench.records.result import CaseResult, assignments
 from finbench.records.traits import build_options_of, features_of
 from finbench.reporting.caveats import drifts_assumed, record_caveats
-from finbench.reporting.series import threads_of
+from finbench.reporting.series import is_port, plugin_name, threads_of
 from finbench.reporting.study import Point, Study
 from finbench.reporting.text import counted
 
@@ -30,10 +30,15 @@ def _range(numbers: Iterable[int]) -> str:
 
 def _device(point: Point) -> str:
     case = point.case
-    facts = [f"driver {case.driver}"] if case.backend in TEXT_BACKENDS else []
+    if is_port(case):
+        built = " ".join([str(case.info.compiler), *case.info.build_options])
+        facts = [case.platform, built, threads_of(case), f"library hash {case.kernel_hash}"]
+        return f"{case.device_name} through the port {case.implementation} ({', '.join(filter(None, facts))})"
+    backend = backend_named(case.backend)
+    facts = [f"driver {case.driver}"] if case.backend in TEXT_BACKENDS and backend.reaches_gpus else []
     facts += [" ".join((case.info.compiler or "").split()[:4]).rstrip(",")]
     facts += [threads_of(case), *(case.info.compiler_settings or ())]
-    return f"{case.device_name} through {backend_named(case.backend).title} ({', '.join(filter(None, facts))})"
+    return f"{case.device_name} through {backend.title} ({', '.join(filter(None, facts))})"
 
 
 def _host(record: Record) -> str:
@@ -59,6 +64,8 @@ def _timing(runs: list[CaseResult], points: Sequence[Point]) -> Iterator[str]:
     if shared := sum(run.info.shared for run in runs):
         yield f"In {shared} of {len(runs)} cases, ranks shared a device or cores."
     yield "Kernel time covers all the device's work and no transfers."
+    if ports := [run.implementation for run in runs if is_port(run)]:
+        yield f"For a port ({_listed(ports)}) it includes the call and the wait, and leaves out the averaging of paths."
     yield "End-to-end time runs from host arrays to host results."
     if any(run.info.slices > 1 for run in runs):
         yield "On GPUs, a large case's transfers and kernels overlap in it."
@@ -117,7 +124,9 @@ def _command_for(cases: list[CaseResult]) -> str:
     """The command that repeats cases which ran from Python or pytest, and differ only in size."""
     case = cases[0]
     sizes = (each.size // each.ranks if each.scaling == "weak" else each.size for each in cases)
-    words = ["finbench", "run", case.benchmark, "--device", case.device_id, "--precision", case.precision]
+    device = ["--port", str(case.info.port_file)] if is_port(case) else ["--device", case.device_id]
+    words = ["finbench", "run", case.benchmark, *device, "--precision", case.precision]
+    words += ["--compiler", case.info.compiler_command] if case.info.compiler_command else []
     words += ["--size", ",".join(dict.fromkeys(map(format_count, sizes))), "--seed", str(case.seed)]
     settings = dict(case.settings)
     if case.info.input:
@@ -125,7 +134,7 @@ def _command_for(cases: list[CaseResult]) -> str:
         settings.pop("dataset", None)
     words += [word for setting in assignments(settings) for word in ("--set", setting)]
     words += ["--threads", str(case.threads)] if case.threads else []
-    words += ["--implementation", case.implementation] if case.implementation else []
+    words += ["--implementation", case.implementation] if plugin_name(case) else []
     words += ["--validate", "full"] if case.info.validate == "full" else []
     words += ["--portable"] if case.info.portable else []
     words += ["--mpi", "--scaling", case.scaling] if case.scaling else []

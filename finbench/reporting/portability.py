@@ -7,9 +7,8 @@ import statistics
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 
-from finbench.backends import backend_named
 from finbench.records.comparison import grouped
-from finbench.reporting.series import Row, workload_of
+from finbench.reporting.series import Row, code_title, plugin_name, workload_of
 from finbench.reporting.study import Study
 
 
@@ -19,7 +18,7 @@ def is_comparable(row: Row) -> bool:
 
 
 def _backend_name(row: Row) -> str:
-    return " ".join(filter(None, (backend_named(row.case.backend).title, row.case.implementation)))
+    return " ".join(filter(None, (code_title(row.case), plugin_name(row.case))))
 
 
 def task_of(row: Row) -> tuple[Hashable, ...]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from finbench.backends import BACKENDS, backend_named
+from finbench.backends import BACKENDS, PORT, backend_named
 from finbench.records.comparison import grouped
 from finbench.records.reading import Record
 from finbench.records.result import CaseResult, with_added_params
@@ -24,10 +24,24 @@ def ranks_of(case: CaseResult) -> str:
     return f"{counted(case.ranks, 'rank')}, {case.scaling}" if case.scaling else ""
 
 
+def is_port(case: CaseResult) -> bool:
+    return case.backend == PORT.name
+
+
+def code_title(case: CaseResult) -> str:
+    """The backend's name, as prose writes it; or a port's own name and programming model."""
+    return f"{case.implementation} ({case.platform})" if is_port(case) else backend_named(case.backend).title
+
+
+def plugin_name(case: CaseResult) -> str:
+    """The implementation's name, if it isn't the benchmark's own and `code_title` doesn't give it."""
+    return "" if is_port(case) else case.implementation
+
+
 def device_label(case: CaseResult) -> str:
     """The device's id, with any plugin's implementation and swept number of threads, as a terminal table shows it."""
     threads = f"×{case.info.swept_threads}" if case.info.swept_threads else ""
-    return " ".join(filter(None, (case.device_id, case.implementation, threads)))
+    return " ".join(filter(None, (case.device_id, code_title(case) if is_port(case) else case.implementation, threads)))
 
 
 def threads_of(case: CaseResult) -> str:
@@ -44,7 +58,7 @@ def _devices_of(case: CaseResult) -> str:
 
 
 def device_name(case: CaseResult) -> str:
-    return f"{_devices_of(case)}, {backend_named(case.backend).title}"
+    return f"{_devices_of(case)}, {code_title(case)}"
 
 
 def short_names(names: Iterable[str]) -> dict[str, str]:
@@ -100,7 +114,7 @@ _TRAITS: tuple[Callable[[Row], str], ...] = (
     _threads,
     lambda row: row.case.platform,
     lambda row: f"driver {row.case.driver}",
-    lambda row: " ".join(row.case.info.compiler_settings or ()).replace("--build-options=", ""),
+    lambda row: re.sub("--(build-options|compiler)=", "", " ".join(row.case.info.compiler_settings or ())),
     lambda row: row.case.info.compiler or "",
     lambda row: f"finbench {row.case.finbench_version}",
     lambda row: f"on {row.machine}",
@@ -112,7 +126,8 @@ def _base_name(row: Row) -> str:
     case = row.case
     sharing = "sharing" if case.info.shared else ""
     portable = "portable" if case.info.portable else ""
-    words = (device_name(case), case.implementation, _kernel_file(case), portable, ranks_of(case), sharing)
+    compiler = case.info.compiler if backend_named(case.backend).takes_compiler else ""
+    words = (device_name(case), compiler, plugin_name(case), _kernel_file(case), portable, ranks_of(case), sharing)
     return ", ".join(filter(None, words))
 
 

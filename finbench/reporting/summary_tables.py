@@ -11,7 +11,7 @@ from finbench.records.suite import is_suite_case
 from finbench.reporting.portability import efficiencies, portability
 from finbench.reporting.score_table import meaning, score_cell, setup_title
 from finbench.reporting.scores import scores_of
-from finbench.reporting.series import Row, plain, short_names
+from finbench.reporting.series import Row, code_title, is_port, plain, short_names
 from finbench.reporting.study import Point, Study
 from finbench.reporting.study_tables import ReportTable, marks_explained, marks_of, paged
 from finbench.reporting.text import first_few, seconds, with_prefix
@@ -27,6 +27,8 @@ def _column_groups(names: Sequence[str]) -> Iterator[Sequence[str]]:
 
 def _through(rows: Sequence[Row]) -> str:
     def words(case: CaseResult) -> str:
+        if is_port(case) or backend_named(case.backend).takes_compiler:
+            return f"{code_title(case)}, by {case.info.compiler}"
         if (title := backend_named(case.backend).title) != case.platform:
             return f"{title} ({case.platform} {case.driver})"
         return f"{title} (driver {case.driver})" if case.backend in TEXT_BACKENDS else f"{title} {case.driver}"

@@ -1,25 +1,28 @@
 """Finding every device, without loading a driver into this process."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
-from finbench.backends import BACKENDS, LIBRARIES, Settings, driver_settings
-from finbench.errors import DeviceError
+from finbench.backends import BACKENDS, CPP_BACKENDS, SLOW_TO_ASK, driver_settings
+from finbench.backends.cpp.compiler import split_command
+from finbench.errors import DeviceError, InputError
 from finbench.hardware.device import Device, Probe, failed_probe
 from finbench.names import choose
 from finbench.threads import in_background
 
-USUAL_BACKENDS = tuple(name for name in BACKENDS if name not in LIBRARIES)
-_found: dict[tuple[str, Settings], Probe] = {}
+USUAL_BACKENDS = tuple(name for name in BACKENDS if name not in SLOW_TO_ASK)
+_found: dict[Hashable, Probe] = {}
 
 
-def _probe(name: str) -> Probe:
-    backend, key = BACKENDS[name], (name, driver_settings())
+def _probe(name: str, compiler: str | None) -> Probe:
+    backend = BACKENDS[name]
+    arguments = [compiler] if backend.takes_compiler else []
+    key = (name, driver_settings(), *arguments)
     if key in _found:
         return _found[key]
     if not backend.is_installed():
         return Probe(name, installed=False)
     try:
-        probe = backend.probe()
+        probe = backend.probe(*arguments)
     except DeviceError as error:
         return failed_probe(name, error)
     # Asking about the CPU is quick, and its answer changes when this process is bound to other cores.
@@ -28,15 +31,26 @@ def _probe(name: str) -> Probe:
     return probe
 
 
-def discover(backends: Iterable[str] = USUAL_BACKENDS) -> list[Probe]:
+def discover(backends: Iterable[str] = USUAL_BACKENDS, compiler: str | None = None) -> list[Probe]:
     """What each backend offers. A sound answer is remembered until the drivers' environment variables change."""
-    probing = [in_background(_probe, name) for name in backends]
+    probing = [in_background(_probe, name, compiler) for name in backends]
     return [each.result() for each in probing]
 
 
-def usual_and(libraries: Iterable[str]) -> list[str]:
-    """The backends that are always listed, and then these array libraries."""
-    return list(dict.fromkeys([*USUAL_BACKENDS, *(choose(name, LIBRARIES, "array library") for name in libraries)]))
+def discover_with(named: Iterable[str], compiler: str | None = None) -> list[Probe]:
+    """What the backends that are always listed offer, and then these others."""
+    backends = dict.fromkeys([*USUAL_BACKENDS, *(choose(name, BACKENDS, "backend") for name in named)])
+    check_compiler_is_used(compiler, backends)
+    return discover(backends, compiler)
+
+
+def check_compiler_is_used(compiler: str | None, backends: Iterable[str]) -> None:
+    if compiler is None:
+        return
+    if not split_command(compiler, "--compiler"):
+        raise InputError('--compiler is empty. Give a program and any flags, such as "clang++ -O2".')
+    if not any(BACKENDS[name].takes_compiler for name in backends):
+        raise InputError(f"--compiler is for the backends {', '.join(CPP_BACKENDS)}. Name one with --backend.")
 
 
 def devices_in(probes: Iterable[Probe]) -> list[Device]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from finbench.backends import BACKENDS, LIBRARIES
+from finbench.backends import BACKENDS, SLOW_TO_ASK
 from finbench.hardware.device import Device, Fault, Probe
 from finbench.hardware.makers import MAKERS, NAMED_RUNTIMES
 from finbench.hardware.system import Evidence
@@ -13,7 +13,7 @@ from finbench.selection.selector import PLATFORM_WORDS, Selector, best, flags_fo
 
 
 def _bears_on(fault: Fault, selector: Selector) -> bool:
-    if fault.backend in LIBRARIES or selector.backend in LIBRARIES:
+    if fault.backend in SLOW_TO_ASK or selector.backend in SLOW_TO_ASK:
         return fault.backend == selector.backend or selector.may_use(fault.backend)
     if selector.maker and fault.maker:
         return fault.maker == selector.maker
@@ -28,9 +28,9 @@ def _plain_cause(selector: Selector, evidence: Evidence) -> str:
     word = fold(selector.platform or "")
     parts = [Selector(platform=selector.platform), Selector(device=selector.device), Selector(backend=selector.backend)]
     if any(
-        not probe.installed and selector.may_use(probe.backend)
+        (probe.faults or not probe.installed) and selector.may_use(probe.backend)
         for probe in evidence.probes
-        if probe.backend in LIBRARIES
+        if probe.backend in SLOW_TO_ASK
     ):
         return ""
     if all(best(devices, part) for part in parts):

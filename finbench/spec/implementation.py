@@ -131,6 +131,20 @@ class Implementation:
         """Whether a user gave its code for one run, as an edited kernel or a pricer, and no plugin declares it."""
         return False
 
+    @property
+    def stores_moments(self) -> bool:
+        """Whether it reduces each mean's column on the device. If not, the host does that from the outputs."""
+        return True
+
+    @property
+    def has_one_size(self) -> bool:
+        """Whether every launch must have all of the problem's items."""
+        return False
+
+    def why_not(self, problem: Problem) -> str | None:
+        """Why it can't run a problem, if it serves only some."""
+        return None
+
     def adjusted(self, shape: Shape | None, edited_text: str | None, build_options: tuple[str, ...]) -> Self:
         """The implementation as one case runs it. Only a kernel text has anything to adjust."""
         return self
@@ -146,9 +160,9 @@ _CPU_TUNABLE = {"vector_width": (4, 8, 16), "items_per_thread": (1, 4, 16, 64, 2
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class KernelText(Implementation):
-    """Kernels in finbench's dialect, which compiles as CUDA C++ and as OpenCL C 1.2."""
+    """Kernels in finbench's dialect, which compiles as CUDA, as OpenCL C 1.2, and as C++ with OpenMP, SYCL or HIP."""
 
-    languages: tuple[str, ...] = ("cuda", "opencl")
+    languages: tuple[str, ...] = ("cuda", "opencl", "openmp", "sycl", "hip")
     # A file, or the text itself. `#include "NAME"` finds files beside it, and finbench's own such as lib/items.h.
     source: Path | str
     gpu_shape: Shape = field(default_factory=lambda: Shape(work_group_size=256, items_per_thread=1))

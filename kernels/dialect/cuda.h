@@ -54,6 +54,9 @@ typedef unsigned char code;
 #define group_barrier() __syncthreads()
 #define local_barrier() __syncthreads()
 
+#define splat(x) ((real)(x))
+#define splat_word(x) ((word)(x))
+#define splat_bits(x) ((real_bits)(x))
 #define to_real(x) ((real)(x))
 #define to_code(x) ((code)to_signed_word(x))
 #define to_signed_word(x) ((signed_word)(x))

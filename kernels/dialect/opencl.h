@@ -57,6 +57,10 @@ typedef LANES(uchar) code;
 #define local_barrier() barrier(CLK_LOCAL_MEM_FENCE)
 #endif
 
+// These put one number in every lane. A cast does that too, in every dialect but GCC's.
+#define splat(x) ((real)(x))
+#define splat_word(x) ((word)(x))
+#define splat_bits(x) ((real_bits)(x))
 #define to_real(x) JOIN(convert_, LANES(SCALAR))(x)
 #define to_code(x) JOIN(convert_, LANES(uchar))(to_signed_word(x))
 #define to_word(x) JOIN(convert_, LANES(uint))(x)

@@ -29,7 +29,7 @@ FUNCTION real smaller(real a, real b) { return a < b ? a : b; }
 
 // Evaluates a polynomial whose `count` terms run from the lowest power up.
 FUNCTION real horner(real x, CONSTANT scalar *terms, int count) {
-    real sum = terms[count - 1];
+    real sum = splat(terms[count - 1]);
 #pragma unroll
     for (int k = count - 2; k >= 0; k--) sum = sum * x + terms[k];
     return sum;

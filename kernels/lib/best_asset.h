@@ -56,17 +56,17 @@ FUNCTION Date date_at(Paths paths, uint32 scenario, uint32 date, uint32 first) {
 
 // x is the best asset's exercise value, y is the runner-up's, and v is the best asset's variance.
 FUNCTION State state_of(Date d, uint32 i) {
-    real first = d.weight[0] * d.spot[0][i], second = REAL(-1e30), v = d.variance[0][i];
+    real first = d.weight[0] * d.spot[0][i], second = splat(REAL(-1e30)), v = d.variance[0][i];
 #pragma unroll
     for (int j = 1; j < ASSETS; j++) {
         real value = d.weight[j] * d.spot[j][i], its_variance = d.variance[j][i];
         // With a select, NVIDIA's compiler loads the variance only after the spot arrives. In fp32 a sum is faster.
-        real leads = value > first ? (real)1 : (real)0;
+        real leads = value > first ? splat(1) : splat(0);
         v = FP64 ? (value > first ? its_variance : v) : v - leads * v + leads * its_variance;
         second = larger(second, smaller(first, value));
         first = larger(first, value);
     }
-    State s = {d.growth * first - d.side, ASSETS > 1 ? d.growth * second - d.side : (real)0, v};
+    State s = {d.growth * first - d.side, ASSETS > 1 ? d.growth * second - d.side : splat(0), v};
     return s;
 }
 

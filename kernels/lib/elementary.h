@@ -25,7 +25,7 @@
 #define EPSILON 1.1920929e-7f
 #endif
 #define EXPONENT_ONE ((scalar_bits)1 << FRACTION_BITS)
-#define NOT_A_NUMBER as_real((real_bits)(EXPONENT_ONE * (2 * EXPONENT_BIAS + 1) + EXPONENT_ONE / 2))
+#define NOT_A_NUMBER as_real(splat_bits(EXPONENT_ONE * (2 * EXPONENT_BIAS + 1) + EXPONENT_ONE / 2))
 
 // Returns e^(a b), or 0 if a b is below EXP_LOWEST, or infinity if it is above EXP_HIGHEST.
 // Passing the factors separately lets a fused multiply-add keep the digits that rounding a b would lose.
@@ -38,13 +38,13 @@ FUNCTION real exp_of_product(real a, real b) {
     real rest = fused(a, b, whole) - doublings * LN2_LOW;
     real power = as_real(as_real_bits(shifted) << FRACTION_BITS);
     real value = (1 + rest * exp_polynomial(rest)) * power;
-    value = x > EXP_HIGHEST ? as_real((real_bits)(EXPONENT_ONE * (2 * EXPONENT_BIAS + 1))) : value;
-    return x < EXP_LOWEST ? (real)0 : value;
+    value = x > EXP_HIGHEST ? as_real(splat_bits(EXPONENT_ONE * (2 * EXPONENT_BIAS + 1))) : value;
+    return x < EXP_LOWEST ? splat(0) : value;
 }
 
 // Returns e^x - 1, as C's expm1 does, with full relative accuracy near 0.
 FUNCTION real exp_less_one(real x) {
-    return fabs(x) < REAL(0.35) ? x * exp_polynomial(x) : exp_of_product(x, (real)1) - 1;
+    return fabs(x) < REAL(0.35) ? x * exp_polynomial(x) : exp_of_product(x, splat(1)) - 1;
 }
 
 // Returns ln(a / b), for positive, normal a and b. The quotient is never formed, so a near b loses no digits.

@@ -5,7 +5,7 @@
 #define LANE(vector, lane) (((scalar *)&(vector))[lane])
 
 FUNCTION scalar first_lane(real x) { return LANE(x, 0); }
-FUNCTION scalar scalar_exp(scalar x) { return first_lane(exp_of_product((real)x, (real)1)); }
+FUNCTION scalar scalar_exp(scalar x) { return first_lane(exp_of_product(splat(x), splat(1))); }
 
 // Writes value number k of the items at `index`, in a column whose items have `width` values each.
 FUNCTION void store_value(GLOBAL scalar *column, uint32 width, uint32 index, uint32 k, real value) {

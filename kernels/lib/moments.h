@@ -27,10 +27,10 @@ FUNCTION void sum_over_group(scalar *a, scalar *b, LOCAL scalar *scratch) {
 // `values` are this thread's, and `count` is the launch's. `unit`, the values' rough size, keeps the squares in range.
 FUNCTION void store_tile_moments(const real *values, uint32 tile, uint32 count, scalar unit, LOCAL scalar *scratch,
                                  GLOBAL scalar *moments, uint32 set) {
-    real weights[ITEMS_PER_THREAD], sums = 0, squares = 0, present = 0;
+    real weights[ITEMS_PER_THREAD], sums = splat(0), squares = splat(0), present = splat(0);
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
         signed_word remaining = as_signed_word(count - item_position(tile_item_index(tile, turn)));
-        weights[turn] = to_real(remaining) > 0 ? (real)1 : (real)0;
+        weights[turn] = to_real(remaining) > 0 ? splat(1) : splat(0);
         present += weights[turn];
         sums += weights[turn] * values[turn];
     }
@@ -38,7 +38,7 @@ FUNCTION void store_tile_moments(const real *values, uint32 tile, uint32 count, 
     sum_over_group(&total, &number, scratch);
 
     scalar centre = total / number, per_unit = 1 / unit;
-    sums = 0;
+    sums = splat(0);
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
         real deviation = weights[turn] * (values[turn] - centre) * per_unit;
         sums += deviation;

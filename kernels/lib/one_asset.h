@@ -13,7 +13,7 @@ FUNCTION Date date_at(Paths paths, uint32 scenario, uint32 date, uint32 first) {
 }
 
 FUNCTION State state_of(Date d, uint32 i) {
-    State s = {d.values[i], (real)0, (real)0};
+    State s = {d.values[i], splat(0), splat(0)};
     return s;
 }
 

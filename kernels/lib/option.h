@@ -13,7 +13,7 @@ FUNCTION Forward forward_of(real side, real spot, real strike, real expiry, real
     f.dividend_discount = exp_of_product(-dividend, expiry);
     f.asset = spot * f.dividend_discount;
     f.cash = strike * exp_of_product(-rate, expiry);
-    f.intrinsic = larger(side * (f.asset - f.cash), (real)0);
+    f.intrinsic = larger(side * (f.asset - f.cash), splat(0));
     f.moneyness = log_of_ratio(spot, strike) + (rate - dividend) * expiry;
     return f;
 }
@@ -23,7 +23,7 @@ typedef struct { real variance, per_deviation, d1, d2; } Spread;
 
 FUNCTION Spread spread_of(real moneyness, real variance) {
     Spread s;
-    s.variance = larger(variance, (real)TINY);
+    s.variance = larger(variance, splat(TINY));
     s.per_deviation = inverse_root(s.variance);
     s.d1 = (moneyness + REAL(0.5) * s.variance) * s.per_deviation;
     s.d2 = (moneyness - REAL(0.5) * s.variance) * s.per_deviation;

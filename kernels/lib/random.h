@@ -56,7 +56,7 @@ FUNCTION real box_muller(word x0, word x1, real *second) {
     real radius = root(larger(REAL(-1.3862943611198906) * hardware_log2(UNIFORM(x0)), 0));
 #else
     // fp32 can round u to 1, where the logarithm is exactly 0; it is never positive.
-    real radius = root(-2 * log_of_ratio(UNIFORM(x0), (real)1));
+    real radius = root(-2 * log_of_ratio(UNIFORM(x0), splat(1)));
 #endif
 #if HAS_SINCOS
     real angle = to_real(as_signed_word(x1)) * REAL(1.4629180792671596e-9) + REAL(7.314590396335798e-10);
@@ -74,8 +74,8 @@ FUNCTION Normals draw_normals(uint64 seed, uint64 first, word position, uint32 b
     Words counter;
     counter.x0 = (uint32)first + position;
     counter.x1 = (uint32)(first >> 32) + carry(counter.x0, position);
-    counter.x2 = block;
-    counter.x3 = 0;
+    counter.x2 = splat_word(block);
+    counter.x3 = splat_word(0);
     Words x = philox(counter, (uint32)seed, (uint32)(seed >> 32));
     Normals z;
     z.z0 = box_muller(x.x0, x.x1, &z.z1);

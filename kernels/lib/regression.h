@@ -66,7 +66,7 @@ FUNCTION scalar group_total(uint32 k, LOCAL scalar *scratch) { return total_of(k
 // 1 if path i is in the money, and 0 if it isn't or if it is padding.
 FUNCTION real in_the_money(State s, uint32 i, uint32 count) {
     real is_path = to_real(as_signed_word(count - item_position(i)));
-    return s.x > 0 && is_path > 0 ? (real)1 : (real)0;
+    return s.x > 0 && is_path > 0 ? splat(1) : splat(0);
 }
 
 #define CENTRES_SCRATCH (4 * ROW)
@@ -79,12 +79,12 @@ FUNCTION void store_centres(Induction induction, Paths paths, LOCAL scalar *scra
     uint32 scenario = induction.first_scenario + group_index() / date_count(induction);
     uint32 date = induction.first_date + group_index() % date_count(induction);
     Date now = date_at(paths, scenario, date, 0);
-    real weights = 0, x = 0, y = 0, v = 0;
+    real weights = splat(0), x = splat(0), y = splat(0), v = splat(0);
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
         uint32 i = tile_item_index(0, turn);
         State s = state_of(now, i);
         real weight = in_the_money(s, i, paths.count) + REAL(1e-12);
-        weights += weight, x += weight * larger(s.x, (real)0), y += weight * s.y, v += weight * s.v;
+        weights += weight, x += weight * larger(s.x, splat(0)), y += weight * s.y, v += weight * s.v;
     }
     scalar thread_sums[4] = {sum_lanes(weights), sum_lanes(x), sum_lanes(y), sum_lanes(v)};
     sum_runs(thread_sums, 4, scratch);
@@ -100,12 +100,12 @@ FUNCTION real after_exercise(const scalar *fit, State s, scalar low, scalar high
     const scalar *c = fit + VARIABLES;
     real x = s.x - fit[0], fitted = c[0] + x * (c[1] + x * (c[2] + x * c[3]));
     if (VARIABLES > 1) fitted = fitted + c[TERMS - 2] * (s.y - fit[1]) + c[TERMS - 1] * (s.v - fit[2]);
-    return s.x > larger(fitted, s.x < high ? (real)low : s.x) ? strike * s.x : held;
+    return s.x > larger(fitted, s.x < high ? splat(low) : s.x) ? strike * s.x : held;
 }
 
 // Adds a path to the normal equations' sums. Its `weight` is 1 or 0.
 FUNCTION void add_path(real *sums, const scalar *centres, State s, real flow, real weight) {
-    real x = weight > 0 ? s.x - centres[0] : (real)0, powers[4] = {weight, x, x * x, x * x * x};
+    real x = weight > 0 ? s.x - centres[0] : splat(0), powers[4] = {weight, x, x * x, x * x * x};
     real y = weight * (s.y - centres[VARIABLES / 2]), v = weight * (s.v - centres[VARIABLES - 1]);
 #pragma unroll
     for (int k = 0; k < 4; k++) {
@@ -131,7 +131,7 @@ FUNCTION void exercise_and_sum(Induction induction, Paths paths, Discounting dis
     uint32 in_batch = group_index() % groups_per_tile * teams + thread_index() / TEAM;
     uint32 scenario = induction.first_scenario + in_batch, first = tile * ITEMS_PER_THREAD * TEAM + member;
     real sums[V_FLOW + 1], paid[ITEMS_PER_THREAD];
-    for (int k = 0; k < SUMS; k++) sums[k] = 0;
+    for (int k = 0; k < SUMS; k++) sums[k] = splat(0);
 
     if (in_batch < induction.batch) {
         payoffs += (uint64)scenario * tiles * ITEMS_PER_THREAD * TEAM + first;
@@ -144,7 +144,7 @@ FUNCTION void exercise_and_sum(Induction induction, Paths paths, Discounting dis
         UNROLL_ITEMS
         for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
             State s = state_of(now, turn * TEAM);
-            real held = date == induction.steps ? (real)0 : payoffs[turn * TEAM];
+            real held = date == induction.steps ? splat(0) : payoffs[turn * TEAM];
             paid[turn] = after_exercise(fit, s, low, high, strike, held);
         }
 
@@ -189,7 +189,7 @@ FUNCTION void fit_coefficients(const scalar *sums, scalar strike, scalar *c) {
     }
 #pragma unroll
     for (int j = 0; j < TERMS; j++) {
-        inverse[j] = a[j][j] > least[j] ? first_lane(reciprocal((real)a[j][j])) : 0;
+        inverse[j] = a[j][j] > least[j] ? first_lane(reciprocal(splat(a[j][j]))) : 0;
 #pragma unroll
         for (int i = j + 1; i < TERMS; i++) {
 #pragma unroll

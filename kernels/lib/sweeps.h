@@ -24,10 +24,10 @@
 FUNCTION real scan_by_shuffles(real own, real gain, uint32 place, int direction) {
     UNROLL_SCAN
     for (uint32 gap = 1; gap < WORK_GROUP_SIZE; gap *= 2, gain *= gain) {
-        own += (place >= gap ? gain : (real)0) * shuffle_from(own, thread_index() - direction * gap);
+        own += (place >= gap ? gain : splat(0)) * shuffle_from(own, thread_index() - direction * gap);
     }
     real carried = shuffle_from(own, thread_index() - direction);
-    return place ? carried : (real)0;
+    return place ? carried : splat(0);
 }
 #endif
 
@@ -35,7 +35,7 @@ FUNCTION real scan_by_shuffles(real own, real gain, uint32 place, int direction)
 #define SWEEPS_SCRATCH (4 * WORK_GROUP_SIZE)
 
 FUNCTION void prepare_sweeps(LOCAL real *scratch) {
-    scratch[thread_index()] = scratch[2 * WORK_GROUP_SIZE + thread_index()] = 0;
+    scratch[thread_index()] = scratch[2 * WORK_GROUP_SIZE + thread_index()] = splat(0);
 }
 
 // Each round gathers four threads' sums. Rounds alternate between the two rows, so that each needs only one barrier.
@@ -67,12 +67,12 @@ FUNCTION real scan(real own, real gain, int direction, uint32 *rounds, LOCAL rea
 
 // `direction` is 1 for a sweep up the rows, and -1 for one down.
 FUNCTION void sweep(real *y, real factor, int direction, uint32 *rounds, LOCAL real *scratch) {
-    real carried = 0;
+    real carried = splat(0);
 #if WORK_GROUP_SIZE > 1
     real gain = 1;
     UNROLL_RUN
     for (int n = 0; n < RUN; n++) {
-        carried = y[direction > 0 ? n : RUN - 1 - n] + (n ? factor * carried : (real)0);
+        carried = y[direction > 0 ? n : RUN - 1 - n] + (n ? factor * carried : splat(0));
         gain *= factor;
     }
     carried = scan(carried, gain, direction, rounds, scratch);
@@ -86,12 +86,12 @@ FUNCTION void sweep(real *y, real factor, int direction, uint32 *rounds, LOCAL r
 FUNCTION void solve(real *y, real lower, real upper, LOCAL real *scratch) {
     // The two sweeps make an even number of rounds, so the next system starts at the first row too.
     uint32 rounds = 0;
-    y[0] *= thread_index() == 0 ? reciprocal(1 - lower) : (real)1;
+    y[0] *= thread_index() == 0 ? reciprocal(1 - lower) : splat(1);
     sweep(y, lower, 1, &rounds, scratch);
 #if NODES % WORK_GROUP_SIZE
     UNROLL_RUN
-    for (uint32 j = 0; j < RUN; j++) y[j] = thread_index() * RUN + j < NODES ? y[j] : (real)0;
+    for (uint32 j = 0; j < RUN; j++) y[j] = thread_index() * RUN + j < NODES ? y[j] : splat(0);
 #endif
-    y[(NODES - 1) % RUN] *= thread_index() == (NODES - 1) / RUN ? reciprocal(1 - upper) : (real)1;
+    y[(NODES - 1) % RUN] *= thread_index() == (NODES - 1) / RUN ? reciprocal(1 - upper) : splat(1);
     sweep(y, upper, -1, &rounds, scratch);
 }

@@ -16,6 +16,7 @@ from cuda.core.utils import StridedMemoryView
 from finbench.backends.context import GPU_STREAMS, Call, Context, Kernels
 from finbench.backends.cuda.compiler import compile_with_nvrtc
 from finbench.backends.cuda.probe import checked, toolchain
+from finbench.backends.launcher import LaunchingContext
 from finbench.backends.program import Build, Pending, Span
 from finbench.backends.source import text_hash
 from finbench.backends.text import TextContext
@@ -106,7 +107,7 @@ class CudaStream:
         self.native.sync()
 
 
-class CudaContext(TextContext):
+class CudaContext(TextContext, LaunchingContext):
     language = "cuda"
 
     def __init__(self, device: Device) -> None:

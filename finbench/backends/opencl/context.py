@@ -14,6 +14,7 @@ import numpy as np
 import pyopencl as cl
 
 from finbench.backends.context import GPU_STREAMS, Call, Context, Kernels
+from finbench.backends.launcher import LaunchingContext
 from finbench.backends.opencl import BACKEND
 from finbench.backends.opencl.binaries import build_program
 from finbench.backends.opencl.pocl_trial import with_own_builtins
@@ -143,7 +144,7 @@ class OpenClStream:
             self._transfers.pop().wait()
 
 
-class OpenClContext(TextContext):
+class OpenClContext(TextContext, LaunchingContext):
     language = "opencl"
     streams: Sequence[OpenClStream]
     steps_per_span = 128

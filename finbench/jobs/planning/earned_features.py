@@ -10,7 +10,7 @@ from typing import Any, cast
 
 import platformdirs
 
-from finbench.backends import BACKENDS, FEATURES_VARIABLE, TEXT_BACKENDS, backend_named
+from finbench.backends import BACKENDS, FEATURES_VARIABLE, TEXT_BACKENDS, backend_named, worker_environment
 from finbench.backends.features import NAMES, candidates
 from finbench.backends.source import assemble, expand, text_hash
 from finbench.errors import DeviceError
@@ -52,7 +52,7 @@ class _Trials(contextlib.ExitStack):
 
     def _call(self, function: Callable[..., Any], *arguments: object) -> Any:
         if not (self._child and self._child.alive):
-            self._child = self.enter_context(contextlib.closing(Child()))
+            self._child = self.enter_context(contextlib.closing(Child(worker_environment(self._device))))
         return self._child.call(function, self._device, *arguments, timeout_s=_TIMEOUT_S)
 
     def _result_after_error(self, feature: Feature) -> Result:
@@ -85,7 +85,7 @@ def _folder(device: Device) -> Path:
     """Where a device's results are kept. A new driver, compiler, setting or trial gives a new folder."""
     text = assemble(expand(KERNELS / "trials.h"), BACKENDS[device.backend].language, "fp32", Shape(device.wave_size, 1))
     settings = backend_named(device.backend).compiler_settings(device.runtime, os.environ)
-    key = json.dumps([VERSION, text, device.name, device.platform, device.driver, settings])
+    key = json.dumps([VERSION, text, device.name, device.platform, device.driver, settings, repr(device.compiler)])
     return Path(platformdirs.user_cache_dir("finbench"), "feature-trials", text_hash(key))
 
 

@@ -66,7 +66,8 @@ def _check_shape(shape: Shape, language: str) -> None:
 
 def parse_edited_kernel(text: str, file_name: str, benchmark: Benchmark, name: str | None) -> EditedKernel:
     code = without_comments(text)
-    backends = [backend for backend in TEXT_BACKENDS if str(BACKENDS[backend].text_marker) in code]
+    marked = [BACKENDS[name] for name in TEXT_BACKENDS if str(BACKENDS[name].text_marker) in code]
+    backends = [each.name for each in marked if each.name not in (other.extends for other in marked)]
     language = BACKENDS[backends[0]].language if len(backends) == 1 else None
     implementation = text_implementation(benchmark, language, name)
     _check_kernels(code, without_comments(kernel_text(benchmark, implementation, implementation.languages[0], "fp32")))
@@ -75,8 +76,8 @@ def parse_edited_kernel(text: str, file_name: str, benchmark: Benchmark, name: s
     if not (fp64 := re.search(r"^[ \t]*#[ \t]*define[ \t]+FP64[ \t]+([01])\b", code, re.MULTILINE)):
         raise InputError(f"It needs its line `#define FP64 0` or 1, which gives the precision. {_START_AGAIN}")
     if not language:
-        markers = " or ".join(f"{BACKENDS[each].title}'s {BACKENDS[each].text_marker}" for each in TEXT_BACKENDS)
-        raise InputError(f"It must have either {markers}. {_START_AGAIN}")
+        markers = ", ".join(f"{BACKENDS[each].title}'s {BACKENDS[each].text_marker}" for each in TEXT_BACKENDS)
+        raise InputError(f"It must have just one of {markers}. {_START_AGAIN}")
     _check_shape(stated_shape(text, implementation), backends[0])
     return EditedKernel(text, backends[0], "fp64" if fp64[1] == "1" else "fp32", implementation.name, file_name)
 

@@ -5,7 +5,8 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from finbench.backends import BACKENDS, TEXT_BACKENDS, backend_named
+from finbench.backends import BACKENDS, TEXT_BACKENDS, backend_named, implementations_on
+from finbench.backends.port.probe import port_device
 from finbench.backends.source import as_text
 from finbench.errors import InputError, NoDeviceError
 from finbench.hardware.device import Device, Probe
@@ -14,7 +15,7 @@ from finbench.jobs.case import Case
 from finbench.jobs.planning.earned_features import with_features
 from finbench.jobs.planning.request import Request, check_case_count, check_one_case
 from finbench.jobs.planning.tuned_shapes import tuned_shape
-from finbench.selection.discovery import USUAL_BACKENDS, devices_in, discover
+from finbench.selection.discovery import USUAL_BACKENDS, check_compiler_is_used, devices_in, discover
 from finbench.selection.refusal import no_match, warnings_for
 from finbench.selection.selector import Selector, best, ranked
 from finbench.spec import Benchmark, Implementation, Problem
@@ -33,13 +34,17 @@ class Plan:
 def why_not(case: Case) -> str | None:
     """Why the device can't run the case, as far as is known before compiling."""
     device, problem, benchmark = case.device, case.problem, case.problem.benchmark
-    backend = BACKENDS[device.backend]
+    backend = backend_named(device.backend)
+    if device.port and not case.implementation:
+        return f"The port {device.port.name} has no {benchmark.name}. It has {', '.join(device.port.benchmarks)}."
     if not case.implementation:
         name = case.implementation_name
         named = "" if name == Implementation.name else f" named {name}"
         able = [each.name for each in BACKENDS.values() if name in (i.name for i in each.implementations(benchmark))]
         advice = f" Use --backend {' or '.join(able)}." if able else ""
         return f"{benchmark.name} has no implementation{named} for {backend.title}.{advice}"
+    if reason := case.implementation.why_not(problem):
+        return reason
     if problem.precision not in device.precisions:
         subject = f"The {backend.name} backend is the float64 reference, and" if backend.runs_reference else device.name
         return f"{subject} has no {problem.precision}. Use --precision {device.precisions[0]}."
@@ -83,7 +88,9 @@ def _default_precision(benchmark: Benchmark, device: Device) -> str:
 
 def implementation_names(request: Request, benchmark: Benchmark, device: Device) -> Sequence[str]:
     """The implementations to run on the device. There is always one, so a backend with none gets a `skipped` row."""
-    offered = backend_named(device.backend).implementations(benchmark)
+    if device.port:
+        return [device.port.name]
+    offered = implementations_on(device, benchmark)
     return request.implementations or [each.name for each in offered] or [Implementation.name]
 
 
@@ -93,10 +100,12 @@ def refuse_if_none_can_run(cases: Sequence[Case]) -> None:
 
 
 def choose_devices(
-    selectors: Sequence[Selector], optional: Sequence[Selector] = ()
+    selectors: Sequence[Selector], optional: Sequence[Selector] = (), compiler: str | None = None
 ) -> tuple[list[Device], list[Probe]]:
     # A backend that wasn't asked for is left alone, so that its broken driver can't hold up the run.
-    probes = discover(name for name in BACKENDS if any(each.may_use(name) for each in (*selectors, *optional)))
+    backends = [name for name in BACKENDS if any(each.may_use(name) for each in (*selectors, *optional))]
+    check_compiler_is_used(compiler, backends)
+    probes = discover(backends, compiler)
     return _choose(selectors, optional, probes), probes
 
 
@@ -104,12 +113,12 @@ def choose_text_devices(request: Request, wanted: str) -> list[Device]:
     """Choose among the devices that compile kernel texts. `wanted` is what an error says that the others lack."""
     selector = (*request.selectors, *request.optional_selectors)[0]
     if any(not any(map(each.may_use, TEXT_BACKENDS)) for each in request.selectors):
-        raise InputError(f"That backend has no {wanted}. Name a CUDA or OpenCL device.")
+        raise InputError(f"That backend has no {wanted}. Name a device of {', '.join(TEXT_BACKENDS)}.")
     if selector.backend is None:
-        either = [dataclasses.replace(selector, backend=name) for name in TEXT_BACKENDS]
-        return ranked(choose_devices([], either)[0])[:1]
+        either = [dataclasses.replace(selector, backend=name) for name in TEXT_BACKENDS if selector.may_use(name)]
+        return ranked(choose_devices([], either, request.options.compiler)[0])[:1]
     optional = [each for each in request.optional_selectors if each.backend in TEXT_BACKENDS]
-    return choose_devices(request.selectors, optional)[0]
+    return choose_devices(request.selectors, optional, request.options.compiler)[0]
 
 
 def _thread_counts(request: Request, device: Device) -> Sequence[int | None]:
@@ -128,7 +137,9 @@ def cases_for(request: Request, devices: Sequence[Device]) -> list[Case]:
         if size > benchmark.most_size:
             raise InputError(f"{benchmark.name} takes at most {benchmark.most_size:,} {benchmark.items}, not {size:,}.")
         problem = Problem(benchmark, precision, size, params, request.seed, request.book)
-        text, file_name = (request.kernel.text, request.kernel.file_name) if request.kernel else (None, None)
+        text, file_name = (
+            (kernel.text, kernel.file_name) if (kernel := request.kernel) and not device.port else (None, None)
+        )
         names = implementation_names(request, benchmark, device)
         for threads, name in itertools.product(_thread_counts(request, device), names):
             case = Case(
@@ -148,10 +159,15 @@ def cases_for(request: Request, devices: Sequence[Device]) -> list[Case]:
     return cases
 
 
+def port_devices(request: Request) -> list[Device]:
+    return [port_device(path, number, request.timeout_s) for number, path in enumerate(request.ports)]
+
+
 def make_plan(request: Request) -> Plan:
-    chosen, probes = choose_devices(request.selectors, request.optional_selectors)
+    chosen, probes = choose_devices(request.selectors, request.optional_selectors, request.options.compiler)
+    chosen += port_devices(request)
     if request.build_options and not any(device.backend in TEXT_BACKENDS for device in chosen):
-        raise InputError(f"--build-options is for {' and '.join(TEXT_BACKENDS)}, and the device is {chosen[0].id}.")
+        raise InputError(f"--build-options is for {', '.join(TEXT_BACKENDS)}, and the device is {chosen[0].id}.")
     cases = cases_for(request, chosen)
     (check_one_case if request.output else check_case_count)(len(cases))
     refuse_if_none_can_run(cases)
@@ -160,5 +176,7 @@ def make_plan(request: Request) -> Plan:
         causes = ((device.id, sensors_of(device).why_no_energy()) for device in chosen)
         warnings += [f"Energy won't be measured on {name}. {cause}" for name, cause in causes if cause]
     warnings += request.book.notes if request.book else ()
-    left_out = [str(selector.backend) for selector in request.optional_selectors if not best(chosen, selector)]
+    left_out = [
+        str(selector.backend) for selector in request.optional_selectors if not best(devices_in(probes), selector)
+    ]
     return Plan(cases, chosen, devices_in(probes), warnings, left_out)

@@ -1,6 +1,7 @@
 """Reading a run's arguments. Everything that can be refused without a device is refused here."""
 
 import dataclasses
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -44,6 +45,7 @@ class Request:
     # Each picks one device. An optional one may match nothing, so long as another matches.
     selectors: Sequence[Selector]
     optional_selectors: Sequence[Selector]
+    ports: Sequence[Path]
     # None stands for the benchmark's default.
     precisions: Sequence[str | None]
     sizes: Sequence[int | None]
@@ -103,10 +105,15 @@ def read_precisions(value: object) -> Sequence[str | None]:
     return _unique(choose(name, PRECISIONS, "precision") for name in _listed(value, "precision"))
 
 
+def read_paths(value: object, kind: str) -> list[Path]:
+    """`value` is a file's path, several, or None."""
+    names = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    return _unique(path for name in names if (path := as_path(name, kind)))
+
+
 def registry_with(plugins: object) -> Registry:
-    """The benchmarks, with those of `plugins`, which is a file's path, several, or None."""
-    names = plugins if isinstance(plugins, Iterable) and not isinstance(plugins, str) else [plugins]
-    return registry(path for name in names if (path := as_path(name, "A plugin")))
+    """The benchmarks, with those of `plugins`."""
+    return registry(read_paths(plugins, "A plugin"))
 
 
 def _benchmarks(names: object, known: Registry) -> list[Benchmark]:
@@ -162,20 +169,18 @@ def _workloads(benchmarks: Sequence[Benchmark], settings: Mapping[str, object]) 
     return workloads
 
 
-def _selectors(platform: str | None, device: str | None, backend: object) -> tuple[list[Selector], list[Selector]]:
-    for flag, word in (("platform", platform), ("device", device)):
+def _selectors(options: Options, backend: object) -> tuple[list[Selector], list[Selector]]:
+    for flag, word in (("platform", options.platform), ("device", options.device)):
         if word is not None and not (isinstance(word, str) and fold(word)):
             raise InputError(f"{flag} must be a name, not {word!r}. `finbench devices` lists them.")
+    selector = functools.partial(Selector, options.platform, options.device)
     if backend is None:
-        return [Selector(platform, device)], []
+        return [selector()], []
     named = _unique(choose(name, [*BACKENDS, "all"], "backend") for name in _listed(backend, "backend"))
     optional = [
         name for name, each in BACKENDS.items() if "all" in named and name not in named and not each.only_when_named
     ]
-    return (
-        [Selector(platform, device, name) for name in named if name != "all"],
-        [Selector(platform, device, name) for name in optional],
-    )
+    return [selector(name) for name in named if name != "all"], list(map(selector, optional))
 
 
 def _edited_kernel(
@@ -250,12 +255,18 @@ def read_request(benchmarks: object, options: Options, from_python: bool = False
     edited = _edited_kernel(kernel, named, implementations, backend, precision) if kernel else None
     if edited:
         backend, precision, implementations = edited.backend, edited.precision, [edited.implementation]
-    selectors, optional = _selectors(options.platform, options.device, backend)
+    selectors, optional = _selectors(options, backend)
+    ports = read_paths(options.ports, "A port")
+    if ports and options.mpi:
+        raise InputError("A port chooses its own device, so ranks can't be placed. Run --port without --mpi.")
+    if ports and (options.platform, options.device, backend) == (None, None, None):
+        selectors = []
+    read_build_options(options.compiler, named, "--compiler")
     precisions = read_precisions(precision)
     sizes = _counts(options.size, "size", "size", MOST_SIZE)
 
     repeats = parse_count(options.repeat, "repeat", 1, MOST_CASES)
-    cases = repeats * len(workloads) * len(precisions) * len(sizes) * (len(selectors) + len(optional))
+    cases = repeats * len(workloads) * len(precisions) * len(sizes) * (len(selectors) + len(optional) + len(ports))
     check_case_count(cases)
     if options.output is not None:
         check_one_case(cases)
@@ -265,6 +276,7 @@ def read_request(benchmarks: object, options: Options, from_python: bool = False
         workloads=workloads,
         selectors=selectors,
         optional_selectors=optional,
+        ports=ports,
         precisions=precisions,
         sizes=sizes,
         seed=parse_count(options.seed, "seed", 0, 2**64 - 1),

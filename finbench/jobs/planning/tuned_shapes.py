@@ -54,6 +54,7 @@ def key_of(case: Case) -> dict[str, object]:
         "variant": dict(_text(case).variant(problem.params)),
         "kernel_hash": text_hash(kernel_text(problem.benchmark, _text(case), language, problem.precision)),
         **{name: getattr(device, name) for name in ("backend", "name", "platform", "driver", "compute_units")},
+        **({"compiler": [str(device.compiler), *device.compiler.flags]} if device.compiler else {}),
         "threads": case.threads or device.compute_units if device.type == "cpu" else None,
         # What is fastest for a few items may be slow for many, so a small size's shape is for its own decade.
         "size_digits": None if is_worth_measuring(problem) else len(str(problem.size)),

@@ -21,6 +21,10 @@ def _facts(record: Record, cases: Sequence[CaseResult], devices: Mapping[str, De
         yield "finbench", case.finbench_version, VERSION
         yield f"device {case.device_id}", case.device_name, device.name
         yield f"driver of {case.device_id}", f"{case.platform} {case.driver}", f"{device.platform} {device.driver}"
+        if device.compiler:
+            yield f"compiler of {case.device_id}", case.info.compiler, str(device.compiler)
+        if device.port:
+            yield f"library hash of {case.device_id}", case.kernel_hash, device.port.hash
         if case.threads and device.type == "cpu":
             yield f"threads of {case.device_id}", case.threads, min(case.threads, usable_cores())
     yield "CPU", there.cpu.brand_raw or "unknown", here.cpu.brand_raw

@@ -5,10 +5,11 @@ variables are never set, and code in it is compiled only if the user says so.
 """
 
 import dataclasses
+import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from finbench.backends import BACKENDS
+from finbench.backends import BACKENDS, CPP_BACKENDS
 from finbench.backends.source import as_text, text_hash
 from finbench.benchmarks.registry import Registry
 from finbench.errors import InputError, NoDeviceError
@@ -17,8 +18,8 @@ from finbench.hardware.host import usable_cores
 from finbench.jobs.case import Case
 from finbench.jobs.options import Options
 from finbench.jobs.planning.edited_kernel import EditedKernel, parse_edited_kernel, read_edited_kernel
-from finbench.jobs.planning.plan import Plan, cases_for, choose_devices, refuse_if_none_can_run
-from finbench.jobs.planning.request import Request, check_case_count, read_request, registry_with
+from finbench.jobs.planning.plan import Plan, cases_for, choose_devices, port_devices, refuse_if_none_can_run
+from finbench.jobs.planning.request import Request, check_case_count, read_paths, read_request, registry_with
 from finbench.jobs.planning.tuned_shapes import axes_of, default_shape
 from finbench.jobs.run.runner import Runner
 from finbench.names import choose
@@ -27,12 +28,19 @@ from finbench.records.reading import Record
 from finbench.records.result import CaseResult
 from finbench.records.traits import build_options_of
 from finbench.reporting.methods import record_commands
+from finbench.reporting.series import code_title, is_port, plugin_name
 from finbench.reporting.text import counted
-from finbench.selection.discovery import devices_in
+from finbench.selection.discovery import check_compiler_is_used, devices_in
 from finbench.selection.selector import Selector, ranked
 
 
 def _check_code(record: Record, cases: Sequence[CaseResult], given: Options, allow_code: bool) -> None:
+    is_moved = any((given.backend, given.device, given.compiler))
+    if not is_moved and (command := next(filter(None, (case.info.compiler_command for case in cases)), None)):
+        raise InputError(
+            f"{record.path} was built with --compiler {shlex.quote(command)}. A record's command is never run, so "
+            "give the compiler yourself."
+        )
     recorded = [options for options in dict.fromkeys(map(build_options_of, cases)) if options]
     if given.build_options is not None and len(recorded) != 1:
         raise InputError(f"--build-options replaces a record's one set of them, and {record.path} has {len(recorded)}.")
@@ -75,20 +83,38 @@ def _kernel(record: Record, cases: Sequence[CaseResult], known: Registry, given:
     return kernel
 
 
-def _devices(cases: Sequence[CaseResult], selector: Selector) -> tuple[dict[str, Device], list[Device]]:
+def _port_for(case: CaseResult, ports: Sequence[Device]) -> Device:
+    """The library that has the case's hash, or failing that, its name and programming model."""
+    same_file = (each for each in ports if each.port and each.port.hash == case.kernel_hash)
+    same_name = (
+        each for each in ports if each.port and (each.port.name, each.platform) == (case.implementation, case.platform)
+    )
+    if not (found := next(same_file, None) or next(same_name, None)):
+        raise InputError(
+            f"The record timed the port {code_title(case)}. Give its library, {case.info.port_file}, with --port."
+        )
+    return found
+
+
+def _devices(
+    cases: Sequence[CaseResult], selector: Selector, compiler: str | None, ports: Sequence[Device]
+) -> tuple[dict[str, Device], list[Device]]:
     """The device here for each of the record's device ids, and every device that was found.
 
     With no selector that is the same device if it is here, and otherwise the best of the same backend and type.
     """
     chosen, found = {}, []
     for case in {case.device_id: case for case in cases}.values():
+        if is_port(case):
+            chosen[case.device_id] = _port_for(case, ports)
+            continue
         wanted = (
             selector if selector.backend or selector.device else dataclasses.replace(selector, backend=case.backend)
         )
         if selector == Selector() and case.device_type in ("gpu", "cpu"):
             wanted = dataclasses.replace(wanted, platform=case.device_type)
         try:
-            (best,), probes = choose_devices([wanted])
+            (best,), probes = choose_devices([wanted], (), compiler if any(map(wanted.may_use, CPP_BACKENDS)) else None)
         except NoDeviceError as error:
             advice = "To run its cases on another device, name that with --backend, --platform or --device."
             raise NoDeviceError(
@@ -111,7 +137,7 @@ class Rerunner(Runner):
         self._record, self._given = record, given
         # In the order in which they ran, as near as their times tell.
         ordered = sorted(record.cases, key=lambda case: (case.repeat, case.timestamp))
-        self.recorded = [case for case in ordered if case.backend in BACKENDS]
+        self.recorded = [case for case in ordered if case.backend in BACKENDS or is_port(case)]
         self._check(allow_code)
         self._kernel = _kernel(record, self.recorded, registry_with(given.plugins), given)
         booked = [case for case in self.recorded if case.info.input]
@@ -166,10 +192,11 @@ class Rerunner(Runner):
             energy=bool(case.energy_j_per_item),
             tuned=False,
             portable=case.info.portable,
-            implementation=case.implementation or "default",
+            implementation=plugin_name(case) or "default",
             build_options=given.build_options if recorded and given.build_options is not None else recorded,
             label=case.label if given.label is None else given.label,
             timeout=given.timeout,
+            compiler=given.compiler,
             plugins=given.plugins,
             results=given.results,
         )
@@ -203,7 +230,10 @@ class Rerunner(Runner):
     def _make_plan(self) -> Plan:
         given = self._given
         backend = choose(given.backend, BACKENDS, "backend") if given.backend else None
-        self.devices, found = _devices(self.recorded, Selector(given.platform, given.device, backend))
+        ports = port_devices(dataclasses.replace(self._request, ports=read_paths(given.ports, "A port")))
+        selector = Selector(given.platform, given.device, backend)
+        self.devices, found = _devices(self.recorded, selector, given.compiler, ports)
+        check_compiler_is_used(given.compiler, (each.backend for each in self.devices.values() if not each.port))
         cases = [
             self._case(recorded, request, self.devices[recorded.device_id])
             for recorded, request in zip(self.recorded, self._requests, strict=True)

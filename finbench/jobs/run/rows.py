@@ -1,12 +1,14 @@
 """A case's row: what was asked, what was measured, and the rates that follow."""
 
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from finbench.backends.hashes import source_hash
 from finbench.backends.source import option_settings
+from finbench.hardware.device import PortLibrary
 from finbench.jobs.case import Case, Outcome
 from finbench.records.info import CaseInfo, InputFile
 from finbench.records.operation_counts import has_declared_counts
@@ -55,8 +57,13 @@ def _described(info: CaseInfo, case: Case) -> CaseInfo:
     if info.compiler_settings is None and case.build_options:
         # Code that didn't compile reports no settings, and these options may be why it didn't.
         info = msgspec.structs.replace(info, compiler_settings=tuple(option_settings(case.build_options)))
+    if info.compiler is None and (built := case.device.compiler or case.device.port):
+        info = msgspec.structs.replace(info, compiler=built.compiler if isinstance(built, PortLibrary) else str(built))
     return msgspec.structs.replace(
         info,
+        compiler_command=case.device.compiler.command if case.device.compiler else None,
+        port_file=Path(port.path).name if (port := case.device.port) else None,
+        port_only=dict(port.only) if port and port.only else None,
         validate=case.measuring.validate,
         implementation=case.implementation_name,
         portable=case.device.portable,

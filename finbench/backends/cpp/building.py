@@ -1,0 +1,101 @@
+"""Building C++ into a shared library, which is kept for the next run."""
+
+import contextlib
+import ctypes
+import os
+import re
+import shlex
+import subprocess
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+
+from finbench.backends import backend_named, binary_cache
+from finbench.backends.cpp.compiler import compile_flags, compiler_environment, link_flags
+from finbench.backends.cpp.model import Model
+from finbench.backends.features import without_comments
+from finbench.backends.source import expand
+from finbench.errors import DeviceError
+from finbench.hardware.device import Compiler
+from finbench.hardware.host import cpu_identity
+from finbench.isolation.serve import still_working
+from finbench.isolation.temporary import temporary_folder
+from finbench.kernels import KERNELS
+
+_HEARTBEAT_S = 2
+_MOST_LOG_LINES = 60
+_KERNEL_NAME = re.compile(r"^[ \t]*(?:KERNEL(?:_IN\([^()]*\))?\s+|TRIAL\()(\w+)", re.MULTILINE)
+_SEARCH_PATHS = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
+
+
+def runtime_source(model: Model) -> str:
+    """The model's host code, as functions for Python to call."""
+    return expand(f'#include "host/{model.name}.h"\n#include "host/runtime.h"\n')
+
+
+def kernels_source(text: str) -> str:
+    """A whole kernel text, with a function for Python to call for each of its kernels."""
+    names = dict.fromkeys(_KERNEL_NAME.findall(without_comments(text)))
+    # A kernel that #if leaves out is found in this namespace, and only then.
+    absent = "".join(f"inline constexpr std::nullptr_t {name} = nullptr; " for name in names)
+    before = f"#include <utility>\n{expand(KERNELS / 'host/c_function.h')}"
+    after = f"{expand(KERNELS / 'host/entries.h')}namespace absent {{ {absent}}}\nusing namespace absent;\n"
+    entries = "".join(f"ENTRY({name})\n" for name in names)
+    return f'{before}#line 1 "kernel"\n{text}\n#line 1 "entries"\n{after}{entries}'
+
+
+def _run(command: Sequence[str | Path]) -> tuple[int, str]:
+    """A compiler's exit code and log. It may take minutes, which is no hang."""
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace", env=compiler_environment()
+    ) as process:
+        while True:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                log = process.communicate(timeout=_HEARTBEAT_S)[0]
+                return process.returncode, log
+            still_working()
+
+
+def _failure(what: str, compiler: Compiler, flags: Sequence[str], log: str) -> DeviceError:
+    lines = log.strip().splitlines()
+    rest = [f"({len(lines) - _MOST_LOG_LINES:,} more lines)"] if lines[_MOST_LOG_LINES:] else []
+    shown = textwrap.indent("\n".join([*lines[:_MOST_LOG_LINES], *rest]), "  ")
+    return DeviceError(f"{what} did not compile with {compiler}.\nOptions: {shlex.join(flags)}\nBuild log:\n{shown}")
+
+
+def _named_files(words: Sequence[str]) -> list[str]:
+    """A stamp of each file that a flag names, such as a header or a profile, or whose folder it names."""
+    paths = [Path(name) for word in words if (name := re.sub(r"^(-[IL]|@|-[^=]*=|-.*)", "", word))]
+    files = [file for path in paths for file in (sorted(path.iterdir()) if os.path.isdir(path) else [path])]  # noqa: PTH112
+    return [f"{(found := file.stat()).st_size} {found.st_mtime_ns}" for file in files if os.path.isfile(file)]  # noqa: PTH113
+
+
+def build(
+    model: Model,
+    compiler: Compiler,
+    source: str,
+    what: str,
+    architecture: str | None = None,
+    options: Sequence[str] = (),
+) -> ctypes.CDLL:
+    """Load the library, from the cache if it is there. `what` names the source in an error."""
+    flags, linking = [*compile_flags(model, compiler, architecture), *options], link_flags(model, compiler)
+    settings = [*backend_named(model.name).compiler_settings(None, os.environ), *map(os.environ.get, _SEARCH_PATHS)]
+    named = _named_files([compiler.path, *compiler.flags, *options])
+    # With -march=native, the same flags give other code on another of a cluster's nodes.
+    key = (source, compiler.path, str(compiler), flags, linking, named, settings, cpu_identity())
+    kept = binary_cache.file_for("cpp-libraries", key)
+    with temporary_folder() as folder:
+        library = folder / "kernel.so"
+        if binary := binary_cache.read(kept):
+            library.write_bytes(binary)
+        else:
+            (file := folder / "kernel.cpp").write_text(source, encoding="utf-8")
+            code, log = _run([compiler.path, *flags, file, "-o", library, *linking])
+            if code or not library.is_file():
+                raise _failure(what, compiler, flags, log.replace(f"{folder}{os.sep}", "") or "It made no library.")
+            binary_cache.keep(kept, library.read_bytes())
+        try:
+            return ctypes.CDLL(str(library))
+        except OSError as error:
+            raise DeviceError(f"{what}, built by {compiler}, did not load: {error}") from error

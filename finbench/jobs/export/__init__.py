@@ -1,0 +1,1 @@
+"""`finbench export`: one case as a CMake project that needs no Python."""
