@@ -190,6 +190,27 @@ def needs_c_compiler():
         missing("simulated drivers need Linux, a C compiler and opencl-c-headers")
 
 
+def tool(name):
+    """The path of a program that CI installs."""
+    found = shutil.which(name) or shutil.which(name, path=ROOT / ".venv/sycl/bin")
+    return found or missing(f"{name} isn't installed: see .ci/run")
+
+
+def nvcc():
+    """It is large, so CI uses it only where the machine has it."""
+    return shutil.which("nvcc") or pytest.skip("no nvcc")
+
+
+def has_cuda_gpu():
+    return any(device.backend == "cuda" for device in present())
+
+
+def built(*command, **options):
+    """Run a compiler or a build tool, which must succeed."""
+    done = subprocess.run([*map(str, command)], capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 def simulated(machine, *options, features="none", functions=""):
     """The words that put a command on a simulated machine. Its compiler puts `functions` ahead of every text."""
     pocl_device()

@@ -42,9 +42,12 @@
 
 typedef sycl::queue *Queue;
 
+// SYCL takes two kernels of one name in a process for the same kernel, so finbench gives each build a name of its own.
+inline namespace BUILD_NAME {
 template <auto kernel, typename... Arguments> void launch(Queue queue, uint32 groups, Arguments... arguments) {
     sycl::nd_range<1> range(size_t(groups) * WORK_GROUP_SIZE, WORK_GROUP_SIZE);
     queue->parallel_for(range, [=](sycl::nd_item<1>) [[sycl::reqd_work_group_size(WORK_GROUP_SIZE)]] SUB_GROUP_SIZE {
         kernel(arguments...);
     });
+}
 }

@@ -16,7 +16,7 @@ from finbench.errors import InputError
 from finbench.jobs.case import Case
 from finbench.jobs.run.measure import measure
 from finbench.spec import ArrayFunction, Launcher, Problem
-from support import ROOT, TESTS, cli, present
+from support import ROOT, TESTS, cli, has_cuda_gpu
 
 LAUNCHERS = TESTS / "plugins/launchers.py"
 
@@ -193,7 +193,7 @@ def test_tune_passes_over_a_launcher(pocl):
 @pytest.mark.slow
 @pytest.mark.parametrize(("file", "package"), [("triton_launcher", "triton"), ("numba_cuda_launcher", "numba_cuda")])
 def test_the_examples_pass_on_a_gpu(file, package):
-    if not any(device.backend == "cuda" for device in present()):
+    if not has_cuda_gpu():
         pytest.skip("no CUDA GPU")
     pytest.importorskip(package)
     plugin = ROOT / f"examples/{file}.py"

@@ -14,7 +14,7 @@ from finbench.backends import backend_named, binary_cache
 from finbench.backends.cpp.compiler import compile_flags, compiler_environment, link_flags
 from finbench.backends.cpp.model import Model
 from finbench.backends.features import without_comments
-from finbench.backends.source import expand
+from finbench.backends.source import expand, text_hash
 from finbench.errors import DeviceError
 from finbench.hardware.device import Compiler
 from finbench.hardware.host import cpu_identity
@@ -33,12 +33,12 @@ def runtime_source(model: Model) -> str:
     return expand(f'#include "host/{model.name}.h"\n#include "host/runtime.h"\n')
 
 
-def kernels_source(text: str) -> str:
+def kernels_source(text: str, options: Sequence[str]) -> str:
     """A whole kernel text, with a function for Python to call for each of its kernels."""
     names = dict.fromkeys(_KERNEL_NAME.findall(without_comments(text)))
     # A kernel that #if leaves out is found in this namespace, and only then.
     absent = "".join(f"inline constexpr std::nullptr_t {name} = nullptr; " for name in names)
-    before = f"#include <utility>\n{expand(KERNELS / 'host/c_function.h')}"
+    before = f"#define BUILD_NAME build_{text_hash(repr((text, options)))}\n#include <utility>\n{expand(KERNELS / 'host/c_function.h')}"
     after = f"{expand(KERNELS / 'host/entries.h')}namespace absent {{ {absent}}}\nusing namespace absent;\n"
     entries = "".join(f"ENTRY({name})\n" for name in names)
     return f'{before}#line 1 "kernel"\n{text}\n#line 1 "entries"\n{after}{entries}'

@@ -28,7 +28,7 @@ from finbench.hardware.host import usable_cores
 from finbench.isolation.serve import still_working
 from finbench.spec import Shape
 
-# A CPU's span may be over only when it returns, and each one that ends is a heartbeat.
+# A CPU's span is over when it returns, and each one that ends is a heartbeat.
 _STEPS_PER_CPU_SPAN = 32
 _SPLAT_ADVICE = "GCC makes a vector from a number neither by a cast nor by assignment. Write splat(x) for (real)x."
 
@@ -40,8 +40,8 @@ def _packed(arguments: Sequence[Any]) -> bytes:
 
 
 class CppStream(ForeignCopies):
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._queue = runtime, runtime.ask("new_queue")
+    def __init__(self, runtime: Runtime, is_on_cpu: bool) -> None:
+        self._runtime, self._queue, self._is_on_cpu = runtime, runtime.ask("new_queue"), is_on_cpu
 
     def _copy(self, to: int, source: int, size_bytes: int, is_upload: bool) -> None:
         self._runtime.call("copy", self._queue, to, source, size_bytes)
@@ -56,7 +56,10 @@ class CppStream(ForeignCopies):
 
         def span() -> Pending:
             marks = self._runtime.ask("start", self._queue, steps, len(steps))
-            still_working()
+            if self._is_on_cpu:
+                # SYCL counts this thread among the CPU's, and gives it work only while it waits for a whole queue.
+                self.finish()
+                still_working()
             wait = functools.partial(self._runtime.ask, "seconds", marks)
             weakref.finalize(wait, self._runtime.call, "forget", marks).atexit = False
             return wait
@@ -80,12 +83,13 @@ class CppContext(TextContext):
             if threads and given != threads:
                 raise NoDeviceError(f"{device.platform} gives {given} of the {threads} threads that were asked for.")
             self.threads, self.steps_per_span = given, _STEPS_PER_CPU_SPAN
-        self.streams = [CppStream(self._runtime) for _ in range(GPU_STREAMS if device.type == "gpu" else 1)]
+        count = GPU_STREAMS if device.type == "gpu" else 1
+        self.streams = [CppStream(self._runtime, device.type == "cpu") for _ in range(count)]
 
     def _build(self, text: str, shape: Shape, options: tuple[str, ...]) -> Kernels:
         model, compiler, architecture = self._model, self._compiler, self.device.architecture
         try:
-            library = build(model, compiler, kernels_source(text), "The kernel", architecture, options)
+            library = build(model, compiler, kernels_source(text, options), "The kernel", architecture, options)
         except DeviceError as error:
             if compiler.family == "GCC" and "__vector(" in str(error):
                 raise DeviceError(f"{error}\n{_SPLAT_ADVICE}") from error

@@ -49,6 +49,7 @@ static double time_launch(host::Queue queue, const Buffers &buffers) {
     host::Mark start = host::mark(queue);
     run_steps(queue, buffers, SEED);
     host::Mark end = host::mark(queue);
+    host::finish(queue);
     double seconds = host::seconds(start, end);
     host::forget(start), host::forget(end);
     return seconds;
