@@ -73,7 +73,7 @@ def test_a_gpu_too_old_for_triton_is_sent_to_opencl(advice):
 
 @pytest.mark.parametrize(
     ("message", "part"),
-    [("Cannot find a working triton installation.", "WSL 2"), ("no kernel image is available", "--library torch")],
+    [("Cannot find a working triton installation.", "WSL 2"), ("no kernel image is available", "--backend torch")],
 )
 def test_pytorchs_failures_on_a_gpu_are_explained(message, part):
     assert part in str(explain_failure(gpu("torch:0"), message))

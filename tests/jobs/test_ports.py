@@ -55,9 +55,7 @@ def test_a_port_that_is_built_again_is_loaded_again():
             "On inputs that it had not seen",
         ),
         (
-            {
-                "AFTER": "static double kept; pthread_t t; kept = *(last_price = price); pthread_create(&t, 0, write_late, &kept)"
-            },
+            {"AFTER": "write_later(price)"},
             "still writing",
         ),
     ],

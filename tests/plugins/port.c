@@ -31,11 +31,16 @@ static double column(const finbench_launch *launch, const char *name, uint64_t i
 }
 
 static int owed_microseconds;
-static double *last_price;
-static void *write_late(void *value) {
+static double late_value;
+static void *write_late(void *place) {
     usleep(20000);
-    *last_price = *(double *)value;
+    *(double *)place = late_value;
     return NULL;
+}
+static void write_later(double *place) {
+    pthread_t thread;
+    late_value = *place;
+    pthread_create(&thread, NULL, write_late, place);
 }
 
 static const char *run(const finbench_launch *launch) {

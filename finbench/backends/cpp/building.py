@@ -38,7 +38,8 @@ def kernels_source(text: str, options: Sequence[str]) -> str:
     names = dict.fromkeys(_KERNEL_NAME.findall(without_comments(text)))
     # A kernel that #if leaves out is found in this namespace, and only then.
     absent = "".join(f"inline constexpr std::nullptr_t {name} = nullptr; " for name in names)
-    before = f"#define BUILD_NAME build_{text_hash(repr((text, options)))}\n#include <utility>\n{expand(KERNELS / 'host/c_function.h')}"
+    before = f"#define BUILD_NAME build_{text_hash(repr((text, options)))}\n"
+    before += f"#include <utility>\n{expand(KERNELS / 'host/c_function.h')}"
     after = f"{expand(KERNELS / 'host/entries.h')}namespace absent {{ {absent}}}\nusing namespace absent;\n"
     entries = "".join(f"ENTRY({name})\n" for name in names)
     return f'{before}#line 1 "kernel"\n{text}\n#line 1 "entries"\n{after}{entries}'

@@ -40,7 +40,7 @@ def _explain_torch(_: object, message: str) -> Fault | None:
         return Fault("torch", "On a GPU, torch.compile needs Triton.", advice)
     if "no kernel image" in message:
         problem = "This build of PyTorch has no code for the GPU."
-        return Fault("torch", problem, "This names the build that has:", ("finbench doctor --library torch",))
+        return Fault("torch", problem, "This names the build that has:", ("finbench doctor --backend torch",))
     if "InvalidCxxCompiler" not in message and "C compiler" not in message:
         return None
     return Fault("torch", "torch.compile needs a C++ compiler.", "On Debian or Ubuntu:", ("sudo apt install g++",))
