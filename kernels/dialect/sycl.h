@@ -33,8 +33,9 @@
 #define get_max_sub_group_size() this_item().get_sub_group().get_max_local_range()[0]
 #define sub_group_shuffle(x, thread) sycl::select_from_group(this_item().get_sub_group(), x, thread)
 
-// A shuffle reaches only the threads of one sub-group.
-#if HAS_SHUFFLE
+// A shuffle reaches only the threads of one sub-group. features/standard.h, which comes later, has the same definition.
+#define FROM_STANDARD 1
+#if HAS_SHUFFLE == FROM_STANDARD
 #define SUB_GROUP_SIZE [[sycl::reqd_sub_group_size(WORK_GROUP_SIZE)]]
 #else
 #define SUB_GROUP_SIZE

@@ -16,9 +16,7 @@ const char *enter(void (*)(Parameters...), Queue queue, uint32 groups, const uin
     return error_in([&] { launch_from<kernel, Parameters...>(queue, groups, arguments, each); });
 }
 
-template <auto> const char *enter(std::nullptr_t, Queue, uint32, const uint64 *) { return "#if left the kernel out."; }
-
 #define ENTRY(name) \
     C_FUNCTION launch_##name(Queue queue, uint32 groups, const uint64 *arguments) { \
-        return enter<::name>(::name, queue, groups, arguments); \
+        return enter<name>(name, queue, groups, arguments); \
     }

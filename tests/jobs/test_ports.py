@@ -51,7 +51,7 @@ def test_a_port_that_is_built_again_is_loaded_again():
         ({"AFTER": "price[-1] = 0", "OWN_MEMORY": 1}, "wrote before the start of price"),
         ({"AFTER": '*(double *)finbench_data(launch, "rate") = 9'}, "wrote to its inputs (rate)"),
         (
-            {"AFTER": "static double kept[9999]; if (calls == 1) memcpy(kept, price, 8072); memcpy(price, kept, 8072)"},
+            {"AFTER": "keep_or_recall(price, launch->count)"},
             "On inputs that it had not seen",
         ),
         (
@@ -97,7 +97,7 @@ def test_a_port_that_breaks_costs_one_row(macros, cause):
 
 
 def test_a_port_that_hangs_is_stopped():
-    case = case_of(port(BEFORE="for (;;) sleep(1)"), timeout=15)
+    case = case_of(port(BEFORE="for (;;) sleep(1)"), timeout=8)
     assert (case.status, "Timed out" in case.reason) == ("error", True)
 
 

@@ -13,7 +13,6 @@ from pathlib import Path
 from finbench.backends import backend_named, binary_cache
 from finbench.backends.cpp.compiler import compile_flags, compiler_environment, link_flags
 from finbench.backends.cpp.model import Model
-from finbench.backends.features import without_comments
 from finbench.backends.source import expand, text_hash
 from finbench.errors import DeviceError
 from finbench.hardware.device import Compiler
@@ -24,7 +23,8 @@ from finbench.kernels import KERNELS
 
 _HEARTBEAT_S = 2
 _MOST_LOG_LINES = 60
-_KERNEL_NAME = re.compile(r"^[ \t]*(?:KERNEL(?:_IN\([^()]*\))?\s+|TRIAL\()(\w+)", re.MULTILINE)
+# TRIAL is the macro by which kernels/trials.h declares a kernel. A line within a macro declares none.
+_KERNEL_START = re.compile(r"(?<!\\\n)^[ \t]*(?:KERNEL(?:_IN\([^()]*\))?\s+|TRIAL\()(\w+)", re.MULTILINE)
 _SEARCH_PATHS = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
 
 
@@ -34,15 +34,17 @@ def runtime_source(model: Model) -> str:
 
 
 def kernels_source(text: str, options: Sequence[str]) -> str:
-    """A whole kernel text, with a function for Python to call for each of its kernels."""
-    names = dict.fromkeys(_KERNEL_NAME.findall(without_comments(text)))
-    # A kernel that #if leaves out is found in this namespace, and only then.
-    absent = "".join(f"inline constexpr std::nullptr_t {name} = nullptr; " for name in names)
+    """A whole kernel text, with a function for Python to call for each kernel that #if leaves in."""
+
+    def noted(start: re.Match[str]) -> str:
+        line = text.count("\n", 0, start.start()) + 1
+        return f"#define HAS_KERNEL_{start[1]}\n#line {line}\n{start[0]}"
+
     before = f"#define BUILD_NAME build_{text_hash(repr((text, options)))}\n"
     before += f"#include <utility>\n{expand(KERNELS / 'host/c_function.h')}"
-    after = f"{expand(KERNELS / 'host/entries.h')}namespace absent {{ {absent}}}\nusing namespace absent;\n"
-    entries = "".join(f"ENTRY({name})\n" for name in names)
-    return f'{before}#line 1 "kernel"\n{text}\n#line 1 "entries"\n{after}{entries}'
+    names = dict.fromkeys(_KERNEL_START.findall(text))
+    after = expand(KERNELS / "host/entries.h") + "".join(f"#ifdef HAS_KERNEL_{n}\nENTRY({n})\n#endif\n" for n in names)
+    return f'{before}#line 1 "kernel"\n{_KERNEL_START.sub(noted, text)}\n#line 1 "entries"\n{after}'
 
 
 def _run(command: Sequence[str | Path]) -> tuple[int, str]:

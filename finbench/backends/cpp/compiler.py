@@ -24,7 +24,7 @@ _FAMILIES = {
 }
 _CHANGES_THE_CODE = re.compile(
     r"(?<![\w-])(-[DU]|--?(un)?define-macro|--?(pre-)?include(?!-)|-imacros|@)"
-    r"|(?<!no)[-_](fast|unsafe|finite|associative|reciprocal)[-_]math|-Ofast|-fp-model.fast|-fapprox-func"
+    r"|(?<!no-)(fast|unsafe|finite|associative|reciprocal)[-_]math|-Ofast|-fp-model.fast|-fapprox-func"
 )
 _VERSION_TIMEOUT_S = 60
 
@@ -76,7 +76,8 @@ def find_compiler(model: Model, command: str | None) -> Compiler:
     """The compiler that `--compiler` names, or else the first usual one. Raises NoDeviceError if it isn't there."""
     words = split_command(command, "--compiler")
     names = words[:1] or model.usual_compilers()
-    if not (path := next(filter(None, (shutil.which(Path(name).expanduser()) for name in names)), None)):
+    # pathlib would drop the ./ that says where a program is.
+    if not (path := next(filter(None, map(shutil.which, map(os.path.expanduser, names))), None)):
         if words:
             raise NoDeviceError(f"--compiler names {words[0]}, which isn't a program here.")
         raise NoDeviceError(f"{model.title} needs a C++ compiler, and there is no {' or '.join(names)} here.")

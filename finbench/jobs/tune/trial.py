@@ -41,13 +41,13 @@ def try_shape(case: Case) -> Trial:
         _work[key] = count, inputs or {name: values.copy() for name, values in chunk.inputs.items()}
         report_progress("timing", 0)
         chunk.upload()
+        chunk.poison_host()
         sampling.warm_up(chunk.time_launch)
         samples: list[float] = []
         end = time.perf_counter() + _BUDGET_S
         while len(samples) < _FEWEST_SAMPLES or (len(samples) < _MOST_SAMPLES and time.perf_counter() < end):
             samples.append(chunk.time_launch())
         report_progress("validating", 0)
-        chunk.poison_host()
         failure = chunk.verify().failure
     shape = executor.program.build.shape
     assert shape
