@@ -17,6 +17,7 @@ _OPTIONS = {
     "platform": "as finbench run's --platform",
     "device": "as finbench run's --device",
     "backend": "as finbench run's --backend; the default is all",
+    "compiler": "as finbench run's --compiler",
     "precision": "fp32, fp64 or both, for the finbench_precision fixture; the default is each benchmark's",
     "size": "items in each case; the default is each benchmark's",
 }

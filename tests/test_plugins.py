@@ -113,7 +113,7 @@ def test_aggregates_from_each_chunk_make_one_estimate(text_device, monkeypatch):
 def test_a_backend_with_no_implementation_is_a_skipped_row(pocl):
     run = finbench.run("counting", plugins=COUNTING, platform="cpu", backend="opencl,numba", size=10)
     assert [(case.backend, case.status) for case in run.cases] == [("opencl", "passed"), ("numba", "skipped")]
-    assert "no implementation for Numba. Use --backend cuda or opencl or numpy." in run.cases[1].reason
+    assert "for Numba. These backends have one: cuda, opencl, openmp, sycl, hip, numpy." in run.cases[1].reason
     assert run.exit_code == 0
 
 

@@ -10,9 +10,12 @@ NVCCFLAGS ?= -O3 -arch=native
 RUSTC ?= rustc
 RUSTFLAGS ?= -C opt-level=3 -C target-cpu=native
 
-HEADERS = textbook.h philox.h finbench.h
+# The folder of finbench.h. Outside the clone, make that file with `finbench source finbench.h > finbench.h`.
+INCLUDE ?= ../../kernels/port
+
+HEADERS = textbook.h philox.h
 # $(call directives,FLAGS) builds directives.cpp, and tells the port its flags.
-directives = $(CXX) -std=c++17 $(1) -DBUILD_FLAGS='"$(1)"' -shared -fPIC $< -o $@
+directives = $(CXX) -std=c++17 -I$(INCLUDE) $(1) -DBUILD_FLAGS='"$(1)"' -shared -fPIC $< -o $@
 
 libopenmp.so: directives.cpp $(HEADERS)
 	$(call directives,$(CXXFLAGS) $(OPENMP))
@@ -24,13 +27,10 @@ libopenacc.so: directives.cpp $(HEADERS)
 	$(call directives,$(CXXFLAGS) $(OPENACC))
 
 libcuda_port.so: cuda.cu $(HEADERS)
-	$(NVCC) -std=c++17 $(NVCCFLAGS) -DBUILD_FLAGS='"$(NVCCFLAGS)"' -shared -Xcompiler -fPIC $< -o $@
+	$(NVCC) -std=c++17 -I$(INCLUDE) $(NVCCFLAGS) -DBUILD_FLAGS='"$(NVCCFLAGS)"' -shared -Xcompiler -fPIC $< -o $@
 
 librust.so: threads.rs
 	COMPILER="$$($(RUSTC) --version | cut -d ' ' -f 1,2)" BUILD_FLAGS="$(RUSTFLAGS)" \
 		$(RUSTC) --edition 2021 --crate-type cdylib $(RUSTFLAGS) $< -o $@
-
-finbench.h:
-	finbench source finbench.h > $@
 
 .DELETE_ON_ERROR:

@@ -20,13 +20,20 @@ const finbench_port *finbench_open(uint32_t) {
     static finbench_port port = textbook_port("CUDA", "nvcc " TEXT(__CUDACC_VER_MAJOR__) "." TEXT(__CUDACC_VER_MINOR__));
     static cudaDeviceProp gpu;
     port.unavailable = error_of(cudaGetDeviceProperties(&gpu, 0));
-    port.gpu = gpu.name;
+    static char address[32];
+    cudaDeviceGetPCIBusId(address, sizeof address, 0);
+    port.gpu = gpu.name, port.pci_address = address;
 
     port.allocate = [](size_t bytes) {
         void *memory;
         return cudaMalloc(&memory, bytes) ? nullptr : memory;
     };
     port.release = [](void *memory) { cudaFree(memory); };
+    port.allocate_host = [](size_t bytes) {
+        void *memory;
+        return cudaMallocHost(&memory, bytes) ? nullptr : memory;
+    };
+    port.release_host = [](void *memory) { cudaFreeHost(memory); };
     port.upload = port.download = [](void *to, const void *from, size_t bytes) {
         // From pageable memory, cudaMemcpy may return before the last bytes have arrived.
         cudaError_t status = cudaMemcpy(to, from, bytes, cudaMemcpyDefault);

@@ -38,7 +38,8 @@ pub struct Port {
     unavailable: *const u8,
     padding: u64,
     gpu: *const u8,
-    memory_functions: [*const c_void; 6],
+    pci_address: *const u8,
+    memory_functions: [*const c_void; 8],
 }
 
 unsafe fn is(text: *const c_char, wanted: &str) -> bool {
@@ -146,6 +147,7 @@ pub extern "C" fn finbench_open(threads: u32) -> *const Port {
         unavailable: ptr::null(),
         padding: 0,
         gpu: ptr::null(),
-        memory_functions: [ptr::null(); 6],
+        pci_address: ptr::null(),
+        memory_functions: [ptr::null(); 8],
     }))
 }

@@ -1,7 +1,7 @@
 """finbench list"""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,6 +11,8 @@ from finbench.jobs.options import Options
 from finbench.reporting.text import aligned, wrapped
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from finbench.spec import Benchmark, Column
 
 
@@ -37,6 +39,24 @@ def _meaning(column: "Column") -> str:
     return f"{column.meaning}; if absent, {default}" if default else column.meaning
 
 
+def _layout(dtype: "np.dtype[Any]", shape: Sequence[int]) -> str:
+    return ("real" if dtype.kind == "f" else dtype.name) + "".join(f"[{length}]" for length in shape)
+
+
+def _arrays(benchmark: "Benchmark") -> Iterator[str]:
+    """What kernels write, and the tables, with their types and their shapes in the default case."""
+    from finbench.spec import Problem
+
+    precision, size = benchmark.default_precision, benchmark.default_size
+    case = Problem(benchmark, precision, size, benchmark.defaults, 0)
+    outputs = [(c.name, _layout(c.dtype(precision), c.shape_in(case)), c.meaning) for c in benchmark.outputs]
+    yield from _section("Output columns", outputs)
+    whole = [(c.name, _layout(c.dtype(precision), c.shape_for(case, size)), c.meaning) for c in benchmark.aggregates]
+    yield from _section("Outputs of all the items together", whole)
+    tables = [(t.name, _layout((made := case.tables[t.name]).dtype, made.shape), t.meaning) for t in benchmark.tables]
+    yield from _section("Constant tables", tables)
+
+
 def _details(benchmark: "Benchmark") -> Iterator[str]:
     from finbench.books.vendors.entries import terms_of
     from finbench.spec.parameters import format_value
@@ -46,11 +66,7 @@ def _details(benchmark: "Benchmark") -> Iterator[str]:
     parameters = [(f"{p.name}={format_value(p.default)}", p.allowed, p.meaning) for p in benchmark.parameters]
     yield from _section("Parameters, for --set, with their defaults and ranges", parameters)
     yield from _section("Input columns", [(column.name, _meaning(column)) for column in benchmark.inputs])
-    yield from _section("Output columns", [(column.name, column.meaning) for column in benchmark.outputs])
-    yield from _section(
-        "Outputs of all the items together", [(each.name, each.meaning) for each in benchmark.aggregates]
-    )
-    yield from _section("Constant tables", [(table.name, table.meaning) for table in benchmark.tables])
+    yield from _arrays(benchmark)
     yield from _section(
         "Implementations", [(each.name, ", ".join(each.languages)) for each in benchmark.implementations]
     )

@@ -42,7 +42,7 @@ def _write(job: "Job", book: "Book", output: "OutputFile | None") -> None:
 
 
 @flags.taking(
-    *("platform", "device", "validate", "plugins", *READING),
+    *("platform", "device", "compiler", "validate", "plugins", *READING),
     backend=Flag("NAME", "One of {backends}."),
     precision=Flag("P", "fp32 or fp64.", default_text="fp64"),
     params=Flag("NAME=VALUE", "Set a parameter. May be repeated.", ("--set",)),

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
 from finbench.backends import PYTHON, TEXT_BACKENDS, backend_named
+from finbench.backends.cpp.compiler import FLAGS_SETTING
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
 from finbench.records.pooling import ENOUGH_RUNS, OTHER_DRIFT
@@ -37,7 +38,7 @@ def _device(point: Point) -> str:
     backend = backend_named(case.backend)
     facts = [f"driver {case.driver}"] if case.backend in TEXT_BACKENDS and backend.reaches_gpus else []
     facts += [" ".join((case.info.compiler or "").split()[:4]).rstrip(",")]
-    facts += [threads_of(case), *(case.info.compiler_settings or ())]
+    facts += [threads_of(case), *(each.removeprefix(FLAGS_SETTING) for each in case.info.compiler_settings or ())]
     return f"{case.device_name} through {backend.title} ({', '.join(filter(None, facts))})"
 
 

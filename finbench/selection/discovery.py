@@ -38,17 +38,20 @@ def discover(backends: Iterable[str] = USUAL_BACKENDS, compiler: str | None = No
 
 
 def discover_with(named: Iterable[str], compiler: str | None = None) -> list[Probe]:
-    """What the backends that are always listed offer, and then these others."""
-    backends = dict.fromkeys([*USUAL_BACKENDS, *(choose(name, BACKENDS, "backend") for name in named)])
-    check_compiler_is_used(compiler, backends)
+    """What the backends that are always listed offer, and then these others, which may be in comma lists."""
+    names = (name.strip() for listed in named for name in str(listed).split(","))
+    backends = dict.fromkeys([*USUAL_BACKENDS, *(choose(name, BACKENDS, "backend") for name in names)])
+    check_compiler(compiler, backends)
     return discover(backends, compiler)
 
 
-def check_compiler_is_used(compiler: str | None, backends: Iterable[str]) -> None:
+def check_compiler(compiler: str | None, backends: Iterable[str]) -> None:
     if compiler is None:
         return
-    if not split_command(compiler, "--compiler"):
+    if not (words := split_command(compiler, "--compiler")):
         raise InputError('--compiler is empty. Give a program and any flags, such as "clang++ -O2".')
+    if words[1:] and not words[1].startswith(("-", "@")):
+        raise InputError(f"--compiler takes one program and its flags, not {words[1]}. Put a wrapper in a script.")
     if not any(BACKENDS[name].takes_compiler for name in backends):
         raise InputError(f"--compiler is for the backends {', '.join(CPP_BACKENDS)}. Name one with --backend.")
 

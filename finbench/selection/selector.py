@@ -24,6 +24,8 @@ class Selector:
     platform: str | None = None
     device: str | None = None
     backend: str | None = None
+    # `--compiler`, which decides what devices a backend of C++ has.
+    compiler: str | None = None
 
     def __str__(self) -> str:
         flags = {"--platform": self.platform, "--device": self.device, "--backend": self.backend}

@@ -1,4 +1,4 @@
-// Functions that Python calls. Each returns an error's message, or null.
+// Functions that Python calls, through which no exception may pass. Each returns an error's message, or null.
 #include <exception>
 #include <string>
 

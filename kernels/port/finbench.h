@@ -18,7 +18,7 @@ extern "C" {
 
 /* One of the columns or tables that `finbench list BENCHMARK` shows, in the port's memory and aligned as `allocate`
  * aligns it, or to 128 bytes on the host. Real numbers are float in fp32 and double in fp64, a label is a uint8_t that
- * counts from 0, and a date is an int32_t of days from 1970-01-01. An item's several values lie together. */
+ * counts from 0, and a date is an int32_t of days from 1970-01-01. `list` gives other types, and shapes, in C's order. */
 typedef struct {
     const char *name;
     void *data;
@@ -58,6 +58,7 @@ typedef struct {
     const char *unavailable; /* Why it can't run on this machine, if it can't. */
     uint64_t padding;        /* Columns get room for a multiple of this many items. Spare inputs repeat the last. */
     const char *gpu;         /* The GPU's name. Null means the host's CPU. */
+    const char *pci_address; /* Such as "0000:3b:00.0". It gives the GPU's free memory, clocks and energy. */
 
     /* A port whose memory isn't the host's gives all six. Copies are over when they return. */
     void *(*allocate)(size_t bytes);
@@ -67,6 +68,9 @@ typedef struct {
     const char *(*fill)(void *memory, int byte, size_t bytes);
     /* Returns once all that `run` and `fill` started is over. */
     const char *(*wait)(void);
+    /* It may also give the host's memory for those copies, such as pinned memory. */
+    void *(*allocate_host)(size_t bytes);
+    void (*release_host)(void *memory);
 } finbench_port;
 
 /* Called before all else, with the threads that a CPU should use. What it returns must outlive the call. */

@@ -8,6 +8,7 @@ import numpy as np
 import pyopencl as cl
 import pytest
 
+from finbench.backends import binary_cache
 from finbench.backends.opencl import binaries
 from finbench.backends.opencl.probe import find_handle
 
@@ -17,7 +18,7 @@ SOURCE = "__kernel void store(__global int *value) { *value = VALUE; }"
 @pytest.fixture
 def build(pocl, monkeypatch, tmp_path):
     """Gives what a program stores, and whether it was compiled from its source."""
-    monkeypatch.setattr(binaries, "platformdirs", SimpleNamespace(user_cache_dir=lambda name: tmp_path))
+    monkeypatch.setattr(binary_cache, "platformdirs", SimpleNamespace(user_cache_dir=lambda name: tmp_path))
     monkeypatch.delenv("PYOPENCL_NO_CACHE", raising=False)
     queue, program, made_from = cl.CommandQueue(cl.Context([find_handle(pocl)])), cl.Program.__init__, []
 
@@ -75,7 +76,7 @@ def test_a_cache_that_cannot_be_written_stops_nothing(build):
 
 
 def test_the_oldest_binaries_make_way(build, monkeypatch):
-    monkeypatch.setattr(binaries, "MOST_KEPT", 2)
+    monkeypatch.setattr(binary_cache, "MOST_KEPT", 2)
     for value in (1, 2, 3):
         build(value)
     assert (len(kept()), build(3), build(1)) == (2, (3, False), (1, True))

@@ -55,6 +55,8 @@ def test_a_compiler_that_fails_shows_its_log():
         ({"compiler": "g++", "backend": "all"}, "--compiler is for the backends"),
         ({"compiler": " ", "backend": "openmp"}, "--compiler is empty"),
         ({"compiler": "g++ '-O2", "backend": "openmp"}, "Can't read --compiler"),
+        ({"compiler": "ccache g++", "backend": "openmp"}, "Put a wrapper in a script"),
+        ({"compiler": "g++", "ports": "libmine.so"}, "--compiler is for the backends"),
         ({"compiler": ["g++"], "backend": "openmp"}, "--compiler must be text"),
         ({"compiler": "g++ -DFP64=1", "backend": "openmp"}, "--compiler can't set FP64"),
     ],
@@ -90,6 +92,8 @@ def test_the_users_flags_come_last_and_intels_compiler_keeps_the_order_of_sums()
     [
         *((each, False) for each in ("-O2 -mavx2", "-fno-fast-math", "-fsycl-targets=spir64", "--include-path=a")),
         *((each, True) for each in ("-ffast-math", "-Ofast", "-DX", "-Wp,-DX", "-include a.h", "--use_fast_math")),
+        *((each, False) for each in ("-I/opt/a/-Dir", "-fp-model precise", "--ftz=false", "-fno-approx-func")),
+        *((each, True) for each in ("-ffp-model=aggressive", "-fp-model fast", "-fast", "--prec-div=false", "-mrecip")),
     ],
 )
 def test_flags_that_can_change_what_is_computed_bring_the_checks_on_outside_code(flags, changes):

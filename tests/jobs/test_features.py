@@ -168,7 +168,7 @@ def child(tmp_path, monkeypatch):
         return True, "exact"
 
     fake = SimpleNamespace(alive=True, call=call, close=lambda: None, tried=[], troubles=[])
-    monkeypatch.setattr(earned_features, "Child", lambda: fake)
+    monkeypatch.setattr(earned_features, "Child", lambda environment: fake)
     monkeypatch.setattr(earned_features.platformdirs, "user_cache_dir", lambda _: tmp_path)
     return fake
 
@@ -232,8 +232,8 @@ def test_only_the_providers_files_hold_what_is_particular_to_a_maker():
     files = {
         path.relative_to(KERNELS).as_posix() for path in KERNELS.rglob("*.h") if particular.search(path.read_text())
     }
-    # CUDA's dialect gives the native functions their OpenCL names.
-    assert files == {"features/nvidia.h", "features/amd.h", "features/standard.h", "dialect/cuda.h"}
+    # CUDA's and SYCL's dialects give the native functions their OpenCL names.
+    assert files == {"features/nvidia.h", "features/amd.h", "features/standard.h", "dialect/cuda.h", "dialect/sycl.h"}
 
 
 @pytest.mark.parametrize(("provider", "sizes"), [("nvidia", [32, 64]), ("amd", [64, 128]), ("standard", [64, 128])])

@@ -110,6 +110,8 @@ def test_a_port_that_hangs_is_stopped():
         ("port.allocate = malloc", InputError, "needs `release` and `upload`"),
         ("port.threads = 0", InputError, "`threads` must say"),
         ('port.only = "fp64"', InputError, "must hold NAME=VALUE"),
+        ('port.only = "precison=fp64"', InputError, "precison in `only`.*Did you mean"),
+        ("port.allocate_host = malloc", InputError, "both `allocate_host` and `release_host`"),
         ('port.only = "precision=half"', InputError, "mistake in `only`"),
         ('port.unavailable = "no licence"', NoDeviceError, "can't run here: no licence"),
         ('port.only = "size=1M precision=fp32"', NoDeviceError, "only with --precision fp32 --size 1M"),

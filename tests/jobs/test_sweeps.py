@@ -48,7 +48,7 @@ def test_parameters_are_swept_by_a_factor_too():
         ({"build_options": "-w -D FP64=1"}, "can't set FP64"),
         ({"build_options": "--define-macro=PAYOFF=1"}, "can't set PAYOFF"),
         ({"build_options": "-D'A"}, "closing quotation"),
-        ({"build_options": "-w", "backend": "numba"}, "is for cuda and opencl"),
+        ({"build_options": "-w", "backend": "numba"}, "is for cuda, opencl, "),
     ],
     ids=str,
 )

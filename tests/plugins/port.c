@@ -84,6 +84,7 @@ const finbench_port *finbench_open(uint32_t threads) {
 #ifdef OWN_MEMORY
     port.gpu = "Simulated Radeon", port.allocate = malloc, port.release = free;
     port.upload = port.download = copy, port.fill = fill, port.wait = no_wait;
+    port.allocate_host = malloc, port.release_host = free;
 #endif
     DESCRIBE;
     return &port;

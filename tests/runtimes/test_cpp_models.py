@@ -112,7 +112,7 @@ def test_two_compilers_are_one_compare_and_two_series():
 def test_rerun_never_runs_a_records_compiler():
     passed(finbench.run("black-scholes", **QUICK, compiler=f"{tool('g++')} -O2", results="old"))
     refused = cli("rerun old --allow-code")
-    assert (refused.returncode, "--compiler 'g++ -O2'" in refused.words) == (2, True)
+    assert (refused.returncode, "the compiler `g++ -O2`" in refused.words) == (2, True)
     assert cli("rerun old --compiler", "g++ -O2").returncode == 0
 
 

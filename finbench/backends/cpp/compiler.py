@@ -22,16 +22,21 @@ _FAMILIES = {
     "Clang": r"clang version ([\d.]+)",
     "GCC": r"\) ([\d.]+).*\n.*Free Software Foundation",
 }
-_CHANGES_THE_CODE = re.compile(
-    r"(?<![\w-])(-[DU]|--?(un)?define-macro|--?(pre-)?include(?!-)|-imacros|@)"
-    r"|(?<!no-)(fast|unsafe|finite|associative|reciprocal)[-_]math|-Ofast|-fp-model.fast|-fapprox-func"
+# A word that sets a macro or reads a file, by itself or passed on as in -Wp,-DX.
+_ADDS_CODE = re.compile(r"(^|[,=])(-[DU]|--?(un)?define-macro|--?(pre-)?include(?!-)|-imacros|@)")
+# GCC's, Clang's, Intel's and nvcc's flags that allow other results than IEEE 754's.
+_RELAXES_MATH = re.compile(
+    r"(?<!no-)(fast|unsafe|finite|associative|reciprocal)[-_]math|^--?O?fast$|fp-model.(fast|aggressive)|^-mrecip"
+    r"|(?<!no-)approx-|imf-(precision=(low|medium)|max-error|accuracy)|prec-(div|sqrt)=false|no-prec-|^--?(mdaz-)?ftz(=true)?$"
+    r"|no-honor-|no-signed-zeros|single-precision-constant|flush-denormals"
 )
 _VERSION_TIMEOUT_S = 60
 
 
 def changes_the_code(flags: str) -> bool:
     """Whether flags set macros or relax arithmetic. Like `--build-options`, those can change what is computed."""
-    return bool(_CHANGES_THE_CODE.search(flags))
+    words = re.sub(r"(fp-model|prec-div|prec-sqrt|ftz) +(?!-)", r"\1=", flags).split()
+    return any(_ADDS_CODE.search(word.strip("'")) or _RELAXES_MATH.search(word) for word in words)
 
 
 def split_command(text: object, flag: str) -> tuple[str, ...]:
@@ -113,5 +118,6 @@ def link_flags(model: Model, compiler: Compiler) -> Sequence[str]:
     if compiler.family == "nvcc":
         flags = ["-Xcompiler=-fPIC,-fvisibility=hidden", *(f"-Xlinker=-rpath={folder}" for folder in folders)]
     else:
-        flags = ["-fPIC", "-fvisibility=hidden", *(f"-Wl,-rpath,{folder}" for folder in folders)]
+        # gcc and clang compile C++ too, but don't link its library unasked.
+        flags = ["-fPIC", "-fvisibility=hidden", "-lstdc++", *(f"-Wl,-rpath,{folder}" for folder in folders)]
     return ["-shared", *flags, *(f"-L{folder}" for folder in folders), *model.libraries(compiler)]

@@ -29,7 +29,7 @@ _COPY_SLACK_S = 50e-6
 
 def _check(error: bytes | None) -> None:
     if error is not None:
-        raise DeviceError(f"The port reported an error: {text_of(error)}")
+        raise DeviceError(f"The port reported an error: {text_of(error) or 'an empty one. Null means success.'}")
 
 
 class PortStream(ForeignCopies):
@@ -138,21 +138,24 @@ class PortContext(Context):
     def stopwatch(self) -> Stopwatch:
         return _CopyingStopwatch(self) if self.copies_data else Stopwatch()
 
-    def allocate_bytes(self, size_bytes: int, for_host: bool) -> int:
-        if self.copies_data and not for_host:
-            if not (address := self._port.allocate(size_bytes)):
-                raise DeviceError(f"The port could not allocate {size_bytes:,} bytes. Try a smaller --size.")
-            return int(address)
+    def _allocate_here(self, size_bytes: int) -> int:
         memory = np.empty(size_bytes + _ALIGNMENT, np.uint8)
-        address = memory.ctypes.data + -memory.ctypes.data % _ALIGNMENT
+        address = int(memory.ctypes.data + -memory.ctypes.data % _ALIGNMENT)
         self._host_memory[address] = memory
+        return address
+
+    def allocate_bytes(self, size_bytes: int, for_host: bool) -> int:
+        allocate = (self._port.allocate_host if for_host else self._port.allocate) or self._allocate_here
+        if not (address := allocate(size_bytes)):
+            raise DeviceError(f"The port could not allocate {size_bytes:,} bytes. Try a smaller --size.")
         return int(address)
 
     def release_bytes(self, address: int, for_host: bool) -> None:
-        if self.copies_data and not for_host:
-            self._port.release(address)
-        else:
-            del self._host_memory[address]
+        if self._host_memory.pop(address, None) is None:
+            (self._port.release_host if for_host else self._port.release)(address)
+
+    def _reported_free_bytes(self) -> int | None:
+        return self.sensors.free_memory_bytes()
 
     def allocate(self, dtype: np.dtype[Any], shape: tuple[int, ...], margin: int = 0) -> ForeignBuffer:
         return ForeignBuffer(self, dtype, shape, margin, is_on_host=not self.copies_data)

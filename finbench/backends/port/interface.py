@@ -36,12 +36,15 @@ class CPort(ctypes.Structure):
         ("unavailable", c_char_p),
         ("padding", c_uint64),
         ("gpu", c_char_p),
+        ("pci_address", c_char_p),
         ("allocate", CFUNCTYPE(c_void_p, c_size_t)),
         ("release", CFUNCTYPE(None, c_void_p)),
         ("upload", CFUNCTYPE(c_char_p, c_void_p, c_void_p, c_size_t)),
         ("download", CFUNCTYPE(c_char_p, c_void_p, c_void_p, c_size_t)),
         ("fill", CFUNCTYPE(c_char_p, c_void_p, c_int, c_size_t)),
         ("wait", CFUNCTYPE(c_char_p)),
+        ("allocate_host", CFUNCTYPE(c_void_p, c_size_t)),
+        ("release_host", CFUNCTYPE(None, c_void_p)),
     )
 
 

@@ -29,6 +29,8 @@ def _check(port: CPort) -> None:
         raise NoDeviceError(f"It says that it can't run here: {text_of(port.unavailable)}")
     if (lacking := [name for name in MEMORY_FUNCTIONS if not getattr(port, name)]) and port.allocate:
         raise InputError(f"It has memory of its own, so it needs `{'` and `'.join(lacking)}` too.")
+    if bool(port.allocate_host) != bool(port.release_host):
+        raise InputError("It must have both `allocate_host` and `release_host`, or neither.")
     if not port.gpu and not port.threads:
         raise InputError("It names no `gpu`, so `threads` must say how many of the CPU's it uses.")
     if port.padding > _MOST_PADDING:
@@ -50,6 +52,7 @@ def _describe(path: str, file_hash: str, number: int) -> Device:
     if gpu := text_of(port.gpu):
         maker = gpu_maker(0, "", gpu)
         device = Device("", BACKEND.name, gpu, "gpu", MAKERS.get(maker or "", ""), device.platform, "", maker)
+        device = dataclasses.replace(device, pci_address=text_of(port.pci_address).lower() or None)
     return dataclasses.replace(device, id=f"{BACKEND.name}:{number}", port=library)
 
 

@@ -1,5 +1,6 @@
 """Writing the project's files."""
 
+import itertools
 import os
 import secrets
 import shlex
@@ -21,7 +22,7 @@ from finbench.jobs.export.answers import Answers, from_certified_run, from_refer
 from finbench.jobs.export.steps import step_lines
 from finbench.jobs.options import Options
 from finbench.jobs.planning.plan import cases_for, choose_devices
-from finbench.jobs.planning.request import Request, read_request
+from finbench.jobs.planning.request import Request, read_paths, read_request
 from finbench.kernels import KERNELS, PORT_HEADER
 from finbench.names import choose
 from finbench.selection.selector import Selector
@@ -69,12 +70,22 @@ def _data(launch: Launch, inputs: dict[str, Array], answers: Answers) -> Iterato
         yield from ((f"{name}.{kind}", values.astype(np.float64)) for name, values in ranges.items())
 
 
-def _sources(backend: str, implementation: KernelText, launch: Launch, text: str, answers: Answers) -> dict[str, str]:
+def _flags(problem: Problem, request: Request) -> str:
+    """The words that name the case on a command line. A plugin's folder is left out, since projects get published."""
+    changed = {name: value for name, value in problem.params.items() if value != problem.benchmark.defaults[name]}
+    pairs = [("--precision", problem.precision), ("--size", format_count(problem.size))]
+    pairs += [("--set", f"{name}={format_value(value)}") for name, value in changed.items()]
+    pairs += [("--seed", str(problem.seed))] if problem.seed else []
+    pairs += [("--plugin", path.name) for path in read_paths(request.options.plugins, "A plugin")]
+    pairs += [("--implementation", name) for name in request.implementations]
+    return shlex.join([problem.benchmark.name, *itertools.chain(*pairs)])
+
+
+def _sources(
+    backend: str, implementation: KernelText, launch: Launch, text: str, answers: Answers, flags: str
+) -> dict[str, str]:
     problem, slots = launch.problem, layout(implementation, launch)
     fixed = {name: format_value(value) for name, value in problem.params.items() if name != "dataset"}
-    changed = {name: value for name, value in problem.params.items() if value != problem.benchmark.defaults[name]}
-    flags = [problem.benchmark.name, "--precision", problem.precision, "--size", format_count(problem.size)]
-    flags += [word for name, value in changed.items() for word in ("--set", f"{name}={format_value(value)}")]
     values = {
         "version": VERSION,
         "backend": backend,
@@ -86,7 +97,7 @@ def _sources(backend: str, implementation: KernelText, launch: Launch, text: str
         "total_bytes": sum(slot.size_bytes for slot in slots.values()),
         "answers": answers,
         "steps": "\n".join(step_lines(implementation, launch, text)),
-        "flags": shlex.join([*flags, *(["--seed", str(problem.seed)] if problem.seed else [])]),
+        "flags": flags,
         "only": {"precision": problem.precision, "size": problem.size, **fixed},
     }
     environment = jinja2.Environment(
@@ -94,6 +105,7 @@ def _sources(backend: str, implementation: KernelText, launch: Launch, text: str
     )
     files = {"kernels.h": text, PORT_HEADER.name: PORT_HEADER.read_text("utf-8")}
     files["host.h"] = f"#pragma once{expand(KERNELS / f'host/{_host_of(backend)}.h')}"
+    files["errors.h"] = expand(KERNELS / "host/c_function.h").lstrip()
     if backend == "cuda":
         files["launch.h"] = expand(KERNELS / "host/hip_launch.h").lstrip()
     for template in sorted(_TEMPLATES.iterdir()):
@@ -145,5 +157,6 @@ def export_project(benchmark: object, out: object, options: Options) -> Path:
         answers = from_certified_run(cases_for(request, choose_devices([Selector()])[0])[0])
     else:
         answers = from_reference(problem, inputs)
-    _write(folder, _sources(backend, implementation, launch, text, answers), _data(launch, inputs, answers))
+    sources = _sources(backend, implementation, launch, text, answers, _flags(problem, request))
+    _write(folder, sources, _data(launch, inputs, answers))
     return folder

@@ -13,9 +13,10 @@ from finbench.hardware.device import Device, Probe
 from finbench.hardware.sensors import sensors_of
 from finbench.jobs.case import Case
 from finbench.jobs.planning.earned_features import with_features
-from finbench.jobs.planning.request import Request, check_case_count, check_one_case
+from finbench.jobs.planning.request import Request, check_case_count, check_one_case, registry_with
 from finbench.jobs.planning.tuned_shapes import tuned_shape
-from finbench.selection.discovery import USUAL_BACKENDS, check_compiler_is_used, devices_in, discover
+from finbench.names import suggestion
+from finbench.selection.discovery import USUAL_BACKENDS, devices_in, discover
 from finbench.selection.refusal import no_match, warnings_for
 from finbench.selection.selector import Selector, best, ranked
 from finbench.spec import Benchmark, Implementation, Problem
@@ -41,7 +42,7 @@ def why_not(case: Case) -> str | None:
         name = case.implementation_name
         named = "" if name == Implementation.name else f" named {name}"
         able = [each.name for each in BACKENDS.values() if name in (i.name for i in each.implementations(benchmark))]
-        advice = f" Use --backend {' or '.join(able)}." if able else ""
+        advice = f" These backends have one: {', '.join(able)}." if able else ""
         return f"{benchmark.name} has no implementation{named} for {backend.title}.{advice}"
     if reason := case.implementation.why_not(problem):
         return reason
@@ -100,11 +101,11 @@ def refuse_if_none_can_run(cases: Sequence[Case]) -> None:
 
 
 def choose_devices(
-    selectors: Sequence[Selector], optional: Sequence[Selector] = (), compiler: str | None = None
+    selectors: Sequence[Selector], optional: Sequence[Selector] = ()
 ) -> tuple[list[Device], list[Probe]]:
     # A backend that wasn't asked for is left alone, so that its broken driver can't hold up the run.
     backends = [name for name in BACKENDS if any(each.may_use(name) for each in (*selectors, *optional))]
-    check_compiler_is_used(compiler, backends)
+    compiler = next((each.compiler for each in (*selectors, *optional)), None)
     probes = discover(backends, compiler)
     return _choose(selectors, optional, probes), probes
 
@@ -116,9 +117,9 @@ def choose_text_devices(request: Request, wanted: str) -> list[Device]:
         raise InputError(f"That backend has no {wanted}. Name a device of {', '.join(TEXT_BACKENDS)}.")
     if selector.backend is None:
         either = [dataclasses.replace(selector, backend=name) for name in TEXT_BACKENDS if selector.may_use(name)]
-        return ranked(choose_devices([], either, request.options.compiler)[0])[:1]
+        return ranked(choose_devices([], either)[0])[:1]
     optional = [each for each in request.optional_selectors if each.backend in TEXT_BACKENDS]
-    return choose_devices(request.selectors, optional, request.options.compiler)[0]
+    return choose_devices(request.selectors, optional)[0]
 
 
 def _thread_counts(request: Request, device: Device) -> Sequence[int | None]:
@@ -160,11 +161,20 @@ def cases_for(request: Request, devices: Sequence[Device]) -> list[Case]:
 
 
 def port_devices(request: Request) -> list[Device]:
-    return [port_device(path, number, request.timeout_s) for number, path in enumerate(request.ports)]
+    devices = [port_device(path, number, request.timeout_s) for number, path in enumerate(request.ports)]
+    for library in (device.port for device in devices if device.port):
+        known = registry_with(request.options.plugins).benchmarks
+        # A benchmark that isn't loaded may have any parameter.
+        if all(name in known for name in library.benchmarks):
+            names = ["precision", "size", *(each for name in library.benchmarks for each in known[name].defaults)]
+            if unknown := next((name for name, _ in library.only if name not in names), None):
+                hint = suggestion(unknown, names)
+                raise InputError(f"The port {library.name} has {unknown} in `only`, and that is no parameter.{hint}")
+    return devices
 
 
 def make_plan(request: Request) -> Plan:
-    chosen, probes = choose_devices(request.selectors, request.optional_selectors, request.options.compiler)
+    chosen, probes = choose_devices(request.selectors, request.optional_selectors)
     chosen += port_devices(request)
     if request.build_options and not any(device.backend in TEXT_BACKENDS for device in chosen):
         raise InputError(f"--build-options is for {', '.join(TEXT_BACKENDS)}, and the device is {chosen[0].id}.")

@@ -18,6 +18,7 @@ from finbench.jobs.options import Measuring, Options, PathName
 from finbench.jobs.planning.build_options import read_build_options
 from finbench.jobs.planning.edited_kernel import EditedKernel, read_edited_kernel
 from finbench.names import choose, fold
+from finbench.selection.discovery import check_compiler
 from finbench.selection.selector import Selector
 from finbench.spec import PRECISIONS, Benchmark, Implementation
 from finbench.spec.benchmark import MOST_SIZE
@@ -173,7 +174,7 @@ def _selectors(options: Options, backend: object) -> tuple[list[Selector], list[
     for flag, word in (("platform", options.platform), ("device", options.device)):
         if word is not None and not (isinstance(word, str) and fold(word)):
             raise InputError(f"{flag} must be a name, not {word!r}. `finbench devices` lists them.")
-    selector = functools.partial(Selector, options.platform, options.device)
+    selector = functools.partial(Selector, options.platform, options.device, compiler=options.compiler)
     if backend is None:
         return [selector()], []
     named = _unique(choose(name, [*BACKENDS, "all"], "backend") for name in _listed(backend, "backend"))
@@ -262,6 +263,7 @@ def read_request(benchmarks: object, options: Options, from_python: bool = False
     if ports and (options.platform, options.device, backend) == (None, None, None):
         selectors = []
     read_build_options(options.compiler, named, "--compiler")
+    check_compiler(options.compiler, (name for name in BACKENDS if any(each.may_use(name) for each in selectors)))
     precisions = read_precisions(precision)
     sizes = _counts(options.size, "size", "size", MOST_SIZE)
 

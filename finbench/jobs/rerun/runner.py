@@ -5,11 +5,10 @@ variables are never set, and code in it is compiled only if the user says so.
 """
 
 import dataclasses
-import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from finbench.backends import BACKENDS, CPP_BACKENDS
+from finbench.backends import BACKENDS
 from finbench.backends.source import as_text, text_hash
 from finbench.benchmarks.registry import Registry
 from finbench.errors import InputError, NoDeviceError
@@ -30,7 +29,7 @@ from finbench.records.traits import build_options_of
 from finbench.reporting.methods import record_commands
 from finbench.reporting.series import code_title, is_port, plugin_name
 from finbench.reporting.text import counted
-from finbench.selection.discovery import check_compiler_is_used, devices_in
+from finbench.selection.discovery import check_compiler, devices_in
 from finbench.selection.selector import Selector, ranked
 
 
@@ -38,8 +37,8 @@ def _check_code(record: Record, cases: Sequence[CaseResult], given: Options, all
     is_moved = any((given.backend, given.device, given.compiler))
     if not is_moved and (command := next(filter(None, (case.info.compiler_command for case in cases)), None)):
         raise InputError(
-            f"{record.path} was built with --compiler {shlex.quote(command)}. A record's command is never run, so "
-            "give the compiler yourself."
+            f"{record.path} was built with the compiler `{command}`. A record's command is never run, so "
+            "give one yourself, with --compiler."
         )
     recorded = [options for options in dict.fromkeys(map(build_options_of, cases)) if options]
     if given.build_options is not None and len(recorded) != 1:
@@ -114,7 +113,7 @@ def _devices(
         if selector == Selector() and case.device_type in ("gpu", "cpu"):
             wanted = dataclasses.replace(wanted, platform=case.device_type)
         try:
-            (best,), probes = choose_devices([wanted], (), compiler if any(map(wanted.may_use, CPP_BACKENDS)) else None)
+            (best,), probes = choose_devices([dataclasses.replace(wanted, compiler=compiler)])
         except NoDeviceError as error:
             advice = "To run its cases on another device, name that with --backend, --platform or --device."
             raise NoDeviceError(
@@ -196,7 +195,6 @@ class Rerunner(Runner):
             build_options=given.build_options if recorded and given.build_options is not None else recorded,
             label=case.label if given.label is None else given.label,
             timeout=given.timeout,
-            compiler=given.compiler,
             plugins=given.plugins,
             results=given.results,
         )
@@ -233,7 +231,7 @@ class Rerunner(Runner):
         ports = port_devices(dataclasses.replace(self._request, ports=read_paths(given.ports, "A port")))
         selector = Selector(given.platform, given.device, backend)
         self.devices, found = _devices(self.recorded, selector, given.compiler, ports)
-        check_compiler_is_used(given.compiler, (each.backend for each in self.devices.values() if not each.port))
+        check_compiler(given.compiler, (each.backend for each in self.devices.values() if not each.port))
         cases = [
             self._case(recorded, request, self.devices[recorded.device_id])
             for recorded, request in zip(self.recorded, self._requests, strict=True)

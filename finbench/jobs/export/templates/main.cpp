@@ -86,6 +86,7 @@ static bool run(const Options &options) {
 }
 
 int main(int count, char **words) {
+    if (count == 2 && words[1] == std::string("--help")) return std::puts(USAGE), 0;
     try {
         return run(read_options(count, words)) ? 0 : 1;
     } catch (const std::exception &error) {

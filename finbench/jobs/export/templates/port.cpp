@@ -1,19 +1,10 @@
 // The case as a port, for `finbench run --port`. finbench gives every buffer but the moments and the scratch.
 #include "case.h"
+#include "errors.h"
 #include "finbench.h"
 
 static host::Queue queue;
 static Buffers buffers;
-
-template <typename Work> static const char *error_in(Work work) {
-    static std::string message;
-    try {
-        work();
-        return nullptr;
-    } catch (const std::exception &error) {
-        return (message = error.what()).c_str();
-    }
-}
 
 static const char *run(const finbench_launch *launch) {
     return error_in([&] {
@@ -33,6 +24,12 @@ static void add_memory_functions(finbench_port &port) {
         return memory;
     };
     port.release = [](void *memory) { error_in([&] { host::finish(queue), host::release(memory); }); };
+    port.allocate_host = [](size_t bytes) {
+        void *memory = nullptr;
+        error_in([&] { memory = host::allocate_pinned(bytes); });
+        return memory;
+    };
+    port.release_host = [](void *memory) { error_in([&] { host::release_pinned(memory); }); };
     port.upload = port.download = [](void *to, const void *from, size_t bytes) {
         return error_in([&] { host::copy(queue, to, from, bytes), host::finish(queue); });
     };
@@ -53,7 +50,7 @@ const finbench_port *finbench_open(uint32_t threads) {
         port.threads = host::open(number, threads);
         queue = host::new_queue();
     });
-    if (device.type != "cpu") port.gpu = device.name.c_str();
+    if (device.type != "cpu") port.gpu = device.name.c_str(), port.pci_address = device.pci_address.c_str();
     if (device.platform != "OpenMP") add_memory_functions(port);
     return &port;
 }
