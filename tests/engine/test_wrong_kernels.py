@@ -151,7 +151,7 @@ WRONG = {
     "a tile left out of the replicates": (QMC, [("tile < tiles; tile +=", "tile + 1 < tiles; tile +=")], "replicate"),
     "projection for the splitting": (
         GRID,
-        [("*lifted = fused(*value, (real)2, -held)", "*lifted = *value")],
+        [("*lifted = fused(*value, splat(2), -held)", "*lifted = *value")],
         "wrong",
     ),
     "a scan cut short": (
