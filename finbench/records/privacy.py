@@ -116,7 +116,8 @@ def _public_option_text(text: str) -> str:
 
 def _public_compiler(command: str) -> str:
     """A compiler's command, with only the program's own name."""
-    program, flags = re.fullmatch(r"""\s*((?:"[^"]*"|'[^']*'|\S)*)(.*)""", command, re.DOTALL).groups()  # type: ignore[union-attr]
+    (program,) = re.findall(r"""\A\s*(?:"[^"]*"|'[^']*'|\S)*""", command)
+    flags, program = command.removeprefix(program), program.strip()
     return " ".join(filter(None, (base_name(re.sub("[\"']", "", program)), _public_option_text(flags).strip())))
 
 
