@@ -82,6 +82,8 @@ class Context(ABC):
     streams: Sequence[Stream]
     # False if kernels work on the host's arrays, in place.
     copies_data = True
+    # False if a span is over by the time that it returns.
+    queues_spans = True
     # A driver's queue holds only so many steps, and the host has to wait if a span has more.
     steps_per_span = 1024
     # True if binding a launch of a new length compiles.

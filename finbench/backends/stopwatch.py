@@ -95,7 +95,7 @@ class EventStopwatch(Stopwatch):
         head_start = self._spin_for(min(max(_LEAST_HEAD_START_S, needed_s), MOST_HEAD_START_S))
         pending, queueing_s = [], []
         for span in work.spans:
-            if self.evicted_bytes or work.is_slow_to_queue:
+            if self.evicted_bytes or (work.is_slow_to_queue and self._context.queues_spans):
                 # The device spins while the host queues the steps, so it never waits for Python between them.
                 head_start()
             start = time.perf_counter()

@@ -82,7 +82,7 @@ class CppContext(TextContext):
         if device.type == "cpu":
             if threads and given != threads:
                 raise NoDeviceError(f"{device.platform} gives {given} of the {threads} threads that were asked for.")
-            self.threads, self.steps_per_span = given, _STEPS_PER_CPU_SPAN
+            self.threads, self.steps_per_span, self.queues_spans = given, _STEPS_PER_CPU_SPAN, False
         count = GPU_STREAMS if device.type == "gpu" else 1
         self.streams = [CppStream(self._runtime, device.type == "cpu") for _ in range(count)]
 
