@@ -18,8 +18,11 @@ KERNEL multiply_add(uint32 rounds, scalar factor, scalar addend, INPUT(real) sou
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) values[turn] = source[item_index(turn)];
     for (uint32 round = 0; round < rounds; round++) {
 #pragma unroll
-        for (uint32 step = 0; step < 32 * ITEMS_PER_THREAD; step++) {
-            values[step % ITEMS_PER_THREAD] = fused(values[step % ITEMS_PER_THREAD], splat(factor), splat(addend));
+        for (uint32 step = 0; step < 32; step++) {
+#pragma unroll
+            for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
+                values[turn] = fused(values[turn], splat(factor), splat(addend));
+            }
         }
     }
 #pragma unroll

@@ -63,7 +63,11 @@ class TextContext(Context):
         return StepsProgram(kernels, implementation, self.steps_per_span)
 
     def compile_tool(self, file: str, kernel: str, precision: str, shape: Shape) -> Kernels:
-        shape = within_vector_limit(shape, precision, self.device.max_vector_bytes)
+        # A thread with narrower vectors takes more of them, so that it has as much independent work.
+        width = within_vector_limit(shape, precision, self.device.max_vector_bytes).vector_width
+        shape = shape.with_values(
+            vector_width=width, items_per_thread=shape.items_per_thread * shape.vector_width // width
+        )
         text = assemble(expand(KERNELS / f"{file}.h"), self.language, precision, shape)
         return self.compile_text(text, lambda _: {kernel}, shape)
 

@@ -55,7 +55,7 @@ def test_a_port_that_is_built_again_is_loaded_again():
             "On inputs that it had not seen",
         ),
         (
-            {"AFTER": "write_later(price)"},
+            {"AFTER": "if (launch->count == 1009) write_later(price)"},
             "still writing",
         ),
     ],
