@@ -56,7 +56,7 @@ def test_a_gpu_is_timed_by_events_after_an_eviction(text_device):
     assert text_device.type != "gpu" or stopwatch.timer == "device events"
 
 
-def simulated_stopwatch(monkeypatch, factor=1, **fields):
+def simulated_stopwatch(monkeypatch, factor=1, queues_spans=True, **fields):
     """On a device whose clock runs `factor` times too fast. Also the kernels launched, and a maker of timed spans."""
     now, launched = [0.0], []
     monkeypatch.setattr(time, "perf_counter", lambda: now[0])
@@ -73,7 +73,9 @@ def simulated_stopwatch(monkeypatch, factor=1, **fields):
         return span_of(calls[0].kernel, int(calls[0].arguments[0]) * 1e-8 if calls[0].kernel == "spin" else 0)
 
     stream = SimpleNamespace(prepare=prepare, fill=lambda *_: None, finish=lambda: None)
-    context = SimpleNamespace(device=gpu("cuda:0", memory_bytes=2**30, **fields), streams=[stream])
+    context = SimpleNamespace(
+        device=gpu("cuda:0", memory_bytes=2**30, **fields), streams=[stream], queues_spans=queues_spans
+    )
     context.allocate, context.compile_tool = lambda *_: None, lambda *_: SimpleNamespace(tile=256)
     stopwatch = EventStopwatch(context)
     launched.clear()
@@ -94,6 +96,12 @@ def test_events_in_other_units_are_rescaled_and_those_that_keep_no_time_are_not_
     stopwatch, _, span_of = simulated_stopwatch(monkeypatch, factor, type="cpu")
     assert stopwatch.timer == timer
     assert stopwatch.time(Work([span_of("sample", 0.5)])) == pytest.approx(0.5)
+
+
+def test_a_device_whose_spans_end_before_they_return_gets_no_head_start(monkeypatch):
+    stopwatch, launched, span_of = simulated_stopwatch(monkeypatch, queues_spans=False, type="cpu")
+    stopwatch.time(Work([span_of("sample", 0.02)] * 3, is_slow_to_queue=True))
+    assert launched == [("sample", 0.02)] * 3
 
 
 def test_on_a_gpu_an_eviction_and_a_head_start_go_before_each_sample(monkeypatch):
