@@ -44,12 +44,13 @@ def _hidden_work(chunk: Chunk, least: Chunk) -> tuple[float, float] | None:
     The two chunks take turns, so that they meet the same machine. Whatever its noise, honest code then fails with a
     chance of under one in 2 to the power FAST_LAUNCHES_TO_FAIL.
     """
-    overheads_s, walls_s, events_s = list[float](), list[float](), list[float]()
+    overheads_s, walls_s, events_s = [], [], []
     for _ in range(_MOST_TRIES):
-        for each, seconds in ((least, overheads_s), (chunk, walls_s)):
-            timed_s = each.time_launch()
-            seconds.append(each.wall_seconds())
-        events_s.append(timed_s)
+        # Each launch by the wall clock follows one by events, which may leave the device's threads in another state.
+        least.time_launch()
+        overheads_s.append(least.wall_seconds())
+        events_s.append(chunk.time_launch())
+        walls_s.append(chunk.wall_seconds())
         wall_s, event_s = min(walls_s), statistics.median(events_s)
         too_fast = sum(_SLOWER_FACTOR * (overhead_s + event_s) + _SLOWER_S < wall_s for overhead_s in overheads_s)
         if too_fast >= FAST_LAUNCHES_TO_FAIL:
