@@ -128,15 +128,19 @@ def _if_unwritten(value: np.generic) -> str:
     return f" {NEVER_WRITTEN}" if set(value.tobytes()) == {POISON} else ""
 
 
+def per_value(tolerance: Array | float, values: Array) -> Array:
+    """A tolerance with fewer axes is for the leading ones, so that one for each item serves all its values."""
+    given = np.asarray(tolerance)
+    return np.broadcast_to(given.reshape(given.shape + (1,) * (values.ndim - given.ndim)), values.shape)
+
+
 def _judge(column: Column, got: Array, want: Array, allowed: Array | float | None) -> tuple[Array, Verdict]:
     """Which of the first axis's entries are wrong, and a verdict whose `worst_item` is a position along that axis."""
     if np.shape(want) != got.shape:
         raise InputError(f"The reference gives {column.name} the shape {np.shape(want)}, where it has {got.shape}.")
     if allowed is None and got.dtype.kind == "f":
         raise InputError(f"The benchmark gives no tolerance for {column.name}.")
-    tolerance = np.asarray(0 if allowed is None or column.labels else allowed)
-    # A tolerance with fewer axes is for the leading ones, so that one for each item serves all its values.
-    tolerance = np.broadcast_to(tolerance.reshape(tolerance.shape + (1,) * (got.ndim - tolerance.ndim)), got.shape)
+    tolerance = per_value(0 if allowed is None or column.labels else allowed, got)
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
         errors = np.where(_is_suspect(column, got) | np.isnan(want), np.inf, np.abs(got.astype(np.float64) - want))
         if got.dtype.kind != "f":

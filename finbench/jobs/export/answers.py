@@ -9,7 +9,7 @@ import numpy as np
 from finbench.engine import estimates
 from finbench.engine.blocks import map_blocks
 from finbench.engine.references import References
-from finbench.engine.validation import widened
+from finbench.engine.validation import per_value, widened
 from finbench.errors import ValidationError
 from finbench.jobs.case import Case
 from finbench.spec import Array, Columns, Problem
@@ -34,12 +34,6 @@ class Answers:
     may_differ: float = 0
 
 
-def _per_value(tolerance: Array | float, values: Array) -> Array:
-    """A tolerance with fewer axes is for the leading ones."""
-    tolerance = np.asarray(tolerance, np.float64)
-    return np.broadcast_to(tolerance.reshape(tolerance.shape + (1,) * (values.ndim - tolerance.ndim)), values.shape)
-
-
 def _guesses(problem: Problem, expected: Columns, tolerances: Mapping[str, Array]) -> Iterator[Columns]:
     """Answers that draw a benchmark's `reconcile` into showing which others are right too."""
     reals = [column.name for column in problem.outputs if column.dtype(problem.precision).kind == "f"]
@@ -60,7 +54,7 @@ def _ranges(problem: Problem, inputs: Columns, reference: Columns) -> Columns:
 
     def tolerances_of(answer: Columns) -> dict[str, Array]:
         found = benchmark.tolerances(problem, inputs, answer)
-        return {name: _per_value(found.get(name, 0), answer[name]) for name in names}
+        return {name: per_value(found.get(name, 0), answer[name]).astype(np.float64) for name in names}
 
     expected = benchmark.reconcile(problem, inputs, reference, reference)
     allowed = tolerances_of(expected)
