@@ -77,6 +77,18 @@ def test_a_bad_export_is_refused_and_nothing_is_lost(line, cause):
     assert (Path("mine/kernels.h").read_text(), Path("new").exists()) == ("my edit", False)
 
 
+def test_a_folder_that_is_filled_during_an_export_is_left_as_it_is(monkeypatch):
+    def while_another_exports(*arguments):
+        Path("new").mkdir()
+        Path("new/kernels.h").write_text("the other's")
+        return from_reference(*arguments)
+
+    monkeypatch.setattr(project, "from_reference", while_another_exports)
+    with pytest.raises(InputError, match="isn't empty"):
+        finbench.export("black-scholes", backend="hip", size=9, out="new")
+    assert Path("new/kernels.h").read_text() == "the other's"
+
+
 def test_a_failed_write_leaves_no_half_of_a_project(monkeypatch):
     def full_disk(*_):
         raise OSError(28, "No space left on device")

@@ -158,5 +158,7 @@ def export_project(benchmark: object, out: object, options: Options) -> Path:
     else:
         answers = from_reference(problem, inputs)
     sources = _sources(backend, implementation, launch, text, answers, _flags(problem, request))
+    # The answers may have taken minutes, in which another export could have filled the folder.
+    _check_folder(folder)
     _write(folder, sources, _data(launch, inputs, answers))
     return folder
