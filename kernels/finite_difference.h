@@ -24,18 +24,18 @@ FUNCTION Exercise exercise_at(Put put, real time) {
 
 // Each of the four schemes below takes this thread's nodes one step back in time. They all solve the same system: that
 // of an implicit half-step. A Crank-Nicolson step is such a half-step, extrapolated as far again.
-FUNCTION void european_half_step(real lower, real upper, real *value, LOCAL real *scratch) {
-    real scale = (1 - lower) * (1 - upper);
-    solve(value, lower, upper, scratch);
+FUNCTION void european_half_step(System system, real *value, LOCAL real *scratch) {
+    real scale = inverse_pivot(system);
+    solve(system, value, scratch);
     UNROLL_RUN
     for (int j = 0; j < RUN; j++) value[j] *= scale;
 }
 
-FUNCTION void european_crank_nicolson(real lower, real upper, real *value, LOCAL real *scratch) {
-    real y[RUN], scale = 2 * (1 - lower) * (1 - upper);
+FUNCTION void european_crank_nicolson(System system, real *value, LOCAL real *scratch) {
+    real y[RUN], scale = 2 * inverse_pivot(system);
     UNROLL_RUN
     for (int j = 0; j < RUN; j++) y[j] = value[j];
-    solve(y, lower, upper, scratch);
+    solve(system, y, scratch);
     UNROLL_RUN
     for (int j = 0; j < RUN; j++) value[j] = scale * y[j] - value[j];
 }
@@ -47,49 +47,49 @@ FUNCTION void exercise_node(Exercise e, real rise, real held, real *value, real 
     *lifted = fused(*value, splat(2), -held);
 }
 
-FUNCTION void american_half_step(Exercise e, real lower, real upper, const real *rise, real *value, real *lifted,
+FUNCTION void american_half_step(Exercise e, System system, const real *rise, real *value, real *lifted,
                                  LOCAL real *scratch) {
-    real y[RUN], scale = (1 - lower) * (1 - upper);
+    real y[RUN], scale = inverse_pivot(system);
     UNROLL_RUN
     for (int j = 0; j < RUN; j++) y[j] = lifted[j];
-    solve(y, lower, upper, scratch);
+    solve(system, y, scratch);
     UNROLL_RUN
     for (int j = 0; j < RUN; j++) {
         exercise_node(e, rise[j], scale * y[j] - (lifted[j] - value[j]), value + j, lifted + j);
     }
 }
 
-FUNCTION void american_crank_nicolson(Exercise e, real lower, real upper, const real *rise, real *value, real *lifted,
+FUNCTION void american_crank_nicolson(Exercise e, System system, const real *rise, real *value, real *lifted,
                                       LOCAL real *scratch) {
-    real y[RUN], scale = (1 - lower) * (1 - upper);
+    real y[RUN], scale = inverse_pivot(system);
     UNROLL_RUN
     for (int j = 0; j < RUN; j++) y[j] = value[j] + lifted[j];
-    solve(y, lower, upper, scratch);
+    solve(system, y, scratch);
     UNROLL_RUN
     for (int j = 0; j < RUN; j++) exercise_node(e, rise[j], scale * y[j] - lifted[j], value + j, lifted + j);
 }
 
 // Takes implicit half-steps back from time `from` to time `to`, which are counted in half-steps after today.
-FUNCTION void damp(Put put, real half_step, uint32 from, uint32 to, real lower, real upper, const real *rise,
+FUNCTION void damp(Put put, real half_step, uint32 from, uint32 to, System system, const real *rise,
                    real *value, real *lifted, LOCAL real *scratch) {
 #pragma unroll 1
     for (uint32 left = from; left > to; left--) {
         Exercise e = exercise_at(put, half_step * (scalar)(left - 1));
-        if (AMERICAN) american_half_step(e, lower, upper, rise, value, lifted, scratch);
-        else european_half_step(lower, upper, value, scratch);
+        if (AMERICAN) american_half_step(e, system, rise, value, lifted, scratch);
+        else european_half_step(system, value, scratch);
     }
 }
 
 // Takes `value` from expiry to today. The first two steps are each two implicit half-steps, which damp the payoff's
 // kink (Rannacher). If the steps are long for the grid, Crank-Nicolson leaves ripples from exercise, so the last four
 // steps are damped in the same way.
-FUNCTION void walk_back(Put put, real expiry, uint32 steps, real lower, real upper, const real *rise, real *value,
+FUNCTION void walk_back(Put put, real expiry, uint32 steps, System system, const real *rise, real *value,
                         LOCAL real *scratch, LOCAL Exercise *exercises) {
     real lifted[RUN], half_step = expiry / (scalar)(2 * steps);
     uint32 left = steps - min(steps, 2u), damped = NODES * NODES > 512 * steps ? min(left, 4u) : 0;
     UNROLL_RUN
     for (int j = 0; j < RUN; j++) lifted[j] = value[j];
-    damp(put, half_step, 2 * steps, 2 * left, lower, upper, rise, value, lifted, scratch);
+    damp(put, half_step, 2 * steps, 2 * left, system, rise, value, lifted, scratch);
     // The multiplier's part of `lifted` doubles with the step's length here, and halves again below.
     UNROLL_RUN
     for (int j = 0; j < RUN; j++) lifted[j] += lifted[j] - value[j];
@@ -101,15 +101,15 @@ FUNCTION void walk_back(Put put, real expiry, uint32 steps, real lower, real upp
         local_barrier();
 #pragma unroll 1
         for (uint32 n = 0; n < coming; n++) {
-            if (AMERICAN) american_crank_nicolson(exercises[n], lower, upper, rise, value, lifted, scratch);
-            else european_crank_nicolson(lower, upper, value, scratch);
+            if (AMERICAN) american_crank_nicolson(exercises[n], system, rise, value, lifted, scratch);
+            else european_crank_nicolson(system, value, scratch);
         }
         left -= coming;
     }
     if (!damped) return;
     UNROLL_RUN
     for (int j = 0; j < RUN; j++) lifted[j] -= REAL(0.5) * (lifted[j] - value[j]);
-    damp(put, half_step, 2 * damped, 0, lower, upper, rise, value, lifted, scratch);
+    damp(put, half_step, 2 * damped, 0, system, rise, value, lifted, scratch);
 }
 
 // The grid's half-width in the log of the spot, which is five standard deviations. The Greeks of a grid narrower than
@@ -160,7 +160,7 @@ finite_difference(uint64 first, uint32 count, uint32 steps, INPUT(code) type, IN
             rise[j] = exp_less_one(spacing * (scalar)(min((int)thread_index() * RUN + j, NODES - 1) - CENTRE));
             value[j] = larger(last.level - put.base - last.slope * rise[j], REAL(1e6) * TINY - put.base);
         }
-        walk_back(put, expiry[i], steps, below / pivot, above / pivot, rise, value, scratch, exercises);
+        walk_back(put, expiry[i], steps, system_of(below / pivot, above / pivot), rise, value, scratch, exercises);
 
         // `slope` and `bend` are the put's first and second derivatives by the asset, times the asset and its square.
         real centre = at_node(value, CENTRE, broadcast), premium = put.base + centre;

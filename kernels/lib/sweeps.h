@@ -81,17 +81,28 @@ FUNCTION void sweep(real *y, real factor, int direction, uint32 *rounds, LOCAL r
     for (int n = 0; n < RUN; n++) carried = y[direction > 0 ? n : RUN - 1 - n] += factor * carried;
 }
 
-// Replaces the right-hand side `y` with the solution times the pivot, which is 1 / ((1 - lower) (1 - upper)). Nothing
-// flows through the ends, so each sweep starts as if its first row's value went on for ever.
-FUNCTION void solve(real *y, real lower, real upper, LOCAL real *scratch) {
+// Nothing flows through the ends, so each sweep starts as if its first row's value went on for ever. `at_first` and
+// `at_last` are the factors that do this, and are 1 in the threads that don't hold those rows.
+typedef struct { real lower, upper, at_first, at_last; } System;
+
+FUNCTION System system_of(real lower, real upper) {
+    System system = {lower, upper, thread_index() == 0 ? reciprocal(1 - lower) : splat(1),
+                     thread_index() == (NODES - 1) / RUN ? reciprocal(1 - upper) : splat(1)};
+    return system;
+}
+
+FUNCTION real inverse_pivot(System system) { return (1 - system.lower) * (1 - system.upper); }
+
+// Replaces the right-hand side `y` with the solution times the pivot.
+FUNCTION void solve(System system, real *y, LOCAL real *scratch) {
     // The two sweeps make an even number of rounds, so the next system starts at the first row too.
     uint32 rounds = 0;
-    y[0] *= thread_index() == 0 ? reciprocal(1 - lower) : splat(1);
-    sweep(y, lower, 1, &rounds, scratch);
+    y[0] *= system.at_first;
+    sweep(y, system.lower, 1, &rounds, scratch);
 #if NODES % WORK_GROUP_SIZE
     UNROLL_RUN
     for (uint32 j = 0; j < RUN; j++) y[j] = thread_index() * RUN + j < NODES ? y[j] : splat(0);
 #endif
-    y[(NODES - 1) % RUN] *= thread_index() == (NODES - 1) / RUN ? reciprocal(1 - upper) : splat(1);
-    sweep(y, upper, -1, &rounds, scratch);
+    y[(NODES - 1) % RUN] *= system.at_last;
+    sweep(y, system.upper, -1, &rounds, scratch);
 }
