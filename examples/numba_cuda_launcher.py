@@ -8,11 +8,14 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numba import cuda
 
 from finbench.spec import Launcher, Problem
 
 THREADS = 256
+# numba-cuda 0.30 compiles nothing without this name, which NumPy 2.5 removed.
+vars(np).setdefault("row_stack", np.vstack)
 
 
 @functools.cache
