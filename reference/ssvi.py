@@ -1,0 +1,51 @@
+"""The SSVI volatility surface, from Gatheral and Jacquier, "Arbitrage-free SVI volatility surfaces" (2014).
+
+It needs only arithmetic and square roots, so every machine gets the same bits. `moneyness` is the log of the strike
+over the forward, and `at_the_money` is the total variance where that is 0.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Reals = NDArray[np.float64]
+
+# It keeps the smile of a short expiry from narrowing without limit.
+_LEAST_VARIANCE = 0.01
+
+
+class Surface(NamedTuple):
+    skew: Reals | float
+    smile: Reals | float
+
+    def _terms(self, moneyness: Reals, at_the_money: Reals) -> tuple[Reals, Reals, Reals]:
+        """The paper's φ, φ·k + skew, and the square root."""
+        steepness = self.smile / np.sqrt(at_the_money + _LEAST_VARIANCE)
+        shifted = steepness * moneyness + self.skew
+        return steepness, shifted, np.sqrt(shifted * shifted + 1 - self.skew * self.skew)
+
+    def total_variance(self, moneyness: Reals, at_the_money: Reals) -> Reals:
+        """The square of Black's volatility, times the expiry."""
+        steepness, _, root = self._terms(moneyness, at_the_money)
+        return np.asarray(at_the_money / 2 * (1 + self.skew * steepness * moneyness + root))
+
+    def density_factor(self, moneyness: Reals, at_the_money: Reals) -> Reals:
+        """The paper's g. The spot's density is this times a positive number, so a negative value is an arbitrage."""
+        steepness, shifted, root = self._terms(moneyness, at_the_money)
+        variance = self.total_variance(moneyness, at_the_money)
+        slope = at_the_money / 2 * steepness * (self.skew + shifted / root)
+        bend = at_the_money / 2 * steepness * steepness * (1 - self.skew * self.skew) / (root * root * root)
+        return np.asarray(
+            (1 - moneyness * slope / (2 * variance)) ** 2 - slope**2 * (1 / variance + 1 / 4) / 4 + bend / 2
+        )
+
+    def local_volatility(self, moneyness: Reals, times: Reals, volatility: Reals | float) -> Reals:
+        """Dupire's, where the at-the-money volatility is the same for every expiry."""
+        at_the_money = volatility * volatility * times
+        steepness, shifted, root = self._terms(moneyness, at_the_money)
+        # The total variance grows with `at_the_money` directly, and through φ, which falls.
+        directly = self.total_variance(moneyness, at_the_money) / at_the_money
+        falling = at_the_money / (at_the_money + _LEAST_VARIANCE) / 4
+        growth = directly - falling * steepness * moneyness * (self.skew + shifted / root)
+        return np.asarray(volatility * np.sqrt(growth / self.density_factor(moneyness, at_the_money)))
