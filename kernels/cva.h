@@ -130,6 +130,6 @@ add_losses(uint32 count, uint32 dates, uint32 stride, scalar unit, INPUT(Date) c
 KERNEL_IN(128)
 find_tails(uint32 count, uint32 stride, uint32 wanted, INPUT(scalar) exposures, OUTPUT(scalar) tails) {
     LOCAL_ARRAY uint32 scratch[SELECTION_SCRATCH];
-    select_highest(exposures + (uint64)group_index() * stride * VECTOR_WIDTH, count, wanted, scratch,
+    select_highest(exposures + (uint64)group_index() * stride * VECTOR_WIDTH, count, wanted, 0, scratch,
                    tails + (uint64)group_index() * wanted);
 }

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from finbench.benchmarks import misleading
+from finbench.benchmarks import misleading, tails
 from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.counts import ceil_div
 from finbench.kernels.arrays import cva as on_arrays
@@ -85,26 +85,6 @@ def _calendar(problem: Problem) -> Array:
     return np.column_stack([times, first_live, (1 - recovery) * np.exp(-rate * times) * defaults])
 
 
-def _tail_length(problem: Problem) -> int:
-    """The quantile is the exposure that is ⌈0.975 n⌉-th from the bottom, and so this many from the top."""
-    return problem.size - ceil_div(39 * problem.size, 40) + 1
-
-
-def _kept(problem: Problem, count: int) -> int:
-    """How many of each date's highest exposures a launch of `count` paths returns.
-
-    That is its own share of the tail, and a margin that chance exceeds less than once in 10²⁰ (by Bernstein's bound).
-    """
-    tail = _tail_length(problem)
-    return min(tail, math.ceil(count * tail / problem.size + 10 * math.sqrt(count / 40)) + 40)
-
-
-def _highest(exposures: Array, length: int) -> Array:
-    """Each row's `length` highest exposures, in rising order. None is negative, so zeros can pad a short row."""
-    padded = np.pad(exposures, [(0, 0), (max(length - exposures.shape[1], 0), 0)])
-    return np.sort(np.partition(padded, -length)[:, -length:])
-
-
 def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
     from finbench.reference import cva
 
@@ -131,7 +111,7 @@ def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
 
 
 def _aggregate(problem: Problem, indices: Array, outputs: Columns) -> Columns:
-    return {"tails": _highest(outputs["exposure"].T, _kept(problem, len(indices)))}
+    return {"tails": tails.highest(problem, outputs["exposure"].T, filler=0)}
 
 
 def _checks(problem: Problem, indices: Array, inputs: Columns, outputs: Columns) -> Iterator[Check]:
@@ -139,17 +119,8 @@ def _checks(problem: Problem, indices: Array, inputs: Columns, outputs: Columns)
     yield Check("number of the dates' highest exposures that the device missed", wrong.sum(), 0, 0)
 
 
-def _quantile(tails: Sequence[Array], rank: int) -> float:
-    """The `rank`-th highest of the launches' exposures on a date. NaN if a launch may have left out a higher one."""
-    merged = np.concatenate(tails)
-    place = max(len(merged) - rank, 0)
-    quantile = float(np.partition(merged, place)[place])
-    return quantile if all(own.min() <= quantile for own in tails) else math.nan
-
-
 def _quantiles(problem: Problem, launches: Sequence[Columns]) -> Mapping[str, Estimate]:
-    by_date = zip(*(launch["tails"] for launch in launches), strict=True)
-    return {f"pfe_{n}": Estimate(_quantile(tails, _tail_length(problem))) for n, tails in enumerate(by_date, 1)}
+    return {f"pfe_{n}": Estimate(tail[-1]) for n, tail in enumerate(tails.merged(problem, launches), 1)}
 
 
 def _why_misleading(problem: Problem, estimates: Mapping[str, Estimate]) -> str | None:
@@ -184,7 +155,8 @@ def _steps(launch: Launch) -> Iterator[Step]:
     )
     written = ["loss", "exposure", "loss_moments", "exposure_moments"]
     yield Step("add_losses", [count, dates, row, real(_SCALE), "calendar", "exposures", *written])
-    yield Step("find_tails", [count, row, np.uint32(_kept(problem, launch.count)), "exposures", "tails"], int(dates))
+    wanted = np.uint32(tails.kept(problem, launch.count))
+    yield Step("find_tails", [count, row, wanted, "exposures", "tails"], int(dates))
 
 
 def _date_count(problem: Problem) -> int:
@@ -232,14 +204,15 @@ CVA = Benchmark(
         Column("exposure", "on each date, after netting", nonnegative=True, shape=lambda p: (_date_count(p),)),
     ),
     aggregates=(
-        Aggregate("tails", "each date's highest exposures", shape_by_count=lambda p, n: (_date_count(p), _kept(p, n))),
+        Aggregate(
+            "tails", "each date's highest exposures", shape_by_count=lambda p, n: (_date_count(p), tails.kept(p, n))
+        ),
     ),
     reference=_reference,
     tolerances=lambda problem, inputs, expected: {name: expected[f"in_{name}"] for name in ("loss", "exposure")},
     aggregate=_aggregate,
     checks=_checks,
-    # The host keeps every launch's tails until the end.
-    reference_bytes=lambda problem: 2 * problem.real().itemsize * _date_count(problem) * _tail_length(problem),
+    reference_bytes=lambda problem: tails.host_bytes(problem, _date_count(problem)),
     # With few trades, and all of them long, none can hide in a sum or in a netting set that owes.
     probes=({"trades": 7, "assets": 3, "dates": 5, "long_share": 1.0},),
     reference_s_per_item=lambda params: (

@@ -11,6 +11,7 @@ from finbench.kernels.numba.moments import store_moments
 from finbench.kernels.numba.normal import gaussian, times_quick_cdf
 from finbench.kernels.numba.primitives import compiled, larger, like
 from finbench.kernels.numba.random import draw_tile
+from finbench.kernels.numba.selection import keep_highest
 
 TILE = 128
 # The length of a trade's terms on one date, with room to spare for the C struct's padding.
@@ -146,23 +147,6 @@ def add_losses(
             )
 
 
-@compiled
-def keep_highest(values: Any, heap: Any) -> None:
-    """Fill `heap` with the highest of the values. It is a min-heap, so the lowest of them comes first."""
-    for place in range(heap.size):
-        heap[place] = 0
-    for value in values:
-        if value <= heap[0]:
-            continue
-        place, child = 0, 1
-        while child < heap.size:
-            child += child + 1 < heap.size and heap[child + 1] < heap[child]
-            if heap[child] >= value:
-                break
-            heap[place], place, child = heap[child], child, 2 * child + 1
-        heap[place] = value
-
-
 def find_tails(count: Any, stride: Any, wanted: Any, exposures: Any, tails: Any, sets: Any) -> None:
     for date in prange(len(tails)):
-        keep_highest(exposures[np.int64(date) * stride :][:count], tails[date])
+        keep_highest(exposures[np.int64(date) * stride :][:count], 0, tails[date])

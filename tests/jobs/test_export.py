@@ -143,7 +143,7 @@ def test_an_openmp_project_passes_alone_and_as_a_port(name):
     [
         ("monte-carlo", "steps.cpp", "/* steps */ 35u", "34u", "payoff: "),
         ("monte-carlo", "kernels.h", "mine[1] = centre;", "mine[1] = centre * 1.001f;", "payoff_moments: the mean"),
-        ("cva", "kernels.h", "found[i] = lowest;", "found[i] = 0;", "tails: "),
+        ("cva", "kernels.h", "found[place++] = flipped(batch[n]);", "found[place++] = 0;", "tails: "),
         ("longstaff-schwartz", "steps.cpp", "turn < 34", "turn < 30", "payoff: "),
     ],
 )
