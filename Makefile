@@ -31,7 +31,7 @@ test-lowest:
 	$(PYTHON) tools/lowest_versions.py > $(VENV)/lowest/constraints.txt
 	$(VENV)/lowest/bin/python -m pip install --quiet -c $(VENV)/lowest/constraints.txt --editable ".[pocl,test]"
 	FINBENCH_SAMPLING_SECONDS=0.02 $(VENV)/lowest/bin/finbench run all --backend all,numpy --results $(VENV)/lowest/results \
-		--size 500 --set steps=20 --set assets=2 --set trades=100
+		--size 500 --set steps=20 --set assets=2 --set trades=100 --set factors=100
 	$(VENV)/lowest/bin/python $(PYTEST) -m "not slow and not toolchain" --ignore tests/kernels --ignore tests/engine/test_tolerances.py
 
 bench: $(INSTALLED) $(VENV)/.installed-test

@@ -37,7 +37,7 @@ FINBENCH = [sys.executable, "-m", "finbench"]
 SHARES, COUNTING = TESTS / "plugins/shares.py", TESTS / "plugins/counting.py"
 BENCHMARKS = {benchmark.name: registry().find(benchmark.name) for benchmark in BUILT_IN}
 # With these, a run of every benchmark is quick.
-SMALL = {"steps": 35, "assets": 2, "nodes": 70, "trades": 30}
+SMALL = {"steps": 35, "assets": 2, "nodes": 70, "trades": 30, "factors": 37, "desks": 5}
 SET_SMALL = " ".join(f"--set {name}={value}" for name, value in SMALL.items())
 
 

@@ -19,6 +19,7 @@ _FEATURES = {
     "maximum": (("fp64",), ("amd",), "hardware_maximum"),
     "shuffle": (_BOTH, _ANYONE, "shuffle_from"),
     "wide_product": (_BOTH, ("nvidia",), "hardware_wide_product"),
+    "matrix": (_BOTH, ("nvidia", "amd"), "hardware_matrix_product"),
 }
 # Intel's and Apple's GPUs have 128 for a thread. AMD's have 256, but its compiler spills a plan that fills them.
 _USUAL_REGISTERS, _REGISTERS = 128, {"nvidia": 256}
@@ -59,10 +60,15 @@ def _asked_for(text: str) -> set[str]:
 
 
 def used(text: str, features: Iterable[Feature], shape: Shape, wave_size: int) -> tuple[Feature, ...]:
-    """The features that the text gets. None works on vectors, and a shuffle reaches only the threads of one wave."""
+    """The features that the text gets. None works on vectors.
+
+    A shuffle reaches only the threads of one wave, and a matrix product divides its tile between two waves or more.
+    """
     names = _asked_for(text) if shape.vector_width == 1 else set()
     if shape.work_group_size != wave_size:
         names = names - {"shuffle"}
+    if shape.work_group_size < 2 * wave_size:
+        names = names - {"matrix"}
     return tuple(feature for feature in features if feature.name in names)
 
 

@@ -13,6 +13,7 @@ from finbench.benchmarks.longstaff_schwartz import LONGSTAFF_SCHWARTZ
 from finbench.benchmarks.monte_carlo import MONTE_CARLO
 from finbench.benchmarks.quasi_monte_carlo import QUASI_MONTE_CARLO
 from finbench.benchmarks.repo import REPO
+from finbench.benchmarks.value_at_risk import VALUE_AT_RISK
 
 BUILT_IN = (
     BLACK_SCHOLES,
@@ -28,6 +29,7 @@ BUILT_IN = (
     QUASI_MONTE_CARLO,
     FINITE_DIFFERENCE,
     CVA,
+    VALUE_AT_RISK,
 )
 __all__ = [
     "BINOMIAL",
@@ -44,4 +46,5 @@ __all__ = [
     "MONTE_CARLO",
     "QUASI_MONTE_CARLO",
     "REPO",
+    "VALUE_AT_RISK",
 ]

@@ -23,7 +23,7 @@ def refuse_unsupported_relaxations(benchmark: Benchmark, implementation: Impleme
     """An implementation may ask for looser checks only if they cover all that the benchmark reports."""
     has_estimates = benchmark.estimates is not Benchmark.estimates
     are_vouched_for = not has_estimates or (benchmark.checks and not implementation.estimates_only)
-    if implementation.own_draws and (benchmark.inputs or not benchmark.means or not are_vouched_for):
+    if implementation.own_draws and (benchmark.inputs or not (benchmark.means or has_estimates) or not are_vouched_for):
         raise InputError(f"{benchmark.name} can't be checked statistically, so `own_draws` isn't for it.")
     if implementation.estimates_only and not implementation.own_draws:
         raise InputError("An implementation with `estimates_only` needs `own_draws` too.")

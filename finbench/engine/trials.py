@@ -1,4 +1,4 @@
-"""Trying one feature on a device, with kernels/trials.h. This opens the device, so it belongs in a child process."""
+"""Trying one feature on a device, with the kernels of a trial. This opens the device, so it belongs in a child."""
 
 import contextlib
 import math
@@ -21,6 +21,9 @@ _THREADS = 2**16
 # A range's numbers are all tried if that takes no longer than this. Otherwise they are tried at even intervals.
 _SECONDS_PER_RANGE = 0.25
 _FIRST_SAMPLE, _LARGEST_SAMPLE = 2**20, 2**32
+# A matrix product is checked at each of these depths, and timed at the last, by turns with the plain form.
+_PRODUCT_SHAPE = Shape(work_group_size=256, items_per_thread=128, shared_items=1, own={"sums": 64})
+_DEPTHS, _PRODUCT_GROUPS, _TURNS, _LEAST_GAIN = (16, 256), 8192, 4, 1.1
 
 
 class Result(NamedTuple):
@@ -147,14 +150,51 @@ def _compile(context: Context, precision: str, features: Sequence[Feature]) -> K
     return context.compile_text(text, lambda _: {"try_nothing"}, shape, features=features)
 
 
+def _compile_product(context: Context, precision: str, features: Sequence[Feature]) -> Kernels:
+    assert isinstance(context, TextContext)
+    text = assemble(expand(KERNELS / "matrix_trial.h"), context.language, precision, _PRODUCT_SHAPE)
+    return context.compile_text(text, lambda _: {"try_matrix"}, _PRODUCT_SHAPE, features=features)
+
+
+def _multiply(context: Context, kernels: Kernels, precision: str, depth: int, groups: int) -> tuple[float, float]:
+    """A matrix product's worst error, in epsilons of its terms' size; and its seconds for each column."""
+    shape = kernels.build.shape or _PRODUCT_SHAPE
+    widths = shape.tile, shape.own["sums"] * shape.work_group_size // shape.tile
+    generator, dtype = np.random.default_rng(0), PRECISIONS[precision]
+    tile, panel = (generator.normal(size=(depth, width)).astype(dtype) for width in widths)
+    found = np.full(widths[::-1], np.nan, dtype)
+    arguments = [np.uint32(depth), np.uint32(groups - 1)]
+    seconds = _launch(context, kernels, "try_matrix", groups, arguments, tile, panel, found)
+    exact = panel.T.astype(np.longdouble) @ tile
+    errors = abs(found - exact) / (np.sqrt(panel.T**2 @ tile**2) + abs(exact)) / np.finfo(dtype).eps
+    return float(np.nan_to_num(errors, nan=np.inf).max()), seconds / widths[1]
+
+
+def _try_matrix(context: Context, feature: Feature, kernels: Kernels) -> Result:
+    """On many GPUs the matrix unit is no faster in these precisions, so it must be faster here as well as right."""
+    for depth in _DEPTHS:
+        error, allowed = _multiply(context, kernels, feature.precision, depth, 1)[0], 2 * math.sqrt(depth) + 8
+        if error > allowed:
+            return Result(False, f"a sum of {depth} products is {error:.3g} ε out, and {allowed:.3g} is allowed")
+    both = _compile_product(context, feature.precision, []), kernels
+    turns = [[_multiply(context, k, feature.precision, depth, _PRODUCT_GROUPS)[1] for k in both] for _ in range(_TURNS)]
+    plain, own = np.min(turns, axis=0)
+    speed = f"{plain / own:.1f} times as fast as the plain form"
+    if plain < _LEAST_GAIN * own:
+        return Result(False, f"it is only {speed}")
+    return Result(True, f"within {error:.1f} ε, and {speed}")
+
+
 def run_trial(device: Device, feature: Feature) -> Result:
-    context = open_device(device)
+    context, compile = open_device(device), _compile_product if feature.name == "matrix" else _compile
     try:
-        kernels = _compile(context, feature.precision, [feature])
+        kernels = compile(context, feature.precision, [feature])
     except DeviceError:
         # Unless the text compiles without it, the feature isn't to blame.
-        _compile(context, feature.precision, [])
+        compile(context, feature.precision, [])
         return Result(False, "it doesn't compile")
+    if feature.name == "matrix":
+        return _try_matrix(context, feature, kernels)
     has_known_answers = feature.name in ("maximum", "shuffle", "wide_product")
     return (_try_known_answers if has_known_answers else _try_accuracy)(context, feature, kernels)
 

@@ -202,3 +202,5 @@ class NumbaKernels(Implementation):
     languages: tuple[str, ...] = ("numba",)
     # The module that holds them, by name or as a file. Its TILE, if it has one, is the items in each set of moments.
     source: Path | str
+    # True if its threads call BLAS, as np.dot does. BLAS is then kept from starting threads of its own.
+    calls_blas: bool = False

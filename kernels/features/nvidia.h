@@ -45,3 +45,50 @@ FUNCTION word hardware_wide_product(uint32 a, word b, word *high) {
     return low;
 }
 #endif
+
+// Tensor cores have had these types since sm_80.
+#if HAS_MATRIX == FROM_NVIDIA && defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+#undef HAS_MATRIX
+#define HAS_MATRIX 0
+#endif
+
+#if HAS_MATRIX == FROM_NVIDIA
+#define MATRIX_LINES 8
+#define MATRIX_DEPTHS (FP64 ? 1 : 2)
+#define matrix_line() (thread_index() % 32 / 4)
+#define matrix_depth() (thread_index() % 4)
+#define matrix_result_line(n) (2 * matrix_depth() + (n))
+#if FP64
+FUNCTION void hardware_matrix_product(const real *a, const real *b, const real *column, real *a_sums, real *b_sums) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 900
+    asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%4}, {%6}, {%0, %1};"
+                 "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%2, %3}, {%5}, {%6}, {%2, %3};"
+#else
+    asm volatile("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+#endif
+                 : "+d"(a_sums[0]), "+d"(a_sums[1]), "+d"(b_sums[0]), "+d"(b_sums[1])
+                 : "d"(a[0]), "d"(b[0]), "d"(column[0]));
+}
+#else
+// TF32 has 11 of fp32's 24 bits, so a number is split into its nearest TF32 and the rest. Three of the parts' four
+// products make up nearly all of fp32's digits (Ootomo and Yokota, 2022).
+FUNCTION uint32 tf32_part(real x, int is_rest) {
+    uint32 nearest = (as_uint(x) + 0x1000u) & 0xFFFFE000u;
+    return is_rest ? as_uint(x - as_float(nearest)) : nearest;
+}
+// A tensor core rounds its sums towards zero, which would bias a long sum. So each short one starts at zero.
+FUNCTION void hardware_matrix_product(const real *a, const real *b, const real *column, real *a_sums, real *b_sums) {
+    real sums[4] = {0, 0, 0, 0};
+#pragma unroll
+    for (int n = 0; n < 3; n++) {
+        asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32"
+                     "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                     : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+                     : "r"(tf32_part(a[0], n == 0)), "r"(tf32_part(b[0], n == 0)), "r"(tf32_part(a[1], n == 0)),
+                       "r"(tf32_part(b[1], n == 0)), "r"(tf32_part(column[0], n == 1)),
+                       "r"(tf32_part(column[1], n == 1)));
+    }
+    a_sums[0] += sums[0], a_sums[1] += sums[1], b_sums[0] += sums[2], b_sums[1] += sums[3];
+}
+#endif
+#endif

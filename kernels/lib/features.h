@@ -8,8 +8,13 @@
 //   ROOTS         fp32  hardware_reciprocal(x), hardware_inverse_root(x) and hardware_root(x).
 //                 fp64  rough_reciprocal(x) and rough_inverse_root(x), to about 20 bits.
 //   MAXIMUM       fp64  hardware_maximum(a, b), in one instruction where a comparison and a choice take three.
-//   SHUFFLE       both  shuffle_from(x, thread), which gives that thread's x if is_one_wave(). Threads' numbers wrap round.
+//   SHUFFLE       both  shuffle_from(x, thread), which gives that thread's x if is_one_wave(). Numbers wrap round.
 //   WIDE_PRODUCT  both  hardware_wide_product(a, b, &high), which gives the low word of a 64-bit product.
+//   MATRIX        both  hardware_matrix_product(a, b, column, a_sums, b_sums), which a whole wave calls together.
+//
+// For MATRIX, a wave's threads stand in MATRIX_LINES lines of four. Each line gives two rows, a and b, and one column.
+// A thread gives their values at MATRIX_DEPTHS depths: matrix_depth(), and every fourth one after it. Sum n of each of
+// its line's rows gains that row's product with the column of line matrix_result_line(n), for n below MATRIX_LINES / 4.
 #include "features/standard.h"
 #include "features/nvidia.h"
 #include "features/amd.h"

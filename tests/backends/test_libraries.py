@@ -9,7 +9,8 @@ import finbench
 from finbench.kernels.arrays.options import positive_part
 from support import cli, missing, saved_details, saved_rows
 
-ALL_FOUR = "black-scholes greeks monte-carlo cva --set steps=9 --set trades=30 --set dates=6"
+SETTINGS = "--set steps=9 --set trades=30 --set dates=6 --set factors=37 --set desks=5"
+ALL_FIVE = f"black-scholes greeks monte-carlo cva value-at-risk {SETTINGS}"
 SIMULATED_CUPY = {"PYTHONPATH": str(Path(__file__).with_name("simulated_cupy"))}
 
 
@@ -18,10 +19,10 @@ def needs(library):
         missing(f"no {library}: install the {library} extra")
 
 
-def check_all_four(library, details):
-    assert [each["status"] for each in details] == ["passed"] * 8
+def check_all_five(library, details):
+    assert [each["status"] for each in details] == ["passed"] * 10
     for each in details:
-        draws = each["benchmark"] in ("monte-carlo", "cva")
+        draws = each["benchmark"] in ("monte-carlo", "cva", "value-at-risk")
         assert each.get("own_draws", False) == draws == ("statistically" in (each["reason"] or ""))
         assert (each["backend"], each["kernel_source"]) == (library, "builtin")
         assert each["driver"].split()[0] in each["compiler"]
@@ -36,9 +37,9 @@ def test_a_positive_part_is_exactly_zero_even_if_a_compiler_rounds_its_argument_
 @pytest.mark.parametrize("library", ["torch", "jax"])
 def test_a_library_passes_on_its_best_device_with_compiling_timed_apart(library):
     needs(library)
-    result = cli(f"run {ALL_FOUR} --backend {library} --precision fp32,fp64 --size 3001", timeout=1200)
+    result = cli(f"run {ALL_FIVE} --backend {library} --precision fp32,fp64 --size 3001", timeout=1200)
     assert result.returncode == 0, result.words
-    check_all_four(library, saved_details())
+    check_all_five(library, saved_details())
     assert all(each["compile_s"] > 3 * each["kernel_median_s"] for each in saved_details())
     assert cli("report results --out report").returncode == 0
 
@@ -63,10 +64,10 @@ def test_jax_prices_a_book_with_no_time_or_no_volatility_left():
 
 @pytest.mark.slow
 def test_a_simulated_cupy_is_timed_by_events_from_a_cold_cache():
-    result = cli(f"run {ALL_FOUR} --backend cupy --precision fp32,fp64 --size 3001", env=SIMULATED_CUPY)
+    result = cli(f"run {ALL_FIVE} --backend cupy --precision fp32,fp64 --size 3001", env=SIMULATED_CUPY)
     assert result.returncode == 0, result.words
     assert "stat.: It draws its own random numbers" in result.words
-    check_all_four("cupy", saved_details())
+    check_all_five("cupy", saved_details())
     assert all(each["timer"] == "device events" and each["evicted_bytes"] > 0 for each in saved_details())
 
 

@@ -13,7 +13,9 @@ LSM, HESTON = "longstaff-schwartz steps=12", "heston-greeks steps=6 assets=2"
 HALF = ("paid[turn], in_the_money(s,", "paid[turn], (scalar)(turn % 2) * in_the_money(s,")
 ALL = ("s.x > 0 && is_path > 0", "is_path > 0")
 QMC, GRID, CVA = "quasi-monte-carlo steps=35", "finite-difference steps=35", "cva trades=200 assets=5 dates=6"
+VAR = "value-at-risk factors=15 desks=40"
 SIZES = {
+    "value-at-risk": 250,
     "monte-carlo": 1001,
     "binomial": 501,
     "heston-greeks": 2001,
@@ -174,7 +176,30 @@ WRONG = {
         [("VECTOR_WIDTH, count, wanted", "VECTOR_WIDTH, count / 2, wanted")],
         "highest",
     ),
-    "a quantile to 16 bits": (CVA, [("shift >= 0; shift -=", "shift >= 16; shift -=")], "highest"),
+    "a quantile to 16 bits": (VAR, [("while (shift > 0 &&", "while (shift > 16 &&")], "highest"),
+    "the last factor left out": (
+        VAR,
+        [("row < rows &&", "row < rows - 1 &&")],
+        "loss",
+    ),
+    "log-returns for returns": (VAR, [("= exp_less_one(packet.at[place]);", "*= 1;")], "loss"),
+    "returns to second order": (
+        VAR,
+        [("= exp_less_one(packet.at[place]);", "*= 1 + packet.at[place] / 2;")],
+        "loss",
+    ),
+    "no gamma": (VAR, [("add_product(returns, 1,", "if (!depth) add_product(returns, 1,")], "loss"),
+    "tables in TF32": (
+        VAR,
+        [
+            (
+                "factor * table[row * columns + column]",
+                "as_float(as_uint(factor * table[row * columns + column]) + 4096 & -8192)",
+            )
+        ],
+        "loss",
+    ),
+    "a desk left out of the firm": (VAR, [("row + n <= desks ?", "row + n < desks ?")], "the firm's highest"),
 }
 
 

@@ -30,6 +30,7 @@ EXPECTED = {
     "quasi-monte-carlo": (["v_rcp_f32"], ["v_rcp_f64"]),
     "finite-difference": (["ds_bpermute_b32"], ["ds_bpermute_b32", "v_max_f64"]),
     "cva": ([*DRAWS, "v_exp_f32"], ROOTS),
+    "value-at-risk": (DRAWS, ROOTS),
 }
 SPILL = re.compile(r"Folded (Spill|Reload)")
 
@@ -76,6 +77,13 @@ def test_the_closed_forms_are_rid_of_correctly_rounded_division(name):
 def test_a_tree_that_fills_one_wave_of_64_shuffles_and_never_waits_for_local_memory():
     loops = "".join(loops_of(assembly_of("binomial", "fp32", "gfx942")))
     assert ("ds_bpermute_b32" in loops, "ds_write" in loops) == (True, False)
+
+
+@pytest.mark.parametrize("architecture", WAVES)
+def test_matrix_products_use_matrix_cores_where_there_are_any(precision, architecture):
+    instruction = f"v_mfma_f{precision[2:]}_16x16x4_f{precision[2:]}"
+    loops = "".join(loops_of(assembly_of("value-at-risk", precision, architecture)))
+    assert (instruction in loops) == (architecture == "gfx942")
 
 
 def test_a_spill_would_be_caught():

@@ -141,6 +141,17 @@ def test_the_trials_compile_through_cuda_to_the_instructions_that_they_are_to_tr
     assert [name for name, instruction in wanted.items() if instruction not in kernels[name]] == []
 
 
+@pytest.mark.parametrize(
+    ("architecture", "fp32", "fp64"), [(75, None, None), (80, "m16n8k8", "m8n8k4"), (90, "m16n8k8", "m16n8k4")]
+)
+def test_matrix_products_use_the_tensor_cores_that_an_architecture_has(architecture, precision, fp32, fp64):
+    shape = BENCHMARKS["value-at-risk"].implementations[0].gpu_shape
+    text = assemble(expand(KERNELS / "matrix_trial.h"), "cuda", precision, shape, {"HAS_MATRIX": "FROM_NVIDIA"})
+    assert nvrtc(text, architecture, "cubin").startswith(b"\x7fELF")
+    found = set(re.findall(r"mma\.sync\.aligned\.(\w+)", nvrtc(text, architecture, "ptx").decode()))
+    assert found == {fp32 if precision == "fp32" else fp64} - {None}
+
+
 def test_the_timing_kernels_compile_for_amd_and_nvidia():
     opencl, cuda = (
         assemble(expand(KERNELS / "timing.h"), language, "fp32", Shape(256, 8)) for language in ("opencl", "cuda")

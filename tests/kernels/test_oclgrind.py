@@ -35,6 +35,7 @@ def simulate(line):
         "quasi-monte-carlo --size 300 --set steps=5",
         "finite-difference --size 2 --set steps=35 --set nodes=37",
         "cva --size 130 --set trades=7 --set assets=2 --set dates=3",
+        "value-at-risk --size 3 --set factors=9 --set desks=2",
     ],
 )
 def test_no_kernel_races_or_strays(workload):

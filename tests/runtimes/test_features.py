@@ -63,6 +63,51 @@ def test_this_runtimes_own_native_sine_is_too_rough_and_is_refused(intel):
     assert (passed, finding.startswith("the sine of")) == (False, True)
 
 
+# AMD's 16 × 16 × 4 product, with the layout that AMD publishes for CDNA, on sub-groups of 64.
+MATRIX_CORE = """
+#define __gfx942__
+#define SIMULATED(a, b, sums, row) ({ \\
+    four_scalars result = sums; \\
+    uint lane = get_sub_group_local_id(); \\
+    for (uint n = 0; n < 4; n++) \\
+        for (uint k = 0; k < 4; k++) \\
+            result[n] += intel_sub_group_shuffle(a, 16 * k + (row)) * intel_sub_group_shuffle(b, 16 * k + lane % 16); \\
+    result; })
+#define __builtin_amdgcn_mfma_f32_16x16x4f32(a, b, sums, ...) SIMULATED(a, b, sums, lane / 16 * 4 + n)
+#define __builtin_amdgcn_mfma_f64_16x16x4f64(a, b, sums, ...) SIMULATED(a, b, sums, lane / 16 + 4 * n)
+"""
+
+
+def on_matrix_cores(text, *edit):
+    text = text.replace("#define KERNEL_ATTRIBUTES\n", "#define KERNEL_ATTRIBUTES SUB_GROUPS\n")
+    # Unrolled, the simulation would take a quarter of a minute to compile.
+    text = text.replace("#pragma unroll\n", "#pragma unroll 1\n")
+    simulation = MATRIX_CORE.replace(*edit) if edit else MATRIX_CORE
+    return f"#define SUB_GROUPS __attribute__((intel_reqd_sub_group_size(64)))\n{simulation}{text}"
+
+
+def test_value_at_risk_passes_on_simulated_matrix_cores(intel, precision):
+    matrix, case = Feature("matrix", precision, "amd"), problem("value-at-risk", precision, 130, factors=37, desks=70)
+    device = dataclasses.replace(intel, wavefront_size=64, features=(matrix,))
+    text = on_matrix_cores(text_for(dataclasses.replace(device, type="gpu"), "value-at-risk", precision))
+    with Case(case, device, edited_text=text, build_options=("-cl-opt-disable",)).executor().load(0, 130) as chunk:
+        chunk.round_trip()
+        assert (chunk.verify().failure, chunk.executor.program.build.features) == (None, (matrix,))
+
+
+@pytest.mark.parametrize(
+    ("edit", "finding"),
+    [((), "it is only 0."), (("shuffle(a,", "shuffle(as_float(as_uint(a) & -8192),"), "a sum of 16 products is")],
+    ids=["slow", "tf32"],
+)
+def test_a_simulated_matrix_core_that_is_slow_or_rough_is_refused(intel, edit, finding, monkeypatch):
+    assemble = trials.assemble
+    monkeypatch.setattr(trials, "assemble", lambda *given: on_matrix_cores(assemble(*given), *edit))
+    monkeypatch.setattr(trials, "_PRODUCT_GROUPS", 4)
+    passed, found = run_trial(dataclasses.replace(intel, wavefront_size=64), Feature("matrix", "fp32", "amd"))
+    assert (passed, found[: len(finding)]) == (False, finding)
+
+
 def at_the_limit(sign):
     """Native functions that all err the same way, by as much as their trials allow once rounding is added."""
     relative = {"exp2": "exp2(v)", "recip": "1 / v", "rsqrt": "rsqrt(v)", "sqrt": "sqrt(v)"}
@@ -91,6 +136,6 @@ def test_functions_just_inside_the_limit_pass_over_their_whole_ranges(intel, fea
 @pytest.mark.parametrize("name", [name for name in BENCHMARKS if name != "binomial"])
 def test_a_device_that_only_just_passes_its_trials_is_within_every_tolerance(intel, name, precision, sign):
     device = dataclasses.replace(intel, features=NATIVE)
-    size = 200 if name in ("heston-greeks", "finite-difference", "cva") else 3000
+    size = 200 if name in ("heston-greeks", "finite-difference", "cva", "value-at-risk") else 3000
     failure, features = verdict_on(device, problem(name, precision, size), at_the_limit(sign))
     assert (failure, "roots" in features) == (None, True)

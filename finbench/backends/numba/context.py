@@ -1,5 +1,6 @@
 """Compiling and calling Numba kernels."""
 
+import contextlib
 import functools
 import importlib
 import os
@@ -16,6 +17,7 @@ import numba
 import numpy as np
 import platformdirs
 
+from finbench.backends.blas import one_blas_thread
 from finbench.backends.context import Adapters, Context, Kernels
 from finbench.backends.host import HostContext, HostStream
 from finbench.backends.numba import BACKEND
@@ -86,16 +88,17 @@ def _compiled(module: ModuleType, name: str, parallel: bool) -> Callable[..., No
 
 
 class NumbaContext(HostContext):
-    def _kernels(self, source: Path | str, variant: tuple[np.uint32, ...] = ()) -> Kernels:
+    def _kernels(self, source: Path | str, variant: tuple[np.uint32, ...] = (), calls_blas: bool = False) -> Kernels:
         module = import_file(source) if isinstance(source, Path) else importlib.import_module(source)
 
         def call(function: Callable[..., None], groups: int, *arguments: Any) -> float:
             if self.threads:
                 # A thread with no work-group would only be woken and waited for.
                 numba.set_num_threads(min(self.threads, groups))
-            start = time.perf_counter()
-            function(*arguments, *variant)
-            return time.perf_counter() - start
+            with one_blas_thread() if calls_blas else contextlib.nullcontext():
+                start = time.perf_counter()
+                function(*arguments, *variant)
+                return time.perf_counter() - start
 
         parallel = bool(self.threads)
         build, tile = _build(module, parallel), getattr(module, "TILE", 1)
@@ -106,7 +109,8 @@ class NumbaContext(HostContext):
 
     def _steps_program(self, problem: Problem, implementation: NumbaKernels) -> StepsProgram:
         variant = tuple(map(np.uint32, implementation.variant(problem.params).values()))
-        return StepsProgram(self._kernels(implementation.source, variant), implementation, self.steps_per_span)
+        kernels = self._kernels(implementation.source, variant, implementation.calls_blas)
+        return StepsProgram(kernels, implementation, self.steps_per_span)
 
     def span_of(self, queue: Callable[[], object], stream: HostStream) -> Span:
         timed = super().span_of(queue, stream)

@@ -7,6 +7,7 @@ import time
 import numpy as np
 import scipy
 
+from finbench.backends.blas import one_blas_thread
 from finbench.backends.context import Adapters, Context
 from finbench.backends.function import FunctionProgram
 from finbench.backends.host import HostContext
@@ -15,7 +16,7 @@ from finbench.backends.numpy.reference import Reference
 from finbench.backends.program import Build
 from finbench.backends.python_code import hash_of, package_hash
 from finbench.hardware.device import Device
-from finbench.spec import Array, ArrayFunction, Columns, Implementation, Problem
+from finbench.spec import Array, ArrayFunction, Columns, Implementation, Launch, Problem
 from finbench.spec.draws import own_seed
 
 # The length of each call of the reference: enough to hide Python's overhead, and little enough to stay in the cache.
@@ -23,7 +24,13 @@ _BLOCK_S = 0.01
 _COMPILER = f"NumPy {np.__version__}, SciPy {scipy.__version__}"
 
 
-class _ReferenceProgram(FunctionProgram):
+class _OnOneThread(FunctionProgram):
+    def _run(self, launch: Launch, arrays: Columns) -> float:
+        with one_blas_thread():
+            return super()._run(launch, arrays)
+
+
+class _ReferenceProgram(_OnOneThread):
     def __init__(self, problem: Problem, implementation: Implementation) -> None:
         item_s = max(problem.benchmark.reference_s_per_item(problem.params), 1e-9)
         block = max(1, int(_BLOCK_S / item_s)) if problem.benchmark.splittable else None
@@ -33,7 +40,7 @@ class _ReferenceProgram(FunctionProgram):
         return problem.benchmark.reference(problem, indices, inputs), None
 
 
-class _ArrayProgram(FunctionProgram):
+class _ArrayProgram(_OnOneThread):
     compiles_in_first_launch = False
 
     def __init__(self, problem: Problem, implementation: ArrayFunction) -> None:

@@ -17,7 +17,6 @@ from finbench.errors import DeviceError
 from finbench.hardware.device import Device, Feature
 from finbench.hardware.host import read_text
 from finbench.isolation.child import Child
-from finbench.kernels import KERNELS
 from finbench.names import choose
 from finbench.spec import Shape
 from finbench.tables.files import replace_text
@@ -83,7 +82,8 @@ def _wanted(device: Device) -> list[Feature]:
 
 def _folder(device: Device) -> Path:
     """Where a device's results are kept. A new driver, compiler, setting or trial gives a new folder."""
-    text = assemble(expand(KERNELS / "trials.h"), BACKENDS[device.backend].language, "fp32", Shape(device.wave_size, 1))
+    trials = expand('#include "trials.h"\n#include "matrix_trial.h"\n')
+    text = assemble(trials, BACKENDS[device.backend].language, "fp32", Shape(device.wave_size, 1))
     settings = backend_named(device.backend).compiler_settings(device.runtime, os.environ)
     key = json.dumps([VERSION, text, device.name, device.platform, device.driver, settings, repr(device.compiler)])
     return Path(platformdirs.user_cache_dir("finbench"), "feature-trials", text_hash(key))
