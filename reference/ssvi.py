@@ -13,6 +13,8 @@ Reals = NDArray[np.float64]
 
 # It keeps the smile of a short expiry from narrowing without limit.
 _LEAST_VARIANCE = 0.01
+# A surface with less smile than this is flat, to within rounding.
+_NO_SMILE = 1e-17
 
 
 class Surface(NamedTuple):
@@ -49,3 +51,13 @@ class Surface(NamedTuple):
         falling = at_the_money / (at_the_money + _LEAST_VARIANCE) / 4
         growth = directly - falling * steepness * moneyness * (self.skew + shifted / root)
         return np.asarray(volatility * np.sqrt(growth / self.density_factor(moneyness, at_the_money)))
+
+    def least_density_factor(self, most_at_the_money: float) -> float:
+        """The least g at any strike, on any expiry up to the one with this variance."""
+        if self.smile < _NO_SMILE:
+            return 1.0
+        at_the_money = most_at_the_money * np.geomspace(1e-3, 1, 32)[:, np.newaxis]
+        # The smile's shape follows φ·k + skew. It bends where that is near 0, and is straight far from there.
+        shifted = np.sqrt(1 - self.skew * self.skew) * np.sinh(np.linspace(-12, 12, 1201))
+        moneyness = (shifted - self.skew) * np.sqrt(at_the_money + _LEAST_VARIANCE) / self.smile
+        return float(self.density_factor(moneyness, at_the_money).min())

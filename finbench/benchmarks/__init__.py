@@ -1,5 +1,6 @@
 """The built-in benchmarks. A reference that needs SciPy is imported where it is used, so commands start quickly."""
 
+from finbench.benchmarks.autocallable import AUTOCALLABLE
 from finbench.benchmarks.binomial import BINOMIAL
 from finbench.benchmarks.black_scholes import BLACK_SCHOLES
 from finbench.benchmarks.bonds import BONDS
@@ -30,8 +31,10 @@ BUILT_IN = (
     FINITE_DIFFERENCE,
     CVA,
     VALUE_AT_RISK,
+    AUTOCALLABLE,
 )
 __all__ = [
+    "AUTOCALLABLE",
     "BINOMIAL",
     "BLACK_SCHOLES",
     "BONDS",

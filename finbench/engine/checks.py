@@ -217,6 +217,7 @@ def conclusion(problem: Problem, implementation: Implementation, verdict: Verdic
     verdicts = (Verdict(left_out=check) if isinstance(check, str) else Verdict.of(check) for check in checks)
     why = with_heartbeat(lambda: estimates.why_misleading(problem, found))
     concluded = sum(verdicts, Verdict(no_estimate=why) if why else Verdict(estimates=found))
+    concluded += Verdict(work_share=problem.benchmark.work_share(problem, found))
     if implementation.own_draws and problem.benchmark.splittable:
         fingerprints = [each for own in ranks.exchange(verdict.fingerprints) for each in own]
         concluded += Verdict.of(distribution.shared_draws(fingerprints))

@@ -47,6 +47,8 @@ class Verdict:
     estimates: Mapping[str, Estimate] = field(default_factory=dict)
     # Why there are none, if they would mislead.
     no_estimate: str | None = None
+    # The share of the benchmark's nominal work that the items took.
+    work_share: float = 1.0
 
     def __add__(self, other: "Verdict") -> "Verdict":
         worse = other if other.error_ratio > self.error_ratio else self
@@ -66,6 +68,7 @@ class Verdict:
             fingerprints=self.fingerprints + other.fingerprints,
             estimates={**self.estimates, **other.estimates},
             no_estimate=self.no_estimate or other.no_estimate,
+            work_share=min(self.work_share, other.work_share),
         )
 
     @staticmethod

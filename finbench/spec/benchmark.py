@@ -31,6 +31,7 @@ _FUNCTIONS = (
     "why_misleading",
     "reference_s_per_item",
     "work_per_item",
+    "work_share",
 )
 
 
@@ -162,6 +163,8 @@ class Benchmark:
     # What throughput counts, if not the items. An item is `work_per_item` of them.
     work_unit: str = ""
     work_per_item: Callable[[Params], int] = lambda params: 1
+    # If items can end early: the share of that work that was done, from the estimates. It scales the flops too.
+    work_share: Callable[[Problem, Mapping[str, Estimate]], float] = lambda problem, estimates: 1.0
     # Whether a large GPU is held back by its memory, so that the copy bandwidth is the limit to measure against.
     memory_bound: bool = False
     # For a roofline: an item's additions and multiplications, and the scratch that it must write and read in memory.
