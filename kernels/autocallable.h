@@ -112,11 +112,9 @@ FUNCTION uint32 pack(LOCAL uint32 *list, uint32 length, LOCAL uint32 *scratch) {
     return total;
 }
 
-FUNCTION void store_mean(GLOBAL const scalar *column, uint32 count, LOCAL scalar *scratch, GLOBAL scalar *moments) {
+FUNCTION void store_mean(GLOBAL const real *column, uint32 count, LOCAL scalar *scratch, GLOBAL scalar *moments) {
     real values[ITEMS_PER_THREAD];
-    for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
-        values[turn] = gather(column, item_position(tile_item_index(0, turn)));
-    }
+    for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) values[turn] = column[tile_item_index(0, turn)];
     store_moments(values, count, 1, scratch, moments);
 }
 
@@ -155,6 +153,6 @@ autocallable(uint64 first, uint32 count, uint64 seed, uint32 observations, scala
         group_barrier();
         live = pack(list, live, places), step = (uint32)p.steps_taken;
     }
-    store_mean(payoff, count, scratch, payoff_moments);
-    store_mean(life, count, scratch, life_moments);
+    store_mean((GLOBAL const real *)payoff, count, scratch, payoff_moments);
+    store_mean((GLOBAL const real *)life, count, scratch, life_moments);
 }

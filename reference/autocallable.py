@@ -16,8 +16,9 @@ from .ssvi import Surface
 Reals = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
-# The table's values of the log of the spot over the forward.
-NODES = (np.arange(128) - 80) / 32
+# The table's nodes are values of the log of the spot over the forward.
+NODE_GAP = 1 / 32
+NODES = (np.arange(128) - 80) * NODE_GAP
 STEPS_PER_ROW = 7
 # The steps whose draws are held at once.
 _BATCH_STEPS = 64
@@ -98,7 +99,7 @@ class Levels(NamedTuple):
 
 
 class Outcomes(NamedTuple):
-    """Ways in which paths end. `path` is a row of the Levels, and `error` bounds the rounding in `payoff`."""
+    """Ways in which paths end, in order. `path` is a row of the Levels, and `error` bounds the rounding in `payoff`."""
 
     path: Integers
     payoff: Reals
@@ -115,7 +116,7 @@ def local_volatilities(market: Market, schedule: Schedule) -> Reals:
 
 def slopes(table: Reals) -> Reals:
     """The table's slope in each cell. Cell i ends at node i, and the first and the last lie beyond the ends."""
-    return np.diff(table, prepend=table[..., :1], append=table[..., -1:]) / (NODES[1] - NODES[0])
+    return np.diff(table, prepend=table[..., :1], append=table[..., -1:]) / NODE_GAP
 
 
 def _draws(seed: int, paths: Integers, steps: Integers, assets: int) -> tuple[Reals, Reals]:
@@ -165,7 +166,7 @@ class _Walk:
         shocks = _mixed(draws, own, common)
         states, volatilities = _euler_steps(self._states, shocks, rows, dt)
 
-        cells = np.clip(np.floor((states[:-1] - NODES[0]) / (NODES[1] - NODES[0])) + 1, 0, len(NODES)).astype(np.int64)
+        cells = np.clip(np.floor((states[:-1] - NODES[0]) / NODE_GAP) + 1, 0, len(NODES)).astype(np.int64)
         slope, drift = np.take_along_axis(slopes(rows), cells, axis=-1), volatilities * dt
         in_volatility = epsilon * (2 * volatilities + np.abs(slope) * (4 + 2 * np.abs(states[:-1])))
         in_shock = _mixed(draw_error(radii, epsilon), own, abs(common))
@@ -214,7 +215,7 @@ def outcomes(levels: Levels, rate: float, schedule: Schedule, note: Note, epsilo
     """How each path ends. With `every`, a path also ends in each other way that rounding allows."""
     reach = levels.worst_error * every
     low, high = levels.worst - reach, levels.worst + reach
-    path = np.arange(len(low))
+    path: Integers = np.arange(len(low))
     paid, unpaid = np.zeros((2, len(path)))
     ended: list[tuple[NDArray[Any], ...]] = []
 
@@ -233,12 +234,15 @@ def outcomes(levels: Levels, rate: float, schedule: Schedule, note: Note, epsilo
             path, paid, unpaid = path[at], paid[at], unpaid[at]
         at, is_called = _branches(low[path, period], high[path, period], note.call_barrier)
         end(path[at[is_called]], paid[at[is_called]] + discount, period)
-        path, paid, unpaid = (each[at[~is_called]] for each in (path, paid, unpaid))
+        at = at[~is_called]
+        path, paid, unpaid = path[at], paid[at], unpaid[at]
 
-    at, is_safe = _branches(*levels.lowest[path][:, [0, 2] if every else [1, 1]].T, note.knock_in)
+    lowest = levels.lowest[path]
+    at, is_safe = _branches(lowest[:, 0 if every else 1], lowest[:, 2 if every else 1], note.knock_in)
     level, error = levels.worst[path[at], -1], levels.worst_error[path[at], -1]
     least, redemption, most = (np.where(is_safe, 1, np.exp(np.minimum(level + n * error, 0))) for n in (-1, 0, 1))
     in_redemption = np.maximum(most - redemption, redemption - least)
     end(path[at], paid[at] + discount * redemption, period, discount * in_redemption)
-    found = Outcomes(*map(np.concatenate, zip(*ended, strict=True)))
-    return Outcomes(*(column[np.argsort(found.path, kind="stable")] for column in found))
+    columns = [np.concatenate(parts) for parts in zip(*ended, strict=True)]
+    order = np.argsort(columns[0], kind="stable")
+    return Outcomes(*(column[order] for column in columns))

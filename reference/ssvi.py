@@ -21,9 +21,13 @@ class Surface(NamedTuple):
     skew: Reals | float
     smile: Reals | float
 
+    def steepness(self, at_the_money: Reals) -> Reals:
+        """The paper's φ, which is the inverse of the smile's width."""
+        return np.asarray(self.smile / np.sqrt(at_the_money + _LEAST_VARIANCE))
+
     def _terms(self, moneyness: Reals, at_the_money: Reals) -> tuple[Reals, Reals, Reals]:
-        """The paper's φ, φ·k + skew, and the square root."""
-        steepness = self.smile / np.sqrt(at_the_money + _LEAST_VARIANCE)
+        """φ, φ·k + skew, and the square root."""
+        steepness = self.steepness(at_the_money)
         shifted = steepness * moneyness + self.skew
         return steepness, shifted, np.sqrt(shifted * shifted + 1 - self.skew * self.skew)
 
@@ -32,11 +36,15 @@ class Surface(NamedTuple):
         steepness, _, root = self._terms(moneyness, at_the_money)
         return np.asarray(at_the_money / 2 * (1 + self.skew * steepness * moneyness + root))
 
+    def slope(self, moneyness: Reals, at_the_money: Reals) -> Reals:
+        """The derivative of the total variance by the moneyness."""
+        steepness, shifted, root = self._terms(moneyness, at_the_money)
+        return np.asarray(at_the_money / 2 * steepness * (self.skew + shifted / root))
+
     def density_factor(self, moneyness: Reals, at_the_money: Reals) -> Reals:
         """The paper's g. The spot's density is this times a positive number, so a negative value is an arbitrage."""
-        steepness, shifted, root = self._terms(moneyness, at_the_money)
-        variance = self.total_variance(moneyness, at_the_money)
-        slope = at_the_money / 2 * steepness * (self.skew + shifted / root)
+        steepness, _, root = self._terms(moneyness, at_the_money)
+        variance, slope = self.total_variance(moneyness, at_the_money), self.slope(moneyness, at_the_money)
         bend = at_the_money / 2 * steepness * steepness * (1 - self.skew * self.skew) / (root * root * root)
         return np.asarray(
             (1 - moneyness * slope / (2 * variance)) ** 2 - slope**2 * (1 / variance + 1 / 4) / 4 + bend / 2
@@ -59,5 +67,5 @@ class Surface(NamedTuple):
         at_the_money = most_at_the_money * np.geomspace(1e-3, 1, 32)[:, np.newaxis]
         # The smile's shape follows φ·k + skew. It bends where that is near 0, and is straight far from there.
         shifted = np.sqrt(1 - self.skew * self.skew) * np.sinh(np.linspace(-12, 12, 1201))
-        moneyness = (shifted - self.skew) * np.sqrt(at_the_money + _LEAST_VARIANCE) / self.smile
+        moneyness = (shifted - self.skew) / self.steepness(at_the_money)
         return float(self.density_factor(moneyness, at_the_money).min())

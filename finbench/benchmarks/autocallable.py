@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from finbench.benchmarks import misleading
 from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.counts import ceil_div
 from finbench.errors import InputError
@@ -136,7 +137,10 @@ def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns
 
 
 def _why_misleading(problem: Problem, estimates: Mapping[str, Estimate]) -> str | None:
-    return None
+    from finbench.benchmarks.autocallable_doubts import why_too_coarse
+
+    why = why_too_coarse(_market(problem.params), _schedule(problem.params))
+    return why or misleading.few_paths_pay(estimates["price"], is_random=True)
 
 
 def _scratch(launch: Launch) -> Mapping[str, Scratch]:
@@ -158,9 +162,9 @@ def _asset_steps(params: Params) -> int:
 
 
 def _flops(problem: Problem) -> float:
-    """For a path that lives to expiry. A step has its pairs of draws, each asset's look-up and move, and the forward."""
+    """For a path that is never called. A step has pairs of draws, each asset's look-up and move, and the forward."""
     assets = int(problem.params["assets"])
-    return int(problem.params["steps"]) * (ceil_div(assets, 2) * by_precision(problem, 8.5, 72) + 13 * assets + 4)
+    return int(problem.params["steps"]) * (ceil_div(assets, 2) * by_precision(problem, 8.5, 72) + 12 * assets + 4)
 
 
 AUTOCALLABLE = Benchmark(
@@ -203,7 +207,7 @@ AUTOCALLABLE = Benchmark(
         {"assets": 5, "observations": 4, "steps": 23, "expiry": 3.0, "volatility": 0.25, "skew": -0.6, "smile": 0.8},
         {"observations": 1, "steps": 9, "call_barrier": 100.0, "knock_in": 100.0},
     ),
-    reference_s_per_item=lambda params: 90e-9 * (_asset_steps(params) + 10 * int(params["observations"])),
+    reference_s_per_item=lambda params: 100e-9 * (_asset_steps(params) + 10 * int(params["observations"])),
     tolerance_text=dict.fromkeys(
         ("fp32", "fp64"), "each path's own rounding, within which a comparison with a barrier may go either way"
     ),

@@ -98,7 +98,9 @@ def walk(length: Any, period: Any, lines: Any, seed: Any, first_step: Any, paths
 
 
 @compiled
-def observe(live: Any, period: Any, note: Note, is_expiry: Any, first: Any, paths: Paths, payoff: Any, life: Any) -> Any:
+def observe(
+    live: Any, period: Any, note: Note, is_expiry: Any, first: Any, paths: Paths, payoff: Any, life: Any
+) -> Any:
     """Make a date's payments, move the paths that aren't called to the front, and return how many they are."""
     kept, zero, one = 0, like(note.coupon, 0), like(note.coupon, 1)
     for i in range(live):
@@ -119,7 +121,7 @@ def observe(live: Any, period: Any, note: Note, is_expiry: Any, first: Any, path
 
 @compiled
 def price_tile(first: Any, seed: Any, note: Note, lines: Any, calendar: Any, payoff: Any, life: Any) -> None:
-    real, live, step = payoff.dtype, payoff.size, 0
+    real, live, step = payoff.dtype, payoff.size, np.int64(0)
     numbers, states = np.empty(TILE, np.uint64), np.zeros((lines.shape[1], TILE), real)
     paths = Paths(numbers, states, np.empty(TILE, real), np.empty(TILE, real), np.zeros(TILE, real))
     for i in range(TILE):
