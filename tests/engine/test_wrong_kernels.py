@@ -14,6 +14,7 @@ HALF = ("paid[turn], in_the_money(s,", "paid[turn], (scalar)(turn % 2) * in_the_
 ALL = ("s.x > 0 && is_path > 0", "is_path > 0")
 QMC, GRID, CVA = "quasi-monte-carlo steps=35", "finite-difference steps=35", "cva trades=200 assets=5 dates=6"
 VAR = "value-at-risk factors=15 desks=40"
+NOTE = "autocallable steps=84"
 SIZES = {
     "value-at-risk": 250,
     "monte-carlo": 1001,
@@ -22,6 +23,7 @@ SIZES = {
     "libor": 101,
     "finite-difference": 101,
     "cva": 101,
+    "autocallable": 2001,
 }
 WRONG = {
     "d1 and d2 swapped": (
@@ -200,6 +202,26 @@ WRONG = {
         "loss",
     ),
     "a desk left out of the firm": (VAR, [("row + n <= desks ?", "row + n < desks ?")], "the firm's highest"),
+    "a knock-in watched only on observation dates": (
+        NOTE,
+        [("lowest = lesser(lowest, worst);", "if (steps_left == 0) lowest = lesser(lowest, worst);")],
+        "payoff is",
+    ),
+    "missed coupons forgotten": (NOTE, [("path, due - paid);", "path, splat(0));")], "payoff is"),
+    "a coupon barrier a part in 1,000 high": (
+        NOTE,
+        [(">= note.coupon_barrier", ">= note.coupon_barrier + 0.001f")],
+        "payoff is",
+    ),
+    "every other row of volatilities": (NOTE, [("(row * ASSETS +", "(row / 2 * 2 * ASSETS +")], "wrong"),
+    "a look-up half a cell out": (NOTE, [("REAL(80.5)", "REAL(80.0)")], "wrong"),
+    "volatilities a part in 10,000 high": (NOTE, [("return fused(slope,", "return 1.0001f * fused(slope,")], "wrong"),
+    "draws that follow a path's place in the list": (
+        NOTE,
+        [("= walk(p, lines, seed, first,", "= walk(p, lines, seed, first + slot - path,")],
+        "wrong",
+    ),
+    "a life that overstates the work": (NOTE, [("splat(p.time)", "splat(1.0001f * p.time)")], "life is"),
 }
 
 

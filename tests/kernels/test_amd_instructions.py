@@ -31,6 +31,7 @@ EXPECTED = {
     "finite-difference": (["ds_bpermute_b32"], ["ds_bpermute_b32", "v_max_f64"]),
     "cva": ([*DRAWS, "v_exp_f32"], ROOTS),
     "value-at-risk": (DRAWS, ROOTS),
+    "autocallable": (DRAWS, ROOTS),
 }
 SPILL = re.compile(r"Folded (Spill|Reload)")
 

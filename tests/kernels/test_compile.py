@@ -26,6 +26,7 @@ VARIANTS = dict.fromkeys(BENCHMARKS, "") | {
     "libor value": "#define GREEKS 0\n",
     "quasi-monte-carlo geometric-asian": "#define GEOMETRIC 1\n",
     "finite-difference european": "#define AMERICAN 0\n",
+    "autocallable seven-assets": "#define ASSETS 7\n",
 }
 
 
@@ -202,6 +203,8 @@ def test_numbas_simulations_and_grids_vectorise(real, word):
         ("fmul", "finite_difference", "eliminate", a, b),
         ("fcmp", "finite_difference", "substitute", a, b, real(1), real(1), True),
         ("fdiv", "cva", "add_trade", a, b, c, d),
+        ("fdiv", "autocallable", "draw_pair", 512, *np.ones((2, 512), np.uint32), a, b),
+        ("fcmp", "autocallable", "move", 512, a[:8], a, b, c, d, e),
     ):
         assert re.search(rf"{operation} [a-z ]*<(vscale x )?\d+ x {word}>", vector_code(*call))
 

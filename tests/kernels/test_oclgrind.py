@@ -36,6 +36,7 @@ def simulate(line):
         "finite-difference --size 2 --set steps=35 --set nodes=37",
         "cva --size 130 --set trades=7 --set assets=2 --set dates=3",
         "value-at-risk --size 3 --set factors=9 --set desks=2",
+        "autocallable --size 530 --set steps=8 --set observations=3 --set assets=2",
     ],
 )
 def test_no_kernel_races_or_strays(workload):
