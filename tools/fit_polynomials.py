@@ -105,6 +105,15 @@ INVERSE = Target(
     Form(-0.98, 1, 32),
 )
 
+# The range reaches tan(pi / 8).
+ARCTANGENT = Target(
+    "arctangent",
+    "atan(t) / t, with x = t^2",
+    lambda x: mpmath.atan(mpmath.sqrt(x)) / mpmath.sqrt(x) if x else mpmath.mpf(1),
+    Form(0, 0.1716, 5),
+    Form(0, 0.1716, 11),
+)
+
 # These are for lib/quick_normal.h, where only N's absolute error matters. Past their ranges N(-d) is under an epsilon.
 QUICK = (
     Target(
@@ -117,7 +126,12 @@ QUICK = (
     ),
     Target("short_tail", TARGETS[-1].formula, _tail, Form(-0.16, 1, 7), Form(-0.36, 1, 14), _tail_weight),
 )
-HEADERS = {"polynomials.h": TARGETS, "inverse_polynomial.h": (INVERSE,), "quick_polynomials.h": QUICK}
+HEADERS = {
+    "polynomials.h": TARGETS,
+    "inverse_polynomial.h": (INVERSE,),
+    "arctangent_polynomial.h": (ARCTANGENT,),
+    "quick_polynomials.h": QUICK,
+}
 
 
 def fit(target: Target, form: Form, real: type[np.floating[Any]]) -> tuple[list[str], str]:
@@ -154,7 +168,7 @@ def c_text(*targets: Target) -> str:
 
 def python_text() -> str:
     lines = [f'"""Coefficients, lowest power first. {NOTICE}"""']
-    for target in (*TARGETS, INVERSE, QUICK[1]):
+    for target in (*TARGETS, INVERSE, ARCTANGENT, QUICK[1]):
         for real, form in target.forms().items():
             literals, about = fit(target, form, real)
             lines += ["", f"# {about}", f"{target.name.upper()}_FP{np.finfo(real).bits} = ("]

@@ -7,6 +7,7 @@ from finbench.benchmarks.bonds import BONDS
 from finbench.benchmarks.cva import CVA
 from finbench.benchmarks.finite_difference import FINITE_DIFFERENCE
 from finbench.benchmarks.greeks import GREEKS
+from finbench.benchmarks.heston_calibration import HESTON_CALIBRATION
 from finbench.benchmarks.heston_greeks import HESTON_GREEKS
 from finbench.benchmarks.implied_vol import IMPLIED_VOL
 from finbench.benchmarks.libor import LIBOR
@@ -32,6 +33,7 @@ BUILT_IN = (
     CVA,
     VALUE_AT_RISK,
     AUTOCALLABLE,
+    HESTON_CALIBRATION,
 )
 __all__ = [
     "AUTOCALLABLE",
@@ -42,6 +44,7 @@ __all__ = [
     "CVA",
     "FINITE_DIFFERENCE",
     "GREEKS",
+    "HESTON_CALIBRATION",
     "HESTON_GREEKS",
     "IMPLIED_VOL",
     "LIBOR",
