@@ -37,7 +37,8 @@ typedef struct {
 // Black's price, for a forward of 1, of whichever of the call and the put is out of the money. It keeps more digits
 // than the other, and the two differ by the same amount in every model.
 FUNCTION scalar black_price(scalar moneyness, scalar deviation) {
-    real side = splat(moneyness < 0 ? -1 : 1), d1 = splat(deviation / 2 - moneyness / deviation), density = gaussian(d1);
+    real side = splat(moneyness < 0 ? -1 : 1);
+    real d1 = splat(deviation / 2 - moneyness / deviation), density = gaussian(d1);
     real cash = times_normal_cdf(splat(scalar_exp(moneyness)), density, side * (d1 - deviation));
     return first_lane(side * (times_normal_cdf(splat(1), density, side * d1) - cash));
 }
@@ -48,7 +49,8 @@ FUNCTION void read_surface(GLOBAL const scalar *expiries, GLOBAL const scalar *m
         uint32 expiry = n / STRIKES;
         scalar root_years = sqrt(expiries[expiry]), k = moneyness[n], deviation = volatility[n] * root_years;
         scalar level = volatility[expiry * STRIKES + AT_THE_MONEY] * root_years;
-        scalar vega = root_years * REAL(0.3989422804014327) * first_lane(gaussian(splat(deviation / 2 - k / deviation)));
+        scalar density = first_lane(gaussian(splat(deviation / 2 - k / deviation)));
+        scalar vega = root_years * REAL(0.3989422804014327) * density;
         Quote quote = {k / (2 * PI), -scalar_exp(k / 2) / (PI * vega),
                        (black_price(k, level) - black_price(k, deviation)) / vega};
         surface->quotes[n] = quote;
@@ -75,7 +77,8 @@ FUNCTION void store_terms(LOCAL const Surface *surface, LOCAL const scalar *tria
 }
 
 // Adds the real parts of one node job's terms, times e^(-i u k), to a quote's integrals.
-FUNCTION void add_terms(scalar turns, uint32 job, LOCAL const real *nodes, LOCAL const Complex *terms, real *integrals) {
+FUNCTION void add_terms(scalar turns, uint32 job, LOCAL const real *nodes, LOCAL const Complex *terms,
+                        real *integrals) {
     Complex phase = rotation(turns * nodes[job]);
 #pragma unroll
     for (int column = 0; column < COLUMNS; column++) {
@@ -102,13 +105,15 @@ FUNCTION void store_columns(LOCAL const Surface *surface, LOCAL const scalar *sh
         uint32 expiry = job % EXPIRIES, column = job / EXPIRIES % COLUMNS, strike = job / (EXPIRIES * COLUMNS);
         scalar integral = 0;
         if (strike == AT_THE_MONEY) {
-            for (uint32 n = expiry; n < QUOTE_JOBS; n += EXPIRIES) integral += shares[(COLUMNS + column) * QUOTE_JOBS + n];
+            uint32 first = (COLUMNS + column) * QUOTE_JOBS;
+            for (uint32 n = expiry; n < QUOTE_JOBS; n += EXPIRIES) integral += shares[first + n];
         } else {
             uint32 own = column * QUOTE_JOBS + (strike - (strike > AT_THE_MONEY)) * EXPIRIES + expiry;
             for (uint32 part = 0; part < PARTS; part++) integral += shares[own + part * (QUOTE_JOBS / PARTS)];
         }
         Quote quote = surface->quotes[expiry * STRIKES + strike];
-        columns[column * COLUMN_LENGTH + strike * EXPIRIES + expiry] = quote.scale * integral + (column ? 0 : quote.offset);
+        scalar offset = column ? 0 : quote.offset;
+        columns[column * COLUMN_LENGTH + strike * EXPIRIES + expiry] = quote.scale * integral + offset;
     }
 }
 

@@ -30,6 +30,8 @@ class Work(NamedTuple):
     precision: str
     size: int
     dataset: str | None = None
+    # `--quick` does at least so many items.
+    fewest: int = 16
 
 
 class Contender(NamedTuple):
@@ -50,6 +52,7 @@ _QUANTLIB_ITEMS = {
     "bonds": 1_000,
     "longstaff-schwartz": 10_000,
     "finite-difference": 64,
+    "heston-calibration": 16,
 }
 _COMPILERS = (Contender("torch.compile", "torch", "torch"), Contender("jax.jit", "jax", "jax"))
 CONTENDERS = {
@@ -83,6 +86,7 @@ WORKS = {
         *(Work("bonds", "fp64", 1_000_000, dataset) for dataset in ("market", "financebench")),
         Work("longstaff-schwartz", "fp64", 200_000),
         Work("finite-difference", "fp64", 16_384),
+        Work("heston-calibration", "fp64", 4096, fewest=2),
     ],
 }
 
@@ -154,7 +158,7 @@ def measure(kind: str, device: finbench.Device, divisor: int, only: Sequence[str
         rates = yardsticks.measure().items()
         rows = [{"contender": name, "status": "passed", "throughput": rate, "unit": "B/s"} for name, rate in rates]
         yield from _show("The driver's own copies", rows)
-    for work in (each._replace(size=max(each.size // divisor, 16)) for each in WORKS[kind]):
+    for work in (each._replace(size=max(each.size // divisor, each.fewest)) for each in WORKS[kind]):
         title = " ".join(filter(None, (work.benchmark, work.dataset, work.precision, format_count(work.size))))
         found = (_row(work, "nvidia" if kind == "gpu" else "cpu", contender) for contender in present)
         yield from _show(title, list(filter(None, found)))

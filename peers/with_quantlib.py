@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import QuantLib as ql
 
+from finbench.reference.quoted_surfaces import AT_THE_MONEY, EXPIRIES
 from finbench.spec import ArrayFunction, ArrayLibrary, Estimate, OnArrays, Problem
 from peers.european import model_of
 
@@ -21,8 +22,8 @@ def _by_row(function: Callable[..., Sequence[float]], library: ArrayLibrary, pro
     """`function` takes the problem and a row's inputs, and gives its outputs, each in the benchmark's order."""
     names = [column.name for column in problem.outputs]
 
-    def each_row(**columns: Any) -> dict[str, Any]:
-        rows = zip(*(values.tolist() for values in columns.values()), strict=True)
+    def each_row(**arrays: Any) -> dict[str, Any]:
+        rows = zip(*(arrays[column.name].tolist() for column in problem.benchmark.inputs), strict=True)
         return dict(zip(names, np.array([function(problem, *row) for row in rows]).T, strict=True))
 
     return each_row
@@ -92,6 +93,29 @@ def _on_a_grid(problem: Problem, is_put: int, *terms: float) -> Sequence[float]:
     return max(option.NPV(), 0.0), option.delta(), option.gamma()
 
 
+def _calibration(_: Problem, moneyness: list[list[float]], volatility: list[list[float]]) -> Sequence[float]:
+    """MINPACK's Levenberg-Marquardt with a Jacobian by differences, on prices from 64 Gauss-Laguerre nodes."""
+    # With 360 days in a year, every expiry is a date.
+    ql.Settings.instance().evaluationDate = _TODAY
+    flat = ql.YieldTermStructureHandle(ql.FlatForward(_TODAY, 0.0, ql.Actual360()))
+    start = (volatility[0][AT_THE_MONEY] ** 2, 2, volatility[-1][AT_THE_MONEY] ** 2, 0.5, -0.5)
+    model = ql.HestonModel(ql.HestonProcess(flat, flat, ql.QuoteHandle(ql.SimpleQuote(1.0)), *start))
+    engine, helpers, vegas = ql.AnalyticHestonEngine(model, 64), [], []
+    for expiry, logs, quotes in zip(EXPIRIES.tolist(), moneyness, volatility, strict=True):
+        for k, quote in zip(logs, quotes, strict=True):
+            terms = (ql.Period(round(360 * expiry), ql.Days), ql.NullCalendar(), 1.0, math.exp(k))
+            quoted = ql.QuoteHandle(ql.SimpleQuote(quote))
+            helpers.append(ql.HestonModelHelper(*terms, quoted, flat, flat, ql.BlackCalibrationHelper.PriceError))
+            helpers[-1].setPricingEngine(engine)
+            deviation = quote * math.sqrt(expiry)
+            vegas.append(math.sqrt(expiry / math.tau) * math.exp(-((deviation / 2 - k / deviation) ** 2) / 2))
+    stop, weights = ql.EndCriteria(400, 40, 1e-6, 1e-6, 1e-6), [vega**-2 for vega in vegas]
+    model.calibrate(helpers, ql.LevenbergMarquardt(), stop, ql.NoConstraint(), weights)
+    residuals = [helper.calibrationError() / vega for helper, vega in zip(helpers, vegas, strict=True)]
+    error = math.hypot(*residuals) / math.sqrt(len(residuals))
+    return model.v0(), model.kappa(), model.theta(), model.sigma(), model.rho(), error
+
+
 def _simulation(library: ArrayLibrary, problem: Problem, count: int) -> OnArrays:
     is_american = problem.benchmark.name == "longstaff-schwartz"
     if is_american:
@@ -115,5 +139,6 @@ _ours = functools.partial(ArrayFunction, name="quantlib", languages=("numpy",))
 BLACK_SCHOLES = _ours(of="black-scholes", make=functools.partial(_by_row, _black_formula))
 BONDS = _ours(of="bonds", make=functools.partial(_by_row, _bond))
 FINITE_DIFFERENCE = _ours(of="finite-difference", make=functools.partial(_by_row, _on_a_grid), own_grid=True)
+HESTON_CALIBRATION = _ours(of="heston-calibration", make=functools.partial(_by_row, _calibration), own_grid=True)
 MONTE_CARLO = _ours(of="monte-carlo", make=_simulation, own_draws=True, estimates_only=True)
 LONGSTAFF_SCHWARTZ = _ours(of="longstaff-schwartz", make=_simulation, own_draws=True, estimates_only=True)

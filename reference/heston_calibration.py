@@ -1,6 +1,7 @@
 """Fitting Heston's model to quoted volatilities, by Levenberg and Marquardt's method within bounds.
 
-Every array's first axis is the surface. The forward is 1.
+Every array's first axis is the surface. The forward is 1. The parameters are in this order: today's variance, its rate
+of reversion, its long-run level, the vol of vol, and the leverage.
 """
 
 from typing import NamedTuple
@@ -10,12 +11,10 @@ from numpy.typing import NDArray
 from scipy.special import log1p
 
 from . import black_scholes
+from .quoted_surfaces import AT_THE_MONEY, EXPIRIES, STRIKES
 
 Reals = NDArray[np.float64]
 
-EXPIRIES = np.array([1 / 8, 1 / 4, 1 / 2, 3 / 4, 1, 1.5, 2, 3])
-STRIKES, AT_THE_MONEY = 9, 4
-PARAMETERS = ("variance", "reversion", "long_variance", "vol_of_vol", "leverage")
 LOWEST, HIGHEST = np.array([[0.001, 1], [0.1, 10], [0.001, 1], [0.05, 2.5], [-0.95, 0.95]]).T
 # Lewis's integral ends at this over the root of the at-the-money total variance.
 REACH = 24
@@ -39,7 +38,7 @@ class Quotes(NamedTuple):
     vegas: Reals
 
     def take(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> "Quotes":
-        return Quotes(*(each[rows] for each in self))
+        return self._make(each[rows] for each in self)
 
 
 def quotes_of(moneyness: Reals, volatility: Reals, quadrature: Reals) -> Quotes:
@@ -93,7 +92,7 @@ def residuals(quotes: Quotes, parameters: Reals) -> Reals:
     function = np.exp(pull * in_long_run + variance * in_first)
     found = (quotes.weights @ np.stack([function - quotes.flat, *(function * slope for slope in slopes)], -1)).real
     found[..., 0] += quotes.offsets
-    return np.asarray(found.reshape(len(found), len(EXPIRIES) * STRIKES, 1 + len(PARAMETERS)))
+    return np.asarray(found.reshape(len(found), len(EXPIRIES) * STRIKES, 1 + len(slopes)))
 
 
 def products(columns: Reals) -> Reals:
@@ -106,7 +105,7 @@ def step(parameters: Reals, sums: Reals, damping: Reals | float) -> tuple[Reals,
 
     A parameter stays where it is if it is on a bound, and the gradient would take it beyond.
     """
-    gradient, identity = sums[:, 0, 1:], np.eye(len(PARAMETERS))
+    gradient, identity = sums[:, 0, 1:], np.eye(len(LOWEST))
     is_free = np.where(gradient > 0, parameters > LOWEST, parameters < HIGHEST)
     matrix = sums[:, 1:, 1:] * (1 + np.reshape(damping, (-1, 1, 1)) * identity)
     matrix = np.where(is_free[:, np.newaxis] & is_free[..., np.newaxis], matrix, identity)
@@ -115,6 +114,7 @@ def step(parameters: Reals, sums: Reals, damping: Reals | float) -> tuple[Reals,
 
 
 def least_promise(sums: Reals, epsilon: float) -> Reals:
+    """The promise under which a fit stops, in arithmetic with this machine epsilon."""
     return np.asarray(LEAST_SHARE * sums[:, 0, 0] + ROUNDINGS * epsilon * np.sqrt(sums[:, 0, 0]))
 
 

@@ -26,6 +26,7 @@ from finbench.spec import PRECISIONS
 from finbench.spec.parameters import format_value
 
 ROOT = Path(__file__).resolve().parent.parent
+PUBLISHED = ROOT / "results/published"
 _README_PART = re.compile(r"(?<=<!-- make performance-page -->\n).*?(?=<!-- end -->)", re.DOTALL)
 MACHINES = ("h100", "h200", "sixteen-cores", "two-cores")
 Row = dict[str, str]
@@ -45,6 +46,10 @@ def settings_of(case: CaseResult) -> str:
     return " ".join(settings_beyond(case, defaults))
 
 
+def is_at_defaults(case: CaseResult) -> bool:
+    return case.size == BENCHMARKS[case.benchmark].default_size and not settings_of(case)
+
+
 def title(benchmark: str, setting: str) -> str:
     return f"{benchmark}, `{setting}`" if setting else benchmark
 
@@ -56,12 +61,12 @@ def _in_order(work: tuple[str, str, int, str]) -> tuple[int, str, int, str]:
 class Machine:
     """A machine's record of the score, and whatever else results/published has under its name."""
 
-    def __init__(self, name: str) -> None:
-        self._folder = ROOT / "results/published" / name
+    def __init__(self, name: str, published: Path = PUBLISHED) -> None:
+        self._folder = published / name
         records = read_records([suite.FOLDER / f"{name}.json", *sorted(self._folder.glob("*.json"))])
         self.cases = [case for record in records for case in record.cases]
         self.info = next(record.machine for record in records if record.path.parent == suite.FOLDER)
-        self.peers = self.rows("peers") if self._folder.exists() else []
+        self.peers = self.rows("peers") if (self._folder / "peers.csv").exists() else []
         failures = [case.reason for case in self.cases if case.status != "passed"]
         if failures := failures + [row["reason"] for row in self.peers if row["status"] != "passed"]:
             raise SystemExit(f"Not everything on {name} passed: {failures[0]}")
@@ -97,8 +102,8 @@ class Machine:
         return end_to_end_time(self.runs(*which, **more)).value
 
     def other_work(self) -> list[tuple[str, str, int, str]]:
-        """The benchmark, precision, size and setting of each unlabelled case that the score doesn't count."""
-        others = (case for case in self.cases if not case.label and not suite.is_suite_case(case))
+        """The benchmark, precision, size and setting of each unlabelled case that isn't at its benchmark's defaults."""
+        others = (case for case in self.cases if not case.label and not is_at_defaults(case))
         return sorted({(c.benchmark, c.precision, c.size, settings_of(c)) for c in others}, key=_in_order)
 
     def over_numpy(self) -> dict[str, tuple[CaseResult, float]]:
@@ -150,6 +155,12 @@ class Machine:
         )
 
 
+def outside_the_suite(machines: Iterable[Machine]) -> list[str]:
+    """The benchmarks that the score doesn't count, and that any of the machines has run at their defaults."""
+    ran = {case.benchmark for each in machines for case in each.cases if not case.label and is_at_defaults(case)}
+    return [name for name in BENCHMARKS if name in ran and name not in suite.CASES]
+
+
 def score_table() -> str:
     ranked = sorted(reference_scores(), key=lambda scores: -(scores[0].value or 0))
     rows = ([scores[0].name, *(score_cell(scores, each) for each in PRECISIONS)] for scores in ranked)
@@ -171,7 +182,7 @@ def draw_peers(gpu: Machine) -> Figure:
     return figure
 
 
-def pages() -> dict[Path, str]:
+def pages(published: Path = PUBLISHED) -> dict[Path, str]:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(ROOT / "tools/templates"),
         undefined=jinja2.StrictUndefined,
@@ -186,8 +197,9 @@ def pages() -> dict[Path, str]:
         "digits": three_digits,
         "plain": plain,
     }
-    facts: dict[str, Any] = {name.replace("-", "_"): Machine(name) for name in MACHINES}
-    facts |= {"benchmarks": BENCHMARKS, "scores": score_table()}
+    machines = {name.replace("-", "_"): Machine(name, published) for name in MACHINES}
+    facts: dict[str, Any] = {**machines, "benchmarks": BENCHMARKS, "scores": score_table()}
+    facts |= {"suite": suite.CASES, "outside": outside_the_suite(machines.values())}
     facts |= {"title": title, "unit_of": unit_of, "settings_of": settings_of}
     headline, readme = environment.get_template("headline.md.j2").render(facts), (ROOT / "README.md").read_text("utf-8")
     return {

@@ -21,6 +21,7 @@ CASES: list[tuple[str, str, int, str]] = [
     ("cva", "fp32", 10_000, "revalue"),
     ("bonds", "fp64", 1_000_000, ""),
     ("repo", "fp64", 1_000_000, ""),
+    ("heston-calibration", "fp64", 4096, ""),
 ]
 METRICS = {
     "nanoseconds": "gpu__time_duration.sum",

@@ -7,6 +7,17 @@ mkdir -p "$folder"
 
 on() { "$python" -m finbench run "${@:2}" --platform "$1" --no-tuned --results "$folder"; }
 
+# The built-in benchmarks that a machine's record of the score lacks, measured as that record's are.
+outside-the-suite() {
+    local names
+    names=$("$python" -c 'from finbench.benchmarks import BUILT_IN
+from finbench.records.suite import CASES
+print(*(each.name for each in BUILT_IN if each.name not in CASES))')
+    # shellcheck disable=SC2086
+    [ -z "$names" ] || on "$1" $names --backend all --precision fp32,fp64 --repeat 3
+}
+outside-gpu() { outside-the-suite nvidia; }
+outside-cpu() { outside-the-suite cpu; }
 energy() { on nvidia all --backend cuda --energy --label energy; }
 sweep() { on nvidia black-scholes monte-carlo bonds libor --backend cuda --size 1k..1M --label sweep; }
 libraries() { on nvidia black-scholes greeks monte-carlo cva --backend torch,jax,cupy; }
@@ -26,7 +37,7 @@ waiting() { "$python" tools/waiting.py > "$folder/waiting.csv"; }
 # NumPy's references are slow, so these are smaller than the defaults.
 over-numpy() {
     for work in longstaff-schwartz:50k "heston-greeks:4k --set steps=16" libor:5k quasi-monte-carlo:2^14 \
-        finite-difference:256 cva:512; do
+        finite-difference:256 cva:512 heston-calibration:512; do
         # shellcheck disable=SC2086
         on cpu "${work%%:*}" --size ${work#*:} --backend numba,numpy --precision fp64 --label over-numpy
     done

@@ -3,14 +3,13 @@
 import numpy as np
 
 from finbench.benchmarks.built_in import by_precision, text_and_numba
-from finbench.reference.ssvi import Surface
+from finbench.reference.quoted_surfaces import EXPIRIES, STRIKES, surfaces
 from finbench.spec import CPU_VECTOR_WIDTH, Array, Benchmark, Choice, Column, Columns, Problem, Shape, Table, uniforms
 
-_EXPIRIES = np.array([1 / 8, 1 / 4, 1 / 2, 3 / 4, 1, 1.5, 2, 3])
-_QUOTES, _NODES = (len(_EXPIRIES), 9), 64
+_SHAPE, _QUOTES, _NODES = (len(EXPIRIES), STRIKES), len(EXPIRIES) * STRIKES, 64
 _PARAMETERS = {
-    "variance": "today's",
-    "reversion": "the variance's rate of return to its long-run level, a year",
+    "variance": "the variance today",
+    "reversion": "its rate of return to its long-run level, a year",
     "long_variance": "that level",
     "vol_of_vol": "the variance's volatility",
     "leverage": "the correlation of the variance with the spot",
@@ -19,18 +18,10 @@ _PARAMETERS = {
 _PRICE_ERROR = 2
 # A fit may promise this many times the fall at which it should stop, since its own promise was rounded.
 _PROMISE_MARGIN = 2
-# The points at which the dataset's fits evaluate the model, on average.
+# As a volatility: how far the quadrature's residuals may be from those of the exact integral.
+_QUADRATURE_ERROR = 1e-6
+# The points at which the default case's fits evaluate the model, on average.
 _EVALUATIONS = {"fp32": 5.2, "fp64": 6.5}
-
-
-def surfaces(short: Array, long: Array, skew: Array, smile: Array) -> Columns:
-    """SSVI surfaces, whose at-the-money volatilities go from `short` at no time to `long` after an endless one."""
-    short, long, skew, smile = (np.reshape(each, (-1, 1, 1)) for each in (short, long, skew, smile))
-    expiry = _EXPIRIES[:, np.newaxis]
-    at_the_money = expiry * (long * long + (short * short - long * long) / (1 + expiry))
-    moneyness = np.sqrt(at_the_money) * np.linspace(-2, 2, _QUOTES[1])
-    variance = Surface(skew, smile).total_variance(moneyness, at_the_money)
-    return {"moneyness": moneyness, "volatility": np.sqrt(variance / expiry)}
 
 
 def _generate(problem: Problem, first: int, count: int) -> Columns:
@@ -48,11 +39,11 @@ def _quadrature(problem: Problem) -> Array:
 
 
 def _error(sums: Array) -> Array:
-    return np.asarray(np.sqrt(sums[:, 0, 0] / np.prod(_QUOTES)))
+    return np.asarray(np.sqrt(sums[:, 0, 0] / _QUOTES))
 
 
 def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
-    """The reference's fit; how far rounding may move its error; and how far from it another good fit may lie."""
+    """The reference's fit, and each output's spread: how far from it another good fit may lie."""
     from finbench.reference import heston_calibration as model
 
     quotes = model.quotes_of(inputs["moneyness"], inputs["volatility"], problem.tables["quadrature"].astype(float))
@@ -60,59 +51,83 @@ def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
     epsilon = float(np.finfo(problem.real).eps)
     rounding = _PRICE_ERROR * epsilon * np.sqrt(np.mean(quotes.vegas**-2.0, axis=(1, 2)))
     # The sum of squares is a quadratic bowl about its minimum, and each of two fits may stop short of the bottom.
-    above = _PROMISE_MARGIN * model.least_promise(sums, epsilon)
-    spreads = 2 * np.sqrt(above[:, np.newaxis] * np.linalg.inv(sums[:, 1:, 1:]).diagonal(axis1=1, axis2=2))
-    found = {"error": _error(sums), "rounding": rounding}
-    found["error_spread"] = rounding + found["error"] * above / sums[:, 0, 0]
+    allowed = _PROMISE_MARGIN * model.least_promise(sums, epsilon)
+    spreads = 2 * np.sqrt(allowed[:, np.newaxis] * np.linalg.inv(sums[:, 1:, 1:]).diagonal(axis1=1, axis2=2))
+    found = {"error": _error(sums), "rounding": rounding, "allowed_promise": allowed}
+    found["error_spread"] = rounding + found["error"] * allowed / sums[:, 0, 0]
     for name, values, spread in zip(_PARAMETERS, best.T, spreads.T, strict=True):
         found |= {name: values, f"{name}_spread": spread}
     return found
 
 
-def _reconcile(problem: Problem, inputs: Columns, expected: Columns, got: Columns) -> Columns:
-    """Any minimum within the bounds is right, with its own error. Other parameters must be the reference's exactly."""
+def _judge(problem: Problem, inputs: Columns, parameters: Array) -> tuple[Array, Array]:
+    """Each fit's true error, and the fall that a Gauss-Newton step promises from it: infinity beyond the bounds."""
     from finbench.reference import heston_calibration as model
 
-    theirs, ours = (np.column_stack([fit[name] for name in _PARAMETERS]).astype(float) for fit in (got, expected))
-    is_same = (theirs == ours).all(axis=1)
     lowest, highest = model.LOWEST.astype(problem.real), model.HIGHEST.astype(problem.real)
-    (rows,) = np.nonzero(~is_same & ((lowest <= theirs) & (theirs <= highest)).all(axis=1))
+    rows = ((lowest <= parameters) & (parameters <= highest)).all(axis=1)
+    # The reference knows a bound only by its exact value.
+    tried = np.select([parameters == lowest, parameters == highest], [model.LOWEST, model.HIGHEST], parameters)[rows]
     quadrature = problem.tables["quadrature"].astype(float)
     quotes = model.quotes_of(inputs["moneyness"][rows], inputs["volatility"][rows], quadrature)
-    # The reference knows a bound only by its exact value.
-    tried = np.select([theirs == lowest, theirs == highest], [model.LOWEST, model.HIGHEST], theirs)[rows]
     sums = model.products(model.residuals(quotes, tried))
-    allowed = _PROMISE_MARGIN * model.least_promise(sums, float(np.finfo(problem.real).eps))
-    is_minimum = model.step(tried, sums, 0)[1] <= allowed
+    error, promise = np.full((2, len(parameters)), np.inf)
+    error[rows], promise[rows] = _error(sums), np.abs(model.step(tried, sums, 0)[1])
+    return error, promise
 
-    ours[rows[is_minimum]], error = theirs[rows[is_minimum]], expected["error"].copy()
-    error[rows[is_minimum]] = _error(sums)[is_minimum]
-    found = {"error": error, "error_spread": np.where(is_same, expected["error_spread"], expected["rounding"])}
-    for name, values in zip(_PARAMETERS, ours.T, strict=True):
-        found |= {name: values, f"{name}_spread": is_same * expected[f"{name}_spread"]}
+
+def _reconcile(problem: Problem, inputs: Columns, expected: Columns, got: Columns) -> Columns:
+    """Any minimum within the bounds is right, with its own error.
+
+    Parameters can make up for each other, so the spreads are too wide to judge a fit by. Each becomes the fit's own
+    distance from the reference's, scaled so that the fit passes exactly if its promise is allowed.
+    """
+    if got is expected:
+        # `export` has no fit to judge yet, and needs the spreads that hold them all.
+        return expected
+    theirs = np.column_stack([got[name] for name in _PARAMETERS]).astype(float)
+    error, promise = _judge(problem, inputs, theirs)
+    is_minimum = promise <= expected["allowed_promise"]
+    found = {**expected, "error": np.where(is_minimum, error, expected["error"])}
+    found["error_spread"] = np.where(is_minimum, expected["rounding"], expected["error_spread"])
+    # A promise grows as the square of the distance from the minimum.
+    scale = np.sqrt(expected["allowed_promise"] / np.maximum(promise, 1e-300))
+    for name, values in zip(_PARAMETERS, theirs.T, strict=True):
+        found[f"{name}_spread"] = scale * np.nan_to_num(np.abs(values - expected[name]), posinf=0)
     return found
+
+
+def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
+    return {column.name: expected[f"{column.name}_spread"] for column in problem.outputs}
+
+
+def _grid_tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
+    """Another quadrature moves the residuals. The root of a promise moves by no more than their length does."""
+    leeway = 1 + _QUADRATURE_ERROR * np.sqrt(_QUOTES / expected["allowed_promise"])
+    wider = {name: leeway * expected[f"{name}_spread"] for name in _PARAMETERS}
+    return wider | {"error": leeway**2 * expected["error_spread"] + _QUADRATURE_ERROR}
 
 
 def _flops(problem: Problem) -> float:
     """Each evaluation has a characteristic function and its slopes at each node, and turns them for each strike."""
-    at_node = by_precision(problem, 430, 560) + _QUOTES[1] * by_precision(problem, 46, 60)
-    return _EVALUATIONS[problem.precision] * len(_EXPIRIES) * _NODES * at_node
+    at_node = by_precision(problem, 430, 560) + STRIKES * by_precision(problem, 46, 60)
+    return _EVALUATIONS[problem.precision] * len(EXPIRIES) * _NODES * at_node
 
 
 HESTON_CALIBRATION = Benchmark(
     name="heston-calibration",
-    summary="Heston's model, fitted to volatility surfaces",
+    summary="Heston's model, fitted to quotes",
     items="surfaces",
     default_size=4096,
     default_precision="fp64",
     parameters=(Choice("dataset", ("market",), "varied surfaces, drawn from the seed"),),
     tables=(
-        Table("expiries", "of the quotes, in years", lambda problem: _EXPIRIES),
+        Table("expiries", "of the quotes, in years", lambda problem: EXPIRIES),
         Table("quadrature", "Gauss and Legendre's nodes on [0, 1], and then their weights", _quadrature),
     ),
     inputs=(
-        Column("moneyness", "the log of the strike over the forward, by expiry and strike", shape=_QUOTES),
-        Column("volatility", "Black's, as quoted there", shape=_QUOTES),
+        Column("moneyness", "the log of the strike over the forward, by expiry and strike", shape=_SHAPE),
+        Column("volatility", "Black's, as quoted there", shape=_SHAPE),
     ),
     outputs=(
         *(Column(name, meaning) for name, meaning in _PARAMETERS.items()),
@@ -121,8 +136,9 @@ HESTON_CALIBRATION = Benchmark(
     generate=_generate,
     reference=_reference,
     reconcile=_reconcile,
-    tolerances=lambda problem, inputs, expected: {c.name: expected[f"{c.name}_spread"] for c in problem.outputs},
-    reference_s_per_item=lambda params: 3e-3,
+    tolerances=_tolerances,
+    grid_tolerances=_grid_tolerances,
+    reference_s_per_item=lambda params: 1.5e-3,
     tolerance_text=dict.fromkeys(
         ("fp32", "fp64"),
         f"a minimum to within twice the stopping rule, whose error is right to {_PRICE_ERROR} machine epsilons / vega",

@@ -1,7 +1,7 @@
 """The cases that a score is made of, and the records that ship as its reference results.
 
 A score means the same for as long as its suite has the same number. A change to a case, or to the reference's record,
-takes the next number.
+takes the next number. A built-in benchmark that isn't listed here is outside the suite, and has no part in a score.
 """
 
 import functools

@@ -14,7 +14,11 @@ FUNCTION Complex complex_of(real re, real im) {
 FUNCTION Complex plus(Complex a, Complex b) { return complex_of(a.re + b.re, a.im + b.im); }
 FUNCTION Complex minus(Complex a, Complex b) { return complex_of(a.re - b.re, a.im - b.im); }
 FUNCTION Complex scaled(Complex z, real factor) { return complex_of(z.re * factor, z.im * factor); }
-FUNCTION Complex times(Complex a, Complex b) { return complex_of(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re); }
+
+FUNCTION Complex times(Complex a, Complex b) {
+    return complex_of(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
+}
+
 // Returns a x + b y.
 FUNCTION Complex combined(real a, Complex x, real b, Complex y) { return plus(scaled(x, a), scaled(y, b)); }
 

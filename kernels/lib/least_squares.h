@@ -28,7 +28,7 @@ FUNCTION void start_parameter(LOCAL Fit *fit, int i, scalar value, scalar lowest
 FUNCTION void start_fit(LOCAL Fit *fit) { fit->damping = REAL(0.01), fit->iterations = fit->is_done = 0; }
 
 // Writes the damped Gauss-Newton step to `change`, by elimination. Returns the fall in the sum of squares that the step
-// promises, if it is undamped. A parameter stays where it is if it is on a bound, and the gradient would take it beyond.
+// promises, if it is undamped. A parameter stays where it is if it is on a bound that the gradient would cross.
 FUNCTION scalar newton_step(LOCAL const Fit *fit, scalar damping, scalar *change) {
     scalar rows[PARAMETERS][PARAMETERS], per_pivot[PARAMETERS], promise = 0;
 #pragma unroll

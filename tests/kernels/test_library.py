@@ -11,6 +11,7 @@ from finbench.backends import open_device
 from finbench.backends.context import Call
 from finbench.backends.features import offered_by
 from finbench.backends.source import assemble, expand
+from finbench.kernels.numba import complex as numba_complex
 from finbench.kernels.numba import elementary, normal
 from finbench.spec import PRECISIONS, Shape
 from support import ROOT
@@ -53,6 +54,46 @@ FUNCTIONS = {
         3,
     ),
 }
+# The same for complex functions. A range is a rectangle, given by two corners. Numba has its own product.
+COMPLEX_FUNCTIONS = {
+    "product": (
+        "times(z, plus(z, complex_of(z.im, z.re)))",
+        None,
+        lambda z: z * (z + 1j * z.conjugate()),
+        -9 - 9j,
+        9 + 9j,
+        3,
+    ),
+    "inverse": ("complex_inverse(z)", numba_complex.complex_inverse, lambda z: 1 / z, -9 - 9j, 9 + 9j, 3),
+    "root": ("complex_root(z)", numba_complex.complex_root, mpmath.sqrt, -900j, 900 + 900j, 3),
+    # Turning the angle into turns costs a rounding that grows with it.
+    "exp": ("complex_exp(z)", numba_complex.complex_exp, mpmath.exp, -49 - 7j, 9 + 7j, 3 + 7),
+    "log": ("complex_log_one_plus(z)", numba_complex.complex_log_one_plus, mpmath.log1p, -0.7 - 3j, 3 + 3j, 5),
+    "log near 1": (
+        "complex_log_one_plus(z)",
+        numba_complex.complex_log_one_plus,
+        mpmath.log1p,
+        -1e-5 - 1e-5j,
+        1e-5 + 1e-5j,
+        5,
+    ),
+    "angle": (
+        "complex_of(angle_of(z), splat(0))",
+        lambda z: numba_complex.angle_of(z.real, z.imag),
+        mpmath.arg,
+        -9 - 9j,
+        9 + 9j,
+        3,
+    ),
+    "rotation": (
+        "rotation(z.re)",
+        lambda z: complex(*numba_complex.rotation(z.real)),
+        lambda z: mpmath.expjpi(2 * z.real),
+        -300,
+        300,
+        3,
+    ),
+}
 
 
 def evaluate_text(device, precision, x):
@@ -62,7 +103,23 @@ def evaluate_text(device, precision, x):
     )
     body = f"KERNEL probe(INPUT(real) x, OUTPUT(real) y) {{ uint32 i = item_index(0); real sine; {stores} }}"
     body = f"FUNCTION real between(real d) {{ return quick_price((real)1, (real)1, d, -d); }}\n{body}"
-    includes = "".join(f'#include "lib/{name}.h"\n' for name in ("items", "normal", "quick_normal"))
+    return run_probe(device, precision, x, body, ("items", "normal", "quick_normal"))
+
+
+def evaluate_complex_text(device, precision, parts):
+    """`parts` and the result have two rows for each function: real parts, and then imaginary ones."""
+    row = f"{POINTS} / VECTOR_WIDTH"
+    stores = "".join(
+        f"z = complex_of(x[{2 * n} * {row} + i], x[{2 * n + 1} * {row} + i]); z = {c};"
+        f"y[{2 * n} * {row} + i] = z.re; y[{2 * n + 1} * {row} + i] = z.im;"
+        for n, (c, *_) in enumerate(COMPLEX_FUNCTIONS.values())
+    )
+    body = f"KERNEL probe(INPUT(real) x, OUTPUT(real) y) {{ uint32 i = item_index(0); Complex z; {stores} }}"
+    return run_probe(device, precision, parts, body, ("items", "complex"))
+
+
+def run_probe(device, precision, x, body, headers):
+    includes = "".join(f'#include "lib/{name}.h"\n' for name in headers)
     shape = Shape(1, 1, 16) if device.type == "cpu" else Shape(64, 1)
     context = open_device(device)
     text = assemble(expand(includes + body), device.backend, precision, shape)
@@ -91,6 +148,24 @@ def test_each_function_is_within_a_few_roundings(device, precision):
             sizes = [1] * POINTS if name in ("cos", "sin", "N(x) - N(-x)") else map(abs, wanted)
             worst = max(abs(float(g) - w) / size for g, w, size in zip(got, wanted, sizes, strict=True) if size)
             assert float(worst) <= allowed * np.finfo(x.dtype).eps, name
+
+
+def test_each_complex_function_is_within_a_few_roundings(device, precision):
+    if precision not in device.precisions:
+        pytest.skip(f"{device.name} has no {precision}")
+    draw = np.random.default_rng(0).uniform
+    ends = [([[low.real], [low.imag]], [[high.real], [high.imag]]) for *_, low, high, _ in COMPLEX_FUNCTIONS.values()]
+    parts = np.array([draw(low, high, (2, POINTS)) for low, high in ends], PRECISIONS[precision])
+    points = parts[:, 0] + 1j * parts[:, 1]
+    made = None if device.backend == "numba" else evaluate_complex_text(device, precision, parts)
+    for n, (name, (_, in_numba, exact, _, _, allowed)) in enumerate(COMPLEX_FUNCTIONS.items()):
+        if made is None and in_numba is None:
+            continue
+        got = np.array(list(map(in_numba, points[n]))) if made is None else made[n, 0] + 1j * made[n, 1]
+        with mpmath.workdps(30):
+            wanted = [exact(mpmath.mpc(point)) for point in points[n].tolist()]
+            worst = max(abs(g - w) / abs(w) for g, w in zip(got.tolist(), wanted, strict=True))
+        assert float(worst) <= allowed * np.finfo(parts.dtype).eps, name
 
 
 def test_an_nvidia_gpu_earns_all_its_makers_features_and_a_cpu_none(text_device):

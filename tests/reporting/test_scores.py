@@ -14,18 +14,34 @@ from finbench.spec.parameters import format_params
 from made_up import CPU, GPU, row, saved, suite_rows, with_info
 from support import cli, saved_rows
 
+OUTSIDE = [each for each in BUILT_IN if each.name not in suite.CASES]
+
 
 def scores(*cases):
     saved("runs", *cases)
     return [score for setup in scores_of(named_rows(read_records(["runs"]))) for score in setup]
 
 
-def test_the_suite_is_every_built_in_benchmark_at_its_defaults():
+def test_the_suite_is_13_built_in_benchmarks_at_their_defaults():
     """If this fails, scores would change their meaning: make a new suite, with the next number."""
     defaults = {each.name: (each.default_size, format_params(each.defaults).replace(";", " ")) for each in BUILT_IN}
     # The suite doesn't name this parameter, so that records from before it count too.
     added = dict.fromkeys(("bonds", "repo"), " final_period=compounded")
-    assert defaults == {name: (size, params + added.get(name, "")) for name, (size, params) in suite.CASES.items()}
+    fixed = {name: (size, params + added.get(name, "")) for name, (size, params) in suite.CASES.items()}
+    assert (suite.SUITE, len(fixed), {name: defaults[name] for name in fixed}) == (2, 13, fixed)
+
+
+@pytest.mark.parametrize("status", ["passed", "failed", "error", "skipped"])
+def test_a_built_in_benchmark_outside_the_suite_leaves_the_score_as_it_is(status):
+    outside = [row(9.0, name=each.name, size=each.default_size, status=status) for each in OUTSIDE]
+    (score,) = scores(*outside, *suite_rows(lambda _: 2))
+    assert (score.value, score.reason, list(score.ratios)) == (pytest.approx(500), None, list(suite.CASES))
+    assert OUTSIDE[0].name not in "".join(score_lines([[score]], 120))
+
+
+def test_a_benchmark_outside_the_suite_does_not_make_up_for_a_missing_one():
+    (score,) = scores(*suite_rows()[:-1], row(name=OUTSIDE[0].name, size=OUTSIDE[0].default_size))
+    assert (score.value, score.reason) == (None, "Not run: cva.")
 
 
 @pytest.mark.parametrize("record", suite.reference_records(), ids=lambda record: record.path.name)

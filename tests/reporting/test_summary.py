@@ -20,6 +20,15 @@ def study_of(*cases):
     return make_study(read_records(["runs"]))
 
 
+def test_a_built_in_benchmark_outside_the_suite_comes_last_and_is_marked(monkeypatch):
+    monkeypatch.setattr(figures, "KINDS", {})
+    summary, *others = sections(study_of(row(name="heston-calibration", size=4096), *suite_rows(lambda _: 2)))
+    _, scores, overview = summary.tables
+    assert scores.rows[0][1] == "500 ±2.0%"
+    assert [each[0] for each in overview.rows[-2:]] == ["cva", "heston-calibration‡"]
+    assert others[-1].name == "heston-calibration"
+
+
 def test_the_report_opens_with_the_answer_and_then_has_a_section_for_each_benchmark(monkeypatch):
     monkeypatch.setattr(figures, "KINDS", {})
     summary, portability, *others = sections(study_of(*suite_rows(lambda _: 2), row(device=GPU_CL, size=5_000_000)))

@@ -62,3 +62,15 @@ def test_quantlibs_own_grid_passes_but_not_without_early_exercise(old, new, stat
         "finite-difference", backend="numpy", size=20, plugins=[file], implementation="quantlib"
     ).cases
     assert (case.status, case.details["own_grid"]) == (status, True), case.reason
+
+
+@pytest.mark.parametrize(("old", "new", "status"), [("", "", "passed"), ("vega**-2 for", "vega**-1.9 for", "failed")])
+def test_quantlibs_calibration_passes_but_not_with_other_weights(old, new, status, tmp_path, monkeypatch):
+    pytest.importorskip("QuantLib")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.syspath_prepend(ROOT)
+    (file := tmp_path / "edited.py").write_text((ROOT / "peers/with_quantlib.py").read_text().replace(old, new))
+    (case,) = finbench.run(
+        "heston-calibration", backend="numpy", size=1, plugins=[file], implementation="quantlib"
+    ).cases
+    assert case.status == status, case.reason
