@@ -21,7 +21,7 @@ _PROMISE_MARGIN = 2
 # As a volatility: how far the quadrature's residuals may be from those of the exact integral.
 _QUADRATURE_ERROR = 1e-6
 # The points at which the default case's fits evaluate the model, on average.
-_EVALUATIONS = {"fp32": 5.2, "fp64": 6.5}
+_EVALUATIONS = {"fp32": 5.10, "fp64": 6.56}
 
 
 def _generate(problem: Problem, first: int, count: int) -> Columns:
@@ -109,9 +109,8 @@ def _grid_tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Co
 
 
 def _flops(problem: Problem) -> float:
-    """Each evaluation has a characteristic function and its slopes at each node, and turns them for each strike."""
-    at_node = by_precision(problem, 430, 560) + STRIKES * by_precision(problem, 46, 60)
-    return _EVALUATIONS[problem.precision] * len(EXPIRIES) * _NODES * at_node
+    """Reading the quotes, and then each evaluation of the residuals and their Jacobian, with its step."""
+    return by_precision(problem, 14_000, 24_000) + _EVALUATIONS[problem.precision] * by_precision(problem, 431e3, 569e3)
 
 
 HESTON_CALIBRATION = Benchmark(

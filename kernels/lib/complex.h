@@ -4,7 +4,12 @@
 
 #define PI REAL(3.141592653589793)
 
+#if ON_GPU
+// A GPU loads both parts with one instruction if the pair is aligned.
 typedef struct __attribute__((aligned(2 * sizeof(real)))) { real re, im; } Complex;
+#else
+typedef struct { real re, im; } Complex;
+#endif
 
 FUNCTION Complex complex_of(real re, real im) {
     Complex z = {re, im};

@@ -1,4 +1,8 @@
 import functools
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,10 +14,22 @@ from finbench.jobs.export.answers import from_reference
 from finbench.jobs.run.measure import measure
 from finbench.reference import heston_calibration as model
 from finbench.reference.quoted_surfaces import surfaces
-from support import BENCHMARKS, cli, edited_case, launch, problem, validate_chunk, verdict_of
+from support import BENCHMARKS, TESTS, cli, edited, edited_case, launch, missing, problem, validate_chunk, verdict_of
 
 NAME = "heston-calibration"
 OUTPUTS = [column.name for column in BENCHMARKS[NAME].outputs]
+OCLGRIND = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
+# A timed run launches its kernel many times, which would take the simulator half a minute.
+ONE_LAUNCH = """
+import sys, finbench
+from finbench.jobs.case import Case
+from support import problem
+device = next(each for each in finbench.devices() if each.type == "simulator")
+case = Case(problem("heston-calibration", sys.argv[1], 1), device, edited_text=sys.stdin.read())
+with case.executor().load(0, 1) as chunk:
+    chunk.round_trip()
+    print(chunk.verify().failure)
+"""
 
 
 def validated(device, precision, inputs):
@@ -52,6 +68,31 @@ def test_the_other_sizes_of_a_gpus_work_group_pass(text_device, threads, precisi
     with edited_case(text_device, problem(NAME, precision, 5), size).executor().load(0, 5) as chunk:
         chunk.round_trip()
         assert (chunk.verify().failure, chunk.launch.shape.work_group_size) == (None, threads)
+
+
+def simulate(precision, *replacements):
+    """The failure of one launch under Oclgrind, and all that Oclgrind reported."""
+    if not OCLGRIND.exists():
+        missing("Oclgrind isn't installed")
+    Path("vendors").mkdir()
+    Path("vendors/oclgrind.icd").write_text(str(OCLGRIND))
+    settings = {"OCL_ICD_VENDORS": "vendors", "OCLGRIND_DATA_RACES": "1", "OCLGRIND_UNIFORM_WRITES": "1"}
+    settings |= {"OCLGRIND_LOG": "report", "PYTHONPATH": os.pathsep.join([str(TESTS), os.getenv("PYTHONPATH", "")])}
+    text, command = edited(NAME, "opencl", *replacements, precision=precision), [sys.executable, "-c", ONE_LAUNCH]
+    failure = subprocess.check_output([*command, precision], input=text, text=True, env=os.environ | settings)
+    return failure.strip(), Path("report").read_text()
+
+
+@pytest.mark.toolchain
+@pytest.mark.parametrize(("threads", "precision"), [(32, "fp64"), (64, "fp32"), (128, "fp64"), (256, "fp32")])
+def test_no_size_of_work_group_races_or_strays(threads, precision):
+    assert simulate(precision, ("#define WORK_GROUP_SIZE 128", f"#define WORK_GROUP_SIZE {threads}")) == ("None", "")
+
+
+@pytest.mark.toolchain
+def test_oclgrind_would_notice_a_missing_barrier():
+    missing_barrier = ("sums);\n            local_barrier();\n            if", "sums);\n            if")
+    assert "data race" in simulate("fp32", missing_barrier, ("MOST_ITERATIONS 50", "MOST_ITERATIONS 0"))[1]
 
 
 @pytest.mark.slow
