@@ -125,7 +125,7 @@ def _which(names: Sequence[str]) -> str:
     rest = [benchmark for benchmark in CASES if benchmark not in names]
     if len(rest) > _MOST_EXCEPTIONS:
         return ", ".join(names)
-    return f"all but {', '.join(rest)}" if rest else "every benchmark"
+    return f"all but {', '.join(rest)}" if rest else "the whole suite"
 
 
 def _device(row: Row) -> Hashable:
