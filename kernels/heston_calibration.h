@@ -175,24 +175,21 @@ heston_calibration(uint64 first, uint32 count, INPUT(scalar) expiries, INPUT(rea
     LOCAL_ARRAY scalar columns[COLUMNS * COLUMN_LENGTH], sums[COLUMNS * COLUMNS];
     LOCAL_ARRAY Surface surface[1];
     LOCAL_ARRAY Fit fit[1];
-    // A tile has a surface for each lane, but the lanes hold nodes, so its surfaces are fitted one after another.
-    uint32 tile = ITEMS_PER_THREAD * VECTOR_WIDTH;
-    for (uint32 i = group_index() * tile; i < min((group_index() + 1) * tile, count); i++) {
+    // The lanes hold nodes, so there is a work-group for each surface whatever the vectors' width.
+    uint32 i = group_index();
+    read_surface(expiries, moneyness + (uint64)i * QUOTES, volatility + (uint64)i * QUOTES, surface);
+    if (thread_index() == 0) start_heston_fit(volatility + (uint64)i * QUOTES, fit);
+    local_barrier();
+    while (!fit->is_done) {
+        evaluate(surface, fit->trial, quadrature, nodes, terms, columns);
         local_barrier();
-        read_surface(expiries, moneyness + (uint64)i * QUOTES, volatility + (uint64)i * QUOTES, surface);
-        if (thread_index() == 0) start_heston_fit(volatility + (uint64)i * QUOTES, fit);
+        multiply_columns(columns, sums);
         local_barrier();
-        while (!fit->is_done) {
-            evaluate(surface, fit->trial, quadrature, nodes, terms, columns);
-            local_barrier();
-            multiply_columns(columns, sums);
-            local_barrier();
-            if (thread_index() == 0) advance_fit(fit, sums);
-            local_barrier();
-        }
-        if (thread_index() == 0) {
-            variance[i] = fit->best[0], reversion[i] = fit->best[1], long_variance[i] = fit->best[2];
-            vol_of_vol[i] = fit->best[3], leverage[i] = fit->best[4], error[i] = sqrt(fit->sums[0] / QUOTES);
-        }
+        if (thread_index() == 0) advance_fit(fit, sums);
+        local_barrier();
+    }
+    if (thread_index() == 0) {
+        variance[i] = fit->best[0], reversion[i] = fit->best[1], long_variance[i] = fit->best[2];
+        vol_of_vol[i] = fit->best[3], leverage[i] = fit->best[4], error[i] = sqrt(fit->sums[0] / QUOTES);
     }
 }

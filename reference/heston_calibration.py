@@ -38,7 +38,7 @@ class Quotes(NamedTuple):
     vegas: Reals
 
     def take(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> "Quotes":
-        return self._make(each[rows] for each in self)
+        return Quotes(self.u[rows], self.flat[rows], self.weights[rows], self.offsets[rows], self.vegas[rows])
 
 
 def quotes_of(moneyness: Reals, volatility: Reals, quadrature: Reals) -> Quotes:

@@ -1,10 +1,26 @@
 """The heston-calibration benchmark."""
 
+import dataclasses
+
 import numpy as np
 
 from finbench.benchmarks.built_in import by_precision, text_and_numba
 from finbench.reference.quoted_surfaces import EXPIRIES, STRIKES, surfaces
-from finbench.spec import CPU_VECTOR_WIDTH, Array, Benchmark, Choice, Column, Columns, Problem, Shape, Table, uniforms
+from finbench.spec import (
+    CPU_VECTOR_WIDTH,
+    Array,
+    Benchmark,
+    Choice,
+    Column,
+    Columns,
+    Launch,
+    Problem,
+    Shape,
+    Step,
+    Table,
+    single_step,
+    uniforms,
+)
 
 _SHAPE, _QUOTES, _NODES = (len(EXPIRIES), STRIKES), len(EXPIRIES) * STRIKES, 64
 _PARAMETERS = {
@@ -108,6 +124,10 @@ def _grid_tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Co
     return wider | {"error": leeway**2 * expected["error_spread"] + _QUADRATURE_ERROR}
 
 
+def _steps(launch: Launch) -> list[Step]:
+    return [dataclasses.replace(step, groups=launch.count) for step in single_step(launch)]
+
+
 def _flops(problem: Problem) -> float:
     """Reading the quotes, and then each evaluation of the residuals and their Jacobian, with its step."""
     return by_precision(problem, 14_000, 24_000) + _EVALUATIONS[problem.precision] * by_precision(problem, 431e3, 569e3)
@@ -150,5 +170,6 @@ HESTON_CALIBRATION = Benchmark(
         # Each item is already a long job for a whole work-group.
         gpu_tunable={"work_group_size": (32, 64, 128, 256), "items_per_thread": (1,), "vector_width": (1,)},
         cpu_tunable={"items_per_thread": (1,), "work_group_size": (1,)},
+        steps=_steps,
     ),
 )

@@ -92,7 +92,7 @@ def test_one_case_that_does_not_count_leaves_no_score_and_a_reason(change, reaso
 @pytest.mark.parametrize("setting", ["--build-options=-w", "PYOPENCL_BUILD_OPTIONS=-w", "POCL_EXTRA_BUILD_FLAGS=-w"])
 def test_a_users_build_options_get_no_score(setting):
     cases = [with_info(case, compiler_settings=[setting]) for case in suite_rows()]
-    assert [score.reason for score in scores(*cases)] == ["Run only with build options: every benchmark."]
+    assert [score.reason for score in scores(*cases)] == ["Run only with build options: the whole suite."]
 
 
 def test_a_crash_in_one_repeat_counts_against_the_device_though_its_row_has_no_threads():
