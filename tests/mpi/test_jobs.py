@@ -110,7 +110,9 @@ def test_ranks_share_hestons_scenarios_and_give_one_processs_greeks(device):
     assert (row["size"], row["checked"], row["ranks"]) == (1500, 1500, 3)
 
 
-@pytest.mark.parametrize("name", ["libor", "quasi-monte-carlo", "finite-difference", "cva", "value-at-risk", "autocallable"])
+@pytest.mark.parametrize(
+    "name", ["libor", "quasi-monte-carlo", "finite-difference", "cva", "value-at-risk", "autocallable"]
+)
 def test_ranks_give_one_processs_items_and_estimates(device, name):
     settings = " ".join(f"--set {key}={value}" for key, value in small(name).items())
     line = f"run {name} --mpi --device {device.id} --size 1001 {settings} --output ranks.csv"
