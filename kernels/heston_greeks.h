@@ -6,14 +6,16 @@
 #include "lib/best_asset.h"
 #include "lib/regression.h"
 
-// Asset j's variance takes stream 2 j, and its spot's independent draws take stream 2 j + 1.
-KERNEL draw(uint64 seed, uint32 steps, uint32 stride, OUTPUT(real) variance_draws, OUTPUT(real) spot_draws) {
+// Asset j's variance takes stream 2 j, and its spot's independent draws take stream 2 j + 1. `first_step` is a multiple
+// of 4.
+KERNEL draw(uint64 seed, uint32 first_step, uint32 steps, uint32 rows, uint32 stride, OUTPUT(real) variance_draws,
+            OUTPUT(real) spot_draws) {
     uint32 stream = group_index() % (2 * ASSETS);
-    GLOBAL real *plane = (stream % 2 ? spot_draws : variance_draws) + (uint64)(stream / 2) * steps * stride;
+    GLOBAL real *plane = (stream % 2 ? spot_draws : variance_draws) + (uint64)(stream / 2) * rows * stride;
     for (uint32 done = 0; done < steps; done += 4) {
         for (uint32 n = 0; n < PATHS_PER_THREAD; n++) {
             uint32 i = path_index(group_index() / (2 * ASSETS), n);
-            Normals z = draw_from_stream(seed, 0, item_position(i), done / 4, stream);
+            Normals z = draw_from_stream(seed, 0, item_position(i), (first_step + done) / 4, stream);
             real four[4] = {z.z0, z.z1, z.z2, z.z3};
 #pragma unroll
             for (uint32 k = 0; k < 4; k++) {
@@ -42,25 +44,34 @@ FUNCTION real next_variance(VarianceTrack t, real v, real z) {
     return larger(next, splat(0));
 }
 
+// Where this thread's n-th path is in a row of a plane, when a launch simulates so many tracks.
+FUNCTION uint64 place(uint32 row, uint32 stride, uint32 tracks, uint32 n) {
+    return (uint64)row * stride + path_index(group_index() / tracks, n);
+}
+
 // step_variances() and step_spots() simulate `tracks` tracks at once. Adjacent work-groups take the same paths of
-// different tracks, so the draws that one of them reads are in the cache for the others.
-KERNEL step_variances(uint32 first_track, uint32 tracks, uint32 steps, uint32 stride, uint32 kept,
-                      uint32 variance_shift, INPUT(VarianceTrack) variance_tracks, INPUT(uint32) variance_assets,
-                      INPUT(real) variance_draws, OUTPUT(real) variances) {
-    Layout layout = {steps, stride, kept, variance_shift};
+// different tracks, so the draws that one of them reads are in the cache for the others. They start from the
+// checkpoint in `resume_row`, and leave one in `save_row`. For either, 0 means none.
+KERNEL step_variances(uint32 first_track, uint32 tracks, uint32 steps, uint32 resume_row, uint32 save_row, uint32 rows,
+                      uint32 stride, uint32 kept, uint32 variance_shift, INPUT(VarianceTrack) variance_tracks,
+                      INPUT(uint32) variance_assets, INPUT(real) variance_draws, GLOBAL real *RESTRICT variances) {
+    Layout layout = {rows, stride, kept, variance_shift};
     uint32 track = first_track + group_index() % tracks;
     VarianceTrack t = variance_tracks[track];
-    variance_draws += (uint64)variance_assets[track] * steps * stride;
+    variance_draws += (uint64)variance_assets[track] * rows * stride;
     variances += track_offset(layout, track);
     real v[PATHS_PER_THREAD];
-    for (uint32 n = 0; n < PATHS_PER_THREAD; n++) v[n] = splat(t.first);
+    for (uint32 n = 0; n < PATHS_PER_THREAD; n++) {
+        v[n] = resume_row ? variances[place(resume_row, stride, tracks, n)] : splat(t.first);
+    }
     UNROLL_PATHS
     for (uint32 step = 0; step < steps; step++) {
         for (uint32 n = 0; n < PATHS_PER_THREAD; n++) {
-            uint64 at = (uint64)step * stride + path_index(group_index() / tracks, n);
+            uint64 at = place(step, stride, tracks, n);
             variances[at] = v[n] = next_variance(t, v[n], variance_draws[at]);
         }
     }
+    for (uint32 n = 0; n < PATHS_PER_THREAD && save_row; n++) variances[place(save_row, stride, tracks, n)] = v[n];
 }
 
 // Let v and v' be the variances before and after a step, and m the mean of v'. The step adds to the log of the spot
@@ -73,10 +84,10 @@ typedef struct {
 typedef struct { uint32 asset, variance_track; } SpotSource;
 
 KERNEL_IN(128)
-step_spots(uint32 first_track, uint32 tracks, uint32 steps, uint32 stride, uint32 kept, uint32 variance_shift,
-           uint32 spot_shift, INPUT(SpotTrack) spot_tracks, INPUT(SpotSource) spot_sources, INPUT(real) spot_draws,
-           INPUT(real) variances, OUTPUT(real) spots) {
-    Layout variance_layout = {steps, stride, kept, variance_shift}, spot_layout = {steps, stride, kept, spot_shift};
+step_spots(uint32 first_track, uint32 tracks, uint32 steps, uint32 resume_row, uint32 save_row, uint32 rows,
+           uint32 stride, uint32 kept, uint32 variance_shift, uint32 spot_shift, INPUT(SpotTrack) spot_tracks,
+           INPUT(SpotSource) spot_sources, INPUT(real) spot_draws, INPUT(real) variances, GLOBAL real *RESTRICT spots) {
+    Layout variance_layout = {rows, stride, kept, variance_shift}, spot_layout = {rows, stride, kept, spot_shift};
     uint32 track = first_track + group_index() % tracks;
     SpotTrack t = spot_tracks[track];
     SpotSource source = spot_sources[track];
@@ -84,15 +95,18 @@ step_spots(uint32 first_track, uint32 tracks, uint32 steps, uint32 stride, uint3
     spots += track_offset(spot_layout, track);
     scalar intercept = t.intercept + TINY;
     real v[PATHS_PER_THREAD], log_return[PATHS_PER_THREAD];
-    for (uint32 n = 0; n < PATHS_PER_THREAD; n++) v[n] = splat(t.first_variance), log_return[n] = splat(0);
+    for (uint32 n = 0; n < PATHS_PER_THREAD; n++) {
+        uint64 at = place(resume_row, stride, tracks, n);
+        v[n] = resume_row ? variances[at] : splat(t.first_variance), log_return[n] = resume_row ? spots[at] : splat(0);
+    }
     UNROLL_PATHS
     for (uint32 step = 0; step < steps; step++) {
         for (uint32 n = 0; n < PATHS_PER_THREAD; n++) {
-            uint64 at = (uint64)step * stride + path_index(group_index() / tracks, n);
+            uint64 at = place(step, stride, tracks, n);
             real next = variances[at], mean = v[n] + (t.long_run - v[n]) * t.reversion, both = v[n] + next, z = splat(0);
 #pragma unroll
             for (uint32 j = 0; j < ASSETS; j++) {
-                if (j <= source.asset) z += t.cholesky[j] * spot_draws[(uint64)j * steps * stride + at];
+                if (j <= source.asset) z += t.cholesky[j] * spot_draws[(uint64)j * rows * stride + at];
             }
             log_return[n] +=
                 t.drift + t.leverage * (next - mean) + t.convexity * both + root(t.slope * both + intercept) * z;
@@ -100,16 +114,20 @@ step_spots(uint32 first_track, uint32 tracks, uint32 steps, uint32 stride, uint3
             v[n] = next;
         }
     }
+    for (uint32 n = 0; n < PATHS_PER_THREAD && save_row; n++) spots[place(save_row, stride, tracks, n)] = log_return[n];
 }
 
-KERNEL find_centres(uint32 steps, uint32 first_date, uint32 first_scenario, uint32 batch, uint32 count, uint32 stride,
-                    uint32 kept, uint32 variance_shift, uint32 spot_shift, scalar side, INPUT(Scenario) scenarios,
-                    INPUT(Tracks) scenario_tracks, INPUT(real) variances, INPUT(real) spots, GLOBAL scalar *fits) {
+// There is a work-group for each scenario of the batch, and each of so many `dates` from `lowest_date` on.
+KERNEL find_centres(uint32 steps, uint32 first_date, uint32 first_scenario, uint32 batch, uint32 count,
+                    uint32 first_step, uint32 rows, uint32 stride, uint32 kept, uint32 variance_shift,
+                    uint32 spot_shift, scalar side, INPUT(Scenario) scenarios, INPUT(Tracks) scenario_tracks,
+                    INPUT(real) variances, INPUT(real) spots, uint32 lowest_date, uint32 dates, GLOBAL scalar *fits) {
     LOCAL_ARRAY scalar scratch[CENTRES_SCRATCH];
     Induction induction = {steps, first_date, first_scenario, batch};
-    Layout variance_layout = {steps, stride, kept, variance_shift}, spot_layout = {steps, stride, kept, spot_shift};
-    Paths paths = {count, variance_layout, spot_layout, side, scenarios, scenario_tracks, variances, spots};
-    store_centres(induction, paths, scratch, fits);
+    Layout variance_layout = {rows, stride, kept, variance_shift}, spot_layout = {rows, stride, kept, spot_shift};
+    Paths paths = {count, first_step, variance_layout, spot_layout, side, scenarios, scenario_tracks, variances, spots};
+    uint32 scenario = first_scenario + group_index() / dates, date = lowest_date + group_index() % dates;
+    store_centres(induction, paths, scenario, date, scratch, fits);
 }
 
 KERNEL solve(uint32 steps, uint32 first_date, uint32 first_scenario, uint32 batch, uint32 date, uint32 tiles,
@@ -122,16 +140,31 @@ KERNEL solve(uint32 steps, uint32 first_date, uint32 first_scenario, uint32 batc
     store_coefficients(discounted_strike(discounting, scenario, date), tiles, tile_sums, scratch, fit);
 }
 
+// Keeps a date's sums as evidence for the checks, added up over each block of so many tiles. `block_sums` is by
+// scenario, then by each of the `regressions`, by sum and by block. Each scenario of the batch has a work-group.
+KERNEL keep_sums(uint32 first_scenario, uint32 batch, uint32 regression, uint32 regressions, uint32 tiles,
+                 uint32 tiles_per_block, INPUT(scalar) tile_sums, OUTPUT(scalar) block_sums) {
+    uint32 blocks = (tiles + tiles_per_block - 1) / tiles_per_block;
+    tile_sums += (uint64)group_index() * SUMS * tiles;
+    block_sums += ((uint64)(first_scenario + group_index()) * regressions + regression) * SUMS * blocks;
+    for (uint32 job = thread_index(); job < SUMS * blocks; job += WORK_GROUP_SIZE) {
+        uint32 first = job % blocks * tiles_per_block, end = min(first + tiles_per_block, tiles);
+        scalar sum = 0;
+        for (uint32 tile = first; tile < end; tile++) sum += tile_sums[job / blocks * tiles + tile];
+        block_sums[job] = sum;
+    }
+}
+
 KERNEL_IN(FP64 ? 168 : 128)
-step_back(uint32 steps, uint32 first_date, uint32 first_scenario, uint32 batch, uint32 count, uint32 stride,
-          uint32 kept, uint32 variance_shift, uint32 spot_shift, scalar side, INPUT(Scenario) scenarios,
-          INPUT(Tracks) scenario_tracks, INPUT(real) variances, INPUT(real) spots, uint32 date, uint32 tiles,
-          scalar strike, INPUT(scalar) windows, INPUT(scalar) fits, GLOBAL real *RESTRICT payoffs,
-          OUTPUT(scalar) tile_sums) {
+step_back(uint32 steps, uint32 first_date, uint32 first_scenario, uint32 batch, uint32 count, uint32 first_step,
+          uint32 rows, uint32 stride, uint32 kept, uint32 variance_shift, uint32 spot_shift, scalar side,
+          INPUT(Scenario) scenarios, INPUT(Tracks) scenario_tracks, INPUT(real) variances, INPUT(real) spots,
+          uint32 date, uint32 tiles, scalar strike, INPUT(scalar) windows, INPUT(scalar) fits,
+          GLOBAL real *RESTRICT payoffs, OUTPUT(scalar) tile_sums) {
     LOCAL_ARRAY scalar scratch[SUMS_SCRATCH];
     Induction induction = {steps, first_date, first_scenario, batch};
-    Layout variance_layout = {steps, stride, kept, variance_shift}, spot_layout = {steps, stride, kept, spot_shift};
-    Paths paths = {count, variance_layout, spot_layout, side, scenarios, scenario_tracks, variances, spots};
+    Layout variance_layout = {rows, stride, kept, variance_shift}, spot_layout = {rows, stride, kept, spot_shift};
+    Paths paths = {count, first_step, variance_layout, spot_layout, side, scenarios, scenario_tracks, variances, spots};
     Discounting discounting = {strike, scenarios};
     exercise_and_sum(induction, paths, discounting, date, tiles, windows, fits, scratch, payoffs, tile_sums);
 }

@@ -33,16 +33,20 @@ FUNCTION Induction all_dates(uint32 steps) {
 
 FUNCTION GLOBAL scalar *fit_on(GLOBAL scalar *fits, uint32 date) { return fits + (uint64)(date - 1) * FIT_LENGTH; }
 
+// Every date's sums are kept, as evidence for the checks. Those that step_back() leaves for date 0 are never used.
+FUNCTION uint64 sums_offset(uint32 date, uint32 tiles) { return (uint64)date * SUMS * tiles; }
+
 KERNEL find_centres(uint32 steps, uint32 count, uint32 stride, INPUT(real) values, GLOBAL scalar *fits) {
     LOCAL_ARRAY scalar scratch[CENTRES_SCRATCH];
     Paths paths = {count, stride, values};
-    store_centres(all_dates(steps), paths, scratch, fits);
+    store_centres(all_dates(steps), paths, 0, group_index() + 1, scratch, fits);
 }
 
 KERNEL solve(uint32 date, uint32 tiles, scalar strike, scalar log_discount, INPUT(scalar) tile_sums,
              GLOBAL scalar *RESTRICT fits) {
     LOCAL_ARRAY scalar scratch[SUMS_SCRATCH];
     Discounting discounting = {strike, log_discount};
+    tile_sums += sums_offset(date, tiles);
     store_coefficients(discounted_strike(discounting, 0, date), tiles, tile_sums, scratch, fit_on(fits, date));
 }
 
@@ -53,6 +57,7 @@ step_back(uint32 steps, uint32 count, uint32 stride, INPUT(real) values, uint32 
     LOCAL_ARRAY scalar scratch[SUMS_SCRATCH];
     Paths paths = {count, stride, values};
     Discounting discounting = {strike, log_discount};
+    tile_sums += sums_offset(date - 1, tiles);
     exercise_and_sum(all_dates(steps), paths, discounting, date, tiles, windows, fits, scratch, payoffs, tile_sums);
 }
 
@@ -86,7 +91,7 @@ FUNCTION void add_over_group(const scalar *sums, LOCAL scalar *scratch, LOCAL sc
 KERNEL_IN(128)
 solve_and_step_back(uint32 count, uint32 stride, INPUT(real) values, uint32 date, uint32 tiles, scalar strike,
                     scalar log_discount, INPUT(scalar) windows, GLOBAL scalar *fits, GLOBAL real *RESTRICT payoffs,
-                    INPUT(scalar) tile_sums, OUTPUT(scalar) earlier_sums) {
+                    GLOBAL scalar *RESTRICT tile_sums) {
     LOCAL_ARRAY scalar scratch[SUMS * WORK_GROUP_SIZE], totals[SUMS * ADDERS];
     Paths paths = {count, stride, values};
     Discounting discounting = {strike, log_discount};
@@ -102,6 +107,8 @@ solve_and_step_back(uint32 count, uint32 stride, INPUT(real) values, uint32 date
     }
     scalar fit[FIT_LENGTH] = {fit_on(fits, date)[0]}, earlier_centre = fit_on(fits, date_before)[0];
     scalar low = windows[0], high = windows[1], sums[SUMS];
+    GLOBAL scalar *earlier_sums = tile_sums + sums_offset(date - 1, tiles);
+    tile_sums += sums_offset(date, tiles);
 
 #pragma unroll
     for (int k = 0; k < SUMS; k++) sums[k] = thread_index() < tiles ? tile_sums[k * tiles + thread_index()] : 0;

@@ -18,7 +18,7 @@ Integers = NDArray[np.int64]
 
 # The table's nodes are values of the log of the spot over the forward.
 NODE_GAP = 1 / 32
-NODES = (np.arange(128) - 80) * NODE_GAP
+NODES: Reals = np.arange(-80.0, 48.0) * NODE_GAP
 STEPS_PER_ROW = 7
 # The steps whose draws are held at once.
 _BATCH_STEPS = 64

@@ -17,8 +17,9 @@ import pytest
 import finbench
 from finbench.backends.opencl.pocl_trial import with_own_builtins
 from finbench.backends.source import default_shape, kernel_text, text_implementation
-from finbench.benchmarks import BUILT_IN
+from finbench.benchmarks import BUILT_IN, certificates
 from finbench.benchmarks.registry import registry
+from finbench.engine import references
 from finbench.engine.estimates import estimates_from
 from finbench.engine.references import References
 from finbench.engine.validation import validate
@@ -102,6 +103,13 @@ def verdict_of(device, problem, mode="full"):
     with Case(problem, device, Measuring(validate=mode)).executor().load(0, problem.size) as chunk:
         chunk.round_trip()
         return chunk.verify()
+
+
+def check_by_blocks(monkeypatch, paths=512):
+    """Have small problems with early exercise checked as large ones are: on 8 blocks, and by the device's sums."""
+    monkeypatch.setattr(certificates, "_LONGEST_SCENARIO_S", 0)
+    monkeypatch.setattr(certificates, "BLOCK_PATHS", paths)
+    monkeypatch.setattr(references, "OUTSIDE_BUDGET_S", 1e-9)
 
 
 def validate_chunk(problem, first, inputs, outputs, mode):

@@ -1,16 +1,11 @@
-"""What the benchmarks that use kernels/lib/regression.h share: their limits, windows and certificates."""
+"""What the benchmarks that use kernels/lib/regression.h share: their limits, launch shapes and windows."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 
-import numpy as np
-
-from finbench.counts import ceil_div
 from finbench.errors import InputError
-from finbench.spec import CPU_VECTOR_WIDTH, Array, Check, Launch, Params, Problem, Shape
-from finbench.threads import map_on_threads
+from finbench.spec import CPU_VECTOR_WIDTH, Launch, Params, Shape
 
 # As in the kernels, a term is dropped if the earlier terms explain all but this share of its sum of squares.
 DEPENDENT = {"fp32": 1e-4, "fp64": 1e-10}
@@ -28,8 +23,6 @@ TOLERANCE_TEXT = (
 _MOST_MONEYNESS = 1e5
 _MOST_DISCOUNTING = 10
 _NO_LIMIT = 1e30
-# In shorter blocks Python's overhead dominates, and in longer ones the temporary arrays don't fit the cache.
-_FEWEST_BLOCK_PATHS, _MOST_BLOCK_PATHS = 2000, 5000
 
 
 def side_of(params: Params) -> int:
@@ -71,43 +64,3 @@ def groups_per_plane(launch: Launch) -> int:
     """How many work-groups simulate one plane of paths. See PATHS_PER_THREAD in kernels/lib/paths.h."""
     shape = launch.shape
     return launch.tiles * (shape.items_per_thread if shape and shape.vector_width == 1 else 1)
-
-
-def in_blocks(size: int, function: Callable[[slice], object], threads: int) -> None:
-    """Simulate paths in blocks, as many for each thread."""
-    threads = min(threads, ceil_div(size, _FEWEST_BLOCK_PATHS))
-    length = ceil_div(size, threads * ceil_div(size, threads * _MOST_BLOCK_PATHS))
-    blocks = (slice(start, min(start + length, size)) for start in range(0, size, length))
-    list(map_on_threads(function, blocks, threads))
-
-
-def certified(
-    problem: Problem,
-    states: Array,
-    errors: Array,
-    strikes: Array,
-    window: Array,
-    fits: Array,
-    payoffs: Array,
-    where: str = "",
-) -> tuple[Array, Array, list[Check]]:
-    """Check one scenario's fits and payoffs, as the device gave them, against the reference's paths.
-
-    `strikes` are discounted from each date. The result is the expected payoffs, their tolerances, and further checks.
-    """
-    from finbench.reference.certificate import Rounding, walk_back
-
-    limits = np.finfo(problem.real)
-    # A thread adds up to 64 paths in a row, and then one in every 512 or more of the tiles' sums.
-    rounding = Rounding(float(limits.eps), (64 + problem.size / 512) * float(limits.eps), DEPENDENT[problem.precision])
-    with np.errstate(all="ignore"):
-        walk = walk_back(states, errors, strikes, window, fits.astype(np.float64), rounding)
-    slack = walk.slack + 32 * float(limits.eps) * walk.high + float(limits.tiny)
-    date = int(walk.misfits.argmax())
-    misfit = f"distance from least squares of the fit{where} on date {date + 1}, over rounding's,"
-    flipped = (abs(payoffs - walk.payoffs) > 2 * slack).sum()
-    checks = [
-        Check(misfit, walk.misfits[date], 0, 1),
-        Check(f"number of paths{where} that took the other side of a tie", flipped, 0, 5 + problem.size / 100),
-    ]
-    return np.clip(np.nan_to_num(payoffs.astype(np.float64)), walk.low, walk.high), slack, checks

@@ -1,6 +1,6 @@
 """heston-greeks's scenarios: the bumps behind each Greek, the tracks that they need, and batches that fit memory.
 
-A track is one asset's simulated variance or spot, on every date and path. It fills one plane of a buffer.
+A track is one asset's simulated variance or spot, on every path. It fills one plane of a buffer.
 """
 
 from __future__ import annotations
@@ -34,6 +34,25 @@ Scenario = tuple[Bump, ...]
 # Each estimate's name, and its weight on each scenario's payoff.
 Differences = Mapping[str, Mapping[Scenario, float]]
 BASE: Scenario = ()
+
+
+def step_count(params: Params) -> int:
+    return int(params["steps"])
+
+
+def first_date(params: Params) -> int:
+    """The first date that allows exercise."""
+    return step_count(params) if params["exercise"] == "european" else 1
+
+
+def date_count(params: Params) -> int:
+    """The number of dates that allow exercise."""
+    return step_count(params) + 1 - first_date(params)
+
+
+def reference_s(params: Params, paths: int) -> float:
+    """About how many seconds of one core the reference takes for so many paths of one scenario."""
+    return step_count(params) * (1e-3 + paths * (int(params["assets"]) + 1) * 250e-9)
 
 
 def _central_difference(name: str, assets: tuple[int, ...], step: float, sign: int = 1) -> dict[Scenario, float]:

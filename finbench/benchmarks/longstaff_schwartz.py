@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import dataclasses
+import functools
 import math
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
-from finbench.benchmarks import early_exercise, misleading, one_option
+from finbench.benchmarks import certificates, early_exercise, misleading, one_option
 from finbench.benchmarks.built_in import by_precision, text_and_numba
-from finbench.benchmarks.early_exercise import DEPENDENT, side_of
+from finbench.benchmarks.certificates import Certifier, Model
+from finbench.benchmarks.early_exercise import side_of
+from finbench.counts import ceil_div
 from finbench.spec import (
     Aggregate,
     Array,
@@ -44,26 +49,29 @@ def _windows(problem: Problem) -> Array:
     return np.array([early_exercise.window(side, terms["rate"], terms["dividend"], dt)], float)
 
 
-def _paths(problem: Problem, threads: int) -> tuple[Array, Array, Array]:
-    """The reference's states, the strike discounted from each date, and the window for early exercise."""
+def _simulate(problem_terms: Mapping[str, Any], error: float, paths: slice) -> tuple[Array, Array]:
+    """Some paths' states, and bounds on their errors, from `error`, which is relative to the spot plus the strike."""
     from finbench.reference.longstaff_schwartz import exercise_values
 
+    states = np.ascontiguousarray(exercise_values(np.arange(paths.start, paths.stop), **problem_terms))[np.newaxis]
+    return states, error * np.minimum(2 - states if problem_terms["is_put"] else 2 + states, 1e30)
+
+
+def _model(problem: Problem) -> Model:
     terms, steps = one_option.terms(problem), _dates(problem.params)
-    states = np.empty((1, steps, problem.size))
-
-    def simulate(block: slice) -> None:
-        paths, is_put = np.arange(block.start, block.stop), side_of(problem.params) < 0
-        states[0, :, block] = exercise_values(paths, seed=problem.seed, steps=steps, is_put=is_put, **terms)
-
-    early_exercise.in_blocks(problem.size, simulate, threads)
     strikes = terms["strike"] * np.exp(-terms["rate"] * terms["expiry"] * np.arange(1, steps + 1) / steps)
-    return states, strikes, problem.tables["windows"][0].astype(np.float64)
+    all_terms = {**terms, "seed": problem.seed, "steps": steps, "is_put": one_option.is_put(problem)}
+    simulate = functools.partial(_simulate, all_terms, _path_error(problem))
+    return Model(simulate, strikes, problem.tables["windows"][0].astype(np.float64))
 
 
 def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
-    from finbench.reference.regression import exercise
+    found = certificates.exercised(_model(problem), problem.size)
+    return dict(zip(("payoff", "fits"), found, strict=True))
 
-    return dict(zip(("payoff", "fits"), exercise(*_paths(problem, 1), DEPENDENT["fp64"]), strict=True))
+
+def _reference_s(params: Params, paths: int) -> float:
+    return 200e-9 * _dates(params) * paths
 
 
 def _path_error(problem: Problem) -> float:
@@ -80,14 +88,11 @@ def _path_error(problem: Problem) -> float:
 
 
 def _certify(problem: Problem, inputs: Columns, outputs: Columns, in_full: bool, threads: int) -> Certificate:
-    states, strikes, window = _paths(problem, threads)
-    errors = np.empty(states.shape, np.float32)
-    for x, error in zip(states[0], errors[0], strict=True):
-        error[:] = _path_error(problem) * np.minimum(2 + side_of(problem.params) * x, 1e30)
-    expected, tolerance, checks = early_exercise.certified(
-        problem, states, errors, strikes, window, outputs["fits"], outputs["payoff"]
-    )
-    return Certificate({"payoff": expected}, {"payoff": tolerance}, checks)
+    fits, payoffs = outputs["fits"][np.newaxis], outputs["payoff"][:, np.newaxis]
+    cost_s = functools.partial(_reference_s, problem.params)
+    found = Certifier(problem, lambda _: _model(problem), cost_s, fits, payoffs, threads).certificate(outputs, in_full)
+    expected, tolerances = ({"payoff": np.ravel(each["payoff"])} for each in (found.expected, found.tolerances))
+    return dataclasses.replace(found, expected=expected, tolerances=tolerances)
 
 
 def _why_misleading(problem: Problem, estimates: Mapping[str, Estimate]) -> str | None:
@@ -104,6 +109,24 @@ def _why_misleading(problem: Problem, estimates: Mapping[str, Estimate]) -> str 
     return misleading.outside(price, best - allowance, best + allowance, f"a binomial tree gives {best:.4g}")
 
 
+def _scratch(launch: Launch) -> Mapping[str, Scratch]:
+    dates, tiles = _dates(launch.problem.params), launch.tiles
+    per_block = ceil_div(certificates.BLOCK_PATHS, launch.tile)
+
+    def evidence(sums: Array) -> Columns:
+        """A kernel text stores each date's sums by sum and then by tile, and Numba the other way round."""
+        by_tile = sums.reshape(dates, _SUMS, tiles) if launch.shape else sums.reshape(dates, tiles, -1).swapaxes(1, 2)
+        with np.errstate(all="ignore"):
+            by_block = np.add.reduceat(by_tile[1:], range(0, tiles, per_block), axis=2, dtype=np.float64)
+        return certificates.evidence(by_block[np.newaxis], per_block * launch.tile)
+
+    is_needed = certificates.needs_evidence(_reference_s(launch.problem.params, launch.count))
+    return {
+        "values": Scratch(dates * tiles * launch.tile),
+        "tile_sums": Scratch(dates * _SUMS * tiles, evidence=evidence if is_needed else None),
+    }
+
+
 def _steps(launch: Launch) -> Iterator[Step]:
     problem, terms, last_date = launch.problem, one_option.terms(launch.problem), _dates(launch.problem.params)
     steps, count, stride, tiles = map(np.uint32, (last_date, launch.count, launch.row, launch.tiles))
@@ -116,13 +139,10 @@ def _steps(launch: Launch) -> Iterator[Step]:
     # Each work-group of the fused kernel adds up every tile's sums, which pays only while the tiles are few.
     threads = launch.shape.work_group_size if launch.shape else 1
     is_fused = threads > 1 and launch.tiles <= threads
-    # The fused kernel reads one of these buffers while it writes the other.
-    sums = ["tile_sums", "other_sums"]
     for date in range(last_date, 0, -1):
         today = [np.uint32(date), tiles, strike, log_discount]
         if date < last_date and is_fused:
-            yield Step("solve_and_step_back", [*paths, *today, "windows", "fits", "payoff", *sums])
-            sums.reverse()
+            yield Step("solve_and_step_back", [*paths, *today, "windows", "fits", "payoff", "tile_sums"])
             continue
         if date < last_date:
             yield Step("solve", [*today, "tile_sums", "fits"], 1)
@@ -151,9 +171,11 @@ LONGSTAFF_SCHWARTZ = Benchmark(
     splittable=False,
     reference=_reference,
     certify=_certify,
-    reference_bytes=lambda problem: (12 * _dates(problem.params) + 300) * problem.size,
+    reference_bytes=lambda problem: (
+        certificates.walking_bytes(problem.size, _dates(problem.params)) + 80 * problem.size
+    ),
     probes=tuple({"steps": steps} for steps in (1, 2, 7)),
-    reference_s_per_item=lambda params: 200e-9 * _dates(params),
+    reference_s_per_item=lambda params: _reference_s(params, 1),
     tolerance_text=dict.fromkeys(("fp32", "fp64"), early_exercise.TOLERANCE_TEXT),
     means=(Mean("payoff", "price", lambda problem: problem.rounded("strike")),),
     why_misleading=_why_misleading,
@@ -168,10 +190,6 @@ LONGSTAFF_SCHWARTZ = Benchmark(
         {**early_exercise.GPU_TUNABLE, "work_group_size": (64, 128, 256)},
         early_exercise.CPU_TUNABLE,
         steps=_steps,
-        scratch=lambda launch: {
-            "values": Scratch(_dates(launch.problem.params) * launch.tiles * launch.tile),
-            "tile_sums": Scratch(_SUMS * launch.tiles),
-            "other_sums": Scratch(_SUMS * launch.tiles),
-        },
+        scratch=_scratch,
     ),
 )

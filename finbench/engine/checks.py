@@ -81,7 +81,8 @@ class Checks:
         if self._implementation.own_grid and benchmark.grid_tolerances:
             looser = dataclasses.replace(benchmark, tolerances=benchmark.grid_tolerances)
             problem = dataclasses.replace(problem, benchmark=looser)
-        return validate(problem, self._launch.first, self._inputs, self._outputs, self._references)
+        outputs = {**self._outputs, **self._whole.download_evidence()}
+        return validate(problem, self._launch.first, self._inputs, outputs, self._references)
 
     def _statistically(self) -> Verdict:
         problem, outputs = self._problem, self._outputs

@@ -13,7 +13,7 @@ from finbench.backends.context import Buffer, Context, Stream
 from finbench.backends.program import Program, Work
 from finbench.engine import estimates
 from finbench.errors import InputError
-from finbench.spec import Columns, Implementation, Launch, Mean, Problem
+from finbench.spec import Array, Columns, Implementation, Launch, Mean, Problem
 
 # As every byte of a value, this is NaN in both precisions and an invalid code.
 POISON = 0xFF
@@ -64,6 +64,7 @@ class Workspace:
     ) -> None:
         self.stream, self.implementation = stream, implementation
         self.slots = layout(implementation, launch)
+        self._evidence = {name: each.evidence for name, each in implementation.scratch(launch).items() if each.evidence}
         # Random, so that a kernel can't write what is there.
         self._guard = np.frombuffer(os.urandom(guard_bytes), np.uint8)
         self.by_name: dict[str, Buffer] = {}
@@ -81,7 +82,7 @@ class Workspace:
             self.by_name.popitem()[1].close()
 
     def free_scratch(self) -> None:
-        for name in self.buffers("scratch"):
+        for name in self.buffers("scratch").keys() - self._evidence.keys():
             self.by_name.pop(name).close()
 
     @property
@@ -123,6 +124,16 @@ class Workspace:
     def outputs(self, launch: Launch) -> Columns:
         """Host copies of the outputs and aggregates, unpadded."""
         return {**self.arrays("output", launch.count), **self._aggregates(launch)}
+
+    def download_evidence(self) -> Columns:
+        """What the last launch left in its scratch for the benchmark's certificate."""
+        found: dict[str, Array] = {}
+        for name, read in self._evidence.items():
+            buffer = self.by_name[name]
+            self.stream.download(buffer, buffer.host)
+            self.stream.finish()
+            found |= read(buffer.host)
+        return found
 
     def _moments(self, mean: Mean, launch: Launch) -> estimates.Moments:
         if not self.implementation.stores_moments:

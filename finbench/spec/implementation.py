@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from finbench.counts import ceil_div
+from finbench.spec.arrays import Array, Columns
 from finbench.spec.parameters import Params
 
 if TYPE_CHECKING:
@@ -87,6 +88,9 @@ class Scratch:
 
     length: int
     dtype: str | None = None
+    # If a launch leaves evidence here for the benchmark's `certify`: what turns this buffer into named arrays. They are
+    # downloaded only for the check, and are given to `certify` among the outputs.
+    evidence: Callable[[Array], Columns] | None = None
 
 
 def single_step(

@@ -1,7 +1,10 @@
 // The model, for lib/regression.h, of an option on the best of ASSETS assets.
 //
-// A track is one asset's variance, or its spot, on every date and path, so it fills one plane. Spots are stored divided
-// by the first spot and by the growth at the interest rate. Scenarios share the tracks that their bumps don't change.
+// A track is one asset's variance, or its spot, and it fills one plane. Spots are stored divided by the first spot and
+// by the growth at the interest rate. Scenarios share the tracks that their bumps don't change.
+//
+// A plane has a row for each date of one segment. Where memory allows, that is every date. Otherwise its further rows
+// are checkpoints, from which each of the other segments is simulated again when the induction reaches it.
 #include "lib/paths.h"
 
 #define VARIABLES 3
@@ -14,15 +17,15 @@ typedef struct { uint32 spot, variance; } Tracks;
 
 // Variances and spots each have a buffer of planes, which may be too small for all the tracks at once. The first `kept`
 // tracks, which are the unbumped scenario's, stay in place. Any other track's plane is its number minus `shift`.
-typedef struct { uint32 steps, stride, kept, shift; } Layout;
+typedef struct { uint32 rows, stride, kept, shift; } Layout;
 
 FUNCTION uint64 track_offset(Layout layout, uint32 track) {
-    return (uint64)(track < layout.kept ? track : track - layout.shift) * layout.steps * layout.stride;
+    return (uint64)(track < layout.kept ? track : track - layout.shift) * layout.rows * layout.stride;
 }
 
-// `side` is 1 for a call and -1 for a put.
+// The planes start with the date after `first_step`. `side` is 1 for a call and -1 for a put.
 typedef struct {
-    uint32 count;
+    uint32 count, first_step;
     Layout variance_layout, spot_layout;
     scalar side;
     GLOBAL const Scenario *scenarios;
@@ -41,7 +44,7 @@ FUNCTION scalar growth_until(GLOBAL const Scenario *scenario, uint32 date) {
 
 FUNCTION Date date_at(Paths paths, uint32 scenario, uint32 date, uint32 first) {
     GLOBAL const Tracks *tracks = paths.tracks + scenario * ASSETS;
-    uint64 today = (uint64)(date - 1) * paths.spot_layout.stride + first;
+    uint64 today = (uint64)(date - 1 - paths.first_step) * paths.spot_layout.stride + first;
     Date d;
     d.side = paths.side;
     d.growth = growth_until(paths.scenarios + scenario, date);

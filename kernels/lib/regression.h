@@ -72,12 +72,11 @@ FUNCTION real in_the_money(State s, uint32 i, uint32 count) {
 #define CENTRES_SCRATCH (4 * ROW)
 #define SUMS_SCRATCH (SUMS * ROW)
 
-// Starts every fit with its centres and with coefficients of 0. Launch a work-group for each scenario and date.
+// Starts a fit with its centres and with coefficients of 0. Launch a work-group for each scenario and date.
 // A centre is the mean over the first tile's paths in the money. If there are none, it is the mean over all of that
 // tile's paths, with x taken as 0.
-FUNCTION void store_centres(Induction induction, Paths paths, LOCAL scalar *scratch, GLOBAL scalar *fits) {
-    uint32 scenario = induction.first_scenario + group_index() / date_count(induction);
-    uint32 date = induction.first_date + group_index() % date_count(induction);
+FUNCTION void store_centres(Induction induction, Paths paths, uint32 scenario, uint32 date, LOCAL scalar *scratch,
+                            GLOBAL scalar *fits) {
     Date now = date_at(paths, scenario, date, 0);
     real weights = splat(0), x = splat(0), y = splat(0), v = splat(0);
     for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {

@@ -19,7 +19,7 @@ SPOT, VARIANCE = range(2)
 class Layout(NamedTuple):
     """Where the tracks lie in a buffer of variances or of spots."""
 
-    steps: Any
+    rows: Any
     stride: Any
     kept: Any
     shift: Any
@@ -29,6 +29,7 @@ class Paths(NamedTuple):
     """One scenario's stored paths, and its rows of the tables. `side` is 1 for a call and -1 for a put."""
 
     size: Any
+    first_step: Any
     variance_layout: Layout
     spot_layout: Layout
     side: Any
@@ -39,14 +40,14 @@ class Paths(NamedTuple):
 
 
 @inlined
-def layout_of(steps: Any, stride: Any, kept: Any, shift: Any) -> Layout:
-    return Layout(np.int64(steps), np.int64(stride), np.int64(kept), np.int64(shift))
+def layout_of(rows: Any, stride: Any, kept: Any, shift: Any) -> Layout:
+    return Layout(np.int64(rows), np.int64(stride), np.int64(kept), np.int64(shift))
 
 
 @inlined
 def track_offset(layout: Layout, track: Any) -> Any:
     number = np.int64(track)
-    return (number if number < layout.kept else number - layout.shift) * layout.steps * layout.stride
+    return (number if number < layout.kept else number - layout.shift) * layout.rows * layout.stride
 
 
 @inlined
@@ -74,7 +75,8 @@ def asset_at(paths: Paths, j: Any, offset: Any, factor: Any) -> tuple[Any, Any, 
 @compiled
 def states_of(paths: Paths, date: Any, start: Any) -> tuple[Any, Any, Any]:
     """The arrays x, y and v on a date, for the tile that begins with path `start`, without its padding."""
-    size, offset = min(TILE, np.int64(paths.size) - start), (np.int64(date) - 1) * paths.spot_layout.stride + start
+    size = min(TILE, np.int64(paths.size) - start)
+    offset = (np.int64(date) - 1 - paths.first_step) * paths.spot_layout.stride + start
     side, assets, real = paths.side, len(paths.tracks), paths.spots.dtype
     first, second, v = np.empty(size, real), np.empty(size, real), np.empty(size, real)
     factor, lowest = growth_until(paths.scenario, date) * side, like(side, -1e30)

@@ -15,7 +15,17 @@ from finbench.kernels.numba.primitives import like
 from finbench.kernels.numba.regression import TILE, exercise, store_centres, store_coefficients, sum_powers, sum_y_and_v
 
 # The backend looks for all of a benchmark's kernels in one module.
-__all__ = ["TILE", "draw", "find_centres", "solve", "step_back", "step_spots", "step_variances", "take_differences"]
+__all__ = [
+    "TILE",
+    "draw",
+    "find_centres",
+    "keep_sums",
+    "solve",
+    "step_back",
+    "step_spots",
+    "step_variances",
+    "take_differences",
+]
 
 SUMS = 24
 DIFFERENCE_TERMS = 4
@@ -27,6 +37,8 @@ def find_centres(
     first_scenario: Any,
     batch: Any,
     count: Any,
+    first_step: Any,
+    rows: Any,
     stride: Any,
     kept: Any,
     variance_shift: Any,
@@ -36,17 +48,18 @@ def find_centres(
     scenario_tracks: Any,
     variances: Any,
     spots: Any,
+    lowest_date: Any,
+    dates: Any,
     fits: Any,
 ) -> None:
-    dates = np.int64(steps) + 1 - first_date
-    for job in prange(batch * dates):
-        scenario, n = np.int64(job) // dates + first_scenario, np.int64(job) % dates
-        variance_layout = layout_of(steps, stride, kept, variance_shift)
-        spot_layout = layout_of(steps, stride, kept, spot_shift)
+    for job in prange(np.int64(batch) * dates):
+        scenario, date = np.int64(job) // dates + first_scenario, np.int64(job) % dates + lowest_date
+        variance_layout = layout_of(rows, stride, kept, variance_shift)
+        spot_layout = layout_of(rows, stride, kept, spot_shift)
         terms, tracks = scenarios[scenario], scenario_tracks[scenario]
-        paths = Paths(count, variance_layout, spot_layout, side, terms, tracks, variances, spots)
-        x, y, v = states_of(paths, first_date + n, 0)
-        store_centres(x, y, v, fits[scenario, n])
+        paths = Paths(count, first_step, variance_layout, spot_layout, side, terms, tracks, variances, spots)
+        x, y, v = states_of(paths, date, 0)
+        store_centres(x, y, v, fits[scenario, date - first_date])
 
 
 def solve(
@@ -67,12 +80,33 @@ def solve(
         store_coefficients(sums, discounted_strike, fits[scenario, np.int64(date) - first_date])
 
 
+def keep_sums(
+    first_scenario: Any,
+    batch: Any,
+    regression: Any,
+    regressions: Any,
+    tiles: Any,
+    tiles_per_block: Any,
+    tile_sums: Any,
+    block_sums: Any,
+) -> None:
+    blocks = (np.int64(tiles) + tiles_per_block - 1) // tiles_per_block
+    for n in range(np.int64(batch)):
+        kept = block_sums[((first_scenario + n) * regressions + regression) * SUMS * blocks :][: SUMS * blocks]
+        kept[:] = 0
+        for tile in range(np.int64(tiles)):
+            for k in range(SUMS):
+                kept[k * blocks + tile // tiles_per_block] += tile_sums[(n * tiles + tile) * SUMS + k]
+
+
 def step_back(
     steps: Any,
     first_date: Any,
     first_scenario: Any,
     batch: Any,
     count: Any,
+    first_step: Any,
+    rows: Any,
     stride: Any,
     kept: Any,
     variance_shift: Any,
@@ -93,10 +127,10 @@ def step_back(
     n = np.int64(date) - first_date
     for job in prange(np.int64(batch) * tiles):
         scenario, start = np.int64(job) % batch + first_scenario, np.int64(job) // batch * TILE
-        variance_layout = layout_of(steps, stride, kept, variance_shift)
-        spot_layout = layout_of(steps, stride, kept, spot_shift)
+        variance_layout = layout_of(rows, stride, kept, variance_shift)
+        spot_layout = layout_of(rows, stride, kept, spot_shift)
         terms, tracks = scenarios[scenario], scenario_tracks[scenario]
-        paths = Paths(count, variance_layout, spot_layout, side, terms, tracks, variances, spots)
+        paths = Paths(count, first_step, variance_layout, spot_layout, side, terms, tracks, variances, spots)
         x, y, v = states_of(paths, np.int64(date), start)
         flows = payoffs[scenario * spot_layout.stride + start :][: x.size]
         discounted_strike = strike / growth_until(terms, date)

@@ -80,7 +80,7 @@ def find_centres(steps: Any, count: Any, stride: Any, values: Any, fits: Any) ->
 
 
 def solve(date: Any, tiles: Any, strike: Any, log_discount: Any, tile_sums: Any, fits: Any) -> None:
-    sums = tile_sums.reshape((np.int64(tiles), SUMS))
+    sums = tile_sums.reshape((-1, np.int64(tiles), SUMS))[np.int64(date)]
     store_coefficients(sums, discounted_strike(strike, log_discount, date), fits[np.int64(date) - 1])
 
 
@@ -104,7 +104,7 @@ def step_back(
         exercise(x, x, x, fits[n], windows[0], date == steps, strike_today, flows)
         if n > 0:
             earlier = tile_of(on_date(values, stride, np.int64(date) - 1), tile, count)
-            sum_powers(earlier, fits[n - 1, 0], flows, tile_sums[np.int64(tile) * SUMS :])
+            sum_powers(earlier, fits[n - 1, 0], flows, tile_sums[(n * tiles + np.int64(tile)) * SUMS :])
 
 
 def average(count: Any, strike: Any, payoff: Any, moments: Any) -> None:

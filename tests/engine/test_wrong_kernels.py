@@ -5,7 +5,7 @@ import pytest
 from finbench.engine import references
 from finbench.jobs.run.measure import measure
 from finbench.jobs.run.rows import make_row
-from support import BENCHMARKS, edited_case, problem
+from support import BENCHMARKS, check_by_blocks, edited_case, problem
 
 pytestmark = pytest.mark.slow
 STORE = "price[i] = option_price("
@@ -246,6 +246,20 @@ def test_a_wrong_kernel_fails_and_has_no_time(text_device, fault):
     assert message in row.reason
     assert row.error_ratio > 1
     assert (row.throughput, row.kernel_median_s, row.estimate, row.samples_s) == (None, None, None, ())
+
+
+@pytest.mark.parametrize("fault", [name for name, each in WRONG.items() if each[0].startswith((LSM, HESTON))])
+def test_a_wrong_kernel_fails_by_blocks_too(text_device, fault, monkeypatch):
+    check_by_blocks(monkeypatch)
+    row = row_for(text_device, *WRONG[fault][:2])
+    assert (row.status, row.info.certified.startswith("8 of ")) == ("failed", True)
+
+
+@pytest.mark.parametrize("name", [LSM, HESTON])
+def test_the_unedited_text_passes_by_blocks(text_device, name, monkeypatch):
+    check_by_blocks(monkeypatch)
+    row = row_for(text_device, name, [])
+    assert (row.status, row.info.certified.startswith("8 of ")) == ("passed", True)
 
 
 def test_a_sampled_check_still_finds_one_unwritten_element(text_device, monkeypatch):

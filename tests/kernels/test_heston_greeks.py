@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import finbench
-from finbench.benchmarks import heston_greeks
+from finbench.benchmarks import certificates, heston_greeks, heston_steps
 from finbench.benchmarks.heston_scenarios import plan_of
 from finbench.engine import memory
 from finbench.engine.references import References
@@ -14,7 +14,7 @@ from finbench.engine.validation import validate
 from finbench.engine.workspace import layout
 from finbench.jobs.case import Case
 from finbench.jobs.run.measure import measure
-from finbench.reference.certificate import Rounding, walk_back
+from finbench.reference.certificate import walk_back
 from finbench.spec import Launch
 from oracles import quantlib_heston
 from support import cli, estimates, gpu, launch, present, problem, saved_details, validate_chunk, verdict_of
@@ -175,6 +175,18 @@ def test_batches_change_no_bit(device, monkeypatch):
         assert all(np.array_equal(whole[name], batched[name]) for name in whole)
 
 
+@pytest.mark.parametrize("params", [{"steps": 17}, {"steps": 22}, {"steps": 22, "exercise": "european"}])
+def test_segments_change_no_bit(device, params, monkeypatch):
+    own = case("fp32", 1300, **params)
+    _, whole = launch(device, own)
+    monkeypatch.setattr(heston_steps, "_WHOLE_BYTES", 0)
+    for room_bytes in (0, 4 * 10**6):
+        monkeypatch.setattr(memory, "room_for_scratch", lambda *_, room_bytes=room_bytes: room_bytes)
+        assert len(heston_steps._storage(Case(own, device).executor().launch_of(0, 1300)).backward) > 3
+        _, in_segments = launch(device, own)
+        assert all(np.array_equal(whole[name], in_segments[name]) for name in whole)
+
+
 def test_the_default_fits_a_4_gb_gpu_whose_buffers_are_a_quarter_of_that(monkeypatch):
     monkeypatch.setattr(memory, "available_memory_bytes", lambda: 2 * 10**9)
     context = SimpleNamespace(device=gpu("opencl:0:0", max_buffer_bytes=10**9), free_memory_bytes=lambda: 35 * 10**8)
@@ -190,18 +202,21 @@ def test_the_default_fits_a_4_gb_gpu_whose_buffers_are_a_quarter_of_that(monkeyp
 def test_the_base_cases_policy_fails_in_a_bumped_scenario_even_if_it_is_reported(device):
     own = case(size=3000, steps=6, assets=2)
     _, outputs = launch(device, own)
-    paths = heston_greeks._paths(own, 3, 0, 1)
+    simulate, *terms = heston_greeks._model(own, 0, 3)
     outputs["fits"][3] = outputs["fits"][0]
-    outputs["payoff"][:, 3] = walk_back(*paths, outputs["fits"][0], Rounding(0, 0, 0)).payoffs
+    outputs["payoff"][:, 3] = walk_back(*simulate(slice(0, 3000)), *terms, outputs["fits"][0], 0).payoffs
     outputs["effect"] = heston_greeks._effects(own, outputs["payoff"])[0]
     assert "least squares of the fit in scenario 3" in validate_chunk(own, 0, {}, outputs, "full").failure
 
 
-def test_the_references_paths_are_the_same_from_several_processes(monkeypatch):
-    monkeypatch.setattr(heston_greeks, "_LONG_SCENARIO_S", 0)
-    own = case(size=4001, steps=3, assets=2)
-    for alone, shared in zip(*(heston_greeks._paths(own, 0, 1e-7, threads) for threads in (1, 3)), strict=True):
-        np.testing.assert_allclose(shared, alone, rtol=1e-6, atol=1e-14)
+def test_the_certificate_is_the_same_from_several_processes(monkeypatch):
+    monkeypatch.setattr(certificates, "_LONG_CHECK_S", 0)
+    own = case(size=9000, steps=3, assets=2, greeks="none")
+    outputs = own.benchmark.reference(own, np.arange(9000), {})
+    alone, shared = (heston_greeks._certify(own, {}, outputs, True, threads) for threads in (1, 3))
+    np.testing.assert_allclose(shared.tolerances["payoff"], alone.tolerances["payoff"], rtol=1e-6)
+    assert (shared.tolerances["payoff"] > 0).all()
+    assert max(check.error_ratio for check in shared.checks) < 1
 
 
 def test_a_sweep_certifies_the_same_answers_once_and_any_others_anew(tmp_path):
@@ -221,7 +236,7 @@ def test_a_sweep_certifies_the_same_answers_once_and_any_others_anew(tmp_path):
 
 
 def test_auto_certifies_the_base_case_and_a_sample_and_says_so(monkeypatch):
-    monkeypatch.setattr(heston_greeks, "_CERTIFYING_S", 0)
+    monkeypatch.setattr(certificates, "_CERTIFYING_S", 0)
     own = case(size=50, steps=2, assets=2)
     outputs = own.benchmark.reference(own, np.arange(50), {})
     verdicts = [validate_chunk(own, 0, {}, outputs, mode) for mode in ("auto", "full")]
@@ -229,10 +244,10 @@ def test_auto_certifies_the_base_case_and_a_sample_and_says_so(monkeypatch):
 
 
 def test_a_kernel_cannot_know_which_scenarios_will_be_certified(monkeypatch):
-    monkeypatch.setattr(heston_greeks, "_CERTIFYING_S", 0)
-    own, picked, paths = case(size=20, steps=1, assets=2), set(), heston_greeks._paths
+    monkeypatch.setattr(certificates, "_CERTIFYING_S", 0)
+    own, picked, model = case(size=20, steps=1, assets=2), set(), heston_greeks._model
     outputs = own.benchmark.reference(own, np.arange(20), {})
-    monkeypatch.setattr(heston_greeks, "_paths", lambda *given: picked.add(given[1]) or paths(*given))
+    monkeypatch.setattr(heston_greeks, "_model", lambda *given: picked.add(given[2]) or model(*given))
     for _ in range(8):
         outputs["payoff"][0, -1] += 1
         validate_chunk(own, 0, {}, outputs, "auto")
