@@ -6,7 +6,7 @@ from pathlib import Path
 if (Path(__file__).parent.parent / "kernels" / "dialect").is_dir():
     __path__.append(str(Path(__file__).parent.parent))
 
-from finbench.api import compare, devices, export, price, run
+from finbench.api import compare, devices, export, price, run, score
 from finbench.errors import DeviceError, FinbenchError, InputError, NoDeviceError, ReadingWarning, ValidationError
 from finbench.hardware.device import Device
 from finbench.records.comparison import Comparison
@@ -32,4 +32,5 @@ __all__ = [
     "export",
     "price",
     "run",
+    "score",
 ]

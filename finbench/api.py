@@ -2,13 +2,13 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol
 
 from finbench.errors import DeviceError
 from finbench.hardware.device import Device
-from finbench.jobs.options import ALL, Count, Names, Options, PathName
+from finbench.jobs.options import ALL, FOR_A_SCORE, Count, Names, Options, PathName
 from finbench.names import suggestion
 from finbench.records.comparison import Comparison
 from finbench.records.prices import Prices
@@ -26,6 +26,20 @@ def devices(*backends: str, compiler: str | None = None) -> list[Device]:
     from finbench.selection.selector import ranked
 
     return ranked(devices_in(discover_with(backends, compiler)))
+
+
+def _options(function: str, given: Mapping[str, Any], known: Sequence[str]) -> Options:
+    if unknown := next((name for name in given if name not in known), None):
+        raise TypeError(f"{function}() got an unexpected keyword argument {unknown!r}.{suggestion(unknown, known)}")
+    return Options(**given)
+
+
+def _saved(run: Run) -> Run:
+    if run.write_errors:
+        error = DeviceError("\n".join(run.write_errors))
+        error.run = run
+        raise error
+    return run
 
 
 class _Run(Protocol[Keywords]):
@@ -56,16 +70,28 @@ def run(benchmarks: Names, **options: Any) -> Run:
     """
     from finbench.jobs.start import starting
 
-    if unknown := [name for name in options if name not in ALL]:
-        raise TypeError(f"run() got an unexpected keyword argument {unknown[0]!r}.{suggestion(unknown[0], ALL)}")
-    with starting(benchmarks, Options(**options), None) as (_, make_runner):
+    with starting(benchmarks, _options("run", options, ALL), None) as (_, make_runner):
         runner = make_runner()
         runner.execute()
-    if runner.run.write_errors:
-        error = DeviceError("\n".join(runner.run.write_errors))
-        error.run = runner.run
-        raise error
-    return runner.run
+    return _saved(runner.run)
+
+
+def score(records: "Side | None" = None, *, size_class: str | None = None, **options: Any) -> list[dict[str, Any]]:
+    """Run the suite, as `finbench score` does, or score `records`: a `Run`, a record, a folder, or a list of them.
+
+    `size_class` is `--class`, and the other keywords are its flags. The result is what `--json` prints.
+    It raises as `run` does.
+    """
+    from finbench.jobs.compare import records_of
+    from finbench.jobs.score import SuiteRunner, scores_in
+    from finbench.reporting.score_table import score_fields
+
+    given = _options("score", options, FOR_A_SCORE if records is None else ("precision",))
+    if records is None:
+        runner = SuiteRunner(size_class or "default", given)
+        runner.execute()
+        records = _saved(runner.run)
+    return score_fields(scores_in(records_of(records, warnings.warn), given.precision, size_class))
 
 
 def compare(

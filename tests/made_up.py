@@ -8,9 +8,8 @@ import msgspec
 from finbench.jobs.case import Case, Outcome
 from finbench.jobs.run.rows import make_row
 from finbench.records.info import CaseInfo
-from finbench.records.pooling import kernel_time
 from finbench.records.store import Store, new_run_id
-from finbench.records.suite import CASES, reference_runs
+from finbench.records.suite import newest_suite, reference_records
 from support import gpu, problem
 
 GPU = gpu("cuda:0", "Big GPU")
@@ -42,14 +41,22 @@ def suite_rows(slowdown=lambda name: 1, device=GPU, precision="fp32"):
     """The whole suite, with each time so many times the reference's."""
     return [
         row(
-            slowdown(name) * kernel_time(reference_runs(name, precision)).value,
+            slowdown(name) * case.reference[precision]["time_s"],
             device,
             name,
-            size=size,
+            transfers=slowdown(name)
+            * (case.reference[precision]["end_to_end_s"] - case.reference[precision]["time_s"]),
+            size=case.size,
             precision=precision,
         )
-        for name, (size, _) in CASES.items()
+        for name, case in newest_suite().cases.items()
     ]
+
+
+def reference_runs(benchmark, precision):
+    (record,) = (each for each in reference_records() if each.path.name == "h100.json")
+    wanted = ("cuda", benchmark, precision)
+    return [case for case in record.cases if (case.backend, case.benchmark, case.precision) == wanted]
 
 
 def saved(folder, *cases, command=None):

@@ -158,13 +158,14 @@ class Machine:
 def outside_the_suite(machines: Iterable[Machine]) -> list[str]:
     """The benchmarks that the score doesn't count, and that any of the machines has run at their defaults."""
     ran = {case.benchmark for each in machines for case in each.cases if not case.label and is_at_defaults(case)}
-    return [name for name in BENCHMARKS if name in ran and name not in suite.CASES]
+    return [name for name in BENCHMARKS if name in ran and name not in suite.newest_suite().cases]
 
 
 def score_table() -> str:
     ranked = sorted(reference_scores(), key=lambda scores: -(scores[0].value or 0))
-    rows = ([scores[0].name, *(score_cell(scores, each) for each in PRECISIONS)] for scores in ranked)
-    return table(["device", *PRECISIONS], rows)
+    columns = [(each, figure) for figure in ("time_s", "end_to_end_s") for each in PRECISIONS]
+    rows = ([scores[0].name, *(score_cell(scores, *column) for column in columns)] for scores in ranked)
+    return table(["device", *PRECISIONS, *(f"{each}, end to end" for each in PRECISIONS)], rows)
 
 
 def draw_peers(gpu: Machine) -> Figure:
@@ -199,7 +200,7 @@ def pages(published: Path = PUBLISHED) -> dict[Path, str]:
     }
     machines = {name.replace("-", "_"): Machine(name, published) for name in MACHINES}
     facts: dict[str, Any] = {**machines, "benchmarks": BENCHMARKS, "scores": score_table()}
-    facts |= {"suite": suite.CASES, "outside": outside_the_suite(machines.values())}
+    facts |= {"suite": suite.newest_suite().cases, "outside": outside_the_suite(machines.values())}
     facts |= {"title": title, "unit_of": unit_of, "settings_of": settings_of}
     headline, readme = environment.get_template("headline.md.j2").render(facts), (ROOT / "README.md").read_text("utf-8")
     return {

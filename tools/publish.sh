@@ -11,8 +11,8 @@ on() { "$python" -m finbench run "${@:2}" --platform "$1" --no-tuned --results "
 outside-the-suite() {
     local names
     names=$("$python" -c 'from finbench.benchmarks import BUILT_IN
-from finbench.records.suite import CASES
-print(*(each.name for each in BUILT_IN if each.name not in CASES))')
+from finbench.records.suite import newest_suite
+print(*(each.name for each in BUILT_IN if each.name not in newest_suite().cases))')
     # shellcheck disable=SC2086
     [ -z "$names" ] || on "$1" $names --backend all --precision fp32,fp64 --repeat 3
 }

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from finbench.backends.program import Build, Program, Span, Work
+from finbench.backends.routes import Route
 from finbench.errors import InputError
 from finbench.hardware.device import Device
 from finbench.hardware.host import available_memory_bytes
@@ -68,6 +69,8 @@ class Stopwatch:
 
     timer = "monotonic clock"
     evicted_bytes = 0
+    # The seconds in each of a span's own. It is 0 if they can't be believed.
+    unit = 1.0
 
     def time(self, work: Work) -> float:
         return work.start()()
@@ -115,6 +118,10 @@ class Context(ABC):
     @abstractmethod
     def allocate(self, dtype: np.dtype[Any], shape: tuple[int, ...], margin: int = 0) -> Buffer:
         """Allocate a buffer, with `margin` bytes more at each end, which a kernel isn't told of."""
+
+    def routes(self, program: Program) -> Sequence[Route]:
+        """The ordinary ways in which a request can reach the program and come back."""
+        return [Route(self, self.streams[0])]
 
     def can_borrow(self, array: Array) -> bool:
         """Whether an array that is shared with another process can be assigned to a buffer's `host`, at no loss."""

@@ -4,6 +4,7 @@ Each kind of implementation has a small adapter, which is a subclass of `Program
 """
 
 import functools
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -41,6 +42,17 @@ def wall_time(span: Span) -> tuple[float, float]:
     return time.perf_counter() - start, device_s
 
 
+def untimed(*commands: Callable[[], object]) -> Span:
+    """A span that only queues its work, for a caller that waits for the whole stream. Its seconds are unknown."""
+
+    def span() -> Pending:
+        for command in commands:
+            command()
+        return lambda: math.nan
+
+    return span
+
+
 class Work(NamedTuple):
     """A launch that is ready to queue, any number of times."""
 
@@ -73,6 +85,8 @@ class Program(ABC):
     tile: int
     # Whether its first launch may finish the compiling, as with Numba and PoCL.
     compiles_in_first_launch = True
+    # Whether every launch on the same inputs gives the same bits, if the code is finbench's own.
+    repeats_exactly = False
     # Whether a user's code queues the work, and so might put it on another stream than the one that is timed; and what
     # to tell its author if it leaves an output empty, or works out of turn.
     hands_over_stream = False

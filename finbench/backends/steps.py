@@ -11,6 +11,8 @@ from finbench.spec import Implementation, Launch
 
 
 class StepsProgram(Program):
+    repeats_exactly = True
+
     def __init__(self, kernels: Kernels, implementation: Implementation, steps_per_span: int) -> None:
         self.build, self.tile = kernels.build, kernels.tile
         self._kernels, self._steps, self._steps_per_span = kernels, implementation.steps, steps_per_span

@@ -30,9 +30,8 @@ class EventStopwatch(Stopwatch):
         self._sink = context.allocate(np.dtype(np.uint32), (1,))
         self._spinner = self._tool("spin", Shape(1, 1))
         turns, seconds, agrees = self._check_clock()
-        # The seconds in each of the events' own, if they can be believed.
-        self._unit = 1.0 if agrees else self._measure_unit(turns)
-        self.timer = "device events" if agrees else "rescaled device events" if self._unit else "wall clock"
+        self.unit = 1.0 if agrees else self._measure_unit(turns)
+        self.timer = "device events" if agrees else "rescaled device events" if self.unit else "wall clock"
         self._turns_per_s = turns / seconds
         # How long the host took to queue a span of the last launch.
         self._queueing_s = 0.0
@@ -88,7 +87,7 @@ class EventStopwatch(Stopwatch):
     def time(self, work: Work) -> float:
         if self.evicted_bytes:
             self._evict()
-        if not self._unit:
+        if not self.unit:
             self._stream.finish()
             return wall_time(work.start)[0]
         needed_s = 2 * self._queueing_s if work.is_slow_to_queue else 0
@@ -103,4 +102,4 @@ class EventStopwatch(Stopwatch):
             queueing_s.append(time.perf_counter() - start)
         # The first span found the queue empty, and is as long as any.
         self._queueing_s = queueing_s[0]
-        return self._unit * total(pending)
+        return self.unit * total(pending)

@@ -54,7 +54,7 @@ def execute(runner: "Runner", show: Show, show_results: Callable[[], None]) -> i
     cases = runner.plan.cases
     _announce(runner.plan, show)
     try:
-        with progress_bar(len(cases)) as on_progress:
+        with progress_bar(cases) as on_progress:
             runner.execute(on_progress)
     finally:
         if len(runner.run.cases) < len(cases):

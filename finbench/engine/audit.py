@@ -70,7 +70,7 @@ def _nudged(column: Column, values: np.ndarray, generator: np.random.Generator) 
     return np.where(lower >= column.entry.low, lower, values)
 
 
-def _new_inputs(problem: Problem, first: int, seen: Columns) -> Columns | None:
+def new_inputs(problem: Problem, first: int, seen: Columns) -> Columns | None:
     """The inputs seen, moved round and each real number made up to 1% smaller, which leaves the work as it was.
 
     Only a plugin knows what its inputs must meet, so its own generator makes them.
@@ -105,7 +105,7 @@ def on_new_inputs(chunk: Chunk, rounds: Rounds, mode: str) -> Verdict:
     fingerprints: list[Array] = []
     while not rounds.are_enough:
         references = _with_secret_seed(own, mode, chunk.count)
-        new = _new_inputs(references.problem, first, seen)
+        new = new_inputs(references.problem, first, seen)
         load(seen)
         rounds.warm_s.append(sampling.warm_up(chunk.time_launch))
         load(seen)

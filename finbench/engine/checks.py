@@ -31,6 +31,15 @@ def refuse_unsupported_relaxations(benchmark: Benchmark, implementation: Impleme
         raise InputError(f"{benchmark.name} has no `grid_tolerances`, so `own_grid` isn't for it.")
 
 
+def compare_items(
+    problem: Problem, code: Implementation, first: int, inputs: Columns, outputs: Columns, references: References
+) -> Verdict:
+    """Compare some outputs with the reference's, within the tolerances that apply to this code."""
+    if code.own_grid and (looser := problem.benchmark.grid_tolerances):
+        problem = dataclasses.replace(problem, benchmark=dataclasses.replace(problem.benchmark, tolerances=looser))
+    return validate(problem, first, inputs, outputs, references)
+
+
 class Checks:
     """The checks that all code gets. They are made once the inputs are in the host's arrays, before any kernel runs.
 
@@ -77,12 +86,8 @@ class Checks:
         return self._statistically() if self._implementation.own_draws else self._item_by_item()
 
     def _item_by_item(self) -> Verdict:
-        problem, benchmark = self._problem, self._problem.benchmark
-        if self._implementation.own_grid and benchmark.grid_tolerances:
-            looser = dataclasses.replace(benchmark, tolerances=benchmark.grid_tolerances)
-            problem = dataclasses.replace(problem, benchmark=looser)
-        outputs = {**self._outputs, **self._whole.download_evidence()}
-        return validate(problem, self._launch.first, self._inputs, outputs, self._references)
+        first, outputs = self._launch.first, {**self._outputs, **self._whole.download_evidence()}
+        return compare_items(self._problem, self._implementation, first, self._inputs, outputs, self._references)
 
     def _statistically(self) -> Verdict:
         problem, outputs = self._problem, self._outputs

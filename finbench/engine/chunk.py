@@ -41,8 +41,8 @@ class Chunk:
         self._is_downloaded = False
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(self.close)
-            self._whole = self._allocate(executor.context.streams[0], self.launch)
-            self.slice_count = slice_count(executor.context, self._whole, self.launch)
+            self.workspace = self._allocate(executor.context.streams[0], self.launch)
+            self.slice_count = slice_count(executor.context, self.workspace, self.launch)
             self.refill(first, inputs)
             on_failure.pop_all()
 
@@ -78,7 +78,7 @@ class Chunk:
         self.launch = dataclasses.replace(self.launch, problem=problem, first=first)
         self._take_inputs(inputs)
         if self.launch != self._bound or self.is_borrowing:
-            self._work = self._whole.bind(executor.program, self.launch)
+            self._work = self.workspace.bind(executor.program, self.launch)
             self._bound, self._sliced_trip = self.launch, None
         self._checks = executor.checks(
             executor.context, self.launch, self._workspaces, references or executor.references
@@ -96,39 +96,39 @@ class Chunk:
                 column[block] = made[name]
 
         if inputs and self.is_borrowing:
-            self._whole.borrow(inputs)
+            self.workspace.borrow(inputs)
         elif inputs:
             copy_columns(self.inputs, inputs)
         elif self.inputs:
             list(map_blocks(generate, self.count))
         # Kernels compute the padding too, so it holds a real item and not whatever the memory held.
-        for column in self._whole.arrays("input").values():
+        for column in self.workspace.arrays("input").values():
             column[self.count :] = column[self.count - 1]
 
     @property
     def size_bytes(self) -> int:
-        return self._whole.size_bytes
+        return self.workspace.size_bytes
 
     @property
     def inputs(self) -> Columns:
         """Host copies of the inputs, unpadded. They are valid until the chunk is refilled or closed."""
-        return self._whole.arrays("input", self.count)
+        return self.workspace.arrays("input", self.count)
 
     @property
     def outputs(self) -> Columns:
         """Host copies of the outputs and aggregates, unpadded. They are valid until the chunk is refilled or closed."""
-        return self._whole.outputs(self.launch)
+        return self.workspace.outputs(self.launch)
 
     # Running
 
     def upload(self) -> None:
-        self._whole.upload("input")
+        self.workspace.upload("input")
         self._checks.is_uploaded = True
 
     def withhold_inputs(self, seconds: float) -> None:
         """Fill the device's inputs with 0xFF now, and have the stream upload them again after so long."""
-        context, stream = self.executor.context, self._whole.stream
-        buffers = list(self._whole.buffers("input").values()) if context.copies_data else []
+        context, stream = self.executor.context, self.workspace.stream
+        buffers = list(self.workspace.buffers("input").values()) if context.copies_data else []
         for buffer in buffers:
             stream.fill(buffer, POISON)
         stream.finish()
@@ -138,8 +138,8 @@ class Chunk:
 
     def poison(self) -> None:
         """Fill the device's outputs and scratch with 0xFF, so that nothing is left of an earlier launch."""
-        self._whole.poison()
-        self._whole.stream.finish()
+        self.workspace.poison()
+        self.workspace.stream.finish()
 
     def poison_slices(self) -> None:
         """Fill the outputs and scratch of the slices' own buffers with 0xFF."""
@@ -148,12 +148,12 @@ class Chunk:
             workspace.stream.finish()
 
     def poison_host(self) -> None:
-        self._whole.poison_host()
+        self.workspace.poison_host()
 
     def start(self, poisoned: bool = False) -> Pending:
         """Queue a launch on the uploaded inputs. With `poisoned`, the fill with 0xFF is queued before it."""
         if poisoned:
-            self._whole.poison()
+            self.workspace.poison()
         self._is_downloaded = False
         return self._work.start()
 
@@ -173,10 +173,10 @@ class Chunk:
 
     def each_step(self) -> Sequence[Span]:
         """The launch's steps, as a span each."""
-        return self.executor.program.bind_each_step(self.launch, self._whole.by_name, self._whole.stream)
+        return self.executor.program.bind_each_step(self.launch, self.workspace.by_name, self.workspace.stream)
 
     def download(self, only_reductions: bool = False) -> None:
-        self._whole.download(*(("aggregate", "moments") if only_reductions else WRITTEN))
+        self.workspace.download(*(("aggregate", "moments") if only_reductions else WRITTEN))
         self._is_downloaded = not only_reductions
 
     def round_trip(self, poisoned: bool = True) -> None:
@@ -187,18 +187,22 @@ class Chunk:
             self.download()
             return
         self._slices = self._slices or Slices(self.executor.context, self.launch, self.slice_count, self._allocate)
-        self._sliced_trip = self._sliced_trip or self._slices.bind(self.executor.program, self._whole, self.launch)
+        self._sliced_trip = self._sliced_trip or self._slices.bind(self.executor.program, self.workspace, self.launch)
         self._sliced_trip(poisoned)
         self._is_downloaded = True
 
+    def checksums(self) -> dict[str, int]:
+        """Of each host copy that was downloaded."""
+        return self.workspace.checksums(*WRITTEN)
+
     def reductions(self) -> estimates.Reductions:
         """What the downloaded launch adds to the estimates."""
-        return self._whole.reductions(self.launch)
+        return self.workspace.reductions(self.launch)
 
     def free_scratch(self) -> None:
         """Leave the scratch's memory to the reference. The chunk can then be verified, but not launched."""
         self._bound, self._work = None, Work(())
-        self._whole.free_scratch()
+        self.workspace.free_scratch()
 
     # Verifying
 

@@ -20,7 +20,7 @@ MOST_SLICES = 8
 def most_slices(problem: Problem, count: int) -> int:
     """The slices that so many items are cut into on a GPU with room to spare, or 1 if nothing can overlap."""
     benchmark = problem.benchmark
-    if benchmark.aggregates or not benchmark.splittable:
+    if benchmark.is_simulation or benchmark.aggregates or not benchmark.splittable:
         return 1
     columns = (*benchmark.inputs, *benchmark.outputs)
     widest = max(c.dtype(problem.precision).itemsize * math.prod(c.shape_in(problem)) for c in columns)

@@ -44,7 +44,7 @@ def _as_saved(run: Run) -> Record:
     return record_of(dataclasses.replace(run, cases=tuple(map(public_case, run.cases))))
 
 
-def _records(side: Side, on_note: Callable[[str], None]) -> list[Record]:
+def records_of(side: Side, on_note: Callable[[str], None]) -> list[Record]:
     sources = list(side) if isinstance(side, Iterable) and not isinstance(side, str) else [side]
     runs = [_as_saved(run) for run in sources if isinstance(run, Run)]
     return [*read_records((each for each in sources if not isinstance(each, Run)), on_note), *runs]
@@ -56,7 +56,7 @@ def compare_sides(
     limit, reasons = _fraction(threshold), _words(fail_on, FAIL_ON, "reason to fail")
     metrics = _words(metric, METRICS, "metric") or ["kernel"]
     notes: list[str] = []
-    olds, news = _records(old, notes.append), _records(new, notes.append)
+    olds, news = records_of(old, notes.append), records_of(new, notes.append)
     before, after = (with_current_hashes(case for record in side for case in record.cases) for side in (olds, news))
     comparison = compare(before, after, limit, metrics)
     if not comparison.pairs and not (before and "missing" in reasons):

@@ -48,7 +48,11 @@ class Measuring:
     """The options that say how each case is measured. They go with it to the device's process."""
 
     validate: str = option("auto", "MODE", "auto checks a sample of a large case; full checks every item.")
-    energy: bool = option(False, None, "Also measure joules per item.")
+    sustain: float | str | None = option(
+        None, "SECONDS", "Also launch back to back for so long, with power and clocks."
+    )
+    energy: bool = option(False, None, "Also measure work for each kWh. Without --sustain, that takes 2 s.")
+    latency: bool = option(False, None, "Also time single requests, of --size items. Default: 1,000.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,3 +122,8 @@ class Options(BookReading, Measuring):
 
 
 ALL = tuple(each.name for each in fields(Options))
+# A suite fixes the rest.
+FOR_A_SCORE = (
+    *("platform", "device", "backend", "compiler", "timeout", "tuned", "portable", "label", "results"),
+    *("precision", "threads", "repeat"),
+)

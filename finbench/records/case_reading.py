@@ -18,6 +18,7 @@ _POSITIVE = (*_INTERVAL, "throughput", "end_to_end_s")
 _POSITIVE_OR_ZERO = (
     *("compile_s", "upload_s", "download_s", "wall_s"),
     *("share_of_limit", "energy_j_per_item", "scratch_share"),
+    *("sustained_s", "latency_p50_s", "latency_p99_s", "latency_p999_s"),
 )
 # JSON has no infinity or NaN, so in these fields the strings stand for them.
 _NUMBERS = {"value", "expected", "tolerance"} | {

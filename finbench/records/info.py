@@ -66,6 +66,38 @@ class EnergyUse(Struct, frozen=True):
     meter: str | None = None
 
 
+class Moment(Struct, frozen=True):
+    """A stretch of a sustained run, which ends so many seconds after its start."""
+
+    end_s: Positive
+    # The mean time of a launch, scaled to the whole case.
+    launch_s: Positive
+    power_w: Positive | None = None
+    clocks_mhz: dict[str, Whole] = {}
+    throttled: tuple[str, ...] = ()
+
+
+class SustainedRun(Struct, frozen=True):
+    # What was asked for.
+    seconds: Positive
+    launches: Whole
+    # The settled time's last half over its first, less 1.
+    drift: float
+    trace: tuple[Moment, ...]
+
+
+class Requests(Struct, frozen=True):
+    """The requests behind a case's latencies."""
+
+    count: WholeFrom1
+    route: str
+    slowest_s: Positive
+    # The median of a request that carries nothing and does nothing, if the backend can make one.
+    empty_s: Positive | None = None
+    # The median of a short trial, for each route.
+    tried_s: dict[str, Positive] = {}
+
+
 class RankInfo(Struct, frozen=True, kw_only=True):
     """Where one MPI rank worked and, if the case passed, what it measured."""
 
@@ -120,6 +152,8 @@ class CaseInfo(Struct, frozen=True, kw_only=True):
     tolerance: str = ""
     flops_per_item: Positive | None = None
     bytes_per_item: Positive | None = None
+    # If items can end early: the share of their nominal work that was done.
+    work_share: float = 1.0
 
     # How the code was built and launched.
     compiler: str | None = None
@@ -144,7 +178,11 @@ class CaseInfo(Struct, frozen=True, kw_only=True):
     # How it was timed, and what could have disturbed that.
     timer: str | None = None
     evicted_bytes: Whole = 0
-    end_to_end_samples_s: tuple[float, ...] = ()
+    end_to_end_samples_s: tuple[Positive, ...] = ()
+    end_to_end_interval_s: tuple[Positive, Positive] | None = None
+    sustained: SustainedRun | None = None
+    requests: Requests | None = None
+    no_latency: str | None = None
     noisy: bool = False
     busy: bool = False
     other_load: float = 0.0

@@ -77,9 +77,14 @@ def _pool(times: Sequence[float], within_run: float, drift: float | None) -> Mea
     return Measured(value, spread if enough else max(spread, drift), dof)
 
 
+def _within_run(intervals: Iterable[tuple[float, float]]) -> float:
+    """The typical standard error of the logarithm of a run's median, from the runs' 95% intervals."""
+    return statistics.median([math.log(high / low) for low, high in intervals] or [0]) / 2 / _NORMAL_95
+
+
 def _kernel_time(runs: Sequence[CaseResult], drift: float | None) -> Measured:
-    widths = [math.log((run.kernel_ci_high_s or 1) / (run.kernel_ci_low_s or 1)) for run in runs]
-    return _pool([run.kernel_median_s or 0 for run in runs], statistics.median(widths) / 2 / _NORMAL_95, drift)
+    intervals = ((run.kernel_ci_low_s or 1, run.kernel_ci_high_s or 1) for run in runs)
+    return _pool([run.kernel_median_s or 0 for run in runs], _within_run(intervals), drift)
 
 
 def kernel_time(runs: Sequence[CaseResult], allow_for_drift: bool = True) -> Measured:
@@ -96,7 +101,17 @@ def time_of(runs: Sequence[CaseResult], metric: str, among: Sequence[CaseResult]
     """The pooled time in a metric. If `runs` is a subset of `among`, the drift assumed is that of `among`."""
     if metric == "kernel":
         return _kernel_time(runs, assumed_drift(among or runs)[0])
-    return _pool([getattr(run, METRICS[metric]) for run in runs], 0, OTHER_DRIFT)
+    intervals = [run.info.end_to_end_interval_s for run in runs if metric == "end-to-end"]
+    return _pool([getattr(run, METRICS[metric]) for run in runs], _within_run(filter(None, intervals)), OTHER_DRIFT)
+
+
+def sustained_time(runs: Sequence[CaseResult]) -> Measured:
+    return _pool([run.sustained_s or 0 for run in runs], 0, assumed_drift(runs)[0])
+
+
+def energy_of(runs: Sequence[CaseResult]) -> Measured:
+    """The joules of a whole case."""
+    return _pool([(run.energy_j_per_item or 0) * run.size for run in runs], 0, assumed_drift(runs)[0])
 
 
 def geometric_mean(values: Iterable[tuple[float, tuple[float, float]]]) -> tuple[float, tuple[float, float]]:

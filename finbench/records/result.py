@@ -1,5 +1,6 @@
 """A run and its rows. docs/records.md explains each column."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from finbench.errors import DeviceError, NoDeviceError, ValidationError
 from finbench.records.info import CaseInfo, Whole, WholeFrom1, as_json
 
 SCHEMA_VERSION = 2
+_KWH_J = 3.6e6
 # The flags that relax a case's checks, and the `reason` that such a case passes with.
 DEPARTURES = {
     "own_draws": "It draws its own random numbers, so it was checked statistically.",
@@ -74,6 +76,10 @@ class CaseResult:
     wall_s: float | None = None
     scratch_share: float | None = None
     features: str | None = None
+    sustained_s: float | None = None
+    latency_p50_s: float | None = None
+    latency_p99_s: float | None = None
+    latency_p999_s: float | None = None
 
     # The rest aren't columns. `settings` has each parameter's value, and `params` is made from it.
     settings: dict[str, str] = field(default_factory=dict, repr=False)
@@ -125,6 +131,12 @@ def with_added_params(cases: Iterable[CaseResult], known: Iterable[CaseResult]) 
 def is_batched_on_gpu(case: CaseResult) -> bool:
     """Whether a lack of scratch memory may have slowed the case. A CPU always has all that it needs."""
     return case.device_type == "gpu" and case.scratch_share is not None and case.scratch_share < 1
+
+
+def work_per_kwh(case: CaseResult) -> float:
+    """The units of work, as throughput counts them, that a case with an energy figure does for each kilowatt-hour."""
+    work = (case.throughput or 0) * (case.kernel_median_s or 0)
+    return _KWH_J * work / (case.size * (case.energy_j_per_item or math.inf))
 
 
 COLUMNS = tuple(column.name for column in fields(CaseResult) if column.repr)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
 from finbench.records.info import EstimateInfo
+from finbench.records.pooling import assumed_drift
 from finbench.records.result import (
     DEPARTURES,
     CaseResult,
@@ -14,6 +15,7 @@ from finbench.records.result import (
     is_batched_on_gpu,
     settings_beyond,
     shared_settings,
+    work_per_kwh,
 )
 from finbench.records.statistics import TARGET_NOISE
 from finbench.records.traits import launch_shape_of
@@ -69,12 +71,36 @@ def _estimates(cases: Sequence[CaseResult], width: int) -> Iterator[str]:
         yield from (f"  {line}" for line in aligned(rows, 120))
 
 
+def _sustained(case: CaseResult, which: str) -> Iterator[str]:
+    if case.sustained_s and case.kernel_median_s and (run := case.info.sustained):
+        change = f"{case.sustained_s / case.kernel_median_s - 1:+.1%} on the kernel time"
+        yield f"Sustained on {which} for {run.seconds:g} s: {seconds(case.sustained_s)}, {change}"
+        if reasons := sorted({reason for moment in run.trace for reason in moment.throttled}):
+            yield f"  clocks were throttled: {', '.join(reasons)}"
+        if abs(run.drift) > 2 * assumed_drift([case])[0]:
+            yield f"  not settled: the time moved by {run.drift:+.1%} in the second half"
+    if case.energy_j_per_item and (energy := case.info.energy):
+        load = f"at {energy.power_w:.0f} W, {energy.busy_share:.0%} busy"
+        yield f"Energy on {which}: {with_prefix(case.energy_j_per_item, 'J')} an item, {load}"
+        yield f"  {with_prefix(work_per_kwh(case))} {case.info.work_unit} for each kWh"
+
+
+def _latency(case: CaseResult, which: str) -> Iterator[str]:
+    if case.info.no_latency:
+        yield f"No latency on {which}. {case.info.no_latency}"
+    if requests := case.info.requests:
+        found = {"median": case.latency_p50_s, "99%": case.latency_p99_s, "99.9%": case.latency_p999_s}
+        figures = (f"{name} {seconds(value) if value else 'needs more requests'}" for name, value in found.items())
+        yield f"Latency on {which}: {', '.join(figures)}"
+        empty = f"; an empty one takes {seconds(requests.empty_s)}" if requests.empty_s else ""
+        yield f"  {requests.count:,} requests, {requests.route}{empty}"
+
+
 def _remarks(cases: Sequence[CaseResult]) -> Iterator[str]:
     for case in cases:
         which = f"{device_label(case)} {case.precision} {format_count(case.size)}"
-        if case.energy_j_per_item and (energy := case.info.energy):
-            load = f"at {energy.power_w:.0f} W, {energy.busy_share:.0%} busy"
-            yield f"Energy on {which}: {with_prefix(case.energy_j_per_item, 'J')} an item, {load}"
+        yield from _sustained(case, which)
+        yield from _latency(case, which)
         if case.wall_s and (times := [rank.kernel_median_s or 0 for rank in case.info.per_rank or ()]):
             yield (
                 f"Ranks on {which}: own medians {seconds(min(times))} to {seconds(max(times))}, "

@@ -1,63 +1,87 @@
 """Scores, as text and as JSON."""
 
-import json
 from collections.abc import Iterator, Sequence
+from typing import Any
 
-from finbench.records.pooling import kernel_time
-from finbench.records.suite import CASES, REFERENCE_SCORE, SUITE, reference_runs
-from finbench.reporting.scores import Score, reference_release, reference_scores
-from finbench.reporting.series import device_name
-from finbench.reporting.text import aligned, counted, margin, seconds, three_digits, wrapped
+from finbench.records.comparison import grouped
+from finbench.records.suite import REFERENCE_SCORE, Suite
+from finbench.reporting.scores import Score, reference_scores
+from finbench.reporting.text import aligned, counted, margin, seconds, three_digits, with_prefix, wrapped
 
 # A setup's score in each of its precisions.
 SetupScores = Sequence[Score]
 
 
-def meaning() -> str:
-    reference = device_name(reference_runs(next(iter(CASES)), "fp32")[0])
-    return (
-        f"Suite {SUITE}. A score is {REFERENCE_SCORE:,} times the geometric mean, over {len(CASES)} benchmarks, of "
-        f"the reference's kernel time over the device's. The reference is {reference}, with the kernels of "
-        f"finbench {reference_release()}."
+def figure_titles(suite: Suite) -> dict[str, str]:
+    """The figures that the suite rates, and what a column of each is called."""
+    titles = {"time_s": "sustained" if suite.sustain_s else "kernel", "end_to_end_s": "end-to-end"}
+    return titles | {"energy_j": "energy"} if suite.sustain_s else titles
+
+
+def by_suite(setups: Sequence[SetupScores]) -> list[list[SetupScores]]:
+    """Only scores from one suite compare."""
+    return list(grouped(setups, lambda scores: (scores[0].suite.number, scores[0].suite.size_class)).values())
+
+
+def meaning(suite: Suite) -> str:
+    time = f"time after {suite.sustain_s:g} s of launches back to back" if suite.sustain_s else "kernel time"
+    text = (
+        f"Suite {suite.number}, {suite.size_class} class. A score is {REFERENCE_SCORE:,} times the geometric mean, "
+        f"over {len(suite.cases)} benchmarks, of the reference's {time} over the device's. The end-to-end score "
+        "is the same for the time from the host's inputs to the host's results."
     )
+    if not (reference := suite.reference):
+        return text
+    return f"{text} The reference is {reference.name}, with the kernels of finbench {reference.release}."
 
 
 def setup_title(scores: SetupScores) -> str:
     """The setup's name, with anything besides the device that could explain its scores."""
     remarks = []
     for score in (score for score in scores if score.value):
-        if score.has_other_kernels:
-            build = "another build of " if score.release == reference_release() else ""
+        if score.has_other_kernels and (reference := score.suite.reference):
+            build = "another build of " if score.release == reference.release else ""
             remarks.append(f"kernels of {build}finbench {score.release}")
         if any(run.info.busy for runs in score.runs.values() for run in runs):
             remarks.append("on a busy machine")
     return scores[0].name + (f" ({', '.join(dict.fromkeys(remarks))})" if remarks else "")
 
 
-def score_cell(scores: SetupScores, precision: str) -> str:
-    score = next((each for each in scores if each.precision == precision), None)
-    if not score or not score.value or not score.interval:
-        return "none" if score else ""
-    return f"{three_digits(score.value)} {margin(score.interval[0], score.value, score.interval[1])}"
+def score_cell(scores: SetupScores, precision: str, figure: str = "time_s") -> str:
+    if not (score := next((each for each in scores if each.precision == precision), None)):
+        return ""
+    if not (rating := score.rating(figure)):
+        return "none"
+    return f"{three_digits(rating.value)} {margin(rating.low, rating.value, rating.high)}"
+
+
+def _benchmark_rows(score: Score) -> list[list[str]]:
+    """Each benchmark's figures, and their ratios to the reference's."""
+    columns = [[score.precision, *score.suite.cases]]
+    for figure, title in figure_titles(score.suite).items():
+        own = {name: each[figure].value for name, each in score.figures.items() if figure in each}
+        shown = {
+            name: with_prefix(value, "J") if figure == "energy_j" else seconds(value) for name, value in own.items()
+        }
+        ratios = {name: three_digits(ratio.value) for name, ratio in score.ratios(figure).items()}
+        for heading, cells in ((title, shown), ("ratio", ratios)):
+            if cells:
+                columns.append([heading, *(cells.get(name, "-") for name in score.suite.cases)])
+    return [list(row) for row in zip(*columns, strict=True)]
 
 
 def _breakdown(scores: SetupScores, width: int) -> Iterator[str]:
     yield from ("", *wrapped(setup_title(scores), width, hang="  "))
-    if scored := [score for score in scores if score.runs]:
-        rows = [["benchmark", *(title for score in scored for title in (f"{score.precision} time", "ratio"))]]
-        for name in CASES:
-            rows.append([name])
-            for score in scored:
-                runs = score.runs.get(name)
-                rows[-1] += (
-                    [seconds(kernel_time(runs).value), three_digits(score.ratios[name].value)] if runs else ["-", ""]
-                )
-        yield from aligned(rows, width, right=range(1, 5))
     for score in scores:
+        if score.runs:
+            yield from ("", *aligned(_benchmark_rows(score), width, right=range(1, 7)))
         tuned = sum(any(run.info.tuned for run in runs) for runs in score.runs.values())
         note = f", with tuned launch shapes in {counted(tuned, 'benchmark')}" if tuned else ""
         line = f"{score.precision} score: {score_cell(scores, score.precision)}"
         yield from wrapped(f"{line}. {score.reason}" if score.reason else line + note, width, hang="  ")
+        for figure, title in list(figure_titles(score.suite).items())[1:]:
+            if score.rating(figure):
+                yield f"{score.precision} {title} score: {score_cell(scores, score.precision, figure)}"
         if score.features:
             yield from wrapped(f"features: {', '.join(score.features)}", width, indent="  ", hang="  ")
 
@@ -66,42 +90,54 @@ def _ranking(own: Sequence[SetupScores], width: int) -> Iterator[str]:
     def identity(scores: SetupScores) -> tuple[str, str]:
         return scores[0].case.run_id, scores[0].case.device_id
 
-    precisions = sorted({score.precision for scores in own for score in scores if score.value})
-
-    def rank(scores: SetupScores) -> list[float]:
-        values = {score.precision: score.value or 0 for score in scores}
-        return [-values.get(precision, 0) for precision in precisions]
-
-    ours = set(map(identity, own))
-    everyone = sorted([*own, *(each for each in reference_scores() if identity(each) not in ours)], key=rank)
-    rows = [
-        [
-            f"{'>' if scores in own else ' '} {setup_title(scores)}",
-            *(score_cell(scores, each) for each in precisions),
+    suite, ours = own[0][0].suite, set(map(identity, own))
+    others = [each for each in reference_scores() if each[0].suite is suite and identity(each) not in ours]
+    figures = list(figure_titles(suite).items())[:2]
+    for precision in sorted({score.precision for scores in own for score in scores if score.value}):
+        values = [
+            (score.value, scores) for scores in (*own, *others) for score in scores if score.precision == precision
         ]
-        for scores in everyone
-    ]
-    yield from ("", "Among the reference results, with 95% intervals:")
-    yield from aligned([["", *precisions], *rows], width, right=(1, 2))
+        rows = [
+            [
+                *(score_cell(scores, precision, figure) for figure, _ in figures),
+                f"{'>' if scores in own else ' '} {setup_title(scores)}",
+            ]
+            for value, scores in sorted(values, key=lambda each: -(each[0] or 0))
+            if value
+        ]
+        yield from ("", f"Among the reference results in {precision}, with 95% intervals:")
+        yield from aligned([[*(title for _, title in figures), ""], *rows], width, right=(0, 1))
 
 
 def score_lines(setups: Sequence[SetupScores], width: int) -> Iterator[str]:
-    yield from wrapped(meaning(), width)
-    for scores in setups:
-        yield from _breakdown(scores, width)
-    if scored := [scores for scores in setups if any(score.value for score in scores)]:
-        yield from _ranking(scored, width)
+    for number, own in enumerate(by_suite(setups)):
+        if number:
+            yield ""
+        yield from wrapped(meaning(own[0][0].suite), width)
+        for scores in own:
+            yield from _breakdown(scores, width)
+        if scored := [scores for scores in own if any(score.value for score in scores)]:
+            yield from _ranking(scored, width)
 
 
-def score_json(setups: Sequence[SetupScores]) -> str:
-    objects = [
+def _rating_fields(score: Score, figure: str, prefix: str) -> dict[str, Any]:
+    rating, ratios = score.rating(figure), score.ratios(figure)
+    return {
+        f"{prefix}score": rating.value if rating else None,
+        f"{prefix}interval": [rating.low, rating.high] if rating else None,
+        f"{prefix}ratios": {name: ratios[name].value if name in ratios else None for name in score.suite.cases},
+    }
+
+
+def score_fields(setups: Sequence[SetupScores]) -> list[dict[str, Any]]:
+    """What `score --json` prints."""
+    return [
         {
-            "suite": SUITE,
+            "suite": score.suite.number,
+            "class": score.suite.size_class,
             "device_name": score.case.device_name,
             "backend": score.case.backend,
             "precision": score.precision,
-            "score": score.value,
-            "interval": score.interval,
             "reason": score.reason,
             "name": score.name,
             "finbench_version": score.release,
@@ -109,9 +145,10 @@ def score_json(setups: Sequence[SetupScores]) -> str:
             "portable": score.case.info.portable,
             "features": score.features,
             "threads": score.case.threads,
-            "ratios": {name: score.ratios[name].value if name in score.runs else None for name in CASES},
+            **_rating_fields(score, "time_s", ""),
+            **_rating_fields(score, "end_to_end_s", "end_to_end_"),
+            **_rating_fields(score, "energy_j", "energy_"),
         }
         for scores in setups
         for score in scores
     ]
-    return json.dumps(objects, indent=1) + "\n"

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from finbench.records.comparison import grouped
-from finbench.records.pooling import Measured, geometric_mean, kernel_time
+from finbench.records.pooling import Measured, geometric_mean
 from finbench.records.result import CaseResult
-from finbench.records.suite import CASES, REFERENCE_SCORE, reference_records, reference_runs, why_not_scored
+from finbench.records.suite import CLASSES, REFERENCE_SCORE, Suite, reference_records, suites
 from finbench.records.traits import features_of, trait
 from finbench.reporting.series import Row, named_rows, threads_of
 
@@ -15,24 +15,29 @@ from finbench.reporting.series import Row, named_rows, threads_of
 _MOST_EXCEPTIONS = 3
 
 
-def reference_release() -> str:
-    return reference_runs(next(iter(CASES)), "fp32")[0].finbench_version
-
-
 def _kernel_of(case: CaseResult) -> Hashable:
     return case.backend, case.benchmark, case.precision
 
 
 @cache
-def _reference_kernels() -> dict[Hashable, set[str | None]]:
+def _reference_kernels(release: str) -> dict[Hashable, set[str | None]]:
     """The hashes in the shipped records that are from the reference's release."""
-    release = reference_release()
     cases = (case for record in reference_records() for case in record.cases if case.finbench_version == release)
     return {key: {case.kernel_hash for case in own} for key, own in grouped(cases, _kernel_of).items()}
 
 
 @dataclass(frozen=True)
+class Rating:
+    """A score on one figure, such as the end-to-end time."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
 class Score:
+    suite: Suite
     precision: str
     # The setup's rows in this precision, whether or not they count.
     rows: Sequence[Row]
@@ -44,11 +49,12 @@ class Score:
     @property
     def name(self) -> str:
         setup, threads = self.rows[0].setup, threads_of(self.case)
-        return setup if threads in setup else f"{setup}, {threads}"
+        size_class = "" if self.suite.size_class == CLASSES[0] else f"{self.suite.size_class} class"
+        return ", ".join(filter(None, (setup, "" if threads in setup else threads, size_class)))
 
     @cached_property
     def _counting(self) -> dict[str, list[Row]]:
-        rows = (row for row in self.rows if row.case.benchmark in CASES and not why_not_scored(row.case))
+        rows = (row for row in self.rows if not self.suite.why_not_scored(row.case))
         return grouped(rows, lambda row: row.case.benchmark)
 
     @cached_property
@@ -63,24 +69,29 @@ class Score:
         }
 
     @cached_property
-    def ratios(self) -> Mapping[str, Measured]:
-        """The reference's kernel time over this device's. The reference's times are fixed, so they have no error."""
+    def figures(self) -> Mapping[str, Mapping[str, Measured]]:
+        """For each benchmark that always passed: what `Suite.figures` gives."""
+        return {benchmark: self.suite.figures(runs) for benchmark, runs in self.runs.items()}
+
+    def ratios(self, figure: str = "time_s") -> Mapping[str, Measured]:
+        """The reference's figure over this device's, where both have it. The reference's are fixed, with no error."""
+        references = {name: case.reference.get(self.precision, {}) for name, case in self.suite.cases.items()}
         return {
-            benchmark: Measured(kernel_time(reference_runs(benchmark, self.precision)).value, 0) / kernel_time(runs)
-            for benchmark, runs in self.runs.items()
+            name: Measured(references[name][figure], 0) / own[figure]
+            for name, own in self.figures.items()
+            if figure in own and figure in references[name]
         }
 
+    def rating(self, figure: str = "time_s") -> Rating | None:
+        if len(ratios := self.ratios(figure)) < len(self.suite.cases):
+            return None
+        mean, ends = geometric_mean((ratio.value, ratio.interval) for ratio in ratios.values())
+        return Rating(*(REFERENCE_SCORE * each for each in (mean, *ends)))
+
     @cached_property
-    def _mean(self) -> tuple[float, tuple[float, float]]:
-        return geometric_mean((ratio.value, ratio.interval) for ratio in self.ratios.values())
-
-    @property
     def value(self) -> float | None:
-        return REFERENCE_SCORE * self._mean[0] if len(self.runs) == len(CASES) else None
-
-    @property
-    def interval(self) -> tuple[float, float] | None:
-        return None if self.value is None else (REFERENCE_SCORE * self._mean[1][0], REFERENCE_SCORE * self._mean[1][1])
+        """The score on kernel times, or on sustained times if the suite has those."""
+        return rating.value if (rating := self.rating()) else None
 
     @property
     def features(self) -> list[str]:
@@ -96,11 +107,13 @@ class Score:
     @property
     def has_other_kernels(self) -> bool:
         """Whether any kernel differs from the reference release's, by its hash, since builds may share a version."""
-        known = _reference_kernels()
+        if not (reference := self.suite.reference):
+            return False
+        known = _reference_kernels(reference.release)
         return any(
             run.kernel_hash not in known[key]
             if (key := _kernel_of(run)) in known
-            else self.release != reference_release()
+            else self.release != reference.release
             for runs in self.runs.values()
             for run in runs
             if run.kernel_hash
@@ -111,21 +124,24 @@ class Score:
             what = {"failed": "Failed", "error": "Ended in an error", "skipped": "Skipped"}[own[0].status]
             reason = (own[0].reason or "").partition("\n")[0].partition(". ")[0].rstrip(".")[:200]
             return f"{what} ({reason})" if reason else what
-        others = [why_not_scored(row.case) for row in self.rows if row.case.benchmark == benchmark]
+        others = [self.suite.why_not_scored(row.case) for row in self.rows if row.case.benchmark == benchmark]
         return f"Run only {others[0]}" if others else "Not run"
+
+    def _which(self, names: Sequence[str]) -> str:
+        rest = [benchmark for benchmark in self.suite.cases if benchmark not in names]
+        if len(rest) > _MOST_EXCEPTIONS:
+            return ", ".join(names)
+        return f"all but {', '.join(rest)}" if rest else "the whole suite"
+
+    @property
+    def why_incomplete(self) -> str | None:
+        missing = grouped((name for name in self.suite.cases if name not in self.runs), self._why_missing)
+        return " ".join(f"{why}: {self._which(names)}." for why, names in missing.items()) or None
 
     @property
     def reason(self) -> str | None:
         """Why there is no score."""
-        missing = grouped((benchmark for benchmark in CASES if benchmark not in self.runs), self._why_missing)
-        return " ".join(f"{why}: {_which(names)}." for why, names in missing.items()) or None
-
-
-def _which(names: Sequence[str]) -> str:
-    rest = [benchmark for benchmark in CASES if benchmark not in names]
-    if len(rest) > _MOST_EXCEPTIONS:
-        return ", ".join(names)
-    return f"all but {', '.join(rest)}" if rest else "the whole suite"
+        return self.why_incomplete or (None if self.value else "The suite has no reference times yet.")
 
 
 def _device(row: Row) -> Hashable:
@@ -147,11 +163,26 @@ def _rows_by_setup(rows: Sequence[Row]) -> Iterator[list[Row]]:
     yield from (own for device, own in untimed.items() if device not in claimed)
 
 
+def _class_of(case: CaseResult) -> str:
+    """The class that a run was evidently made for. Any other is taken for an attempt at the default one."""
+    others = (suite for size_class in CLASSES[1:] for suite in suites(size_class))
+    is_meant = case.info.sustained or case.status != "passed"
+    return next((suite.size_class for suite in others if is_meant and suite.holds(case)), CLASSES[0])
+
+
+def _scores_in(size_class: str, rows: Sequence[Row]) -> list[Score]:
+    """In the newest suite that the rows hold in any precision, or else in the newest of all."""
+    by_precision = sorted(grouped(rows, lambda row: row.case.precision).items())
+    choices = [[Score(suite, *each) for each in by_precision] for suite in suites(size_class)]
+    return next((scores for scores in choices if not all(score.why_incomplete for score in scores)), choices[0])
+
+
 def scores_of(rows: Sequence[Row]) -> list[list[Score]]:
-    """For each setup, its score in each precision that it ran."""
+    """For each setup and class, its score in each precision that it ran."""
     return [
-        [Score(precision, own) for precision, own in sorted(grouped(setup, lambda row: row.case.precision).items())]
+        _scores_in(size_class, own)
         for setup in _rows_by_setup([row for row in rows if row.case.precision in ("fp32", "fp64")])
+        for size_class, own in sorted(grouped(setup, lambda row: _class_of(row.case)).items())
     ]
 
 

@@ -40,7 +40,8 @@ def _all_sections(study: Study, only: Sequence[str]) -> Iterator[Section]:
     yield Section("summary", "Summary", opening, pictures.get(figures.WHOLE_SUITE, ()), notes)
     yield Section("rooflines", "Rooflines", summary_tables.limits_tables(study), pictures.get(figures.DEVICES, ()))
     yield Section("portability", "Efficiency and portability", summary_tables.portability_tables(study))
-    tables = grouped([*study_tables.result_tables(study), *study_tables.scaling_tables(study)], lambda t: t.about)
+    kinds = (study_tables.result_tables, study_tables.latency_tables, study_tables.scaling_tables)
+    tables = grouped((table for kind in kinds for table in kind(study)), lambda table: table.about)
     for benchmark in study.benchmarks:
         yield Section(benchmark, benchmark, tables[benchmark], pictures.get(benchmark, ()))
     yield Section("not-passed", "Cases that did not pass", summary_tables.not_passed_tables(study))

@@ -13,7 +13,7 @@ from finbench.records.comparison import grouped
 from finbench.records.pooling import Measured, end_to_end_time, kernel_time
 from finbench.records.reading import Record
 from finbench.records.result import CaseResult
-from finbench.records.suite import CASES, is_suite_case
+from finbench.records.suite import is_suite_case, newest_suite
 from finbench.reporting.series import Row, device_name, named_rows, threads_of, workload_of
 from finbench.reporting.text import first_few
 
@@ -84,8 +84,8 @@ class Study:
     @cached_property
     def benchmarks(self) -> list[str]:
         """The benchmarks' names. The suite's come first, in its order."""
-        names = {row.case.benchmark for row in self.rows}
-        return [*(name for name in CASES if name in names), *sorted(names - set(CASES))]
+        names, suite = {row.case.benchmark for row in self.rows}, newest_suite().cases
+        return [*(name for name in suite if name in names), *sorted(names - set(suite))]
 
     @cached_property
     def headline(self) -> list[Row]:

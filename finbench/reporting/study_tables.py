@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
-from finbench.records.result import assignments, settings_beyond, shared_settings
+from finbench.records.result import assignments, settings_beyond, shared_settings, work_per_kwh
+from finbench.reporting.latency import crossovers, latency_of
 from finbench.reporting.portability import best_times, is_comparable, task_of
 from finbench.reporting.scaling import SCALING_MEANING, ScalingStep, lines_of
 from finbench.reporting.series import Row, natural_key, threads_of
@@ -65,6 +66,7 @@ def _baselines(points: Sequence[Point]) -> dict[str, int]:
 def _cells(point: Point, baselines: Mapping[str, int], best: Mapping[Hashable, Mapping[str, float]]) -> dict[str, str]:
     share, energy, speed_ups = _mean(point, "share_of_limit"), _mean(point, "energy_j_per_item"), point.speed_ups
     (low, high), time, by_backend = point.time.interval, point.time.value, best.get(task_of(point.rows[0]), {})
+    per_kwh = [work_per_kwh(run) for run in point.runs if run.energy_j_per_item]
     is_compared = len(by_backend) > 1 and is_comparable(point.rows[0])
     return {
         "Kernel time": f"{seconds(time)} {margin(low, time, high)}{marks_of(point)}",
@@ -74,7 +76,9 @@ def _cells(point: Point, baselines: Mapping[str, int], best: Mapping[Hashable, M
         "Speed-up": three_digits(speed_ups[0].value) if speed_ups else "",
         "With transfers": three_digits(speed_ups[1].value) if speed_ups else "",
         "Over": f"({baselines[point.baseline_name]})" if speed_ups and len(baselines) > 1 else "",
+        "Sustained": "" if (sustained := _mean(point, "sustained_s")) is None else seconds(sustained),
         "Energy": "" if energy is None else with_prefix(energy, "J"),
+        "Per kWh": with_prefix(statistics.fmean(per_kwh)) if per_kwh else "",
     }
 
 
@@ -89,6 +93,8 @@ def _caption(
         ("Of copy", "“Of copy” is the bandwidth over that of the device's copy, which writes more than this does."),
         ("Of best", "“Of best” is the speed as a share of the fastest backend's on the same device."),
         ("Energy", "Energy is that of a GPU's whole board or of all the CPU packages, for each item."),
+        ("Per kWh", "“Per kWh” is the work that the rate counts, for each kilowatt-hour of that."),
+        ("Sustained", "“Sustained” is a launch's time back to back, once the device has settled."),
     ):
         sentences.append(meaning if any(row.get(column) for row in cells) else "")
     return " ".join(filter(None, [*sentences, *marks_explained("".join(row["Kernel time"] for row in cells))]))
@@ -127,6 +133,25 @@ def result_tables(study: Study) -> list[ReportTable]:
             points = [point for _, point in own[page] if point]
             caption = _caption(workload_title(benchmark, shared), points, cells[page], baselines)
             tables.append(ReportTable(benchmark, caption + continued, ["Device", *shown], rows, kinds, benchmark))
+    return tables
+
+
+def latency_tables(study: Study) -> list[ReportTable]:
+    tables = []
+    timed = (point for point in study.points if latency_of(point))
+    for (benchmark, _), points in grouped(timed, lambda point: (point.case.benchmark, point.case.params)).items():
+        rows = []
+        for point in sorted(points, key=lambda point: (point.case.precision, point.case.size)):
+            requests = [run.info.requests for run in point.runs if run.info.requests]
+            times = [latency_of(point, f"latency_{name}_s") for name in ("p50", "p99", "p999")]
+            times.append(requests[-1].empty_s if requests else None)
+            route = requests[-1].route if requests else ""
+            cells = (seconds(each) if each else "" for each in times)
+            rows.append([point.series, point.case.precision, format_count(point.case.size), *cells, route])
+        caption = [f"{workload_title(benchmark, points[0].case.settings)}, one request at a time."]
+        caption += [each.sentence for each in crossovers(points)]
+        header = ["Device", "Precision", "Size", "Median", "99%", "99.9%", "Empty", "Route"]
+        tables += paged(ReportTable(f"latency-{benchmark}", " ".join(caption), header, rows, "plrrrrrp", benchmark))
     return tables
 
 

@@ -9,7 +9,7 @@ from finbench.records.comparison import grouped
 from finbench.records.result import CaseResult
 from finbench.records.suite import is_suite_case
 from finbench.reporting.portability import efficiencies, portability
-from finbench.reporting.score_table import meaning, score_cell, setup_title
+from finbench.reporting.score_table import by_suite, figure_titles, meaning, score_cell, setup_title
 from finbench.reporting.scores import scores_of
 from finbench.reporting.series import Row, code_title, is_port, plain, short_names
 from finbench.reporting.study import Point, Study
@@ -48,17 +48,21 @@ def machine_tables(study: Study) -> list[ReportTable]:
 
 def score_tables(study: Study, is_filtered: bool) -> list[ReportTable]:
     """The scores. With a filter, a device with none is left out, since the filter may have removed its cases."""
-    rows = []
-    for scores in sorted(scores_of(study.rows), key=lambda own: not any(score.value for score in own)):
-        if not is_filtered or any(score.value for score in scores):
-            reasons = grouped((score for score in scores if score.reason), lambda score: score.reason)
-            notes = (f"{' and '.join(score.precision for score in own)}: {reason}" for reason, own in reasons.items())
-            rows.append(
-                [setup_title(scores), *(score_cell(scores, each) for each in ("fp32", "fp64")), " ".join(notes)]
-            )
-    width = 4 if any(row[3] for row in rows) else 3
-    header, caption = ["Device", "fp32", "fp64", "Why there is none"], f"Scores, with 95% intervals. {meaning()}"
-    return paged(ReportTable("scores", caption, header[:width], [row[:width] for row in rows], "prrp"[:width]))
+    tables = []
+    for setups in by_suite(scores_of(study.rows)):
+        suite, rows = setups[0][0].suite, []
+        columns = [(each, figure, title) for figure, title in figure_titles(suite).items() for each in ("fp32", "fp64")]
+        for scores in sorted(setups, key=lambda own: not any(score.value for score in own)):
+            if not is_filtered or any(score.value for score in scores):
+                reasons = grouped((score for score in scores if score.reason), lambda score: score.reason)
+                notes = (f"{' and '.join(score.precision for score in own)}: {why}" for why, own in reasons.items())
+                cells = (score_cell(scores, precision, figure) for precision, figure, _ in columns)
+                rows.append([setup_title(scores), *cells, " ".join(notes)])
+        header = ["Device", *(f"{precision} {title}" for precision, _, title in columns), "Why there is none"]
+        width = len(header) - (not any(row[-1] for row in rows))
+        caption, kinds = f"Scores, with 95% intervals. {meaning(suite)}", f"p{'w' * len(columns)}p"
+        tables += paged(ReportTable("scores", caption, header[:width], [row[:width] for row in rows], kinds[:width]))
+    return tables
 
 
 def overview_tables(study: Study) -> list[ReportTable]:

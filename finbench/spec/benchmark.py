@@ -206,6 +206,11 @@ class Benchmark:
         return *self.tables, *self.inputs, *self.outputs, *self.aggregates
 
     @property
+    def is_simulation(self) -> bool:
+        """Whether its results are its estimates. Its items have no inputs, and their outputs serve the checks."""
+        return not self.inputs and bool(self.means or self.estimates is not Benchmark.estimates)
+
+    @property
     def defaults(self) -> Params:
         return {parameter.name: parameter.default for parameter in self.parameters}
 

@@ -22,7 +22,7 @@ def answers(device, own):
     """The outputs and the evidence."""
     with Case(own, device).executor().load(0, own.size) as chunk:
         chunk.round_trip()
-        return {name: values.copy() for name, values in (chunk.outputs | chunk._whole.download_evidence()).items()}
+        return {name: values.copy() for name, values in (chunk.outputs | chunk.workspace.download_evidence()).items()}
 
 
 def worst_check(own, outputs):

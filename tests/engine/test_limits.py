@@ -1,12 +1,9 @@
-import time
-
 import psutil
 import pytest
 
 import finbench
 from finbench.backends import open_device
 from finbench.engine import sampling
-from finbench.engine.measurements import energy
 from finbench.hardware.sensors import nvml, sensors_of
 from finbench.jobs.case import Case
 from finbench.jobs.run.measure import measure
@@ -32,20 +29,6 @@ def test_energy_is_measured_where_there_is_a_sensor_and_refused_with_a_warning_e
         has_sensor,
         not has_sensor,
     )
-
-
-def test_a_launchs_energy_is_the_power_times_its_share_of_the_time(monkeypatch):
-    """A simulated board that draws 300 W, and whose counter moves every 50 ms of a clock that launches advance."""
-    now = [0.0]
-    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
-
-    def launch():
-        time.sleep(0.02)
-        now[0] += 0.05
-        return lambda: 0.04
-
-    measured = energy.measure_gpu_energy(launch, lambda: 300 * now[0])
-    assert (measured.power_w, measured.launch_j, measured.busy_share) == pytest.approx((300, 15, 0.8), rel=0.1)
 
 
 def test_throttling_during_a_case_is_flagged(monkeypatch):

@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from finbench.backends import open_device
-from finbench.engine.measurements import energy
 from finbench.hardware.sensors import amdgpu, gpu_metrics, sensors_of
 from finbench.jobs.case import Case
 from finbench.jobs.options import Measuring
@@ -208,9 +207,9 @@ def test_a_case_records_the_energy_clocks_and_throttling_of_a_simulated_radeon(p
     card(metrics=table((1, 3), throttle_bits=1), power1_average=250_000_000, freq1_input=2_400_000_000)
     context = open_device(pocl, None)
     monkeypatch.setattr(context, "sensors", sensors())
-    monkeypatch.setattr(energy, "measure_cpu_energy", energy.measure_gpu_energy)
-    outcome = measure(Case(problem("black-scholes"), pocl, Measuring(energy=True)))
+    outcome = measure(Case(problem("black-scholes"), pocl, Measuring(sustain=1)))
     info = outcome.info
     assert (info.clocks_mhz, info.throttled) == ({"core": 2400}, ("power cap",))
     assert (info.energy.power_w, info.energy.meter) == (pytest.approx(250, rel=0.1), ADDRESS)
     assert outcome.columns["energy_j_per_item"] == info.energy.launch_j / 1000
+    assert (info.sustained.trace[-1].clocks_mhz, info.sustained.trace[-1].throttled) == ({"core": 2400}, ("power cap",))

@@ -8,7 +8,6 @@ import pytest
 
 import finbench
 from finbench.backends import open_device
-from finbench.engine.measurements.energy import measure_cpu_energy
 from finbench.hardware.sensors import rapl, sensors_of
 from finbench.jobs.case import Case, Outcome
 from finbench.jobs.mpi.outcomes import all_passed
@@ -75,20 +74,6 @@ def test_one_unreadable_package_leaves_no_figure_and_names_the_cause(monkeypatch
     assert warning.startswith("Energy won't be measured on numpy. You may not read the CPU's RAPL counters")
 
 
-@pytest.mark.parametrize("launch_s", [0.01, 7])
-def test_a_launch_of_any_length_is_measured_whole(monkeypatch, launch_s):
-    """A launch on a CPU has ended when it returns. This one draws 200 W."""
-    now = [0.0]
-    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
-
-    def launch():
-        now[0] += launch_s
-        return lambda: launch_s
-
-    measured = measure_cpu_energy(launch, lambda: 200 * now[0])
-    assert (measured.power_w, measured.launch_j, measured.busy_share) == pytest.approx((200, 200 * launch_s, 1))
-
-
 def measured(monkeypatch, watts):
     """A case on NumPy, while each of two packages draws so much. With None there are no packages."""
 
@@ -98,7 +83,7 @@ def measured(monkeypatch, watts):
                 count(int(watts * 1e6 * time.perf_counter()) % RANGE_UJ)
             return super().energy_j()
 
-    case = Case(problem("black-scholes", "fp64"), finbench.devices()[-1], Measuring(energy=True))
+    case = Case(problem("black-scholes", "fp64"), finbench.devices()[-1], Measuring(sustain=1, energy=True))
     monkeypatch.setattr(open_device(case.device, None), "sensors", Drawing(case.device))
     return case, measure(case)
 

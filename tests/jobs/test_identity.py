@@ -15,12 +15,11 @@ from finbench.jobs.planning.tuned_shapes import key_of
 from finbench.jobs.run.input_hash import input_hash, with_current_hashes
 from finbench.jobs.run.reference_folders import with_reference_folders
 from finbench.jobs.run.rows import make_row
-from finbench.records import suite
 from finbench.records.comparison import compare
 from finbench.records.operation_counts import operation_counts
 from finbench.records.reading import read_records
 from finbench.spec import Problem
-from made_up import GPU, row, saved
+from made_up import GPU, reference_runs, row, saved
 from support import COUNTING, ROOT, TESTS, gpu, problem
 
 
@@ -63,12 +62,12 @@ def test_released_records_have_the_hashes_that_their_inputs_have_today():
         assert case.input_hash == input_hash(problem(case.benchmark, case.precision, case.size, **steps))
     # The reference's record hashed every parameter.
     for name in ("bonds", "binomial"):
-        (case,) = with_current_hashes(suite.reference_runs(name, "fp64")[:1])
+        (case,) = with_current_hashes(reference_runs(name, "fp64")[:1])
         assert case.input_hash == input_hash(problem(name, "fp64", case.size))
 
 
 def test_compare_says_that_inputs_differ_only_if_they_do():
-    old = suite.reference_runs("bonds", "fp64")[0]
+    old = reference_runs("bonds", "fp64")[0]
     for new_hash, differs in ((input_hash(problem("bonds", "fp64", old.size)), False), ("0" * 16, True)):
         runs = [finbench.Run("run", (case,)) for case in (old, dataclasses.replace(old, input_hash=new_hash))]
         (pair,) = finbench.compare(*runs).pairs

@@ -4,17 +4,19 @@ import statistics
 
 import pytest
 
+import finbench
 from finbench.benchmarks import BUILT_IN
 from finbench.records import suite
 from finbench.records.reading import read_records
 from finbench.reporting.score_table import score_lines, setup_title
-from finbench.reporting.scores import reference_release, reference_scores, scores_of
+from finbench.reporting.scores import reference_scores, scores_of
 from finbench.reporting.series import named_rows
 from finbench.spec.parameters import format_params
-from made_up import CPU, GPU, row, saved, suite_rows, with_info
+from made_up import CPU, GPU, reference_runs, row, saved, suite_rows, with_info
 from support import cli, saved_rows
 
-OUTSIDE = [each for each in BUILT_IN if each.name not in suite.CASES]
+SUITE = suite.newest_suite()
+OUTSIDE = [each for each in BUILT_IN if each.name not in SUITE.cases]
 
 
 def scores(*cases):
@@ -27,15 +29,15 @@ def test_the_suite_is_13_built_in_benchmarks_at_their_defaults():
     defaults = {each.name: (each.default_size, format_params(each.defaults).replace(";", " ")) for each in BUILT_IN}
     # The suite doesn't name this parameter, so that records from before it count too.
     added = dict.fromkeys(("bonds", "repo"), " final_period=compounded")
-    fixed = {name: (size, params + added.get(name, "")) for name, (size, params) in suite.CASES.items()}
-    assert (suite.SUITE, len(fixed), {name: defaults[name] for name in fixed}) == (2, 13, fixed)
+    fixed = {name: (case.size, case.params + added.get(name, "")) for name, case in SUITE.cases.items()}
+    assert (SUITE.number, len(fixed), {name: defaults[name] for name in fixed}) == (2, 13, fixed)
 
 
 @pytest.mark.parametrize("status", ["passed", "failed", "error", "skipped"])
 def test_a_built_in_benchmark_outside_the_suite_leaves_the_score_as_it_is(status):
     outside = [row(9.0, name=each.name, size=each.default_size, status=status) for each in OUTSIDE]
     (score,) = scores(*outside, *suite_rows(lambda _: 2))
-    assert (score.value, score.reason, list(score.ratios)) == (pytest.approx(500), None, list(suite.CASES))
+    assert (score.value, score.reason, list(score.ratios())) == (pytest.approx(500), None, list(SUITE.cases))
     assert OUTSIDE[0].name not in "".join(score_lines([[score]], 120))
 
 
@@ -46,7 +48,7 @@ def test_a_benchmark_outside_the_suite_does_not_make_up_for_a_missing_one():
 
 @pytest.mark.parametrize("record", suite.reference_records(), ids=lambda record: record.path.name)
 def test_each_shipped_record_holds_the_whole_suite_from_built_in_kernels(record):
-    assert [case.benchmark for case in record.cases if suite.why_not_scored(case) or case.details.get("busy")] == []
+    assert [case.benchmark for case in record.cases if SUITE.why_not_scored(case) or case.details.get("busy")] == []
     assert record.path.stat().st_size < 2**20
     for setup in scores_of(named_rows([record])):
         ran = [score for score in setup if any(each.case.status != "skipped" for each in score.rows)]
@@ -55,20 +57,34 @@ def test_each_shipped_record_holds_the_whole_suite_from_built_in_kernels(record)
 
 def test_the_reference_scores_1000():
     found = [score for setup in reference_scores() for score in setup if score.case.backend == "cuda"]
-    own = [score for score in found if score.rows[0].record.path.name == suite.REFERENCE_FILE]
-    assert [(score.precision, score.value) for score in own] == [
-        ("fp32", pytest.approx(1000)),
-        ("fp64", pytest.approx(1000)),
+    own = [score for score in found if score.rows[0].record.path.name == "h100.json"]
+    assert [(score.precision, score.value, score.rating("end_to_end_s").value) for score in own] == [
+        (precision, pytest.approx(1000), pytest.approx(1000)) for precision in ("fp32", "fp64")
     ]
 
 
+def test_records_that_were_stored_without_end_to_end_samples_have_that_score_too():
+    (cpu,) = (setup[0] for setup in reference_scores() if setup[0].case.threads == 16)
+    assert (1000 / cpu.value, 1000 / cpu.rating("end_to_end_s").value) == pytest.approx((71, 14), rel=0.03)
+
+
+def test_the_end_to_end_score_counts_transfers_and_the_kernel_score_does_not():
+    cases = [dataclasses.replace(case, end_to_end_s=4 * case.end_to_end_s) for case in suite_rows()]
+    (found,) = finbench.score(saved("runs", *cases))
+    assert (found["score"], found["end_to_end_score"]) == pytest.approx((1000, 250))
+    assert (found["class"], found["portable"], found["energy_score"]) == ("default", False, None)
+    assert "fp32 end-to-end score: 250" in cli("score --from runs").words
+
+
 def test_a_score_is_the_geometric_mean_of_the_ratios():
-    slowdowns = dict(zip(suite.CASES, [2, 8, 0.5, *[4] * 10], strict=True))
+    slowdowns = dict(zip(SUITE.cases, [2, 8, 0.5, *[4] * 10], strict=True))
     (score,) = scores(*suite_rows(slowdowns.get))
     assert score.value == pytest.approx(1000 / statistics.geometric_mean(slowdowns.values()))
-    assert score.ratios["monte-carlo"].value == pytest.approx(1 / 8)
+    assert score.ratios()["monte-carlo"].value == pytest.approx(1 / 8)
     # One run on a quiet GPU is taken to drift by 1%, and all its cases together.
-    assert score.interval == pytest.approx((score.value / 1.0198, score.value * 1.0198), rel=1e-3)
+    assert (score.rating().low, score.rating().high) == pytest.approx(
+        (score.value / 1.0198, score.value * 1.0198), rel=1e-3
+    )
 
 
 @pytest.mark.parametrize(
@@ -124,15 +140,15 @@ def test_a_score_from_other_kernels_than_the_references_names_their_release():
             dataclasses.replace(
                 case,
                 finbench_version=version,
-                kernel_hash=kernel_hash or suite.reference_runs(case.benchmark, "fp32")[0].kernel_hash,
+                kernel_hash=kernel_hash or reference_runs(case.benchmark, "fp32")[0].kernel_hash,
             )
             for case in suite_rows()
         ]
         (setup,) = scores_of(named_rows(read_records([saved(label, *cases)])))
-        assert any(setup_title(setup) in line for line in score_lines([setup], 120) if line.startswith(">"))
+        assert any(setup_title(setup) in line for line in score_lines([setup], 120) if " > " in line)
         return setup_title(setup)
 
-    release = reference_release()
+    release = SUITE.reference.release
     assert name("same", "9.0.0") == "Big GPU, CUDA"
     assert name("later", "9.0.0", "abc") == "Big GPU, CUDA (kernels of finbench 9.0.0)"
     assert name("namesake", release, "abc") == f"Big GPU, CUDA (kernels of another build of finbench {release})"
@@ -152,10 +168,10 @@ def test_the_command_gives_the_ratios_and_the_standing():
     for part in (
         "fp32 score: 100,000 ±2.0%",
         "fp64 score: none. Not run: black-scholes.",
-        "fp32 > Big GPU, CUDA 100,000",
+        "end-to-end 100,000 ±2.0% 100,000 ±26% > Big GPU, CUDA",
     ):
         assert part in result.words
-    assert "H100 80GB HBM3, CUDA 1,000" in result.words
+    assert "1,000 ±1.1% 1,000 ±19% NVIDIA H100 80GB HBM3, CUDA" in result.words
 
     found = json.loads(cli("score --from runs --json").stdout)
     assert [[each[key] for key in ("suite", "device_name", "backend", "precision", "score")] for each in found] == [
@@ -172,6 +188,7 @@ def test_the_command_gives_the_ratios_and_the_standing():
         ("--from", 2, "finbench score --from"),
         ("--from runs --platform amd", 2, "--platform is for a new run"),
         ("--backend numpy --precision fp32", 3, "has no fp32"),
+        ("--class huge", 2, "default"),
         ("--device nothing", 3, "nothing"),
     ],
 )
@@ -185,5 +202,5 @@ def test_a_run_that_does_not_pass_is_saved_and_has_no_score():
     (found,) = json.loads(result.stdout)
     assert (result.returncode, found["score"], "Ended in an error" in found["reason"]) == (4, None, True)
     assert [(each["benchmark"], int(each["size"])) for each in saved_rows()] == [
-        (name, size) for name, (size, _) in suite.CASES.items()
+        (name, case.size) for name, case in SUITE.cases.items()
     ]

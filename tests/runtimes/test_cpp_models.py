@@ -17,7 +17,7 @@ from finbench.backends.features import offered_by
 from finbench.engine.trials import run_trial
 from finbench.hardware.device import STANDARD, Feature
 from finbench.isolation.child import call_once
-from finbench.records.suite import why_not_scored
+from finbench.records.suite import newest_suite
 from support import BENCHMARKS, ROOT, cli, edited, gpu, has_cuda_gpu, nvcc, saved_details, small, text_for, tool
 
 pytestmark = pytest.mark.toolchain
@@ -120,7 +120,7 @@ def test_rerun_never_runs_a_records_compiler():
 def test_flags_that_can_change_the_code_get_the_audit_and_no_score(flags, is_scored):
     (case,) = passed(finbench.run("black-scholes", **QUICK, compiler=f"{tool('g++')} {flags}"))
     at_full_size = dataclasses.replace(case, size=BENCHMARKS["black-scholes"].default_size)
-    assert (why_not_scored(at_full_size) is None, case.info.audit is None) == (is_scored, is_scored)
+    assert (newest_suite().why_not_scored(at_full_size) is None, case.info.audit is None) == (is_scored, is_scored)
 
 
 def test_an_edit_that_is_wrong_fails_and_one_that_does_not_compile_shows_its_own_line():

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from finbench.benchmarks import BUILT_IN, HESTON_CALIBRATION
 from finbench.records.reading import read_records
-from finbench.records.suite import CASES
+from finbench.records.suite import newest_suite
 from made_up import row, saved
 from support import ROOT
 
@@ -43,7 +43,7 @@ def test_publishing_measures_the_benchmarks_that_the_scores_record_lacks():
     Path("python").write_text(f'#!/bin/sh\n[ "$1" = -m ] && echo "$@" || exec "{sys.executable}" "$@"\n')
     Path("python").chmod(0o755)
     command = ["env", "PYTHON=./python", "bash", ROOT / "tools/publish.sh", "folder", "outside-gpu"]
-    names = " ".join(each.name for each in BUILT_IN if each.name not in CASES)
+    names = " ".join(each.name for each in BUILT_IN if each.name not in newest_suite().cases)
     assert subprocess.check_output(command, text=True).startswith(f"-m finbench run {names} --backend all")
 
 

@@ -16,8 +16,10 @@ from cuda.core.utils import StridedMemoryView
 from finbench.backends.context import GPU_STREAMS, Call, Context, Kernels
 from finbench.backends.cuda.compiler import compile_with_nvrtc
 from finbench.backends.cuda.probe import checked, toolchain
+from finbench.backends.cuda.routes import CopyingRoute, MappedRoute
 from finbench.backends.launcher import LaunchingContext
-from finbench.backends.program import Build, Pending, Span
+from finbench.backends.program import Build, Pending, Program, Span, untimed
+from finbench.backends.routes import Route
 from finbench.backends.source import text_hash
 from finbench.backends.text import TextContext
 from finbench.errors import DeviceError
@@ -48,8 +50,9 @@ class CudaBuffer:
 
 
 class CudaStream:
-    def __init__(self, stream: Any) -> None:
-        self.native, self._handle = stream, stream.handle
+    def __init__(self, stream: Any, is_timed: bool = True) -> None:
+        """Unless it `is_timed`, its spans record no events, and can be captured in a graph."""
+        self.native, self._handle, self._is_timed = stream, stream.handle, is_timed
 
     def upload(self, buffer: CudaBuffer, source: Array, offset: int = 0) -> None:
         checked(driver.cuMemcpyHtoDAsync(buffer.pointer + offset, source.ctypes.data, source.nbytes, self._handle))
@@ -63,10 +66,10 @@ class CudaStream:
     def _kernel_launch(self, kernels: Kernels, call: Call) -> Callable[[], object]:
         assert kernels.build.shape
         config = core.LaunchConfig(grid=call.groups, block=kernels.build.shape.work_group_size)
-        values = [each.pointer if isinstance(each, CudaBuffer) else each for each in call.arguments]
+        values = [getattr(each, "pointer", each) for each in call.arguments]
         return functools.partial(core.launch, self.native, config, kernels.kernel(call.kernel), *values)
 
-    def _graph(self, launches: Sequence[Callable[[], object]]) -> Callable[[], object]:
+    def graph(self, launches: Sequence[Callable[[], object]]) -> Callable[[], object]:
         """Capture launches as a CUDA graph. Replaying it is one call, and leaves the shortest gaps between kernels."""
         checked(driver.cuStreamBeginCapture(self._handle, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED))
         try:
@@ -85,9 +88,13 @@ class CudaStream:
 
     def prepare(self, kernels: Kernels, calls: Sequence[Call]) -> Span:
         launches = [self._kernel_launch(kernels, call) for call in calls]
-        return self.between_events(self._graph(launches) if len(launches) > 1 else launches[0])
+        if not self._is_timed:
+            return untimed(*launches)
+        return self.between_events(self.graph(launches) if len(launches) > 1 else launches[0])
 
     def between_events(self, queue: Callable[[], object]) -> Span:
+        if not self._is_timed:
+            return untimed(queue)
         timed = core.EventOptions(timing_enabled=True)
 
         def span() -> Pending:
@@ -109,6 +116,7 @@ class CudaStream:
 
 class CudaContext(TextContext, LaunchingContext):
     language = "cuda"
+    streams: Sequence[CudaStream]
 
     def __init__(self, device: Device) -> None:
         super().__init__(device)
@@ -152,6 +160,12 @@ class CudaContext(TextContext, LaunchingContext):
 
     def span_of(self, queue: Callable[[], object], stream: CudaStream) -> Span:
         return stream.between_events(queue)
+
+    def routes(self, program: Program) -> Sequence[Route]:
+        stream = CudaStream(self.streams[0].native, is_timed=False)
+        # A user's launcher may decide on the host what to queue, so it isn't captured.
+        graph = None if program.hands_over_stream else stream.graph
+        return [kind(self, stream, graph) for kind in (CopyingRoute, MappedRoute)]
 
     def can_borrow(self, array: Array) -> bool:
         """Pin the whole of the array's mapping in place of the last one, and say whether that worked."""

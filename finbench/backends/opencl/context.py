@@ -1,7 +1,7 @@
 """An open OpenCL device."""
 
 import contextlib
-import ctypes
+import copy
 import functools
 import math
 import os
@@ -17,10 +17,12 @@ from finbench.backends.context import GPU_STREAMS, Call, Context, Kernels
 from finbench.backends.launcher import LaunchingContext
 from finbench.backends.opencl import BACKEND
 from finbench.backends.opencl.binaries import build_program
+from finbench.backends.opencl.direct import DirectRoute, InPlaceRoute, bind_launches
 from finbench.backends.opencl.pocl_trial import with_own_builtins
 from finbench.backends.opencl.probe import find_handle
-from finbench.backends.opencl.queries import free_bytes_amd, loader_function
-from finbench.backends.program import Build, Pending, Span
+from finbench.backends.opencl.queries import free_bytes_amd
+from finbench.backends.program import Build, Pending, Program, Span, untimed
+from finbench.backends.routes import Route
 from finbench.backends.source import text_hash
 from finbench.backends.text import TextContext
 from finbench.errors import DeviceError, NoDeviceError
@@ -77,6 +79,9 @@ def _seconds_from(first: cl.Event, last: cl.Event) -> float:
 
 
 class OpenClStream:
+    # If it isn't, its spans ask for no events.
+    is_timed = True
+
     def __init__(self, context: cl.Context) -> None:
         self.queue = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
         # pyopencl waits for a transfer when its event is dropped, so they are kept until the end.
@@ -103,37 +108,17 @@ class OpenClStream:
             cl.enqueue_copy(self.queue, memory, memory, byte_count=count, dst_offset=filled)
             filled += count
 
-    def _queued_with_no_event(self, kernel: cl.Kernel, threads: int, group: int) -> bool:
-        """Try to queue a kernel without pyopencl, whose event for each costs NVIDIA's GPUs 3 µs between kernels."""
-        enqueue = loader_function("clEnqueueNDRangeKernel")
-        handles = (ctypes.c_void_p(each.int_ptr) for each in (self.queue, kernel))
-        sizes = (ctypes.byref(ctypes.c_size_t(size)) for size in (threads, group))
-        return bool(enqueue) and not enqueue(*handles, 1, None, *sizes, 0, None, None)
-
     def prepare(self, kernels: Kernels, calls: Sequence[Call]) -> Span:
-        assert kernels.build.shape
-        group = kernels.build.shape.work_group_size
-        bound = []
-        earlier: dict[str, list[object]] = {}
-        for name, groups, arguments in calls:
-            kernel = kernels.kernel(name)
-            if kernel.num_args != len(arguments):
-                raise DeviceError(f"{name} takes {kernel.num_args} arguments, and is given {len(arguments)}.")
-            # A kernel keeps its arguments, and setting one takes longer than many a step.
-            values: list[Any] = [each.memory if isinstance(each, OpenClBuffer) else each for each in arguments]
-            keys: list[object] = [each.tobytes() if isinstance(each, np.generic) else id(each) for each in values]
-            changes = [(n, values[n]) for n, key in enumerate(keys) if name not in earlier or key != earlier[name][n]]
-            earlier[name] = keys
-            bound.append((kernel, groups, changes))
+        *earlier, last = launches = bind_launches(self.queue, kernels, calls)
+        if not self.is_timed:
+            return untimed(*(launch.without_event for launch in launches))
 
         def span() -> Pending:
-            events = []
-            for number, (kernel, groups, changes) in enumerate(bound):
-                for position, value in changes:
-                    kernel.set_arg(position, value)
-                if number in (0, len(bound) - 1) or not self._queued_with_no_event(kernel, groups * group, group):
-                    events.append(cl.enqueue_nd_range_kernel(self.queue, kernel, (groups * group,), (group,)))
-            return functools.partial(_seconds_from, events[0], events[-1])
+            first = earlier[0].with_event() if earlier else None
+            for launch in earlier[1:]:
+                launch.without_event()
+            end = last.with_event()
+            return functools.partial(_seconds_from, first or end, end)
 
         return span
 
@@ -199,6 +184,12 @@ class OpenClContext(TextContext, LaunchingContext):
     def allocate(self, dtype: np.dtype[Any], shape: tuple[int, ...], margin: int = 0) -> OpenClBuffer:
         return OpenClBuffer(self.streams[0].queue, dtype, shape, margin, pinned=self.device.type == "gpu")
 
+    def routes(self, program: Program) -> Sequence[Route]:
+        stream = copy.copy(self.streams[0])
+        stream.is_timed = False
+        kinds = (DirectRoute, InPlaceRoute) if self.device.type == "cpu" else (DirectRoute,)
+        return [kind(self, stream, stream.queue) for kind in kinds]
+
     def export(self, buffer: OpenClBuffer) -> Any:
         """OpenCL's libraries take pyopencl's arrays, and none reads DLPack."""
         from pyopencl.array import Array as DeviceArray
@@ -210,6 +201,8 @@ class OpenClContext(TextContext, LaunchingContext):
 
     def span_of(self, queue: Callable[[], object], stream: OpenClStream) -> Span:
         """Not every driver gives a marker a time, so an idle kernel stands on each side of the work."""
+        if not stream.is_timed:
+            return untimed(queue)
         idle = self.compile_tool("timing", "spin", "fp32", Shape(1, 1))
         turns = np.uint32(0)
         mark = idle.kernel("spin")

@@ -76,6 +76,8 @@ def all_passed(outcomes: Sequence[Outcome], placements: Sequence[Placement], pro
     columns |= {name: max(outcome.columns[name] for outcome in outcomes) for name in (*_SLOWEST, *_WORST)}
     columns["checked"] = min(sum(outcome.columns["checked"] for outcome in outcomes), problem.size)
     columns["scratch_share"] = min(outcome.columns["scratch_share"] for outcome in outcomes)
+    if all(each.sustained for each in infos):
+        columns["sustained_s"] = max(outcome.columns["sustained_s"] for outcome in outcomes)
     slowest = [outcome.columns["end_to_end_s"] for outcome in outcomes].index(columns["end_to_end_s"])
     info = structs.replace(
         infos[0],

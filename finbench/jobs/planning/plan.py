@@ -134,7 +134,8 @@ def cases_for(request: Request, devices: Sequence[Device]) -> list[Case]:
         range(1, request.repeats + 1), request.workloads, devices, request.precisions, request.sizes
     ):
         precision = precision or _default_precision(benchmark, device)
-        size = size or (request.book.count if request.book else benchmark.default_size)
+        default_size = request.default_sizes.get(benchmark.name, benchmark.default_size)
+        size = size or (request.book.count if request.book else default_size)
         if size > benchmark.most_size:
             raise InputError(f"{benchmark.name} takes at most {benchmark.most_size:,} {benchmark.items}, not {size:,}.")
         problem = Problem(benchmark, precision, size, params, request.seed, request.book)

@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 MOST_CASES = 10_000
 MOST_LABEL_CHARACTERS = 1_000
+# How long `--energy` launches for, and the items in a request, unless the user says.
+_ENERGY_S, _REQUEST_ITEMS = 2.0, 1_000
 
 Item = TypeVar("Item")
 
@@ -63,8 +65,10 @@ class Request:
     repeats: int
     # The names of those to run. With none, each that a device's backend has is run.
     implementations: Sequence[str]
-    # About plugins that failed to load.
+    # About plugins that failed to load, and benchmarks that are left out.
     warnings: Sequence[str]
+    # By benchmark: a suite's size, in place of the benchmark's own default.
+    default_sizes: Mapping[str, int]
 
     @property
     def threads(self) -> int | None:
@@ -240,7 +244,24 @@ def _label(text: object) -> str:
 
 def _measuring(options: Options) -> Measuring:
     given = Measuring(**{each.name: getattr(options, each.name) for each in dataclasses.fields(Measuring)})
-    return dataclasses.replace(given, validate=choose(options.validate, ("auto", "full"), "validation mode"))
+    sustain = _ENERGY_S if options.energy else None
+    return dataclasses.replace(
+        given,
+        validate=choose(options.validate, ("auto", "full"), "validation mode"),
+        sustain=sustain if options.sustain is None else parse_seconds(options.sustain, "sustain"),
+    )
+
+
+def _taking_requests(benchmarks: Sequence[Benchmark], options: Options) -> tuple[list[Benchmark], list[str]]:
+    """The benchmarks that `--latency` can measure, and a warning if there are others."""
+    if options.mpi:
+        raise InputError("A request goes to one device, so --latency can't go with --mpi.")
+    able = [benchmark for benchmark in benchmarks if benchmark.inputs and benchmark.splittable]
+    others = ", ".join(benchmark.name for benchmark in benchmarks if benchmark not in able)
+    why = "--latency is for the benchmarks that take a book of items, such as black-scholes"
+    if not able:
+        raise InputError(f"{why}, and not for {others}.")
+    return able, [f"{why}. Left out: {others}."] if others else []
 
 
 def read_request(benchmarks: object, options: Options, from_python: bool = False) -> Request:
@@ -248,7 +269,9 @@ def read_request(benchmarks: object, options: Options, from_python: bool = False
     if not isinstance(options.params, Mapping | None):
         raise InputError(f"params must map names to values, as {{'steps': 100}} does, not {options.params!r}.")
     known = registry_with(options.plugins)
-    named = _benchmarks(benchmarks, known)
+    named, left_out = _benchmarks(benchmarks, known), list[str]()
+    if options.latency:
+        named, left_out = _taking_requests(named, options)
     backend, precision = options.backend, options.precision
     implementations = _implementations(options.implementation, named)
     workloads = _workloads(named, options.params or {})
@@ -265,7 +288,8 @@ def read_request(benchmarks: object, options: Options, from_python: bool = False
     read_build_options(options.compiler, named, "--compiler")
     check_compiler(options.compiler, (name for name in BACKENDS if any(each.may_use(name) for each in selectors)))
     precisions = read_precisions(precision)
-    sizes = _counts(options.size, "size", "size", MOST_SIZE)
+    is_request = options.latency and options.size is None and options.input is None
+    sizes = [_REQUEST_ITEMS] if is_request else _counts(options.size, "size", "size", MOST_SIZE)
 
     repeats = parse_count(options.repeat, "repeat", 1, MOST_CASES)
     cases = repeats * len(workloads) * len(precisions) * len(sizes) * (len(selectors) + len(optional) + len(ports))
@@ -292,7 +316,8 @@ def read_request(benchmarks: object, options: Options, from_python: bool = False
         label=_label(options.label),
         repeats=repeats,
         implementations=implementations,
-        warnings=known.warnings,
+        warnings=[*known.warnings, *left_out],
+        default_sizes={},
     )
     # Reading a file is slow, so it comes after every other check.
     if source:

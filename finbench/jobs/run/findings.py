@@ -6,7 +6,6 @@ from finbench.engine.executor import Executor
 from finbench.engine.validation import Verdict
 from finbench.jobs.case import Case, Outcome
 from finbench.jobs.run.input_hash import input_hash
-from finbench.jobs.run.rows import WORK_SHARE
 from finbench.records.info import CaseInfo, EstimateCheck, EstimateChecks, EstimateInfo
 from finbench.records.result import DEPARTURES
 
@@ -26,7 +25,6 @@ def untimed_outcome(case: Case, executor: Executor, verdict: Verdict) -> Outcome
         "error_ratio": verdict.error_ratio,
         "estimate": leading and leading.value,
         "standard_error": leading and leading.standard_error,
-        WORK_SHARE: 1.0 if verdict.failure else verdict.work_share,
     }
     checks = tuple(EstimateCheck(c.name, c.value, c.expected, c.tolerance) for c in verdict.checks.values())
     info = CaseInfo(
@@ -36,6 +34,7 @@ def untimed_outcome(case: Case, executor: Executor, verdict: Verdict) -> Outcome
         native_functions=tuple(feature.name for feature in build.features if feature.is_native),
         launch_shape=build.shape.values if build.shape else {},
         tuned=case.shape is not None,
+        work_share=1.0 if verdict.failure else verdict.work_share,
         own_draws=implementation.own_draws,
         own_grid=implementation.own_grid,
         certified=verdict.sample or None,

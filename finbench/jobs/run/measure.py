@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import statistics
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from msgspec import structs
@@ -16,8 +16,9 @@ from finbench.engine.communicator import ALONE, Communicator
 from finbench.engine.limits import limits_of
 from finbench.engine.measurements.compile_time import CompileTime
 from finbench.engine.measurements.end_to_end import EndToEnd
-from finbench.engine.measurements.energy import measure_energy
 from finbench.engine.measurements.kernel_time import KernelTime
+from finbench.engine.measurements.latency import Latency
+from finbench.engine.measurements.sustained import sustain
 from finbench.engine.validation import Verdict
 from finbench.errors import DeviceError, InputError
 from finbench.isolation.serve import ask_parent, report_progress
@@ -46,6 +47,8 @@ class _Attempt:
         stopwatch = self._executor.context.stopwatch
         # The fields of the record's CaseInfo that are learnt along the way.
         self._info: dict[str, Any] = {"timer": stopwatch.timer, "evicted_bytes": stopwatch.evicted_bytes, "chunks": 0}
+        # The columns of the measurements that were asked for.
+        self._columns: dict[str, float] = {}
 
     def _chunk_ranges(self) -> Iterable[tuple[int, int]]:
         """Each chunk's first item and count. Ranks sample together, so all take as many chunks as the neediest."""
@@ -59,9 +62,13 @@ class _Attempt:
         report_progress(stage, (first - self._first + share_of_chunk * count) / self._count)
 
     def _time(self, chunk: Chunk) -> None:
-        self._kernel_time.warm_up(chunk)
-        self._end_to_end.add(chunk, self._kernel_time.is_slow)
-        self._kernel_time.add(chunk)
+        kernel_time = self._kernel_time
+        kernel_time.warm_up(chunk)
+        if kernel_time.is_slow and not self._executor.context.copies_data:
+            self._end_to_end.add_with(kernel_time, chunk)
+        else:
+            self._end_to_end.add(chunk, kernel_time.share)
+            kernel_time.add(chunk)
         if chunk.launch.first == self._first:
             clocks = self._executor.context.sensors.clocks_mhz()
             self._info |= {"chunk_items": chunk.count, "slices": chunk.slice_count, "clocks_mhz": clocks}
@@ -71,30 +78,56 @@ class _Attempt:
         self._verdict += verdict
         return not self._verdict.failure
 
+    def _progress(self, stage: str, chunk: Chunk) -> Callable[[float], None]:
+        return lambda share: self._report(stage, chunk.launch.first, chunk.count, 0.5 + share / 2)
+
+    def _sustain(self, chunk: Chunk, seconds: float) -> None:
+        """The first chunk stands for the whole case."""
+        sensors, scale = self._executor.context.sensors, self._count / chunk.count
+        self._ranks.barrier()
+        launch_s = max(self._kernel_time.last_chunk_median_s, 1e-9)
+        measured, verdict = sustain(chunk, seconds, launch_s, self._progress("sustaining", chunk))
+        if not self._passes(verdict):
+            return
+        self._columns["sustained_s"] = scale * measured.launch_s
+        self._info |= {"sustained": measured.record(scale), "energy": (energy := measured.energy())}
+        if self._case.measuring.energy and not energy:
+            self._info["no_energy"] = sensors.why_no_energy() or sensors.why_no_reading()
+
+    def _time_requests(self, chunk: Chunk) -> None:
+        if chunk.count < self._count:
+            self._info["no_latency"] = f"A request is one launch, which here takes {chunk.count:,} items at most."
+            return
+        latency = Latency(self._progress("timing requests", chunk))
+        latency.measure(chunk, self._case.measuring.validate)
+        if self._passes(latency.verdict):
+            self._columns |= latency.columns
+            self._info["requests"] = latency.record
+
     def _measure_chunk(self, chunk: Chunk, writer: ItemFile | None) -> None:
         case, executor, first = self._case, self._executor, chunk.launch.first
         is_first, is_last = first == self._first, first + chunk.count == self._first + self._count
+        is_extended = is_first and (case.measuring.sustain or case.measuring.latency)
         self._info["chunks"] += 1
         self._scratch_share = min(self._scratch_share, memory.scratch_share(executor.implementation, chunk.launch))
         chunk.upload()
         if is_first and executor.program.hands_over_stream and not self._passes(stream_checks.on_stream(chunk)):
             return
-        self._report("timing", first, chunk.count, 0.2)
+        self._report("timing", first, chunk.count, 0.1)
         self._time(chunk)
-        self._report("validating", first, chunk.count, 0.6)
-        if executor.is_built_in and not case.problem.benchmark.splittable and not case.measuring.energy:
+        self._report("validating", first, chunk.count, 0.3 if is_extended else 0.6)
+        if executor.is_built_in and not case.problem.benchmark.splittable and not case.measuring.sustain:
             chunk.free_scratch()
         self._verdict = chunk.verify(self._verdict, is_last, self._ranks)
         if self._verdict.failure:
             return
         if writer:
-            self._report("writing", first, chunk.count, 0.8)
+            self._report("writing", first, chunk.count, 0.5 if is_extended else 0.8)
             writer.write({**chunk.inputs, **chunk.outputs})
-        if is_first and case.measuring.energy:
-            self._report("measuring energy", first, chunk.count, 0.9)
-            sensors, energy = executor.context.sensors, measure_energy(chunk)
-            why_none = None if energy else sensors.why_no_energy() or sensors.why_no_reading()
-            self._info |= {"energy": energy, "no_energy": why_none}
+        if is_first and case.measuring.sustain:
+            self._sustain(chunk, float(case.measuring.sustain))
+        if is_first and case.measuring.latency and not self._verdict.failure:
+            self._time_requests(chunk)
 
     def run(self, writer: ItemFile | None) -> Outcome:
         with contextlib.ExitStack() as loaded:
@@ -141,6 +174,7 @@ class _Attempt:
         )
         joules_per_item = info.energy.launch_j / info.chunk_items if info.energy else None
         columns |= {"compile_s": self._compile_s, "energy_j_per_item": joules_per_item, **self._end_to_end.medians_s}
+        columns |= self._columns
         return dataclasses.replace(outcome, columns=columns, samples_s=tuple(kernel_time.samples_s), info=info)
 
 
@@ -159,8 +193,10 @@ def _timed_on_new_inputs(outcome: Outcome, times: AuditTimes) -> Outcome:
     samples = tuple(scale * seconds for seconds in times.new_s[: audit.ROUNDS_TO_REPEAT])
     # No round trip can be shorter than its kernels.
     trips = tuple(max(trip_s, statistics.median(samples)) for trip_s in outcome.info.end_to_end_samples_s)
-    columns = {**outcome.columns, "end_to_end_s": statistics.median(trips)}
-    info = structs.replace(outcome.info, end_to_end_samples_s=trips)
+    # The further measurements were made on inputs that the code had seen.
+    kept = {name: value for name, value in outcome.columns.items() if not name.startswith(("sustained", "latency"))}
+    columns = kept | {"end_to_end_s": statistics.median(trips)}
+    info = structs.replace(outcome.info, end_to_end_samples_s=trips, sustained=None, requests=None)
     return dataclasses.replace(outcome, samples_s=samples, columns=columns, info=info)
 
 

@@ -17,15 +17,12 @@ from finbench.records.statistics import TARGET_NOISE, summarise
 from finbench.spec.parameters import Params, format_value
 from finbench.version import VERSION
 
-# An outcome gives the share of the nominal work that was done under this name. The row has it only within its rates.
-WORK_SHARE = "work_share"
-
 
 def _as_text(params: Params) -> dict[str, str]:
     return {name: format_value(params[name]) for name in sorted(params)}
 
 
-def _timing_columns(case: Case, outcome: Outcome, info: CaseInfo, work_share: float) -> dict[str, Any]:
+def _timing_columns(case: Case, outcome: Outcome, info: CaseInfo) -> dict[str, Any]:
     problem, benchmark = case.problem, case.problem.benchmark
     summary = summarise(outcome.samples_s)
     bandwidth = problem.size * problem.bytes_per_item / summary.median
@@ -37,7 +34,7 @@ def _timing_columns(case: Case, outcome: Outcome, info: CaseInfo, work_share: fl
         "kernel_ci_high_s": summary.high,
         "kernel_min_s": min(outcome.samples_s),
         "noise": summary.noise,
-        "throughput": problem.size * benchmark.work_per_item(problem.params) * work_share / summary.median,
+        "throughput": problem.size * benchmark.work_per_item(problem.params) * info.work_share / summary.median,
         "throughput_unit": f"{benchmark.work_unit or benchmark.items}/s",
         "bandwidth_bytes_s": bandwidth,
         "share_of_limit": bandwidth / copy if copy and benchmark.memory_bound else None,
@@ -53,10 +50,10 @@ def _operation_counts(case: Case, work_share: float) -> tuple[float | None, floa
     return float(flops), float(problem.bytes_per_item + problem.benchmark.scratch_bytes_per_item(problem)) or None
 
 
-def _described(info: CaseInfo, case: Case, work_share: float) -> CaseInfo:
+def _described(info: CaseInfo, case: Case) -> CaseInfo:
     """`info` with what was known before the case ran: what was asked for, and the benchmark's description."""
     problem, benchmark = case.problem, case.problem.benchmark
-    flops, moved = _operation_counts(case, work_share)
+    flops, moved = _operation_counts(case, info.work_share)
     if info.compiler_settings is None and case.build_options:
         # Code that didn't compile reports no settings, and these options may be why it didn't.
         info = msgspec.structs.replace(info, compiler_settings=tuple(option_settings(case.build_options)))
@@ -84,10 +81,11 @@ def _described(info: CaseInfo, case: Case, work_share: float) -> CaseInfo:
 
 def make_row(run_id: str, label: str, case: Case, outcome: Outcome) -> CaseResult:
     problem, device = case.problem, case.device
-    columns = dict(outcome.columns)
-    work_share = columns.pop(WORK_SHARE, 1.0)
-    info = _described(outcome.info, case, work_share)
-    timing = _timing_columns(case, outcome, info, work_share) if outcome.samples_s else {}
+    columns, info = dict(outcome.columns), _described(outcome.info, case)
+    timing = _timing_columns(case, outcome, info) if outcome.samples_s else {}
+    if info.end_to_end_samples_s:
+        trips = summarise(info.end_to_end_samples_s)
+        info = msgspec.structs.replace(info, end_to_end_interval_s=(trips.low, trips.high))
     if outcome.status == "error":
         columns.setdefault("kernel_hash", source_hash(problem, case.implementation, device))
     return CaseResult(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from finbench.records.comparison import grouped
 from finbench.records.result import settings_beyond, shared_settings
 from finbench.reporting.drawing import Picture, render, styled
-from finbench.reporting.figures import convergence, devices, suite, sweeps
+from finbench.reporting.figures import convergence, devices, service, suite, sweeps
 from finbench.reporting.figures.styles import Drawn, SeriesStyles, shown_of
 from finbench.reporting.study import Point, Study
 from finbench.reporting.study_tables import workload_title
@@ -21,6 +21,8 @@ KINDS: dict[str, Callable[[str, Sequence[Point], SeriesStyles], Iterator[Drawn]]
     "end-to-end": devices.end_to_end,
     "accuracy": devices.accuracy,
     "throughput": sweeps.throughput,
+    "latency": service.latency,
+    "sustained": service.sustained,
     "threads": sweeps.threads,
     "scaling": sweeps.scaling,
     "convergence": convergence.convergence,
