@@ -50,7 +50,10 @@ def test_every_field_of_a_stored_record_is_loaded(path):
     assert leaves(stored["machine_info"]).items() <= leaves(as_json(record.machine)).items()
     for entry, case in zip(stored["benchmarks"] + stored["untimed"], record.cases, strict=True):
         loaded = {name: getattr(case, name) for name in COLUMNS} | case.details
-        loaded["default_params"] = ";".join(assignments(case.info.default_params))
+        if case.schema_version == 1:
+            loaded["default_params"] = ";".join(assignments(case.info.default_params))
+        else:
+            loaded["params"] = case.settings
         assert leaves(entry["extra_info"]).items() <= leaves(loaded).items()
         assert list(case.samples_s) == entry["stats"]["data"]
 

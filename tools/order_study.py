@@ -22,7 +22,10 @@ def times(device: str, names: list[str]) -> dict[str, float]:
 
 def main() -> None:
     device, names = sys.argv[1], [benchmark.name for benchmark in BUILT_IN]
-    alone = {name: times(device, [name])[name] for name in names}
+    alone = {}
+    for name in names:
+        alone[name] = times(device, [name])[name]
+        print(name, seconds(alone[name]), file=sys.stderr, flush=True)
     orders = [times(device, random.Random(seed).sample(names, len(names))) for seed in range(int(sys.argv[2]))]
     rows = [[name, seconds(own), *(f"{each[name] / own - 1:+.1%}" for each in orders)] for name, own in alone.items()]
     print(*aligned([["benchmark", "alone", *(f"order {n + 1}" for n in range(len(orders)))], *rows], 120), sep="\n")

@@ -220,7 +220,7 @@ AUTOCALLABLE = Benchmark(
     scratch_bytes_per_item=lambda problem: problem.real().itemsize * (int(problem.params["assets"]) + _FURTHER_STATES),
     implementations=text_and_numba(
         "autocallable",
-        gpu_shape=Shape(work_group_size=256, items_per_thread=2),
+        gpu_shape=Shape(work_group_size=256, items_per_thread=4),
         cpu_shape=Shape(work_group_size=1, items_per_thread=16, vector_width=CPU_VECTOR_WIDTH),
         steps=_steps,
         scratch=_scratch,

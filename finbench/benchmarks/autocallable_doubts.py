@@ -1,7 +1,6 @@
 """Signs that the autocallable's scheme is too coarse for its surface, so that its price would be another model's.
 
-Each limit is from comparing the scheme with far finer steps on Dupire's formula, on the same Brownian paths.
-docs/workloads/autocallable.md gives the findings.
+The limits are empirical. tools/autocallable_study.py measures the errors on each side of them.
 """
 
 import math

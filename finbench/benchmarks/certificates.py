@@ -30,8 +30,8 @@ BLOCK_PATHS = 4096
 # and as many other scenarios as take the second, or as many blocks as take the first.
 _LONGEST_SCENARIO_S, _CERTIFYING_S = 10.0, 20.0
 _FEWEST_BLOCKS = 8
-# Any more threads of the reference would only wait for the GIL, so a long check uses processes instead.
-_USEFUL_THREADS, _LONG_CHECK_S = 2, 3.0
+# Threads would only wait for the interpreter's lock, so the reference gets a process for each so much of its work.
+_PROCESS_S = 0.6
 # What the reference holds for each path and date of a block, and the most for all the blocks that it walks at once.
 _STATE_BYTES, _MOST_BYTES = 64, 4 * 2**30
 
@@ -136,9 +136,9 @@ class Certifier:
         from finbench.isolation.pool import Calculators
 
         problem, limits = self.problem, np.finfo(self.problem.real)
-        threads = _threads(problem.size, self.fits.shape[1], min(self.threads, len(blocks)))
-        is_long = sum(self.cost_s(paths.stop - paths.start) for _, paths in blocks) > _LONG_CHECK_S
-        calculators = Calculators(threads if is_long and threads > _USEFUL_THREADS else 0)
+        wanted = int(sum(self.cost_s(paths.stop - paths.start) for _, paths in blocks) / _PROCESS_S)
+        threads = _threads(problem.size, self.fits.shape[1], min(self.threads, len(blocks), wanted))
+        calculators = Calculators(threads if threads > 1 else 0)
         models = {scenario: self.model_of(scenario) for scenario in {block.scenario for block in blocks}}
 
         def walk(block: _Block) -> Walk:

@@ -56,6 +56,10 @@ FUNCTION uint32 own_column(uint32 j) { return thread_index() / THREADS_DOWN * LO
 FUNCTION uint32 column_packet(uint32 n) { return thread_index() / THREADS_DOWN * (LOADED_COLUMNS / PACKET) + n; }
 #endif
 
+#if WORK_GROUP_SIZE > 1 && LOADED_COLUMNS < PACKET
+#error SUMS is too small for a thread to load whole packets.
+#endif
+
 #define OWN_COLUMNS (SUMS / OWN_ROWS)
 typedef struct { real at[OWN_ROWS][OWN_COLUMNS]; } Sums;
 

@@ -5,6 +5,7 @@ import pytest
 
 from finbench.backends import open_device
 from finbench.engine import overlap
+from finbench.engine.measurements.end_to_end import EndToEnd
 from finbench.isolation import pool
 from finbench.jobs.case import Case
 from finbench.jobs.run.measure import measure
@@ -25,7 +26,7 @@ def streams(text_device, monkeypatch):
 
 @pytest.mark.parametrize(
     "case",
-    [problem("black-scholes", size=30_011), problem("monte-carlo", size=3001), problem("binomial", size=101, steps=9)],
+    [problem("black-scholes", size=30_011), problem("greeks", size=30_011), problem("binomial", size=101, steps=9)],
     ids=lambda case: case.benchmark.name,
 )
 def test_an_overlapped_trip_gives_one_launchs_outputs(text_device, streams, case, monkeypatch):
@@ -35,6 +36,15 @@ def test_an_overlapped_trip_gives_one_launchs_outputs(text_device, streams, case
         assert chunk.slice_count > len(streams)
         monkeypatch.setattr(overlap, "MOST_SLICES", 1)
         np.testing.assert_equal(dict(chunk.outputs), launch(text_device, case, start=5)[1])
+
+
+def test_a_simulations_trip_downloads_only_what_its_estimates_need(text_device, streams, monkeypatch):
+    sizes, download = [], streams[0].download
+    monkeypatch.setattr(streams[0], "download", lambda *given: sizes.append(given[1].nbytes) or download(*given))
+    with Case(problem("monte-carlo", size=30_011, steps=4), text_device).executor().load(0, 30_011) as chunk:
+        EndToEnd().add(chunk, 1)
+        assert (chunk.slice_count, 0 < max(sizes) < 30_011) == (1, True)
+        assert chunk.verify().checked == 30_011
 
 
 def test_a_stream_that_loses_its_downloads_fails_the_case(text_device, streams, monkeypatch):

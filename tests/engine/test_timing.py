@@ -1,5 +1,5 @@
 import time
-from itertools import count
+from itertools import count, cycle
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,7 +12,10 @@ from finbench.backends.stopwatch import EventStopwatch
 from finbench.engine import sampling
 from finbench.engine.measurements.end_to_end import EndToEnd
 from finbench.engine.measurements.kernel_time import KernelTime
-from finbench.jobs.case import Case
+from finbench.jobs.case import Case, Outcome
+from finbench.jobs.run.measure import measure
+from finbench.jobs.run.rows import make_row
+from finbench.records.info import CaseInfo
 from support import gpu, problem
 
 
@@ -46,8 +49,29 @@ def test_an_end_to_end_sample_is_the_sum_of_each_chunks_trip(monkeypatch):
     monkeypatch.setattr("finbench.engine.measurements.end_to_end.time", SimpleNamespace(perf_counter=count().__next__))
     for first in (0, 500):
         with executor.load(first, 500) as chunk:
-            end_to_end.add(chunk, is_slow=False)
-    assert end_to_end.samples_s == {"upload_s": [2] * 5, "download_s": [2] * 5, "end_to_end_s": [8] * 5}
+            end_to_end.add(chunk, share=0.5)
+    assert end_to_end.samples_s == {"upload_s": [2] * 6, "download_s": [2] * 6, "end_to_end_s": [8] * 6}
+
+
+def test_noisy_trips_are_sampled_for_longer_and_the_row_has_their_interval(monkeypatch):
+    monkeypatch.setenv("FINBENCH_SAMPLING_SECONDS", "0.4")
+    times = cycle([1.0, 1.3, 0.8, 0.9])
+    monkeypatch.setattr(EndToEnd, "_timed", lambda _, chunk, *stages: [stage() or next(times) for stage in stages])
+    case = Case(problem("black-scholes", "fp64", 10), finbench.devices()[-1])
+    with case.executor().load(0, 10) as chunk:
+        (end_to_end := EndToEnd()).add(chunk, 1)
+    samples = end_to_end.samples_s["end_to_end_s"]
+    assert len(samples) > 6
+    made = make_row("run", "", case, Outcome("passed", info=CaseInfo(end_to_end_samples_s=tuple(samples))))
+    low, high = made.info.end_to_end_interval_s
+    assert 2.69 < low <= high < 3.21
+
+
+def test_a_slow_case_on_the_host_takes_both_times_from_the_same_launches(monkeypatch):
+    monkeypatch.setattr(sampling, "is_slow", lambda *_: True)
+    outcome = measure(Case(problem("black-scholes", "fp64"), finbench.devices()[-1]))
+    pairs = list(zip(outcome.samples_s, outcome.info.end_to_end_samples_s, strict=True))
+    assert (len(pairs) >= 6, all(kernel_s < trip_s for kernel_s, trip_s in pairs)) == (True, True)
 
 
 def test_a_gpu_is_timed_by_events_after_an_eviction(text_device):

@@ -46,7 +46,7 @@ def test_the_stored_ranges_hold_the_kernels_answers_and_not_slightly_other_ones(
         assert np.where(np.isnan(values), np.isnan(low) | (low == -np.inf), (low <= values) & (values <= high)).all()
         assert np.isinf(low).mean() < 0.1
     first = case.outputs[0].name
-    assert (outputs[first] * 1.01 + 0.01 > answers.outputs[first][..., 1]).mean() > 0.8
+    assert (outputs[first] + 0.01 * (abs(outputs[first]) + 1) > answers.outputs[first][..., 1]).mean() > 0.8
 
 
 def test_an_option_that_may_be_exercised_or_held_gets_a_range_that_spans_both():

@@ -210,7 +210,7 @@ def test_the_base_cases_policy_fails_in_a_bumped_scenario_even_if_it_is_reported
 
 
 def test_the_certificate_is_the_same_from_several_processes(monkeypatch):
-    monkeypatch.setattr(certificates, "_LONG_CHECK_S", 0)
+    monkeypatch.setattr(certificates, "_PROCESS_S", 1e-9)
     own = case(size=9000, steps=3, assets=2, greeks="none")
     outputs = own.benchmark.reference(own, np.arange(9000), {})
     alone, shared = (heston_greeks._certify(own, {}, outputs, True, threads) for threads in (1, 3))

@@ -34,8 +34,8 @@ def test_the_report_opens_with_the_answer_and_then_has_a_section_for_each_benchm
     summary, portability, *others = sections(study_of(*suite_rows(lambda _: 2), row(device=GPU_CL, size=5_000_000)))
     machines, scores, overview = summary.tables
     assert (machines.rows[0][0], [picture.name for picture in summary.pictures]) == ("Big GPU", ["suite"])
-    assert scores.rows[0][:3] == ["Big GPU, CUDA", "500 ±2.0%", ""]
-    assert scores.rows[1][3] == "fp32: Not run: all but black-scholes."
+    assert scores.rows[0][:5] == ["Big GPU, CUDA", "500 ±2.0%", "", "500 ±26%", ""]
+    assert scores.rows[1][5] == "fp32: Not run: all but black-scholes."
     assert overview.header[3:] == ["Big GPU, CUDA", "Big GPU, OpenCL"]
     assert (len(overview.rows), overview.rows[0][4], overview.rows[1][4]) == (13, "1.00 ms", "")
     assert (portability.name, [section.name for section in others]) == (
