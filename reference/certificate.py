@@ -20,8 +20,9 @@ from .regression import Reals, basis
 class Rounding:
     """The other program's arithmetic."""
 
-    # The most that rounding moves one of its sums over the paths, relative to the sum of the terms' sizes.
-    in_sums: float
+    # The most that rounding moves one of its sums over the paths, relative to the sum of the terms' sizes. It may be a
+    # column, with a row for each regression.
+    in_sums: float | Reals
     # The share of a column's sum of squares under which it drops the column.
     dependent: float
 

@@ -106,8 +106,9 @@ def verdict_of(device, problem, mode="full"):
 
 
 def check_by_blocks(monkeypatch, paths=512):
-    """Have small problems with early exercise checked as large ones are: on 8 blocks, and by the device's sums."""
+    """Have small problems with early exercise checked as large ones are: on a few blocks, and by the device's sums."""
     monkeypatch.setattr(certificates, "_LONGEST_SCENARIO_S", 0)
+    monkeypatch.setattr(certificates, "_LONGEST_BASE_CASE_S", 0)
     monkeypatch.setattr(certificates, "BLOCK_PATHS", paths)
     monkeypatch.setattr(references, "OUTSIDE_BUDGET_S", 1e-9)
 

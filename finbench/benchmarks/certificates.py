@@ -7,6 +7,7 @@ device's own sums over every block vouch for the rest. So the cost doesn't grow 
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import hashlib
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -29,7 +30,9 @@ BLOCK_PATHS = 4096
 # In seconds of one core. A scenario that takes longer than the first is checked by blocks. `auto` checks the base case
 # and as many other scenarios as take the second, or as many blocks as take the first.
 _LONGEST_SCENARIO_S, _CERTIFYING_S = 10.0, 20.0
-_FEWEST_BLOCKS = 8
+# A base case among other scenarios gives the price, so even then it is walked whole if it takes no longer than this.
+_LONGEST_BASE_CASE_S = 60.0
+_FEWEST_DRAWN = 8
 # Threads would only wait for the interpreter's lock, so the reference gets a process for each so much of its work.
 _PROCESS_S = 0.6
 # What the reference holds for each path and date of a block, and the most for all the blocks that it walks at once.
@@ -65,7 +68,7 @@ def needs_evidence(scenario_s: float) -> bool:
 
 
 def evidence(block_sums: Array, block_paths: int) -> Columns:
-    """The device's sums by scenario, regression, sum and block, under the names that `certified` looks for."""
+    """The device's sums by scenario, regression, sum and block, under the names that `Certifier` looks for."""
     return {"block_sums": block_sums, "block_paths": np.array(block_paths)}
 
 
@@ -87,6 +90,19 @@ def _rounding(problem: Problem, paths: int) -> Rounding:
     from finbench.reference.certificate import Rounding
 
     return Rounding((64 + paths / 512) * float(np.finfo(problem.real).eps), DEPENDENT[problem.precision])
+
+
+def _rounding_of(problem: Problem, block_sums: Array) -> Rounding:
+    """For each regression on all the paths, given its sums by block.
+
+    Terms that differ by more than the total's last place round independently, so their errors add up as a square root.
+    """
+    worst, in_a_row, epsilon = _rounding(problem, problem.size), problem.size / 512, float(np.finfo(problem.real).eps)
+    # The first sum is a count, and the last block may be short.
+    terms = block_sums[:, 1:, : max(block_sums.shape[-1] - 1, 1)]
+    are_varied = (terms.std(axis=-1) > 2 * in_a_row * epsilon * np.abs(terms).mean(axis=-1)).all(axis=1, keepdims=True)
+    likely = (64 + min(in_a_row, 2 * math.sqrt(in_a_row))) * epsilon
+    return dataclasses.replace(worst, in_sums=np.where(are_varied, likely, worst.in_sums))
 
 
 def _walk(model: Model, paths: slice, fits: Array, epsilon: float) -> Walk:
@@ -176,17 +192,37 @@ class Certifier:
         checks = [self._misfit(k, misfits(total, self._coefficients(k), rounding)) for k, total in totals.items()]
         return [checks], f"{len(scenarios)} of {count} scenarios" if len(scenarios) < count else ""
 
+    def _blocks_to_walk(self, sums: Array, length: int) -> list[tuple[int, int]]:
+        """As scenario and block: those most likely to be wrong, and others that no kernel can predict."""
+        size, count, each = self.problem.size, len(self.fits), sums.shape[-1]
+        starts = np.arange(0, size, length)
+        means = np.add.reduceat(self._expected, starts) / np.diff(starts, append=size)[:, np.newaxis]
+        # The last block has the padding. A fault in a few blocks, or in one scenario, tends to give extreme means.
+        block, scenario = np.unravel_index(np.abs(means - means[:, :1]).argmax(), means.shape)
+        chosen = {
+            (0, each - 1),
+            (0, int(means[:, 0].argmin())),
+            (0, int(means[:, 0].argmax())),
+            (int(scenario), int(block)),
+        }
+        drawn = max(_FEWEST_DRAWN, math.ceil(_LONGEST_SCENARIO_S / self.cost_s(length)))
+        of_others = min(drawn // 2, (count - 1) * each)
+        of_base = each if count > 1 and self.cost_s(size) <= _LONGEST_BASE_CASE_S else min(drawn - of_others, each)
+        generator = _unpredictable(self.payoffs, sums)
+        numbers = [
+            *generator.permutation(each)[:of_base],
+            *(each + generator.permutation((count - 1) * each)[:of_others]),
+        ]
+        return sorted(chosen | {divmod(int(number), each) for number in numbers})
+
     def _by_blocks(self, sums: Array, length: int) -> tuple[list[list[Check]], str]:
         from finbench.reference.certificate import errors_in_sums, misfits_to_sums
 
         size, count, each = self.problem.size, len(self.fits), sums.shape[-1]
-        wanted = min(max(_FEWEST_BLOCKS, math.ceil(_LONGEST_SCENARIO_S / self.cost_s(length))), count * each)
-        # The base case's last block is always among them, since it has the padding.
-        drawn = _unpredictable(self.payoffs, sums).choice(count * each - 1, wanted - 1, replace=False)
-        places = [divmod(n, each) for n in sorted([each - 1, *(drawn + (drawn >= each - 1)).tolist()])]
+        places = self._blocks_to_walk(sums, length)
         blocks = [_Block(k, slice(n * length, min((n + 1) * length, size))) for k, n in places]
         strikes = [self.model_of(k).strikes[:-1] for k in range(count)]
-        in_block, in_all = _rounding(self.problem, length), _rounding(self.problem, size)
+        in_block = _rounding(self.problem, length)
         of_sums = [
             self._worst_date(
                 f"error in the sums for least squares from path {n * length:,}{self._where(k)}",
@@ -195,15 +231,18 @@ class Certifier:
             for (k, n), tally in zip(places, self._tallies(blocks), strict=True)
         ]
         of_fits = [
-            self._misfit(k, misfits_to_sums(sums[k], strikes[k], self._coefficients(k), in_all)) for k in range(count)
+            self._misfit(
+                k, misfits_to_sums(sums[k], strikes[k], self._coefficients(k), _rounding_of(self.problem, sums[k]))
+            )
+            for k in range(count)
         ]
-        return [of_fits, of_sums], f"{wanted:,} of {count * each:,} blocks of {length:,} paths"
+        return [of_fits, of_sums], f"{len(places):,} of {count * each:,} blocks of {length:,} paths"
 
     def certificate(self, outputs: Columns, in_full: bool) -> Certificate:
         """It has `payoff` by path and scenario. Code that leaves no evidence among `outputs` has scenarios checked."""
         sums = None if in_full else outputs.get("block_sums")
         with np.errstate(all="ignore"):
-            if sums is None or np.isnan(sums.sum()):
+            if sums is None or np.isnan(sums.flat[:1]).any():
                 kinds, note = self._by_scenarios(in_full)
             else:
                 kinds, note = self._by_blocks(sums, int(outputs["block_paths"]))

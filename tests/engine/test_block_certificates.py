@@ -42,8 +42,8 @@ def worst_check(own, outputs):
 )
 def test_right_kernels_pass(device, name, size, params):
     verdict = verdict_of(device, problem(name, "fp64", size, **params), "auto")
-    assert (verdict.failure, verdict.sample.startswith("8 of ")) == (None, True)
-    assert verdict.checked < size / 1.5
+    assert (verdict.failure, "blocks of" in verdict.sample) == (None, True)
+    assert verdict.checked < size
 
 
 def test_the_paths_that_are_walked_do_not_grow_with_the_problem(device, monkeypatch):
@@ -56,7 +56,7 @@ def test_the_paths_that_are_walked_do_not_grow_with_the_problem(device, monkeypa
         assert walked.count(max(walked)) == 1
         assert max(walked).stop == size
         walked.clear()
-    assert totals[0] == totals[1]
+    assert totals[1] < 1.4 * totals[0] < 2**16
 
 
 def test_validate_full_and_code_without_evidence_have_every_path_walked(device):
@@ -93,3 +93,31 @@ def test_a_wrong_fit_is_found_in_any_scenario_though_few_are_walked(device):
     outputs["fits"][77, 3, 4] *= 1 + 1e-8
     check = worst_check(own, outputs)
     assert ("in scenario 77 on date 4" in check.name, check.error_ratio > 1) == (True, True)
+
+
+@pytest.mark.parametrize(("scenario", "paths"), [(0, slice(512, 1024)), (0, slice(0, 1500)), (77, slice(None))])
+def test_wrong_payoffs_in_some_blocks_or_in_one_scenario_are_found(device, scenario, paths):
+    own = problem(HESTON, "fp64", 8000, steps=3)
+    outputs = answers(device, own)
+    outputs["payoff"][paths, scenario] *= 2
+    found = own.benchmark.certify(own, {}, outputs, False, 1)
+    assert (np.abs(found.expected["payoff"] - outputs["payoff"]) > found.tolerances["payoff"]).any()
+
+
+def test_an_affordable_base_case_is_walked_whole(device, monkeypatch):
+    monkeypatch.setattr(certificates, "_LONGEST_BASE_CASE_S", 60)
+    own = problem(HESTON, "fp64", 8000, steps=3)
+    found = own.benchmark.certify(own, {}, answers(device, own), False, 1)
+    assert (found.tolerances["payoff"][:, 0].all(), found.share < 0.1) == (True, True)
+
+
+@pytest.mark.parametrize("volatility", [0.2, 1e-4, 0])
+def test_millions_of_paths_in_fp32_pass_and_a_fit_from_half_of_them_does_not(device, volatility):
+    own = problem(LSM, "fp32", 4_000_000, steps=3, volatility=volatility)
+    outputs = answers(device, own)
+    fit, *others = own.benchmark.certify(own, {}, outputs, False, 1).checks
+    assert (fit.error_ratio < 0.5, max(check.error_ratio for check in others) <= 1) == (True, True)
+    if volatility == 0.2:
+        outputs["fits"][1] = answers(device, replace(own, size=2_000_000))["fits"][1]
+        misfit = own.benchmark.certify(own, {}, outputs, False, 1).checks[0]
+        assert ("distance from least squares" in misfit.name, misfit.error_ratio > 1) == (True, True)
