@@ -143,7 +143,12 @@ def output_checks(problem: Problem, column: Column, outputs: Array, population: 
     """Check finite outputs' mean, variance, distribution and repeats. The worst of an item's values stands for all."""
     by_value = list(zip(column.headers(problem), _by_value(outputs[:_MOST_ITEMS]), *population, strict=True))
     # The mean is of every item, since the last ones may be the wrong ones.
-    everything = outputs.reshape(len(outputs), -1).T
+    everything = list(outputs.reshape(len(outputs), -1).T)
+    if by_value[1:]:
+        # Each value may be right by itself, and their dependence wrong. Their sum shows that.
+        everything.append(outputs.reshape(len(outputs), -1).sum(axis=1, dtype=np.float64))
+        values, slack = (each.sum(axis=0) for each in population)
+        by_value.append((f"total {column.name}", everything[-1][:_MOST_ITEMS], values, slack))
     yield _worst(
         [
             _means(f"mean {name}", all_own.astype(np.float64), reference, slack)

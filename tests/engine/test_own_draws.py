@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from finbench.engine import memory
-from finbench.engine.distribution import Population, estimate_checks, fingerprint, shared_draws
+from finbench.engine.distribution import Population, estimate_checks, fingerprint, output_checks, shared_draws
 from finbench.engine.estimates import Moments
 from finbench.errors import InputError
 from finbench.jobs.run.single import run_single
@@ -107,3 +107,12 @@ def test_an_estimate_without_items_is_held_in_value_and_in_standard_error(mean, 
     moments = Moments(np.array([10_000]), np.array([mean]), np.array([9_999 * deviation**2]))
     checks = estimate_checks(["price"], moments, Population(values, np.zeros_like(values)))
     assert all(check.error_ratio <= 1 for check in checks) == passes
+
+
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_values_that_are_each_right_fail_if_their_dependence_is_wrong(is_shuffled):
+    own, generator = problem("value-at-risk", factors=4, desks=3), np.random.default_rng(0)
+    reference, found = (generator.standard_normal(20_000) + generator.standard_normal((3, 20_000)) for _ in range(2))
+    found = generator.permuted(found, axis=1) if is_shuffled else found
+    checks = output_checks(own, own.outputs[0], found.T, Population(reference, 0 * reference))
+    assert any(check.error_ratio > 1 and "total loss" in check.name for check in checks) == is_shuffled
