@@ -6,10 +6,11 @@ from pathlib import Path
 if (Path(__file__).parent.parent / "kernels" / "dialect").is_dir():
     __path__.append(str(Path(__file__).parent.parent))
 
-from finbench.api import compare, devices, export, price, run, score
+from finbench.api import compare, devices, export, history, price, run, score
 from finbench.errors import DeviceError, FinbenchError, InputError, NoDeviceError, ReadingWarning, ValidationError
 from finbench.hardware.device import Device
 from finbench.records.comparison import Comparison
+from finbench.records.history import History
 from finbench.records.prices import Prices
 from finbench.records.result import CaseResult, Run
 from finbench.version import VERSION
@@ -21,6 +22,7 @@ __all__ = [
     "Device",
     "DeviceError",
     "FinbenchError",
+    "History",
     "InputError",
     "NoDeviceError",
     "Prices",
@@ -30,6 +32,7 @@ __all__ = [
     "compare",
     "devices",
     "export",
+    "history",
     "price",
     "run",
     "score",

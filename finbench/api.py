@@ -11,11 +11,12 @@ from finbench.hardware.device import Device
 from finbench.jobs.options import ALL, FOR_A_SCORE, Count, Names, Options, PathName
 from finbench.names import suggestion
 from finbench.records.comparison import Comparison
+from finbench.records.history import History
 from finbench.records.prices import Prices
 from finbench.records.result import Run
 
 if TYPE_CHECKING:
-    from finbench.jobs.compare import Side
+    from finbench.jobs.sides import Side
 
 Keywords = ParamSpec("Keywords")
 
@@ -82,8 +83,8 @@ def score(records: "Side | None" = None, *, size_class: str | None = None, **opt
     `size_class` is `--class`, and the other keywords are its flags. The result is what `--json` prints.
     It raises as `run` does.
     """
-    from finbench.jobs.compare import records_of
     from finbench.jobs.score import SuiteRunner, scores_in
+    from finbench.jobs.sides import records_of
     from finbench.reporting.score_table import score_fields
 
     given = _options("score", options, FOR_A_SCORE if records is None else ("precision",))
@@ -94,6 +95,10 @@ def score(records: "Side | None" = None, *, size_class: str | None = None, **opt
     return score_fields(scores_in(records_of(records, warnings.warn), given.precision, size_class))
 
 
+def _texts(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(map(str, names))
+
+
 def compare(
     old: "Side",
     new: "Side",
@@ -101,6 +106,7 @@ def compare(
     threshold: float | str = "5%",
     metric: str | Iterable[str] = "kernel",
     fail_on: str | Iterable[str] = (),
+    only: Names = (),
 ) -> Comparison:
     """Compare two sets of runs, as `finbench compare` does. Each is a `Run`, a record, a folder, or a list of them.
 
@@ -109,7 +115,17 @@ def compare(
     """
     from finbench.jobs.compare import compare_sides
 
-    return compare_sides(old, new, threshold, metric, fail_on)
+    return compare_sides(old, new, threshold, metric, fail_on, _texts(only))
+
+
+def history(records: "Side", *, only: Names = (), threshold: float | str = "5%") -> History:
+    """Follow each case and score over `records`, as `finbench history` does: a `Run`, a record, a folder or a list.
+
+    Nothing is printed, and a regression is the result's `exit_code`. Raises InputError for a bad argument or record.
+    """
+    from finbench.jobs.history import history_of
+
+    return history_of(records, _texts(only), threshold)
 
 
 def export(

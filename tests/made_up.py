@@ -37,6 +37,10 @@ def with_info(case, **fields):
     return dataclasses.replace(case, info=msgspec.convert(case.details | fields, CaseInfo))
 
 
+def inexact(case):
+    return dataclasses.replace(with_info(case, tolerance_factor=100), status="inexact", error_ratio=20.0)
+
+
 def suite_rows(slowdown=lambda name: 1, device=GPU, precision="fp32"):
     """The whole suite, with each time so many times the reference's."""
     return [

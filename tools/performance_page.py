@@ -21,7 +21,7 @@ from finbench.reporting.drawing import COLOURS, styled
 from finbench.reporting.score_table import score_cell
 from finbench.reporting.scores import reference_scores
 from finbench.reporting.series import plain
-from finbench.reporting.text import seconds, three_digits, with_prefix
+from finbench.reporting.text import seconds, significant, with_prefix
 from finbench.spec import PRECISIONS
 from finbench.spec.parameters import format_value
 
@@ -140,7 +140,7 @@ class Machine:
             for benchmark, dataset, precision, _ in peer_rates
         ]
         rows = [
-            [name, *(three_digits(rates[name] / divisor) if name in rates else "" for rates in peer_rates.values())]
+            [name, *(significant(rates[name] / divisor) if name in rates else "" for rates in peer_rates.values())]
             for name in names
         ]
         return table(["", *header], rows)
@@ -176,7 +176,7 @@ def draw_peers(gpu: Machine) -> Figure:
         names = sorted(rates, key=rates.__getitem__)
         colours = [COLOURS[0] if name.startswith("finbench") else "0.7" for name in names]
         bars = axes.barh(names, [rates[name] / 1e9 for name in names], color=colours)
-        axes.bar_label(bars, [three_digits(rates[name] / 1e9) for name in names], padding=2)
+        axes.bar_label(bars, [significant(rates[name] / 1e9) for name in names], padding=2)
         axes.set(xticks=[], xlim=(0, 1.14 * max(rates.values()) / 1e9))
         axes.spines["bottom"].set_visible(False)
         axes.set_title(f"{benchmark}, {precision}, {format_count(int(size))}: billion {unit_of(benchmark)} a second")
@@ -195,7 +195,7 @@ def pages(published: Path = PUBLISHED) -> dict[Path, str]:
         "prefixed": with_prefix,
         "short": format_count,
         "percent": "{:.0%}".format,
-        "digits": three_digits,
+        "digits": significant,
         "plain": plain,
     }
     machines = {name.replace("-", "_"): Machine(name, published) for name in MACHINES}

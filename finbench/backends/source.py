@@ -139,13 +139,16 @@ def kernel_text(
 
 def stated_shape(text: str, implementation: KernelText) -> Shape:
     """The shape that an edited text's own #define lines give."""
-    values = {}
+    values, lacking = {}, []
     for name in implementation.gpu_shape.values:
         macro = name.upper()
         line = re.search(rf"^[ \t]*#[ \t]*define[ \t]+{macro}[ \t]+(\d{{1,9}})[ \t]*(?:/[/*].*)?$", text, re.MULTILINE)
-        if not line:
-            raise InputError(f"It needs its line `#define {macro} <number>`, which sizes the launch.")
-        values[name] = int(line[1])
+        if line:
+            values[name] = int(line[1])
+        else:
+            lacking.append(f"`#define {macro} <number>`")
+    if lacking:
+        raise InputError(f"It needs its line {' and its line '.join(lacking)}, to size the launch.")
     return implementation.gpu_shape.with_values(**values)
 
 

@@ -12,6 +12,7 @@ from finbench.cli import (
     devices,
     doctor,
     export,
+    history,
     listing,
     price,
     report,
@@ -43,6 +44,7 @@ app.command("source", no_args_is_help=True)(source.command)
 app.command("export", no_args_is_help=True)(export.command)
 app.command("rerun", no_args_is_help=True)(rerun.command)
 app.command("compare", no_args_is_help=True)(compare.command)
+app.command("history", no_args_is_help=True)(history.command)
 app.command("report", no_args_is_help=True)(report.command)
 
 

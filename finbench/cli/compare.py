@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from finbench.cli import console
+from finbench.cli import console, flags
 from finbench.cli.flags import option
 from finbench.names import choose
 
@@ -12,10 +12,11 @@ from finbench.names import choose
 def command(
     old: Annotated[str, typer.Argument(metavar="OLD", help="A record, or a folder of them.")],
     new: Annotated[str, typer.Argument(metavar="NEW", help="The record or folder to compare with OLD.")],
-    threshold: Annotated[str, option("PERCENT", "The slowdown that counts as a regression.")] = "5%",
+    threshold: flags.Threshold = "5%",
     metric: Annotated[list[str] | None, option("LIST", "kernel, end-to-end or compile. Default: kernel.")] = None,
     fail_on: Annotated[list[str] | None, option("LIST", "Also exit with 1 on: missing, failed or unclear.")] = None,
-    format: Annotated[str, option("FORMAT", "table, markdown, csv or json.")] = "table",
+    only: flags.Only = None,
+    format: flags.Format = "table",
     debug: console.Debug = False,
 ) -> None:
     """Compare two runs or two devices. Exits with 1 on a regression."""
@@ -24,7 +25,7 @@ def command(
     from finbench.reporting.comparison_table import comparison_lines
 
     format = choose(format, ("table", *FORMATS), "format")
-    comparison = compare_sides(old, new, threshold, metric or (), fail_on or ())
+    comparison = compare_sides(old, new, threshold, metric or (), fail_on or (), only or ())
     # The other two formats hold the warnings themselves.
     if format in ("table", "csv"):
         console.announce(comparison.warnings, (), console.err)

@@ -21,12 +21,20 @@ from finbench.hardware.device import Device
 from finbench.isolation.child import open_standard_descriptors
 from finbench.reporting.text import wrapped
 
-_STYLES = {"passed": "green", "ok": "green", "failed": "red", "error": "red", "skipped": "yellow", "warning": "yellow"}
+_STYLES = {
+    "passed": "green",
+    "ok": "green",
+    "failed": "red",
+    "error": "red",
+    "skipped": "yellow",
+    "inexact": "yellow",
+    "warning": "yellow",
+}
 # A status where it starts a message or stands in a table.
-_STATUS = re.compile(rf"^({'|'.join(_STYLES)})(?=:)|(?<= )(passed|failed|skipped|error)(?=  )")
+_STATUS = re.compile(rf"^({'|'.join(_STYLES)})(?=:)|(?<= )(passed|inexact|failed|skipped|error)(?=  )")
 # Drivers' names and logs are text, never instructions to the terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_ASCII = {"µ": "u", "±": "+/-", "×": "x", "÷": "/"}
+_ASCII = {"µ": "u", "±": "+/-", "×": "x", "÷": "/"} | dict(zip("▁▂▃▄▅▆▇█", "12345678", strict=True))
 _debug = False
 _output_is_closed = False
 # True on every MPI rank but the first.

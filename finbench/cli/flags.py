@@ -31,6 +31,13 @@ MoreBackends = Annotated[
     list[str] | None,
     option("NAME", f"Ask one of {', '.join(SLOW_TO_ASK)} too. May be repeated.", "--backend", "--library"),
 ]
+Only = Annotated[
+    list[str] | None, option("LIST", "Keep these benchmarks, precisions, backends, devices, sizes or labels.")
+]
+Threshold = Annotated[str, option("PERCENT", "The slowdown that counts as a regression.")]
+Format = Annotated[str, option("FORMAT", "table, markdown, csv or json.")]
+Records = Annotated[list[str], typer.Argument(metavar="RECORD_OR_DIR", help="Records, or folders of them.")]
+ForceFolder = Annotated[bool, typer.Option("--force", help="Replace files in DIR even if finbench didn't write them.")]
 Compiler = Annotated[str | None, option("COMMAND", _FIELDS["compiler"].metadata[Flag].help)]
 ONE_THREAD_COUNT = Flag("N", "Threads on a CPU. Default: all cores.", again="refused")
 

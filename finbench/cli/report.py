@@ -2,24 +2,18 @@
 
 from typing import Annotated
 
-import typer
-
-from finbench.cli import console
+from finbench.cli import console, flags
 from finbench.cli.flags import option
 
 
 def command(
-    records: Annotated[list[str], typer.Argument(metavar="RECORD_OR_DIR", help="Records, or folders of them.")],
+    records: flags.Records,
     out: Annotated[str, option("DIR", "The folder to write.")],
     baseline: Annotated[
         str | None, option("NAME", "What speed-ups are over: a backend, or a device's id or name. Default: numba.")
     ] = None,
-    only: Annotated[
-        list[str] | None, option("LIST", "Keep these benchmarks, precisions, backends, devices, sizes or labels.")
-    ] = None,
-    force: Annotated[
-        bool, typer.Option("--force", help="Replace files in DIR even if finbench didn't write them.")
-    ] = False,
+    only: flags.Only = None,
+    force: flags.ForceFolder = False,
     debug: console.Debug = False,
 ) -> None:
     """Turn records into scores, tables, figures and a web page."""
@@ -34,7 +28,5 @@ def command(
     assert folder is not None
     study = make_study(filtering.only(read_records(records, console.note), only or ()), baseline)
     console.announce(record_caveats(study.records), (), console.err)
-    notes = write_report(study, folder, only or (), force)
+    write_report(study, folder, only or (), force)
     console.out(f"Wrote {folder / 'index.html'}, with results.csv, report.tex, report.md and figures/ beside it.")
-    for note in notes:
-        console.err(*console.prose(note))

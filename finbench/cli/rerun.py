@@ -48,7 +48,7 @@ def _show_results(runner: "Rerunner") -> None:
     backend=Flag("B", "{backends}. Default: each case's own."),
     compiler=Flag("COMMAND", "The compiler for openmp, sycl and hip. A record's own is never run.", again="refused"),
     ports=Flag("LIBRARY", "A port that the record timed. May be repeated.", names=("--port",), again="adds"),
-    kernel=Flag("FILE", "Use this kernel file in place of the record's text.", again="refused"),
+    kernel=Flag("FILE", "Use this file in place of the record's text. Of several, name the same.", again="adds"),
     build_options=Flag("TEXT", "Use these options in place of the record's.", again="refused"),
     input=Flag("FILE", "The file of rows that the record timed.", again="refused"),
     label=Flag("TEXT", "A note to keep in every row. Default: the record's."),

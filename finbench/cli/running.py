@@ -31,7 +31,8 @@ def show_cases(runner: "Runner", show: Show) -> None:
     show(*result_lines(cases, console.width()), *reason_lines(cases, ("skipped", "failed"), console.width()))
 
 
-def _show_trouble(runner: "Runner") -> None:
+def _show_ending(runner: "Runner", show: Show) -> None:
+    from finbench.reporting.ranking import ranking_lines
     from finbench.reporting.run_table import reason_lines
 
     run = runner.run
@@ -41,6 +42,8 @@ def _show_trouble(runner: "Runner") -> None:
     console.err(*reason_lines(run.cases, ("error",), console.width()))
     if any(case.status == "error" and case.kernel_source == "builtin" for case in run.cases):
         console.err("", "`finbench doctor` tests each device, and prints a report to attach to a bug.")
+    if runner.plan.is_ranked:
+        show(*ranking_lines(run.cases, console.width()))
     for message in run.write_errors:
         console.err("", *console.prose(f"error: {message}"))
     if run.record and not run.write_errors:
@@ -60,5 +63,5 @@ def execute(runner: "Runner", show: Show, show_results: Callable[[], None]) -> i
         if len(runner.run.cases) < len(cases):
             console.err("", f"Stopped after {len(runner.run.cases)} of {len(cases)} cases.")
         show_results()
-        _show_trouble(runner)
+        _show_ending(runner, show)
     return runner.run.exit_code

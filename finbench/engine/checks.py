@@ -7,6 +7,7 @@ import numpy as np
 
 from finbench.backends.context import Context
 from finbench.engine import distribution, estimates
+from finbench.engine.allowance import Allowance
 from finbench.engine.blocks import with_heartbeat
 from finbench.engine.communicator import Communicator
 from finbench.engine.references import References
@@ -32,12 +33,13 @@ def refuse_unsupported_relaxations(benchmark: Benchmark, implementation: Impleme
 
 
 def compare_items(
-    problem: Problem, code: Implementation, first: int, inputs: Columns, outputs: Columns, references: References
+    launch: Launch, code: Implementation, inputs: Columns, outputs: Columns, references: References, allowed: Allowance
 ) -> Verdict:
-    """Compare some outputs with the reference's, within the tolerances that apply to this code."""
+    """Compare a launch's outputs with the reference's, within the tolerances that apply to this code."""
+    problem = launch.problem
     if code.own_grid and (looser := problem.benchmark.grid_tolerances):
         problem = dataclasses.replace(problem, benchmark=dataclasses.replace(problem.benchmark, tolerances=looser))
-    return validate(problem, first, inputs, outputs, references)
+    return allowed.admit(validate(problem, launch.first, inputs, outputs, references, allowed.factor))
 
 
 class Checks:
@@ -50,8 +52,14 @@ class Checks:
     guard_bytes = 0
 
     def __init__(
-        self, context: Context, launch: Launch, workspaces: Sequence[Workspace], references: References
+        self,
+        context: Context,
+        launch: Launch,
+        workspaces: Sequence[Workspace],
+        references: References,
+        allowance: Allowance,
     ) -> None:
+        self._allowance = allowance
         self._context, self._launch, self._problem, self._references = context, launch, launch.problem, references
         self._workspaces, self._whole = workspaces, workspaces[0]
         self._implementation = self._whole.implementation
@@ -80,14 +88,14 @@ class Checks:
 
     def _on_outputs(self) -> Iterator[Verdict]:
         yield self._against_reference()
-        yield from self._on_figures()
+        yield from map(self._allowance.admit, self._on_figures())
 
     def _against_reference(self) -> Verdict:
-        return self._statistically() if self._implementation.own_draws else self._item_by_item()
+        return self._allowance.admit(self._statistically()) if self._implementation.own_draws else self._item_by_item()
 
     def _item_by_item(self) -> Verdict:
-        first, outputs = self._launch.first, {**self._outputs, **self._whole.download_evidence()}
-        return compare_items(self._problem, self._implementation, first, self._inputs, outputs, self._references)
+        code, outputs = self._implementation, {**self._outputs, **self._whole.download_evidence()}
+        return compare_items(self._launch, code, self._inputs, outputs, self._references, self._allowance)
 
     def _statistically(self) -> Verdict:
         problem, outputs = self._problem, self._outputs
@@ -169,9 +177,14 @@ class OutsideCodeChecks(Checks):
     guard_bytes = 4096
 
     def __init__(
-        self, context: Context, launch: Launch, workspaces: Sequence[Workspace], references: References
+        self,
+        context: Context,
+        launch: Launch,
+        workspaces: Sequence[Workspace],
+        references: References,
+        allowance: Allowance,
     ) -> None:
-        super().__init__(context, launch, workspaces, references)
+        super().__init__(context, launch, workspaces, references, allowance)
         self._given_checksums = self._whole.checksums(*GIVEN)
         # By the checksums of some outputs: their comparison with the reference, and any failure in a round trip.
         self._comparisons: dict[Checksums, Verdict] = {}
@@ -214,7 +227,9 @@ class OutsideCodeChecks(Checks):
         return (failure.as_fault("In an end-to-end trip") for failure in self._trip_failures.values() if failure)
 
 
-def conclusion(problem: Problem, implementation: Implementation, verdict: Verdict, ranks: Communicator) -> Verdict:
+def conclusion(
+    problem: Problem, implementation: Implementation, verdict: Verdict, ranks: Communicator, allowance: Allowance
+) -> Verdict:
     """The estimates from all the chunks of all the ranks, and the checks on those."""
     if not verdict.reductions:
         return Verdict()
@@ -222,7 +237,7 @@ def conclusion(problem: Problem, implementation: Implementation, verdict: Verdic
     checks = estimates.closed_form_checks(problem, found)
     verdicts = (Verdict(left_out=check) if isinstance(check, str) else Verdict.of(check) for check in checks)
     why = with_heartbeat(lambda: estimates.why_misleading(problem, found))
-    concluded = sum(verdicts, Verdict(no_estimate=why) if why else Verdict(estimates=found))
+    concluded = sum(map(allowance.admit, verdicts), Verdict(no_estimate=why) if why else Verdict(estimates=found))
     concluded += Verdict(work_share=problem.benchmark.work_share(problem, found))
     if implementation.own_draws and problem.benchmark.splittable:
         fingerprints = [each for own in ranks.exchange(verdict.fingerprints) for each in own]

@@ -81,7 +81,7 @@ class Chunk:
             self._work = self.workspace.bind(executor.program, self.launch)
             self._bound, self._sliced_trip = self.launch, None
         self._checks = executor.checks(
-            executor.context, self.launch, self._workspaces, references or executor.references
+            executor.context, self.launch, self._workspaces, references or executor.references, executor.allowance
         )
         if self.is_borrowing:
             self._checks.test_read_back_now()
@@ -223,4 +223,6 @@ class Chunk:
             if (verdict := verdict + found).failure:
                 return verdict
         verdict = dataclasses.replace(verdict, reductions=estimates.combined(problem, verdict.reductions))
-        return verdict + conclusion(problem, self.executor.implementation, verdict, ranks) if is_last else verdict
+        if not is_last:
+            return verdict
+        return verdict + conclusion(problem, self.executor.implementation, verdict, ranks, self.executor.allowance)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from finbench.backends.context import Context
 from finbench.backends.program import Program
+from finbench.engine.allowance import Allowance
 from finbench.engine.checks import Checks, OutsideCodeChecks, refuse_unsupported_relaxations
 from finbench.engine.chunk import Chunk
 from finbench.engine.memory import Sharing
@@ -26,6 +27,7 @@ class Executor:
     sharing: Sharing
     # The scratch that an implementation may take, if it works in batches. `sizing.most_items` may lower it.
     room_bytes: int
+    allowance: Allowance = field(default_factory=Allowance)
     program: Program = field(init=False)
     compile_s: float = field(init=False)
 

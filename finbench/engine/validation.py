@@ -22,6 +22,33 @@ NEVER_WRITTEN = "(never written)"
 
 
 @dataclass(frozen=True)
+class ErrorSums:
+    """Sums of one output's signed errors, over the values that were checked."""
+
+    count: int = 0
+    total: float = 0.0
+    squares: float = 0.0
+
+    def __add__(self, other: "ErrorSums") -> "ErrorSums":
+        return ErrorSums(self.count + other.count, self.total + other.total, self.squares + other.squares)
+
+    @staticmethod
+    def of(got: Array, want: Array) -> "ErrorSums":
+        """A value that rightly is NaN has no error to count."""
+        with np.errstate(all="ignore"):
+            errors = np.subtract(got, want, dtype=np.float64)[~np.isnan(want)]
+            return ErrorSums(len(errors), float(errors.sum()), float(np.square(errors).sum()))
+
+    @property
+    def mean(self) -> float | None:
+        return self.total / self.count if self.count else None
+
+    @property
+    def rms(self) -> float | None:
+        return math.sqrt(self.squares / self.count) if self.count else None
+
+
+@dataclass(frozen=True)
 class Verdict:
     """What the checks have found so far. Verdicts on a problem's chunks add up."""
 
@@ -49,6 +76,8 @@ class Verdict:
     no_estimate: str | None = None
     # The share of the benchmark's nominal work that the items took.
     work_share: float = 1.0
+    # Of the first real output.
+    errors: ErrorSums = ErrorSums()
 
     def __add__(self, other: "Verdict") -> "Verdict":
         worse = other if other.error_ratio > self.error_ratio else self
@@ -69,6 +98,7 @@ class Verdict:
             estimates={**self.estimates, **other.estimates},
             no_estimate=self.no_estimate or other.no_estimate,
             work_share=min(self.work_share, other.work_share),
+            errors=self.errors + other.errors,
         )
 
     @staticmethod
@@ -145,7 +175,9 @@ def _judge(column: Column, got: Array, want: Array, allowed: Array | float | Non
         raise InputError(f"The benchmark gives no tolerance for {column.name}.")
     tolerance = per_value(0 if allowed is None or column.labels else allowed, got)
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-        errors = np.where(_is_suspect(column, got) | np.isnan(want), np.inf, np.abs(got.astype(np.float64) - want))
+        is_suspect = _is_suspect(column, got)
+        has_no_distance = (is_suspect if column.labels else ~np.isfinite(got)) | np.isnan(want)
+        errors = np.where(has_no_distance, np.inf, np.abs(got.astype(np.float64) - want))
         if got.dtype.kind != "f":
             # As float64, large integers that differ may be equal.
             errors[(errors == 0) & (got != want)] = 1
@@ -154,6 +186,8 @@ def _judge(column: Column, got: Array, want: Array, allowed: Array | float | Non
             errors[both & ~is_poison] = 0
         ratios = np.where(errors == 0, 0, errors / tolerance)
         ratios[~(ratios >= 0)] = np.inf
+        # A negative price is outside any benchmark's tolerance, however near it is.
+        ratios[is_suspect & ~has_no_distance & (ratios <= 1)] = math.nextafter(1, 2)
     at = np.unravel_index(ratios.argmax(), ratios.shape)
     worst = ""
     if ratios[at] > 1:
@@ -217,11 +251,18 @@ def _compare(
             if own.worst:
                 summary = f"The aggregate {column.name} is wrong."
                 verdict += Verdict(fault=f"The aggregate {own.worst}", fault_without_values=summary)
-    return verdict + Verdict(len(positions), int(wrong.sum()))
+    reals = (column.name for column in problem.outputs if answers[column.name].dtype.kind == "f")
+    sums = ErrorSums.of(answers[name], expected[name]) if (name := next(reals, None)) else ErrorSums()
+    return verdict + Verdict(len(positions), int(wrong.sum()), errors=sums)
 
 
-def validate(problem: Problem, first: int, inputs: Columns, outputs: Columns, references: References) -> Verdict:
-    """Compare a launch's items, from number `first` on. Those outside a sample are still scanned for NaN."""
+def validate(
+    problem: Problem, first: int, inputs: Columns, outputs: Columns, references: References, factor: float = 1
+) -> Verdict:
+    """Compare a launch's items, from number `first` on. Those outside a sample are still scanned for NaN.
+
+    It stops early once an error is over `factor` times its tolerance.
+    """
     benchmark, sample = problem.benchmark, references.sample
     count = len(outputs[problem.outputs[0].name])
     compare = functools.partial(_compare, problem, first, inputs, outputs)
@@ -241,7 +282,7 @@ def validate(problem: Problem, first: int, inputs: Columns, outputs: Columns, re
         return with_heartbeat(lambda: of_block(slice(0, count)))
     start, stop = sample.count_below(first), sample.count_below(first + count)
     total = sum(map_blocks(of_block, stop, references.block, start, references.processes), Verdict())
-    if stop - start == count or total.wrong:
+    if stop - start == count or total.error_ratio > factor:
         return total
 
     def more_to_check(block: slice) -> Array:
@@ -263,7 +304,7 @@ def validate(problem: Problem, first: int, inputs: Columns, outputs: Columns, re
             references.block,
         ):
             total += verdict
-            if total.wrong:
+            if total.error_ratio > factor:
                 return total
     return total
 

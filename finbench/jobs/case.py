@@ -11,6 +11,7 @@ from typing import Any
 from finbench.backends import driver_settings, implementations_on, open_device, worker_environment
 from finbench.backends.cpp.compiler import changes_the_code
 from finbench.engine import memory
+from finbench.engine.allowance import Allowance
 from finbench.engine.executor import Executor
 from finbench.engine.memory import UNSHARED, Sharing
 from finbench.engine.overlap import most_slices
@@ -48,6 +49,8 @@ class Case:
     # The name of the file that held `edited_text`.
     kernel_file: str | None = None
     build_options: tuple[str, ...] = ()
+    # The outcome of a kernel file that can't be run at all. Such a case only stands in for it, so that it has a row.
+    refusal: "Outcome | None" = None
 
     @property
     def _declared(self) -> Implementation | None:
@@ -65,7 +68,7 @@ class Case:
         """Where its code is from, in a record's words."""
         if self.device.port:
             return "port"
-        if (implementation := self.implementation) and implementation.is_users_own:
+        if self.refusal or ((implementation := self.implementation) and implementation.is_users_own):
             return "file"
         is_plugins = self.problem.benchmark.is_plugin or self.implementation_name != Implementation.name
         return "plugin" if is_plugins else "builtin"
@@ -116,12 +119,15 @@ class Case:
             is_outside=is_outside,
         )
         room_bytes = memory.room_for_scratch(context, self.sharing)
-        return Executor(context, self.problem, implementation, references, self.is_built_in, self.sharing, room_bytes)
+        allowance = Allowance(float(self.measuring.tolerance))
+        return Executor(
+            context, self.problem, implementation, references, self.is_built_in, self.sharing, room_bytes, allowance
+        )
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """A case's row, less what was known before it ran. Only a case that passed has samples."""
+    """A case's row, less what was known before it ran. Only a case that passed or is inexact has samples."""
 
     status: str
     reason: str | None = None

@@ -48,6 +48,9 @@ class Measuring:
     """The options that say how each case is measured. They go with it to the device's process."""
 
     validate: str = option("auto", "MODE", "auto checks a sample of a large case; full checks every item.")
+    tolerance: float | str = option(
+        1, "FACTOR", "Time a case whose error is up to so many times its tolerance, as inexact.", again="refused"
+    )
     sustain: float | str | None = option(
         None, "SECONDS", "Also launch back to back for so long, with power and clocks."
     )
@@ -95,7 +98,9 @@ class Options(BookReading, Measuring):
     seed: int | str = _only_one(0, "N", "Seeds the inputs and the paths.")
     threads: int | str | Iterable[int | str] | None = _list("Threads on a CPU. Default: all cores.")
     timeout: float | str | None = option(None, "SECONDS", "The most that one case may take, compiling included.")
-    kernel: PathName | None = _only_one(None, "FILE", "Run this edited copy of `finbench source`'s text.")
+    kernel: PathName | Iterable[PathName] | None = option(
+        None, "FILE", "Run this edit of `finbench source`'s text. Several, or a folder, are ranked.", again="adds"
+    )
     ports: PathName | Iterable[PathName] | None = option(
         None, "LIBRARY", "Run your own compiled implementation. May be repeated.", names=("--port",), again="adds"
     )

@@ -45,6 +45,7 @@ _ALWAYS_KNOWN = (
     "device_name",
     "platform",
     "kernel_source",
+    "kernel_file",
     "implementation",
     "device_id",
     "label",
@@ -58,6 +59,7 @@ _DEVICE = ("backend", "device_name", "platform")
 _PAIRINGS = (
     (*_ALWAYS_KNOWN, *_KNOWN_IF_RUN),
     (*_DEVICE, "implementation", "threads", "kernel_source", "device_id", "label", "compiler_settings"),
+    (*_DEVICE, "implementation", "threads", "kernel_source", "device_id", "kernel_file"),
     (*_DEVICE, "implementation", "threads", "kernel_source", "device_id", "label"),
     (*_DEVICE, "implementation", "threads", "kernel_source", "device_id"),
     (*_DEVICE, "implementation", "threads"),
@@ -84,8 +86,13 @@ def passed(runs: Runs) -> list[CaseResult]:
     return [run for run in runs if run.status == "passed"]
 
 
+def counting(runs: Runs) -> list[CaseResult]:
+    """The runs whose times stand for a case: those that passed, or all of them if all are inexact."""
+    return list(runs) if all(run.status == "inexact" for run in runs) else passed(runs)
+
+
 def _is_busy(runs: Runs) -> bool:
-    return any(run.info.busy for run in passed(runs))
+    return any(run.info.busy for run in counting(runs))
 
 
 @dataclass(frozen=True)
@@ -127,7 +134,7 @@ class Pair:
 
 
 def _timed(runs: Runs, metric: str) -> list[CaseResult]:
-    return sorted((run for run in passed(runs) if getattr(run, METRICS[metric])), key=attrgetter(METRICS[metric]))
+    return sorted((run for run in counting(runs) if getattr(run, METRICS[metric])), key=attrgetter(METRICS[metric]))
 
 
 def seconds_of(runs: Runs, metric: str) -> float | None:
@@ -156,10 +163,11 @@ def _verdict(ratio: float, interval: tuple[float, float], threshold: float) -> s
 
 
 def judge(old: Runs, new: Runs, threshold: float, metric: str = "kernel") -> Pair:
-    if not passed(old):
+    are_inexact = all(run.status == "inexact" for run in (*old, *new))
+    if not passed(old) and not are_inexact:
         return Pair(old, new, "fixed" if len(passed(new)) == len(new) else "not timed", metric=metric)
     # A fault that comes and goes is a regression too, unless the old side had it as well.
-    if not passed(new) or (len(passed(new)) < len(new) and len(passed(old)) == len(old)):
+    if passed(old) and (not passed(new) or (len(passed(new)) < len(new) and len(passed(old)) == len(old))):
         return Pair(old, new, "broken", metric=metric)
     if not (_timed(old, metric) and _timed(new, metric)):
         return Pair(old, new, "not timed", metric=metric)
@@ -229,6 +237,9 @@ def _by(columns: Sequence[str]) -> Callable[[CaseResult], Hashable]:
     return lambda case: tuple(trait(case, column) for column in columns)
 
 
+workload_key = _by(_WORKLOAD)
+
+
 def _may_be_repeats(one: CaseResult, other: CaseResult) -> bool:
     """Whether two runs that agree in `_ALWAYS_KNOWN` had the same code. An unfinished run still records its code."""
     is_other_kernel = one.kernel_hash and other.kernel_hash and one.kernel_hash != other.kernel_hash
@@ -239,7 +250,9 @@ def _may_be_repeats(one: CaseResult, other: CaseResult) -> bool:
 def _repeats(cases: Iterable[CaseResult]) -> Iterator[Runs]:
     """The cases, in groups of repeats. An unfinished run joins every group that it may belong to."""
     for runs in grouped(cases, _by((*_WORKLOAD, *_ALWAYS_KNOWN))).values():
-        groups = list(grouped((run for run in runs if run.status in ("passed", "failed")), _by(_KNOWN_IF_RUN)).values())
+        groups = list(
+            grouped((run for run in runs if run.status not in ("error", "skipped")), _by(_KNOWN_IF_RUN)).values()
+        )
         for run in (run for run in runs if run.status in ("error", "skipped")):
             alike = [group for group in groups if _may_be_repeats(group[0], run)]
             for group in alike:
@@ -271,7 +284,7 @@ def compare(
                 raise InputError(
                     f"{'OLD' if len(olds[shared]) > 1 else 'NEW'} mixes runs of {case.benchmark} on {case.device_name} "
                     "that differ in label, driver, threads, kernel, or how it was compiled. Name only the records that "
-                    "belong together."
+                    "belong together, or choose with --only."
                 )
         sides = [[runs for group in left.values() for runs in group] for left in (olds, news)]
     return Comparison(sorted(pairs, key=lambda pair: order[id(pair.old)]), sides[0], sides[1])

@@ -81,9 +81,9 @@ class SustainedRun(Struct, frozen=True):
     # What was asked for.
     seconds: Positive
     launches: Whole
-    # The settled time's last half over its first, less 1.
-    drift: float
-    trace: tuple[Moment, ...]
+    # The settled time's last half over its first, less 1. None if the run was too short to tell.
+    drift: float | None = None
+    trace: tuple[Moment, ...] = ()
 
 
 class Requests(Struct, frozen=True):
@@ -136,9 +136,12 @@ class CaseInfo(Struct, frozen=True, kw_only=True):
 
     # What was asked for.
     validate: str = "auto"
+    tolerance_factor: Annotated[float, Meta(ge=1, le=LARGEST)] = 1.0
     implementation: str = "default"
     portable: bool = False
     kernel_file: str | None = None
+    # Whether that file couldn't be run at all. The row's device and precision are then those of the run's first case.
+    refused: bool = False
     compiler_command: str | None = None
     port_file: str | None = None
     port_only: dict[str, str] | None = None
@@ -228,7 +231,9 @@ class MachineInfo(Struct, frozen=True, kw_only=True):
     devices: tuple[dict[str, Any], ...] = ()
     planned_cases: Whole | None = None
     cut_short: bool = False
+    # The text of a run's one kernel file; or of each of several, by the file's name.
     kernel_text: str | None = None
+    kernel_texts: dict[str, str] = {}
 
 
 def as_json(value: object, non_finite: Callable[[str], object] = float) -> Any:

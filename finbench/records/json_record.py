@@ -101,6 +101,10 @@ def _test_id(case: CaseResult) -> str:
         words.append(case.implementation)
     if case.info.swept_threads:
         words.append(f"{case.info.swept_threads}-threads")
+    if case.kernel_file:
+        words.append(case.kernel_file)
+    if case.status == "inexact":
+        words.append(case.status)
     return "-".join(words)
 
 

@@ -195,16 +195,14 @@ def public_machine(machine: MachineInfo) -> MachineInfo:
 
 def _without_book_values(case: CaseResult, book: InputFile) -> CaseResult:
     """Remove the estimates, which are the book's value, and a wrong answer's error, which may be a row's price."""
-    reason, largest_error = case.public_reason or case.reason, case.max_abs_error
-    if case.status in ("failed", "error"):
-        largest_error = None
-        if reason and not case.public_reason:
-            reason = _BOOK_NUMBER.sub(lambda found: found["kept"] or "#", _WORST_ITEM.sub(r"\1.", reason))
+    reason = case.public_reason or case.reason
+    if case.status in ("failed", "error") and reason and not case.public_reason:
+        reason = _BOOK_NUMBER.sub(lambda found: found["kept"] or "#", _WORST_ITEM.sub(r"\1.", reason))
+    if case.status != "passed":
+        case = dataclasses.replace(case, max_abs_error=None, rms_error=None, mean_error=None)
     book = structs.replace(book, name=base_name(book.name))
     info = structs.replace(case.info, input=book, estimates={}, estimate_checks=None, no_estimate=None)
-    return dataclasses.replace(
-        case, reason=reason, max_abs_error=largest_error, estimate=None, standard_error=None, info=info
-    )
+    return dataclasses.replace(case, reason=reason, estimate=None, standard_error=None, info=info)
 
 
 def public_case(case: CaseResult) -> CaseResult:

@@ -80,6 +80,9 @@ class CaseResult:
     latency_p50_s: float | None = None
     latency_p99_s: float | None = None
     latency_p999_s: float | None = None
+    rms_error: float | None = None
+    mean_error: float | None = None
+    kernel_file: str | None = field(default=None, init=False)
 
     # The rest aren't columns. `settings` has each parameter's value, and `params` is made from it.
     settings: dict[str, str] = field(default_factory=dict, repr=False)
@@ -92,6 +95,12 @@ class CaseResult:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "params", ";".join(assignments(self.settings)))
+        object.__setattr__(self, "kernel_file", self.info.kernel_file)
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether it passed, or is inexact. Any other case has no times."""
+        return self.status in ("passed", "inexact")
 
     @property
     def details(self) -> dict[str, Any]:
@@ -133,6 +142,11 @@ def is_batched_on_gpu(case: CaseResult) -> bool:
     return case.device_type == "gpu" and case.scratch_share is not None and case.scratch_share < 1
 
 
+def downloaded_paths(case: CaseResult) -> bool:
+    """Whether its end-to-end time has every path's outputs in it, as a simulation's did before trips were sampled."""
+    return case.is_timed and case.estimate is not None and not case.info.end_to_end_samples_s
+
+
 def work_per_kwh(case: CaseResult) -> float:
     """The units of work, as throughput counts them, that a case with an energy figure does for each kilowatt-hour."""
     work = (case.throughput or 0) * (case.kernel_median_s or 0)
@@ -154,10 +168,10 @@ class Run:
 
     @property
     def exit_code(self) -> int:
-        """What the command line would exit with: 0 if all that ran passed."""
+        """What the command line would exit with: 0 if all that ran passed, or is inexact."""
         statuses = {case.status for case in self.cases}
         if "failed" in statuses:
             return ValidationError.exit_code
         if "error" in statuses or self.write_errors:
             return DeviceError.exit_code
-        return 0 if "passed" in statuses else NoDeviceError.exit_code
+        return 0 if any(case.is_timed for case in self.cases) else NoDeviceError.exit_code

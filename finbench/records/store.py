@@ -6,7 +6,7 @@ import secrets
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
@@ -50,10 +50,10 @@ class Store:
         folder: str | PathLike[str] | None,
         shared_csv: str | PathLike[str] | None,
         command: Sequence[str] | None,
-        kernel_text: str | None = None,
+        kernel_texts: Mapping[str, str] | None = None,
     ) -> None:
         self._started = datetime.now(UTC)
-        self._command, self._kernel_text = command, kernel_text
+        self._command, self._kernel_texts = command, dict(kernel_texts or {})
         self._shared_csv = None if shared_csv is None else Path(shared_csv)
         self.run_id = new_run_id()
         self._path = None if folder is None else Path(folder) / f"{self.run_id}.json"
@@ -116,9 +116,9 @@ class Store:
                 self._write_csvs()
 
     def _add_entries(self, cases: Sequence[CaseResult], devices: Sequence[Device], planned: int) -> None:
-        machine = self._machine or json_record.this_machine(
-            devices, run_id=self.run_id, command=self._command, kernel_text=self._kernel_text
-        )
+        texts = self._kernel_texts
+        code = {"kernel_text": next(iter(texts.values()))} if len(texts) == 1 else {"kernel_texts": texts}
+        machine = self._machine or json_record.this_machine(devices, run_id=self.run_id, command=self._command, **code)
         self._machine = structs.replace(machine, planned_cases=planned, cut_short=len(cases) < planned)
         for case in cases[len(self._cases) :]:
             entries = self._timed if case.samples_s else self._untimed

@@ -27,6 +27,8 @@ class Reference(Struct, frozen=True):
 
     name: str
     release: str
+    # Whether its simulations' end-to-end times have every path's outputs in them.
+    downloaded_paths: bool = False
 
 
 class SuiteCase(Struct, frozen=True, omit_defaults=True):

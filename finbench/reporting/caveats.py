@@ -7,7 +7,7 @@ from finbench.records.comparison import Comparison, Runs, grouped
 from finbench.records.pooling import assumed_drift
 from finbench.records.privacy import base_name
 from finbench.records.reading import Record
-from finbench.records.result import is_batched_on_gpu
+from finbench.records.result import downloaded_paths, is_batched_on_gpu
 from finbench.records.traits import build_options_of
 from finbench.reporting.text import first_few
 
@@ -76,6 +76,11 @@ def comparison_caveats(comparison: Comparison, old: Sequence[Record], new: Seque
     yield from (f"On each side: {sentence}" for sentence in before if sentence in after)
     yield from _clock_changes(comparison)
     yield from _option_changes(comparison)
+    trips = (pair for pair in comparison.pairs if pair.metric == "end-to-end" and pair.ratio)
+    if unlike := [
+        pair.old[0].benchmark for pair in trips if downloaded_paths(pair.old[0]) != downloaded_paths(pair.new[0])
+    ]:
+        yield f"Only one side's end-to-end times include every path's outputs, for {first_few(unlike)}."
 
 
 def drifts_assumed(groups: Iterable[Runs]) -> str:

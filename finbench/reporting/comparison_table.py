@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from finbench.counts import format_count
-from finbench.records.comparison import Comparison, Overall, Pair, Runs, grouped, passed, seconds_of
+from finbench.records.comparison import Comparison, Overall, Pair, Runs, counting, grouped, seconds_of
 from finbench.records.pooling import ENOUGH_RUNS, OTHER_DRIFT
 from finbench.records.result import assignments, settings_beyond
 from finbench.reporting.caveats import drifts_assumed
 from finbench.reporting.series import device_label
-from finbench.reporting.text import aligned, counted, first_few, seconds, three_digits, wrapped
+from finbench.reporting.text import aligned, counted, digits_for, first_few, seconds, significant, wrapped
 
 HEADER = ("device", "prec", "size", "old", "new", "new/old", "95% interval", "verdict")
 # From this factor on, a ratio is given in words.
@@ -33,10 +33,11 @@ def _devices(pair: Pair) -> str:
 
 def _ratio(ratio: float, interval: tuple[float, float]) -> tuple[str, str]:
     if 1 / _LARGE < ratio < _LARGE:
-        return three_digits(ratio), "-".join(map(three_digits, interval))
+        return significant(ratio), "-".join(map(significant, interval))
     factor, *ends = (value if ratio > 1 else 1 / value for value in (ratio, *interval))
-    words = f"{three_digits(factor)}× {'slower' if ratio > 1 else 'faster'}"
-    return words, "-".join(map(three_digits, sorted(ends))) + "×"
+    digits = digits_for(ratio, interval)
+    words = f"{significant(factor, digits)}× {'slower' if ratio > 1 else 'faster'}"
+    return words, "-".join(significant(end, digits) for end in sorted(ends)) + "×"
 
 
 def cells(pair: Pair) -> list[str]:
@@ -44,7 +45,7 @@ def cells(pair: Pair) -> list[str]:
     ratio = _ratio(pair.ratio, pair.interval) if pair.ratio else ("-", "")
     if pair.ratio and pair.is_busy:
         # No interval covers what other work on the machine can do to a time.
-        ratio = three_digits(pair.ratio), "none: busy"
+        ratio = significant(pair.ratio), "none: busy"
     return [_devices(pair), case.precision, format_count(case.size), *times, *ratio, pair.verdict]
 
 
@@ -117,7 +118,7 @@ def notes(comparison: Comparison) -> Iterator[str]:
             statuses = sorted({run.status for run in runs} - {"passed"})
             yield f"Only in {side}: {_name(runs)}" + (f" ({', '.join(statuses)})" if statuses else "")
     yield from differences(comparison.pairs)
-    timed = [(pair.metric, passed(side)) for pair in comparison.pairs if pair.ratio for side in (pair.old, pair.new)]
+    timed = [(pair.metric, counting(side)) for pair in comparison.pairs if pair.ratio for side in (pair.old, pair.new)]
     if few := [(metric, runs) for metric, runs in timed if len(runs) < ENOUGH_RUNS]:
         assumed = [drifts_assumed(runs for metric, runs in few if metric == "kernel")]
         assumed += [f"{OTHER_DRIFT:.0%} in {metric} times" for metric in dict(few) if metric != "kernel"]

@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import math
 import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,8 +22,6 @@ _LETTER_INCHES, _HANDLE_INCHES, _LINE_INCHES, _MOST_FOR_LEGEND = 0.055, 0.33, 0.
 # Okabe and Ito's colours. No series is told apart by colour alone: each has a marker too.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9")
 MARKERS = "os^DvP<X>ph"
-# How many series get a colour and marker of their own.
-STYLE_COUNT = math.lcm(len(COLOURS), len(MARKERS))
 STYLE: Any = {
     "font.size": 7.5,
     "legend.fontsize": 7,
@@ -51,8 +48,6 @@ class Picture:
     caption: str
     pdf: bytes
     png: bytes
-    # The benchmark whose section it belongs in, or another section's subject.
-    about: str
     is_wide: bool
 
 
@@ -66,10 +61,10 @@ def canvas(title: str, inches: float) -> tuple[Figure, Axes]:
     return figure, figure.add_subplot()
 
 
-def series_style(number: int, precision: str) -> dict[str, Any]:
-    """The colour, marker and line of series `number`. fp32 is filled and solid, and fp64 open and dashed."""
-    colour, fp64 = COLOURS[number % len(COLOURS)], precision == "fp64"
-    marker = MARKERS[number % len(MARKERS)]
+def series_style(colour_number: int, marker_number: int, precision: str) -> dict[str, Any]:
+    """A series' colour, marker and line. fp32 is filled and solid, and fp64 open and dashed."""
+    colour, fp64 = COLOURS[colour_number % len(COLOURS)], precision == "fp64"
+    marker = MARKERS[marker_number % len(MARKERS)]
     return {
         "color": colour,
         "marker": marker,
@@ -116,11 +111,11 @@ def add_legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str]) ->
     )
 
 
-def render(figure: Figure, name: str, caption: str, about: str) -> Picture:
+def render(figure: Figure, name: str, caption: str) -> Picture:
     pdf, png = io.BytesIO(), io.BytesIO()
     figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     figure.savefig(png, format="png", dpi=300)
-    return Picture(name, caption, pdf.getvalue(), png.getvalue(), about, bool(figure.get_figwidth() > COLUMN_INCHES))
+    return Picture(name, caption, pdf.getvalue(), png.getvalue(), bool(figure.get_figwidth() > COLUMN_INCHES))
 
 
 @contextlib.contextmanager

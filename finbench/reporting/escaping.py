@@ -20,6 +20,7 @@ _LATEX = {
     "×": r"\texttimes{}",
     "√": r"\textsurd{}",
     "÷": r"\textdiv{}",
+    "–": r"\textendash{}",
     "†": r"\textdagger{}",
     "‡": r"\textdaggerdbl{}",
     "“": "``",

@@ -1,4 +1,4 @@
-"""`report --only`: keeping the cases that some words name."""
+"""`--only`: keeping the cases that some words name."""
 
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
@@ -19,9 +19,11 @@ _KINDS: dict[str, Test] = {
     "device type": lambda word, case: word == case.device_type,
     "size": lambda word, case: word in (str(case.size), fold(format_count(case.size))),
     "parameter": lambda word, case: word in map(fold, assignments(case.settings)),
+    "kernel file": lambda word, case: word == fold(case.kernel_file or ""),
     "label": lambda word, case: word == fold(case.label or ""),
     "device": lambda word, case: word == case.device_id or word in fold(case.device_name),
 }
+_OF_A_SETUP = ("backend", "device type", "kernel file", "label", "device")
 
 
 def _kind(word: str, cases: Sequence[CaseResult]) -> str:
@@ -35,20 +37,38 @@ def _kind(word: str, cases: Sequence[CaseResult]) -> str:
     )
 
 
-def only(records: Sequence[Record], lists: Iterable[str]) -> list[Record]:
-    """The records with only the cases that match a word of each kind. Each parameter is a kind of its own."""
-    cases = [case for record in records for case in record.cases]
+def only_on_each_side(sides: Sequence[Sequence[Record]], lists: Iterable[str]) -> list[list[Record]]:
+    """Each side's records, with only the cases that match a word of each kind. Each parameter is a kind of its own.
+
+    Words that choose among setups leave alone a side that has none of them, so that two devices can be compared.
+    """
     words = [fold(word) for text in lists for word in text.split(",")]
-    kinds = {word: _kind(word, cases) for word in words}
+    every = [case for records in sides for record in records for case in record.cases]
+    kinds = {word: _kind(word, every) for word in words}
     groups = grouped(words, lambda word: (kinds[word], word.partition("=")[0] if kinds[word] == "parameter" else ""))
 
-    def is_kept(case: CaseResult) -> bool:
-        return all(any(_KINDS[kind](word, case) for word in alike) for (kind, _), alike in groups.items())
+    def kept(records: Sequence[Record]) -> list[Record]:
+        cases = [case for record in records for case in record.cases]
+        for (kind, _), alike in groups.items():
+            matching = [case for case in cases if any(_KINDS[kind](word, case) for word in alike)]
+            is_absent = not any(
+                _KINDS[kind](word, case) for word in alike for record in records for case in record.cases
+            )
+            cases = cases if kind in _OF_A_SETUP and is_absent else matching
+        left = set(map(id, cases))
+        found = (
+            dataclasses.replace(
+                record, cases=tuple(case for case in record.cases if id(case) in left), case_count=record.finished
+            )
+            for record in records
+        )
+        return [record for record in found if record.cases]
 
-    kept = [
-        dataclasses.replace(record, cases=tuple(filter(is_kept, record.cases)), case_count=record.finished)
-        for record in records
-    ]
-    if not (kept := [record for record in kept if record.cases]):
+    found = list(map(kept, sides))
+    if words and not any(found):
         raise InputError(f"No case in these records matches all of --only {','.join(words)}.")
-    return kept
+    return found
+
+
+def only(records: Sequence[Record], lists: Iterable[str]) -> list[Record]:
+    return only_on_each_side([records], lists)[0]

@@ -12,28 +12,28 @@ from finbench.reporting.series import Row, code_title, plugin_name, workload_of
 from finbench.reporting.study import Study
 
 
-def is_comparable(row: Row) -> bool:
-    """Whether the row counts toward efficiency, which leaves out edited kernels and jobs of several ranks."""
-    return row.case.kernel_source != "file" and row.case.ranks == 1
+def _is_comparable(row: Row) -> bool:
+    """Whether the row counts toward efficiency, which leaves out edited kernels, jobs of several ranks, and skips."""
+    return row.case.kernel_source != "file" and row.case.ranks == 1 and row.case.status != "skipped"
 
 
 def _backend_name(row: Row) -> str:
     return " ".join(filter(None, (code_title(row.case), plugin_name(row.case))))
 
 
-def task_of(row: Row) -> tuple[Hashable, ...]:
+def _task_of(row: Row) -> tuple[Hashable, ...]:
     return row.hardware, row.case.precision, *workload_of(row.case)
 
 
-def best_times(study: Study) -> dict[Hashable, dict[str, float]]:
+def _best_times(study: Study) -> dict[Hashable, dict[str, float]]:
     """For each case on each device: the best kernel time of each backend that passed it."""
-    points = (point for point in study.points if is_comparable(point.rows[0]))
+    points = (point for point in study.points if _is_comparable(point.rows[0]))
     return {
         task: {
             name: min(point.time.value for point in own)
             for name, own in grouped(alike, lambda point: _backend_name(point.rows[0])).items()
         }
-        for task, alike in grouped(points, lambda point: task_of(point.rows[0])).items()
+        for task, alike in grouped(points, lambda point: _task_of(point.rows[0])).items()
     }
 
 
@@ -43,10 +43,10 @@ def efficiencies(study: Study) -> dict[str, dict[str, dict[str, float]]]:
     It is the geometric mean over the cases that another backend also tried on that device, and is 0 if the backend
     didn't pass one of them.
     """
-    times, found = best_times(study), dict[str, dict[str, dict[str, float]]]()
-    devices = grouped(filter(is_comparable, study.rows), lambda row: (row.case.precision, row.hardware))
+    times, found = _best_times(study), dict[str, dict[str, dict[str, float]]]()
+    devices = grouped(filter(_is_comparable, study.rows), lambda row: (row.case.precision, row.hardware))
     for (precision, hardware), rows in devices.items():
-        tried = {name: set(map(task_of, own)) for name, own in grouped(rows, _backend_name).items()}
+        tried = {name: set(map(_task_of, own)) for name, own in grouped(rows, _backend_name).items()}
         backend_counts = Counter(task for tasks in tried.values() for task in tasks)
         # Where no two backends share a case, each is the best at its own cases.
         fewest = min(max(backend_counts.values()), 2)

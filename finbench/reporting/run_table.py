@@ -19,11 +19,13 @@ from finbench.records.result import (
 )
 from finbench.records.statistics import TARGET_NOISE
 from finbench.records.traits import launch_shape_of
-from finbench.reporting.series import device_label, ranks_of
-from finbench.reporting.text import aligned, margin, seconds, with_prefix, wrapped
+from finbench.reporting.series import device_label, is_variant, ranks_of
+from finbench.reporting.text import aligned, digits_for, margin, seconds, with_prefix, wrapped
 
 _NUMERIC_COLUMNS = (2, 4, 6, 7, 8, 9)
 _LEADING_ESTIMATES = 6
+# An error of more tolerances than this is a mistake, and no approximation.
+_MOST_INEXACT = 1e5
 
 
 def _row(case: CaseResult) -> list[str]:
@@ -31,9 +33,12 @@ def _row(case: CaseResult) -> list[str]:
     if case.kernel_median_s and case.throughput and case.end_to_end_s and case.noise is not None:
         noise = margin(case.kernel_ci_low_s or 0, case.kernel_median_s, case.kernel_ci_high_s or 0)
         noise += "*" if case.info.noisy else ""
-        timing = [seconds(case.kernel_median_s), noise, with_prefix(case.throughput), seconds(case.end_to_end_s)]
+        digits = digits_for(case.kernel_median_s, (case.kernel_ci_low_s or 0, case.kernel_ci_high_s or 0))
+        trip_digits = digits_for(case.end_to_end_s, case.info.end_to_end_interval_s or (0, 0))
+        rate = with_prefix(case.throughput, digits=digits)
+        timing = [seconds(case.kernel_median_s, digits), noise, rate, seconds(case.end_to_end_s, trip_digits)]
     checked = "-"
-    if case.info.own_draws and case.status == "passed":
+    if case.info.own_draws and case.is_timed:
         checked = "stat."
     elif case.checked:
         share = 100 * case.checked / case.size
@@ -56,7 +61,8 @@ def _estimates(cases: Sequence[CaseResult], width: int) -> Iterator[str]:
         own = f" on {device_label(case)} {case.precision}" if case.info.own_draws else ""
         return f"from {format_count(case.size)} {case.info.items}{own}"
 
-    answered = {source_of(case): case for case in cases if case.info.estimates or case.info.no_estimate}
+    exact = (case for case in cases if case.status != "inexact" or len(cases) == 1)
+    answered = {source_of(case): case for case in exact if case.info.estimates or case.info.no_estimate}
     for source, case in answered.items():
         if not case.info.estimates:
             yield from wrapped(f"No estimate {source}. {case.info.no_estimate}", width, hang="  ")
@@ -77,7 +83,9 @@ def _sustained(case: CaseResult, which: str) -> Iterator[str]:
         yield f"Sustained on {which} for {run.seconds:g} s: {seconds(case.sustained_s)}, {change}"
         if reasons := sorted({reason for moment in run.trace for reason in moment.throttled}):
             yield f"  clocks were throttled: {', '.join(reasons)}"
-        if abs(run.drift) > 2 * assumed_drift([case])[0]:
+        if run.drift is None:
+            yield "  too few launches to tell whether it has settled"
+        elif abs(run.drift) > 2 * assumed_drift([case])[0]:
             yield f"  not settled: the time moved by {run.drift:+.1%} in the second half"
     if case.energy_j_per_item and (energy := case.info.energy):
         load = f"at {energy.power_w:.0f} W, {energy.busy_share:.0%} busy"
@@ -106,6 +114,11 @@ def _remarks(cases: Sequence[CaseResult]) -> Iterator[str]:
                 f"Ranks on {which}: own medians {seconds(min(times))} to {seconds(max(times))}, "
                 f"wall {seconds(case.wall_s)}{', sharing' if case.info.shared else ''}"
             )
+        if case.info.tolerance_factor > 1 and case.is_timed and case.rms_error is not None:
+            yield (
+                f"Error on {which}: RMS {case.rms_error:.2g}, mean {case.mean_error:.2g}, largest "
+                f"{case.max_abs_error:.2g}; at worst {case.error_ratio:.3g} times the tolerance"
+            )
         if case.info.audit and case.info.audit.in_doubt:
             yield f"Timed on new inputs on {which}: its time on the usual ones could not be had again"
         if case.info.own_grid and case.status == "passed":
@@ -122,7 +135,7 @@ def _remarks(cases: Sequence[CaseResult]) -> Iterator[str]:
 
 def _table(name: str, cases: Sequence[CaseResult], width: int) -> Iterator[str]:
     shared = shared_settings(cases)
-    edited = " (edited kernel)" if cases[0].kernel_source == "file" else ""
+    edited = " (edited kernel)" if all(case.kernel_source == "file" for case in cases) else ""
     ranks = f" ({ranks_of(cases[0])})" if cases[0].scaling else ""
     yield from wrapped(f"{name}{edited}{ranks}  {' '.join(assignments(shared))}", width, hang="  ")
     rate = f"{cases[0].info.work_unit}/s"
@@ -144,7 +157,10 @@ def _table(name: str, cases: Sequence[CaseResult], width: int) -> Iterator[str]:
 
 def result_lines(cases: Sequence[CaseResult], width: int) -> Iterator[str]:
     # A case's repeats stand together.
-    repeats = grouped(cases, lambda case: (case.benchmark, case.params, device_label(case), case.precision, case.size))
+    repeats = grouped(
+        (case for case in cases if not case.info.refused),
+        lambda case: (case.benchmark, case.params, device_label(case), case.precision, case.size),
+    )
     for name, group in grouped(itertools.chain(*repeats.values()), lambda case: case.benchmark).items():
         yield ""
         yield from _table(name, group, width)
@@ -171,5 +187,13 @@ def reason_lines(cases: Sequence[CaseResult], statuses: Iterable[str], width: in
             which = " ".join([case.benchmark, case.precision, format_count(case.size), *settings_beyond(case, shared)])
             more = f", and {len(others)} more" if others else ""
             yield ""
-            yield from wrapped(f"{status}: {which} on {device_label(case)}{more}", width, hang="  ")
+            which = str(case.kernel_file) if case.info.refused else f"{which} on {device_label(case)}"
+            yield from wrapped(f"{status}: {which}{more}", width, hang="  ")
             yield from wrapped(reason, width, indent="  ")
+            if (
+                status == "failed"
+                and is_variant(case)
+                and case.info.tolerance_factor < (ratio := case.error_ratio or 0) < _MOST_INEXACT
+            ):
+                advice = f"To time it anyway, as inexact, give --tolerance {10 ** math.ceil(math.log10(2 * ratio)):g}."
+                yield from wrapped(f"Its error is {ratio:.3g} times the tolerance. {advice}", width, indent="  ")

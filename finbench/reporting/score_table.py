@@ -4,9 +4,19 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from finbench.records.comparison import grouped
+from finbench.records.result import downloaded_paths
 from finbench.records.suite import REFERENCE_SCORE, Suite
 from finbench.reporting.scores import Score, reference_scores
-from finbench.reporting.text import aligned, counted, margin, seconds, three_digits, with_prefix, wrapped
+from finbench.reporting.text import (
+    aligned,
+    counted,
+    digits_for,
+    seconds,
+    significant,
+    with_margin,
+    with_prefix,
+    wrapped,
+)
 
 # A setup's score in each of its precisions.
 SetupScores = Sequence[Score]
@@ -35,16 +45,23 @@ def meaning(suite: Suite) -> str:
     return f"{text} The reference is {reference.name}, with the kernels of finbench {reference.release}."
 
 
-def setup_title(scores: SetupScores) -> str:
-    """The setup's name, with anything besides the device that could explain its scores."""
+def remarks_on(scores: SetupScores) -> str:
+    """Anything besides the device that could explain its scores, to follow its name."""
     remarks = []
     for score in (score for score in scores if score.value):
         if score.has_other_kernels and (reference := score.suite.reference):
             build = "another build of " if score.release == reference.release else ""
             remarks.append(f"kernels of {build}finbench {score.release}")
+        kinds = {downloaded_paths(run) for runs in score.runs.values() for run in runs if run.estimate is not None}
+        if (reference := score.suite.reference) and kinds - {reference.downloaded_paths}:
+            remarks.append(f"{'less' if reference.downloaded_paths else 'more'} to download than the reference")
         if any(run.info.busy for runs in score.runs.values() for run in runs):
             remarks.append("on a busy machine")
-    return scores[0].name + (f" ({', '.join(dict.fromkeys(remarks))})" if remarks else "")
+    return f" ({', '.join(dict.fromkeys(remarks))})" if remarks else ""
+
+
+def setup_title(scores: SetupScores) -> str:
+    return scores[0].name + remarks_on(scores)
 
 
 def score_cell(scores: SetupScores, precision: str, figure: str = "time_s") -> str:
@@ -52,7 +69,7 @@ def score_cell(scores: SetupScores, precision: str, figure: str = "time_s") -> s
         return ""
     if not (rating := score.rating(figure)):
         return "none"
-    return f"{three_digits(rating.value)} {margin(rating.low, rating.value, rating.high)}"
+    return with_margin(rating.value, rating.interval)
 
 
 def _benchmark_rows(score: Score) -> list[list[str]]:
@@ -63,7 +80,9 @@ def _benchmark_rows(score: Score) -> list[list[str]]:
         shown = {
             name: with_prefix(value, "J") if figure == "energy_j" else seconds(value) for name, value in own.items()
         }
-        ratios = {name: three_digits(ratio.value) for name, ratio in score.ratios(figure).items()}
+        ratios = {
+            name: significant(r.value, digits_for(r.value, r.interval)) for name, r in score.ratios(figure).items()
+        }
         for heading, cells in ((title, shown), ("ratio", ratios)):
             if cells:
                 columns.append([heading, *(cells.get(name, "-") for name in score.suite.cases)])
@@ -124,7 +143,7 @@ def _rating_fields(score: Score, figure: str, prefix: str) -> dict[str, Any]:
     rating, ratios = score.rating(figure), score.ratios(figure)
     return {
         f"{prefix}score": rating.value if rating else None,
-        f"{prefix}interval": [rating.low, rating.high] if rating else None,
+        f"{prefix}interval": list(rating.interval) if rating else None,
         f"{prefix}ratios": {name: ratios[name].value if name in ratios else None for name in score.suite.cases},
     }
 
@@ -145,6 +164,7 @@ def score_fields(setups: Sequence[SetupScores]) -> list[dict[str, Any]]:
             "portable": score.case.info.portable,
             "features": score.features,
             "threads": score.case.threads,
+            "figures": {name: {key: each.value for key, each in own.items()} for name, own in score.figures.items()},
             **_rating_fields(score, "time_s", ""),
             **_rating_fields(score, "end_to_end_s", "end_to_end_"),
             **_rating_fields(score, "energy_j", "energy_"),

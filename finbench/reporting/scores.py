@@ -1,6 +1,6 @@
 """Each device's score in each precision, or why it has none. docs/score.md has the rules."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -9,7 +9,7 @@ from finbench.records.pooling import Measured, geometric_mean
 from finbench.records.result import CaseResult
 from finbench.records.suite import CLASSES, REFERENCE_SCORE, Suite, reference_records, suites
 from finbench.records.traits import features_of, trait
-from finbench.reporting.series import Row, named_rows, threads_of
+from finbench.reporting.series import Row, latest_build, named_rows, with_threads
 
 # With this few benchmarks left over, it is shorter to name those.
 _MOST_EXCEPTIONS = 3
@@ -28,11 +28,15 @@ def _reference_kernels(release: str) -> dict[Hashable, set[str | None]]:
 
 @dataclass(frozen=True)
 class Rating:
-    """A score on one figure, such as the end-to-end time."""
+    """A geometric mean of ratios, such as a score, and its 95% interval."""
 
     value: float
-    low: float
-    high: float
+    interval: tuple[float, float]
+
+
+def rating_of(ratios: Iterable[Measured], scale: float = 1) -> Rating:
+    mean, (low, high) = geometric_mean((ratio.value, ratio.interval) for ratio in ratios)
+    return Rating(scale * mean, (scale * low, scale * high))
 
 
 @dataclass(frozen=True)
@@ -48,9 +52,8 @@ class Score:
 
     @property
     def name(self) -> str:
-        setup, threads = self.rows[0].setup, threads_of(self.case)
         size_class = "" if self.suite.size_class == CLASSES[0] else f"{self.suite.size_class} class"
-        return ", ".join(filter(None, (setup, "" if threads in setup else threads, size_class)))
+        return ", ".join(filter(None, (with_threads(self.rows[0]), size_class)))
 
     @cached_property
     def _counting(self) -> dict[str, list[Row]]:
@@ -61,9 +64,7 @@ class Score:
     def runs(self) -> Mapping[str, list[CaseResult]]:
         """For each benchmark that always passed: the runs of its latest build."""
         return {
-            benchmark: [
-                row.case for row in rows if row.series == max(rows, key=lambda each: each.case.timestamp).series
-            ]
+            benchmark: [row.case for row in latest_build(rows)]
             for benchmark, rows in self._counting.items()
             if all(row.case.status == "passed" for row in rows)
         }
@@ -85,13 +86,17 @@ class Score:
     def rating(self, figure: str = "time_s") -> Rating | None:
         if len(ratios := self.ratios(figure)) < len(self.suite.cases):
             return None
-        mean, ends = geometric_mean((ratio.value, ratio.interval) for ratio in ratios.values())
-        return Rating(*(REFERENCE_SCORE * each for each in (mean, *ends)))
+        return rating_of(ratios.values(), REFERENCE_SCORE)
 
     @cached_property
     def value(self) -> float | None:
         """The score on kernel times, or on sustained times if the suite has those."""
         return rating.value if (rating := self.rating()) else None
+
+    @property
+    def has_failures(self) -> bool:
+        """Whether a case of the suite was tried, and didn't pass."""
+        return len(self.runs) < len(self._counting)
 
     @property
     def features(self) -> list[str]:
@@ -121,7 +126,9 @@ class Score:
 
     def _why_missing(self, benchmark: str) -> str:
         if own := [row.case for row in self._counting.get(benchmark, ()) if row.case.status != "passed"]:
-            what = {"failed": "Failed", "error": "Ended in an error", "skipped": "Skipped"}[own[0].status]
+            what = {"failed": "Failed", "error": "Ended in an error", "skipped": "Skipped", "inexact": "Inexact"}[
+                own[0].status
+            ]
             reason = (own[0].reason or "").partition("\n")[0].partition(". ")[0].rstrip(".")[:200]
             return f"{what} ({reason})" if reason else what
         others = [self.suite.why_not_scored(row.case) for row in self.rows if row.case.benchmark == benchmark]
@@ -146,8 +153,17 @@ class Score:
 
 def _device(row: Row) -> Hashable:
     """Where a case ran, from the columns that even a crashed case has."""
-    columns = ("backend", "device_name", "device_id", "driver", "label", "kernel_source", "implementation", "ranks")
-    return row.machine, *(trait(row.case, column) for column in (*columns, "portable"))
+    columns = (
+        "backend",
+        "device_name",
+        "device_id",
+        "driver",
+        "kernel_source",
+        "kernel_file",
+        "implementation",
+        "ranks",
+    )
+    return row.machine, row.setup_label, *(trait(row.case, column) for column in (*columns, "portable"))
 
 
 def _rows_by_setup(rows: Sequence[Row]) -> Iterator[list[Row]]:

@@ -1,8 +1,10 @@
 """Telling runs apart: which belong to one series, what each series is called, and the order in which they come."""
 
 import dataclasses
+import itertools
 import re
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,7 +13,7 @@ from finbench.backends import BACKENDS, PORT, backend_named
 from finbench.records.comparison import grouped
 from finbench.records.reading import Record
 from finbench.records.result import CaseResult, with_added_params
-from finbench.records.traits import trait
+from finbench.records.traits import has_users_options, trait
 from finbench.reporting.text import counted
 
 _CLUTTER = re.compile(r"\((R|TM)\)|^(pthread|cpu-[a-z0-9]+(-avx\w+)?)-| Processor$")
@@ -28,6 +30,11 @@ def is_port(case: CaseResult) -> bool:
     return case.backend == PORT.name
 
 
+def is_variant(case: CaseResult) -> bool:
+    """Whether it may have traded accuracy for speed, as a kernel file, a port or build options can."""
+    return case.kernel_source in ("file", "port") or case.status == "inexact" or has_users_options(case)
+
+
 def code_title(case: CaseResult) -> str:
     """The backend's name, as prose writes it; or a port's own name and programming model."""
     return f"{case.implementation} ({case.platform})" if is_port(case) else backend_named(case.backend).title
@@ -39,9 +46,10 @@ def plugin_name(case: CaseResult) -> str:
 
 
 def device_label(case: CaseResult) -> str:
-    """The device's id, with any plugin's implementation and swept number of threads, as a terminal table shows it."""
+    """The device's id, with any implementation, kernel file and swept number of threads, for a terminal's table."""
     threads = f"×{case.info.swept_threads}" if case.info.swept_threads else ""
-    return " ".join(filter(None, (case.device_id, code_title(case) if is_port(case) else case.implementation, threads)))
+    code = code_title(case) if is_port(case) else case.implementation
+    return " ".join(filter(None, (case.device_id, code, case.kernel_file, threads)))
 
 
 def threads_of(case: CaseResult) -> str:
@@ -74,6 +82,10 @@ class Row:
     # A setup is a device and how it was used. It is one series, or several if it ran several builds of one case.
     setup: str = ""
     series: str = ""
+    # The case's label, if its setup goes by that.
+    setup_label: str = ""
+    # Whether it repeats one of its setup's cases under another label. Only its benchmark's section shows it.
+    is_aside: bool = False
 
     @cached_property
     def machine(self) -> str:
@@ -98,6 +110,12 @@ class Row:
         )
 
 
+def with_threads(row: Row) -> str:
+    """The setup's name, with a CPU's threads even if they tell no two setups apart."""
+    threads = threads_of(row.case)
+    return row.setup if threads in row.setup else f"{row.setup}, {threads}"
+
+
 def _threads(row: Row) -> str:
     return threads_of(row.case)
 
@@ -110,7 +128,7 @@ def _kernel_file(case: CaseResult) -> str:
 
 # Rows that agree in all of these are one setup. Each is added to its name only if it tells two apart.
 _TRAITS: tuple[Callable[[Row], str], ...] = (
-    lambda row: row.case.label or "",
+    lambda row: row.setup_label,
     _threads,
     lambda row: row.case.platform,
     lambda row: f"driver {row.case.driver}",
@@ -131,13 +149,49 @@ def _base_name(row: Row) -> str:
     return ", ".join(filter(None, words))
 
 
+def _case_of(row: Row) -> Hashable:
+    return *workload_of(row.case), row.case.precision
+
+
+def _with_setup_labels(rows: Sequence[Row]) -> list[Row]:
+    """A label names a setup if most of its cases were measured in the same way under another, as before and after."""
+    timed = grouped((row for row in rows if row.case.is_timed), lambda row: row.case.label or "")
+    measured = {
+        label: {
+            (_case_of(row), bool(row.case.sustained_s or row.case.energy_j_per_item), bool(row.case.latency_p50_s))
+            for row in own
+        }
+        for label, own in timed.items()
+    }
+    rivals = {
+        label
+        for pair in itertools.permutations(measured, 2)
+        if 2 * len(measured[pair[0]] & measured[pair[1]]) > len(measured[pair[0]])
+        for label in pair
+    }
+    return [
+        dataclasses.replace(row, setup_label=row.case.label or "") if row.case.label in rivals else row for row in rows
+    ]
+
+
+def _set_aside(name: str, rows: Sequence[Row]) -> Iterator[tuple[str, Row]]:
+    """Each row of a setup with its series. Of labels that share a case, none or the commonest keeps the name."""
+    counts = Counter(row.case.label for row in rows)
+    for own in grouped(rows, _case_of).values():
+        kept = max((row.case.label for row in own), key=lambda label: (label is None, counts[label]))
+        for row in own:
+            is_aside = row.case.label != kept
+            series = f"{name}, {row.case.label}" if is_aside else name
+            yield series, dataclasses.replace(row, setup=name, is_aside=is_aside)
+
+
 def _setups(rows: Sequence[Row]) -> dict[str, list[Row]]:
-    named = grouped(rows, _base_name)
+    named = {name: _with_setup_labels(own) for name, own in grouped(rows, _base_name).items()}
     for word_of in _TRAITS:
         split: dict[str, list[Row]] = {}
         for name, members in named.items():
-            # A case that didn't pass has no thread count or hash, and is no reason to rename those that did.
-            distinct = len({word_of(row) for row in members if row.case.status == "passed"}) > 1
+            # A case that wasn't timed may have no thread count or hash, and is no reason to rename the others.
+            distinct = len({word_of(row) for row in members if row.case.is_timed}) > 1
             for word, part in grouped(members, word_of).items():
                 split.setdefault(f"{name}, {word}" if distinct and word else name, []).extend(part)
         named = split
@@ -181,10 +235,18 @@ def named_rows(records: Sequence[Record]) -> list[Row]:
     everything = [case for record in records for case in record.cases]
     owners = (record for record in records for _ in record.cases)
     setups = _setups(list(map(Row, with_added_params(everything, everything), owners)))
-    named = {name: [dataclasses.replace(row, setup=name) for row in rows] for name, rows in setups.items()}
+    named: dict[str, list[Row]] = {}
+    for name, row in itertools.chain.from_iterable(itertools.starmap(_set_aside, setups.items())):
+        named.setdefault(name, []).append(row)
     # Each benchmark has a kernel of its own, and each size may have a tuned shape of its own, with its features.
     named = _split(named, "kernel", lambda case: (case.kernel_hash or "")[:6], lambda c: (c.benchmark, c.precision))
     named = _split(named, "features", lambda case: trait(case, "features"), lambda c: (*workload_of(c), c.precision))
     named = _split(named, "shape", lambda case: trait(case, "launch_shape"), lambda c: (*workload_of(c), c.precision))
     series = [[dataclasses.replace(row, series=name) for row in rows] for name, rows in named.items()]
     return [row for rows in sorted(series, key=lambda rows: _place(rows[0])) for row in rows]
+
+
+def latest_build(rows: Sequence[Row]) -> list[Row]:
+    """Of one setup's runs of a case, those that stand for it."""
+    latest = max(rows, key=lambda row: (not row.is_aside, row.case.timestamp))
+    return [row for row in rows if row.series == latest.series]

@@ -1,7 +1,7 @@
 """Records from any number of machines, merged into series of pooled points, each with its baseline."""
 
 import dataclasses
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
@@ -14,7 +14,7 @@ from finbench.records.pooling import Measured, end_to_end_time, kernel_time
 from finbench.records.reading import Record
 from finbench.records.result import CaseResult
 from finbench.records.suite import is_suite_case, newest_suite
-from finbench.reporting.series import Row, device_name, named_rows, threads_of, workload_of
+from finbench.reporting.series import Row, device_name, latest_build, named_rows, threads_of, workload_of
 from finbench.reporting.text import first_few
 
 DEFAULT_BASELINE = "numba"
@@ -22,7 +22,7 @@ DEFAULT_BASELINE = "numba"
 
 @dataclass(frozen=True)
 class Point:
-    """All the runs of one workload in one series that passed."""
+    """The runs of one workload in one series: all that passed, or all that were inexact."""
 
     series: str
     rows: Sequence[Row]
@@ -75,6 +75,10 @@ class Study:
     # Rows and points are in the order of their series.
     rows: Sequence[Row]
     points: Sequence[Point]
+    # These have times too, but are in no score, speed-up or figure of speed alone.
+    inexact: Sequence[Point]
+    # The setups that speed-ups may be over.
+    baselines: Collection[str]
 
     @cached_property
     def others(self) -> list[Row]:
@@ -105,11 +109,19 @@ class Study:
         workloads = {workload_of(row.case) for row in self.headline}
         chosen = (point for point in self.points if workload_of(point.case) in workloads)
         builds = grouped(chosen, lambda point: (point.setup, point.case.benchmark, point.case.precision))
-        return [max(points, key=lambda point: max(run.timestamp for run in point.runs)) for points in builds.values()]
+        latest = (latest_build([row for point in points for row in point.rows]) for points in builds.values())
+        return [Point(rows[0].setup, rows) for rows in latest]
 
 
 def _preference(point: Point) -> tuple[float, ...]:
-    return -point.case.ranks, point.case.threads or 0, point.case.kernel_source == "builtin", -point.time.value
+    case = point.case
+    return (
+        -case.ranks,
+        case.threads or 0,
+        case.kernel_source == "builtin",
+        not point.rows[0].is_aside,
+        -point.time.value,
+    )
 
 
 def _named_by(word: str, points: Sequence[Point]) -> list[Point]:
@@ -154,8 +166,11 @@ def _with_baselines(points: Sequence[Point], candidates: Sequence[Point]) -> lis
 def make_study(records: Sequence[Record], baseline: str | None = None) -> Study:
     """Pool the records. A baseline that the user names must be among them, but the default one needn't."""
     rows = named_rows(records)
-    good = (row for row in rows if row.case.status == "passed")
-    pooled = grouped(good, lambda row: (row.series, *workload_of(row.case), row.case.precision))
-    points = [Point(own[0].series, own) for own in pooled.values()]
+    timed = (row for row in rows if row.case.is_timed)
+    pooled = grouped(timed, lambda row: (row.series, *workload_of(row.case), row.case.precision, row.case.status))
+    by_status = grouped((Point(own[0].series, own) for own in pooled.values()), lambda point: point.case.status)
+    points = by_status.get("passed", [])
     by_default = [point for point in points if point.case.backend == DEFAULT_BASELINE]
-    return Study(records, rows, _with_baselines(points, _named_by(baseline, points) if baseline else by_default))
+    candidates = _named_by(baseline, points) if baseline else by_default
+    setups = {point.setup for point in candidates}
+    return Study(records, rows, _with_baselines(points, candidates), by_status.get("inexact", []), setups)

@@ -1,99 +1,112 @@
 """The tables that cover a whole study."""
 
+import dataclasses
 import statistics
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 
 from finbench.backends import TEXT_BACKENDS, backend_named
+from finbench.backends.cpp.compiler import FLAGS_SETTING
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
 from finbench.records.result import CaseResult
 from finbench.records.suite import is_suite_case
 from finbench.reporting.portability import efficiencies, portability
-from finbench.reporting.score_table import by_suite, figure_titles, meaning, score_cell, setup_title
-from finbench.reporting.scores import scores_of
-from finbench.reporting.series import Row, code_title, is_port, plain, short_names
+from finbench.reporting.score_table import meaning, remarks_on
+from finbench.reporting.series import code_title, is_port, plain, short_names, threads_of
+from finbench.reporting.standings import END_TO_END, KERNEL, Entrant, Standing
 from finbench.reporting.study import Point, Study
-from finbench.reporting.study_tables import ReportTable, marks_explained, marks_of, paged
-from finbench.reporting.text import first_few, seconds, with_prefix
+from finbench.reporting.study_tables import MARKS, marks_of
+from finbench.reporting.table import ReportTable
+from finbench.reporting.text import digits_for, first_few, seconds, with_prefix, with_range
 
-# More devices than this would run off the side of a printed page.
-_MOST_COLUMNS = 6
 LIMITS = {"copy_bytes_s": "B/s", "fp32_flop_s": "flop/s", "fp64_flop_s": "flop/s"}
 
 
-def _column_groups(names: Sequence[str]) -> Iterator[Sequence[str]]:
-    return (names[start : start + _MOST_COLUMNS] for start in range(0, len(names), _MOST_COLUMNS))
+def _standing_row(standing: Standing, entrant: Entrant) -> list[str]:
+    score, speed_ups = entrant.score, ["", ""]
+    if standing.entrants[1:]:
+        found = (standing.speed_up(entrant, figure) for figure in (KERNEL, END_TO_END))
+        speed_ups = ["1" if entrant is standing.baseline else with_range(each.value, each.interval) for each in found]
+    ratings = (score.rating(figure) if score else None for figure in (KERNEL, END_TO_END, "energy_j"))
+    scores = [with_range(each.value, each.interval) if each else "" for each in ratings]
+    return [standing.names[entrant] + (remarks_on([score]) if score else ""), standing.title, *speed_ups, *scores]
 
 
-def _through(rows: Sequence[Row]) -> str:
-    def words(case: CaseResult) -> str:
-        if is_port(case) or backend_named(case.backend).takes_compiler:
-            return f"{code_title(case)}, by {case.info.compiler}"
-        if (title := backend_named(case.backend).title) != case.platform:
-            return f"{title} ({case.platform} {case.driver})"
-        return f"{title} (driver {case.driver})" if case.backend in TEXT_BACKENDS else f"{title} {case.driver}"
+def standings_table(standings: Sequence[Standing]) -> ReportTable:
+    rows = [_standing_row(standing, entrant) for standing in standings for entrant in standing.ranked]
+    suites = {id(each.score.suite): each.score.suite for own in standings for each in own.entrants if each.score}
+    about = ["95% intervals are in brackets.", *map(meaning, suites.values())]
+    if any(standing.entrants[1:] for standing in standings):
+        about.insert(1, "A speed-up is a geometric mean over the benchmarks, relative to the row that has 1.")
+    header = ["Device", "Precision", "Kernel speed-up", "With transfers", "Score", "End-to-end score", "Energy score"]
+    table = ReportTable("scores", " ".join(about), header, [row for row in rows if any(row[2:])], "plwwwww")
+    return table.without_empty_columns()
 
-    return first_few((words(row.case) for row in rows), 8)
+
+def _through(case: CaseResult) -> str:
+    backend, info = backend_named(case.backend), case.info
+    if is_port(case):
+        facts = [" ".join([str(info.compiler), *info.build_options]), f"library hash {case.kernel_hash}"]
+    else:
+        runtime = "" if case.platform == backend.title else case.platform
+        driver = f"driver {case.driver}" if case.backend in TEXT_BACKENDS else case.driver
+        flags = (each.removeprefix(FLAGS_SETTING) for each in info.compiler_settings or ())
+        facts = [] if backend.takes_compiler and not backend.reaches_gpus else [f"{runtime} {driver}".strip()]
+        facts += [
+            " ".join((info.compiler or "").split()[:4]).rstrip(",") if case.backend in TEXT_BACKENDS else "",
+            *flags,
+        ]
+    return f"{code_title(case)} ({', '.join(filter(None, [*facts, threads_of(case)]))})"
 
 
-def machine_tables(study: Study) -> list[ReportTable]:
+def machines_table(study: Study) -> ReportTable:
     rows = []
     for own in grouped(study.rows, lambda row: (row.hardware, row.machine)).values():
-        machine = own[0].record.machine
+        machine, timed = own[0].record.machine, [row for row in own if row.case.is_timed]
         memory = f"{machine.memory_bytes / 2**30:.0f} GiB" if machine.memory_bytes else ""
-        host = (plain(machine.cpu.brand_raw or ""), memory, machine.system)
-        rows.append([own[0].hardware, _through(own), ", ".join(filter(None, host))])
-    return paged(ReportTable("machines", "The machines.", ["Device", "Through", "Host"], rows, "ppp"))
+        system = f"{machine.system} {machine.release}" if machine.system else ""
+        host = [plain(machine.cpu.brand_raw or ""), memory, system]
+        host += [f"Python {machine.python_version}", f"NumPy {machine.packages.get('numpy')}"] if system else []
+        through = first_few((_through(row.case) for row in timed or own), 12)
+        rows.append([own[0].hardware, through, ", ".join(filter(None, host))])
+    return ReportTable("machines", "The machines.", ["Device", "Through", "Host"], rows, "ppp")
 
 
-def score_tables(study: Study, is_filtered: bool) -> list[ReportTable]:
-    """The scores. With a filter, a device with none is left out, since the filter may have removed its cases."""
-    tables = []
-    for setups in by_suite(scores_of(study.rows)):
-        suite, rows = setups[0][0].suite, []
-        columns = [(each, figure, title) for figure, title in figure_titles(suite).items() for each in ("fp32", "fp64")]
-        for scores in sorted(setups, key=lambda own: not any(score.value for score in own)):
-            if not is_filtered or any(score.value for score in scores):
-                reasons = grouped((score for score in scores if score.reason), lambda score: score.reason)
-                notes = (f"{' and '.join(score.precision for score in own)}: {why}" for why, own in reasons.items())
-                cells = (score_cell(scores, precision, figure) for precision, figure, _ in columns)
-                rows.append([setup_title(scores), *cells, " ".join(notes)])
-        header = ["Device", *(f"{precision} {title}" for precision, _, title in columns), "Why there is none"]
-        width = len(header) - (not any(row[-1] for row in rows))
-        caption, kinds = f"Scores, with 95% intervals. {meaning(suite)}", f"p{'w' * len(columns)}p"
-        tables += paged(ReportTable("scores", caption, header[:width], [row[:width] for row in rows], kinds[:width]))
-    return tables
+def tolerances_table(study: Study) -> ReportTable:
+    cases = (point.case for point in (*study.points, *study.inexact) if not point.case.info.own_draws)
+    rows = dict.fromkeys((case.benchmark, case.precision, case.info.tolerance) for case in cases if case.info.tolerance)
+    about = "The tolerances."
+    if any("scale" in text for *_, text in rows):
+        about += " An option's scale is its spot plus its strike, each grown by any negative rate."
+    ordered = sorted(rows, key=lambda row: (study.benchmarks.index(row[0]), row[1]))
+    return ReportTable("tolerances", about, ["Benchmark", "Precision", "Tolerance"], ordered, "llp")
 
 
-def overview_tables(study: Study) -> list[ReportTable]:
-    """Kernel times, with a row for each benchmark and a column for each device."""
+def overview_table(study: Study) -> ReportTable:
+    """Kernel times, with a row for each benchmark and a column for each setup."""
     cells = {(row.setup, row.case.benchmark, row.case.precision): row.case.status for row in study.headline}
     for point in study.headline_points:
-        cells[point.setup, point.case.benchmark, point.case.precision] = seconds(point.time.value) + marks_of(point)
+        time = seconds(point.time.value, digits_for(point.time.value, point.time.interval))
+        cells[point.setup, point.case.benchmark, point.case.precision] = time + marks_of(point)
     cases = [
         own[0].case
         for alike in grouped(study.headline, lambda row: row.case.benchmark).values()
         for _, own in sorted(grouped(alike, lambda row: row.case.precision).items())
     ]
-    ran = {row.setup for row in study.headline}
-    names, tables = short_names(row.setup for row in study.rows if row.setup in ran), []
-    for setups in _column_groups(list(names)):
-        rows = [
-            [
-                case.benchmark if is_suite_case(case) else f"{case.benchmark}‡",
-                case.precision,
-                format_count(case.size),
-                *(cells.get((setup, case.benchmark, case.precision), "") for setup in setups),
-            ]
-            for case in cases
+    # The setups that ran the most come first, so that they share a printed page.
+    counts = Counter(setup for setup, *_ in cells)
+    names = short_names(sorted((row.setup for row in study.rows if counts[row.setup]), key=lambda name: -counts[name]))
+    rows = [
+        [
+            *(case.benchmark if is_suite_case(case) else f"{case.benchmark}‡", case.precision, format_count(case.size)),
+            *(cells.get((setup, case.benchmark, case.precision), "") for setup in names),
         ]
-        text = "".join(cell for row in rows for cell in row)
-        caption = ["Kernel time of each benchmark on each device.", *marks_explained(text)]
-        if "‡" in text:
-            caption.append("‡ Not a case of the score's suite: its section has the parameters.")
-        header = ["Benchmark", "Precision", "Size", *(names[setup] for setup in setups)]
-        tables += paged(ReportTable("overview", " ".join(caption), header, rows, "llr" + "w" * len(setups)))
-    return tables
+        for case in cases
+    ]
+    marks = MARKS | {"‡": "Not a case of the score's suite: its section has the parameters."}
+    header, about = ["Benchmark", "Precision", "Size", *names.values()], "Kernel time of each benchmark on each device."
+    return ReportTable("overview", about, header, rows, "llr" + "w" * len(names), marks, before_devices=3)
 
 
 def limits_of(points: Sequence[Point]) -> dict[str, float]:
@@ -103,43 +116,40 @@ def limits_of(points: Sequence[Point]) -> dict[str, float]:
     return {name: statistics.median(filter(None, found)) for name, found in values.items() if any(found)}
 
 
-def limits_tables(study: Study) -> list[ReportTable]:
+def limits_table(study: Study) -> ReportTable:
     rows = [
         [setup, *(with_prefix(limits[name], unit) if name in limits else "" for name, unit in LIMITS.items())]
         for setup, points in grouped(study.points, lambda point: point.setup).items()
-        if (limits := limits_of(points))
+        if (limits := limits_of([point for point in points if point.case.kernel_source != "file"]))
     ]
-    caption = (
+    about = (
         "Limits, measured by small kernels. A copy counts bytes read and written, and a multiply-add two operations."
     )
-    return paged(ReportTable("limits", caption, ["Device", "Copy", "Peak fp32", "Peak fp64"], rows, "prrr"))
+    return ReportTable("limits", about, ["Device", "Copy", "Peak fp32", "Peak fp64"], rows, "prrr")
 
 
-def portability_tables(study: Study) -> list[ReportTable]:
+def portability_table(study: Study) -> ReportTable:
     found = efficiencies(study)
-    if not any(len(shares) > 1 for devices in found.values() for shares in devices.values()):
-        return []
-    caption = (
-        "Efficiency is the best backend's kernel time on a device over this backend's, as a geometric mean over the "
-        "cases that it and another both tried there; it is 0 if the backend didn't pass one. Portability is the "
-        "harmonic mean of a backend's efficiencies over all the devices (Pennycook, Sewall and Lee, 2016), and so 0 if "
-        "it has no result on one. The last column leaves those devices out."
+    about = (
+        "Under each device is the backend's efficiency there: the best backend's kernel time over this one's, as a "
+        "geometric mean over the cases that it and another both tried. It is 0 if the backend failed one. Portability "
+        "is the harmonic mean over the devices in that row (Pennycook, Sewall and Lee, 2016)."
     )
-    names, tables = short_names(row.hardware for row in study.rows), []
-    for shown in _column_groups([name for name in names if any(name in devices for devices in found.values())]):
+    names = short_names(row.hardware for row in study.rows if any(row.hardware in each for each in found.values()))
+    rows = []
+    for precision, devices in found.items():
+        for backend in dict.fromkeys(name for shares in devices.values() for name in shares):
+            own = {device: shares[backend] for device, shares in devices.items() if backend in shares}
+            mean = f"{portability(own.values()):.0%}" if len(own) > 1 else ""
+            rows.append([backend, precision, mean, *(f"{own[name]:.0%}" if name in own else "" for name in names)])
+    if not any(len(shares) > 1 for devices in found.values() for shares in devices.values()):
         rows = []
-        for precision, devices in found.items():
-            for backend in dict.fromkeys(name for shares in devices.values() for name in shares):
-                own = {device: shares[backend] for device, shares in devices.items() if backend in shares}
-                figures = (portability(own.get(device, 0) for device in devices), portability(own.values()))
-                cells = (f"{own[device]:.0%}" if device in own else "" for device in shown)
-                rows.append([backend, precision, *cells, *(f"{figure:.0%}" for figure in figures)])
-        header = ["Backend", "Precision", *(names[device] for device in shown), "Portability", "Where it ran"]
-        tables += paged(ReportTable("portability", caption, header, rows, "ll" + "w" * len(shown) + "rr"))
-    return tables
+    header, kinds = ["Backend", "Precision", "Portability", *names.values()], "llr" + "w" * len(names)
+    table = ReportTable("portability", about, header, rows, kinds).without_empty_columns()
+    return dataclasses.replace(table, before_devices=len(table.header) - len(names))
 
 
-def not_passed_tables(study: Study) -> list[ReportTable]:
+def not_passed_table(study: Study) -> ReportTable:
     rows = [
         [
             row.series,
@@ -149,6 +159,5 @@ def not_passed_tables(study: Study) -> list[ReportTable]:
         ]
         for row in study.others
     ]
-    return paged(
-        ReportTable("not-passed", "None of these is in a figure.", ["Device", "Case", "Status", "Reason"], rows, "pllp")
-    )
+    about = "None of these is in a score or a speed-up."
+    return ReportTable("not-passed", about, ["Device", "Case", "Status", "Reason"], rows, "pllp")

@@ -2,25 +2,32 @@
 
 import itertools
 import textwrap
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 
 _PREFIXES = {-3: "n", -2: "µ", -1: "m", 0: "", 1: "k", 2: "M", 3: "G", 4: "T", 5: "P"}
 
 
-def with_prefix(value: float, unit: str = "", largest: int = 5) -> str:
-    """A value with three significant digits and an SI prefix, up to 1000 to the power `largest`."""
-    digits, exponent = f"{value:.2e}".split("e")
+def digits_for(value: float, interval: tuple[float, float]) -> int:
+    """How many significant digits a value's 95% interval supports, up to three."""
+    share = (interval[1] - interval[0]) / 2 / value
+    return 3 if share < 0.05 else 2 if share < 1.5 else 1
+
+
+def with_prefix(value: float, unit: str = "", largest: int = 5, digits: int = 3) -> str:
+    """A value with an SI prefix, up to 1000 to the power `largest`."""
+    leading, exponent = f"{value:.{digits - 1}e}".split("e")
     thousands = max(min(_PREFIXES), min(int(exponent) // 3, largest))
     shift = int(exponent) - 3 * thousands
-    return f"{float(digits) * 10**shift:.{max(2 - shift, 0)}f} {_PREFIXES[thousands]}{unit}".rstrip()
+    return f"{float(leading) * 10**shift:.{max(digits - 1 - shift, 0)}f} {_PREFIXES[thousands]}{unit}".rstrip()
 
 
-def seconds(value: float) -> str:
-    return with_prefix(value, "s", largest=0)
+def seconds(value: float, digits: int = 3) -> str:
+    return with_prefix(value, "s", 0, digits)
 
 
-def three_digits(value: float) -> str:
-    return f"{float(f'{value:.3g}'):,.0f}" if value >= 99.95 else f"{value:#.3g}"
+def significant(value: float, digits: int = 3) -> str:
+    rounded = float(f"{value:.{digits}g}")
+    return f"{rounded:,.0f}" if rounded >= 10 ** (digits - 1) else f"{rounded:#.{digits}g}"
 
 
 def margin(low: float, value: float, high: float) -> str:
@@ -29,6 +36,18 @@ def margin(low: float, value: float, high: float) -> str:
         return f"±{share:.{1 if share < 0.1 else 0}%}"
     factor = max(high / value, value / max(low, 1e-300))
     return f"×/÷{factor:.2g}" if factor < 99 else "(unbounded)"
+
+
+def with_margin(value: float, interval: tuple[float, float], show: Callable[[float, int], str] = significant) -> str:
+    """Such as `71 ±26%`. `show` writes a value with so many digits."""
+    return f"{show(value, digits_for(value, interval))} {margin(interval[0], value, interval[1])}"
+
+
+def with_range(value: float, interval: tuple[float, float]) -> str:
+    """Such as `71 (55–92)`."""
+    digits = digits_for(value, interval)
+    middle, low, high = (significant(each, digits) for each in (value, *interval))
+    return f"{middle} ({low}–{high})"
 
 
 def counted(number: int, noun: str) -> str:

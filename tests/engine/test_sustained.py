@@ -135,3 +135,13 @@ def test_energy_is_a_short_sustained_run_which_rerun_repeats():
 def test_a_time_that_makes_no_sense_is_refused(seconds):
     with pytest.raises(finbench.InputError, match="sustain must be a number of seconds"):
         finbench.run("black-scholes", sustain=seconds)
+
+
+def test_a_timeout_that_the_run_would_outlast_is_refused():
+    with pytest.raises(finbench.InputError, match="--timeout must be longer"):
+        finbench.run("black-scholes", sustain=6, timeout=3)
+
+
+def test_a_run_of_two_launches_does_not_claim_to_have_settled():
+    (case,) = finbench.run("black-scholes", backend="numba", size=1000, sustain=1e-9).cases
+    assert case.info.sustained.drift is None

@@ -57,7 +57,11 @@ def test_a_kernel_that_never_ends_times_out(pocl):
 def test_the_file_may_be_saved_as_any_editor_saves_it(encoding, newline):
     Path("mine").write_text(TEXT, encoding=encoding, newline=newline)
     request = request_for("black-scholes", kernel="mine")
-    assert (request.kernel.text, request.selectors[0].backend, request.precisions) == (TEXT, "opencl", ["fp32"])
+    assert (request.kernel_files.usable[0].text, request.selectors[0].backend, request.precisions) == (
+        TEXT,
+        "opencl",
+        ["fp32"],
+    )
 
 
 @pytest.mark.parametrize(

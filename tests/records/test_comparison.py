@@ -9,6 +9,7 @@ from finbench.errors import InputError
 from finbench.records.comparison import compare, judge
 from finbench.records.pooling import assumed_drift
 from finbench.records.reading import read_record
+from finbench.records.suite import FOLDER
 from finbench.reporting.comparison_table import comparison_lines
 from made_up import CPU, GPU, as_schema_1, row, saved, with_info
 from support import cli, gpu, rows_of
@@ -243,3 +244,12 @@ def test_a_busy_side_makes_unclear_what_other_work_could_explain(busy_side, new_
     assert (comparison.pairs[0].verdict, comparison.exit_code) == (verdict, 0)
     text = " ".join(comparison_lines(comparison, 200))
     assert ("slower" in text, "but unclear, since a machine was busy" in text) == (False, True)
+
+
+def test_a_side_with_two_backends_needs_only_and_says_so():
+    cpu, h100 = (FOLDER / f"{name}.json" for name in ("sixteen-cores", "h100"))
+    with pytest.raises(InputError, match=r"NEW ran the same cases in several ways.*`--only cuda`"):
+        finbench.compare(cpu, h100)
+    comparison = finbench.compare(cpu, h100, only="cuda,fp32")
+    assert (len(comparison.pairs), 1 / comparison.overall["kernel"].ratio) == (13, pytest.approx(71, rel=0.02))
+    assert "71× faster" in cli("compare", cpu, h100, "--only", "numba,cuda", "--only", "fp32").words

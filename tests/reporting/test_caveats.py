@@ -23,7 +23,9 @@ def test_a_short_run_and_a_busy_machine_are_each_said_once_and_are_no_failure(li
     path = saved_with(busy, busy, row(), planned_cases=8, cut_short=True)
     result = cli(line)
     assert result.returncode == 0
-    texts = [result.words, *(page.read_text(encoding="utf-8") for page in Path().glob("out/report.md"))]
+    # A report says so on its first screen, and in the methods, which a paper may take alone.
+    pages = (page.read_text(encoding="utf-8") for page in Path().glob("out/report.md"))
+    texts = [result.words, *(part for page in pages for part in page.split("## Methods"))]
     for text in texts:
         assert text.count(f"One run was cut short, so cases may be missing: {path.name} (3 of 8 cases).") == 1
         assert text.count("busy with other work during 2 of 3 timed cases, on Big GPU.") == 1

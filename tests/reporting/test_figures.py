@@ -3,30 +3,38 @@
 import json
 
 import pytest
+from matplotlib.colors import to_hex
 from matplotlib.text import Text
 
 from finbench.records.reading import read_records
 from finbench.records.suite import FOLDER
-from finbench.reporting import figures, study_tables
-from finbench.reporting.drawing import styled
-from finbench.reporting.figures import suite
+from finbench.reporting import report, study_tables
+from finbench.reporting.drawing import Picture, styled
+from finbench.reporting.figures.rooflines import rooflines
 from finbench.reporting.figures.styles import SeriesStyles
 from finbench.reporting.study import make_study
-from made_up import CPU, GPU, as_schema_1, row, saved, with_info
+from made_up import CPU, GPU, as_schema_1, inexact, row, saved, with_info
 from support import gpu
 
 GPU_CL = gpu("opencl:0:0", GPU.name)
+SIZES = (10, 100, 1000)
 
 
 @pytest.fixture
 def drawn(monkeypatch):
     """Each figure of these cases and any already saved, and its caption, by name."""
-    monkeypatch.setattr(figures, "render", lambda figure, name, caption, about: (name, (figure, caption)))
+    found = {}
+
+    def keep(figure, name, caption):
+        found.setdefault(name, (figure, caption))
+        return Picture(name, caption, b"", b"", False)
 
     def draw(*cases):
         saved("runs", *cases)
-        return dict(figures.pictures(make_study(read_records(["runs"]))))
+        report.sections(make_study(read_records(["runs"])))
+        return found
 
+    monkeypatch.setattr(report, "render", keep)
     return draw
 
 
@@ -48,31 +56,33 @@ def legend_of(figure):
 
 
 def test_backends_that_tie_can_both_be_seen(drawn):
-    found = drawn(*(row(device=device, size=size) for device in (GPU, GPU_CL) for size in (10, 100)))
+    found = drawn(*(row(device=device, size=size) for device in (GPU, GPU_CL) for size in SIZES))
     under, over = lines_of(found["throughput-black-scholes"][0])
     assert under.get_zorder() < over.get_zorder()
     assert (under.get_markersize() / over.get_markersize() > 2, under.get_linewidth() / over.get_linewidth() > 2) == (
         True,
         True,
     )
-    assert len({line.get_ydata()[0] for line in lines_of(found["suite"][0])}) == 2
 
 
-def test_colours_and_row_order_are_the_same_in_every_figure(drawn):
-    times = {"greeks": {CPU: 3, GPU_CL: 2, GPU: 1}, "repo": {GPU_CL: 1, CPU: 0.5, GPU: 2}, "bonds": {GPU_CL: 1, CPU: 2}}
-    found = drawn(*(row(time, device, name) for name, own in times.items() for device, time in own.items()))
-    names = ["fp32 Big GPU, CUDA", "fp32 Big GPU, OpenCL", "fp32 Some CPU, Numba"]
-    assert row_names(found["end-to-end-greeks"][0]) == row_names(found["end-to-end-repo"][0]) == names
-    colours = [[line.get_color() for line in lines_of(found[f"speed-up-{name}"][0])[::2]] for name in times]
-    cuda, opencl, _ = (handle.get_color() for handle in found["suite"][0].legends[0].legend_handles)
-    assert colours == [[cuda, opencl], [cuda, opencl], [opencl]]
+def test_a_device_has_one_colour_in_every_figure_and_its_backends_have_markers(drawn):
+    times = {CPU: 3, GPU_CL: 2, GPU: 1}
+    found = drawn(*(row(time, device, name) for name in ("greeks", "repo") for device, time in times.items()))
+    cuda, opencl, numba = lines_of(found["suite"][0])
+    assert (cuda.get_color() == opencl.get_color() != numba.get_color(), cuda.get_marker() != opencl.get_marker()) == (
+        True,
+        True,
+    )
+    bars = found["summary"][0].axes[0].patches[::2]
+    assert [to_hex(bar.get_facecolor()) for bar in bars] == [line.get_color().lower() for line in (cuda, opencl, numba)]
+    assert [bar.get_width() for bar in bars] == pytest.approx([3, 1.5, 1])
 
 
 @pytest.mark.parametrize("count", [2, 10])
 def test_a_legend_is_a_small_part_of_its_figure(drawn, count):
     labels = [f"a rather long label, number {n}" for n in range(count)]
     cases = (
-        row(label=label, size=size, precision=each) for label in labels for size in (1, 9) for each in ("fp32", "fp64")
+        row(label=label, size=size, precision=each) for label in labels for size in SIZES for each in ("fp32", "fp64")
     )
     figure, _ = drawn(*cases)["throughput-black-scholes"]
     figure.draw_without_rendering()
@@ -84,27 +94,35 @@ def test_a_kernel_is_called_by_its_file(drawn):
     mine = with_info(row(fields={"kernel_source": "file", "kernel_hash": "abcdef12"}), kernel_file="mine.cu")
     older = saved("runs", row(fields={"kernel_source": "file"}), command=["finbench", "run", "--kernel", "older.cu"])
     older.write_text(json.dumps(as_schema_1(older, "kernel_file")))
-    assert legend_of(drawn(row(), mine)["suite"][0]) == [
+    assert sorted(name.strip() for name in row_names(drawn(row(), mine)["summary"][0])[::3]) == [
         "Big GPU, CUDA",
         "Big GPU, CUDA, mine.cu",
         "Big GPU, CUDA, older.cu",
     ]
 
 
-def test_a_speed_up_figure_names_each_device_that_it_leaves_out(drawn):
-    on_another_host("Far", row(device=CPU))
-    on_another_host("Bare", row(device=gpu("cuda:0", "Lone GPU")))
-    others = row(device=GPU_CL, status="failed"), row(device=gpu("cuda:1", "Small GPU"), size=5)
-    _, caption = drawn(row(), row(device=CPU), *others)["speed-up-black-scholes"]
-    for part in ("No baseline for: Lone GPU", "Did not pass: Big GPU, OpenCL", "other sizes or settings: Small GPU"):
-        assert part in caption
-
-
-def test_stages_that_overlap_are_times_and_not_shares(drawn):
-    figure, _ = drawn(row(1e-3, fields={"upload_s": 9e-3, "download_s": 5e-3, "end_to_end_s": 1e-2}))[
-        "end-to-end-black-scholes"
+def test_a_figure_names_each_device_that_it_leaves_out(drawn):
+    _, caption = drawn(*(row(size=size) for size in SIZES), row(device=GPU_CL, status="failed"))[
+        "throughput-black-scholes"
     ]
-    assert sorted(line.get_xdata()[0] for line in figure.axes[0].lines) == pytest.approx([1e-3, 5e-3, 9e-3, 1e-2])
+    assert "Did not pass: Big GPU, OpenCL" in caption
+
+
+def test_error_is_drawn_against_time_for_kernels_that_trade_one_for_the_other(drawn):
+    def of_file(name, time, error):
+        return with_info(row(time, fields={"kernel_source": "file", "rms_error": error}), kernel_file=name)
+
+    cases = inexact(of_file("rough.cu", 1, 1e-3)), of_file("slow.cu", 3, 1e-5), row(2, fields={"rms_error": 1e-6})
+    figure, _ = drawn(*cases, row(name="bonds"))["accuracy-black-scholes"]
+    assert {text.get_text(): text.xy for text in figure.axes[0].texts} == {
+        "rough.cu": (1, 1e-3),
+        "built-in": (2, 1e-6),
+        "slow.cu": (3, 1e-5),
+    }
+    assert (figure.axes[0].lines[-1].get_xydata().tolist(), legend_of(figure)) == (
+        [[1, 1e-3], [2, 1e-6]],
+        ["passed", "inexact"],
+    )
 
 
 def test_time_is_drawn_against_each_swept_parameter_and_against_threads(drawn):
@@ -116,10 +134,7 @@ def test_time_is_drawn_against_each_swept_parameter_and_against_threads(drawn):
     found = drawn(*swept, *(row(1 / count, CPU, fields={"threads": count}) for count in (4, 1, 2)))
     (line,) = lines_of(found["sweep-binomial-steps"][0])
     assert (list(line.get_xdata()), list(line.get_ydata())) == ([16, 32, 128], pytest.approx([0.016, 0.032, 0.128]))
-    assert [label.get_text() for label in found["sweep-binomial-exercise"][0].axes[0].get_xticklabels()] == [
-        "american",
-        "european",
-    ]
+    assert "sweep-binomial-exercise" not in found
     (line,) = lines_of(found["threads-black-scholes"][0])
     assert (list(line.get_xdata()), list(line.get_ydata())) == ([1, 2, 4], [1, 0.5, 0.25])
 
@@ -128,12 +143,12 @@ def test_sobols_error_is_beside_philoxs_on_log_axes(drawn):
     cases = [
         row(name=name, size=size, fields={"estimate": 2.0, "standard_error": size**-power})
         for name, power in (("monte-carlo", 0.5), ("quasi-monte-carlo", 1))
-        for size in (100, 10_000)
+        for size in (100, 2500, 10_000)
     ]
-    figure, caption = drawn(*cases)["error-quasi-monte-carlo"]
+    figure, caption = drawn(*cases)["error-monte-carlo"]
     axes = figure.axes[0]
     assert (axes.get_xscale(), axes.get_yscale(), legend_of(figure)[:2]) == ("log", "log", ["Philox", "Sobol"])
-    assert [list(line.get_ydata()) for line in axes.lines[:2]] == [[0.05, 0.005], [0.005, 0.00005]]
+    assert [list(line.get_ydata()) for line in axes.lines[:2]] == [[0.05, 0.01, 0.005], [0.005, 0.0002, 0.00005]]
     assert "different options" in caption
 
 
@@ -150,27 +165,25 @@ def test_a_roofline_has_the_declared_counts_under_the_measured_limits(drawn):
 
 def test_figures_show_a_few_of_many_series_and_tables_show_all(drawn):
     found = drawn(*(row(1e-3 + n * 1e-5, label=f"build {n}") for n in reversed(range(100))), row(1.0, CPU))
-    figure, caption = found["end-to-end-black-scholes"]
-    assert row_names(figure) == [*(f"fp32 Big GPU, CUDA, build {n}" for n in range(9)), "fp32 Some CPU, Numba"]
-    assert "Only 10 of 101 series are drawn" in caption
-    assert "Only 10 of 100 series are drawn" in found["speed-up-black-scholes"][1]
-    assert sum(len(table.rows) for table in study_tables.result_tables(make_study(read_records(["runs"])))) == 101
+    figure, caption = found["summary"]
+    assert row_names(figure)[::3] == [*(f" Big GPU, CUDA, build {n}" for n in range(9)), " Some CPU, Numba, 8 threads"]
+    assert "Only 10 of 101 setups in fp32 are drawn" in caption
+    table = study_tables.result_table(make_study(read_records(["runs"])), "black-scholes")
+    assert sum(len(page.rows) for page in table.pages()) == 101
 
 
 def test_a_sweep_is_drawn_though_single_points_would_fill_its_figure(drawn):
     singles = [row(device=gpu(f"cuda:{n}", f"GPU {n}"), size=100) for n in range(1, 11)]
-    sweeps = [
-        row(time, size=size, label=label) for time, label in ((1e-3, "fast"), (1.0, "slow")) for size in (10, 100)
-    ]
+    sweeps = [row(time, size=size, label=label) for time, label in ((1e-3, "fast"), (1.0, "slow")) for size in SIZES]
     figure, caption = drawn(*singles, *sweeps)["throughput-black-scholes"]
-    assert sorted(len(line.get_xdata()) for line in lines_of(figure)) == [1] * 8 + [2, 2]
+    assert sorted(len(line.get_xdata()) for line in lines_of(figure)) == [1] * 8 + [3, 3]
     assert "Only 10 of 12 series are drawn: the curves, then" in caption
 
 
 def test_no_name_on_a_published_roofline_crosses_the_roof():
     study = make_study(read_records([FOLDER / "sixteen-cores.json"]))
     with styled():
-        panels = [axes for each in suite.rooflines(study, SeriesStyles(study.points)) for axes in each.figure.axes]
+        panels = [axes for each in rooflines(study, SeriesStyles(study.points)) for axes in each.figure.axes]
         for axes in panels:
             axes.figure.draw_without_rendering()
             roof = axes.transData.transform_path(axes.lines[0].get_path())
@@ -181,11 +194,8 @@ def test_no_name_on_a_published_roofline_crosses_the_roof():
     assert len(panels) == 2
 
 
-def test_many_machines_get_a_few_speed_up_figures_and_each_page_names_its_own_baselines(monkeypatch):
-    monkeypatch.setattr(figures, "render", lambda figure, name, caption, about: caption)
-    monkeypatch.setattr(figures, "KINDS", {"speed-up": figures.KINDS["speed-up"]})
+def test_with_many_machines_each_page_names_its_own_baselines():
     for n in range(15):
         on_another_host(f"Host {n}", row(), row(0.1, CPU))
-    study = make_study(read_records(["runs"]))
-    assert ["Only 10 of 15 baselines" in caption for caption in figures.pictures(study)[1:]] == [True] * 10
-    assert [table.caption.count("Some CPU") for table in study_tables.result_tables(study)] == [15, 2]
+    table = study_tables.result_table(make_study(read_records(["runs"])), "black-scholes")
+    assert [page.caption.count("Some CPU") for page in table.pages()] == [15, 2]

@@ -9,7 +9,7 @@ import pytest
 
 from finbench.errors import InputError
 from finbench.records.reading import read_records
-from finbench.reporting import figures, methods, study_tables
+from finbench.reporting import methods, study_tables, summary_tables
 from finbench.reporting.report import write_report
 from finbench.reporting.study import make_study
 from made_up import CPU, GPU, row, saved
@@ -45,7 +45,7 @@ def report(tmp_path_factory):
         row(time * size, device, "monte-carlo", label=NASTY, size=size, precision=precision, fields=estimate)
         for device, time in ((odd, 1e-9), (CPU, 1e-7))
         for precision in ("fp32", "fp64")
-        for size, estimate in ((size, {"estimate": 8.1, "standard_error": size**-0.5}) for size in (1000, 10**6))
+        for size, estimate in ((size, {"estimate": 8.1, "standard_error": size**-0.5}) for size in (1000, 10**4, 10**6))
     ]
     saved(
         folder / "runs", *cases, row(status="failed", fields={"reason": NASTY}), command=["finbench", "--label", NASTY]
@@ -55,8 +55,8 @@ def report(tmp_path_factory):
 
 
 def test_each_figure_comes_as_pdf_and_png(report):
-    kinds = ("speed-up", "end-to-end", "accuracy", "throughput", "convergence", "error")
-    names = ["suite", *(f"{kind}-monte-carlo" for kind in kinds)]
+    kinds = ("throughput", "convergence", "error")
+    names = ["summary", "summary-2", *(f"{kind}-monte-carlo" for kind in kinds)]
     assert {path.name for path in (report / "figures").iterdir()} == {
         f"{name}.{suffix}" for name in names for suffix in ("pdf", "png")
     }
@@ -64,7 +64,7 @@ def test_each_figure_comes_as_pdf_and_png(report):
 
 def test_the_page_stands_alone_and_keeps_text_as_text(report):
     page = Page(report / "index.html")
-    assert page.tags.count("img") == 7
+    assert page.tags.count("img") == 5
     assert "script" not in page.tags
     assert NASTY in page.text
     assert all(link.startswith(("data:", "#")) for link in page.links)
@@ -83,7 +83,7 @@ def test_the_markdown_keeps_text_as_text(report):
 
 def test_the_csv_loads_in_pandas_with_no_options(report):
     table = pd.read_csv(report / "results.csv")
-    assert (len(table), table["kernel_median_s"].dtype, table["label"][0]) == (9, float, f"'{NASTY}")
+    assert (len(table), table["kernel_median_s"].dtype, table["label"][0]) == (13, float, f"'{NASTY}")
 
 
 def test_the_latex_compiles(report):
@@ -101,15 +101,15 @@ def test_the_latex_compiles(report):
     for document in ("report", "paper"):
         labels = re.findall(r"newlabel\{((?:tab|fig):.*?)\}", (report / f"{document}.aux").read_text("latin-1"))
         assert len(labels) == len(set(labels)) > 10
-        assert {"tab:scores", "tab:overview", "tab:monte-carlo", "fig:suite", "fig:speed-up-monte-carlo"} < set(labels)
+        assert {"tab:scores", "tab:overview", "tab:monte-carlo", "tab:machines", "fig:summary"} < set(labels)
 
 
 def test_a_speed_up_is_over_numba_on_the_most_threads_and_says_so():
     study = study_of(row(1e-3, transfers=4e-3), row(0.1, CPU), row(0.7, CPU, fields={"threads": 1}))
-    (table,) = study_tables.result_tables(study)
+    table = study_tables.result_table(study, "black-scholes")
     first = dict(zip(table.header, table.rows[0], strict=True))
-    assert (first["Device"], first["Speed-up"], first["With transfers"]) == ("Big GPU, CUDA", "100", "20.0")
-    assert "over Some CPU, Numba, 8 threads." in table.caption
+    assert (first["Device"], first["Speed-up"], first["With transfers"]) == ("Big GPU, CUDA", "100", "20")
+    assert "over Some CPU, Numba, 8 threads," in table.caption
 
 
 def test_another_baseline_can_be_named():
@@ -140,7 +140,7 @@ def test_each_machine_is_measured_against_its_own_cpu():
     study = study_of(row(1e-3), row(0.1, CPU))
     speed_ups = {point.series: point.speed_ups[0].value for point in study.points if point.case.backend == "cuda"}
     assert speed_ups == pytest.approx({"Big GPU, CUDA": 100, "Far GPU, CUDA": 250})
-    assert sum(picture.name.startswith("speed-up") for picture in figures.pictures(study)) == 2
+    assert study_tables.result_table(study, "black-scholes").caption.count("Some CPU") == 2
 
 
 def test_repeats_pool_and_labels_stay_apart():
@@ -148,6 +148,27 @@ def test_repeats_pool_and_labels_stay_apart():
     assert {p.series: p.time.value for p in study.points} == pytest.approx(
         {"Big GPU, CUDA, a": 2, "Big GPU, CUDA, b": 3}
     )
+
+
+def test_a_label_cuts_no_curve_and_makes_no_device_unless_it_repeats_the_same_measurements():
+    sweep = [row(label="sweep", size=size) for size in (10, 100, 1000)]
+    study = study_of(
+        row(),
+        row(name="bonds"),
+        *sweep,
+        row(2e-3, label="energy", fields={"energy_j_per_item": 1e-9}),
+        *(row(size=size) for size in (10**4, 10**5)),
+    )
+    curve = [
+        point.case.size
+        for point in study.points
+        if (point.series, point.case.benchmark) == ("Big GPU, CUDA", "black-scholes")
+    ]
+    assert ({row.setup for row in study.rows}, sorted(curve)) == ({"Big GPU, CUDA"}, [10, 100, 1000, 10**4, 10**5])
+    assert [(p.series, p.time.value) for p in study.points if p.rows[0].is_aside] == [
+        ("Big GPU, CUDA, energy", 2e-3),
+        ("Big GPU, CUDA, sweep", 1e-3),
+    ]
 
 
 def test_runs_of_different_kernels_are_never_pooled():
@@ -174,10 +195,11 @@ def test_a_case_that_did_not_pass_is_listed_and_never_drawn():
 def test_the_methods_and_commands_come_from_the_records():
     study = study_of(row(size=4000, seed=3))
     text = methods.methods_paragraph(study)
+    assert "CUDA (Platform driver 1)" in summary_tables.machines_table(study).rows[0]
+    assert summary_tables.tolerances_table(study).rows == [("black-scholes", "fp32", "1e-06 × scale")]
     for part in (
-        "Big GPU through CUDA (driver 1)",
+        "Big GPU through CUDA",
         "median of 11 samples",
-        "1e-06 × scale",
         "of 25% or more",
         "20% of its",
     ):
@@ -194,7 +216,7 @@ def test_a_report_replaces_only_an_earlier_report():
         write_report(study_of(row(status="failed")), Path("mine"))
     assert [path.read_text() for path in Path("mine").iterdir()] == ["mine"]
 
-    write_report(study_of(row()), Path("out"))
+    write_report(study_of(row(), row(name="greeks")), Path("out"))
     Path("out/figures/mine.png").touch()
     Path("out/figures/suite.pdf").write_text("redrawn")
     shutil.rmtree("runs")
@@ -213,6 +235,6 @@ def test_a_report_that_was_edited_is_replaced_only_by_force():
     assert "No case in these records passed" in Path("out/methods.tex").read_text()
 
 
-def test_the_methods_say_which_drift_was_assumed_of_each_device():
+def test_the_methods_say_which_drift_was_assumed():
     text = methods.methods_paragraph(study_of(row(), row(device=CPU)))
-    assert "of 1% on Big GPU (a quiet discrete GPU), and 13% on Some CPU (not a GPU)." in text
+    assert "of 1% on a quiet discrete GPU and 13% on a CPU" in text

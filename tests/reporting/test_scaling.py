@@ -31,7 +31,7 @@ def test_the_report_draws_speed_up_and_efficiency_for_both_kinds_of_scaling():
     }
     write_report(study, Path("report"))
     text = Path("report/report.md").read_text(encoding="utf-8")
-    assert "| 4‡ | 2.50 ms | 5.00 ms | 1.60 | 40% |" in text
+    assert "| 4‡ | 2.50 ms | 5.00 ms | 1.6 | 40% |" in text
     assert "mpirun -n 4 finbench run black-scholes" in text
     assert Path("report/figures/scaling-black-scholes.png").stat().st_size > 10_000
 

@@ -82,9 +82,7 @@ def test_a_score_is_the_geometric_mean_of_the_ratios():
     assert score.value == pytest.approx(1000 / statistics.geometric_mean(slowdowns.values()))
     assert score.ratios()["monte-carlo"].value == pytest.approx(1 / 8)
     # One run on a quiet GPU is taken to drift by 1%, and all its cases together.
-    assert (score.rating().low, score.rating().high) == pytest.approx(
-        (score.value / 1.0198, score.value * 1.0198), rel=1e-3
-    )
+    assert score.rating().interval == pytest.approx((score.value / 1.0198, score.value * 1.0198), rel=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -204,3 +202,14 @@ def test_a_run_that_does_not_pass_is_saved_and_has_no_score():
     assert [(each["benchmark"], int(each["size"])) for each in saved_rows()] == [
         (name, case.size) for name, case in SUITE.cases.items()
     ]
+
+
+def test_a_score_says_so_if_its_trips_download_less_than_the_references_did():
+    sampled = [
+        with_info(dataclasses.replace(case, estimate=1.0), end_to_end_samples_s=[case.end_to_end_s])
+        for case in suite_rows()
+    ]
+    assert setup_title(scores(*sampled)).endswith("(less to download than the reference)")
+    assert not any("download" in setup_title(setup) for setup in reference_scores())
+    warnings = finbench.compare(suite.FOLDER / "h100.json", "runs", metric="end-to-end", only="cuda").warnings
+    assert any("every path's outputs, for monte-carlo" in warning for warning in warnings)

@@ -5,7 +5,7 @@ import pytest
 from finbench.records.reading import read_records
 from finbench.reporting import figures
 from finbench.reporting.latency import crossovers
-from finbench.reporting.sections import sections
+from finbench.reporting.report import sections
 from finbench.reporting.study import make_study
 from made_up import CPU, GPU, row, saved, with_info
 
@@ -44,7 +44,7 @@ def test_the_report_has_both_figures_and_the_latencies_table(monkeypatch):
         row(size=10**6, fields={"sustained_s": 1e-3}),
         sustained={"seconds": 4, "launches": 9, "drift": 0, "trace": trace},
     )
-    section = sections(study_of(hot, *requests(GPU, lambda _: 3e-5), *requests(CPU, lambda size: 1e-8 * size)))[-1]
+    section = sections(study_of(hot, *requests(GPU, lambda _: 3e-5), *requests(CPU, lambda size: 1e-8 * size)))[-2]
     latency, sustained = (picture.caption for picture in section.pictures)
     assert ("at about 3,000 options" in latency, "throttled: power cap" in sustained) == (True, True)
     assert section.tables[1].rows[0] == ["Big GPU, CUDA", "fp32", "1", "30.0 µs", "60.0 µs", "", "4.00 µs", "in place"]

@@ -1,15 +1,21 @@
+import dataclasses
 from pathlib import Path
 
 import pytest
 
 from finbench.errors import InputError
 from finbench.records.reading import read_records
-from finbench.reporting import figures, summary_tables
+from finbench.records.suite import reference_records
+from finbench.reporting import report, summary_tables
+from finbench.reporting.drawing import Picture
+from finbench.reporting.figures.styles import SeriesStyles
+from finbench.reporting.methods import methods_paragraph
 from finbench.reporting.only import only
-from finbench.reporting.sections import sections
+from finbench.reporting.report import sections
+from finbench.reporting.standings import KERNEL, standings
 from finbench.reporting.study import make_study
-from finbench.reporting.text import margin
-from made_up import CPU, GPU, row, saved, suite_rows
+from finbench.reporting.text import margin, seconds, with_margin
+from made_up import CPU, GPU, inexact, row, saved, suite_rows
 from support import cli, gpu, rows_of
 
 GPU_CL, CPU_CL = gpu("opencl:0:0", GPU.name), gpu("opencl:1:0", f"pthread-{CPU.name}", type="cpu")
@@ -20,28 +26,74 @@ def study_of(*cases):
     return make_study(read_records(["runs"]))
 
 
-def test_a_built_in_benchmark_outside_the_suite_comes_last_and_is_marked(monkeypatch):
-    monkeypatch.setattr(figures, "KINDS", {})
+@pytest.fixture
+def _undrawn(monkeypatch):
+    monkeypatch.setattr(report, "render", lambda figure, name, caption: Picture(name, caption, b"", b"", False))
+
+
+@pytest.mark.usefixtures("_undrawn")
+def test_one_device_has_its_score_and_its_times_with_a_benchmark_outside_the_suite_last():
     summary, *others = sections(study_of(row(name="heston-calibration", size=4096), *suite_rows(lambda _: 2)))
-    _, scores, overview = summary.tables
-    assert scores.rows[0][1] == "500 ±2.0%"
+    scores, overview = summary.tables
+    assert dict(zip(scores.header, scores.rows[0], strict=True))["Score"] == "500 (490–510)"
     assert [each[0] for each in overview.rows[-2:]] == ["cva", "heston-calibration‡"]
-    assert others[-1].name == "heston-calibration"
+    assert [each.name for each in others[-2:]] == ["heston-calibration", "methods"]
 
 
-def test_the_report_opens_with_the_answer_and_then_has_a_section_for_each_benchmark(monkeypatch):
-    monkeypatch.setattr(figures, "KINDS", {})
-    summary, portability, *others = sections(study_of(*suite_rows(lambda _: 2), row(device=GPU_CL, size=5_000_000)))
-    machines, scores, overview = summary.tables
-    assert (machines.rows[0][0], [picture.name for picture in summary.pictures]) == ("Big GPU", ["suite"])
-    assert scores.rows[0][:5] == ["Big GPU, CUDA", "500 ±2.0%", "", "500 ±26%", ""]
-    assert scores.rows[1][5] == "fp32: Not run: all but black-scholes."
-    assert overview.header[3:] == ["Big GPU, CUDA", "Big GPU, OpenCL"]
-    assert (len(overview.rows), overview.rows[0][4], overview.rows[1][4]) == (13, "1.00 ms", "")
-    assert (portability.name, [section.name for section in others]) == (
-        "portability",
-        [each[0] for each in overview.rows],
+@pytest.mark.usefixtures("_undrawn")
+def test_the_report_opens_with_which_device_is_faster_with_and_without_transfers():
+    gpu_rows = [dataclasses.replace(case, end_to_end_s=40 * case.kernel_median_s) for case in suite_rows()]
+    cpu_rows = [dataclasses.replace(case, end_to_end_s=case.kernel_median_s) for case in suite_rows(lambda _: 10, CPU)]
+    others = row(device=GPU_CL, size=5_000_000), row(device=CPU_CL, status="skipped")
+    summary, overview, *rest = sections(study_of(*gpu_rows, *cpu_rows, *others))
+    assert summary.lead == [
+        "On 13 benchmarks in fp32, the fastest is Big GPU, CUDA: 10 times the speed of Some CPU, Numba, 8 threads. "
+        "With transfers, the fastest is Some CPU, Numba, 8 threads: 4.0 times the speed of Big GPU, CUDA."
+    ]
+    (table,), (chart,), (note,) = summary.tables, summary.pictures, summary.notes
+    assert [each[2:5] for each in table.rows] == [
+        ["10 (7.7–13)", "0.25 (0.17–0.36)", "1,000 (981–1,020)"],
+        ["1", "1", "100 (78–130)"],
+    ]
+    assert (chart.name, note.startswith("Not ranked, for lack of some of those cases: Big GPU, OpenCL.")) == (
+        "summary",
+        True,
     )
+    assert [each.name for each in rest] == [
+        *(each[0] for each in overview.tables[0].rows),
+        "portability",
+        "not-passed",
+        "methods",
+    ]
+
+
+@pytest.mark.usefixtures("_undrawn")
+def test_a_lead_within_the_uncertainty_is_not_claimed_and_a_failure_is_on_the_first_screen():
+    summary = sections(study_of(row(1, CPU), row(1.1, CPU_CL), row(name="bonds", status="failed")))[0]
+    assert summary.lead[0].count("none is clearly the fastest") == 2
+    assert summary.notes[0].startswith("1 case failed")
+
+
+def test_devices_are_ranked_on_cases_that_they_all_ran_and_never_on_an_inexact_one():
+    cases = [row(time, device, name) for device, time in ((GPU, 1), (CPU, 4)) for name in ("greeks", "repo")]
+    (standing,) = standings(
+        study_of(*cases, row(100, name="bonds"), *(inexact(row(1e-6, GPU_CL, name)) for name in ("greeks", "repo")))
+    )
+    assert (standing.benchmarks, [standing.speed_up(each, KERNEL).value for each in standing.ranked]) == (
+        ["repo", "greeks"],
+        pytest.approx([4, 1]),
+    )
+
+
+def test_the_shipped_gpus_share_a_table_and_not_a_colour_and_the_methods_are_short():
+    study = make_study(reference_records())
+    styles, cuda = (
+        SeriesStyles(study.points),
+        {point.setup: point for point in study.points if point.case.backend == "cuda"},
+    )
+    assert len({styles.of(point, study.points)["color"] for point in cuda.values()}) == len(cuda) == 2
+    assert {"H100, CUDA", "H200, CUDA"} < set(next(summary_tables.overview_table(study).pages()).header)
+    assert len(methods_paragraph(study).split()) < 200
 
 
 def test_portability_is_the_harmonic_mean_of_the_efficiencies():
@@ -52,25 +104,27 @@ def test_portability_is_the_harmonic_mean_of_the_efficiencies():
         for name, time in zip(("greeks", "repo"), own, strict=True)
     ]
     # Only one backend tried this, so it is no case against the other.
-    (table,) = summary_tables.portability_tables(study_of(*cases, row(name="bonds")))
+    table = summary_tables.portability_table(
+        study_of(*cases, row(name="bonds"), row(device=GPU_CL, name="bonds", status="skipped"))
+    )
     assert table.rows == [
-        ["CUDA", "fp32", "100%", "", "0%", "100%"],
-        ["OpenCL", "fp32", "50%", "25%", "33%", "33%"],
-        ["Numba", "fp32", "", "100%", "0%", "100%"],
+        ["CUDA", "fp32", "", "100%", ""],
+        ["OpenCL", "fp32", "33%", "50%", "25%"],
+        ["Numba", "fp32", "", "", "100%"],
     ]
-    (table,) = summary_tables.portability_tables(study_of(row(device=GPU_CL, name="bonds", status="failed")))
-    assert table.rows[1] == ["OpenCL", "fp32", "0%", "25%", "0%", "0%"]
+    table = summary_tables.portability_table(study_of(row(device=GPU_CL, name="bonds", status="failed")))
+    assert table.rows[1] == ["OpenCL", "fp32", "0%", "0%", "25%"]
 
 
 def test_a_backend_that_ran_other_cases_does_not_take_its_device_out_of_the_table():
     library = gpu("torch:cpu", CPU.name, type="cpu")
     cases = [row(1, CPU), row(4, CPU_CL), row(1, CPU, "greeks"), row(10, library, "greeks"), row(1, GPU)]
-    (table,) = summary_tables.portability_tables(study_of(*cases))
+    table = summary_tables.portability_table(study_of(*cases))
     assert {each[0]: each[2:5] for each in table.rows} == {
-        "CUDA": ["100%", "", "0%"],
-        "OpenCL": ["", "25%", "0%"],
-        "Numba": ["", "100%", "0%"],
-        "PyTorch": ["", "10%", "0%"],
+        "CUDA": ["100%", ""],
+        "OpenCL": ["", "25%"],
+        "Numba": ["", "100%"],
+        "PyTorch": ["", "10%"],
     }
 
 
@@ -115,3 +169,8 @@ def test_a_filtered_report_says_so_and_blames_no_device_for_what_is_left_out():
 )
 def test_a_wide_interval_is_a_factor(interval, text):
     assert margin(interval[0], 1, interval[1]) == text
+
+
+@pytest.mark.parametrize(("factor", "text"), [(1.01, "123 µs ±1.0%"), (2, "120 µs ×/÷2"), (9, "100 µs ×/÷9")])
+def test_digits_follow_the_uncertainty(factor, text):
+    assert with_margin(123.4e-6, (123.4e-6 / factor, 123.4e-6 * factor), seconds) == text

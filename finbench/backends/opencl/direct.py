@@ -1,4 +1,4 @@
-"""Calling OpenCL's C functions directly, where pyopencl's own time would hold a device up.
+"""Calling OpenCL's C functions directly, where pyopencl's own time would hold up a launch or a request.
 
 pyopencl takes 20 µs to set a scalar argument, and its event for each kernel costs NVIDIA's GPUs 3 µs between kernels.
 If a direct call isn't to be had, or is refused, pyopencl makes it, and raises the error if there is one.

@@ -64,7 +64,7 @@ class _Server:
     """A chunk's program, on buffers that suit one route. It shares the chunk's tables and scratch."""
 
     def __init__(self, chunk: Chunk, route: Route, releases: ExitStack) -> None:
-        self.route, self._launch, self._implementation = route, chunk.launch, chunk.executor.implementation
+        self.route, self._launch, self._executor = route, chunk.launch, chunk.executor
         slots = chunk.workspace.slots
         given, written = (
             route.allocate({name: slot[1:] for name, slot in slots.items() if slot.role in roles}, releases)
@@ -89,10 +89,13 @@ class _Server:
         known = request.known
         if known and all(values.tobytes() == known[name].tobytes() for name, values in self._outputs.items()):
             return seconds, None
-        request.known = {name: values.copy() for name, values in self._outputs.items()}
-        problem, references = self._launch.problem, request.references
-        verdict = compare_items(problem, self._implementation, 0, request.inputs, request.known, references)
-        return seconds, verdict if verdict.failure else None
+        response = {name: values.copy() for name, values in self._outputs.items()}
+        code, allowance = self._executor.implementation, self._executor.allowance
+        verdict = compare_items(self._launch, code, request.inputs, response, request.references, allowance)
+        if verdict.failure:
+            return seconds, verdict
+        request.known = response
+        return seconds, None
 
 
 def _empty_request_s(route: Route, releases: ExitStack) -> float | None:
@@ -115,13 +118,15 @@ class Latency:
     columns: dict[str, float] = field(default_factory=dict)
     record: Requests | None = None
 
-    def _times(self, server: _Server, requests: Iterator[_Request], most: int, most_s: float) -> list[float]:
+    def _times(
+        self, server: _Server, requests: Iterator[_Request], most: int, most_s: float, is_trial: bool = True
+    ) -> list[float]:
         times, start = list[float](), time.perf_counter()
         while not self.verdict.failure:
             done = max(len(times) / most, (time.perf_counter() - start) / most_s)
             if done >= 1 and len(times) >= min(most, _FEWEST_REQUESTS):
                 break
-            self.progress(min(done, 1) if most == MOST_REQUESTS else 0)
+            self.progress(0 if is_trial else min(done, 1))
             seconds, wrong = server.answer(next(requests))
             times.append(seconds)
             if wrong:
@@ -149,7 +154,7 @@ class Latency:
                 elif self.verdict.failure:
                     return
             fastest = min(tried, key=tried.__getitem__)
-            times = sorted(self._times(fastest, requests, MOST_REQUESTS, MOST_SECONDS))
+            times = sorted(self._times(fastest, requests, MOST_REQUESTS, MOST_SECONDS, is_trial=False))
             if self.verdict.failure:
                 return
             empty_s = _empty_request_s(fastest.route, releases)

@@ -171,7 +171,7 @@ class Sustained:
         ]
         times = [moment.launch_s for moment in trace[-len(self._settled) :]]
         half = max(len(times) // 2, 1)
-        drift = statistics.fmean(times[-half:]) / statistics.fmean(times[:half]) - 1
+        drift = statistics.fmean(times[-half:]) / statistics.fmean(times[:half]) - 1 if times[1:] else None
         return SustainedRun(self._seconds, sum(each.launches for each in self._stretches), drift, tuple(trace))
 
 

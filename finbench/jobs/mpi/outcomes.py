@@ -69,12 +69,18 @@ def _why_no_energy(infos: Sequence[CaseInfo], placements: Sequence[Placement]) -
     return None
 
 
-def all_passed(outcomes: Sequence[Outcome], placements: Sequence[Placement], problem: Problem) -> Outcome:
+def all_timed(outcomes: Sequence[Outcome], placements: Sequence[Placement], problem: Problem) -> Outcome:
     """The job's outcome, in which each time is the slowest rank's. Every rank already has the whole job's estimate."""
     infos = [outcome.info for outcome in outcomes]
     columns = dict(outcomes[0].columns)
     columns |= {name: max(outcome.columns[name] for outcome in outcomes) for name in (*_SLOWEST, *_WORST)}
     columns["checked"] = min(sum(outcome.columns["checked"] for outcome in outcomes), problem.size)
+    if all(outcome.columns["rms_error"] is not None for outcome in outcomes):
+        weights = [outcome.columns["checked"] for outcome in outcomes]
+        columns["mean_error"] = statistics.fmean([outcome.columns["mean_error"] for outcome in outcomes], weights)
+        columns["rms_error"] = (
+            statistics.fmean([outcome.columns["rms_error"] ** 2 for outcome in outcomes], weights) ** 0.5
+        )
     columns["scratch_share"] = min(outcome.columns["scratch_share"] for outcome in outcomes)
     if all(each.sustained for each in infos):
         columns["sustained_s"] = max(outcome.columns["sustained_s"] for outcome in outcomes)
@@ -94,7 +100,8 @@ def all_passed(outcomes: Sequence[Outcome], placements: Sequence[Placement], pro
         columns["energy_j_per_item"] = statistics.fmean(joules) * problem.share[1]
     samples = tuple(map(max, zip(*(outcome.samples_s for outcome in outcomes), strict=True)))
     ranks = list(map(_with_results, _placed_ranks(placements, problem), outcomes))
-    return Outcome("passed", outcomes[0].reason, columns, samples, _with_ranks(info, ranks))
+    least_exact = max(outcomes, key=lambda outcome: outcome.columns["error_ratio"])
+    return Outcome(least_exact.status, least_exact.reason, columns, samples, _with_ranks(info, ranks))
 
 
 def not_passed(

@@ -53,7 +53,7 @@ def _work(plan: Plan, request: Request, scaling: str) -> list[object]:
     return [
         VERSION,
         settings,
-        request.kernel and text_hash(request.kernel.text),
+        [text_hash(kernel.text) for kernel in request.kernel_files.usable],
         names,
         *((p.benchmark.name, p.precision, p.size, dict(p.params), p.seed) for p in problems),
     ]

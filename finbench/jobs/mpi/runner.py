@@ -71,12 +71,12 @@ class MpiRunner(Runner):
         with contextlib.ExitStack() as drafts:
             try:
                 found = self._world.together(
-                    lambda: self._own_outcome(case, on_progress, drafts), lambda own: own[0].status != "passed"
+                    lambda: self._own_outcome(case, on_progress, drafts), lambda own: not own[0].samples_s
                 )
             except Stopping as stopping:
                 causes = {rank: c[0] if isinstance(c, tuple) else c for rank, c in (stopping.causes or {}).items()}
                 return outcomes.not_passed(causes, placements, problem)
-            outcome = outcomes.all_passed([each for each, _ in found], placements, problem)
+            outcome = outcomes.all_timed([each for each, _ in found], placements, problem)
             error = next((each.output_error for each, _ in found if each.output_error), None)
             _, own_part = found[self._world.rank]
             if self._request.output and own_part and not error:

@@ -1,6 +1,7 @@
 """Reading an edited copy of `finbench source`'s text."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -9,7 +10,7 @@ from finbench.backends import BACKENDS, TEXT_BACKENDS
 from finbench.backends.features import without_comments
 from finbench.backends.source import kernel_text, stated_shape, text_implementation
 from finbench.errors import InputError
-from finbench.spec import Benchmark, Shape
+from finbench.spec import Benchmark, KernelText
 
 MOST_BYTES = 4 * 2**20
 MOST_TILE = 2**20
@@ -42,44 +43,58 @@ def _parameter_count(code: str, kernel: str) -> int | None:
     return signature[1].count(",") + 1 if signature else None
 
 
-def _check_kernels(code: str, original: str) -> None:
+def _kernel_faults(code: str, original: str) -> Iterator[str]:
     """A kernel with more parameters than its step gives it would read garbage, or crash the driver."""
     for kernel in re.findall(r"^KERNEL(?:_IN\([^()]*\))?\s+(\w+)", original, re.MULTILINE):
         if (taken := _parameter_count(code, kernel)) is None:
-            raise InputError(f"It has no kernel named {kernel}. {_START_AGAIN}")
-        if taken != (needed := _parameter_count(original, kernel)):
-            raise InputError(
+            yield f"It has no kernel named {kernel}."
+        elif taken != (needed := _parameter_count(original, kernel)):
+            yield (
                 f"{kernel} takes {taken} arguments, and must keep the {needed} that it has in `finbench source`. "
                 "If the file is from an earlier release, make your edits again in this one's text."
             )
 
 
-def _check_shape(shape: Shape, language: str) -> None:
-    widths = (1, 2, 4, 8, 16) if BACKENDS[language].has_vectors else (1,)
+def _shape_faults(text: str, implementation: KernelText, backend: str | None) -> Iterator[str]:
+    try:
+        shape = stated_shape(text, implementation)
+    except InputError as error:
+        yield str(error)
+        return
+    widths = (1, 2, 4, 8, 16) if not backend or BACKENDS[backend].has_vectors else (1,)
     if shape.vector_width not in widths:
-        raise InputError(f"In {language}, VECTOR_WIDTH can be {', '.join(map(str, widths))}, not {shape.vector_width}.")
+        where = f"In {backend}, " if backend else ""
+        yield f"{where}VECTOR_WIDTH can be {', '.join(map(str, widths))}, not {shape.vector_width}."
     if shape.work_group_size.bit_count() != 1:
-        raise InputError(f"WORK_GROUP_SIZE must be a power of two, not {shape.work_group_size}.")
+        yield f"WORK_GROUP_SIZE must be a power of two, not {shape.work_group_size}."
     if not 1 <= shape.tile <= MOST_TILE:
-        raise InputError(f"A work-group must handle from 1 to {MOST_TILE:,} items, not {shape.tile:,}.")
+        yield f"A work-group must handle from 1 to {MOST_TILE:,} items, not {shape.tile:,}."
 
 
 def parse_edited_kernel(text: str, file_name: str, benchmark: Benchmark, name: str | None) -> EditedKernel:
+    """A refusal lists all that is wrong with the text."""
     code = without_comments(text)
     marked = [BACKENDS[name] for name in TEXT_BACKENDS if str(BACKENDS[name].text_marker) in code]
     backends = [each.name for each in marked if each.name not in (other.extends for other in marked)]
-    language = BACKENDS[backends[0]].language if len(backends) == 1 else None
-    implementation = text_implementation(benchmark, language, name)
-    _check_kernels(code, without_comments(kernel_text(benchmark, implementation, implementation.languages[0], "fp32")))
+    backend = backends[0] if len(backends) == 1 else None
+    implementation = text_implementation(benchmark, BACKENDS[backend].language if backend else None, name)
+    original = without_comments(kernel_text(benchmark, implementation, implementation.languages[0], "fp32"))
+    faults = list(_kernel_faults(code, original))
     if re.search(r'^[ \t]*#[ \t]*include[ \t]*"', code, re.MULTILINE):
-        raise InputError("It includes another file, which the record's hash would miss. Paste that file in.")
+        faults.append("It includes another file, which the record's hash would miss. Paste that file in.")
     if not (fp64 := re.search(r"^[ \t]*#[ \t]*define[ \t]+FP64[ \t]+([01])\b", code, re.MULTILINE)):
-        raise InputError(f"It needs its line `#define FP64 0` or 1, which gives the precision. {_START_AGAIN}")
-    if not language:
+        faults.append("It needs its line `#define FP64 0` or 1, which gives the precision.")
+    if not backend:
         markers = ", ".join(f"{BACKENDS[each].title}'s {BACKENDS[each].text_marker}" for each in TEXT_BACKENDS)
-        raise InputError(f"It must have just one of {markers}. {_START_AGAIN}")
-    _check_shape(stated_shape(text, implementation), backends[0])
-    return EditedKernel(text, backends[0], "fp64" if fp64[1] == "1" else "fp32", implementation.name, file_name)
+        faults.append(f"It must have just one of {markers}.")
+    faults += _shape_faults(text, implementation, backend)
+    if faults or not (backend and fp64):
+        raise InputError(("\n- " if faults[1:] else " ").join(["", *faults]).lstrip(" ") + f"\n{_START_AGAIN}")
+    return EditedKernel(text, backend, "fp64" if fp64[1] == "1" else "fp32", implementation.name, file_name)
+
+
+def name_of(path: str | PathLike[str]) -> str:
+    return Path(path).name.encode(errors="backslashreplace").decode()
 
 
 def read_edited_kernel(
@@ -90,8 +105,7 @@ def read_edited_kernel(
             data = file.read(MOST_BYTES + 1)
         if len(data) > MOST_BYTES:
             raise InputError(f"It is over the limit of {MOST_BYTES // 2**20} MiB.")
-        file_name = Path(path).name.encode(errors="backslashreplace").decode()
-        return parse_edited_kernel(_decode(data), file_name, benchmark, implementation)
+        return parse_edited_kernel(_decode(data), name_of(path), benchmark, implementation)
     except OSError as error:
         raise InputError(f"Can't read the kernel file {path}: {error.strerror}.") from error
     except InputError as error:

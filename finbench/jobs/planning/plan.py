@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from finbench.backends import BACKENDS, TEXT_BACKENDS, backend_named, implementations_on
@@ -11,8 +11,9 @@ from finbench.backends.source import as_text
 from finbench.errors import InputError, NoDeviceError
 from finbench.hardware.device import Device, Probe
 from finbench.hardware.sensors import sensors_of
-from finbench.jobs.case import Case
+from finbench.jobs.case import Case, Outcome
 from finbench.jobs.planning.earned_features import with_features
+from finbench.jobs.planning.edited_kernel import EditedKernel
 from finbench.jobs.planning.request import Request, check_case_count, check_one_case, registry_with
 from finbench.jobs.planning.tuned_shapes import tuned_shape
 from finbench.names import suggestion
@@ -30,6 +31,8 @@ class Plan:
     warnings: Sequence[str]
     # The backends that `all` found no match in.
     left_out: Sequence[str]
+    # Whether the run ends with a ranking of its kernel files.
+    is_ranked: bool = False
 
 
 def why_not(case: Case) -> str | None:
@@ -127,6 +130,27 @@ def _thread_counts(request: Request, device: Device) -> Sequence[int | None]:
     return request.thread_counts if device.type == "cpu" and device.compute_units > 1 else request.thread_counts[:1]
 
 
+def _codes(request: Request, problem: Problem, device: Device) -> list[tuple[str, EditedKernel | None]]:
+    """What to run on the device: each implementation's name, and any file that takes the place of its text."""
+    files = request.kernel_files
+    if device.port or not files.usable:
+        return [(name, None) for name in implementation_names(request, problem.benchmark, device)]
+    own = [each for each in files.usable if (each.backend, each.precision) == (device.backend, problem.precision)]
+    built_in = dict.fromkeys(each.implementation for each in own if files.are_ranked)
+    return [*((name, None) for name in built_in), *((each.implementation, each) for each in own)]
+
+
+def _stand_ins(request: Request, chosen: Sequence[Device], first: Case) -> Iterator[Case]:
+    """A case for each kernel file that can't be run, so that every file has a row."""
+    refusals = {name: Outcome("error", reason) for name, reason in request.kernel_files.refused.items()}
+    for kernel in request.kernel_files.usable:
+        if all(device.backend != kernel.backend for device in chosen):
+            reason = f"It is for {BACKENDS[kernel.backend].title}, which has no matching device here."
+            refusals[kernel.file_name] = Outcome("skipped", reason)
+    for name, refusal in refusals.items():
+        yield Case(first.problem, first.device, request.measuring, kernel_file=name, refusal=refusal)
+
+
 def cases_for(request: Request, devices: Sequence[Device]) -> list[Case]:
     """A case for each combination. Repeats are outermost, so that a case's runs are spread over time."""
     cases, devices = [], [with_features(device, request.options.portable) for device in devices]
@@ -139,23 +163,20 @@ def cases_for(request: Request, devices: Sequence[Device]) -> list[Case]:
         if size > benchmark.most_size:
             raise InputError(f"{benchmark.name} takes at most {benchmark.most_size:,} {benchmark.items}, not {size:,}.")
         problem = Problem(benchmark, precision, size, params, request.seed, request.book)
-        text, file_name = (
-            (kernel.text, kernel.file_name) if (kernel := request.kernel) and not device.port else (None, None)
-        )
-        names = implementation_names(request, benchmark, device)
-        for threads, name in itertools.product(_thread_counts(request, device), names):
+        codes = _codes(request, problem, device)
+        for threads, (name, kernel) in itertools.product(_thread_counts(request, device), codes):
             case = Case(
                 problem,
                 device,
                 request.measuring,
                 threads=threads,
-                edited_text=text,
+                edited_text=kernel.text if kernel else None,
                 repeat=repeat,
                 implementation_name=name,
-                kernel_file=file_name,
+                kernel_file=kernel.file_name if kernel else None,
                 build_options=request.build_options if device.backend in TEXT_BACKENDS else (),
             )
-            if request.options.tuned and not text:
+            if request.options.tuned and not kernel:
                 case = dataclasses.replace(case, shape=tuned_shape(case))
             cases.append(case)
     return cases
@@ -190,4 +211,6 @@ def make_plan(request: Request) -> Plan:
     left_out = [
         str(selector.backend) for selector in request.optional_selectors if not best(devices_in(probes), selector)
     ]
-    return Plan(cases, chosen, devices_in(probes), warnings, left_out)
+    if request.kernel_files.are_ranked:
+        cases, left_out = [*_stand_ins(request, chosen, cases[0]), *cases], []
+    return Plan(cases, chosen, devices_in(probes), warnings, left_out, request.kernel_files.are_ranked)

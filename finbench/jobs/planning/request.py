@@ -14,10 +14,12 @@ from finbench.benchmarks.registry import Registry, registry
 from finbench.counts import is_range, parse_count, parse_counts, parse_range, parse_seconds
 from finbench.errors import InputError
 from finbench.hardware.host import usable_cores
-from finbench.jobs.options import Measuring, Options, PathName
+from finbench.jobs.options import Measuring, Options
 from finbench.jobs.planning.build_options import read_build_options
 from finbench.jobs.planning.edited_kernel import EditedKernel, read_edited_kernel
+from finbench.jobs.planning.kernel_files import KernelFiles, read_kernel_files
 from finbench.names import choose, fold
+from finbench.records.info import LARGEST
 from finbench.selection.discovery import check_compiler
 from finbench.selection.selector import Selector
 from finbench.spec import PRECISIONS, Benchmark, Implementation
@@ -59,7 +61,7 @@ class Request:
     timeout_s: float | None
     book: "StoredBook | None"
     output: OutputFile | None
-    kernel: EditedKernel | None
+    kernel_files: KernelFiles
     build_options: tuple[str, ...]
     label: str
     repeats: int
@@ -188,17 +190,37 @@ def _selectors(options: Options, backend: object) -> tuple[list[Selector], list[
     return [selector(name) for name in named if name != "all"], list(map(selector, optional))
 
 
-def _edited_kernel(
-    path: PathName, benchmarks: Sequence[Benchmark], implementations: Sequence[str], backend: object, precision: object
-) -> EditedKernel:
-    """The file says what its backend and precision are. Flags may repeat that, but not contradict it."""
-    if len(benchmarks) > 1 or len(implementations) > 1:
+def _kernel_files(options: Options, benchmarks: Sequence[Benchmark], implementations: Sequence[str]) -> KernelFiles:
+    """A file says what its backend and precision are. Flags may repeat that, but not contradict it."""
+    paths = read_paths(options.kernel, "kernel")
+    if paths and (len(benchmarks) > 1 or len(implementations) > 1):
         raise InputError("A kernel file is for one benchmark and one implementation. Name only that one.")
-    edited = read_edited_kernel(path, benchmarks[0], *implementations)
-    for flag, given, own in (("backend", backend, edited.backend), ("precision", precision, edited.precision)):
-        if given is not None and {fold(str(word)) for word in _listed(given, flag)} != {own}:
-            raise InputError(f"The kernel in {path} is {own}, so --{flag} can only be {own}.")
-    return edited
+
+    def read(path: Path) -> EditedKernel:
+        edited = read_edited_kernel(path, benchmarks[0], *implementations)
+        for flag, own in (("backend", edited.backend), ("precision", edited.precision)):
+            given = getattr(options, flag)
+            if given is not None and {fold(str(word)) for word in _listed(given, flag)} != {own}:
+                raise InputError(f"The kernel in {path} is {own}, so --{flag} can only be {own}.")
+        return edited
+
+    files = read_kernel_files(paths, read)
+    if files.are_ranked and options.mpi:
+        raise InputError("A job ends at its first failure, so --mpi takes one kernel file.")
+    return files
+
+
+def _tolerance(value: object) -> float:
+    try:
+        factor = float(str(value).strip().removesuffix("x"))
+    except ValueError:
+        factor = math.nan
+    if not 1 <= factor <= LARGEST:
+        raise InputError(
+            f"--tolerance is a multiple of the benchmark's own, from 1 to {LARGEST:g}, such as 1000. It can't be "
+            f"{str(value)!r}."
+        )
+    return factor
 
 
 def refuse_dataset(params: Mapping[str, object] | None) -> None:
@@ -248,6 +270,7 @@ def _measuring(options: Options) -> Measuring:
     return dataclasses.replace(
         given,
         validate=choose(options.validate, ("auto", "full"), "validation mode"),
+        tolerance=_tolerance(options.tolerance),
         sustain=sustain if options.sustain is None else parse_seconds(options.sustain, "sustain"),
     )
 
@@ -275,18 +298,21 @@ def read_request(benchmarks: object, options: Options, from_python: bool = False
     backend, precision = options.backend, options.precision
     implementations = _implementations(options.implementation, named)
     workloads = _workloads(named, options.params or {})
-    kernel = as_path(options.kernel, "kernel")
-    edited = _edited_kernel(kernel, named, implementations, backend, precision) if kernel else None
-    if edited:
-        backend, precision, implementations = edited.backend, edited.precision, [edited.implementation]
+    files = _kernel_files(options, named, implementations)
+    if files.usable:
+        backend, precision = [each.backend for each in files.usable], [each.precision for each in files.usable]
     selectors, optional = _selectors(options, backend)
+    if files.are_ranked:
+        selectors, optional = [], selectors
     ports = read_paths(options.ports, "A port")
     if ports and options.mpi:
         raise InputError("A port chooses its own device, so ranks can't be placed. Run --port without --mpi.")
     if ports and (options.platform, options.device, backend) == (None, None, None):
         selectors = []
     read_build_options(options.compiler, named, "--compiler")
-    check_compiler(options.compiler, (name for name in BACKENDS if any(each.may_use(name) for each in selectors)))
+    check_compiler(
+        options.compiler, (name for name in BACKENDS if any(each.may_use(name) for each in (*selectors, *optional)))
+    )
     precisions = read_precisions(precision)
     is_request = options.latency and options.size is None and options.input is None
     sizes = [_REQUEST_ITEMS] if is_request else _counts(options.size, "size", "size", MOST_SIZE)
@@ -311,14 +337,16 @@ def read_request(benchmarks: object, options: Options, from_python: bool = False
         timeout_s=None if options.timeout is None else parse_seconds(options.timeout, "timeout"),
         book=None,
         output=read_output(options.output, source, options.force),
-        kernel=edited,
+        kernel_files=files,
         build_options=read_build_options(options.build_options, named),
         label=_label(options.label),
         repeats=repeats,
         implementations=implementations,
-        warnings=[*known.warnings, *left_out],
+        warnings=[*known.warnings, *left_out, *files.warnings],
         default_sizes={},
     )
+    if float(request.measuring.sustain or 0) >= (request.timeout_s or math.inf):
+        raise InputError(f"Each case is launched for {request.measuring.sustain:g} s, so --timeout must be longer.")
     # Reading a file is slow, so it comes after every other check.
     if source:
         request = _with_book(request, source, from_python)

@@ -16,19 +16,21 @@ from finbench.hardware.device import Device
 from finbench.hardware.host import usable_cores
 from finbench.jobs.case import Case
 from finbench.jobs.options import Options
-from finbench.jobs.planning.edited_kernel import EditedKernel, parse_edited_kernel, read_edited_kernel
+from finbench.jobs.planning.edited_kernel import EditedKernel, name_of, parse_edited_kernel, read_edited_kernel
+from finbench.jobs.planning.kernel_files import KernelFiles
 from finbench.jobs.planning.plan import Plan, cases_for, choose_devices, port_devices, refuse_if_none_can_run
 from finbench.jobs.planning.request import Request, check_case_count, read_paths, read_request, registry_with
 from finbench.jobs.planning.tuned_shapes import axes_of, default_shape
 from finbench.jobs.run.runner import Runner
 from finbench.names import choose
+from finbench.records.comparison import grouped
 from finbench.records.privacy import CUT, book_flags
 from finbench.records.reading import Record
 from finbench.records.result import CaseResult
 from finbench.records.traits import build_options_of
 from finbench.reporting.methods import record_commands
 from finbench.reporting.series import code_title, is_port, plugin_name
-from finbench.reporting.text import counted
+from finbench.reporting.text import counted, first_few
 from finbench.selection.discovery import check_compiler, devices_in
 from finbench.selection.selector import Selector, ranked
 
@@ -51,6 +53,8 @@ def _check_code(record: Record, cases: Sequence[CaseResult], given: Options, all
     held = [f"the build options {options}" for options in recorded if given.build_options is None]
     if record.machine.kernel_text and not given.kernel:
         held.insert(0, "a kernel's text, in machine_info.kernel_text")
+    if record.machine.kernel_texts.keys() - set(map(name_of, read_paths(given.kernel, "kernel"))):
+        held.insert(0, "kernels' texts, in machine_info.kernel_texts")
     if held and not allow_code:
         raise InputError(
             f"{record.path} holds {' and '.join(held)}. Such code can do anything on this machine, so read it first. "
@@ -58,28 +62,37 @@ def _check_code(record: Record, cases: Sequence[CaseResult], given: Options, all
         )
 
 
-def _kernel(record: Record, cases: Sequence[CaseResult], known: Registry, given: Options) -> EditedKernel | None:
-    if not (edited := [case for case in cases if case.kernel_source == "file"]):
-        if given.kernel:
-            raise InputError(f"{record.path} has no case from a kernel file, so --kernel has no use.")
-        return None
-    case, text = edited[0], record.machine.kernel_text
-    if len({(each.benchmark, each.backend, each.precision) for each in edited}) > 1:
-        raise InputError(f"{record.path} has cases from several kernel files. Run each with `finbench run --kernel`.")
-    benchmark, name = known.find(case.benchmark), case.implementation or None
-    if given.kernel:
-        kernel = read_edited_kernel(given.kernel, benchmark, name)
-    elif not text:
-        raise InputError(f"{record.path} is of a kernel file, and doesn't hold its text. Give the file with --kernel.")
-    else:
-        if any(each.kernel_hash not in (None, text_hash(text)) for each in edited):
+def _kernels(record: Record, cases: Sequence[CaseResult], known: Registry, given: Options) -> dict[str, EditedKernel]:
+    """The kernel for each of the record's files, by that file's name. A user's file replaces the one of its name."""
+    files = grouped((case for case in cases if case.kernel_source == "file"), lambda case: case.kernel_file or "")
+    paths, kernels = read_paths(given.kernel, "kernel"), {}
+    if paths and not files:
+        raise InputError(f"{record.path} has no case from a kernel file, so --kernel has no use.")
+    replacements = dict(zip(files if len(files) == len(paths) == 1 else map(name_of, paths), paths, strict=True))
+    if unknown := replacements.keys() - files.keys():
+        raise InputError(f"{record.path} has no kernel file called {min(unknown)}. It has {first_few(files)}.")
+    for file_name, edited in files.items():
+        case, text = edited[0], record.machine.kernel_texts.get(file_name, record.machine.kernel_text)
+        if len({(each.benchmark, each.backend, each.precision) for each in edited}) > 1:
+            raise InputError(f"{record.path} is a damaged record: one kernel file has cases of several kinds.")
+        benchmark, name = known.find(case.benchmark), case.implementation or None
+        if file_name in replacements:
+            kernel = read_edited_kernel(replacements[file_name], benchmark, name)
+        elif not text:
+            raise InputError(
+                f"{record.path} is of a kernel file, and doesn't hold its text. Give the file with --kernel."
+            )
+        elif any(each.kernel_hash not in (None, text_hash(text)) for each in edited):
             raise InputError(f"The kernel's text in {record.path} isn't the one that it timed: their hashes differ.")
-        kernel = parse_edited_kernel(text, case.info.kernel_file or "the record's", benchmark, name)
-    if (kernel.backend, kernel.precision) != (case.backend, case.precision):
-        raise InputError(
-            f"The kernel is {kernel.backend} in {kernel.precision}, and its cases {case.backend} in {case.precision}."
-        )
-    return kernel
+        else:
+            kernel = parse_edited_kernel(text, file_name or "the record's", benchmark, name)
+        if (kernel.backend, kernel.precision) != (case.backend, case.precision):
+            raise InputError(
+                f"The kernel is {kernel.backend} in {kernel.precision}, and its cases "
+                f"{case.backend} in {case.precision}."
+            )
+        kernels[file_name] = kernel
+    return kernels
 
 
 def _port_for(case: CaseResult, ports: Sequence[Device]) -> Device:
@@ -135,16 +148,18 @@ class Rerunner(Runner):
         """`given` has the options that the user adds to the record's, or replaces them with."""
         self._record, self._given = record, given
         # In the order in which they ran, as near as their times tell.
-        ordered = sorted(record.cases, key=lambda case: (case.repeat, case.timestamp))
+        ran = [case for case in record.cases if not case.info.refused]
+        ordered = sorted(ran, key=lambda case: (case.repeat, case.timestamp))
         self.recorded = [case for case in ordered if case.backend in BACKENDS or is_port(case)]
+        self._left_out = len(ran) - len(self.recorded)
         self._check(allow_code)
-        self._kernel = _kernel(record, self.recorded, registry_with(given.plugins), given)
+        self._kernels = _kernels(record, self.recorded, registry_with(given.plugins), given)
         booked = [case for case in self.recorded if case.info.input]
         self._book = self._read_book(booked) if booked or given.input else None
         self._requests = list(map(self._request_for, self.recorded))
         first = dataclasses.replace(
             self._requests[0],
-            kernel=self._kernel,
+            kernel_files=KernelFiles(list(self._kernels.values())),
             repeats=max(case.repeat for case in self.recorded),
             thread_counts=list({case.info.swept_threads: case.threads for case in self.recorded}.values()),
         )
@@ -187,6 +202,7 @@ class Rerunner(Runner):
             size=case.size,
             seed=case.seed,
             validate=case.info.validate,
+            tolerance=case.info.tolerance_factor,
             threads=min(case.threads, usable_cores()) if case.threads else None,
             sustain=case.info.sustained.seconds if case.info.sustained else None,
             energy=bool(case.energy_j_per_item),
@@ -212,12 +228,12 @@ class Rerunner(Runner):
             request,
             workloads=[(benchmark, {**values, "dataset": book.dataset} if book else values)],
             book=book,
-            kernel=self._kernel if case.kernel_source == "file" else None,
+            kernel_files=KernelFiles([self._kernels[case.kernel_file or ""]] if case.kernel_source == "file" else []),
         )
 
     def _case(self, recorded: CaseResult, request: Request, device: Device) -> Case:
-        if request.kernel and device.backend != request.kernel.backend:
-            raise InputError(f"The record's kernel is for {request.kernel.backend}, so it can't run on {device.id}.")
+        if any(device.backend != kernel.backend for kernel in request.kernel_files.usable):
+            raise InputError(f"The record's kernel is for {recorded.backend}, so it can't run on {device.id}.")
         (case,) = cases_for(request, [device])
         case = dataclasses.replace(case, repeat=recorded.repeat, threads=case.threads if device.type == "cpu" else None)
         is_same = (device.name, device.backend) == (recorded.device_name, recorded.backend)
@@ -242,8 +258,8 @@ class Rerunner(Runner):
         warnings = list(self._request.warnings)
         if self._record.is_cut_short:
             warnings.append("The record's run was cut short, so only the cases that it finished are repeated.")
-        if left_out := len(self._record.cases) - len(self.recorded):
+        if left_out := self._left_out:
             warnings.append(
                 f"Left out: {counted(left_out, 'case')} of a backend that isn't here, such as pytest's pricers."
             )
-        return Plan(cases, list(dict.fromkeys(self.devices.values())), found, warnings, [])
+        return Plan(cases, list(dict.fromkeys(self.devices.values())), found, warnings, [], len(self._kernels) > 1)

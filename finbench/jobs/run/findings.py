@@ -11,7 +11,7 @@ from finbench.records.result import DEPARTURES
 
 
 def untimed_outcome(case: Case, executor: Executor, verdict: Verdict) -> Outcome:
-    """The case's outcome without any measurement. Only one that has passed has estimates."""
+    """The case's outcome without any measurement. One that has failed has no estimates."""
     context, build, implementation = executor.context, executor.program.build, executor.implementation
     estimates = {} if verdict.failure else verdict.estimates
     leading = next(iter(estimates.values()), None)
@@ -22,7 +22,9 @@ def untimed_outcome(case: Case, executor: Executor, verdict: Verdict) -> Outcome
         "threads": context.threads,
         "checked": verdict.checked,
         "max_abs_error": verdict.max_abs_error,
-        "error_ratio": verdict.error_ratio,
+        "error_ratio": max(verdict.error_ratio, executor.allowance.worst_admitted),
+        "rms_error": verdict.errors.rms,
+        "mean_error": verdict.errors.mean,
         "estimate": leading and leading.value,
         "standard_error": leading and leading.standard_error,
     }
@@ -42,6 +44,9 @@ def untimed_outcome(case: Case, executor: Executor, verdict: Verdict) -> Outcome
         no_estimate=None if verdict.failure else verdict.no_estimate,
         estimate_checks=EstimateChecks(checks, verdict.left_out) if checks else None,
     )
+    if not verdict.failure and (ratio := executor.allowance.worst_admitted):
+        reason = f"Its largest error is {ratio:.3g} times the benchmark's tolerance."
+        return Outcome("inexact", reason, columns, info=info)
     if not verdict.failure:
         relaxed = " ".join(reason for name, reason in DEPARTURES.items() if getattr(implementation, name))
         return Outcome("passed", relaxed or None, columns, info=info)

@@ -161,7 +161,7 @@ class _Attempt:
         outcome, kernel_time = untimed_outcome(self._case, self._executor, self._verdict), self._kernel_time
         info = structs.replace(outcome.info, **self._info)
         columns = {**outcome.columns, "scratch_share": self._scratch_share}
-        if outcome.status != "passed":
+        if outcome.status == "failed":
             return dataclasses.replace(outcome, columns=columns, info=info)
         if (least_s := min(kernel_time.samples_s)) <= 0:
             raise DeviceError(f"The answers are right, but the {info.timer} timed a launch at {least_s} s.")
@@ -194,9 +194,19 @@ def _timed_on_new_inputs(outcome: Outcome, times: AuditTimes) -> Outcome:
     # No round trip can be shorter than its kernels.
     trips = tuple(max(trip_s, statistics.median(samples)) for trip_s in outcome.info.end_to_end_samples_s)
     # The further measurements were made on inputs that the code had seen.
-    kept = {name: value for name, value in outcome.columns.items() if not name.startswith(("sustained", "latency"))}
+    further = ("sustained", "energy", "latency")
+    kept = {name: value for name, value in outcome.columns.items() if not name.startswith(further)}
+    why = "Its times on inputs that it had seen could not be had again."
     columns = kept | {"end_to_end_s": statistics.median(trips)}
-    info = structs.replace(outcome.info, end_to_end_samples_s=trips, sustained=None, requests=None)
+    info = structs.replace(
+        outcome.info,
+        end_to_end_samples_s=trips,
+        sustained=None,
+        energy=None,
+        requests=None,
+        no_energy=outcome.info.no_energy or (why if outcome.info.energy else None),
+        no_latency=why if outcome.info.requests else outcome.info.no_latency,
+    )
     return dataclasses.replace(outcome, samples_s=samples, columns=columns, info=info)
 
 

@@ -65,9 +65,11 @@ def _described(info: CaseInfo, case: Case) -> CaseInfo:
         port_file=Path(port.path).name if (port := case.device.port) else None,
         port_only=dict(port.only) if port and port.only else None,
         validate=case.measuring.validate,
+        tolerance_factor=float(case.measuring.tolerance),
         implementation=case.implementation_name,
         portable=case.device.portable,
         kernel_file=case.kernel_file,
+        refused=case.refusal is not None,
         input=InputFile(**problem.rows.record) if problem.rows else None,
         items=benchmark.items,
         work_unit=benchmark.work_unit or benchmark.items,
@@ -86,7 +88,7 @@ def make_row(run_id: str, label: str, case: Case, outcome: Outcome) -> CaseResul
     if info.end_to_end_samples_s:
         trips = summarise(info.end_to_end_samples_s)
         info = msgspec.structs.replace(info, end_to_end_interval_s=(trips.low, trips.high))
-    if outcome.status == "error":
+    if outcome.status == "error" and not case.refusal:
         columns.setdefault("kernel_hash", source_hash(problem, case.implementation, device))
     return CaseResult(
         schema_version=SCHEMA_VERSION,

@@ -39,7 +39,7 @@ Answer = tuple[Outcome, FinbenchError | None]
 def _with_limits(case: Case, outcome: Outcome, timeout_s: float | None, on_progress: OnStage) -> Outcome:
     """Add the device's limits. They are measured in a later call, since a driver may crash for lack of memory."""
     # One device's limits say nothing of a whole job's rate.
-    if outcome.status != "passed" or case.item_range or not is_worth_measuring(case.problem):
+    if not outcome.samples_s or case.item_range or not is_worth_measuring(case.problem):
         return outcome
     try:
         with case.worker(for_timing=True) as child:
@@ -56,7 +56,7 @@ def outcome_in_child(
     try:
         with case.worker(for_timing=True) as child:
             outcome = child.call(measure, case, timeout_s=timeout_s, on_progress=on_progress, on_question=on_question)
-            if outcome.status != "passed":
+            if outcome.status == "failed":
                 # A kernel that gives wrong answers may have written anywhere.
                 child.close()
         return _with_limits(case, outcome, timeout_s, on_progress), None
@@ -68,12 +68,12 @@ def outcome_in_child(
 
 
 def _measure_into(output: OutputFile, case: Case, run: Callable[[Case], Answer]) -> Answer:
-    """Run a case that writes `output`. The file appears only if the case passes and all of it was written."""
+    """Run a case that writes `output`. The file appears only if the case is timed and all of it was written."""
     answer = None
     try:
         with output.draft() as draft:
             answer = run(dataclasses.replace(case, output=(draft, output.suffix)))
-            if answer[0].status == "passed" and not answer[0].output_error:
+            if answer[0].samples_s and not answer[0].output_error:
                 output.keep(draft)
             return answer
     except OSError as error:
@@ -82,6 +82,8 @@ def _measure_into(output: OutputFile, case: Case, run: Callable[[Case], Answer])
 
 
 def outcome_of(case: Case, request: Request, on_progress: OnStage = lambda *_: None) -> Answer:
+    if case.refusal:
+        return case.refusal, None
     if reason := why_not(case):
         return Outcome("skipped", reason), None
     run = functools.partial(outcome_in_child, timeout_s=request.timeout_s, on_progress=on_progress)
@@ -125,9 +127,12 @@ class Runner:
         self._output_errors: tuple[str, ...] = ()
 
     def _open_store(self, command: Sequence[str] | None) -> Store:
-        options, kernel = self._request.options, self._request.kernel
+        options, texts = (
+            self._request.options,
+            {kernel.file_name: kernel.text for kernel in self._request.kernel_files.usable},
+        )
         shared_csv = as_path(options.csv, "csv")
-        store = Store(as_path(options.results, "results"), shared_csv, command, kernel.text if kernel else None)
+        store = Store(as_path(options.results, "results"), shared_csv, command, texts)
         if self._request.output:
             check_output(self._request.output, shared_csv)
         return store

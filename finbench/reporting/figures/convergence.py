@@ -6,7 +6,7 @@ from typing import Any
 from finbench.records.comparison import grouped
 from finbench.records.result import CaseResult, assignments
 from finbench.reporting.drawing import add_legend, canvas, log_axis
-from finbench.reporting.figures.styles import LARGEST_DRAWN, Drawn, SeriesStyles, rounded
+from finbench.reporting.figures.styles import CURVE_POINTS, LARGEST_DRAWN, Drawn, SeriesStyles, rounded
 from finbench.reporting.study import Point
 
 # These two price the same options, so they share a figure.
@@ -37,7 +37,7 @@ def _by_size(points: Sequence[Point]) -> list[CaseResult]:
 
 
 def convergence(title: str, points: Sequence[Point], styles: SeriesStyles) -> Iterator[Drawn]:
-    if len(cases := _by_size(points)) < 2:
+    if len(cases := _by_size(points)) < CURVE_POINTS:
         return
     figure, axes = canvas(title, 2.1)
     sizes, margins = [case.size for case in cases], [1.96 * (case.standard_error or 0) for case in cases]
@@ -55,13 +55,18 @@ def convergence(title: str, points: Sequence[Point], styles: SeriesStyles) -> It
 def _sweeps(points: Sequence[Point]) -> dict[str, list[CaseResult]]:
     """The sweeps over size, by their parameters, with the longest first."""
     found = {params: _by_size(own) for params, own in grouped(points, lambda point: point.case.params).items()}
-    return {params: cases for params, cases in sorted(found.items(), key=lambda item: -len(item[1])) if cases[1:]}
+    return {
+        params: cases
+        for params, cases in sorted(found.items(), key=lambda item: -len(item[1]))
+        if len(cases) >= CURVE_POINTS
+    }
 
 
 def error(title: str, points: Sequence[Point], beside: Sequence[Point]) -> Iterator[Drawn]:
     """Standard error against paths. `beside` has the other generator's points, drawn for the same option if run."""
     own, others = _sweeps(points), _sweeps(beside)
-    if not own:
+    # The two generators' figure is drawn once, with the first.
+    if not own or (others and beside[0].case.benchmark < title):
         return
     params = next((each for each in own if each in others), next(iter(own)))
     lines = [own[params], *([others.get(params) or next(iter(others.values()))] if others else [])]

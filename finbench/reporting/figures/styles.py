@@ -9,13 +9,15 @@ from matplotlib.lines import Line2D
 
 from finbench.records.comparison import grouped
 from finbench.records.pooling import Measured
-from finbench.reporting.drawing import STYLE_COUNT, add_legend, series_style
+from finbench.reporting.drawing import COLOURS, MARKERS, add_legend, series_style
 from finbench.reporting.series import device_name, short_names
 from finbench.reporting.study import Point
 from finbench.reporting.text import with_prefix
 
 # Nobody can tell more apart in one figure.
 MOST_SERIES = 10
+# Fewer points than this make no curve, and are left to the tables.
+CURVE_POINTS = 3
 # A benchmark's errors and estimates may be any number, and Matplotlib's arithmetic overflows far beyond this.
 LARGEST_DRAWN = 1e100
 
@@ -50,6 +52,11 @@ def shown_of(shown: int, total: int, things: str, which: str) -> str:
     return f" Only {shown} of {total:,} {things} are drawn: {which}. The tables have the other {total - shown:,} too."
 
 
+def has_curve(points: Sequence[Point], x_of: Callable[[Point], object]) -> bool:
+    lines = grouped(points, lambda point: (point.series, point.case.precision)).values()
+    return any(len(set(map(x_of, line))) >= CURVE_POINTS for line in lines)
+
+
 def few_series(points: Sequence[Point], x_of: Callable[[Point], object] = lambda _: 0) -> tuple[list[Point], str]:
     """The points of as many series as a figure can show, and a sentence for its caption if that leaves any out.
 
@@ -70,28 +77,29 @@ def few_series(points: Sequence[Point], x_of: Callable[[Point], object] = lambda
 
 
 class SeriesStyles:
-    """Each setup of a study has its colour and marker. The builds of one setup come after all of those."""
+    """A colour for each device, and a marker for each of its series. With one device, colours tell those apart too."""
 
     def __init__(self, points: Sequence[Point]) -> None:
-        builds = grouped(points, lambda point: (point.setup, point.case.benchmark)).values()
-        self._numbers = {setup: number for number, setup in enumerate(dict.fromkeys(point.setup for point in points))}
-        for own in builds:
-            first, *others = dict.fromkeys(point.series for point in own)
-            self._numbers.setdefault(first, self._numbers[own[0].setup])
-            for name in others:
-                self._numbers.setdefault(name, len(self._numbers))
+        self._numbers: dict[str, tuple[int, int]] = {}
+        devices = grouped(points, lambda point: point.rows[0].hardware)
+        for device, own in enumerate(devices.values()):
+            for number, name in enumerate(dict.fromkeys([*(p.setup for p in own), *(p.series for p in own)])):
+                self._numbers[name] = (
+                    (device, device // len(COLOURS) + number) if len(devices) > 1 else (number, number)
+                )
+        self._are_distinct = max((marker for _, marker in self._numbers.values()), default=0) < len(MARKERS)
         self.names = short_names(self._numbers)
 
     def of(self, point: Point, among: Sequence[Point], precision: str | None = None) -> dict[str, Any]:
         """A point's style. A device's backends often tie, so each is drawn smaller than the one before, and on top."""
-        shown = list(dict.fromkeys(each.series for each in among))
-        number = self._numbers[point.series] if len(self._numbers) <= STYLE_COUNT else shown.index(point.series)
+        place = list(dict.fromkeys(each.series for each in among)).index(point.series)
+        colour, marker = self._numbers[point.series] if self._are_distinct else (place, place)
         same_device = list(
             dict.fromkeys(each.series for each in among if each.rows[0].hardware == point.rows[0].hardware)
         )
         depth = same_device.index(point.series) / (len(same_device) - 1) if same_device[1:] else 0.7
         size = {"markersize": 7 - 3.8 * depth, "linewidth": 2.2 - 1.5 * depth, "zorder": 2 + depth}
-        return series_style(number, precision or point.case.precision) | size
+        return series_style(colour, marker, precision or point.case.precision) | size
 
     def legend(
         self, figure: Figure, points: Sequence[Point], lines: bool, names: Sequence[str] = (), precisions: bool = True
@@ -100,7 +108,7 @@ class SeriesStyles:
         kinds = sorted({point.case.precision for point in points}) if precisions else []
         styles = [self.of(point, points, kinds[0] if kinds else "fp32") for point in firsts]
         styles += [
-            series_style(0, kind) | {"color": "0.4", "markerfacecolor": "white" if kind == "fp64" else "0.4"}
+            series_style(0, 0, kind) | {"color": "0.4", "markerfacecolor": "white" if kind == "fp64" else "0.4"}
             for kind in kinds
         ]
         dots: dict[str, Any] = {} if lines else {"linestyle": ""}

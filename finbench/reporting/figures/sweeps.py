@@ -19,6 +19,7 @@ from finbench.reporting.figures.styles import (
     SeriesStyles,
     bars,
     few_series,
+    has_curve,
     in_seconds,
     rounded,
     shown_of,
@@ -37,12 +38,11 @@ def _draw_lines(
     styles: SeriesStyles,
     x_of: Callable[[Point], float],
     y_of: Callable[[Point], Measured],
-    **style: Any,
 ) -> None:
     for line in grouped(points, lambda point: (point.series, point.case.precision)).values():
         line.sort(key=x_of)
         heights = list(map(y_of, line))
-        own = styles.of(line[0], points) | style
+        own = styles.of(line[0], points)
         axes.errorbar(list(map(x_of, line)), [each.value for each in heights], bars(heights), elinewidth=0.8, **own)
 
 
@@ -52,7 +52,7 @@ def _time_axis(axes: Axes, points: Sequence[Point]) -> None:
 
 def throughput(title: str, points: Sequence[Point], styles: SeriesStyles) -> Iterator[Drawn]:
     shown, note = few_series(points, lambda point: point.case.size)
-    if len({point.case.size for point in shown}) < 2:
+    if not has_curve(shown, lambda point: point.case.size):
         return
     figure, axes = canvas(title, 2.3)
     _draw_lines(axes, shown, styles, lambda point: point.case.size, lambda point: point.throughput)
@@ -72,20 +72,12 @@ def _number(text: str) -> float:
         return math.nan
 
 
-def _parameter_axis(axes: Axes, name: str, values: Sequence[str]) -> tuple[dict[str, float], bool]:
-    """Set up the x axis, and return each value's position and whether the values are numbers."""
-    places = {value: _number(value) for value in values}
-    if any(map(math.isnan, places.values())):
-        places = {value: place for place, value in enumerate(sorted(values))}
-        axes.set_xticks(list(places.values()), [fold_text(value, 48 // min(len(values), 6), 2) for value in places])
-        axes.set(xlabel=fold_text(name, 56), xlim=(-0.5, len(values) - 0.5))
-        return places, False
-    if 1 / LARGEST_DRAWN < 4 * min(places.values()) <= max(places.values()):
-        log_axis(axes.xaxis, fold_text(name, 56), places.values(), lambda value: f"{value:,g}")
-        if len(places) <= 8:
-            axes.set_xticks(list(places.values()))
+def _parameter_axis(axes: Axes, name: str, values: Sequence[float]) -> None:
+    if 1 / LARGEST_DRAWN < 4 * min(values) <= max(values):
+        log_axis(axes.xaxis, fold_text(name, 56), values, lambda value: f"{value:,g}")
+        if len(values) <= 8:
+            axes.set_xticks(values)
     axes.set_xlabel(fold_text(name, 56))
-    return places, True
 
 
 def _parameter_sweep(title: str, name: str, points: Sequence[Point], styles: SeriesStyles) -> Drawn | None:
@@ -97,31 +89,24 @@ def _parameter_sweep(title: str, name: str, points: Sequence[Point], styles: Ser
     def all_else(point: Point) -> tuple[int, str]:
         return point.case.size, ", ".join(settings_beyond(point.case, {name: value_of(point)}))
 
-    sweeps = [own for own in grouped(points, all_else).values() if len(set(map(value_of, own))) > 1]
+    numeric = (point for point in points if not math.isnan(_number(value_of(point))))
+    sweeps = [own for own in grouped(numeric, all_else).values() if has_curve(own, value_of)]
     if not sweeps:
         return None
     shown, note = few_series(max(sweeps, key=lambda own: (len(own), own[0].case.size)), value_of)
     size, fixed = all_else(shown[0])
     figure, axes = canvas(f"{title}, size {format_count(size)}", 2.3)
-    places, is_numeric = _parameter_axis(axes, name, list(dict.fromkeys(map(value_of, shown))))
-    style: dict[str, Any] = {} if is_numeric else {"linestyle": ""}
-    lanes = list(dict.fromkeys((point.series, point.case.precision) for point in shown))
-
-    def across(point: Point) -> float:
-        """A point's x. Where the values are words, each series is offset so that none hides another."""
-        lane = (lanes.index((point.series, point.case.precision)) + 0.5) / len(lanes) - 0.5
-        return places[value_of(point)] + (0 if is_numeric else 0.6 * lane)
-
-    _draw_lines(axes, shown, styles, across, lambda point: point.time, **style)
+    _parameter_axis(axes, name, sorted({_number(value_of(point)) for point in shown}))
+    _draw_lines(axes, shown, styles, lambda point: _number(value_of(point)), lambda point: point.time)
     _time_axis(axes, shown)
-    styles.legend(figure, shown, lines=is_numeric)
+    styles.legend(figure, shown, lines=True)
     caption = f"Kernel time against {name}, with 95% intervals{f', at {fixed}' if fixed else ''}.{note}"
     caption += shown_of(1, len(sweeps), "such sweeps", "the one with the most cases").replace(" are drawn", " is drawn")
     return Drawn(figure, caption, None if note else shown, name)
 
 
 def parameters(title: str, points: Sequence[Point], styles: SeriesStyles) -> Iterator[Drawn]:
-    """A figure for each parameter that was swept. `points` are all of a benchmark's."""
+    """A figure for each number that was swept. `points` are all of a benchmark's."""
     for name in sorted({name for point in points for name in point.case.settings}):
         if drawn := _parameter_sweep(title, name, points, styles):
             yield drawn

@@ -1,26 +1,19 @@
-"""Figures of all the benchmarks at once: their times, and each device's roofline."""
+"""Each device's roofline."""
 
-import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.transforms import Bbox
 
-from finbench.counts import format_count
 from finbench.records.comparison import grouped
 from finbench.records.operation_counts import operation_counts
 from finbench.reporting.drawing import PAGE_INCHES, fold_text, log_axis
+from finbench.reporting.figures.labels import name_points
 from finbench.reporting.figures.styles import (
     MOST_SERIES,
     Drawn,
     SeriesStyles,
-    bars,
-    few_series,
-    in_seconds,
     rounded,
     shown_of,
 )
@@ -30,76 +23,16 @@ from finbench.reporting.text import first_few, with_prefix
 
 _MOST_BENCHMARKS = 30
 _DOT: dict[str, Any] = {"markersize": 4, "linewidth": 0.8}
-# Where a point's name may go, in order of preference: its offset in typographic points, and its alignment.
-_PLACES = [
-    (x * reach, y * reach, side)
-    for reach in (1, 2.2, 3.4, 4.6)
-    for x, y, side in (
-        (4, 0, "left"),
-        (-4, 0, "right"),
-        (0, -7, "center"),
-        (4, -5, "left"),
-        (-4, -5, "right"),
-        (0, 7, "center"),
-    )
-]
-
-
-def _panels(points: Sequence[Point], inches: float, **sharing: Any) -> tuple[Figure, dict[str, Axes]]:
-    precisions = sorted({point.case.precision for point in points})[:2]
-    figure = Figure(figsize=(PAGE_INCHES, inches), layout="constrained")
-    return figure, dict(zip(precisions, figure.subplots(1, len(precisions), squeeze=False, **sharing)[0], strict=True))
-
-
-def overview(study: Study, styles: SeriesStyles) -> Iterator[Drawn]:
-    ran = {point.case.benchmark: point.case.size for point in study.headline_points}
-    names = [name for name in study.benchmarks if name in ran][:_MOST_BENCHMARKS]
-    by_setup = [dataclasses.replace(p, series=p.setup) for p in study.headline_points if p.case.benchmark in names]
-    shown, note = few_series(by_setup)
-    if not shown:
-        return
-    setups = list(dict.fromkeys(point.setup for point in shown))
-    figure, panels = _panels(shown, 0.7 + len(names) * max(0.24, 0.055 * len(setups)), sharex=True, sharey=True)
-    for precision, axes in panels.items():
-        for point in (each for each in shown if each.case.precision == precision):
-            # Each device has a lane of its own in a benchmark's row, so that none hides another.
-            row = names.index(point.case.benchmark) + 0.76 * ((setups.index(point.setup) + 0.5) / len(setups) - 0.5)
-            style = styles.of(point, shown) | _DOT
-            axes.errorbar([point.time.value], [row], xerr=bars([point.time]), **style)
-        for row in range(0, len(names), 2):
-            axes.axhspan(row - 0.5, row + 0.5, color="0.95", linewidth=0, zorder=0)
-        log_axis(axes.xaxis, "kernel time", (point.time.value for point in shown), in_seconds)
-        axes.set_yticks(range(len(names)), [f"{fold_text(name, 24, 1)}, {format_count(ran[name])}" for name in names])
-        axes.set(title=fold_text(precision, 20, 1), ylim=(len(names) - 0.5, -0.5))
-        axes.tick_params(axis="y", length=0)
-    styles.legend(figure, shown, lines=False, precisions=False)
-    note += shown_of(len(names), len(ran), "benchmarks", "the first")
-    caption = f"Kernel time of each benchmark, at the size beside its name, with 95% intervals. Left is faster.{note}"
-    if not note and (absent := [point.setup for point in study.points if point.setup not in setups]):
-        caption += f" Not run at these sizes and parameters: {first_few(absent)}."
-    yield Drawn(figure, caption)
-
-
-def _name_points(axes: Axes, roof: Line2D, places: dict[str, tuple[float, float]]) -> None:
-    """Label each point, at the nearest spot that covers no other name, no point and no part of the roof."""
-    inside, edge = axes.get_window_extent(), axes.transData.transform_path(roof.get_path())
-    taken = [Bbox(axes.transData.transform(place) + np.array([[-3], [3]])) for place in places.values()]
-    for name, place in sorted(places.items(), key=lambda item: -item[1][1]):
-        for number, (x, y, side) in enumerate(_PLACES):
-            leader = {"arrowstyle": "-", "color": "0.6", "linewidth": 0.4, "shrinkA": 0} if number >= 6 else None
-            style: dict[str, Any] = {"textcoords": "offset points", "ha": side, "va": "center", "fontsize": 6.5}
-            text = axes.annotate(name, place, (x, y), **style)
-            box = text.get_window_extent()
-            text.remove()
-            is_free = not box.count_overlaps(taken) and inside.x0 < box.x0 and box.x1 < inside.x1
-            if (is_free and not edge.intersects_bbox(box, filled=False)) or number == len(_PLACES) - 1:
-                axes.annotate(name, place, (x, y), arrowprops=leader, **style)
-                taken.append(box)
-                break
 
 
 def _roofline(hardware: str, points: Sequence[Point], limits: dict[str, float], styles: SeriesStyles) -> Figure:
-    figure, panels = _panels(points, 3.3, sharex=True, sharey=True)
+    figure, precisions = (
+        Figure(figsize=(PAGE_INCHES, 3.3), layout="constrained"),
+        sorted({p.case.precision for p in points}),
+    )
+    panels = dict(
+        zip(precisions, figure.subplots(1, len(precisions), squeeze=False, sharex=True, sharey=True)[0], strict=True)
+    )
     figure.suptitle(fold_text(hardware, 100, 1), fontsize=8)
     places, roofs = {}, {}
     for point in points:
@@ -128,7 +61,7 @@ def _roofline(hardware: str, points: Sequence[Point], limits: dict[str, float], 
     figure.set_layout_engine("none")
     for precision, axes in panels.items():
         named = {fold_text(name, 24, 1): at for (own, name), at in places.items() if own == precision}
-        _name_points(axes, roofs[precision], named)
+        name_points(axes, roofs[precision], named)
     return figure
 
 

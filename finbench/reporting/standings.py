@@ -1,0 +1,119 @@
+"""Which setup is fastest, and by how much, on cases that all those compared have passed."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from finbench.records.comparison import grouped
+from finbench.records.pooling import Measured
+from finbench.records.suite import CLASSES, newest_suite
+from finbench.reporting.scores import Rating, Score, rating_of, scores_of
+from finbench.reporting.series import Row, short_names, with_threads
+from finbench.reporting.study import Study
+from finbench.reporting.text import counted, digits_for, first_few, significant
+
+KERNEL, END_TO_END = "time_s", "end_to_end_s"
+
+
+@dataclass(frozen=True, eq=False)
+class Entrant:
+    # Any one of the setup's rows.
+    row: Row
+    # By benchmark: what `Suite.figures` gives.
+    figures: Mapping[str, Mapping[str, Measured]]
+    score: Score | None = None
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The setups that have all of some benchmarks, in one precision and class."""
+
+    title: str
+    benchmarks: Sequence[str]
+    entrants: Sequence[Entrant]
+    # The setups that the user's baseline, or the default one, names.
+    baselines: Sequence[Entrant]
+
+    def ratios(self, entrant: Entrant, over: Entrant, figure: str) -> list[Measured]:
+        if entrant is over:
+            return [Measured(1, 0)] * len(self.benchmarks)
+        return [over.figures[name][figure] / entrant.figures[name][figure] for name in self.benchmarks]
+
+    def speed_up(self, entrant: Entrant, figure: str, over: Entrant | None = None) -> Rating:
+        return rating_of(self.ratios(entrant, over or self.baseline, figure))
+
+    @cached_property
+    def ranked(self) -> list[Entrant]:
+        """Fastest first, by kernel time."""
+        return sorted(self.entrants, key=lambda each: -self.speed_up(each, KERNEL, self.entrants[0]).value)
+
+    @cached_property
+    def baseline(self) -> Entrant:
+        """The fastest of those named; or else the slowest setup, of those with built-in kernels if there are any."""
+        named = [each for each in self.ranked if each in self.baselines]
+        built_in = [each for each in self.ranked if each.row.case.kernel_source == "builtin"]
+        return named[0] if named else (built_in or self.ranked)[-1]
+
+    @cached_property
+    def names(self) -> dict[Entrant, str]:
+        whole = {each: with_threads(each.row) for each in self.entrants}
+        short = short_names(whole.values())
+        return {each: short[name] for each, name in whole.items()}
+
+    def _leader(self, figure: str) -> str:
+        """Who is fastest and by how much, in words. A lead that the intervals don't show isn't claimed."""
+        first, *others = sorted(self.ranked, key=lambda each: -self.speed_up(each, figure).value)
+        level = [each for each in others if self.speed_up(first, figure, each).interval[0] <= 1]
+        if len(level) == len(others):
+            return "none is clearly the fastest"
+        behind = [each for each in others if each not in level]
+        over = self.baseline if self.baseline in behind else behind[0]
+        lead = self.speed_up(first, figure, over)
+        times = significant(lead.value, digits_for(lead.value, lead.interval))
+        ties = f" (not clearly ahead of {first_few((self.names[each] for each in level), 2)})" if level else ""
+        return f"the fastest is {self.names[first]}{ties}: {times} times the speed of {self.names[over]}"
+
+    @property
+    def answer(self) -> str:
+        which = counted(len(self.benchmarks), "benchmark") if self.benchmarks[1:] else self.benchmarks[0]
+        return f"On {which} in {self.title}, {self._leader(KERNEL)}. With transfers, {self._leader(END_TO_END)}."
+
+
+def _common_benchmarks(entrants: Sequence[Entrant]) -> set[str]:
+    """Those that two scores have in common. Failing that, those that compare the most devices, and then most cases."""
+    if (scored := [each.score for each in entrants if each.score])[1:]:
+        return set.intersection(*(set(score.suite.cases) for score in scored))
+
+    def reach(names: frozenset[str]) -> tuple[int, int, int, list[str]]:
+        having = [each for each in entrants if names <= each.figures.keys()]
+        return len({each.row.hardware for each in having}), (len(having) - 1) * len(names), len(names), sorted(names)
+
+    own = {frozenset(each.figures) for each in entrants}
+    shared = own | {one & other for one, other in itertools.combinations(own, 2) if one & other}
+    return set(max(shared, key=reach))
+
+
+def _entrants(study: Study) -> Iterator[tuple[str, Entrant]]:
+    """Each with the title of its standing."""
+    scores = [score for setup in scores_of(study.rows) for score in setup if not score.why_incomplete]
+    usual = {(each.rows[0].setup, each.precision): each for each in scores if each.suite.size_class == CLASSES[0]}
+    suite = newest_suite()
+    # Ranks that share a device may take turns, and each times only its own.
+    points = (point for point in study.headline_points if not point.case.info.shared)
+    for (setup, precision), own in grouped(points, lambda point: (point.setup, point.case.precision)).items():
+        figures = {point.case.benchmark: suite.figures(point.runs) for point in own}
+        score = usual.get((setup, precision))
+        yield precision, Entrant(own[0].rows[0], {**figures, **(score.figures if score else {})}, score)
+    for score in (each for each in scores if each.suite.size_class != CLASSES[0]):
+        yield f"{score.precision}, {score.suite.size_class} class", Entrant(score.rows[0], score.figures, score)
+
+
+def standings(study: Study) -> list[Standing]:
+    found = []
+    for title, pairs in sorted(grouped(_entrants(study), lambda pair: pair[0]).items()):
+        common = _common_benchmarks([entrant for _, entrant in pairs])
+        entrants = [entrant for _, entrant in pairs if common <= entrant.figures.keys()]
+        baselines = [each for each in entrants if each.row.setup in study.baselines]
+        found.append(Standing(title, [name for name in study.benchmarks if name in common], entrants, baselines))
+    return found
