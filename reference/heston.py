@@ -64,11 +64,18 @@ def _variance_step(m: Market, dt: float, v: Reals, error: Reals, z: Reals, epsil
     reach = 2 * np.abs(other_psi - psi) + 32 * epsilon * psi
     at = np.nonzero(psi > SWITCH - reach)
     raw = _exponential(mean[at], psi[at], z[at])
+    # Above this variance only the quadratic branch is taken. Carrying more of an error through both would double it
+    # at every step, until it bounded nothing.
+    ceiling = m.vol_of_vol**2 * np.expm1(np.minimum(m.reversion * dt, 50)) / m.reversion
+    far = carried[at] * (error > ceiling)[at]
+    if far.any():
+        other_mean, other_psi = _moments(m, dt, v + np.minimum(error, ceiling))
+        carried[at] = np.abs(_quadratic(other_mean[at], other_psi[at], z[at]) - after[at])
     raw_error = np.abs(_exponential(other_mean[at], other_psi[at], z[at]) - raw)
     is_zero, is_tied = raw < -2 * (raw_error + fresh[at]), psi[at] <= SWITCH + reach[at]
     # Within rounding of the switch, either branch may have been taken.
     either = np.abs(after[at] - np.maximum(raw, 0)) + carried[at] + raw_error
-    carried[at] = np.where(is_tied, either, raw_error * ~is_zero)
+    carried[at] = np.maximum(np.where(is_tied, either, raw_error * ~is_zero), far)
     fresh[at] *= is_tied | ~is_zero
     after[at] = np.where(psi[at] > SWITCH, np.maximum(raw, 0), after[at])
     return after, np.hypot(carried, fresh) + epsilon / 2 * after

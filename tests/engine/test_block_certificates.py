@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from finbench.benchmarks import certificates, longstaff_schwartz
+from finbench.benchmarks import certificates, heston_greeks, longstaff_schwartz
 from finbench.jobs.case import Case
 from finbench.reference.certificate import walk_back
 from support import check_by_blocks, problem, verdict_of
@@ -121,3 +121,10 @@ def test_millions_of_paths_in_fp32_pass_and_a_fit_from_half_of_them_does_not(dev
         outputs["fits"][1] = answers(device, replace(own, size=2_000_000))["fits"][1]
         misfit = own.benchmark.certify(own, {}, outputs, False, 1).checks[0]
         assert ("distance from least squares" in misfit.name, misfit.error_ratio > 1) == (True, True)
+
+
+def test_in_fp32_a_path_that_ties_at_the_variances_switch_leaves_the_fits_checkable():
+    """Its error bound once doubled at each step near the switch, and so excused any fit."""
+    own = problem(HESTON, "fp32", 4096, steps=252, greeks="none")
+    _, errors = heston_greeks._model(own, float(np.finfo(np.float32).eps), 0).simulate(slice(0, own.size))
+    assert 1e-3 < errors[0].max() < 0.5

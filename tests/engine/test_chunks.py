@@ -61,14 +61,16 @@ def test_no_launch_outlasts_a_watchdog(per_second):
 @pytest.mark.parametrize("name", [name for name, benchmark in BENCHMARKS.items() if benchmark.splittable])
 @pytest.mark.slow
 def test_every_answer_is_the_same_however_the_case_is_cut(device, name, tmp_path, monkeypatch):
-    case = Case(problem(name, size=20_011, seed=3, **small(name)), device)
+    # A surface takes the reference milliseconds.
+    size, most = (1251, 256) if name == "heston-calibration" else (20_011, 4096)
+    case = Case(problem(name, size=size, seed=3, **small(name)), device)
     whole = measure(dataclasses.replace(case, output=(tmp_path / "whole", ".parquet")))
-    monkeypatch.setattr(memory, "MOST_ITEMS", 4096)
+    monkeypatch.setattr(memory, "MOST_ITEMS", most)
     cut = measure(dataclasses.replace(case, output=(tmp_path / "cut", ".parquet")))
     assert cut.status == whole.status == "passed"
     assert cut.info.chunks == 5 > whole.info.chunks
     assert parquet.read_table("cut") == parquet.read_table("whole")
-    assert (cut.columns["checked"], cut.columns["input_hash"]) == (20_011, whole.columns["input_hash"])
+    assert (cut.columns["checked"], cut.columns["input_hash"]) == (size, whole.columns["input_hash"])
     # Each launch rounds its own sums of the replicates.
     rounding = {"abs": 1e-6} if name == "quasi-monte-carlo" else {"rel": 1e-13}
     for column in ("estimate", "standard_error"):
