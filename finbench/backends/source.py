@@ -146,9 +146,9 @@ def stated_shape(text: str, implementation: KernelText) -> Shape:
         if line:
             values[name] = int(line[1])
         else:
-            lacking.append(f"`#define {macro} <number>`")
+            lacking.append(f"`#define {macro} N`")
     if lacking:
-        raise InputError(f"It needs its line {' and its line '.join(lacking)}, to size the launch.")
+        raise InputError(f"To size the launch, it needs {', '.join(lacking)}, where N is a number.")
     return implementation.gpu_shape.with_values(**values)
 
 

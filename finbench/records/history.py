@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from finbench.records.comparison import REGRESSIONS, Pair, Runs, grouped, passed
-from finbench.records.levels import Level, levels, scatter
+from finbench.records.levels import Level, Series, levels, scatter
 from finbench.records.pooling import Measured, kernel_time
 from finbench.records.reading import Record
 from finbench.records.result import CaseResult, with_added_params
@@ -21,7 +21,7 @@ DEFAULT_THRESHOLD = 0.05
 # With fewer runs than this, their own scatter isn't trusted, and `compare`'s assumptions hold.
 _ENOUGH_RUNS = 8
 _LEAST_DEVIATION = 0.003
-# Small steps in one direction, with no more than this many runs between them, are one creep.
+# Small steps in one direction, with no more than this many runs between them or a slope, are one creep.
 _LONGEST_PAUSE = 6
 _IDENTITY = (
     "benchmark",
@@ -99,10 +99,14 @@ class Track:
         return [build.time for build in self.timed if build.time]
 
     @cached_property
+    def _logs(self) -> Series:
+        return np.log([time.value for time in self._times])
+
+    @cached_property
     def deviation(self) -> float:
         """The standard deviation of the logarithm of a run's time."""
         count = len(self._times)
-        seen = scatter(np.log([time.value for time in self._times]))
+        seen = scatter(self._logs)
         if count < _ENOUGH_RUNS:
             return max(statistics.median(time.log_error for time in self._times), seen, _LEAST_DEVIATION)
         # An estimate from few runs may be too small, so it is raised by about its standard error.
@@ -110,7 +114,7 @@ class Track:
 
     @cached_property
     def levels(self) -> list[Level]:
-        return levels(np.log([time.value for time in self._times]), self.deviation) if self._times else []
+        return levels(self._logs, self.deviation) if self._times else []
 
     @property
     def latest_s(self) -> float | None:
@@ -153,7 +157,10 @@ class Track:
         def is_creep(first: Level, middle: Level, last: Level) -> bool:
             steps = middle.mean - first.mean, last.mean - middle.mean
             are_small = max(map(abs, steps)) < math.log1p(self.threshold) + 4 * self.deviation
-            return steps[0] * steps[1] > 0 and are_small and middle.stop - middle.start <= _LONGEST_PAUSE
+            early, late = np.array_split(self._logs[middle.start : middle.stop], 2)
+            # In a steady creep, the middle level's halves differ by a quarter of the two steps.
+            goes_on = len(early) + len(late) <= _LONGEST_PAUSE or (late.mean() - early.mean()) / (sum(steps) or 1) > 0.1
+            return steps[0] * steps[1] > 0 and are_small and bool(goes_on)
 
         found, start, own = [], 0, self.levels
         for end in range(1, len(own)):

@@ -21,6 +21,7 @@ _LATEX = {
     "√": r"\textsurd{}",
     "÷": r"\textdiv{}",
     "–": r"\textendash{}",
+    "…": r"\ldots{}",
     "†": r"\textdagger{}",
     "‡": r"\textdaggerdbl{}",
     "“": "``",

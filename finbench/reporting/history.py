@@ -153,6 +153,8 @@ def history_pictures(tracks: Sequence[Track]) -> list[Picture]:
         "Each run's kernel time over the best level. Lines are levels, and the band is the threshold. A ring is a "
         "busy machine, and a cross a run that didn't pass."
     )
+    if any(track.score for track in tracks):
+        caption += " A score is drawn as a time too, so higher is slower."
     if order[_PANELS * _MOST_FIGURES :]:
         caption += f" Of {counted(len(order), 'case')}, only {_PANELS * _MOST_FIGURES} are drawn."
     parts = [order[start:][:_PANELS] for start in range(0, len(order), _PANELS)][:_MOST_FIGURES]

@@ -1,5 +1,6 @@
 """A report's sections, in order: the answer first, and then the detail."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -35,9 +36,12 @@ def _notes(study: Study, found: Sequence[Standing], only: Sequence[str]) -> Iter
         yield f"Only the cases that match {', '.join(only)} are here."
     if wrong := [row for row in study.others if row.case.status in ("failed", "error")]:
         yield f"{counted(len(wrong), 'case')} failed or ended in an error. “Cases that did not pass” says why."
+    if study.inexact:
+        count, names = counted(len(study.inexact), "case"), first_few(point.case.benchmark for point in study.inexact)
+        yield f"Not ranked, for being inexact: {count}. Errors and times are under {names}."
     ranked = {entrant.row.setup for standing in found for entrant in standing.entrants}
-    names = short_names(point.setup for point in study.points if not point.case.info.shared)
-    if absent := [short for name, short in names.items() if name not in ranked]:
+    setups = short_names(point.setup for point in study.points if not point.case.info.shared)
+    if absent := [short for name, short in setups.items() if name not in ranked]:
         yield f"Not ranked, for lack of some of those cases: {first_few(absent)}. The option --only narrows the cases."
     for score in (score for setup in scores_of(study.rows) for score in setup if not only):
         if score.why_incomplete and 2 * len(score.runs) > len(score.suite.cases) and score.has_failures:
@@ -51,7 +55,7 @@ def _history(study: Study) -> Section:
     changed = [track for track in tracks if any(each.is_past(DEFAULT_THRESHOLD) for each in track.changes)]
     note = (
         f"These records span many runs, over which {counted(len(changed), 'case')} changed by more than "
-        f"{DEFAULT_THRESHOLD:.0%}. A time that pools them hides that: see “Changes over time”, or use finbench history."
+        f"{DEFAULT_THRESHOLD:.0%}. A pooled time hides such changes."
     )
     return Section(
         "history", "Changes over time", [changes_table(changed)], history_pictures(changed), [note] if changed else []
@@ -64,19 +68,26 @@ def _all_sections(study: Study, only: Sequence[str]) -> Iterator[Section]:
     details = [_picture("suite", standing_figures.by_benchmark(each, styles)) for each in found if each.benchmarks[1:]]
     charts = [_picture("summary", standing_figures.summary(each, styles)) for each in contests]
     overview, table = summary_tables.overview_table(study), summary_tables.standings_table(found)
-    lead = [*history.lead, *(each.answer for each in contests)]
+    lead = [each.answer for each in contests]
+    # With one device, its changes over time are the answer.
+    if is_history_first := bool(history.lead) and len({row.hardware for row in study.rows}) == 1:
+        yield history
+    else:
+        lead += (f"{text} “{history.title}” has them." for text in history.lead)
     notes = list(_notes(study, found, only))
     if contests:
         yield Section("summary", "Summary", [table], charts, lead, notes)
         yield Section("overview", "All the benchmarks", [overview], details)
     else:
         yield Section("summary", "Summary", [table, overview], details, lead, notes)
-    yield Section(history.name, history.title, history.tables, history.pictures)
+    if not is_history_first:
+        yield dataclasses.replace(history, lead=())
     by_benchmark = grouped(study.points, lambda point: point.case.benchmark)
     for name in study.benchmarks:
         points = by_benchmark.get(name, [])
         tables = [
             study_tables.result_table(study, name),
+            study_tables.sustained_table(name, points),
             *study_tables.latency_tables(points),
             *study_tables.scaling_tables(points),
         ]

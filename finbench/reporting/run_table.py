@@ -115,10 +115,8 @@ def _remarks(cases: Sequence[CaseResult]) -> Iterator[str]:
                 f"wall {seconds(case.wall_s)}{', sharing' if case.info.shared else ''}"
             )
         if case.info.tolerance_factor > 1 and case.is_timed and case.rms_error is not None:
-            yield (
-                f"Error on {which}: RMS {case.rms_error:.2g}, mean {case.mean_error:.2g}, largest "
-                f"{case.max_abs_error:.2g}; at worst {case.error_ratio:.3g} times the tolerance"
-            )
+            errors = f"RMS {case.rms_error:.2g}, mean {case.mean_error:.2g}, largest {case.max_abs_error:.2g}"
+            yield f"Error on {which}: {errors} ({case.error_ratio:.2g} tolerances)"
         if case.info.audit and case.info.audit.in_doubt:
             yield f"Timed on new inputs on {which}: its time on the usual ones could not be had again"
         if case.info.own_grid and case.status == "passed":

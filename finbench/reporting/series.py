@@ -75,6 +75,13 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
     return {name: name if others[1:] else short for short, others in alike.items() for name in others}
 
 
+def without_common_parts(names: Sequence[str]) -> tuple[str, list[str]]:
+    """The parts that all the names have, and each name without those. Only the built-in code has nothing else."""
+    parts = [name.split(", ") for name in names]
+    common = [part for part in parts[0] if all(part in each for each in parts)]
+    return ", ".join(common), [", ".join(part for part in each if part not in common) or "built-in" for each in parts]
+
+
 @dataclass(frozen=True)
 class Row:
     case: CaseResult
@@ -126,6 +133,10 @@ def _kernel_file(case: CaseResult) -> str:
     return case.info.kernel_file or f"kernel {(case.kernel_hash or '')[:6]}"
 
 
+def _release(row: Row) -> str:
+    return f"finbench {row.case.finbench_version}"
+
+
 # Rows that agree in all of these are one setup. Each is added to its name only if it tells two apart.
 _TRAITS: tuple[Callable[[Row], str], ...] = (
     lambda row: row.setup_label,
@@ -134,7 +145,7 @@ _TRAITS: tuple[Callable[[Row], str], ...] = (
     lambda row: f"driver {row.case.driver}",
     lambda row: re.sub("--(build-options|compiler)=", "", " ".join(row.case.info.compiler_settings or ())),
     lambda row: row.case.info.compiler or "",
-    lambda row: f"finbench {row.case.finbench_version}",
+    _release,
     lambda row: f"on {row.machine}",
     lambda row: row.case.device_id,
 )
@@ -191,7 +202,10 @@ def _setups(rows: Sequence[Row]) -> dict[str, list[Row]]:
         split: dict[str, list[Row]] = {}
         for name, members in named.items():
             # A case that wasn't timed may have no thread count or hash, and is no reason to rename the others.
-            distinct = len({word_of(row) for row in members if row.case.is_timed}) > 1
+            timed = [row for row in members if row.case.is_timed]
+            # A later release may only have added cases.
+            scopes = grouped(timed, _case_of).values() if word_of is _release else [timed]
+            distinct = any(len(set(map(word_of, scope))) > 1 for scope in scopes)
             for word, part in grouped(members, word_of).items():
                 split.setdefault(f"{name}, {word}" if distinct and word else name, []).extend(part)
         named = split

@@ -9,7 +9,7 @@ from finbench.records.comparison import grouped
 from finbench.records.pooling import Measured
 from finbench.records.suite import CLASSES, newest_suite
 from finbench.reporting.scores import Rating, Score, rating_of, scores_of
-from finbench.reporting.series import Row, short_names, with_threads
+from finbench.reporting.series import Row, short_names, with_threads, without_common_parts
 from finbench.reporting.study import Study
 from finbench.reporting.text import counted, digits_for, first_few, significant
 
@@ -56,10 +56,17 @@ class Standing:
         return named[0] if named else (built_in or self.ranked)[-1]
 
     @cached_property
+    def _naming(self) -> tuple[str, list[str]]:
+        """If the setups are kernel files on one device: that device, and their own names. Otherwise whole names."""
+        whole = [with_threads(each.row) for each in self.entrants]
+        names = list(map(short_names(whole).__getitem__, whole))
+        has_files = any(each.row.case.kernel_file for each in self.entrants)
+        is_one_device = len({each.row.hardware for each in self.entrants}) == 1
+        return without_common_parts(names) if names[1:] and has_files and is_one_device else ("", names)
+
+    @cached_property
     def names(self) -> dict[Entrant, str]:
-        whole = {each: with_threads(each.row) for each in self.entrants}
-        short = short_names(whole.values())
-        return {each: short[name] for each, name in whole.items()}
+        return dict(zip(self.entrants, self._naming[1], strict=True))
 
     def _leader(self, figure: str) -> str:
         """Who is fastest and by how much, in words. A lead that the intervals don't show isn't claimed."""
@@ -75,9 +82,14 @@ class Standing:
         return f"the fastest is {self.names[first]}{ties}: {times} times the speed of {self.names[over]}"
 
     @property
+    def which(self) -> str:
+        return counted(len(self.benchmarks), "benchmark") if self.benchmarks[1:] else self.benchmarks[0]
+
+    @property
     def answer(self) -> str:
-        which = counted(len(self.benchmarks), "benchmark") if self.benchmarks[1:] else self.benchmarks[0]
-        return f"On {which} in {self.title}, {self._leader(KERNEL)}. With transfers, {self._leader(END_TO_END)}."
+        where = f" ({self._naming[0]})" if self._naming[0] else ""
+        first = f"On {self.which} in {self.title}{where}, {self._leader(KERNEL)}."
+        return f"{first} With transfers, {self._leader(END_TO_END)}."
 
 
 def _common_benchmarks(entrants: Sequence[Entrant]) -> set[str]:

@@ -17,9 +17,6 @@ from finbench.reporting.text import digits_for, seconds, significant, with_margi
 MARKS = {"*": "Noisy within a run.", "†": "Clocks were throttled."}
 _MEANINGS = {
     "Of copy": "“Of copy” is the bandwidth over that of the device's copy, which writes more than this does.",
-    "Sustained": "“Sustained” is a launch's time back to back, once the device has settled.",
-    "Energy": "Energy is that of a GPU's whole board or of all the CPU packages, for each item.",
-    "Per kWh": "“Per kWh” is the work that the rate counts, for each kilowatt-hour of that.",
     "RMS error": "The error is that of the first real output, against the float64 reference.",
 }
 
@@ -35,8 +32,7 @@ def _mean(point: Point, column: str) -> float | None:
 
 
 def _cells(point: Point, baselines: Mapping[str, str], with_errors: bool) -> dict[str, str]:
-    share, energy, time = _mean(point, "share_of_limit"), _mean(point, "energy_j_per_item"), point.time
-    per_kwh = [work_per_kwh(run) for run in point.runs if run.energy_j_per_item]
+    share, time = _mean(point, "share_of_limit"), point.time
     error = _mean(point, "rms_error") if with_errors else None
     speed_ups = [significant(each.value, digits_for(each.value, each.interval)) for each in point.speed_ups or ()]
     trip = end_to_end_time(point.runs)
@@ -50,9 +46,6 @@ def _cells(point: Point, baselines: Mapping[str, str], with_errors: bool) -> dic
         "Speed-up": speed_ups[0] if speed_ups else "",
         "With transfers": speed_ups[1] if speed_ups else "",
         "Over": baselines[point.baseline_name] if speed_ups and len(baselines) > 1 else "",
-        "Sustained": "" if (sustained := _mean(point, "sustained_s")) is None else seconds(sustained),
-        "Energy": "" if energy is None else with_prefix(energy, "J"),
-        "Per kWh": with_prefix(statistics.fmean(per_kwh)) if per_kwh else "",
         "RMS error": "" if error is None else f"{error:.1e}",
         "Status": "" if point.case.status == "passed" else point.case.status,
     }
@@ -91,6 +84,23 @@ def result_table(study: Study, benchmark: str) -> ReportTable:
     rows = [[row.get(name, "") for name in header] for row in cells]
     marks = MARKS | {number: f"{name}." for name, number in baselines.items()}
     return ReportTable(benchmark, " ".join(filter(None, about)), header, rows, kinds, marks)
+
+
+def sustained_table(benchmark: str, points: Sequence[Point]) -> ReportTable:
+    rows, shared = [], shared_settings(point.case for point in points) if points else {}
+    for point in points:
+        time, energy, case = _mean(point, "sustained_s"), _mean(point, "energy_j_per_item"), point.case
+        per_kwh = [work_per_kwh(run) for run in point.runs if run.energy_j_per_item]
+        costs = [with_prefix(energy, "J"), with_prefix(statistics.fmean(per_kwh))] if energy else ["", ""]
+        which = [point.series, " ".join(settings_beyond(case, shared)), case.precision, format_count(case.size)]
+        if time or energy:
+            rows.append([*which, seconds(time) if time else "", *costs])
+    about = (
+        f"{benchmark}, launched back to back. The time is a launch's once the device has settled. Energy is that of a "
+        "GPU's whole board or of all the CPU packages, for each item. “Per kWh” is the work that the rate counts."
+    )
+    header = ["Device", "Setting", "Precision", "Size", "Sustained", "Energy", "Per kWh"]
+    return ReportTable(f"sustained-{benchmark}", about, header, rows, "pplrrrr").without_empty_columns()
 
 
 def latency_tables(points: Sequence[Point]) -> Iterator[ReportTable]:

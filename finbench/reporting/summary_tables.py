@@ -2,6 +2,7 @@
 
 import dataclasses
 import statistics
+import textwrap
 from collections import Counter
 from collections.abc import Sequence
 
@@ -155,7 +156,7 @@ def not_passed_table(study: Study) -> ReportTable:
             row.series,
             f"{row.case.benchmark} {row.case.precision} {format_count(row.case.size)}",
             row.case.status,
-            (row.case.reason or "").split("\n")[0][:300],
+            textwrap.shorten((row.case.reason or "").partition("\nOptions:")[0], 300, placeholder="…"),
         ]
         for row in study.others
     ]

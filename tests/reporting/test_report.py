@@ -55,7 +55,7 @@ def report(tmp_path_factory):
 
 
 def test_each_figure_comes_as_pdf_and_png(report):
-    kinds = ("throughput", "convergence", "error")
+    kinds = ("throughput", "error")
     names = ["summary", "summary-2", *(f"{kind}-monte-carlo" for kind in kinds)]
     assert {path.name for path in (report / "figures").iterdir()} == {
         f"{name}.{suffix}" for name in names for suffix in ("pdf", "png")
@@ -64,7 +64,7 @@ def test_each_figure_comes_as_pdf_and_png(report):
 
 def test_the_page_stands_alone_and_keeps_text_as_text(report):
     page = Page(report / "index.html")
-    assert page.tags.count("img") == 5
+    assert page.tags.count("img") == 4
     assert "script" not in page.tags
     assert NASTY in page.text
     assert all(link.startswith(("data:", "#")) for link in page.links)

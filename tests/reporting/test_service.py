@@ -47,5 +47,5 @@ def test_the_report_has_both_figures_and_the_latencies_table(monkeypatch):
     section = sections(study_of(hot, *requests(GPU, lambda _: 3e-5), *requests(CPU, lambda size: 1e-8 * size)))[-2]
     latency, sustained = (picture.caption for picture in section.pictures)
     assert ("at about 3,000 options" in latency, "throttled: power cap" in sustained) == (True, True)
-    assert section.tables[1].rows[0] == ["Big GPU, CUDA", "fp32", "1", "30.0 µs", "60.0 µs", "", "4.00 µs", "in place"]
-    assert "Sustained" in section.tables[0].header
+    assert section.tables[2].rows[0] == ["Big GPU, CUDA", "fp32", "1", "30.0 µs", "60.0 µs", "", "4.00 µs", "in place"]
+    assert section.tables[1].rows == [["Big GPU, CUDA", "fp32", "1M", "1.00 ms"]]

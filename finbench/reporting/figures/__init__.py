@@ -20,7 +20,6 @@ KINDS: dict[str, Callable[[str, Sequence[Point], SeriesStyles], Iterator[Drawn]]
     "sustained": service.sustained,
     "threads": sweeps.threads,
     "scaling": sweeps.scaling,
-    "convergence": convergence.convergence,
 }
 
 
@@ -33,7 +32,11 @@ def _left_out(drawn: Drawn, points: Sequence[Point], study: Study) -> str:
     for row in study.others:
         if row.case.benchmark == case.benchmark and row.case.params in {point.case.params for point in points}:
             reasons[row.series, row.case.precision] = "Did not pass"
-    reasons |= {(point.series, point.case.precision): "Run only at other sizes or settings" for point in points}
+    reasons |= {
+        (point.series, point.case.precision): "Run only at other sizes or settings"
+        for point in points
+        if not point.rows[0].is_aside
+    }
     partly = {series for series, _ in shown}
     absent = [
         (reason, f"{series} in {precision}" if series in partly else series)
@@ -66,7 +69,7 @@ def of_benchmark(name: str, study: Study, styles: SeriesStyles) -> Iterator[tupl
         for kind, drawn in found:
             caption = f"{workload_title(name, own[0].case.settings)}. {drawn.caption}"
             yield f"{kind}-{stem}", drawn, caption + _left_out(drawn, passed, study) + note
-    points = [point for point in timed if point.case.status == "passed"]
+    points = [point for point in timed if point.case.status == "passed" and not point.rows[0].is_aside]
     for drawn in sweeps.parameters(name, points, styles):
         yield f"sweep-{name}-{drawn.suffix}", drawn, f"{name}. {drawn.caption}{_left_out(drawn, points, study)}"
     others = set(convergence.GENERATORS) - {name} if name in convergence.GENERATORS else set()

@@ -11,20 +11,13 @@ from finbench.records.comparison import grouped
 from finbench.reporting.drawing import add_legend, canvas, fold_text, log_axis
 from finbench.reporting.figures.labels import name_points
 from finbench.reporting.figures.styles import LARGEST_DRAWN, MOST_SERIES, Drawn, bars, in_seconds
+from finbench.reporting.series import without_common_parts
 from finbench.reporting.study import Point
 
 _STATUSES: dict[str, dict[str, Any]] = {
     "passed": {"color": "#0072B2", "marker": "o"},
     "inexact": {"color": "#D55E00", "marker": "X"},
 }
-
-
-def _distinct_names(points: Sequence[Point]) -> list[str]:
-    """Each point's series and precision, less the parts that they all have."""
-    parts = [[*point.series.split(", "), point.case.precision] for point in points]
-    shared = set(parts[0]).intersection(*parts)
-    own = (", ".join(part for part in each if part not in shared) for each in parts)
-    return [fold_text(name or "built-in", 34, 1) for name in own]
 
 
 def accuracy(title: str, points: Sequence[Point]) -> Iterator[Drawn]:
@@ -60,7 +53,8 @@ def accuracy(title: str, points: Sequence[Point]) -> Iterator[Drawn]:
     # The names are fitted to the layout, so it must not move after this.
     figure.draw_without_rendering()
     figure.set_layout_engine("none")
-    names, named = _distinct_names([point for point, _ in shown]), [*dict.fromkeys([*front, *range(len(shown))])]
-    name_points(axes, line, {names[n]: places[n] for n in named[:MOST_SERIES]})
+    _, names = without_common_parts([f"{point.series}, {point.case.precision}" for point, _ in shown])
+    named = [*dict.fromkeys([*front, *range(len(shown))])]
+    name_points(axes, line, {fold_text(names[n], 34, 1): places[n] for n in named[:MOST_SERIES]}, beside=False)
     caption = f"The {quantity} against the float64 reference, and the kernel time. The line is the best trade-off."
     yield Drawn(figure, caption + (" Not every point is named: the table has them all." if named[MOST_SERIES:] else ""))

@@ -1,4 +1,4 @@
-"""Figures of an estimate, and of its error, against the number of paths."""
+"""The figure of an estimate's standard error against the number of paths."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from finbench.records.comparison import grouped
 from finbench.records.result import CaseResult, assignments
 from finbench.reporting.drawing import add_legend, canvas, log_axis
-from finbench.reporting.figures.styles import CURVE_POINTS, LARGEST_DRAWN, Drawn, SeriesStyles, rounded
+from finbench.reporting.figures.styles import CURVE_POINTS, LARGEST_DRAWN, Drawn, rounded
 from finbench.reporting.study import Point
 
 # These two price the same options, so they share a figure.
@@ -16,12 +16,6 @@ _STYLES: tuple[dict[str, Any], ...] = (
     {"color": "0.15", "marker": "o"},
     {"color": "0.45", "marker": "s", "markerfacecolor": "white"},
 )
-
-
-def _exact_value(points: Sequence[Point]) -> float | None:
-    checked = (point.case.info.estimate_checks for point in points)
-    values = (check.expected for checks in checked if checks for check in checks.made if "closed form" in check.name)
-    return next((value for value in values if abs(value) < LARGEST_DRAWN), None)
 
 
 def _by_size(points: Sequence[Point]) -> list[CaseResult]:
@@ -34,22 +28,6 @@ def _by_size(points: Sequence[Point]) -> list[CaseResult]:
         and 1 / LARGEST_DRAWN < (point.case.standard_error or 0) < LARGEST_DRAWN
     )
     return list({case.size: case for case in sorted(cases, key=lambda case: (case.size, case.precision))}.values())
-
-
-def convergence(title: str, points: Sequence[Point], styles: SeriesStyles) -> Iterator[Drawn]:
-    if len(cases := _by_size(points)) < CURVE_POINTS:
-        return
-    figure, axes = canvas(title, 2.1)
-    sizes, margins = [case.size for case in cases], [1.96 * (case.standard_error or 0) for case in cases]
-    handles: list[Any] = [
-        axes.errorbar(sizes, [case.estimate or 0 for case in cases], margins, capsize=2, **_STYLES[0])
-    ]
-    if (exact := _exact_value(points)) is not None:
-        handles.append(axes.axhline(exact, color="0.45", linestyle="--", linewidth=0.8))
-    log_axis(axes.xaxis, "paths", sizes, rounded)
-    axes.set_ylabel("estimate")
-    add_legend(figure, handles, ["estimate", "closed form"][: len(handles)])
-    yield Drawn(figure, "The estimate against the number of paths, ±1.96 standard errors.")
 
 
 def _sweeps(points: Sequence[Point]) -> dict[str, list[CaseResult]]:

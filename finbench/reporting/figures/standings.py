@@ -49,7 +49,7 @@ def summary(standing: Standing, styles: SeriesStyles) -> Drawn:
     add_legend(
         figure, [Patch(color="0.2", alpha=shade, linewidth=0) for shade in _SHADES.values()], list(_TITLES.values())
     )
-    return Drawn(figure, f"Longer is faster. Lines are 95% intervals.{note}")
+    return Drawn(figure, f"On {standing.which}. Longer is faster, and lines are 95% intervals.{note}")
 
 
 def by_benchmark(standing: Standing, styles: SeriesStyles) -> Drawn:

@@ -51,7 +51,7 @@ def _time_axis(axes: Axes, points: Sequence[Point]) -> None:
 
 
 def throughput(title: str, points: Sequence[Point], styles: SeriesStyles) -> Iterator[Drawn]:
-    shown, note = few_series(points, lambda point: point.case.size)
+    shown, note = few_series([point for point in points if not point.rows[0].is_aside], lambda point: point.case.size)
     if not has_curve(shown, lambda point: point.case.size):
         return
     figure, axes = canvas(title, 2.3)
