@@ -28,7 +28,7 @@ def _score_tracks(records: Sequence[Record], threshold: float) -> Iterator[Track
     scores = (score for record in in_order(records) for setup in scores_of(named_rows([record])) for score in setup)
 
     def identity(score: Score) -> tuple[object, ...]:
-        device = (trait(score.case, name) for name in ("precision", "backend", "device_name", "portable"))
+        device = (trait(score.case, name) for name in ("precision", "backend", "chip", "portable"))
         return f"suite {score.suite.number} {score.suite.size_class} score", *device
 
     for (name, *_), alike in grouped((score for score in scores if score.value), identity).items():

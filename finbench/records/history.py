@@ -3,7 +3,6 @@
 import itertools
 import math
 import statistics
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,19 +22,23 @@ _ENOUGH_RUNS = 8
 _LEAST_DEVIATION = 0.003
 # Small steps in one direction, with no more than this many runs between them or a slope, are one creep.
 _LONGEST_PAUSE = 6
-_IDENTITY = (
-    "benchmark",
-    "precision",
-    "size",
-    "params",
-    "ranks",
-    "backend",
-    "device_name",
-    "implementation",
-    "portable",
-)
+_IDENTITY = ("benchmark", "precision", "size", "params", "ranks", "backend", "chip", "implementation", "portable")
 # A case keeps its track when one of these changes, unless its values take turns, as those of two compilers may.
-_SETUP = ("kernel_file", "threads", "device_id", "platform", "compiler_command", "compiler_settings", "host", "label")
+_SETUP = (
+    "kernel_file",
+    "threads",
+    "device_id",
+    "platform",
+    "compiler_command",
+    "compiler_settings",
+    "host",
+    "driver",
+    "compiler",
+    "label",
+)
+# Where these take turns, a new value is a further setup. For the others, it may take the place of one that has ended.
+_NEVER_REPLACED = ("kernel_file", "threads")
+_WORDS = {"threads": "{} threads", "driver": "driver {}"}
 
 
 @dataclass(frozen=True)
@@ -188,42 +191,71 @@ def in_order(records: Sequence[Record]) -> list[Record]:
     return sorted(records, key=lambda record: (min(case.timestamp for case in record.cases), record.cases[0].run_id))
 
 
-def _take_turns(runs: Runs, name: str) -> bool:
-    """Whether a trait has two values in one record, or its values keep coming back."""
-    by_record = [{trait(run, name) for run in own} for own in grouped(passed(runs), lambda run: run.run_id).values()]
-    spells = Counter(frozenset(values) for values, _ in itertools.groupby(by_record))
-    return any(len(values) > 1 for values in spells) or spells.total() >= 2 * len(spells) > 2
+def _lanes(runs: Runs, name: str) -> list[list[str | None]]:
+    """A trait's values, in groups that ran side by side. In a group, each value took the place of the one before."""
+    known = (run for run in runs if run.is_timed or trait(run, name))
+    by_record = [grouped(own, lambda run: trait(run, name)) for own in grouped(known, lambda run: run.run_id).values()]
+    places = grouped(((n, value) for n, values in enumerate(by_record) for value in values), lambda each: each[1])
+    spells = len(list(itertools.groupby(map(set, by_record))))
+    # One return to an earlier value is a change that was undone.
+    if all(len(values) == 1 for values in by_record) and spells < len(places) + 2:
+        return [list(places)]
+
+    def end_of(lane: list[str | None]) -> int:
+        return places[lane[-1]][-1][0]
+
+    def log_time(place: int, value: str | None) -> float:
+        return math.log(by_record[place][value][0].kernel_median_s or 1)
+
+    lanes: list[list[str | None]] = []
+    for value, ((start, _), *_) in places.items():
+        free = sorted((lane for lane in lanes if end_of(lane) < start and name not in _NEVER_REPLACED), key=end_of)
+        if not free:
+            lanes.append([value])
+            continue
+        # Of those that had the last turns, it continues the one with the nearest time.
+        recent = [lane for lane in free if end_of(lane) > end_of(free[-1]) - len(lanes)]
+        min(recent, key=lambda lane: abs(log_time(end_of(lane), lane[-1]) - log_time(start, value))).append(value)
+    return lanes
 
 
-def side_by_side(runs: Runs) -> Iterator[tuple[list[str], Runs]]:
+def side_by_side(runs: Runs, names: Sequence[str] = _SETUP) -> Iterator[tuple[list[str], Runs]]:
     """One case's runs, in order, for each setup that ran beside the others, and the traits that tell which."""
-    name = next((name for name in _SETUP if _take_turns(runs, name)), None)
-    if not name:
+    if not names:
         yield [], runs
         return
-    for value in dict.fromkeys(trait(run, name) for run in runs if run.status == "passed" or trait(run, name)):
+    lanes = _lanes(runs, name := names[0])
+    for lane in lanes:
         # A run that crashed may not show its setup, so it counts against each that it may have had.
-        own = [run for run in runs if trait(run, name) == value or (trait(run, name) is None and run.status == "error")]
-        word = f"{value} threads" if name == "threads" else value
-        yield from (([word, *words] if word else words, part) for words, part in side_by_side(own))
+        own = [run for run in runs if trait(run, name) in lane or not (run.is_timed or trait(run, name))]
+        words = [_WORDS.get(name, "{}").format(lane[-1])] if lanes[1:] and lane[-1] else []
+        yield from (([*words, *more], part) for more, part in side_by_side(own, names[1:]))
 
 
-def _build(runs: Runs) -> Build:
-    if len(passed(runs)) < len(runs):
-        return Build(runs, None)
-    return Build(
-        runs, Measured(statistics.median(run.kernel_median_s or 0 for run in runs), kernel_time(runs).log_error)
-    )
+def _builds(runs: Runs) -> Iterator[Build]:
+    """Inexact times count only for a case that has never passed."""
+    good = "passed" if passed(runs) else "inexact"
+    for own in grouped(runs, lambda run: run.run_id).values():
+        if any(run.status != good for run in own):
+            yield Build(own, None)
+        else:
+            yield Build(
+                own, Measured(statistics.median(run.kernel_median_s or 0 for run in own), kernel_time(own).log_error)
+            )
 
 
 def tracks_of(records: Sequence[Record], threshold: float) -> list[Track]:
-    cases = [case for record in in_order(records) for case in record.cases if not case.info.refused]
+    cases = [case for record in in_order(records) for case in record.cases]
     alike = grouped(
         with_added_params(cases, cases),
         lambda case: (*(trait(case, name) for name in _IDENTITY), case.kernel_source),
     )
     return [
-        Track([_build(own) for own in grouped(part, lambda run: run.run_id).values()], threshold, setup)
-        for runs in alike.values()
-        for setup, part in side_by_side(runs)
+        Track(list(_builds(part)), threshold, setup) for runs in alike.values() for setup, part in side_by_side(runs)
     ]
+
+
+def stopped(tracks: Sequence[Track]) -> list[Track]:
+    """Those that a later record lacks, though it has cases that they last ran beside."""
+    went_on = {build.runs[0].run_id for track in tracks for build in track.builds[:-1]}
+    return [track for track in tracks if track.case.run_id in went_on]

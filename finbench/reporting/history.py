@@ -10,7 +10,7 @@ from typing import Any
 from finbench.counts import format_count
 from finbench.records.comparison import REGRESSIONS, grouped
 from finbench.records.csv_file import csv_line
-from finbench.records.history import Change, History, Track
+from finbench.records.history import Change, History, Track, stopped
 from finbench.records.result import settings_beyond
 from finbench.records.suite import REFERENCE_SCORE
 from finbench.reporting.document import Section, from_template, tidied, write_document
@@ -37,7 +37,8 @@ def _devices(tracks: Sequence[Track]) -> list[str]:
     def name(track: Track) -> str:
         case = track.case
         words = [device_name(case), plugin_name(case), case.kernel_file, "portable" if case.info.portable else ""]
-        return ", ".join(dict.fromkeys(filter(None, [*words, ranks_of(case), *track.setup])))
+        inexact = "inexact" if case.status == "inexact" and track.builds[-1].time else ""
+        return ", ".join(dict.fromkeys(filter(None, [*words, ranks_of(case), *track.setup, inexact])))
 
     names = list(map(name, tracks))
     short = short_names(names)
@@ -117,7 +118,10 @@ def conclusion(history: History) -> str:
     return text
 
 
-def _broken(history: History) -> Iterator[str]:
+def _remarks(history: History) -> Iterator[str]:
+    if old := stopped(history.tracks):
+        names = first_few(f"{_case_title(track)} (last at {track.builds[-1].name})" for track in old)
+        yield f"Not in the latest runs, so their verdicts are old: {names}."
     for track, device in zip(history.tracks, _devices(history.tracks), strict=True):
         if track.verdict == "broken":
             run = next(run for run in track.builds[-1].runs if run.status != "passed")
@@ -136,7 +140,7 @@ def history_lines(history: History, width: int) -> Iterator[str]:
         f"At {when}, on {device}: {cases}. Also changed: {others}."
         for when, device, cases, others in changes_table(history.tracks).rows
     ]
-    for sentence in (*changes, *_broken(history), conclusion(history)):
+    for sentence in (*changes, *_remarks(history), conclusion(history)):
         yield from wrapped(sentence, width, hang="  ")
 
 
@@ -165,7 +169,7 @@ def history_pictures(tracks: Sequence[Track]) -> list[Picture]:
 
 
 def _sections(history: History, pictures: Sequence[Picture]) -> list[Section]:
-    lead, notes = [conclusion(history)], [*_broken(history), *history.warnings]
+    lead, notes = [conclusion(history)], [*_remarks(history), *history.warnings]
     first = Section("summary", "Summary", [changes_table(history.tracks)], pictures[:1], lead, notes)
     return tidied(
         [first, Section("cases", "Every case", list(_track_tables(history.tracks, not pictures)), pictures[1:])]

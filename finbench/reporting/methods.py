@@ -92,7 +92,7 @@ def _validation(runs: list[CaseResult]) -> Iterator[str]:
 def methods_paragraph(study: Study) -> str:
     """The tables of machines and of tolerances have the particulars."""
     runs = [run for point in study.points for run in point.runs]
-    sentences = ["No case in these records passed, so there is no result."]
+    sentences = ["No case in these records passed."]
     if runs:
         versions = _listed(run.finbench_version for run in runs)
         ran = f"We ran finbench {versions} on {_listed(_devices(study.points), '; ')}."

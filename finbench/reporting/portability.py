@@ -48,10 +48,8 @@ def efficiencies(study: Study) -> dict[str, dict[str, dict[str, float]]]:
     for (precision, hardware), rows in devices.items():
         tried = {name: set(map(_task_of, own)) for name, own in grouped(rows, _backend_name).items()}
         backend_counts = Counter(task for tasks in tried.values() for task in tasks)
-        # Where no two backends share a case, each is the best at its own cases.
-        fewest = min(max(backend_counts.values()), 2)
         for name, tasks in tried.items():
-            if cases := [times[task] for task in tasks if task in times and backend_counts[task] >= fewest]:
+            if cases := [times[task] for task in tasks if task in times and backend_counts[task] >= 2]:
                 found.setdefault(precision, {}).setdefault(hardware, {})[name] = _efficiency(name, cases)
     return dict(sorted(found.items()))
 

@@ -21,6 +21,9 @@ class _Entry(NamedTuple):
     # Geometric means over the file's cases, if all of them were timed.
     time: Rating | None
     speed_up: Rating | None
+    # Whether its runs or the built-in kernel's met other work, which can lengthen a time by any amount.
+    is_busy: bool = False
+    has_other_shape: bool = False
 
 
 def _case_of(case: CaseResult) -> Hashable:
@@ -35,9 +38,10 @@ def _entry(name: str, runs: Runs, built_in: dict[Hashable, list[CaseResult]]) ->
     time = rating_of(kernel_time(own, allow_for_drift=False) for own in cases.values())
     if runs[0].kernel_source != "file" or not cases.keys() <= built_in.keys():
         return _Entry(name, runs, status, time, None)
-    return _Entry(
-        name, runs, status, time, rating_of(kernel_time(built_in[key]) / kernel_time(own) for key, own in cases.items())
-    )
+    speed_up = rating_of(kernel_time(built_in[key]) / kernel_time(own) for key, own in cases.items())
+    both = [*runs, *(run for key in cases for run in built_in[key])]
+    has_other_shape = any(own[0].info.launch_shape != built_in[key][0].info.launch_shape for key, own in cases.items())
+    return _Entry(name, runs, status, time, speed_up, any(run.info.busy for run in both), has_other_shape)
 
 
 def _place(entry: _Entry) -> tuple[object, ...]:
@@ -49,12 +53,16 @@ def _cells(entry: _Entry) -> list[str]:
     case, time, speed_up = entry.runs[0], entry.time, entry.speed_up
     ratios = [run.error_ratio for run in entry.runs if run.error_ratio is not None]
     return [
-        entry.name,
+        entry.name + ("†" if entry.has_other_shape else ""),
         "" if case.info.refused else f"{case.backend} {case.precision}",
         entry.status,
         seconds(time.value, digits_for(time.value, time.interval)) if time else "-",
-        with_margin(speed_up.value, speed_up.interval) if speed_up else "-",
-        f"{max(ratios):.2g}" if ratios else "-",
+        "-"
+        if not speed_up
+        else f"{speed_up.value:.2g}, busy"
+        if entry.is_busy
+        else with_margin(speed_up.value, speed_up.interval),
+        f"{float(f'{max(ratios):.2g}'):,g}" if ratios else "-",
         f"{sum(run.status == 'passed' for run in entry.runs)} of {len(entry.runs)}",
     ]
 
@@ -79,10 +87,15 @@ def ranking_lines(cases: Sequence[CaseResult], width: int) -> Iterator[str]:
     has_many = any(entry.runs[1:] for entry in files)
     yield from ("", *aligned([row if has_many else row[:-1] for row in rows], width, (3, 4, 5, 6)), "")
     good = [entry for entry in files if entry.status == "passed"]
-    faster = sum(entry.speed_up.interval[0] > 1 for entry in good if entry.speed_up)
+    faster = sum(entry.speed_up.interval[0] > 1 for entry in good if entry.speed_up and not entry.is_busy)
+    tried = sum(entry.status != "skipped" for entry in files)
     text = (
-        f"{len(good):,} of {counted(len(files), 'file')} passed ({len(good) / len(files):.0%}), and {faster:,} of "
+        f"{len(good):,} of {counted(tried, 'file')} passed ({len(good) / max(tried, 1):.0%}), and {faster:,} of "
         "those clearly beat the built-in kernel. Speed-ups are over that, with 95% intervals. The error is the "
         "largest, as a multiple of the tolerance."
     )
+    if any(entry.has_other_shape for entry in files):
+        yield from wrapped(
+            "† Its launch shape isn't the built-in kernel's, which `finbench source --device` writes.", width
+        )
     yield from wrapped(text, width)

@@ -42,7 +42,7 @@ def _notes(study: Study, found: Sequence[Standing], only: Sequence[str]) -> Iter
     ranked = {entrant.row.setup for standing in found for entrant in standing.entrants}
     setups = short_names(point.setup for point in study.points if not point.case.info.shared)
     if absent := [short for name, short in setups.items() if name not in ranked]:
-        yield f"Not ranked, for lack of some of those cases: {first_few(absent)}. The option --only narrows the cases."
+        yield f"Not ranked, for not having passed all those cases: {first_few(absent)}. --only narrows the cases."
     for score in (score for setup in scores_of(study.rows) for score in setup if not only):
         if score.why_incomplete and 2 * len(score.runs) > len(score.suite.cases) and score.has_failures:
             yield f"{score.name} has no {score.precision} score. {score.reason}"

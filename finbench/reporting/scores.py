@@ -8,8 +8,8 @@ from finbench.records.comparison import grouped
 from finbench.records.pooling import Measured, geometric_mean
 from finbench.records.result import CaseResult
 from finbench.records.suite import CLASSES, REFERENCE_SCORE, Suite, reference_records, suites
-from finbench.records.traits import features_of, trait
-from finbench.reporting.series import Row, latest_build, named_rows, with_threads
+from finbench.records.traits import features_of
+from finbench.reporting.series import Row, latest_build, named_rows, place_of, with_threads
 
 # With this few benchmarks left over, it is shorter to name those.
 _MOST_EXCEPTIONS = 3
@@ -151,28 +151,13 @@ class Score:
         return self.why_incomplete or (None if self.value else "The suite has no reference times yet.")
 
 
-def _device(row: Row) -> Hashable:
-    """Where a case ran, from the columns that even a crashed case has."""
-    columns = (
-        "backend",
-        "device_name",
-        "device_id",
-        "driver",
-        "kernel_source",
-        "kernel_file",
-        "implementation",
-        "ranks",
-    )
-    return row.machine, row.setup_label, *(trait(row.case, column) for column in (*columns, "portable"))
-
-
 def _rows_by_setup(rows: Sequence[Row]) -> Iterator[list[Row]]:
     """Each setup's rows. A case that didn't pass may not show its setup, so it joins each that it may have had."""
     timed = grouped((row for row in rows if row.case.status == "passed"), lambda row: row.setup)
-    untimed = grouped((row for row in rows if row.case.status != "passed"), _device)
+    untimed = grouped((row for row in rows if row.case.status != "passed"), place_of)
     claimed = set[Hashable]()
     for own in timed.values():
-        devices = dict.fromkeys(map(_device, own))
+        devices = dict.fromkeys(map(place_of, own))
         claimed.update(devices)
         others = (row for device in devices for row in untimed.get(device, ()))
         yield [*own, *(row for row in others if row.case.threads in (None, own[0].case.threads))]

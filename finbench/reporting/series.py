@@ -264,3 +264,18 @@ def latest_build(rows: Sequence[Row]) -> list[Row]:
     """Of one setup's runs of a case, those that stand for it."""
     latest = max(rows, key=lambda row: (not row.is_aside, row.case.timestamp))
     return [row for row in rows if row.series == latest.series]
+
+
+def place_of(row: Row) -> Hashable:
+    """Where a case ran, from the columns that even a crashed case has."""
+    columns = (
+        "backend",
+        "device_name",
+        "device_id",
+        "driver",
+        "kernel_source",
+        "kernel_file",
+        "implementation",
+        "ranks",
+    )
+    return row.machine, row.setup_label, *(trait(row.case, column) for column in (*columns, "portable"))

@@ -2,15 +2,16 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
+from finbench.counts import format_count
 from finbench.records.comparison import grouped
 from finbench.records.pooling import Measured
 from finbench.records.suite import CLASSES, newest_suite
 from finbench.reporting.scores import Rating, Score, rating_of, scores_of
-from finbench.reporting.series import Row, short_names, with_threads, without_common_parts
-from finbench.reporting.study import Study
+from finbench.reporting.series import Row, place_of, short_names, with_threads, without_common_parts, workload_of
+from finbench.reporting.study import Point, Study
 from finbench.reporting.text import counted, digits_for, first_few, significant
 
 KERNEL, END_TO_END = "time_s", "end_to_end_s"
@@ -23,6 +24,7 @@ class Entrant:
     # By benchmark: what `Suite.figures` gives.
     figures: Mapping[str, Mapping[str, Measured]]
     score: Score | None = None
+    sizes: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -82,8 +84,16 @@ class Standing:
         return f"the fastest is {self.names[first]}{ties}: {times} times the speed of {self.names[over]}"
 
     @property
+    def _size(self) -> str:
+        return format_count(self.entrants[0].sizes[self.benchmarks[0]])
+
+    @property
     def which(self) -> str:
-        return counted(len(self.benchmarks), "benchmark") if self.benchmarks[1:] else self.benchmarks[0]
+        return (
+            counted(len(self.benchmarks), "benchmark")
+            if self.benchmarks[1:]
+            else f"{self.benchmarks[0]} at size {self._size}"
+        )
 
     @property
     def answer(self) -> str:
@@ -94,8 +104,9 @@ class Standing:
 
 def _common_benchmarks(entrants: Sequence[Entrant]) -> set[str]:
     """Those that two scores have in common. Failing that, those that compare the most devices, and then most cases."""
-    if (scored := [each.score for each in entrants if each.score])[1:]:
-        return set.intersection(*(set(score.suite.cases) for score in scored))
+    scored = [each.figures.keys() & each.score.suite.cases for each in entrants if each.score]
+    if scored[1:] and (common := set.intersection(*scored)):
+        return common
 
     def reach(names: frozenset[str]) -> tuple[int, int, int, list[str]]:
         having = [each for each in entrants if names <= each.figures.keys()]
@@ -111,12 +122,34 @@ def _entrants(study: Study) -> Iterator[tuple[str, Entrant]]:
     scores = [score for setup in scores_of(study.rows) for score in setup if not score.why_incomplete]
     usual = {(each.rows[0].setup, each.precision): each for each in scores if each.suite.size_class == CLASSES[0]}
     suite = newest_suite()
-    # Ranks that share a device may take turns, and each times only its own.
-    points = (point for point in study.headline_points if not point.case.info.shared)
+    # A wrong answer at any size rules a benchmark out, and a crash does at the size that is ranked.
+    faults = {
+        (
+            place_of(row),
+            row.case.benchmark,
+            row.case.precision,
+            workload_of(row.case) if row.case.status == "error" else None,
+        )
+        for row in study.others
+        if row.case.status != "skipped"
+    }
+
+    def counts(point: Point) -> bool:
+        keys = (
+            (place_of(point.rows[0]), point.case.benchmark, point.case.precision, each)
+            for each in (None, workload_of(point.case))
+        )
+        # Ranks that share a device may take turns, and each times only its own.
+        return not point.case.info.shared and faults.isdisjoint(keys)
+
+    points = filter(counts, study.headline_points)
     for (setup, precision), own in grouped(points, lambda point: (point.setup, point.case.precision)).items():
         figures = {point.case.benchmark: suite.figures(point.runs) for point in own}
         score = usual.get((setup, precision))
-        yield precision, Entrant(own[0].rows[0], {**figures, **(score.figures if score else {})}, score)
+        yield (
+            precision,
+            Entrant(own[0].rows[0], figures, score, {point.case.benchmark: point.case.size for point in own}),
+        )
     for score in (each for each in scores if each.suite.size_class != CLASSES[0]):
         yield f"{score.precision}, {score.suite.size_class} class", Entrant(score.rows[0], score.figures, score)
 

@@ -93,11 +93,12 @@ class Study:
 
     @cached_property
     def headline(self) -> list[Row]:
-        """For each benchmark, the rows of one workload: the suite's, or else the one that most setups have passed."""
+        """Each benchmark's rows of one workload: of those that two setups passed, the suite's or the commonest."""
 
         def priority(rows: Sequence[Row]) -> tuple[int, ...]:
             setups = {(row.setup, row.case.precision) for row in rows if row.case.status == "passed"}
-            return is_suite_case(rows[0].case), len(setups), rows[0].case.size
+            is_contest = len({setup for setup, _ in setups}) > 1
+            return is_contest, is_suite_case(rows[0].case), len(setups), rows[0].case.size
 
         by_benchmark = grouped(self.rows, lambda row: row.case.benchmark)
         choices = (grouped(by_benchmark[name], lambda row: workload_of(row.case)).values() for name in self.benchmarks)

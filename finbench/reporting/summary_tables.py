@@ -86,7 +86,8 @@ def tolerances_table(study: Study) -> ReportTable:
 
 def overview_table(study: Study) -> ReportTable:
     """Kernel times, with a row for each benchmark and a column for each setup."""
-    cells = {(row.setup, row.case.benchmark, row.case.precision): row.case.status for row in study.headline}
+    ran = (row for row in study.headline if not row.case.info.refused)
+    cells = {(row.setup, row.case.benchmark, row.case.precision): row.case.status for row in ran}
     for point in study.headline_points:
         time = seconds(point.time.value, digits_for(point.time.value, point.time.interval))
         cells[point.setup, point.case.benchmark, point.case.precision] = time + marks_of(point)
@@ -143,8 +144,6 @@ def portability_table(study: Study) -> ReportTable:
             own = {device: shares[backend] for device, shares in devices.items() if backend in shares}
             mean = f"{portability(own.values()):.0%}" if len(own) > 1 else ""
             rows.append([backend, precision, mean, *(f"{own[name]:.0%}" if name in own else "" for name in names)])
-    if not any(len(shares) > 1 for devices in found.values() for shares in devices.values()):
-        rows = []
     header, kinds = ["Backend", "Precision", "Portability", *names.values()], "llr" + "w" * len(names)
     table = ReportTable("portability", about, header, rows, kinds).without_empty_columns()
     return dataclasses.replace(table, before_devices=len(table.header) - len(names))

@@ -36,7 +36,7 @@ def test_a_folder_ends_with_a_ranking_and_no_bad_file_stops_the_rest(pocl):
     assert {each["kernel_file"]: each["status"] for each in saved_rows()} == statuses
     ranking = [line.split() for line in result.stdout.rpartition("speed-up  ")[2].splitlines()[1:7]]
     assert [line[0] for line in ranking[2:]] == ["c-wrong.cl", "a-empty.cl", "b-typo.cl", "e.cu"]
-    assert (result.returncode, "1 of 5 files passed (20%)" in result.words, "notes.txt" in result.words) == (
+    assert (result.returncode, "1 of 4 files passed (25%)" in result.words, "notes.txt" in result.words) == (
         1,
         True,
         True,
@@ -93,3 +93,15 @@ def test_the_ranking_is_by_status_and_then_by_speed_up_over_the_same_cases():
         "half.cu cuda fp32 failed - - 0.2 1 of 2",
     ]
     assert lines[-1].startswith("1 of 3 files passed (33%), and 1 of those")
+
+
+def test_a_refusal_that_is_stored_names_no_folder():
+    write_files({"acme secret/try (1).cl": "", "acme secret/good.cl": TEXT})
+    (reason,) = request_for("black-scholes", kernel="acme secret").kernel_files.refused.values()
+    assert (reason.startswith("Can't use the kernel file try (1).cl.\n- "), "acme" in reason) == (True, False)
+
+
+def test_no_file_clearly_beats_a_built_in_kernel_that_met_other_work():
+    mine = with_info(row(1, fields={"kernel_source": "file"}), kernel_file="a.cu", launch_shape={"work_group_size": 1})
+    text = " ".join(ranking_lines([with_info(row(9), busy=True), mine], 200))
+    assert ("a.cu†" in text, "9, busy" in text, "and 0 of those" in text) == (True, True, True)

@@ -7,7 +7,7 @@ import pytest
 
 import finbench
 from finbench.records.levels import levels, scatter
-from made_up import CPU, GPU, row, saved, suite_rows, with_info
+from made_up import CPU, GPU, inexact, row, saved, suite_rows, with_info
 from support import cli, rows_of
 
 
@@ -117,3 +117,48 @@ def test_text_stays_text_in_each_format():
 def test_bad_arguments_are_refused(flags, cause):
     result = cli(f"history {nights([row()])} {flags}")
     assert (result.returncode, cause in result.words) == (2, True)
+
+
+def verdicts(*builds):
+    return [(*track.setup, track.verdict) for track in finbench.history(nights(*builds)).tracks]
+
+
+def test_a_setup_that_never_passes_does_not_hide_the_others():
+    def night(time):
+        return [
+            with_info(row(time), compiler_command="g++"),
+            with_info(row(status="failed"), compiler_command="clang++"),
+        ]
+
+    assert verdicts(*map(night, [1] * 5 + [1.3])) == [("g++", "slower"), ("clang++", "not timed")]
+
+
+def test_a_stable_driver_and_each_nights_new_one_are_two_tracks():
+    builds = []
+    for night in range(6):
+        builds += [
+            [row(2, fields={"driver": "580"})],
+            [row(1.15 if night > 3 else 1, fields={"driver": f"600.{night}"})],
+        ]
+    assert verdicts(*builds) == [("driver 580", "same"), ("driver 600.5", "slower")]
+
+
+def test_a_new_label_continues_a_track_after_two_have_taken_turns():
+    builds = [[row(1, label=label)] for label in ["nightly", "rc"] * 3]
+    assert ("2.0", "slower") in verdicts(*builds, [row(1.3, label="2.0")])
+
+
+def test_a_driver_that_is_as_slow_as_one_that_was_undone_is_still_slower():
+    drivers = "aaabaaacaaad"
+    assert ("driver d", "slower") in verdicts(
+        *([row(1 if each == "a" else 1.3, fields={"driver": each})] for each in drivers)
+    )
+
+
+def test_a_case_that_was_always_inexact_is_followed_by_its_times():
+    assert verdicts([inexact(row(1))], [inexact(row(1.5))]) == [("slower",)]
+
+
+def test_a_case_that_is_no_longer_run_is_named():
+    result = cli("history", nights([row(), row(name="bonds")], [row(), row(name="bonds")], [row()]))
+    assert "verdicts are old: bonds fp32 1k (last at build 1)." in result.words

@@ -95,9 +95,9 @@ def test_a_kernel_is_called_by_its_file(drawn):
     older = saved("runs", row(fields={"kernel_source": "file"}), command=["finbench", "run", "--kernel", "older.cu"])
     older.write_text(json.dumps(as_schema_1(older, "kernel_file")))
     assert sorted(name.strip() for name in row_names(drawn(row(), mine)["summary"][0])[::3]) == [
-        "Big GPU, CUDA",
-        "Big GPU, CUDA, mine.cu",
-        "Big GPU, CUDA, older.cu",
+        "built-in",
+        "mine.cu",
+        "older.cu",
     ]
 
 

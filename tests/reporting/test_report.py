@@ -216,7 +216,7 @@ def test_a_report_replaces_only_an_earlier_report():
         write_report(study_of(row(status="failed")), Path("mine"))
     assert [path.read_text() for path in Path("mine").iterdir()] == ["mine"]
 
-    write_report(study_of(row(), row(name="greeks")), Path("out"))
+    write_report(study_of(row(name="bonds"), row(name="greeks")), Path("out"))
     Path("out/figures/mine.png").touch()
     Path("out/figures/suite.pdf").write_text("redrawn")
     shutil.rmtree("runs")

@@ -55,7 +55,7 @@ def test_the_report_opens_with_which_device_is_faster_with_and_without_transfers
         ["10 (7.7–13)", "0.25 (0.17–0.36)", "1,000 (981–1,020)"],
         ["1", "1", "100 (78–130)"],
     ]
-    assert (chart.name, note.startswith("Not ranked, for lack of some of those cases: Big GPU, OpenCL.")) == (
+    assert (chart.name, note.startswith("Not ranked, for not having passed all those cases: Big GPU, OpenCL.")) == (
         "summary",
         True,
     )
@@ -121,10 +121,9 @@ def test_a_backend_that_ran_other_cases_does_not_take_its_device_out_of_the_tabl
     cases = [row(1, CPU), row(4, CPU_CL), row(1, CPU, "greeks"), row(10, library, "greeks"), row(1, GPU)]
     table = summary_tables.portability_table(study_of(*cases))
     assert {each[0]: each[2:5] for each in table.rows} == {
-        "CUDA": ["100%", ""],
-        "OpenCL": ["", "25%"],
-        "Numba": ["", "100%"],
-        "PyTorch": ["", "10%"],
+        "OpenCL": ["25%"],
+        "Numba": ["100%"],
+        "PyTorch": ["10%"],
     }
 
 
@@ -174,3 +173,16 @@ def test_a_wide_interval_is_a_factor(interval, text):
 @pytest.mark.parametrize(("factor", "text"), [(1.01, "123 µs ±1.0%"), (2, "120 µs ×/÷2"), (9, "100 µs ×/÷9")])
 def test_digits_follow_the_uncertainty(factor, text):
     assert with_margin(123.4e-6, (123.4e-6 / factor, 123.4e-6 * factor), seconds) == text
+
+
+@pytest.mark.parametrize("fault", [{"status": "failed", "size": 5}, {"status": "error"}])
+def test_a_setup_with_a_wrong_answer_or_a_crash_among_its_runs_is_not_ranked(fault):
+    (standing,) = standings(
+        study_of(row(1), row(**fault), row(2, GPU_CL), row(3, CPU), row(device=CPU, status="error", size=9))
+    )
+    assert [each.row.case.backend for each in standing.ranked] == ["opencl", "numba"]
+
+
+def test_a_size_that_two_devices_ran_is_ranked_before_a_default_that_one_ran():
+    (standing,) = standings(study_of(row(1), row(9, size=5_000_000), row(4, CPU)))
+    assert standing.answer.startswith("On black-scholes at size 1k in fp32, the fastest is Big GPU, CUDA: 4.0 times")

@@ -109,4 +109,4 @@ def read_edited_kernel(
     except OSError as error:
         raise InputError(f"Can't read the kernel file {path}: {error.strerror}.") from error
     except InputError as error:
-        raise InputError(f"Can't use the kernel file {path}. {error}") from None
+        raise InputError(f"Can't use the kernel file {path}. {error}".replace(" \n", "\n")) from None

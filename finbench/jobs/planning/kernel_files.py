@@ -54,7 +54,8 @@ def read_kernel_files(paths: Sequence[Path], read: Callable[[Path], EditedKernel
         try:
             usable.append(dataclasses.replace(read(path), file_name=name))
         except InputError as error:
-            refused[name] = str(error)
+            # The reason is stored, and a record holds no folders.
+            refused[name] = str(error).replace(str(path), name)
     if not usable:
         raise InputError("\n".join(["None of the kernel files can be used.", *refused.values()]))
     return KernelFiles(usable, True, refused, warnings)
