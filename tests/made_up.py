@@ -10,6 +10,8 @@ from finbench.jobs.run.rows import make_row
 from finbench.records.info import CaseInfo
 from finbench.records.store import Store, new_run_id
 from finbench.records.suite import newest_suite, reference_records
+from finbench.reporting import report
+from finbench.reporting.drawing import Picture
 from support import gpu, problem
 
 GPU = gpu("cuda:0", "Big GPU")
@@ -81,3 +83,8 @@ def as_schema_1(path, *dropped):
         for name in dropped:
             del fields[name]
     return content
+
+
+def undrawn(monkeypatch):
+    """Have a report make its figures, but not save them, which is the slow part."""
+    monkeypatch.setattr(report, "render", lambda figure, name, caption: Picture(name, caption, b"", b"", False))

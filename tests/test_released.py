@@ -12,8 +12,8 @@ from finbench.records.comparison import compare
 from finbench.records.info import as_json
 from finbench.records.reading import read_record, read_records
 from finbench.records.result import COLUMNS, assignments
-from finbench.reporting.methods import methods_paragraph
 from finbench.reporting.study import make_study
+from finbench.reporting.summary_tables import tolerances_table
 from made_up import as_schema_1, row, saved, with_info
 from support import ROOT, TESTS, quick_build
 
@@ -73,7 +73,9 @@ def test_a_released_record_has_its_estimates_and_its_own_tolerances():
     assert paths.estimates == {"price": {"value": paths.estimate, "standard_error": paths.standard_error}}
     assert "estimates" not in record.path.read_text(encoding="utf-8")
     # The record states no tolerance, so a report's methods would otherwise lack it, or give today's.
-    assert "monte-carlo in fp32, about 1e-05 × (scale + payoff) on each path" in methods_paragraph(make_study([record]))
+    assert ("monte-carlo", "fp32", "about 1e-05 × (scale + payoff) on each path") in tolerances_table(
+        make_study([record])
+    ).rows
 
 
 def test_a_parameter_that_a_later_release_adds_matches_at_its_default():

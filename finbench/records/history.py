@@ -1,20 +1,24 @@
 """Each case over many runs: its levels, the runs at which it changed, and its drift from the best."""
 
+from __future__ import annotations
+
 import itertools
 import math
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from finbench.records.comparison import REGRESSIONS, Pair, Runs, grouped, passed
-from finbench.records.levels import Level, Series, levels, scatter
 from finbench.records.pooling import Measured, kernel_time
-from finbench.records.reading import Record
 from finbench.records.result import CaseResult, with_added_params
 from finbench.records.traits import trait
+
+# These need NumPy, which importing finbench must not load.
+if TYPE_CHECKING:
+    from finbench.records.levels import Level
+    from finbench.records.reading import Record
 
 DEFAULT_THRESHOLD = 0.05
 # With fewer runs than this, their own scatter isn't trusted, and `compare`'s assumptions hold.
@@ -102,12 +106,14 @@ class Track:
         return [build.time for build in self.timed if build.time]
 
     @cached_property
-    def _logs(self) -> Series:
-        return np.log([time.value for time in self._times])
+    def _logs(self) -> list[float]:
+        return [math.log(time.value) for time in self._times]
 
     @cached_property
     def deviation(self) -> float:
         """The standard deviation of the logarithm of a run's time."""
+        from finbench.records.levels import scatter
+
         count = len(self._times)
         seen = scatter(self._logs)
         if count < _ENOUGH_RUNS:
@@ -117,6 +123,8 @@ class Track:
 
     @cached_property
     def levels(self) -> list[Level]:
+        from finbench.records.levels import levels
+
         return levels(self._logs, self.deviation) if self._times else []
 
     @property
@@ -160,10 +168,11 @@ class Track:
         def is_creep(first: Level, middle: Level, last: Level) -> bool:
             steps = middle.mean - first.mean, last.mean - middle.mean
             are_small = max(map(abs, steps)) < math.log1p(self.threshold) + 4 * self.deviation
-            early, late = np.array_split(self._logs[middle.start : middle.stop], 2)
-            # In a steady creep, the middle level's halves differ by a quarter of the two steps.
-            goes_on = len(early) + len(late) <= _LONGEST_PAUSE or (late.mean() - early.mean()) / (sum(steps) or 1) > 0.1
-            return steps[0] * steps[1] > 0 and are_small and bool(goes_on)
+            logs = self._logs[middle.start : middle.stop]
+            slope = statistics.linear_regression(range(len(logs)), logs).slope if len(logs) > _LONGEST_PAUSE else None
+            # In a steady creep, the middle level itself rises by half of the two steps.
+            goes_on = slope is None or slope * len(logs) / (sum(steps) or 1) > 0.2
+            return steps[0] * steps[1] > 0 and are_small and goes_on
 
         found, start, own = [], 0, self.levels
         for end in range(1, len(own)):

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,12 +24,12 @@ class Level(NamedTuple):
     mean: float
 
 
-def scatter(values: Series) -> float:
+def scatter(series: Sequence[float]) -> float:
     """The standard deviation between runs, from their differences, in which a step is rare and a trend is constant.
 
     Neighbouring runs may drift together, so runs a little further apart are tried too, and the largest is taken.
     """
-    found = [0.0]
+    values, found = np.asarray(series), [0.0]
     for lag in range(1, min(_LONGEST_LAG, len(values) // 4) + 1):
         differences = values[lag:] - values[:-lag]
         centred = np.abs(differences - np.median(differences))
@@ -43,9 +44,11 @@ def _without_blips(values: Series, deviation: float) -> Series:
     return np.where(np.abs(values - middles) > _BLIP * deviation, middles, values)
 
 
-def levels(values: Series, deviation: float) -> list[Level]:
+def levels(series: Sequence[float], deviation: float) -> list[Level]:
     """The steps that fit best, with a penalty for each: optimal partitioning (Jackson et al., 2005)."""
-    values, count = _without_blips(values, deviation) if len(values) > 2 else values, len(values)
+    values, count = np.asarray(series), len(series)
+    if count > 2:
+        values = _without_blips(values, deviation)
     scaled = (values - values.mean()) / deviation
     sums = np.concatenate([[0], np.cumsum(scaled)])
     penalty = _PENALTY * math.log(max(count, 8))

@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 
 import pytest
@@ -10,7 +11,7 @@ from finbench.jobs.options import Measuring
 from finbench.jobs.run import measure
 from finbench.records.reading import read_records
 from finbench.reporting.run_table import result_lines
-from support import cli, problem, request_for
+from support import cli, edited_case, problem, request_for
 
 NUMPY = finbench.devices()[-1]
 
@@ -124,3 +125,9 @@ def test_the_command_gives_three_percentiles_and_an_empty_requests_time():
     assert case.latency_p50_s <= case.latency_p99_s <= case.latency_p999_s <= case.info.requests.slowest_s
     assert "20,000 requests, in place; an empty one takes" in result.words
     assert max(map(len, result_lines([case], 80))) <= 80
+
+
+def test_requests_that_are_inexact_are_timed(pocl):
+    case = edited_case(pocl, problem("black-scholes", size=10), ("price[i] = ", "price[i] = REAL(0.01) + "))
+    outcome = measure.measure(dataclasses.replace(case, measuring=Measuring(latency=True, tolerance=1e5)))
+    assert (outcome.status, outcome.info.requests.count) == ("inexact", 100)

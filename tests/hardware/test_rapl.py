@@ -10,7 +10,7 @@ import finbench
 from finbench.backends import open_device
 from finbench.hardware.sensors import rapl, sensors_of
 from finbench.jobs.case import Case, Outcome
-from finbench.jobs.mpi.outcomes import all_passed
+from finbench.jobs.mpi.outcomes import all_timed
 from finbench.jobs.mpi.plan import Placement
 from finbench.jobs.options import Measuring
 from finbench.jobs.planning.plan import make_plan
@@ -96,7 +96,7 @@ def test_a_case_records_the_packages_energy_unless_ranks_would_count_it_twice(mo
 
     rank = Outcome("passed", None, {**outcome.columns, "wall_s": 1.0}, outcome.samples_s, outcome.info)
     apart, together = (
-        all_passed([rank, rank], [Placement(node, 0, case.device, 1, None) for node in nodes], case.problem)
+        all_timed([rank, rank], [Placement(node, 0, case.device, 1, None) for node in nodes], case.problem)
         for nodes in ((0, 1), (0, 0))
     )
     assert (apart.columns["energy_j_per_item"], together.columns["energy_j_per_item"]) == (joules, None)

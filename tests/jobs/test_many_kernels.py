@@ -13,6 +13,7 @@ from support import cli, edited, request_for, saved_rows, write_files
 TEXT = edited("black-scholes", "opencl")
 
 
+@pytest.mark.slow
 def test_a_folder_ends_with_a_ranking_and_no_bad_file_stops_the_rest(pocl):
     write_files(
         {

@@ -25,13 +25,12 @@ def run_with(device, addition, **options):
 
 
 def test_an_error_within_the_factor_is_inexact_and_has_times_and_error_columns(text_device):
-    run = run_with(text_device, "REAL(0.01)", tolerance=1e4, latency=True, sustain=0.05, results="runs")
+    run = run_with(text_device, "REAL(0.01)", tolerance=1e4, sustain=0.05, results="runs")
     (case,) = read_records(["runs"])[0].cases
     assert (case.status, run.exit_code, 1 < case.error_ratio < 1e4) == ("inexact", 0, True)
     assert (case.rms_error, case.mean_error) == pytest.approx((0.01, 0.01), rel=0.01)
-    assert all((case.kernel_median_s, case.end_to_end_s, case.latency_p50_s, case.sustained_s))
+    assert all((case.kernel_median_s, case.end_to_end_s, case.sustained_s))
     assert json.loads(run.record.read_text())["benchmarks"][0]["name"].endswith("-mine.cl-inexact]")
-    assert "inexact" in cli("rerun runs --allow-code").stdout
 
 
 @pytest.mark.parametrize(
@@ -50,6 +49,7 @@ def test_a_kernel_that_is_exact_only_in_the_case_that_is_timed_does_not_pass(poc
 
 def test_an_exact_case_passes_whatever_the_factor():
     result = cli("run black-scholes --backend numba --size 1k --tolerance 100")
+    assert "Error on numba" in cli("rerun results --results again").words
     (case,) = saved_rows()
     assert (case["status"], "Error on numba fp32 1k: RMS" in result.words) == ("passed", True)
     assert abs(float(case["mean_error"])) < float(case["rms_error"]) < float(case["max_abs_error"])

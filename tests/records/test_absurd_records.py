@@ -15,13 +15,12 @@ from finbench.errors import InputError
 from finbench.records.comparison import compare
 from finbench.records.pooling import METRICS
 from finbench.records.reading import read_record, read_records
-from finbench.reporting import figures
 from finbench.reporting.caveats import comparison_caveats
 from finbench.reporting.comparison_formats import FORMATS
 from finbench.reporting.comparison_table import comparison_lines
-from finbench.reporting.report import write_report
+from finbench.reporting.report import sections, write_report
 from finbench.reporting.study import make_study
-from made_up import CPU, row, saved, with_info
+from made_up import CPU, row, saved, undrawn, with_info
 from support import TESTS, cli
 
 (RELEASED,) = (TESTS / "released/records").glob("*.json")
@@ -93,7 +92,7 @@ def outcome(sound, content, place, value):
 
 @pytest.mark.parametrize("schema", [1, 2])
 def test_a_record_with_any_one_absurd_field_works_or_is_refused_by_name(monkeypatch, schema):
-    monkeypatch.setattr(figures, "pictures", lambda study: [])
+    undrawn(monkeypatch)
     content, chance = full_record(), random.Random(0)
     sound = read_record(written(content, "sound.json"))
     if schema == 2:
@@ -149,11 +148,14 @@ def test_the_commands_exit_with_2(line):
     assert "odd.json is a damaged record: benchmarks[0].stats.data[1] is 'soon'" in result.words
 
 
+def picture_names():
+    return [picture.name for section in sections(make_study(read_records(["runs"]))) for picture in section.pictures]
+
+
 def test_an_error_or_estimate_too_large_to_draw_is_kept_out_of_the_figures():
     fields = {"max_abs_error": 1e308, "estimate": 1e308, "standard_error": math.inf}
-    saved("runs", row(fields=fields), row(precision="fp64", fields=fields), row(size=5, fields=fields))
-    names = [picture.name for picture in figures.pictures(make_study(read_records(["runs"])))]
-    assert names == ["suite", "end-to-end-black-scholes", "throughput-black-scholes"]
+    saved("runs", row(precision="fp64", fields=fields), *(row(size=size, fields=fields) for size in (5, 50, 1000)))
+    assert picture_names() == ["throughput-black-scholes"]
 
 
 @pytest.mark.parametrize("extreme", [1e30, 1e-30])
@@ -168,7 +170,7 @@ def test_the_most_extreme_times_and_counts_are_still_drawn(extreme):
         with_info(row(fields={"upload_s": extreme}), **details),
         row(extreme * 0.5 ** math.copysign(1, extreme - 1), CPU, fields={"throughput": 1, "bandwidth_bytes_s": 1}),
     )
-    assert len(figures.pictures(make_study(read_records(["runs"])))) == 4
+    assert picture_names() == ["summary", "roofline-big-gpu"]
 
 
 def test_the_largest_seed_is_read():

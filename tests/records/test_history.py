@@ -70,6 +70,7 @@ def test_identical_runs_seldom_show_a_change():
     assert sum(len(levels(values, 1.18 * scatter(values))) > 1 for values in series) <= 3
 
 
+@pytest.mark.slow
 def test_a_change_lists_what_else_changed_and_the_score_has_a_track():
     def night(day):
         cases = suite_rows(lambda name: 1.5 if day >= 5 and name != "bonds" else 1)

@@ -12,10 +12,9 @@ from finbench.jobs.mpi.plan import Placement
 from finbench.jobs.run.rows import make_row
 from finbench.records import privacy
 from finbench.records.reading import read_records
-from finbench.reporting import figures
 from finbench.reporting.report import write_report
 from finbench.reporting.study import make_study
-from made_up import GPU, row, saved, with_info
+from made_up import GPU, row, saved, undrawn, with_info
 from support import cli, problem
 
 BOOK = "type,spot,strike,expiry,rate,dividend,volatility\ncall,190.25,187.75,1,0.03,0,0.2\n"
@@ -141,7 +140,7 @@ def test_a_books_numbers_are_kept_out_of_an_errors_text_and_of_estimates():
 
 
 def test_a_report_prints_nothing_private_from_an_older_record(monkeypatch):
-    monkeypatch.setattr(figures, "pictures", lambda study: [])
+    undrawn(monkeypatch)
     path = saved("runs", row(), row(status="failed", size=7))
     content = json.loads(path.read_text())
     content["machine_info"]["command"] = ["finbench", "rerun", "/home/bob/r.json", "--value", "strike=187.75"]

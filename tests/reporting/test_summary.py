@@ -6,8 +6,7 @@ import pytest
 from finbench.errors import InputError
 from finbench.records.reading import read_records
 from finbench.records.suite import reference_records
-from finbench.reporting import report, summary_tables
-from finbench.reporting.drawing import Picture
+from finbench.reporting import summary_tables
 from finbench.reporting.figures.styles import SeriesStyles
 from finbench.reporting.methods import methods_paragraph
 from finbench.reporting.only import only
@@ -15,7 +14,7 @@ from finbench.reporting.report import sections
 from finbench.reporting.standings import KERNEL, standings
 from finbench.reporting.study import make_study
 from finbench.reporting.text import margin, seconds, with_margin
-from made_up import CPU, GPU, inexact, row, saved, suite_rows
+from made_up import CPU, GPU, inexact, row, saved, suite_rows, undrawn
 from support import cli, gpu, rows_of
 
 GPU_CL, CPU_CL = gpu("opencl:0:0", GPU.name), gpu("opencl:1:0", f"pthread-{CPU.name}", type="cpu")
@@ -28,7 +27,7 @@ def study_of(*cases):
 
 @pytest.fixture
 def _undrawn(monkeypatch):
-    monkeypatch.setattr(report, "render", lambda figure, name, caption: Picture(name, caption, b"", b"", False))
+    undrawn(monkeypatch)
 
 
 @pytest.mark.usefixtures("_undrawn")
