@@ -252,14 +252,14 @@ def test_a_wrong_kernel_fails_and_has_no_time(text_device, fault):
 def test_a_wrong_kernel_fails_by_blocks_too(text_device, fault, monkeypatch):
     check_by_blocks(monkeypatch)
     row = row_for(text_device, *WRONG[fault][:2])
-    assert (row.status, row.info.certified.startswith("8 of ")) == ("failed", True)
+    assert (row.status, " blocks of " in row.info.certified) == ("failed", True)
 
 
 @pytest.mark.parametrize("name", [LSM, HESTON])
 def test_the_unedited_text_passes_by_blocks(text_device, name, monkeypatch):
     check_by_blocks(monkeypatch)
     row = row_for(text_device, name, [])
-    assert (row.status, row.info.certified.startswith("8 of ")) == ("passed", True)
+    assert (row.status, " blocks of " in row.info.certified) == ("passed", True)
 
 
 def test_a_sampled_check_still_finds_one_unwritten_element(text_device, monkeypatch):

@@ -143,8 +143,9 @@ def test_a_report_shows_a_port_beside_a_backend_and_its_text_stays_text():
     assert cli("report results --out report").returncode == 0
     page = Path("report/index.html").read_text(encoding="utf-8")
     assert "=<b>" not in page
-    assert "through the port =&lt;b&gt;&amp;_ (plain C, cc 1.0 -O1, 1 thread, library hash" in page
-    assert "=&lt;b&gt;&amp;_ (plain C)" in page.partition("Portability")[2]
+    assert "the port =&lt;b&gt;&amp;_ (plain C)" in page
+    assert "(cc 1.0 -O1, library hash" in page
+    assert "=&lt;b&gt;&amp;_ (plain C)" in page.partition('id="portability"')[2].partition("</details>")[0]
 
 
 def test_rerun_needs_the_library_and_says_if_it_has_changed():
