@@ -29,7 +29,7 @@ typedef struct { scalar coupon, coupon_barrier, call_barrier, knock_in; } Note;
 // The lesser of two numbers, which in a GPU's fp32 is one instruction.
 FUNCTION real lesser(real a, real b) { return -larger(-a, -b); }
 
-FUNCTION real local_volatility(INPUT(Line) lines, uint32 first_cell, real state) {
+FUNCTION real local_volatility(GLOBAL const Line *lines, uint32 first_cell, real state) {
     // The cell is the integer nearest to 32 state + 80.5, which adding ROUNDER leaves in the low bits.
     real shifted = fused(state, splat(32), splat(REAL(80.5))) + ROUNDER;
     signed_word cell = to_signed_word(as_real_bits(shifted) - as_real_bits(splat(ROUNDER)));
@@ -44,8 +44,8 @@ FUNCTION real local_volatility(INPUT(Line) lines, uint32 first_cell, real state)
 }
 
 // Takes an Euler step of every asset, and returns the lowest of their new states.
-FUNCTION real take_step(Period p, INPUT(Line) lines, uint32 row, uint64 seed, uint64 first, word path, uint32 step,
-                        real *states) {
+FUNCTION real take_step(Period p, GLOBAL const Line *lines, uint32 row, uint64 seed, uint64 first, word path,
+                        uint32 step, real *states) {
     Normals a = draw_from_stream(seed, first, path, step, 0);
     Normals b = ASSETS > 4 ? draw_from_stream(seed, first, path, step, 1) : a;
     real draws[8] = {a.z0, a.z1, a.z2, a.z3, b.z0, b.z1, b.z2, b.z3}, sum = draws[0], worst = splat(0);
@@ -63,7 +63,7 @@ FUNCTION real take_step(Period p, INPUT(Line) lines, uint32 row, uint64 seed, ui
 }
 
 // Takes a path through a period's steps, from `step` on, and returns the log of its worst spot at the end.
-FUNCTION real walk(Period p, INPUT(Line) lines, uint64 seed, uint64 first, word path, uint32 step,
+FUNCTION real walk(Period p, GLOBAL const Line *lines, uint64 seed, uint64 first, word path, uint32 step,
                    GLOBAL scalar *state) {
     real states[ASSETS], lowest = gather(state + LOWEST * TILE_PATHS, path), worst = splat(0);
 #pragma unroll

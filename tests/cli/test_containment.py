@@ -56,8 +56,12 @@ def test_pocl_without_a_linker_names_the_fix(pocl, tmp_path):
 
 @pytest.mark.toolchain
 def test_flushed_denormals_still_pass(pocl):
-    others = " ".join(name for name in BENCHMARKS if name != "libor")
-    for line in (f"{others} {SET_SMALL} --set volatility=9", "libor --set volatility=0.35 --set forward=0.2"):
+    others = " ".join(name for name in BENCHMARKS if name not in ("libor", "autocallable"))
+    for line in (
+        f"{others} {SET_SMALL} --set volatility=9",
+        "libor --set volatility=0.35 --set forward=0.2",
+        "autocallable --set volatility=0.8 --set skew=0 --set smile=0 --set steps=36",
+    ):
         flushing = {"PYOPENCL_BUILD_OPTIONS": "-cl-denorms-are-zero"}
         assert cli(f"run {line} --device {pocl.id} --size 2k", env=flushing).returncode == 0
 

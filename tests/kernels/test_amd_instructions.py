@@ -32,6 +32,7 @@ EXPECTED = {
     "cva": ([*DRAWS, "v_exp_f32"], ROOTS),
     "value-at-risk": (DRAWS, ROOTS),
     "autocallable": (DRAWS, ROOTS),
+    "heston-calibration": (["v_rcp_f32", "v_rsq_f32"], ROOTS),
 }
 SPILL = re.compile(r"Folded (Spill|Reload)")
 

@@ -191,8 +191,8 @@ def test_numba_loops_vectorise(real, word):
 @pytest.mark.parametrize(("real", "word"), [(np.float32, "float"), (np.float64, "double")])
 def test_numbas_simulations_and_grids_vectorise(real, word):
     a, b, c, d, e = np.ones((5, 512), real)
-    layout = Layout(steps=1, stride=512, kept=1, shift=0)
-    paths = Paths(512, layout, layout, real(1), np.zeros(4, real), np.zeros((3, 2), np.uint32), a, b)
+    layout = Layout(rows=1, stride=512, kept=1, shift=0)
+    paths = Paths(512, 0, layout, layout, real(1), np.zeros(4, real), np.zeros((3, 2), np.uint32), a, b)
     for operation, *call in (
         ("fdiv", "heston_paths", "quadratic_step", a[:5], b, c, d),
         ("fcmp", "best_asset", "states_of", paths, 1, 0),

@@ -91,7 +91,7 @@ def test_no_size_of_work_group_races_or_strays(threads, precision):
 
 @pytest.mark.toolchain
 def test_oclgrind_would_notice_a_missing_barrier():
-    missing_barrier = ("sums);\n            local_barrier();\n            if", "sums);\n            if")
+    missing_barrier = ("sums);\n        local_barrier();\n        if", "sums);\n        if")
     assert "data race" in simulate("fp32", missing_barrier, ("MOST_ITERATIONS 50", "MOST_ITERATIONS 0"))[1]
 
 

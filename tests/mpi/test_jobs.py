@@ -120,7 +120,8 @@ def test_ranks_give_one_processs_items_and_estimates(device, name):
     (alone,) = finbench.run(name, device=device.id, size=1001, params=small(name), output="alone.csv").cases
     assert Path("ranks.csv").read_text() == Path("alone.csv").read_text()
     for key, found in entry()["extra_info"].get("estimates", {}).items():
-        assert found == (alone.estimates[key] if key.startswith("pfe") else pytest.approx(alone.estimates[key], 1e-4))
+        for part, value in alone.estimates[key].items():
+            assert found[part] == (value if key.startswith("pfe") or value is None else pytest.approx(value, 1e-4))
 
 
 @pytest.mark.parametrize("workload", ["longstaff-schwartz", "heston-greeks --set greeks=none"])

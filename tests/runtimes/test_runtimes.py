@@ -57,8 +57,11 @@ def test_every_kernel_passes_in_the_gpus_shape(runtime, precision):
 
 def test_every_benchmark_passes_on_rusticl_at_a_small_size(monkeypatch):
     device = only(DEBIAN / "libRusticlOpenCL.so.1", monkeypatch)
-    result = cli(f"run all --device {device.id} --precision fp32 --size 300 {SET_SMALL}")
-    assert [case["status"] for case in saved_details()] == ["passed"] * len(BENCHMARKS), result.words
+    # There, a surface takes as long as hundreds of any other item.
+    others = " ".join(name for name in BENCHMARKS if name != "heston-calibration")
+    for line in (f"{others} --size 300 {SET_SMALL}", "heston-calibration --size 3"):
+        result = cli(f"run {line} --device {device.id} --precision fp32")
+        assert (result.returncode, "skipped" in result.words) == (0, False), result.words
 
 
 def test_intels_wheel_needs_no_variable_and_can_be_limited_to_one_thread(monkeypatch):
