@@ -18,8 +18,8 @@ from finbench.jobs.options import Measuring, Options
 from finbench.jobs.planning.build_options import read_build_options
 from finbench.jobs.planning.edited_kernel import EditedKernel, read_edited_kernel
 from finbench.jobs.planning.kernel_files import KernelFiles, read_kernel_files
+from finbench.jobs.planning.measuring import REQUEST_ITEMS, read_measuring, taking_requests
 from finbench.names import choose, fold
-from finbench.records.info import LARGEST
 from finbench.selection.discovery import check_compiler
 from finbench.selection.selector import Selector
 from finbench.spec import PRECISIONS, Benchmark, Implementation
@@ -34,8 +34,6 @@ if TYPE_CHECKING:
 
 MOST_CASES = 10_000
 MOST_LABEL_CHARACTERS = 1_000
-# How long `--energy` launches for, and the items in a request, unless the user says.
-_ENERGY_S, _REQUEST_ITEMS = 2.0, 1_000
 
 Item = TypeVar("Item")
 
@@ -210,19 +208,6 @@ def _kernel_files(options: Options, benchmarks: Sequence[Benchmark], implementat
     return files
 
 
-def _tolerance(value: object) -> float:
-    try:
-        factor = float(str(value).strip().removesuffix("x"))
-    except ValueError:
-        factor = math.nan
-    if not 1 <= factor <= LARGEST:
-        raise InputError(
-            f"--tolerance is a multiple of the benchmark's own, from 1 to {LARGEST:g}, such as 1000. It can't be "
-            f"{str(value)!r}."
-        )
-    return factor
-
-
 def refuse_dataset(params: Mapping[str, object] | None) -> None:
     if any(fold(str(name)) == "dataset" for name in params or ()):
         raise InputError("Your own rows take the place of a dataset, so dataset can't be set as well.")
@@ -264,29 +249,6 @@ def _label(text: object) -> str:
     return label
 
 
-def _measuring(options: Options) -> Measuring:
-    given = Measuring(**{each.name: getattr(options, each.name) for each in dataclasses.fields(Measuring)})
-    sustain = _ENERGY_S if options.energy else None
-    return dataclasses.replace(
-        given,
-        validate=choose(options.validate, ("auto", "full"), "validation mode"),
-        tolerance=_tolerance(options.tolerance),
-        sustain=sustain if options.sustain is None else parse_seconds(options.sustain, "sustain"),
-    )
-
-
-def _taking_requests(benchmarks: Sequence[Benchmark], options: Options) -> tuple[list[Benchmark], list[str]]:
-    """The benchmarks that `--latency` can measure, and a warning if there are others."""
-    if options.mpi:
-        raise InputError("A request goes to one device, so --latency can't go with --mpi.")
-    able = [benchmark for benchmark in benchmarks if benchmark.inputs and benchmark.splittable]
-    others = ", ".join(benchmark.name for benchmark in benchmarks if benchmark not in able)
-    why = "--latency is for the benchmarks that take a book of items, such as black-scholes"
-    if not able:
-        raise InputError(f"{why}, and not for {others}.")
-    return able, [f"{why}. Left out: {others}."] if others else []
-
-
 def read_request(benchmarks: object, options: Options, from_python: bool = False) -> Request:
     """Check the options. With `from_python`, advice on reading a book names keywords and not flags."""
     if not isinstance(options.params, Mapping | None):
@@ -294,7 +256,7 @@ def read_request(benchmarks: object, options: Options, from_python: bool = False
     known = registry_with(options.plugins)
     named, left_out = _benchmarks(benchmarks, known), list[str]()
     if options.latency:
-        named, left_out = _taking_requests(named, options)
+        named, left_out = taking_requests(named, options)
     backend, precision = options.backend, options.precision
     implementations = _implementations(options.implementation, named)
     workloads = _workloads(named, options.params or {})
@@ -315,7 +277,7 @@ def read_request(benchmarks: object, options: Options, from_python: bool = False
     )
     precisions = read_precisions(precision)
     is_request = options.latency and options.size is None and options.input is None
-    sizes = [_REQUEST_ITEMS] if is_request else _counts(options.size, "size", "size", MOST_SIZE)
+    sizes = [REQUEST_ITEMS] if is_request else _counts(options.size, "size", "size", MOST_SIZE)
 
     repeats = parse_count(options.repeat, "repeat", 1, MOST_CASES)
     cases = repeats * len(workloads) * len(precisions) * len(sizes) * (len(selectors) + len(optional) + len(ports))
@@ -332,7 +294,7 @@ def read_request(benchmarks: object, options: Options, from_python: bool = False
         precisions=precisions,
         sizes=sizes,
         seed=parse_count(options.seed, "seed", 0, 2**64 - 1),
-        measuring=_measuring(options),
+        measuring=read_measuring(options),
         thread_counts=_counts(options.threads, "threads", "threads, on this machine,", usable_cores()),
         timeout_s=None if options.timeout is None else parse_seconds(options.timeout, "timeout"),
         book=None,
