@@ -190,6 +190,7 @@ def public_machine(machine: MachineInfo) -> MachineInfo:
         command=machine.command and tuple(public_command(machine.command)),
         environment={name: _public_value(name, value) for name, value in machine.environment.items()},
         devices=_without_any_paths(machine.devices),
+        kernel_texts={base_name(name): text for name, text in machine.kernel_texts.items()},
     )
 
 

@@ -1,13 +1,16 @@
 """`--kernel` with several files, or a folder."""
 
 import dataclasses
+import json
 from pathlib import Path
 
 import pytest
 
 from finbench.errors import InputError
+from finbench.records.info import MachineInfo
+from finbench.records.privacy import public_case, public_machine
 from finbench.reporting.ranking import ranking_lines
-from made_up import inexact, row, with_info
+from made_up import inexact, row, saved, with_info
 from support import cli, edited, request_for, saved_rows, write_files
 
 TEXT = edited("black-scholes", "opencl")
@@ -106,3 +109,20 @@ def test_no_file_clearly_beats_a_built_in_kernel_that_met_other_work():
     mine = with_info(row(1, fields={"kernel_source": "file"}), kernel_file="a.cu", launch_shape={"work_group_size": 1})
     text = " ".join(ranking_lines([with_info(row(9), busy=True), mine], 200))
     assert ("a.cu†" in text, "9, busy" in text, "and 0 of those" in text) == (True, True, True)
+
+
+def test_a_file_name_is_as_private_among_the_texts_as_in_its_row():
+    name = f"{Path.home()}/fast.cl"
+    stored = public_machine(MachineInfo(kernel_texts={name: TEXT})).kernel_texts
+    assert stored == {public_case(with_info(row(), kernel_file=name)).kernel_file: TEXT} == {"fast.cl": TEXT}
+
+
+def test_replacing_one_file_does_not_let_a_records_text_run_for_another():
+    cases = (with_info(row(fields={"kernel_source": "file"}), kernel_file=name) for name in ("a.cu", "b.cu"))
+    path, text = saved("runs", *cases), edited("black-scholes", "cuda")
+    content = json.loads(path.read_text())
+    content["machine_info"]["kernel_text"] = text
+    path.write_text(json.dumps(content))
+    Path("a.cu").write_text(text)
+    result = cli("rerun runs --kernel a.cu")
+    assert (result.returncode, "doesn't hold its text" in result.words) == (2, True)

@@ -71,8 +71,10 @@ def _kernels(record: Record, cases: Sequence[CaseResult], known: Registry, given
     replacements = dict(zip(files if len(files) == len(paths) == 1 else map(name_of, paths), paths, strict=True))
     if unknown := replacements.keys() - files.keys():
         raise InputError(f"{record.path} has no kernel file called {min(unknown)}. It has {first_few(files)}.")
+    # Any --kernel stands for a lone `kernel_text`, which so needs no --allow-code. It must never serve a second file.
+    lone_text = record.machine.kernel_text if len(files) == 1 else None
     for file_name, edited in files.items():
-        case, text = edited[0], record.machine.kernel_texts.get(file_name, record.machine.kernel_text)
+        case, text = edited[0], record.machine.kernel_texts.get(file_name, lone_text)
         if len({(each.benchmark, each.backend, each.precision) for each in edited}) > 1:
             raise InputError(f"{record.path} is a damaged record: one kernel file has cases of several kinds.")
         benchmark, name = known.find(case.benchmark), case.implementation or None
