@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from finbench.counts import format_count
 from finbench.records.comparison import Comparison, Overall, Pair, Runs, counting, grouped, seconds_of
 from finbench.records.pooling import ENOUGH_RUNS, OTHER_DRIFT
-from finbench.records.result import assignments, settings_beyond
+from finbench.records.result import assignments
 from finbench.reporting.caveats import drifts_assumed
-from finbench.reporting.series import device_label
+from finbench.reporting.series import case_title, device_label
 from finbench.reporting.text import aligned, counted, digits_for, first_few, seconds, significant, wrapped
 
 HEADER = ("device", "prec", "size", "old", "new", "new/old", "95% interval", "verdict")
@@ -61,11 +61,7 @@ def tables(comparison: Comparison) -> dict[str, list[Pair]]:
 
 
 def _name(runs: Runs) -> str:
-    case = runs[0]
-    # If the record doesn't state the defaults, no parameter is known to be unusual.
-    changed = settings_beyond(case, case.info.default_params or case.settings)
-    work = " ".join([case.benchmark, case.precision, format_count(case.size), *changed])
-    return f"{work} on {device_label(case)}{_ranks(runs)}"
+    return f"{case_title(runs[0])} on {device_label(runs[0])}{_ranks(runs)}"
 
 
 def differences(pairs: Sequence[Pair]) -> Iterator[str]:

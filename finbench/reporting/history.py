@@ -7,16 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from finbench.counts import format_count
 from finbench.records.comparison import REGRESSIONS, grouped
 from finbench.records.csv_file import csv_line
 from finbench.records.history import Change, History, Track, stopped
-from finbench.records.result import settings_beyond
 from finbench.records.suite import REFERENCE_SCORE
 from finbench.reporting.document import Section, from_template, tidied, write_document
 from finbench.reporting.drawing import Picture, render, styled
 from finbench.reporting.figures.history import panels
-from finbench.reporting.series import device_name, plugin_name, ranks_of, short_names
+from finbench.reporting.series import case_title, device_name, plugin_name, ranks_of, short_names
 from finbench.reporting.table import ReportTable
 from finbench.reporting.text import aligned, counted, first_few, seconds, significant, wrapped
 
@@ -26,11 +24,7 @@ _PANELS, _MOST_FIGURES = 12, 8
 
 
 def _case_title(track: Track) -> str:
-    case = track.case
-    if track.score:
-        return f"{track.score} {case.precision}"
-    changed = settings_beyond(case, case.info.default_params or case.settings)
-    return " ".join([case.benchmark, case.precision, format_count(case.size), *changed])
+    return f"{track.score} {track.case.precision}" if track.score else case_title(track.case)
 
 
 def _devices(tracks: Sequence[Track]) -> list[str]:

@@ -49,13 +49,11 @@ def only_on_each_side(sides: Sequence[Sequence[Record]], lists: Iterable[str]) -
 
     def kept(records: Sequence[Record]) -> list[Record]:
         cases = [case for record in records for case in record.cases]
-        for (kind, _), alike in groups.items():
-            matching = [case for case in cases if any(_KINDS[kind](word, case) for word in alike)]
-            is_absent = not any(
-                _KINDS[kind](word, case) for word in alike for record in records for case in record.cases
-            )
-            cases = cases if kind in _OF_A_SETUP and is_absent else matching
         left = set(map(id, cases))
+        for (kind, _), alike in groups.items():
+            matching = {id(case) for case in cases if any(_KINDS[kind](word, case) for word in alike)}
+            if matching or kind not in _OF_A_SETUP:
+                left &= matching
         found = (
             dataclasses.replace(
                 record, cases=tuple(case for case in record.cases if id(case) in left), case_count=record.finished

@@ -49,19 +49,21 @@ def _place(entry: _Entry) -> tuple[object, ...]:
     return _STATUSES.index(entry.status), -speed_up, entry.time.value if entry.time else 0, natural_key(entry.name)
 
 
+def _speed_up_cell(entry: _Entry) -> str:
+    if not (speed_up := entry.speed_up):
+        return "-"
+    return f"{speed_up.value:.2g}, busy" if entry.is_busy else with_margin(speed_up.value, speed_up.interval)
+
+
 def _cells(entry: _Entry) -> list[str]:
-    case, time, speed_up = entry.runs[0], entry.time, entry.speed_up
+    case, time = entry.runs[0], entry.time
     ratios = [run.error_ratio for run in entry.runs if run.error_ratio is not None]
     return [
         entry.name + ("†" if entry.has_other_shape else ""),
         "" if case.info.refused else f"{case.backend} {case.precision}",
         entry.status,
         seconds(time.value, digits_for(time.value, time.interval)) if time else "-",
-        "-"
-        if not speed_up
-        else f"{speed_up.value:.2g}, busy"
-        if entry.is_busy
-        else with_margin(speed_up.value, speed_up.interval),
+        _speed_up_cell(entry),
         f"{float(f'{max(ratios):.2g}'):,g}" if ratios else "-",
         f"{sum(run.status == 'passed' for run in entry.runs)} of {len(entry.runs)}",
     ]

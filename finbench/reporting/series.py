@@ -10,9 +10,10 @@ from functools import cached_property
 from typing import Any
 
 from finbench.backends import BACKENDS, PORT, backend_named
+from finbench.counts import format_count
 from finbench.records.comparison import grouped
 from finbench.records.reading import Record
-from finbench.records.result import CaseResult, with_added_params
+from finbench.records.result import CaseResult, settings_beyond, with_added_params
 from finbench.records.traits import has_users_options, trait
 from finbench.reporting.text import counted
 
@@ -50,6 +51,13 @@ def device_label(case: CaseResult) -> str:
     threads = f"×{case.info.swept_threads}" if case.info.swept_threads else ""
     code = code_title(case) if is_port(case) else case.implementation
     return " ".join(filter(None, (case.device_id, code, case.kernel_file, threads)))
+
+
+def case_title(case: CaseResult) -> str:
+    """The benchmark, precision and size, and any parameter that isn't at its default."""
+    # If the record doesn't state the defaults, no parameter is known to be unusual.
+    changed = settings_beyond(case, case.info.default_params or case.settings)
+    return " ".join([case.benchmark, case.precision, format_count(case.size), *changed])
 
 
 def threads_of(case: CaseResult) -> str:

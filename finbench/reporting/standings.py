@@ -122,25 +122,16 @@ def _entrants(study: Study) -> Iterator[tuple[str, Entrant]]:
     scores = [score for setup in scores_of(study.rows) for score in setup if not score.why_incomplete]
     usual = {(each.rows[0].setup, each.precision): each for each in scores if each.suite.size_class == CLASSES[0]}
     suite = newest_suite()
-    # A wrong answer at any size rules a benchmark out, and a crash does at the size that is ranked.
-    faults = {
-        (
-            place_of(row),
-            row.case.benchmark,
-            row.case.precision,
-            workload_of(row.case) if row.case.status == "error" else None,
-        )
-        for row in study.others
-        if row.case.status != "skipped"
-    }
+    others = grouped(study.others, lambda row: (place_of(row), row.case.benchmark, row.case.precision))
 
     def counts(point: Point) -> bool:
-        keys = (
-            (place_of(point.rows[0]), point.case.benchmark, point.case.precision, each)
-            for each in (None, workload_of(point.case))
-        )
+        """A wrong answer at any size rules a benchmark out, and a crash does at the size that is ranked."""
+        case = point.case
+        own = [row.case for row in others.get((place_of(point.rows[0]), case.benchmark, case.precision), ())]
+        was_wrong = any(each.status in ("failed", "inexact") for each in own)
+        has_crashed = any(each.status == "error" and workload_of(each) == workload_of(case) for each in own)
         # Ranks that share a device may take turns, and each times only its own.
-        return not point.case.info.shared and faults.isdisjoint(keys)
+        return not (was_wrong or has_crashed or case.info.shared)
 
     points = filter(counts, study.headline_points)
     for (setup, precision), own in grouped(points, lambda point: (point.setup, point.case.precision)).items():

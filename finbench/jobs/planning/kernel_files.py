@@ -9,6 +9,7 @@ from pathlib import Path
 from finbench.errors import InputError
 from finbench.jobs.planning.edited_kernel import EditedKernel, name_of
 from finbench.reporting.series import natural_key
+from finbench.reporting.text import first_few
 
 # The files of a folder that are taken for kernels.
 SUFFIXES = (".cl", ".cu", ".hip", ".cpp", ".cc", ".cxx")
@@ -36,8 +37,7 @@ def _files(paths: Sequence[Path], warnings: list[str]) -> Iterator[Path]:
         if not (found := [each for each in visible if each.suffix.lower() in SUFFIXES]):
             raise InputError(f"{path} has no file that ends in {', '.join(SUFFIXES)}.")
         if others := sorted(each.name for each in visible if each not in found):
-            names = ", ".join(others[:3]) + (f" and {len(others) - 3:,} more" if others[3:] else "")
-            warnings.append(f"Not taken for kernels in {path}, by their names' endings: {names}.")
+            warnings.append(f"Not taken for kernels in {path}, by their names' endings: {first_few(others, 3)}.")
         yield from sorted(found, key=lambda each: natural_key(each.name))
 
 

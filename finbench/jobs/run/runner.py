@@ -127,10 +127,8 @@ class Runner:
         self._output_errors: tuple[str, ...] = ()
 
     def _open_store(self, command: Sequence[str] | None) -> Store:
-        options, texts = (
-            self._request.options,
-            {kernel.file_name: kernel.text for kernel in self._request.kernel_files.usable},
-        )
+        options = self._request.options
+        texts = {kernel.file_name: kernel.text for kernel in self._request.kernel_files.usable}
         shared_csv = as_path(options.csv, "csv")
         store = Store(as_path(options.results, "results"), shared_csv, command, texts)
         if self._request.output:
