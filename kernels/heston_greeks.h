@@ -130,8 +130,9 @@ KERNEL find_centres(uint32 steps, uint32 first_date, uint32 first_scenario, uint
     store_centres(induction, paths, scenario, date, scratch, fits);
 }
 
-KERNEL solve(uint32 steps, uint32 first_date, uint32 first_scenario, uint32 batch, uint32 date, uint32 tiles,
-             scalar strike, INPUT(Scenario) scenarios, INPUT(scalar) tile_sums, GLOBAL scalar *RESTRICT fits) {
+KERNEL_IN(168)
+solve(uint32 steps, uint32 first_date, uint32 first_scenario, uint32 batch, uint32 date, uint32 tiles,
+      scalar strike, INPUT(Scenario) scenarios, INPUT(scalar) tile_sums, GLOBAL scalar *RESTRICT fits) {
     LOCAL_ARRAY scalar scratch[SUMS_SCRATCH];
     Induction induction = {steps, first_date, first_scenario, batch};
     Discounting discounting = {strike, scenarios};
@@ -155,7 +156,7 @@ KERNEL keep_sums(uint32 first_scenario, uint32 batch, uint32 regression, uint32 
     }
 }
 
-KERNEL_IN(FP64 ? 168 : 128)
+KERNEL_IN(ASSETS > 5 ? 255 : FP64 ? 168 : 128)
 step_back(uint32 steps, uint32 first_date, uint32 first_scenario, uint32 batch, uint32 count, uint32 first_step,
           uint32 rows, uint32 stride, uint32 kept, uint32 variance_shift, uint32 spot_shift, scalar side,
           INPUT(Scenario) scenarios, INPUT(Tracks) scenario_tracks, INPUT(real) variances, INPUT(real) spots,

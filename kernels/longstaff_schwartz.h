@@ -42,8 +42,9 @@ KERNEL find_centres(uint32 steps, uint32 count, uint32 stride, INPUT(real) value
     store_centres(all_dates(steps), paths, 0, group_index() + 1, scratch, fits);
 }
 
-KERNEL solve(uint32 date, uint32 tiles, scalar strike, scalar log_discount, INPUT(scalar) tile_sums,
-             GLOBAL scalar *RESTRICT fits) {
+KERNEL_IN(128)
+solve(uint32 date, uint32 tiles, scalar strike, scalar log_discount, INPUT(scalar) tile_sums,
+      GLOBAL scalar *RESTRICT fits) {
     LOCAL_ARRAY scalar scratch[SUMS_SCRATCH];
     Discounting discounting = {strike, log_discount};
     tile_sums += sums_offset(date, tiles);
@@ -61,27 +62,34 @@ step_back(uint32 steps, uint32 count, uint32 stride, INPUT(real) values, uint32 
     exercise_and_sum(all_dates(steps), paths, discounting, date, tiles, windows, fits, scratch, payoffs, tile_sums);
 }
 
-// How many threads share the work of adding up each sum.
-#define ADDERS (WORK_GROUP_SIZE < 16 ? 1 : WORK_GROUP_SIZE / 16)
+// A sum over a work-group is shared among ADDERS threads, which each add up to SHARE numbers. That makes a job for each
+// sum and adder, and a thread has JOBS of them.
+#define SHARE (WORK_GROUP_SIZE < 16 ? WORK_GROUP_SIZE : 16)
+#define ADDERS (WORK_GROUP_SIZE / SHARE)
+#define JOBS ((SUMS * ADDERS + WORK_GROUP_SIZE - 1) / WORK_GROUP_SIZE)
 
-// Adds each of the sums over the work-group, in a fixed order. Thread k leaves total number k in `totals`.
-FUNCTION void add_over_group(const scalar *sums, LOCAL scalar *scratch, LOCAL scalar *totals) {
+FUNCTION uint32 job_number(uint32 n) { return n * WORK_GROUP_SIZE + thread_index(); }
+
+// Adds each sum's shares, in a fixed order. Thread k leaves total number k in `totals`. Each addition waits for the one
+// before it, so there are two chains of them.
+FUNCTION void add_shares(scalar shares[JOBS][SHARE], LOCAL scalar *totals) {
 #pragma unroll
-    for (int k = 0; k < SUMS; k++) scratch[k * WORK_GROUP_SIZE + thread_index()] = sums[k];
-    local_barrier();
-    for (uint32 job = thread_index(); job < SUMS * ADDERS; job += WORK_GROUP_SIZE) {
-        uint32 k = job / ADDERS, adder = job % ADDERS;
-        scalar part = 0;
+    for (uint32 n = 0; n < JOBS; n++) {
+        uint32 job = job_number(n);
+        scalar chains[2] = {0, 0};
 #pragma unroll
-        for (uint32 n = 0; n < WORK_GROUP_SIZE; n += ADDERS) part += scratch[k * WORK_GROUP_SIZE + n + adder];
-        totals[adder * SUMS + k] = part;
+        for (uint32 m = 0; m < SHARE; m++) chains[m % 2] += shares[n][m];
+        if (job < SUMS * ADDERS) totals[job % ADDERS * SUMS + job / ADDERS] = chains[0] + chains[1];
     }
     local_barrier();
-    for (uint32 k = thread_index(); k < SUMS; k += WORK_GROUP_SIZE) {
-        scalar total = 0;
 #pragma unroll
-        for (uint32 adder = 0; adder < ADDERS; adder++) total += totals[adder * SUMS + k];
-        totals[k] = total;
+    for (uint32 n = 0; n * WORK_GROUP_SIZE < SUMS; n++) {
+        uint32 k = job_number(n);
+        if (k >= SUMS) continue;
+        scalar chains[2] = {0, 0};
+#pragma unroll
+        for (uint32 adder = 0; adder < ADDERS; adder++) chains[adder % 2] += totals[adder * SUMS + k];
+        totals[k] = chains[0] + chains[1];
     }
 }
 
@@ -98,6 +106,18 @@ solve_and_step_back(uint32 count, uint32 stride, INPUT(real) values, uint32 date
     uint32 first = item_index(0), date_before = max(date - 1, 1u);
     scalar strike_today = discounted_strike(discounting, 0, date);
     Date now = date_at(paths, 0, date, first), before = date_at(paths, 0, date_before, first);
+    // The sums are needed first, so they are loaded ahead of the paths.
+    scalar sums[SUMS], shares[JOBS][SHARE];
+#pragma unroll
+    for (uint32 n = 0; n < JOBS; n++) {
+        uint32 job = job_number(n);
+        GLOBAL const scalar *row = tile_sums + sums_offset(date, tiles) + job / ADDERS * tiles;
+#pragma unroll
+        for (uint32 m = 0; m < SHARE; m++) {
+            uint32 tile = m * ADDERS + job % ADDERS;
+            shares[n][m] = job < SUMS * ADDERS && tile < tiles ? row[tile] : 0;
+        }
+    }
     State states[ITEMS_PER_THREAD], earlier[ITEMS_PER_THREAD];
     real paid[ITEMS_PER_THREAD], path_sums[V_FLOW + 1];
     UNROLL_ITEMS
@@ -106,13 +126,9 @@ solve_and_step_back(uint32 count, uint32 stride, INPUT(real) values, uint32 date
         states[turn] = state_of(now, i), earlier[turn] = state_of(before, i), paid[turn] = payoffs[first + i];
     }
     scalar fit[FIT_LENGTH] = {fit_on(fits, date)[0]}, earlier_centre = fit_on(fits, date_before)[0];
-    scalar low = windows[0], high = windows[1], sums[SUMS];
-    GLOBAL scalar *earlier_sums = tile_sums + sums_offset(date - 1, tiles);
-    tile_sums += sums_offset(date, tiles);
+    scalar low = windows[0], high = windows[1];
 
-#pragma unroll
-    for (int k = 0; k < SUMS; k++) sums[k] = thread_index() < tiles ? tile_sums[k * tiles + thread_index()] : 0;
-    add_over_group(sums, scratch, totals);
+    add_shares(shares, totals);
     local_barrier();
 #pragma unroll
     for (int k = 0; k < SUMS; k++) sums[k] = totals[k], path_sums[k] = splat(0);
@@ -126,9 +142,21 @@ solve_and_step_back(uint32 count, uint32 stride, INPUT(real) values, uint32 date
         add_path(path_sums, &earlier_centre, earlier[turn], paid[turn], in_the_money(earlier[turn], i, count));
     }
 #pragma unroll
-    for (int k = 0; k < SUMS; k++) sums[k] = sum_lanes(path_sums[k]);
-    add_over_group(sums, scratch, totals);
-    for (uint32 k = thread_index(); k < SUMS; k += WORK_GROUP_SIZE) earlier_sums[k * tiles + group_index()] = totals[k];
+    for (int k = 0; k < SUMS; k++) scratch[k * WORK_GROUP_SIZE + thread_index()] = sum_lanes(path_sums[k]);
+    local_barrier();
+#pragma unroll
+    for (uint32 n = 0; n < JOBS; n++) {
+        uint32 job = min(job_number(n), (uint32)(SUMS * ADDERS - 1));
+        LOCAL const scalar *row = scratch + job / ADDERS * WORK_GROUP_SIZE;
+#pragma unroll
+        for (uint32 m = 0; m < SHARE; m++) shares[n][m] = row[m * ADDERS + job % ADDERS];
+    }
+    add_shares(shares, totals);
+#pragma unroll
+    for (uint32 n = 0; n * WORK_GROUP_SIZE < SUMS; n++) {
+        uint32 k = job_number(n);
+        if (k < SUMS) tile_sums[sums_offset(date - 1, tiles) + k * tiles + group_index()] = totals[k];
+    }
 }
 
 // Writes the moments from which the host finds the price and its standard error.

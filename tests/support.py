@@ -141,8 +141,24 @@ def validated(device, name, precision, rows, **params):
     return outputs
 
 
+# As a user might write it, with one option at a time.
+PLAIN_BLACK_SCHOLES = """\
+KERNEL black_scholes(uint64 first, uint32 count, INPUT(code) type, INPUT(real) spot, INPUT(real) strike,
+                     INPUT(real) expiry, INPUT(real) rate, INPUT(real) dividend, INPUT(real) volatility,
+                     OUTPUT(real) price) {
+    for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
+        uint32 i = item_index(turn);
+        real side = side_of(type[i]);
+        price[i] = option_price(side, spot[i], strike[i], expiry[i], rate[i], dividend[i], volatility[i]);
+    }
+}
+"""
+
+
 def edited(name, language, *replacements, precision="fp32"):
     text = kernel_text(BENCHMARKS[name], text_implementation(BENCHMARKS[name], language), language, precision)
+    if name == "black-scholes" and replacements:
+        text = text[: text.index("KERNEL black_scholes(")] + PLAIN_BLACK_SCHOLES
     for old, new in replacements:
         assert text.count(old) == 1, old
         text = text.replace(old, new)

@@ -37,7 +37,7 @@ BLACK_SCHOLES = Benchmark(
     flops_per_item=lambda problem: by_precision(problem, 150, 260),
     implementations=text_and_numba(
         "black_scholes",
-        gpu_shape=Shape(work_group_size=512, items_per_thread=1),
+        gpu_shape=Shape(work_group_size=128, items_per_thread=2),
         cpu_shape=Shape(work_group_size=1, items_per_thread=256, vector_width=CPU_VECTOR_WIDTH),
         on_arrays=ArrayFunction(make=black_scholes),
     ),

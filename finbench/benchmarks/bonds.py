@@ -15,7 +15,7 @@ OUTPUTS = (
     Column("model_clean_price", "dirty_price less accrued"),
     Column("outcome", ", ".join(OUTCOMES), labels=OUTCOMES),
 )
-GPU_SHAPE, CPU_SHAPE = Shape(work_group_size=64, items_per_thread=1), Shape(work_group_size=1, items_per_thread=256)
+GPU_SHAPE, CPU_SHAPE = Shape(work_group_size=128, items_per_thread=1), Shape(work_group_size=1, items_per_thread=256)
 # The relative error of a short formula, and that which each period of discounting can add.
 # In fp32 a kernel must keep the second from adding up, or a long bond's yield would lose two digits.
 TOLERANCE = {"fp32": (1.5e-6, 0.0), "fp64": (4e-15, 4e-16)}

@@ -80,7 +80,7 @@ GREEKS = Benchmark(
     flops_per_item=lambda problem: by_precision(problem, 190, 320),
     implementations=text_and_numba(
         "greeks",
-        gpu_shape=Shape(work_group_size=256, items_per_thread=1),
+        gpu_shape=Shape(work_group_size=128, items_per_thread=2),
         cpu_shape=Shape(work_group_size=1, items_per_thread=256, vector_width=CPU_VECTOR_WIDTH),
         on_arrays=ArrayFunction(make=greeks),
     ),

@@ -19,9 +19,11 @@ typedef struct { uint32 spot, variance; } Tracks;
 // tracks, which are the unbumped scenario's, stay in place. Any other track's plane is its number minus `shift`.
 typedef struct { uint32 rows, stride, kept, shift; } Layout;
 
-FUNCTION uint64 track_offset(Layout layout, uint32 track) {
-    return (uint64)(track < layout.kept ? track : track - layout.shift) * layout.rows * layout.stride;
+FUNCTION uint32 first_row(Layout layout, uint32 track) {
+    return (track < layout.kept ? track : track - layout.shift) * layout.rows;
 }
+
+FUNCTION uint64 track_offset(Layout layout, uint32 track) { return (uint64)first_row(layout, track) * layout.stride; }
 
 // The planes start with the date after `first_step`. `side` is 1 for a call and -1 for a put.
 typedef struct {
@@ -35,7 +37,8 @@ typedef struct {
 
 typedef struct {
     scalar side, growth, weight[ASSETS];
-    GLOBAL const real *spot[ASSETS], *variance[ASSETS];
+    GLOBAL const real *spot[ASSETS], *variances;
+    uint32 variance_row[ASSETS], stride;
 } Date;
 
 FUNCTION scalar growth_until(GLOBAL const Scenario *scenario, uint32 date) {
@@ -47,34 +50,49 @@ FUNCTION Date date_at(Paths paths, uint32 scenario, uint32 date, uint32 first) {
     uint64 today = (uint64)(date - 1 - paths.first_step) * paths.spot_layout.stride + first;
     Date d;
     d.side = paths.side;
+    d.variances = paths.variances + today, d.stride = paths.variance_layout.stride;
     d.growth = growth_until(paths.scenarios + scenario, date);
 #pragma unroll
     for (int j = 0; j < ASSETS; j++) {
         d.weight[j] = paths.side * paths.scenarios[scenario].moneyness[j];
         d.spot[j] = paths.spots + track_offset(paths.spot_layout, tracks[j].spot) + today;
-        d.variance[j] = paths.variances + track_offset(paths.variance_layout, tracks[j].variance) + today;
+        d.variance_row[j] = first_row(paths.variance_layout, tracks[j].variance);
     }
     return d;
 }
 
+FUNCTION real variance_in(Date d, uint32 row, uint32 i) { return (d.variances + (uint64)row * d.stride)[i]; }
+
+// Only the best asset's variance is needed. A GPU's thread chooses among the assets' rows, and then loads one variance.
+// A vector's lanes would each need another row, so a CPU loads every variance, and chooses among those.
+#if VECTOR_WIDTH == 1
+typedef uint32 Candidate;
+FUNCTION Candidate candidate(Date d, int asset, uint32 i) { return d.variance_row[asset]; }
+FUNCTION real variance_of(Date d, Candidate chosen, uint32 i) { return variance_in(d, chosen, i); }
+#else
+typedef real Candidate;
+FUNCTION Candidate candidate(Date d, int asset, uint32 i) { return variance_in(d, d.variance_row[asset], i); }
+FUNCTION real variance_of(Date d, Candidate chosen, uint32 i) { return chosen; }
+#endif
+
 // x is the best asset's exercise value, y is the runner-up's, and v is the best asset's variance.
 FUNCTION State state_of(Date d, uint32 i) {
-    real first = d.weight[0] * d.spot[0][i], second = splat(REAL(-1e30)), v = d.variance[0][i];
+    real first = d.weight[0] * d.spot[0][i], second = splat(0);
+    Candidate best = candidate(d, 0, i);
 #pragma unroll
     for (int j = 1; j < ASSETS; j++) {
-        real value = d.weight[j] * d.spot[j][i], its_variance = d.variance[j][i];
-        // With a select, NVIDIA's compiler loads the variance only after the spot arrives. In fp32 a sum is faster.
-        real leads = value > first ? splat(1) : splat(0);
-        v = FP64 ? (value > first ? its_variance : v) : v - leads * v + leads * its_variance;
-        second = larger(second, smaller(first, value));
-        first = larger(first, value);
+        real value = d.weight[j] * d.spot[j][i], loser = value > first ? first : value;
+        Candidate other = candidate(d, j, i);
+        best = value > first ? other : best;
+        second = j == 1 ? loser : larger(second, loser);
+        first = value > first ? value : first;
     }
-    State s = {d.growth * first - d.side, ASSETS > 1 ? d.growth * second - d.side : splat(0), v};
+    State s = {d.growth * first - d.side, ASSETS > 1 ? d.growth * second - d.side : splat(0), variance_of(d, best, i)};
     return s;
 }
 
 typedef struct { scalar strike; GLOBAL const Scenario *scenarios; } Discounting;
 
 FUNCTION scalar discounted_strike(Discounting d, uint32 scenario, uint32 date) {
-    return d.strike / growth_until(d.scenarios + scenario, date);
+    return d.strike * scalar_reciprocal(growth_until(d.scenarios + scenario, date));
 }

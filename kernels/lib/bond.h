@@ -25,6 +25,15 @@ typedef struct {
     real frequency, payment, day;
 } Bond;
 
+FUNCTION uint32 months_since_february(Date date) { return (uint32)(date.month + 1) % 12; }
+
+// Whether a 30/360 bond has coupons in February that fall on that month's last day, which changes their periods' days.
+FUNCTION bool is_cut_short(Date maturity, int frequency, int day_count) {
+    uint32 months = months_since_february(maturity);
+    bool is_late = maturity.day > (day_count == THIRTY_360_US || months == 0 ? 27 : 28);
+    return is_late && months * frequency % 12 == 0 && day_count != ACT_ACT && day_count < ACT_365;
+}
+
 FUNCTION Bond bond_of(int issue, int maturity, real coupon, int frequency, int day_count) {
     Bond b;
     b.issue = date_of(issue);
@@ -35,10 +44,8 @@ FUNCTION Bond bond_of(int issue, int maturity, real coupon, int frequency, int d
     b.period_months = (int)(12 * reciprocal(b.frequency) + REAL(0.5));
     b.coupons_a_year = frequency;
     b.day_count = day_count;
-    uint32 since_february = (uint32)(b.maturity.month + 1) % 12, periods = since_february * frequency / 12;
-    bool late_day = b.coupon_day > 28 || (b.coupon_day == 28 && day_count == THIRTY_360_US);
-    bool cut_short = day_count != ACT_ACT && late_day && periods * b.period_months == since_february;
-    b.last_odd = day_count >= ACT_365 ? 0 : cut_short ? periods : NEVER;
+    int last_in_february = months_since_february(b.maturity) * frequency / 12;
+    b.last_odd = day_count >= ACT_365 ? 0 : is_cut_short(b.maturity, frequency, day_count) ? last_in_february : NEVER;
     b.odd_every = day_count >= ACT_365 ? 1 : frequency;
     b.payment = 100 * coupon * reciprocal(b.frequency);
     b.day = b.frequency * (day_count == ACT_365 ? REAL(0.0027397260273972603) : REAL(0.002777777777777778));

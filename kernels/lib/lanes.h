@@ -6,6 +6,7 @@
 
 FUNCTION scalar first_lane(real x) { return LANE(x, 0); }
 FUNCTION scalar scalar_exp(scalar x) { return first_lane(exp_of_product(splat(x), splat(1))); }
+FUNCTION scalar scalar_reciprocal(scalar x) { return first_lane(reciprocal(splat(x))); }
 
 // Writes value number k of the items at `index`, in a column whose items have `width` values each.
 FUNCTION void store_value(GLOBAL scalar *column, uint32 width, uint32 index, uint32 k, real value) {

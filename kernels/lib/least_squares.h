@@ -46,7 +46,7 @@ FUNCTION scalar newton_step(LOCAL const Fit *fit, scalar damping, scalar *change
             for (int j = i; j < PARAMETERS; j++) rows[i][j] -= factor * rows[above][j];
         }
         int is_free = gradient > 0 ? fit->best[i] > fit->lowest[i] : fit->best[i] < fit->highest[i];
-        per_pivot[i] = is_free ? first_lane(reciprocal(splat(rows[i][i]))) : 0;
+        per_pivot[i] = is_free ? scalar_reciprocal(rows[i][i]) : 0;
         promise += change[i] * change[i] * per_pivot[i];
     }
 #pragma unroll

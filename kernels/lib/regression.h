@@ -127,6 +127,8 @@ FUNCTION void exercise_and_sum(Induction induction, Paths paths, Discounting dis
                                GLOBAL real *payoffs, GLOBAL scalar *tile_sums) {
     uint32 teams = WORK_GROUP_SIZE / TEAM, groups_per_tile = (induction.batch + teams - 1) / teams;
     uint32 member = thread_index() % TEAM, tile = group_index() / groups_per_tile;
+    // Every other date takes the tiles backwards, so that it starts with the paths that are still in a GPU's cache.
+    if (VECTOR_WIDTH == 1 && date % 2) tile = tiles - 1 - tile;
     uint32 in_batch = group_index() % groups_per_tile * teams + thread_index() / TEAM;
     uint32 scenario = induction.first_scenario + in_batch, first = tile * ITEMS_PER_THREAD * TEAM + member;
     real sums[V_FLOW + 1], paid[ITEMS_PER_THREAD];
@@ -140,10 +142,13 @@ FUNCTION void exercise_and_sum(Induction induction, Paths paths, Discounting dis
         if (date == induction.steps) low = 0, high = REAL(3e38);
         scalar strike = discounted_strike(discounting, scenario, date);
         Date now = date_at(paths, scenario, date, first);
+        // On the last date `payoffs` is garbage, which this mask clears. A compiler would turn a choice into a branch,
+        // and then no path could be loaded until the fit had arrived.
+        scalar_bits is_held = (int)(date - induction.steps) >> 31;
         UNROLL_ITEMS
         for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
             State s = state_of(now, turn * TEAM);
-            real held = date == induction.steps ? splat(0) : payoffs[turn * TEAM];
+            real held = as_real(as_real_bits(payoffs[turn * TEAM]) & is_held);
             paid[turn] = after_exercise(fit, s, low, high, strike, held);
         }
 
@@ -179,7 +184,7 @@ FUNCTION int sum_index(int j, int k) {
 // Solves the normal equations for the coefficients `c`, by Gaussian elimination. The matrix is positive semi-definite,
 // so it needs no pivoting. The cash flows are divided by the discounted `strike`, which puts them in the units of x.
 FUNCTION void fit_coefficients(const scalar *sums, scalar strike, scalar *c) {
-    scalar a[TERMS][TERMS + 1], least[TERMS], inverse[TERMS], per_strike = 1 / strike;
+    scalar a[TERMS][TERMS + 1], least[TERMS], inverse[TERMS], per_strike = scalar_reciprocal(strike);
 #pragma unroll
     for (int j = 0; j < TERMS; j++) {
 #pragma unroll
@@ -188,7 +193,7 @@ FUNCTION void fit_coefficients(const scalar *sums, scalar strike, scalar *c) {
     }
 #pragma unroll
     for (int j = 0; j < TERMS; j++) {
-        inverse[j] = a[j][j] > least[j] ? first_lane(reciprocal(splat(a[j][j]))) : 0;
+        inverse[j] = a[j][j] > least[j] ? scalar_reciprocal(a[j][j]) : 0;
 #pragma unroll
         for (int i = j + 1; i < TERMS; i++) {
 #pragma unroll

@@ -72,8 +72,8 @@ WRONG = {
     ),
     "a solve cut short": ("bonds", [("MOST_EVALUATIONS 32", "MOST_EVALUATIONS 3")], "is nan"),
     "delivery's coupon left out": ("repo", [("p.end.serial <= end.serial", "p.end.serial < end.serial")], "wrong"),
-    "theta without the dividend": ("greeks", [("dividend[i] * asset_term - rate", "-rate")], "theta is"),
-    "gamma a part in 10,000 high": ("greeks", [("gamma[i] = ", "gamma[i] = 1.0001f * ")], "gamma is"),
+    "theta without the dividend": ("greeks", [("dividend * asset_term - rate", "-rate")], "theta is"),
+    "gamma a part in 10,000 high": ("greeks", [("g.gamma = ", "g.gamma = 1.0001f * ")], "gamma is"),
     "too few iterations": ("implied-vol", [("(FP64 ? 3 : 2)", "0")], "implied_volatility is"),
     "no room for rounding": ("implied-vol", [("4 * EPSILON", "40 * EPSILON")], "wrong"),
     "6 steps for 8": ("binomial steps=8", [("step = steps - steps % 2;", "step = steps - 2;")], "price is"),
@@ -82,7 +82,7 @@ WRONG = {
         [("n.after, half_above[j])", "n.after, (real)0)"), ("v[0], half_below)", "v[0], (real)0)")],
         "price is",
     ),
-    "February taken for a whole period": ("bonds", [("b.coupon_day > 28", "b.coupon_day > 30")], "wrong"),
+    "February taken for a whole period": ("bonds", [("? 27 : 28", "? 30 : 30")], "wrong"),
     "a regression on half of the paths": (LSM, [HALF], "least squares"),
     "a regression on all the paths": (LSM, [ALL], "least squares"),
     "a regression without its cube": (
@@ -131,7 +131,7 @@ WRONG = {
     "QE without its exponential branch": (HESTON, [("next = psi > REAL(1.5) ?", "next = psi < 0 ?")], "payoff["),
     "the first asset's variance for the leader's": (
         HESTON,
-        [("its_variance = d.variance[j][i]", "its_variance = v")],
+        [("other = candidate(d, j, i)", "other = best")],
         "wrong",
     ),
     "a one-sided difference": (HESTON, [("n < DIFFERENCE_TERMS", "n < 1")], "effect["),

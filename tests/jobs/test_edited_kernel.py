@@ -16,7 +16,7 @@ def run_edit(device, *replacements):
 
 
 def test_an_edit_runs_in_its_own_shape_and_is_marked(text_device):
-    case = run_edit(text_device, ("#define ITEMS_PER_THREAD 1", "#define ITEMS_PER_THREAD 3"))
+    case = run_edit(text_device, ("#define ITEMS_PER_THREAD 2", "#define ITEMS_PER_THREAD 3"))
     assert (case.status, case.kernel_source) == ("passed", "file")
     assert case.kernel_hash == text_hash(Path("mine").read_text())
     assert case.details["launch_shape"]["items_per_thread"] == 3

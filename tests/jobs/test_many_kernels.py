@@ -22,7 +22,7 @@ def test_a_folder_ends_with_a_ranking_and_no_bad_file_stops_the_rest(pocl):
         {
             "tries/a-empty.cl": "",
             "tries/b-typo.cl": TEXT.replace("real density = f.asset", "real density = assset"),
-            "tries/c-wrong.cl": TEXT.replace("price[i] = ", "price[i] = 1 + "),
+            "tries/c-wrong.cl": TEXT.replace("prices.of[n] = ", "prices.of[n] = 1 + "),
             "tries/d-same.cl": TEXT,
             "tries/e.cu": edited("black-scholes", "cuda"),
             "tries/notes.txt": "Not a kernel.",

@@ -7,7 +7,7 @@ from finbench.reference.bonds import coupons_after, flows_after
 from known_values import BOND_WITH_NO_YIELD, PRICED_BONDS, REPO, REPO_VALUES
 from oracles import quantlib_repo, quantlib_simple_yield
 from strategies import awkward_repos, extreme_repos
-from support import columns_of, launch, problem, validated
+from support import columns_of, edited_case, launch, problem, validated
 
 
 def test_published_values(device):
@@ -22,6 +22,26 @@ def test_awkward_schedules_pass(device, precision):
     rows = awkward_repos(6000, seed=1)
     validated(device, "repo", precision, rows)
     validated(device, "bonds", precision, [row[:7] for row in rows])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["bonds", "repo"])
+@pytest.mark.parametrize("cut_short", ["some", "all", "the last"])
+def test_gathering_the_bonds_that_february_cuts_short_changes_no_bit(text_device, name, cut_short):
+    case = problem(name, "fp32", 4096 + 130)
+    inputs = dict(case.inputs(0, case.size))
+    chosen = {"some": slice(0), "all": slice(None), "the last": slice(-1, None)}[cut_short]
+    if cut_short != "some":
+        inputs["day_count"][:] = 1
+    inputs["maturity"][chosen], inputs["day_count"][chosen] = np.datetime64("2060-08-31").astype(int), 0
+    outputs = []
+    for fewest in (1, 300_000):
+        edit = ("FEWEST_TO_GATHER 300000", f"FEWEST_TO_GATHER {fewest}")
+        with edited_case(text_device, case, edit).executor().load(0, case.size, inputs) as chunk:
+            chunk.round_trip()
+            assert chunk.verify().failure is None
+            outputs.append({key: values.tobytes() for key, values in chunk.outputs.items()})
+    assert outputs[0] == outputs[1]
 
 
 def test_the_kernel_itself_agrees_with_quantlib(device):
