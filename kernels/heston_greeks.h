@@ -156,7 +156,7 @@ KERNEL keep_sums(uint32 first_scenario, uint32 batch, uint32 regression, uint32 
     }
 }
 
-KERNEL_IN(ASSETS > 5 ? 255 : FP64 ? 168 : 128)
+KERNEL_IN(FP64 ? 168 : ASSETS > 5 ? 255 : 96)
 step_back(uint32 steps, uint32 first_date, uint32 first_scenario, uint32 batch, uint32 count, uint32 first_step,
           uint32 rows, uint32 stride, uint32 kept, uint32 variance_shift, uint32 spot_shift, scalar side,
           INPUT(Scenario) scenarios, INPUT(Tracks) scenario_tracks, INPUT(real) variances, INPUT(real) spots,

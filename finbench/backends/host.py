@@ -13,11 +13,15 @@ from finbench.backends.program import Pending, Span
 from finbench.isolation.serve import still_working
 from finbench.spec import Array
 
+_CACHE_LINE_BYTES = 64
+
 
 class HostBuffer:
     def __init__(self, dtype: np.dtype[Any], shape: tuple[int, ...], margin: int) -> None:
         size_bytes, self._margin = math.prod(shape) * dtype.itemsize, margin
-        self._bytes = np.empty(size_bytes + 2 * margin, np.uint8)
+        # NumPy aligns an array to 16 bytes, where each of a SIMD loop's loads would straddle two cache lines.
+        room = np.empty(size_bytes + 2 * margin + _CACHE_LINE_BYTES, np.uint8)
+        self._bytes = room[-room.ctypes.data % _CACHE_LINE_BYTES :][: size_bytes + 2 * margin]
         self.host: Array = self.part(0, size_bytes).view(dtype).reshape(shape)
 
     def part(self, offset: int, size_bytes: int) -> Array:

@@ -20,6 +20,9 @@ from finbench.tables.cells import CellGroup, Cells, distinct, few_distinct, grou
 EMPTY = "is empty"
 _PLACEHOLDERS = {"", "-", "--", "–", "?", "0", "n/a", "na", "nan", "nat", "none", "null", "n", "no", "false"}
 _LONGEST_WORD = 16
+# Of some numbers with no unit: how many aren't 0, how many are too large for the first unit, and how many are plausible
+# in another; and the largest size among them.
+Tally = tuple[int, int, int, float]
 
 
 class CellFault(NamedTuple):
@@ -41,6 +44,8 @@ class ParsedColumn:
     has_unit: Array | bool = False
     # For numbers that may be in another unit: each as it is written, or 0 if it has a unit or isn't finite.
     bare: Array | None = None
+    # Those of its blocks, if reading it made them.
+    tallies: list[Tally] = field(default_factory=list)
     # For dates: each one's time of day and its UTC offset, in days, and whether its year has two digits.
     times: Array | float = 0.0
     zones: Array | float = math.nan

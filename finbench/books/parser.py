@@ -124,9 +124,7 @@ class Parser:
         if rows.shifted:
             junk.append(np.array([*rows.shifted]))
         for name, reader in self._reals.items():
-            if (bare := parsed[name].bare) is not None:
-                reader.tally(np.delete(bare, np.concatenate(junk)) if junk else bare)
-                parsed[name].bare = None
+            reader.tally(parsed[name], np.concatenate(junk) if junk else None)
 
     def ambiguities(self) -> Iterator[str]:
         """Why whole columns may be in other units or currencies, once all of the table is read."""

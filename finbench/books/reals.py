@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from finbench.books import dates
-from finbench.books.columns import EMPTY, CellFault, ColumnReader, ParsedColumn
+from finbench.books.columns import EMPTY, CellFault, ColumnReader, ParsedColumn, Tally
 from finbench.books.conventions import Conventions
 from finbench.books.header import Source
 from finbench.books.naming import currencies_of, is_named, unit_of
@@ -69,9 +69,8 @@ class RealReader(ColumnReader):
         self._is_unit_uncertain = self._too_large < math.inf and not (stated_unit or is_keyword)
         # The currencies that its header and its cells name.
         self.currencies = set(() if source.within else currencies_of(source.header))
-        # Of the numbers with no unit: how many aren't 0, are too large for the first unit, or are plausible in another.
-        # Each batch adds its three counts and its largest number, since batches may be read on several threads.
-        self._tallies: list[list[float]] = [[0, 0, 0, 0]]
+        # Each batch adds its own, since batches may be read on several threads.
+        self._tallies: list[Tally] = [(0, 0, 0, 0)]
 
     def observe(self, groups: list[CellGroup]) -> None:
         marks = self._conventions.marks
@@ -140,30 +139,48 @@ class RealReader(ColumnReader):
             return CellFault(f"isn't a number with a decimal {how.decimal}"), 0
         return next(iter(values)), units[number.unit] if number.unit else 0
 
-    def tally(self, values: Array) -> None:
-        """Gather evidence of the column's unit from numbers that have none of their own."""
-        sizes = np.abs(values)
-        kinds = (sizes > 0, sizes >= self._too_large, sizes >= self._scale.others_from)
-        self._tallies.append([*(int(np.count_nonzero(kind)) for kind in kinds), float(sizes.max(initial=0))])
+    def _tally_of(self, values: Array, low: float, high: float) -> Tally:
+        """The values' extremes often settle a count, which saves a pass over them."""
+        largest = max(high, -low)
 
-    def _need_no_conversion(self, values: Array) -> bool:
-        """Whether numbers can be taken just as they are, which saves copying them."""
-        entry = self.entry
+        def reaching(size: float) -> int:
+            if low >= size or largest < size:
+                return len(values) if low >= size else 0
+            return int(np.count_nonzero(values >= size)) + (int(np.count_nonzero(values <= -size)) if low < 0 else 0)
+
+        as_other = reaching(self._scale.others_from) if self._scale.others_from > 0 else len(values)
+        return reaching(math.ulp(0)), reaching(self._too_large), as_other, largest
+
+    def tally(self, parsed: ParsedColumn, left_out: Array | None) -> None:
+        """Gather evidence of the column's unit from numbers that have none of their own, bar those at `left_out`."""
+        if parsed.bare is not None and parsed.tallies and left_out is None:
+            self._tallies += parsed.tallies
+        elif parsed.bare is not None and len(
+            bare := parsed.bare if left_out is None else np.delete(parsed.bare, left_out)
+        ):
+            self._tallies.append(self._tally_of(bare, float(bare.min()), float(bare.max())))
+        parsed.bare = None
+
+    def _as_they_are(self, values: Array) -> ParsedColumn | None:
+        """The numbers with no copy made, if none needs converting. Each block is tallied while it is in the cache."""
+        entry, parsed = self.entry, ParsedColumn(values, bare=values if self._is_unit_uncertain else None)
         if self.column.integer or self.unit:
-            return False
-        # A scalar's copies are all in one place.
-        values = values if values.strides[0] else values[:1]
+            return None
         for block in (values[start : start + BLOCK_CELLS] for start in range(0, len(values), BLOCK_CELLS)):
-            low, high = float(block.min()), float(block.max())
+            # A scalar's copies are all in one place.
+            own = block if block.strides[0] else block[:1]
+            low, high = float(own.min()), float(own.max())
             if not entry.low <= low <= high <= entry.high or high >= _FAR_TOO_LARGE * self._too_large:
-                return False
-            if low == entry.low == 0 and block.view(np.int64).min() == _MINUS_ZERO:
-                return False
-        return True
+                return None
+            if low == entry.low == 0 and own.view(np.int64).min() == _MINUS_ZERO:
+                return None
+            if self._is_unit_uncertain:
+                parsed.tallies.append(self._tally_of(block, low, high))
+        return parsed
 
     def read(self, groups: list[CellGroup], count: int) -> ParsedColumn:
-        if len(groups) == 1 and groups[0].kind == "number" and self._need_no_conversion(groups[0].values):
-            return ParsedColumn(groups[0].values, bare=groups[0].values if self._is_unit_uncertain else None)
+        if len(groups) == 1 and groups[0].kind == "number" and (as_they_are := self._as_they_are(groups[0].values)):
+            return as_they_are
         parsed = ParsedColumn(np.zeros(count))
         divisors = np.zeros(count, np.int32)
         for group in groups:

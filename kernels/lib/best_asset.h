@@ -8,6 +8,7 @@
 #include "lib/paths.h"
 
 #define VARIABLES 3
+#define MANY_LOADS (FP64 && ASSETS > 5)
 #define TEAM (WORK_GROUP_SIZE < 32 ? WORK_GROUP_SIZE : 32)
 
 // A row of the table `scenarios`: the rate times a step's length, and each asset's first spot divided by the strike.

@@ -2,6 +2,7 @@
 #include "lib/paths.h"
 
 #define VARIABLES 1
+#define MANY_LOADS 0
 #define TEAM WORK_GROUP_SIZE
 
 typedef struct { uint32 count, stride; GLOBAL const real *values; } Paths;

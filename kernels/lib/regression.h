@@ -5,6 +5,7 @@
 //
 //   VARIABLES    1 to regress on powers of x alone, or 3 to regress on y and v as well.
 //   TEAM         How many of a work-group's threads work on the same scenario.
+//   MANY_LOADS   Whether a thread's registers are too few for all of its paths' loads on one date.
 //   Paths        A struct that describes the stored paths, of which there are `count`.
 //   Date         A struct for one scenario's paths on one date. date_at(paths, scenario, date, first) makes it, and
 //                state_of(date, i) reads the State of path number first + i.
@@ -142,13 +143,14 @@ FUNCTION void exercise_and_sum(Induction induction, Paths paths, Discounting dis
         if (date == induction.steps) low = 0, high = REAL(3e38);
         scalar strike = discounted_strike(discounting, scenario, date);
         Date now = date_at(paths, scenario, date, first);
-        // On the last date `payoffs` is garbage, which this mask clears. A compiler would turn a choice into a branch,
-        // and then no path could be loaded until the fit had arrived.
+        // On the last date `payoffs` is garbage. A compiler turns a choice into a branch, and loads no path before it.
+        // A mask lets the loads start sooner, unless they are too many for the registers.
         scalar_bits is_held = (int)(date - induction.steps) >> 31;
         UNROLL_ITEMS
         for (uint32 turn = 0; turn < ITEMS_PER_THREAD; turn++) {
             State s = state_of(now, turn * TEAM);
-            real held = as_real(as_real_bits(payoffs[turn * TEAM]) & is_held);
+            real held = payoffs[turn * TEAM];
+            held = !MANY_LOADS ? as_real(as_real_bits(held) & is_held) : date == induction.steps ? splat(0) : held;
             paid[turn] = after_exercise(fit, s, low, high, strike, held);
         }
 

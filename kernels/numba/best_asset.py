@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from finbench.kernels.numba.elementary import exp_of_product
-from finbench.kernels.numba.primitives import compiled, inlined, larger, like, smaller
+from finbench.kernels.numba.primitives import choose, compiled, inlined, larger, like, smaller
 from finbench.kernels.numba.regression import TILE
 
 # The columns of `scenarios`, where MONEYNESS is the first asset's, and the last axis of `scenario_tracks`.
 RATE_STEP, MONEYNESS = range(2)
 SPOT, VARIANCE = range(2)
+# No exercise value, which is in strikes, is this large.
+UNREACHED = 1e30
 
 
 class Layout(NamedTuple):
@@ -57,19 +59,24 @@ def growth_until(scenario: Any, date: Any) -> Any:
 
 
 @inlined
-def rank(value: Any, variance: Any, first: Any, second: Any, v: Any) -> tuple[Any, Any, Any]:
-    """Update the two highest values, and the highest one's variance, with one more asset."""
-    # This is a weighted sum because a choice between two loads would become a branch.
-    leads = like(value, value > first)
-    return larger(first, value), larger(second, smaller(first, value)), v - leads * v + leads * variance
+def rank(asset: Any, i: Any, so_far: Any) -> tuple[Any, Any, Any]:
+    """Update a path's two highest exercise values, and the highest one's variance, with one more asset."""
+    (weight, strike, spots, variances), (first, second, v) = asset, so_far
+    value = weight * spots[i] - strike
+    return larger(value, first), larger(second, smaller(first, value)), choose(value > first, variances[i], v)
 
 
-@inlined
-def asset_at(paths: Paths, j: Any, offset: Any, factor: Any) -> tuple[Any, Any, Any]:
-    """Asset j's moneyness times `factor`, and its spots and variances from `offset` on."""
+@compiled
+def asset_at(paths: Paths, j: Any, offset: Any, factor: Any) -> tuple[Any, Any, Any, Any]:
+    """Asset j's moneyness times `factor`, its strike, and its spots and variances from `offset` on.
+
+    Past the last asset, it gives that one again with a strike at which it can't lead.
+    """
+    last = len(paths.tracks) - 1
+    j, strike = min(j, last), paths.side if j <= last else like(factor, 2 * UNREACHED)
     spots = paths.spots[track_offset(paths.spot_layout, paths.tracks[j, SPOT]) + offset :]
     variances = paths.variances[track_offset(paths.variance_layout, paths.tracks[j, VARIANCE]) + offset :]
-    return factor * paths.scenario[MONEYNESS + j], spots, variances
+    return factor * paths.scenario[MONEYNESS + j], strike, spots, variances
 
 
 @compiled
@@ -77,18 +84,16 @@ def states_of(paths: Paths, date: Any, start: Any) -> tuple[Any, Any, Any]:
     """The arrays x, y and v on a date, for the tile that begins with path `start`, without its padding."""
     size = min(TILE, np.int64(paths.size) - start)
     offset = (np.int64(date) - 1 - paths.first_step) * paths.spot_layout.stride + start
-    side, assets, real = paths.side, len(paths.tracks), paths.spots.dtype
+    assets, real, factor = len(paths.tracks), paths.spots.dtype, growth_until(paths.scenario, date) * paths.side
     first, second, v = np.empty(size, real), np.empty(size, real), np.empty(size, real)
-    factor, lowest = growth_until(paths.scenario, date) * side, like(side, -1e30)
-    weight, spot, variance = asset_at(paths, 0, offset, factor)
-    for i in range(size):
-        first[i], second[i], v[i] = weight * spot[i] - side, lowest if assets > 1 else like(side, 0), variance[i]
-    # Each pass ranks two more assets. If only one is left, it is also taken as the second, with a value that can't win.
-    for j in range(1, assets, 2):
-        weight, spot, variance = asset_at(paths, j, offset, factor)
-        other_weight, other_spot, other_variance = asset_at(paths, min(j + 1, assets - 1), offset, factor)
-        other_strike = side if j + 1 < assets else -lowest
+    # Each pass ranks five assets, since a CPU fetches memory fastest when it reads many rows at once.
+    for j in range(0, assets, 5):
+        a, b = asset_at(paths, j, offset, factor), asset_at(paths, j + 1, offset, factor)
+        c, d = asset_at(paths, j + 2, offset, factor), asset_at(paths, j + 3, offset, factor)
+        e, lowest = asset_at(paths, j + 4, offset, factor), like(factor, -UNREACHED)
         for i in range(size):
-            a, b, c = rank(weight * spot[i] - side, variance[i], first[i], second[i], v[i])
-            first[i], second[i], v[i] = rank(other_weight * other_spot[i] - other_strike, other_variance[i], a, b, c)
+            so_far = (first[i], second[i], v[i]) if j else (lowest, lowest, lowest)
+            first[i], second[i], v[i] = rank(e, i, rank(d, i, rank(c, i, rank(b, i, rank(a, i, so_far)))))
+    if assets == 1:
+        second[:] = 0
     return first, second, v

@@ -14,7 +14,17 @@ from finbench.kernels.numba.calendar import (
     days_in_month,
 )
 from finbench.kernels.numba.elementary import constant, exp_less_one, exp_of_product, log_of_ratio
-from finbench.kernels.numba.primitives import add_keeping, by_precision, compiled, inlined, larger, like, smaller
+from finbench.kernels.numba.primitives import (
+    add_keeping,
+    by_precision,
+    compiled,
+    inlined,
+    larger,
+    like,
+    quotient,
+    remainder,
+    smaller,
+)
 
 OK, NO_YIELD, NOT_CONVERGED = range(3)
 MOST_EVALUATIONS = 32
@@ -45,14 +55,16 @@ class Flows(NamedTuple):
     value: Any
     timed: Any
     odd_days: int
+    cache: int
 
 
-@compiled
+@inlined
 def bond_of(issue: int, maturity: int, coupon: Any, frequency: int, day_count: int) -> Bond:
     last = date_of(maturity)
     coupon_day = 31 if last.day == days_in_month(last.month) else last.day
-    period_months, per_year = 12 // frequency, like(coupon, frequency)
-    periods, months_over = divmod((last.month + 1) % 12, period_months)
+    period_months, per_year = quotient(12, frequency), like(coupon, frequency)
+    twelfths = remainder(last.month + 1, 12) * frequency
+    periods, months_over = quotient(twelfths, 12), remainder(twelfths, 12)
     late_day = coupon_day > 28 or (coupon_day == 28 and day_count == THIRTY_360_US)
     last_odd, odd_every = periods if day_count != ACT_ACT and late_day and months_over == 0 else NEVER, frequency + 0
     if day_count >= ACT_365:
@@ -67,14 +79,14 @@ def coupon_date(b: Bond, number: int) -> Date:
     return day_of_month(b.maturity.month - number * b.period_months, b.coupon_day)
 
 
-@compiled
+@inlined
 def next_coupon(b: Bond, date: Date) -> int:
     """The number of the first coupon after a date. Coupons are numbered back from maturity, which is number 0."""
-    number = (b.maturity.month - date.month) // b.period_months
+    number = quotient(b.maturity.month - date.month, b.period_months)
     return number if coupon_date(b, number).serial > date.serial else number - 1
 
 
-@compiled
+@inlined
 def period_of(b: Bond, number: int) -> Period:
     start, end = coupon_date(b, number + 1), coupon_date(b, number)
     whole_start = start.serial
@@ -86,12 +98,12 @@ def period_of(b: Bond, number: int) -> Period:
     )
 
 
-@compiled
+@inlined
 def days_into(b: Bond, p: Period, date: Date) -> int:
     return days_between(p.start, date, b.day_count)
 
 
-@compiled
+@inlined
 def accrued_in(b: Bond, p: Period, date: Date) -> Any:
     return b.payment * like(b.payment, days_into(b, p, date)) * p.day
 
@@ -106,24 +118,32 @@ def period_back(value: Any, lost: Any, timed: Any, payment: Any, length: Any, de
     return by_precision(value, compensated, due + due * decay), lost, timed + timed * decay
 
 
-@compiled
-def walk_back(b: Bond, value: Any, timed: Any, count: int, x: Any, whole_decay: Any) -> Flows:
+@inlined
+def walk_back(
+    b: Bond, value: Any, timed: Any, count: int, x: Any, whole_decay: Any, repeats: bool, cache: int
+) -> Flows:
     """Discount back through the bond's last `count` periods, one at a time."""
-    lost, odd, odd_days = like(x, 0), b.last_odd, 0
+    lost, odd, odd_days, seen = like(x, 0), b.last_odd, 0, 0
     for number in range(count):
         if number < odd - 1:
             value, lost, timed = period_back(value, lost, timed, b.payment, like(x, 1), whole_decay)
             continue
-        days = days_between(coupon_date(b, number + 1), coupon_date(b, number), b.day_count)
-        length = like(x, days) * b.day
+        # Under 30/360 the lengths repeat with the leap years, so the cache keeps eight, each plus 8 in four bits.
+        shift, seen = 4 * (seen & 7), seen + 1
+        extra = (cache >> shift & 15) - 8
+        if extra == -8:
+            days = days_between(coupon_date(b, number + 1), coupon_date(b, number), b.day_count)
+            extra = days - 30 * b.period_months
+            cache |= (extra + 8) << shift if repeats else 0
+        length = like(x, 30 * b.period_months + extra) * b.day
         value, lost, timed = period_back(value, lost, timed, b.payment, length, exp_less_one(-x * length))
-        odd_days += days - 30 * b.period_months
+        odd_days += extra
         if number == odd:
             odd += b.odd_every
-    return Flows(value, timed, odd_days)
+    return Flows(value, timed, odd_days, cache)
 
 
-@compiled
+@inlined
 def repeated(run: Flows, length: Any, times: Any, x: Any) -> tuple[Any, Any]:
     """Sum `times` repeats of a run of coupons as a geometric series, and add the principal."""
     span = length * times
@@ -142,19 +162,25 @@ def cycle_of(b: Bond, settlement: Date) -> int:
     """The number of periods after which their lengths repeat."""
     if b.last_odd == NEVER:
         return 1
-    return 48 // b.period_months if settlement.month // 1200 == (b.maturity.month + 1) // 1200 else NEVER
+    return (
+        quotient(48, b.period_months)
+        if quotient(settlement.month, 1200) == quotient(b.maturity.month + 1, 1200)
+        else NEVER
+    )
 
 
-@compiled
-def roll_back(b: Bond, upcoming: int, cycle: int, x: Any) -> Flows:
+@inlined
+def roll_back(b: Bond, upcoming: int, cycle: int, x: Any, cache: int) -> Flows:
     """Value the flows after coupon `upcoming`, on its date, at x = ln(1 + yield / frequency)."""
     whole_decay, value, timed = exp_less_one(-x), like(x, 100), like(x, 0)
+    repeats = cycle != NEVER and b.day_count < ACT_365
     if upcoming > cycle + FEW_PERIODS:
-        run = walk_back(b, timed, timed, cycle, x, whole_decay)
+        run = walk_back(b, timed, timed, cycle, x, whole_decay, repeats, cache)
+        cache = run.cache
         length = like(x, 1) if cycle == 1 else like(x, 4 * 360 + run.odd_days) * b.day
-        times, upcoming = divmod(upcoming, cycle)
+        times, upcoming = quotient(upcoming, cycle), remainder(upcoming, cycle)
         value, timed = repeated(run, length, like(x, times), x)
-    return walk_back(b, value, timed, upcoming, x, whole_decay)
+    return walk_back(b, value, timed, upcoming, x, whole_decay, repeats, cache)
 
 
 @compiled
@@ -173,9 +199,9 @@ def solve_yield(b: Bond, settlement: Date, clean_price: Any, simple_final_period
 
     pull = (par - clean_price) / (like(par, upcoming) + wait)
     x = smaller(larger(like(par, 2) * (b.payment + pull) / (par + clean_price), like(par, -0.01)), like(par, 0.25))
-    was_close, cycle = False, cycle_of(b, settlement)
+    was_close, cycle, cache = False, cycle_of(b, settlement), 0
     for _ in range(MOST_EVALUATIONS):
-        value, timed, _ = roll_back(b, upcoming, cycle, x)
+        value, timed, _, cache = roll_back(b, upcoming, cycle, x, cache)
         value += next_flow
         residual = log_of_ratio(value, clean_price + accrued) - x * wait
         is_close = abs(residual) < constant(x, 1e-4, 1e-9)

@@ -6,12 +6,12 @@ from numba import prange
 
 from finbench.kernels.numba.bond import bond_of, solve_yield
 from finbench.kernels.numba.calendar import date_of
-from finbench.kernels.numba.primitives import compiled
+from finbench.kernels.numba.primitives import inlined
 
 TILE = 1
 
 
-@compiled
+@inlined
 def solve(
     issue: Any, maturity: Any, settlement: Any, coupon: Any, price: Any, frequency: Any, basis: Any, simple: Any
 ) -> Any:

@@ -3,14 +3,17 @@
 import math
 from typing import Any
 
+import numpy as np
 from numba import prange
 
 from finbench.kernels.numba.elementary import constant, exp_less_one, log_of_ratio, tiny
 from finbench.kernels.numba.normal import gaussian, tail_ratio, times_normal_cdf
 from finbench.kernels.numba.option import forward_of, side_of
-from finbench.kernels.numba.primitives import by_precision, inlined, larger, like, smaller
+from finbench.kernels.numba.primitives import by_precision, compiled, inlined, larger, like, smaller
 
 TILE = 1
+# The options are solved in runs of this many.
+RUN = 256
 OK, BELOW_INTRINSIC, ABOVE_MAXIMUM, NO_TIME_VALUE = range(4)
 
 
@@ -47,12 +50,40 @@ def halley_step(s: Any, x: Any, sign: Any, target: Any) -> Any:
     return s - sign * gap * value / larger(divisor, like(x, 0.25) * sign * slope)
 
 
-@inlined
-def deviation_of(x: Any, c: Any, rest: Any) -> Any:
-    sign, target = like(x, 1) if c < rest else like(x, -1), smaller(c, rest)
-    # The steps are written out, because a loop here would keep the loop over options from vectorising.
-    s = halley_step(halley_step(first_guess(x, c, rest), x, sign, target), x, sign, target)
-    return halley_step(s, x, sign, target) if by_precision(x, False, True) else s
+@compiled
+def solve(x: Any, c: Any, rest: Any, s: Any) -> None:
+    """Find a run's deviations `s`. Each step has its own loop, which is short enough for its turns to overlap."""
+    for i in range(s.size):
+        s[i] = first_guess(x[i], c[i], rest[i])
+    for _ in range(by_precision(s[0], 2, 3)):
+        for i in range(s.size):
+            sign = like(s[i], 1) if c[i] < rest[i] else like(s[i], -1)
+            s[i] = halley_step(s[i], x[i], sign, smaller(c[i], rest[i]))
+
+
+@compiled
+def solve_run(start: Any, inputs: Any, volatility: Any, outcome: Any) -> None:
+    """The outputs are those of the run that begins with option `start`."""
+    is_put, spot, strike, expiry, rate, dividend, price = inputs
+    x, c, rest = np.empty(RUN, spot.dtype), np.empty(RUN, spot.dtype), np.empty(RUN, spot.dtype)
+    zero = like(spot[0], 0)
+    for n in range(volatility.size):
+        i = np.uint64(start + n)
+        side = side_of(zero, is_put[i])
+        _, asset, cash, intrinsic, moneyness = forward_of(side, spot[i], strike[i], expiry[i], rate[i], dividend[i])
+        rounding = constant(zero, 4 * 2.0**-23, 4 * 2.0**-52) * (larger(spot[i], asset) + larger(strike[i], cash))
+        time_value = price[i] - intrinsic
+        headroom = (asset if side > zero else cash) - price[i]
+        headroom = headroom if expiry[i] > zero else zero
+
+        status = OK if headroom > like(zero, 0.5) * rounding else ABOVE_MAXIMUM
+        outcome[n] = status if time_value > rounding else BELOW_INTRINSIC if time_value < -rounding else NO_TIME_VALUE
+        per_bound = like(zero, 1) / (time_value + headroom)
+        x[n], c[n], rest[n] = abs(moneyness), time_value * per_bound, headroom * per_bound
+    solve(x, c, rest, volatility)
+    for n in range(volatility.size):
+        solution = volatility[n] / math.sqrt(expiry[np.uint64(start + n)])
+        volatility[n] = solution if outcome[n] == OK else like(zero, math.nan)
 
 
 def implied_vol(
@@ -68,19 +99,7 @@ def implied_vol(
     implied_volatility: Any,
     outcome: Any,
 ) -> None:
-    for i in prange(count):
-        zero = like(spot[i], 0)
-        side = side_of(zero, is_put[i])
-        _, asset, cash, intrinsic, moneyness = forward_of(side, spot[i], strike[i], expiry[i], rate[i], dividend[i])
-        rounding = constant(zero, 4 * 2.0**-23, 4 * 2.0**-52) * (larger(spot[i], asset) + larger(strike[i], cash))
-        time_value = price[i] - intrinsic
-        headroom = (asset if side > zero else cash) - price[i]
-        headroom = headroom if expiry[i] > zero else zero
-
-        status = OK if headroom > like(zero, 0.5) * rounding else ABOVE_MAXIMUM
-        status = status if time_value > rounding else BELOW_INTRINSIC if time_value < -rounding else NO_TIME_VALUE
-
-        per_bound = like(zero, 1) / (time_value + headroom)
-        volatility = deviation_of(abs(moneyness), time_value * per_bound, headroom * per_bound) / math.sqrt(expiry[i])
-        implied_volatility[i] = volatility if status == OK else like(zero, math.nan)
-        outcome[i] = status
+    for run in prange((np.int64(count) + RUN - 1) // RUN):
+        start = np.int64(run) * RUN
+        stop, inputs = min(start + RUN, np.int64(count)), (is_put, spot, strike, expiry, rate, dividend, price)
+        solve_run(start, inputs, implied_volatility[start:stop], outcome[start:stop])

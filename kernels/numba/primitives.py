@@ -16,6 +16,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # the others would let LLVM undo the roundings that the elementary functions rely on.
 OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True}
 
+_LONGEST_CHAIN = 12
+
 # Typed here because Numba's own decorator is not.
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
@@ -71,16 +73,49 @@ def fused(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @_intrinsic
+def choose(_: Any, condition: Any, a: Any, b: Any) -> Any:
+    """`a if condition else b`, with no branch, and so with both already loaded."""
+    return a(condition, a, a), lambda context, builder, _, args: builder.select(*args)
+
+
+@_intrinsic
+def add_in_lanes(_: Any, total: Any, addend: Any) -> Any:
+    """total + addend, where a loop may keep a total for each SIMD lane. Every run still adds in the same order."""
+    return total(total, total), lambda context, builder, _, args: builder.fadd(*args, flags=["reassoc", "contract"])
+
+
+def _unsigned(operation: str) -> Callable[[int, int], int]:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        narrow = (builder.trunc(each, ir.IntType(32)) for each in args)
+        return builder.zext(getattr(builder, operation)(*narrow), ir.IntType(64))
+
+    return _intrinsic(lambda _, a, b: (types.int64(types.int64, types.int64), generate))
+
+
+# a // b and a % b, for numbers from 0 to 2³² − 1. Python's rule for negative numbers takes several times as long.
+quotient, remainder = _unsigned("udiv"), _unsigned("urem")
+
+
+@_intrinsic
 def polynomial(_: Any, x: Any, fp32: Any, fp64: Any) -> Any:
-    """Horner's rule, unrolled, on the coefficients (lowest power first) for the precision of `x`."""
+    """Horner's rule, unrolled, on the coefficients (lowest power first) for the precision of `x`.
+
+    Each step waits for the one before it, so a long polynomial's even and odd powers are summed side by side.
+    """
+
+    def horner(builder: Any, at: Any, terms: list[Any]) -> Any:
+        if len(terms) > _LONGEST_CHAIN:
+            square = builder.fmul(at, at)
+            terms = [horner(builder, square, terms[first::2]) for first in (0, 1)]
+        *lower, value = terms
+        for term in reversed(lower):
+            value = builder.fadd(builder.fmul(value, at, flags=["contract"]), term, flags=["contract"])
+        return value
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         coefficients = args[1 if x.bitwidth == 32 else 2]
         terms = [builder.extract_value(coefficients, k) for k in range(coefficients.type.count)]
-        *lower, value = (context.cast(builder, term, types.float64, x) for term in terms)
-        for term in reversed(lower):
-            value = builder.fadd(builder.fmul(value, args[0], flags=["contract"]), term, flags=["contract"])
-        return value
+        return horner(builder, args[0], [context.cast(builder, term, types.float64, x) for term in terms])
 
     return x(x, fp32, fp64), generate
 

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from finbench.kernels.numba.elementary import constant, tiny
-from finbench.kernels.numba.primitives import compiled, inlined, larger, like
+from finbench.kernels.numba.primitives import add_in_lanes, compiled, inlined, larger, like
 
 TILE = 1024
-# Each sum is kept in this many lanes, so that its loop vectorises and adds in the same order in every run.
-LANES = 64
+# Paths are summed in runs of this many, so that rounding errors stay small even on a CPU with few SIMD lanes.
+RUN = 256
 # The length of a fit on x alone: one centre and four coefficients.
 X_ONLY = 5
 # Where each group of the normal equations' sums starts.
@@ -26,8 +26,8 @@ def store_centres(x: Any, y: Any, v: Any, fit: Any) -> None:
     weights = sum_x = sum_y = sum_v = 0.0
     for i in range(x.size):
         weight = (x[i] > 0) + 1e-12
-        weights += weight
-        sum_x, sum_y, sum_v = sum_x + weight * max(x[i], 0), sum_y + weight * y[i], sum_v + weight * v[i]
+        weights, sum_x = add_in_lanes(weights, weight), add_in_lanes(sum_x, weight * larger(x[i], 0))
+        sum_y, sum_v = add_in_lanes(sum_y, weight * y[i]), add_in_lanes(sum_v, weight * v[i])
     fit[:] = 0
     fit[0] = sum_x / weights
     if fit.size > X_ONLY:
@@ -57,82 +57,62 @@ def exercise(x: Any, y: Any, v: Any, fit: Any, window: Any, is_last_date: Any, s
 
 
 @inlined
-def add(lanes: Any, k: int, lane: Any, value: Any) -> None:
-    lanes[k * LANES + lane] += value
+def add_four(totals: Any, factor: Any, values: Any) -> Any:
+    """Four totals, each with its value times the factor added."""
+    return (
+        add_in_lanes(totals[0], factor * values[0]),
+        add_in_lanes(totals[1], factor * values[1]),
+        add_in_lanes(totals[2], factor * values[2]),
+        add_in_lanes(totals[3], factor * values[3]),
+    )
 
 
-@compiled
-def sum_lanes(lanes: Any, sums: Any) -> None:
-    """Add up each sum's lanes, as trees of eight, because in one long run each addition would wait for the last."""
-    for k in range(lanes.size // LANES):
-        part, total = lanes[k * LANES :], like(lanes[0], 0)
-        for i in range(0, LANES, 8):
-            total += ((part[i] + part[i + 1]) + (part[i + 2] + part[i + 3])) + (
-                (part[i + 4] + part[i + 5]) + (part[i + 6] + part[i + 7])
-            )
-        sums[k] = total
+@inlined
+def add_to(sums: Any, first: Any, totals: Any) -> None:
+    for k, total in enumerate(totals):
+        sums[first + k] += total
+
+
+@inlined
+def powers_of(x: Any, centre: Any) -> Any:
+    """1 and the first three powers of x less its centre, or zeros if the path isn't in the money."""
+    one = like(centre, x > 0)
+    u = one * (larger(x, 0) - centre)
+    return one, u, u * u, u * u * u
 
 
 @compiled
 def sum_powers(x: Any, centre: Any, flows: Any, sums: Any) -> None:
     """Store the sums, over the paths in the money, of the powers of x and of their products with the cash flow."""
-    zero, lanes = like(centre, 0), np.zeros(WITH_Y * LANES, x.dtype)
-    for start in range(0, x.size, LANES):
-        xs, run_flows = x[start : start + LANES], flows[start:]
-        for i in range(min(xs.size, LANES)):
-            one, flow = like(centre, xs[i] > zero), run_flows[i]
-            u = one * (larger(xs[i], 0) - centre)
-            square = u * u
-            cube = square * u
-            add(lanes, POWERS, i, one)
-            add(lanes, POWERS + 1, i, u)
-            add(lanes, POWERS + 2, i, square)
-            add(lanes, POWERS + 3, i, cube)
-            add(lanes, POWERS + 4, i, cube * u)
-            add(lanes, POWERS + 5, i, cube * square)
-            add(lanes, POWERS + 6, i, cube * cube)
-            add(lanes, FLOWS, i, one * flow)
-            add(lanes, FLOWS + 1, i, u * flow)
-            add(lanes, FLOWS + 2, i, square * flow)
-            add(lanes, FLOWS + 3, i, cube * flow)
-    sum_lanes(lanes, sums)
-
-
-@compiled
-def sum_products(x: Any, y: Any, centre_x: Any, centre_y: Any, flows: Any, sums: Any) -> None:
-    """Store the sums, over the paths in the money, of y times each of 1, x, x², x³, y and the cash flow."""
-    lanes = np.zeros(6 * LANES, x.dtype)
-    for start in range(0, x.size, LANES):
-        xs, ys, run_flows = x[start : start + LANES], y[start:], flows[start:]
-        for i in range(min(xs.size, LANES)):
-            u, a, flow = larger(xs[i], 0) - centre_x, like(centre_x, xs[i] > 0) * (ys[i] - centre_y), run_flows[i]
-            add(lanes, 0, i, a)
-            add(lanes, 1, i, a * u)
-            add(lanes, 2, i, a * u * u)
-            add(lanes, 3, i, a * u * u * u)
-            add(lanes, 4, i, a * a)
-            add(lanes, 5, i, a * flow)
-    sum_lanes(lanes, sums)
+    zero = like(centre, 0)
+    sums[:WITH_Y] = 0
+    for start in range(0, x.size, RUN):
+        xs, run_flows = x[start : start + RUN], flows[start:]
+        low = high = with_flow = (zero, zero, zero, zero)
+        for i in range(xs.size):
+            powers = powers_of(xs[i], centre)
+            low, high = add_four(low, like(zero, 1), powers), add_four(high, powers[3], powers)
+            with_flow = add_four(with_flow, run_flows[i], powers)
+        add_to(sums, POWERS, low + high[1:])
+        add_to(sums, FLOWS, with_flow)
 
 
 @compiled
 def sum_y_and_v(x: Any, y: Any, v: Any, centres: Any, flows: Any, sums: Any) -> None:
     """Store those of the normal equations' sums that involve y or v."""
-    centre_y, centre_v, products, lanes = centres[1], centres[2], np.empty(6, x.dtype), np.zeros(LANES, x.dtype)
-    for values, centre, first, square, flow in ((y, centre_y, WITH_Y, Y_Y, Y_FLOW), (v, centre_v, WITH_V, V_V, V_FLOW)):
-        sum_products(x, values, centres[0], centre, flows, products)
-        sums[first], sums[first + 1], sums[first + 2], sums[first + 3] = (
-            products[0],
-            products[1],
-            products[2],
-            products[3],
-        )
-        sums[square], sums[flow] = products[4], products[5]
-    for start in range(0, x.size, LANES):
-        xs, ys, vs = x[start : start + LANES], y[start:], v[start:]
-        for i in range(min(xs.size, LANES)):
-            lanes[i] += like(centre_y, xs[i] > 0) * (ys[i] - centre_y) * (vs[i] - centre_v)
-    sums[Y_V] = lanes.sum()
+    zero, centre_x, centre_y, centre_v = like(centres[0], 0), centres[0], centres[1], centres[2]
+    sums[WITH_Y : V_FLOW + 1] = 0
+    for start in range(0, x.size, RUN):
+        xs, ys, vs, run_flows = x[start : start + RUN], y[start:], v[start:], flows[start:]
+        with_y = with_v = (zero, zero, zero, zero)
+        y_y = y_v = v_v = y_flow = v_flow = zero
+        for i in range(xs.size):
+            powers = powers_of(xs[i], centre_x)
+            a, b, flow = powers[0] * (ys[i] - centre_y), powers[0] * (vs[i] - centre_v), run_flows[i]
+            with_y, with_v = add_four(with_y, a, powers), add_four(with_v, b, powers)
+            y_y, y_v, v_v = add_in_lanes(y_y, a * a), add_in_lanes(y_v, a * b), add_in_lanes(v_v, b * b)
+            y_flow, v_flow = add_in_lanes(y_flow, a * flow), add_in_lanes(v_flow, b * flow)
+        add_to(sums, WITH_Y, with_y + with_v + (y_y, y_v, v_v, y_flow, v_flow))
 
 
 @inlined

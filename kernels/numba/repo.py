@@ -8,12 +8,12 @@ from numba import prange
 from finbench.kernels.numba.bond import OK, accrued_in, bond_of, next_coupon, period_of
 from finbench.kernels.numba.bonds import solve
 from finbench.kernels.numba.calendar import date_of
-from finbench.kernels.numba.primitives import compiled, like
+from finbench.kernels.numba.primitives import inlined, like
 
 TILE = 1
 
 
-@compiled
+@inlined
 def carry(
     issue: Any, maturity: Any, settlement: Any, coupon: Any, frequency: Any, day_count: Any, delivery: Any, rate: Any
 ) -> tuple[Any, Any]:

@@ -1,5 +1,6 @@
 """What to price with, and pricing a book's batches on the chosen device."""
 
+import contextlib
 import dataclasses
 import functools
 import itertools
@@ -25,6 +26,7 @@ from finbench.jobs.planning.plan import choose_devices, implementation_names, wh
 from finbench.jobs.planning.request import Request, read_request, refuse_dataset, registry_with
 from finbench.jobs.planning.tuned_shapes import tuned_shape
 from finbench.jobs.price.handover import Piece, price_in
+from finbench.jobs.price.in_place import price_in_place
 from finbench.jobs.price.refining import RowsWithUnpriced, refine, refuse_unless_skipped
 from finbench.jobs.price.worker import price_here
 from finbench.selection.discovery import devices_in
@@ -99,12 +101,24 @@ def _case(
 
 @functools.lru_cache(32)
 def _serial_case(packed_case: bytes) -> bytes | None:
-    """The case as the caller's process would run it, if it is brief and all its code is finbench's."""
+    """The case as the caller's process would run it, if all its code is finbench's and can run there."""
     case: Case = pickle.loads(packed_case)
-    problem = case.problem
-    is_brief = problem.size * problem.benchmark.reference_s_per_item(problem.params) < _BRIEF_S
-    if case.is_built_in and is_brief and BACKENDS[case.device.backend].runs_serially and not case.threads:
+    if case.is_built_in and BACKENDS[case.device.backend].runs_serially and not case.threads:
         return pickle.dumps(dataclasses.replace(case, threads=0))
+    return None
+
+
+def _in_this_process(case: Case, packed_case: bytes, pieces: Sequence[Piece]) -> Verdict | None:
+    """Price the pieces here, if reaching the worker would take longer than the work. Otherwise None."""
+    problem, serial_case = case.problem, _serial_case(packed_case)
+    is_brief = problem.size * problem.benchmark.reference_s_per_item(problem.params) < _BRIEF_S
+    # On any trouble, the worker meets the same, and explains it.
+    with contextlib.suppress(Exception):
+        if serial_case and is_brief and not pieces[1:]:
+            first, length, inputs, outputs = pieces[0]
+            return price_here(serial_case, first, length, {**inputs, **outputs})
+        if serial_case and problem.benchmark.memory_bound:
+            return price_in_place(serial_case, pieces)
     return None
 
 
@@ -149,7 +163,7 @@ def _without(priced: PricedRows, reasons: Mapping[int, str], first: int) -> Pric
 
 
 class Job:
-    """Pricing `count` good rows. Making one chooses the device. With `here`, a few rows may need no worker."""
+    """Pricing `count` good rows. Making one chooses the device. With `here`, a CPU may need no worker."""
 
     def __init__(self, request: PriceRequest, count: int, here: bool = False) -> None:
         ((benchmark, params),), precision = request.workloads, str(request.precisions[0])
@@ -173,11 +187,7 @@ class Job:
         on_progress: OnStage | None,
     ) -> Verdict:
         """Fills in the pieces' outputs, and raises ValidationError if they are wrong. `place` names a row."""
-        verdict = None
-        if self._here and not pieces[1:] and (serial_case := _serial_case(case[1])):
-            first, length, inputs, outputs = pieces[0]
-            verdict = price_here(serial_case, first, length, {**inputs, **outputs})
-        verdict = verdict or self._in_worker(*case, pieces, on_progress)
+        verdict = (self._here and _in_this_process(*case, pieces)) or self._in_worker(*case, pieces, on_progress)
         if failure := verdict.failure_at(place):
             is_fp32 = self.problem.precision == "fp32"
             hint = " Such a row may be beyond fp32: try fp64." if is_fp32 and verdict.wrong else ""

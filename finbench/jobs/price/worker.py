@@ -93,13 +93,10 @@ def price_batch(packed_case: bytes, first: int, count: int, columns: Columns) ->
 
 
 def price_here(packed_case: bytes, first: int, count: int, columns: Columns) -> Verdict | None:
-    """Price a batch in the caller's own process. None if another thread has the buffers, or on any trouble."""
+    """Price a batch in the caller's own process. None if another thread has the buffers."""
     if not _in_use.acquire(blocking=False):
         return None
     try:
         return price_batch(packed_case, first, count, columns)[1]
-    except Exception:
-        # The child meets the same trouble, and explains it.
-        return None
     finally:
         _in_use.release()
