@@ -60,7 +60,7 @@ def suite_rows(slowdown=lambda name: 1, device=GPU, precision="fp32"):
 
 
 def reference_runs(benchmark, precision):
-    (record,) = (each for each in reference_records() if each.path.name == "h100.json")
+    (record,) = (each for each in reference_records() if each.path.name == "h100.json.gz")
     wanted = ("cuda", benchmark, precision)
     return [case for case in record.cases if (case.backend, case.benchmark, case.precision) == wanted]
 

@@ -1,6 +1,7 @@
 """What earlier releases stored still works: their records, and a kernel file in each language."""
 
 import dataclasses
+import gzip
 import json
 
 import pytest
@@ -20,8 +21,8 @@ from support import ROOT, TESTS, quick_build
 STORED = [
     *(TESTS / "records/schema-1").glob("*.json"),
     *sorted((TESTS / "released").rglob("*.json")),
-    *sorted(suite.FOLDER.glob("*.json")),
-    *sorted((ROOT / "results/published").rglob("*.json")),
+    *sorted(suite.FOLDER.glob("*.json.gz")),
+    *sorted((ROOT / "results/published").rglob("*.json.gz")),
 ]
 
 
@@ -43,7 +44,8 @@ def leaves(value, place=()):
 
 @pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
 def test_every_field_of_a_stored_record_is_loaded(path):
-    stored, record = json.loads(path.read_text(encoding="utf-8")), read_record(path)
+    data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    stored, record = json.loads(data), read_record(path)
     # These variables aren't known to change the code or the device, so reading hides their values.
     variables = stored["machine_info"]["environment"]
     variables |= dict.fromkeys(variables.keys() & {"CUDA_HOME", "CUDA_VERSION", "OCL_ICD_VENDORS"}, "...")

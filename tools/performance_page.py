@@ -63,7 +63,7 @@ class Machine:
 
     def __init__(self, name: str, published: Path = PUBLISHED) -> None:
         self._folder = published / name
-        records = read_records([suite.FOLDER / f"{name}.json", *sorted(self._folder.glob("*.json"))])
+        records = read_records([suite.FOLDER / f"{name}.json.gz", *sorted(self._folder.glob("*.json*"))])
         self.cases = [case for record in records for case in record.cases]
         self.info = next(record.machine for record in records if record.path.parent == suite.FOLDER)
         self.peers = self.rows("peers") if (self._folder / "peers.csv").exists() else []

@@ -1,7 +1,9 @@
-"""Reading records: finbench's own, and pytest-benchmark's files of finbench cases."""
+"""Reading records: finbench's own, and pytest-benchmark's files of finbench cases. Either may be gzipped."""
 
+import gzip
 import json
 import re
+import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +21,7 @@ from finbench.tables.files import as_path
 
 MOST_BYTES = 2**30
 _APART_MARKER = ".finbench-apart"
+_PATTERNS = ("*.json", "*.json.gz")
 _RUN_ID = re.compile(r"\d{12}-[0-9a-f]{10}")
 # A damaged record is still known by its name, or by these fields near its start.
 _OPENING = re.compile(rb'"machine_info".*"schema_version"', re.DOTALL)
@@ -100,6 +103,11 @@ def _refuse_newer(path: Path, version: object) -> None:
         )
 
 
+def _first_bytes(path: Path, count: int) -> bytes:
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        return file.read(count)
+
+
 def read_record(path: Path) -> Record:
     if path.suffix.lower() == ".csv" and not path.with_suffix(".json").is_file():
         raise InputError(
@@ -107,11 +115,12 @@ def read_record(path: Path) -> Record:
         )
     path = path.with_suffix(".json") if path.suffix.lower() == ".csv" else path
     try:
-        with path.open("rb") as file:
-            data = file.read(MOST_BYTES + 1) if path.stat().st_size <= MOST_BYTES else None
+        data = _first_bytes(path, MOST_BYTES + 1) if path.stat().st_size <= MOST_BYTES else None
         if data is None or len(data) > MOST_BYTES:
             raise InputError(f"{path} is over the limit of {MOST_BYTES // 2**30} GiB for a record.")
         return _parse(path, json.loads(data, parse_int=_integer, object_pairs_hook=_object))
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} isn't a whole gzip file, so it is cut short or damaged: {error}.") from error
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror}.") from error
     except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
@@ -123,12 +132,18 @@ def read_record(path: Path) -> Record:
 def _files_under(folder: Path) -> list[Path]:
     """Every JSON file under a folder, except in subfolders that hold the marker, such as results/published."""
     apart = {marker.parent for marker in folder.glob(f"*/**/{_APART_MARKER}")}
-    return sorted(path for path in folder.rglob("*.json") if apart.isdisjoint(path.parents))
+    return sorted(path for pattern in _PATTERNS for path in folder.rglob(pattern) if apart.isdisjoint(path.parents))
 
 
-def _starts_as_a_record(path: Path) -> bool:
-    with path.open("rb") as file:
-        return bool(_OPENING.search(file.read(_OPENING_BYTES)))
+def _may_be_a_record(path: Path) -> bool:
+    """Judged by its name or its opening. If that can't be read, nothing shows that it isn't one."""
+    try:
+        return bool(
+            _RUN_ID.fullmatch(path.name.partition(".")[0]) or _OPENING.search(_first_bytes(path, _OPENING_BYTES))
+        )
+    except (OSError, EOFError, zlib.error):
+        # macOS leaves such a file beside each one that it copies.
+        return not path.name.startswith("._")
 
 
 def _found_record(path: Path) -> Record | None:
@@ -137,8 +152,8 @@ def _found_record(path: Path) -> Record | None:
         return None
     try:
         return read_record(path)
-    except InputError as error:
-        if isinstance(error.__cause__, OSError) or _RUN_ID.fullmatch(path.stem) or _starts_as_a_record(path):
+    except InputError:
+        if _may_be_a_record(path):
             raise
         return None
 

@@ -102,4 +102,4 @@ def is_suite_case(case: CaseResult) -> bool:
 
 @functools.cache
 def reference_records() -> list[Record]:
-    return [read_record(path) for path in sorted(FOLDER.glob("*.json"))]
+    return [read_record(path) for path in sorted(FOLDER.glob("*.json.gz"))]

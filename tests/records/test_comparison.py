@@ -247,7 +247,7 @@ def test_a_busy_side_makes_unclear_what_other_work_could_explain(busy_side, new_
 
 
 def test_a_side_with_two_backends_needs_only_and_says_so():
-    cpu, h100 = (FOLDER / f"{name}.json" for name in ("sixteen-cores", "h100"))
+    cpu, h100 = (FOLDER / f"{name}.json.gz" for name in ("sixteen-cores", "h100"))
     with pytest.raises(InputError, match=r"NEW ran the same cases in several ways.*`--only cuda`"):
         finbench.compare(cpu, h100)
     comparison = finbench.compare(cpu, h100, only="cuda,fp32")

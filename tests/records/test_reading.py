@@ -1,4 +1,5 @@
 import dataclasses
+import gzip
 import json
 import math
 import shutil
@@ -90,7 +91,36 @@ def test_a_bad_record_is_named(text, message):
         read_records(["bad.json"])
 
 
+def test_a_gzipped_record_is_read_by_its_name_and_in_a_folder():
+    path = saved("runs", row(), row(status="failed"))
+    (plain,) = read_records([path])
+    Path("runs/packed.json.gz").write_bytes(gzip.compress(path.read_bytes()))
+    path.unlink()
+    assert [read_records([name])[0].cases for name in ("runs", "runs/packed.json.gz")] == [plain.cases] * 2
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: data[:-500], lambda data: data[:5], lambda data: data[:40] + bytes(99) + data[139:], gzip.decompress],
+    ids=["cut short", "no header", "overwritten", "unpacked"],
+)
+def test_a_damaged_gzip_file_is_named_and_never_skipped(damage):
+    saved("runs", row())
+    Path("runs/bad.json.gz").write_bytes(damage(gzip.compress(SCHEMA_1.read_bytes())))
+    with pytest.raises(InputError, match=r"bad\.json\.gz isn't a whole gzip file"):
+        read_records(["runs"])
+
+
+def test_the_limit_on_a_records_size_holds_once_it_is_unpacked(monkeypatch):
+    monkeypatch.setattr("finbench.records.reading.MOST_BYTES", 2**20)
+    Path("vast.json.gz").write_bytes(gzip.compress(b" " * 2**21 + SCHEMA_1.read_bytes()))
+    with pytest.raises(InputError, match="over the limit"):
+        read_records(["vast.json.gz"])
+
+
 STRAYS = {
+    "._a.json.gz": b"\x00\x05\x16\x07\x00\x02\x00\x00Mac OS X        \xff",
+    "events.json.gz": gzip.compress(b'{"traceEvents": []}'),
     "._a.json": b"\x00\x05\x16\x07\x00\x02\x00\x00Mac OS X        \xff",
     "scores.json": b'[{"suite": 2, "device_name": "GPU", "finbench_version": "0.2.0"}]',
     "comparison.json": b'{"exit_code": 0, "cases": []}',

@@ -181,7 +181,7 @@ def test_a_sweep_is_drawn_though_single_points_would_fill_its_figure(drawn):
 
 
 def test_no_name_on_a_published_roofline_crosses_the_roof():
-    study = make_study(read_records([FOLDER / "sixteen-cores.json"]))
+    study = make_study(read_records([FOLDER / "sixteen-cores.json.gz"]))
     with styled():
         panels = [axes for each in rooflines(study, SeriesStyles(study.points)) for axes in each.figure.axes]
         for axes in panels:

@@ -57,7 +57,7 @@ def test_each_shipped_record_holds_the_whole_suite_from_built_in_kernels(record)
 
 def test_the_reference_scores_1000():
     found = [score for setup in reference_scores() for score in setup if score.case.backend == "cuda"]
-    own = [score for score in found if score.rows[0].record.path.name == "h100.json"]
+    own = [score for score in found if score.rows[0].record.path.name == "h100.json.gz"]
     assert [(score.precision, score.value, score.rating("end_to_end_s").value) for score in own] == [
         (precision, pytest.approx(1000), pytest.approx(1000)) for precision in ("fp32", "fp64")
     ]
@@ -211,5 +211,5 @@ def test_a_score_says_so_if_its_trips_download_less_than_the_references_did():
     ]
     assert setup_title(scores(*sampled)).endswith("(less to download than the reference)")
     assert not any("download" in setup_title(setup) for setup in reference_scores())
-    warnings = finbench.compare(suite.FOLDER / "h100.json", "runs", metric="end-to-end", only="cuda").warnings
+    warnings = finbench.compare(suite.FOLDER / "h100.json.gz", "runs", metric="end-to-end", only="cuda").warnings
     assert any("every path's outputs, for monte-carlo" in warning for warning in warnings)
