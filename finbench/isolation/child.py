@@ -28,6 +28,8 @@ _WAIT_S = 0.1
 # With two cores, spinning takes more from the child than it saves.
 _SPIN_S = 0.002 if (os.cpu_count() or 1) > 2 else 0
 _OUTPUT_LINES = 20
+# Each of OpenBLAS's idle threads would spin for 0.1 s, which another child's timing would count as a busy machine.
+_QUIET_BLAS = {"OPENBLAS_THREAD_TIMEOUT": "20"}
 # Not a multiprocessing.Process, whose spawn needs a __main__ guard in the user's script. Its fork is unsafe with CUDA.
 _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
@@ -52,7 +54,7 @@ def _spawn(
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        env={**os.environ, **environment},
+        env={**_QUIET_BLAS, **os.environ, **environment},
         **inherit,
     )
 

@@ -48,3 +48,9 @@ def test_a_crash_in_discovery_loses_only_that_backend(monkeypatch):
     opencl, numba = discovery.discover(["opencl", "numba"])
     assert (opencl.devices, len(numba.devices)) == ((), 1)
     assert "Looking for opencl devices failed" in str(opencl.faults[0])
+
+
+def test_a_childs_idle_blas_threads_do_not_spin_unless_the_user_says_so(child, monkeypatch):
+    assert child.call(os.getenv, "OPENBLAS_THREAD_TIMEOUT") == "20"
+    monkeypatch.setenv("OPENBLAS_THREAD_TIMEOUT", "28")
+    assert child_module.call_once(os.getenv, "OPENBLAS_THREAD_TIMEOUT") == "28"
