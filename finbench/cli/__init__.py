@@ -9,6 +9,7 @@ import typer
 from finbench.cli import (
     compare,
     console,
+    contribute,
     devices,
     doctor,
     export,
@@ -40,6 +41,7 @@ app.command("tune")(tune.command)
 app.command("list")(listing.command)
 app.command("devices")(devices.command)
 app.command("doctor")(doctor.command)
+app.command("contribute")(contribute.command)
 app.command("source", no_args_is_help=True)(source.command)
 app.command("export", no_args_is_help=True)(export.command)
 app.command("rerun", no_args_is_help=True)(rerun.command)

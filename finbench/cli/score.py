@@ -12,6 +12,7 @@ from finbench.errors import InputError, NoDeviceError
 from finbench.jobs.options import FOR_A_SCORE, Flag, Options
 
 if TYPE_CHECKING:
+    from finbench.jobs.score import SuiteRunner
     from finbench.records.reading import Record
 
 _FOR_A_NEW_RUN = ("platform", "device", "backend", "compiler", "threads", "repeat", "timeout", "label", "portable")
@@ -41,12 +42,12 @@ def _from_records(names: Sequence[str], as_json: bool, precision: object, size_c
         raise InputError(f"No device in these records has passed the whole suite. `finbench score{flag}` runs it.")
 
 
-def _run(options: Options, as_json: bool, size_class: str) -> int:
+def run_suite(runner: "SuiteRunner", as_json: bool) -> int:
+    """Run the cases, print the scores, and return the exit code."""
     from finbench.cli.running import execute
-    from finbench.jobs.score import SuiteRunner
     from finbench.records.reading import record_of
 
-    runner, found = SuiteRunner(size_class, options, ["finbench", *sys.argv[1:]]), []
+    found = []
 
     def show_scores() -> None:
         found.append(_show([record_of(runner.run)], as_json, None, None) if runner.run.cases else False)
@@ -81,10 +82,13 @@ def command(
       finbench score --class large
       finbench score --from results
     """
+    from finbench.jobs.score import SuiteRunner
+
     if from_records != bool(records):
         raise InputError("To score saved records, write: finbench score --from RECORD_OR_DIR...")
     if not records:
-        raise typer.Exit(_run(options, as_json, size_class or "default"))
+        runner = SuiteRunner(size_class or "default", options, ["finbench", *sys.argv[1:]])
+        raise typer.Exit(run_suite(runner, as_json))
     if given := [name for name in _FOR_A_NEW_RUN if str(getattr(options, name)) != str(getattr(Options, name))]:
         raise InputError(f"--{given[0]} is for a new run, so it can't go with --from.")
     _from_records(records, as_json, options.precision, size_class)
