@@ -10,10 +10,13 @@ comma := ,
 PYTEST := -m pytest -n auto --maxprocesses 8 --dist worksteal --benchmark-disable
 INSTALLED := $(VENV)/.installed $(addprefix $(VENV)/.installed-,$(subst $(comma), ,$(EXTRAS)))
 
-.PHONY: run test test-slow test-toolchains test-lowest bench peers performance-page lint clean
+.PHONY: run contribute test test-slow test-toolchains test-lowest bench peers performance-page lint clean
 
 run: $(INSTALLED)
 	$(BIN)/finbench run $(ARGS)
+
+contribute: $(INSTALLED)
+	$(BIN)/finbench contribute
 
 test: $(INSTALLED) $(VENV)/.installed-test
 	$(BIN)/python $(PYTEST) -m "not slow and not toolchain"

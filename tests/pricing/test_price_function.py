@@ -166,9 +166,12 @@ def test_bad_arguments_are_named(changes, message):
     name=st.sampled_from(list(TERMS)[1:]),
     values=st.lists(
         st.floats() | st.sampled_from([-1.0, -0.0, 1.0, 4.99, 5.0, 51.0, 1e-9, 1e12]), min_size=1, max_size=2
-    ),
+    )
+    | st.lists(st.sampled_from([-0.5, -0.05, 0.0, 0.005, 0.05, 0.5, 2.0, 4.0, 30.0]), min_size=3, max_size=7),
 )
 def test_numbers_that_are_taken_as_they_are_read_the_same_as_any_others(name, values, monkeypatch):
+    monkeypatch.setattr("finbench.books.reals.BLOCK_CELLS", 2)
+
     def read():
         sheet, _ = arrays.sheet_of(list(TERMS), dict(enumerate((TERMS | {name: np.array(values)}).values())))
         try:
@@ -179,7 +182,7 @@ def test_numbers_that_are_taken_as_they_are_read_the_same_as_any_others(name, va
 
     quickly = read()
     with monkeypatch.context() as patch:
-        patch.setattr(RealReader, "_need_no_conversion", lambda *_: False)
+        patch.setattr(RealReader, "_as_they_are", lambda *_: None)
         assert quickly == read()
 
 
