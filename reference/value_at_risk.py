@@ -26,7 +26,11 @@ def market_of(loadings: Reals, delta: Reals, gamma: Reals) -> Market:
 
 
 def losses(scenarios: NDArray[np.int64], seed: int, market: Market, epsilon: float) -> tuple[Reals, Reals]:
-    """By scenario and desk; and how far rounding may move each. docs/workloads/value-at-risk.md explains that bound."""
+    """By scenario and desk; and how far rounding may move each.
+
+    A sum over the factors errs as the root of their number. The factors' errors are nearly independent, so they add as
+    squares.
+    """
     factors = len(market.loadings)
     draws = normals(seed, scenarios, factors + factors % 2)
     log_returns = draws[:, :factors] @ market.loadings

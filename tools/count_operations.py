@@ -1,6 +1,11 @@
 """Each benchmark's declared operations and bytes, beside Nsight Compute's counts for its CUDA kernels.
 
 `python tools/count_operations.py [BENCHMARK] [NAME=VALUE]...` prints a CSV, with the figures for one item.
+
+The declared formulas' constants were fitted to these counts on an H100, at the default sizes, and the operations agree
+to 2%. binomial does more, since its threads also compute nodes beyond the tree's edge. The counted bytes are the
+traffic to memory. They are far lower where a case fits the cache, and higher where arrays spill or paths are read
+again. Away from the fitted parameters a formula can be 8% out.
 """
 
 import csv

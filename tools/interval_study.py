@@ -1,7 +1,7 @@
 """How often the median's interval holds the true median, on simulated times: `python tools/interval_study.py [TRIALS]`.
 
-It prints the figures in docs/intervals.md, beside those of the plain rule. That is the binomial ranks alone, which
-assume independence.
+It prints the figures in docs/intervals.md and those for fixed numbers of samples, beside those of the plain rule. That
+is the binomial ranks alone, which assume independence.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""Write docs/performance.md, its figure and the README's tables from the published results: `make performance-page`."""
+"""Write docs/performance.md, the figures and the README's headline from published results: `make performance-page`."""
 
 import csv
 import re
@@ -10,6 +10,7 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
+from finbench.backends import BACKENDS
 from finbench.benchmarks import BUILT_IN
 from finbench.counts import format_count
 from finbench.records import suite
@@ -17,11 +18,11 @@ from finbench.records.comparison import grouped
 from finbench.records.pooling import end_to_end_time, kernel_time
 from finbench.records.reading import read_records
 from finbench.records.result import CaseResult, settings_beyond
-from finbench.reporting.drawing import COLOURS, styled
+from finbench.reporting.drawing import COLOURS, series_style, styled
 from finbench.reporting.score_table import score_cell
-from finbench.reporting.scores import reference_scores
+from finbench.reporting.scores import Score, reference_scores
 from finbench.reporting.series import plain
-from finbench.reporting.text import seconds, significant, with_prefix
+from finbench.reporting.text import digits_for, seconds, significant, with_prefix
 from finbench.spec import PRECISIONS
 from finbench.spec.parameters import format_value
 
@@ -29,6 +30,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PUBLISHED = ROOT / "results/published"
 _README_PART = re.compile(r"(?<=<!-- make performance-page -->\n).*?(?=<!-- end -->)", re.DOTALL)
 MACHINES = ("h100", "h200", "sixteen-cores", "two-cores")
+FIGURES = {"time_s": "data on the device", "end_to_end_s": "end to end, with transfers"}
 Row = dict[str, str]
 BENCHMARKS = {benchmark.name: benchmark for benchmark in BUILT_IN}
 
@@ -61,11 +63,12 @@ def _in_order(work: tuple[str, str, int, str]) -> tuple[int, str, int, str]:
 class Machine:
     """A machine's record of the score, and whatever else results/published has under its name."""
 
-    def __init__(self, name: str, published: Path = PUBLISHED) -> None:
-        self._folder = published / name
-        records = read_records([suite.FOLDER / f"{name}.json.gz", *sorted(self._folder.glob("*.json*"))])
+    def __init__(self, name: str) -> None:
+        self._folder = PUBLISHED / name
+        records = read_records([suite.FOLDER / f"{name}.json.gz", *sorted(self._folder.glob("*.json.gz"))])
         self.cases = [case for record in records for case in record.cases]
-        self.info = next(record.machine for record in records if record.path.parent == suite.FOLDER)
+        shipped = next(record for record in records if record.path.parent == suite.FOLDER)
+        self.info, self.release = shipped.machine, shipped.cases[0].finbench_version
         self.peers = self.rows("peers") if (self._folder / "peers.csv").exists() else []
         failures = [case.reason for case in self.cases if case.status != "passed"]
         if failures := failures + [row["reason"] for row in self.peers if row["status"] != "passed"]:
@@ -111,6 +114,16 @@ class Machine:
         pairs = grouped((case for case in self.cases if case.label == "over-numpy"), lambda case: case.benchmark)
         return {name: (ours, (ours.throughput or 0) / (numpy.throughput or 1)) for name, (ours, numpy) in pairs.items()}
 
+    def over_numba(self) -> dict[str, dict[str, float]]:
+        """For each other backend and compiler: each benchmark's kernel time over Numba's."""
+        found: dict[str, dict[str, float]] = {}
+        for case in (case for case in self.cases if case.label == "compilers" and case.backend != "numba"):
+            numba = kernel_time(self.runs(case.benchmark, "numba", label="compilers")).value
+            built_by = f"{case.platform} {case.driver}" if case.backend == "opencl" else case.info.compiler
+            ratios = found.setdefault(f"{BACKENDS[case.backend].title}, {built_by}", {})
+            ratios[case.benchmark] = kernel_time([case]).value / numba
+        return found
+
     def yardstick(self, name: str) -> float:
         return next(float(row["throughput"]) for row in self.peers if row["contender"] == name)
 
@@ -155,17 +168,39 @@ class Machine:
         )
 
 
-def outside_the_suite(machines: Iterable[Machine]) -> list[str]:
-    """The benchmarks that the score doesn't count, and that any of the machines has run at their defaults."""
-    ran = {case.benchmark for each in machines for case in each.cases if not case.label and is_at_defaults(case)}
-    return [name for name in BENCHMARKS if name in ran and name not in suite.newest_suite().cases]
+def _ranked() -> list[list[Score]]:
+    return sorted(reference_scores(), key=lambda scores: -(scores[0].value or 0))
 
 
 def score_table() -> str:
-    ranked = sorted(reference_scores(), key=lambda scores: -(scores[0].value or 0))
-    columns = [(each, figure) for figure in ("time_s", "end_to_end_s") for each in PRECISIONS]
-    rows = ([scores[0].name, *(score_cell(scores, *column) for column in columns)] for scores in ranked)
+    columns = [(each, figure) for figure in FIGURES for each in PRECISIONS]
+    rows = ([scores[0].name, *(score_cell(scores, *column) for column in columns)] for scores in _ranked())
     return table(["device", *PRECISIONS, *(f"{each}, end to end" for each in PRECISIONS)], rows)
+
+
+def draw_scores() -> Figure:
+    """On a logarithmic axis, so that the CPUs can be read too. The names say whose kernels each ran."""
+    ranked, figure = _ranked(), Figure(figsize=(8, 2.9), layout="constrained")
+    for axes, (name, heading) in zip(figure.subplots(1, 2, sharex=True, sharey=True), FIGURES.items(), strict=True):
+        for row, scores in enumerate(ranked):
+            for score, shift in zip(scores, (-0.2, 0.2), strict=True):
+                rating = score.rating(name)
+                assert rating
+                low, high = rating.interval
+                style = series_style(score.case.device_type == "cpu", 0, score.precision) | {"linestyle": ""}
+                label = None if row else score.precision
+                axes.errorbar(
+                    rating.value, row + shift, xerr=[[rating.value - low], [high - rating.value]], label=label, **style
+                )
+                text = significant(rating.value, digits_for(rating.value, rating.interval))
+                axes.text(low, row + shift, f"{text}   ", fontsize=6.5, ha="right", va="center_baseline")
+        axes.set(title=f"score: {heading}", xscale="log", xlim=(0.5, 2000), ylim=(len(ranked) - 0.5, -0.5))
+        axes.set_yticks(range(len(ranked)), [f"{scores[0].name}\nkernels of {scores[0].release}" for scores in ranked])
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+        axes.tick_params(axis="y", length=0)
+        axes.grid(axis="x")
+    axes.legend(loc="lower right")
+    return figure
 
 
 def draw_peers(gpu: Machine) -> Figure:
@@ -183,7 +218,7 @@ def draw_peers(gpu: Machine) -> Figure:
     return figure
 
 
-def pages(published: Path = PUBLISHED) -> dict[Path, str]:
+def pages() -> dict[Path, str]:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(ROOT / "tools/templates"),
         undefined=jinja2.StrictUndefined,
@@ -198,10 +233,18 @@ def pages(published: Path = PUBLISHED) -> dict[Path, str]:
         "digits": significant,
         "plain": plain,
     }
-    machines = {name.replace("-", "_"): Machine(name, published) for name in MACHINES}
+    machines = {name.replace("-", "_"): Machine(name) for name in MACHINES}
     facts: dict[str, Any] = {**machines, "benchmarks": BENCHMARKS, "scores": score_table()}
-    facts |= {"suite": suite.newest_suite().cases, "outside": outside_the_suite(machines.values())}
-    facts |= {"title": title, "unit_of": unit_of, "settings_of": settings_of}
+    (cpu,) = (scores[0] for scores in reference_scores() if scores[0].case.threads == 16)
+    facts["lead"] = {
+        figure: suite.REFERENCE_SCORE / rating.value for figure in FIGURES if (rating := cpu.rating(figure))
+    }
+    facts |= {
+        "title": title,
+        "unit_of": unit_of,
+        "settings_of": settings_of,
+        "geometric_mean": statistics.geometric_mean,
+    }
     headline, readme = environment.get_template("headline.md.j2").render(facts), (ROOT / "README.md").read_text("utf-8")
     return {
         ROOT / "docs/performance.md": environment.get_template("performance.md.j2").render(facts),
@@ -213,6 +256,7 @@ def main() -> None:
     for path, text in pages().items():
         path.write_text(text, encoding="utf-8")
     with styled():
+        draw_scores().savefig(ROOT / "docs/scores.png", dpi=150)
         draw_peers(Machine("h100")).savefig(ROOT / "docs/peers.png", dpi=150)
 
 

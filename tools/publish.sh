@@ -1,23 +1,21 @@
 #!/usr/bin/env bash
 # Measures what docs/performance.md shows: `tools/publish.sh FOLDER PART...`, in the clone, with finbench installed.
-# results/published/README.md says which parts each machine needs.
+# Each part replaces its own files once it has passed. results/published/README.md says which parts each machine needs.
 set -euo pipefail
-folder=$1 python=${PYTHON:-python3}
+folder=$1 python=${PYTHON:-python3} scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
 mkdir -p "$folder"
 
-on() { "$python" -m finbench run "${@:2}" --platform "$1" --no-tuned --results "$folder"; }
+finbench() { "$python" -m finbench "$@" --no-tuned --results "$scratch"; }
+on() { finbench run "${@:2}" --platform "$1"; }
+suite() { on "$1" all --precision fp32,fp64 --repeat 3 "${@:2}"; }
 
-# The built-in benchmarks that a machine's record of the score lacks.
-outside-the-suite() {
-    local names
-    names=$("$python" -c 'from finbench.benchmarks import BUILT_IN
-from finbench.records.suite import newest_suite
-print(*(each.name for each in BUILT_IN if each.name not in newest_suite().cases))')
-    # shellcheck disable=SC2086
-    [ -z "$names" ] || on "$1" $names --backend all --precision fp32,fp64
-}
-outside-gpu() { outside-the-suite nvidia; }
-outside-cpu() { outside-the-suite cpu; }
+suite-gpu() { suite nvidia --backend all; }
+suite-portable() { suite nvidia --backend opencl --portable; }
+suite-numba() { suite cpu --backend numba; }
+suite-openmp() { suite cpu --backend openmp; }
+large() { finbench score --class large --platform nvidia --backend cuda; }
+latency() { on nvidia black-scholes --latency --size 1..100k --backend all --label latency; }
 energy() { on nvidia all --backend cuda --energy --label energy; }
 sweep() { on nvidia black-scholes monte-carlo bonds libor --backend cuda --size 1k..1M --label sweep; }
 libraries() { on nvidia black-scholes greeks monte-carlo cva value-at-risk --backend torch,jax,cupy; }
@@ -30,10 +28,14 @@ other-sizes() {
     on nvidia bonds repo libor --set dataset=financebench --set greeks=none --backend all
     on nvidia binomial --set exercise=european --backend all
 }
-profile() { "$python" tools/profile_kernels.py > "$folder/profile.csv"; }
-peers() { "$python" -m peers --csv "$folder/peers.csv"; }
-calls() { "$python" tools/waiting.py calls > "$folder/waiting.csv"; }
-waiting() { "$python" tools/waiting.py > "$folder/waiting.csv"; }
+# A shared CPU's speed drifts, so each benchmark goes through every compiler before the next starts.
+compilers() {
+    for name in $("$python" -c 'from finbench.benchmarks import BUILT_IN; print(*(each.name for each in BUILT_IN))'); do
+        on cpu "$name" --backend numba,opencl,openmp --compiler "${CLANG:-clang++}" --label compilers
+        on cpu "$name" --backend openmp --compiler g++ --label compilers
+        on cpu "$name" --backend sycl --label compilers
+    done
+}
 # NumPy's references are slow, so these are smaller than the defaults.
 over-numpy() {
     for work in longstaff-schwartz:50k "heston-greeks:4k --set steps=16" libor:5k quasi-monte-carlo:2^14 \
@@ -42,7 +44,20 @@ over-numpy() {
         on cpu "${work%%:*}" --size ${work#*:} --backend numba,numpy --precision fp64 --label over-numpy
     done
 }
+table() { "$python" "${@:2}" > "$scratch/table" && cp "$scratch/table" "$folder/$1.csv"; }
+profile() { table profile tools/profile_kernels.py; }
+calls() { table waiting tools/waiting.py calls; }
+waiting() { table waiting tools/waiting.py; }
+peers() { "$python" -m peers --csv "$folder/peers.csv"; }
 
-for part in "${@:2}"; do "$part"; done
-# The JSON has all that the CSV has.
-rm -f "$folder"/[0-9]*.csv
+shopt -s nullglob
+for part in "${@:2}"; do
+    "$part"
+    rm -f "$folder/$part"-[0-9]*.json.gz
+    number=0
+    for record in "$scratch"/*.json; do
+        number=$((number + 1))
+        gzip -9n < "$record" > "$folder/$part-$number.json.gz"
+    done
+    rm -f "$scratch"/*
+done

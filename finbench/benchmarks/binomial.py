@@ -38,7 +38,14 @@ def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
 
 
 def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
-    """docs/workloads/binomial.md derives each term. A call is taken as the put that it is worth."""
+    """A call is taken as the put that it is worth.
+
+    Each step rounds a node by 1.5 machine epsilons, and those can add up. A payoff is a difference of two terms of the
+    strike's size, and the rounded chance of a rise shifts the log of the spot at every step. Both count on the stake:
+    the most that the put can pay, times Hoeffding's bound on the chance that it is ever in the money. So the tolerance
+    shrinks far out of the money, where trees of different lengths differ most. The floor is twice the price below which
+    the kernels give 0.
+    """
     once, each_step = TOLERANCE[problem.precision]
     steps, (spot, strike, expiry, rate, dividend, _) = _steps(problem), options.as_put(inputs).values()
     distance, drift = np.log(spot / strike), (rate - dividend) * expiry

@@ -1,4 +1,9 @@
-"""The bonds benchmark."""
+"""The bonds benchmark.
+
+The kernels use Newton's method on ln(value/price) in ln(1 + yield/frequency), which is convex and needs no bracket.
+They sum equal periods as a geometric series. Unequal periods repeat every four years, so they walk through one such
+cycle.
+"""
 
 import numpy as np
 
@@ -34,7 +39,14 @@ def reference_s_per_item(params: Params) -> float:
 
 
 def _error_in_value(problem: Problem, expected: Columns) -> Array:
-    """The relative error in a bond's value at its yield. docs/workloads/bonds.md derives each term."""
+    """The relative error in a bond's value at its yield. Its terms allow for:
+
+    - the coupons, the accrued interest and the logarithm;
+    - the rounding of each flow's exponent, which follows the duration in periods;
+    - in fp64, a rounding in each period. An fp32 kernel must keep these from adding up, as Kahan's summation does;
+    - a period's discount factor held as its difference from 1, which cancels at a huge yield;
+    - twice the error that the last Newton step leaves, which matters only if nearly all the value is due at once.
+    """
     rounding, each_period = TOLERANCE[problem.precision]
     log_growth, duration = expected["log_growth"], expected["duration"]
     with np.errstate(all="ignore"):

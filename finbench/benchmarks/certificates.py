@@ -1,7 +1,8 @@
-"""Certifying the fits and payoffs of the benchmarks that exercise early. docs/workloads/longstaff-schwartz.md says how.
+"""Certifying the fits and payoffs of the benchmarks that exercise early, by reference/certificate.py.
 
-A small problem has whole scenarios checked. A large one has a fixed number of blocks of paths checked, and the
-device's own sums over every block vouch for the rest. So the cost doesn't grow with the paths or the scenarios.
+A small problem has whole scenarios checked. A large one has a fixed number of blocks of paths checked, and the device's
+own sums over every block vouch for the rest. So the cost doesn't grow with the paths or the scenarios. The blocks are
+the last, those whose mean payoffs stand out, and others that a hash of the answers draws.
 """
 
 from __future__ import annotations

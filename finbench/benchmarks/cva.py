@@ -32,7 +32,7 @@ from finbench.spec import (
     uniforms,
 )
 
-# In epsilons of a trade's spot plus its discounted strike. docs/workloads/cva.md says how these add up.
+# In epsilons of a trade's spot plus its discounted strike, since the kernels' N(d) errs in absolute terms.
 _EACH_TRADE = 8
 # The numbers in a Terms of kernels/cva.h.
 _TERMS_LENGTH = 8
@@ -102,6 +102,7 @@ def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
         sizes, count = np.abs(book.quantity) * live, max(live.sum(), 1)
         held = np.bincount(book.asset, sizes, len(volatilities))[:, np.newaxis] * spots[..., date]
         gross = held.sum(axis=0) + sizes @ (book.strike * np.exp(rate * (time - book.expiry)))
+        # The trades' independent errors, those that they share, and the running sums.
         roundings = _EACH_TRADE / np.sqrt(count) + 1 + np.sqrt(count / int(problem.params["netting_sets"])) / 16
         errors[:, date] = roundings * epsilon * gross + 2 * np.linalg.norm(held * spot_errors[..., date], axis=0)
     # A matrix product would round a path's sum by its place in the block.

@@ -79,7 +79,13 @@ def _reconcile(problem: Problem, inputs: Columns, expected: Columns, got: Column
 
 
 def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
-    """The rounding allowed in each output. docs/workloads/finite-difference.md derives each term."""
+    """The rounding allowed in each output.
+
+    The kernels subtract a constant from every value, so their solves' rounding follows the values' variation over the
+    middle of the grid, which is `size`. `width` is about one standard deviation. Gamma allows for one node's rounding
+    against the next, for the price's error over that width, and for the exercise boundary, where rounding decides which
+    nodes are exercised.
+    """
     (nodes, steps), put, spacing = _grid(problem.params), options.as_put(inputs), expected["spacing"]
     epsilon, scale, expiry = float(np.finfo(problem.real).eps), options.scale(inputs), inputs["expiry"]
     width = np.minimum(spacing * nodes / 10, 1)

@@ -30,6 +30,7 @@ def _errors(distance: Array, slack: Array, deviation: Array, rounding: float) ->
 
 
 def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
+    """Each Greek's formula, with the errors of N and N' for them, every term positive, and no discount under 1."""
     rounding = TOLERANCE[problem.precision]
     spot, strike, expiry, rate, dividend, volatility = (inputs[column.name] for column in options.COLUMNS[1:])
     growth, cash = np.maximum(1, np.exp(-dividend * expiry)), strike * np.maximum(1, np.exp(-rate * expiry))

@@ -1,8 +1,9 @@
 """How far an option's price and delta on a grid or a tree may be from the contract's.
 
-Where a closed form gives the true values, the error is known. Elsewhere it is estimated from a coarser grid, with an
-allowance for each feature that the grid is too coarse to see: two grids that both miss one agree, and are both wrong.
-docs/workloads/grid-error.md describes each part.
+A closed form gives the true values for a European option, one that is never worth exercising early, one with no
+volatility, and a put that is as good as perpetual. Elsewhere the estimate is the whole difference from a coarser grid,
+which is about three times the error, with an allowance for each feature that the grid is too coarse to see: two grids
+that both miss one agree, and are both wrong.
 """
 
 from typing import NamedTuple

@@ -129,7 +129,11 @@ def _steps(launch: Launch) -> list[Step]:
 
 
 def _flops(problem: Problem) -> float:
-    """Reading the quotes, and then each evaluation of the residuals and their Jacobian, with its step."""
+    """Reading the quotes, and then each evaluation of the residuals and their Jacobian, with its step.
+
+    The counts are Oclgrind's, for the GPU's launch shape, from fits that were stopped after one iteration and after
+    two.
+    """
     return by_precision(problem, 14_000, 24_000) + _EVALUATIONS[problem.precision] * by_precision(problem, 431e3, 569e3)
 
 

@@ -1,4 +1,9 @@
-"""The heston-greeks benchmark."""
+"""The heston-greeks benchmark.
+
+heston_scenarios.py makes the tables and the batches, and heston_steps.py lists the launches. The kernels are in
+kernels/heston_greeks.h, and for Numba in heston_paths.py and heston_greeks.py. With Numba, the run that compiles them
+can differ in the last bits from later runs.
+"""
 
 from __future__ import annotations
 

@@ -35,6 +35,7 @@ def _error_in_discounting(problem: Problem, inputs: Columns) -> Array:
 
 
 def _error_in_price(problem: Problem, inputs: Columns) -> Array:
+    """A few roundings in each of the price's two terms, in the kernel and in the reference."""
     return np.asarray(PRICE_ERROR * _rounding(problem, inputs) + _error_in_discounting(problem, inputs))
 
 

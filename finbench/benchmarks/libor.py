@@ -34,7 +34,12 @@ def _has_greeks(params: Params) -> bool:
 
 
 def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
-    """docs/workloads/libor.md derives the errors."""
+    """The outputs, and bounds on their rounding.
+
+    Each reset adds to a rate's relative error 2 machine epsilons, its draw's error, and the other rates' effect on the
+    drift. The discount factors' relative error follows from those. The value may be off by that share of the discounted
+    notional of the swaptions that may pay, and a delta by that and twice the largest rate's, of its terms' sizes.
+    """
     from finbench.reference.monte_carlo import draw_error, normals
 
     volatilities, epsilon = problem.tables["volatilities"].astype(np.float64), float(np.finfo(problem.real).eps)

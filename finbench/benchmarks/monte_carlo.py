@@ -50,6 +50,10 @@ def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
 
 
 def _relative_tolerance(problem: Problem) -> float:
+    """The roundings in the sum of a path's draws grow as the root of the steps, and reach the payoff times the
+    deviation. The last term is for a uniform near 1 in fp32, where Box and Muller's root magnifies the logarithm's
+    error.
+    """
     in_sum, in_one_draw = TOLERANCE[problem.precision]
     steps, deviation = _steps(problem.params), one_option.deviation(problem)
     return in_sum * max(1, math.sqrt(steps / 250)) * max(1, deviation) + in_one_draw * deviation / math.sqrt(steps)

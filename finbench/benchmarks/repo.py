@@ -59,7 +59,9 @@ def _reference(problem: Problem, indices: Array, inputs: Columns) -> Columns:
 
 
 def _tolerances(problem: Problem, inputs: Columns, expected: Columns) -> Columns:
-    """docs/workloads/repo.md derives each term."""
+    """Each coupon that is added to the income can cost half a machine epsilon. `market_repo` is a rounded ratio over
+    the term. If the error in the sum that is funded reaches that sum, any finite `implied_repo` passes.
+    """
     rounding, _ = bonds.TOLERANCE[problem.precision]
     of_bond = bonds.tolerances(problem, inputs, expected)
     term = (inputs["delivery"] - inputs["settlement"]) / 360

@@ -1,4 +1,10 @@
-"""Further checks on code that isn't built in, which may take shortcuts that its own inputs don't show."""
+"""Further checks on code that isn't built in, which may take shortcuts that its own inputs don't show.
+
+Each round times one launch on the case's inputs and one on new ones, which a secret seed makes: the old ones rotated,
+with each real number up to 1% smaller, so that the work stays the same. A plugin's benchmark generates fresh ones. If
+the rounds settle nothing, as when the machine has slowed, the case is measured again. tools/audit_study.py counts false
+failures.
+"""
 
 import dataclasses
 import secrets

@@ -1,6 +1,8 @@
 """Checking a simulation that draws its own random numbers: its items must be distributed as the reference's are.
 
-docs/array-libraries.md says what this catches, and what it can't.
+The mean and the variance may differ by 6 standard errors, and the Kolmogorov-Smirnov distance by what chance gives once
+in 10⁹. Repeated sequences of values show threads, chunks or seeds that share their draws. tools/own_draws_study.py
+counts false failures.
 """
 
 import math

@@ -1,4 +1,9 @@
-"""How many items, and how much scratch, fit a device's buffers, its memory and the host's."""
+"""How many items, and how much scratch, fit a device's buffers, its memory and the host's.
+
+A GPU's free memory is what its driver or array library reports, and otherwise its total. NVIDIA's GB10 and Jetson count
+the file cache as used, so theirs is at least the host's available memory. The host's is within any control group's
+limit and `ulimit`. MPI ranks divide what they share.
+"""
 
 import bisect
 import dataclasses

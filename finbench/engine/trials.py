@@ -1,4 +1,7 @@
-"""Trying one feature on a device, with the kernels of a trial. This opens the device, so it belongs in a child."""
+"""Trying one feature on a device, with the kernels of a trial. This opens the device, so it belongs in a child.
+
+Each thread returns the worst of its share of a function's arguments, which the host judges in extended precision.
+"""
 
 import contextlib
 import math

@@ -1,4 +1,4 @@
-"""What a JSON record holds besides the CSV's columns. docs/records.md explains each field.
+"""What a JSON record holds besides the CSV's columns. These fields' names are the format, which users' programs read.
 
 The ranges in these types are checked when a record is read. An estimate or an error may be any number.
 """
@@ -46,9 +46,12 @@ class InputFile(Struct, frozen=True):
 
 
 class AuditTimes(Struct, frozen=True):
+    """For code that isn't built in: its times on the case's own inputs, and on new ones."""
+
     reported_s: float
     seen_s: tuple[float, ...]
     new_s: tuple[float, ...]
+    # Whether the row reports the times on new inputs, because the others couldn't be repeated.
     in_doubt: bool = False
 
 
@@ -63,6 +66,7 @@ class EnergyUse(Struct, frozen=True):
     # The share of the time that a kernel was running. The rest is paid for too.
     busy_share: float
     launch_j: float
+    # A GPU's PCI address, or `CPU packages`.
     meter: str | None = None
 
 
@@ -137,22 +141,28 @@ class CaseInfo(Struct, frozen=True, kw_only=True):
     # What was asked for.
     validate: str = "auto"
     tolerance_factor: Annotated[float, Meta(ge=1, le=LARGEST)] = 1.0
+    # Or the name of a port, or of one that a plugin adds.
     implementation: str = "default"
     portable: bool = False
     kernel_file: str | None = None
     # Whether that file couldn't be run at all. The row's device and precision are then those of the run's first case.
     refused: bool = False
+    # As `--compiler` gave it.
     compiler_command: str | None = None
     port_file: str | None = None
+    # The values that the port can't vary.
     port_only: dict[str, str] | None = None
+    # The number asked for, if `--threads` gave several.
     swept_threads: Whole | None = None
     input: InputFile | None = None
 
     # The benchmark's description, so that the record can be read where it isn't installed.
     items: str = "items"
     work_unit: str = "items"
+    # A record that lacks a parameter counts as having its default.
     default_params: dict[str, str] = {}
     tolerance: str = ""
+    # The counts for a roofline, which only the benchmark's own kernels have.
     flops_per_item: Positive | None = None
     bytes_per_item: Positive | None = None
     # If items can end early: the share of their nominal work that was done.
@@ -161,46 +171,62 @@ class CaseInfo(Struct, frozen=True, kw_only=True):
     # How the code was built and launched.
     compiler: str | None = None
     build_options: tuple[str, ...] = ()
+    # The user's build options and flags, and the environment variables that can change the compiled code.
     compiler_settings: tuple[str, ...] | None = None
+    # The features that were taken from OpenCL's standard `native_*` functions.
     native_functions: tuple[str, ...] | None = None
     launch_shape: dict[str, int] = {}
     tuned: bool = False
     chunks: Whole = 0
+    # The first chunk's items and slices.
     chunk_items: Whole = 0
     slices: Whole = 1
 
     # How it was checked, and its answers.
+    # Whether the check was statistical, or to within a grid's error.
     own_draws: bool = False
     own_grid: bool = False
+    # How many scenarios or blocks of paths were checked, if not all.
     certified: str | None = None
     audit: AuditTimes | None = None
     estimates: dict[str, EstimateInfo] = {}
+    # Why a case that passed has none.
     no_estimate: str | None = None
+    # The worst result of each check on a summary figure, such as a mean.
     estimate_checks: EstimateChecks | None = None
 
     # How it was timed, and what could have disturbed that.
     timer: str | None = None
+    # Those read to evict the cache before each sample.
     evicted_bytes: Whole = 0
+    # The samples whose median is `end_to_end_s`, and its 95% interval.
     end_to_end_samples_s: tuple[Positive, ...] = ()
     end_to_end_interval_s: tuple[Positive, Positive] | None = None
     sustained: SustainedRun | None = None
     requests: Requests | None = None
+    # Why there were no requests.
     no_latency: str | None = None
+    # Whether `noise` is over 1%.
     noisy: bool = False
+    # Whether other programs were using the cores or the GPU, and their share of the cores.
     busy: bool = False
     other_load: float = 0.0
     clocks_mhz: dict[str, Whole] = {}
+    # What held a GPU's clocks down in any sample: `power cap`, `heat`, `hardware slowdown` or `power brake`.
     throttled: tuple[str, ...] = ()
 
     # The device.
+    # Whether the GPU shares the host's memory.
     integrated: bool | None = None
     limits: DeviceLimits | None = None
     limits_error: str | None = None
     energy: EnergyUse | None = None
+    # Why a sustained run has no energy.
     no_energy: str | None = None
 
-    # Under MPI.
+    # Under MPI, where the other fields are rank 0's.
     per_rank: tuple[RankInfo, ...] | None = None
+    # Whether any ranks shared a device or cores.
     shared: bool = False
 
 
@@ -215,6 +241,7 @@ class MachineInfo(Struct, frozen=True, kw_only=True):
 
     schema_version: WholeFrom1 | None = None
     run_id: str | None = None
+    # None for a run from Python.
     command: tuple[str, ...] | None = None
     # pytest-benchmark puts the host's name here, and finbench leaves it empty.
     node: str = ""
@@ -227,9 +254,12 @@ class MachineInfo(Struct, frozen=True, kw_only=True):
     cpu: CpuInfo = CpuInfo()
     memory_bytes: Whole | None = None
     packages: dict[str, str] = {}
+    # The variables that drivers read.
     environment: dict[str, str] = {}
+    # Those used, with each OpenCL driver's `library` and `origin`.
     devices: tuple[dict[str, Any], ...] = ()
     planned_cases: Whole | None = None
+    # True until every planned case has ended.
     cut_short: bool = False
     # The text of a run's one kernel file; or of each of several, by the file's name.
     kernel_text: str | None = None

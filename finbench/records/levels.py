@@ -1,4 +1,9 @@
-"""The levels that a noisy series moves between. The values are logarithms of times. docs/history.md has the method."""
+"""The levels that a noisy series moves between. The values are logarithms of times.
+
+The scatter comes from the differences of runs up to three apart, without their median or their outliers, so that
+neither a step nor a creep counts as noise. Blips take a neighbour's value. The levels are then the optimal partition of
+Jackson and others (2005), by least squares with a penalty for each level.
+"""
 
 import itertools
 import math

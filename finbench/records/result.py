@@ -37,7 +37,11 @@ class CaseResult:
     size: WholeFrom1
     params: str = field(default="", init=False)
     seed: int
+    # Of the benchmark, precision, size, seed, dataset and first 1,024 items; for paths, of every parameter too.
+    # A user's rows take the place of the seed and the dataset.
     input_hash: str | None = None
+    # The first 16 digits of the SHA-256 of the kernel's text in a GPU's shape, of the kernel file as UTF-8 with LF line
+    # ends, of the Python source, or of a port's library.
     kernel_hash: str | None = None
     kernel_source: str
     repeat: Whole = 1
@@ -52,8 +56,11 @@ class CaseResult:
     ranks: WholeFrom1 = 1
     scaling: str | None = None
     status: str
+    # A case that passed has one only if its check was relaxed.
     reason: str | None = None
+    # It is 0 for code with its own draws.
     checked: Whole | None = None
+    # This and the ratio are infinite for an unexpected NaN.
     max_abs_error: float | None = None
     error_ratio: float | None = None
     samples: Whole | None = None

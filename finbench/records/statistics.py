@@ -1,4 +1,8 @@
-"""A median and its 95% interval, from samples that may depend on those before them. docs/intervals.md explains it."""
+"""A median and its 95% interval, from samples that may depend on those before them.
+
+The interval spans the middle 1.96/√n of the sorted samples, where n is their effective count. It is never narrower than
+the textbook one, from binomial ranks. tools/interval_study.py measures how often it covers.
+"""
 
 import functools
 import math

@@ -1,4 +1,9 @@
-"""Which setup is fastest, and by how much, on cases that all those compared have passed."""
+"""Which setup is fastest, and by how much, on cases that all those compared have passed.
+
+The benchmarks are the score's suite, if two setups have a score, or else those that compare the most devices. Each
+counts with one case: its default if two setups passed that, or else the one that most did. Ranks that share a device
+aren't ranked.
+"""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence

@@ -19,9 +19,7 @@ class Limited(TextContext):
         return self.kernel_limit
 
 
-@pytest.mark.parametrize(
-    ("device_limit", "kernel_limit", "fitted"), [(1024, 1024, 128), (96, 96, 64), (256, 48, 32)]
-)
+@pytest.mark.parametrize(("device_limit", "kernel_limit", "fitted"), [(1024, 1024, 128), (96, 96, 64), (256, 48, 32)])
 def test_the_work_group_fits_the_kernels_own_limit(device_limit, kernel_limit, fitted):
     backend = Limited(gpu("opencl:0:0", max_work_group_size=device_limit))
     backend.kernel_limit = kernel_limit

@@ -1,4 +1,8 @@
-"""OpenCL drivers on disk: those that are registered with the loader, and known ones that are installed but aren't."""
+"""OpenCL drivers on disk: those that are registered with the loader, and known ones that are installed but aren't.
+
+An unregistered driver is loaded only in child processes, and its platform is numbered after the registered ones. It is
+passed over if one of those already offers a device on a platform of that name.
+"""
 
 import contextlib
 import ctypes

@@ -1,4 +1,9 @@
-"""An AMD GPU's readings, from the files of Linux's amdgpu driver. They need neither ROCm nor root."""
+"""An AMD GPU's readings, from the files of Linux's amdgpu driver. They need neither ROCm nor root.
+
+Energy is from a counter on MI300 and later, and otherwise from the power, which is read every 5 ms. ROCm's OpenCL
+leaves the domain out of a PCI address, so among cards that differ only in that, finbench takes the one that holds its
+queues. A container that hides process ids prevents this.
+"""
 
 import os
 import statistics

@@ -1,4 +1,9 @@
-"""The answers that an exported project stores: for each value that it checks, the lowest and highest right one."""
+"""The answers that an exported project stores: for each value that it checks, the lowest and highest right one.
+
+A value that has several right answers gets a range that spans them all, and is left unchecked if they have no bound.
+Where one rounding can change a path's exercise, the answers are from a validated run. Each mean must then be within 6
+standard errors of that run's, and 99% of the values in fp64, or 75% in fp32, must agree to half their digits.
+"""
 
 import itertools
 from collections.abc import Iterator, Mapping
