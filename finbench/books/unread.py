@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from finbench.books.columns import ParsedColumn, is_placeholder
 from finbench.books.conventions import Conventions
 from finbench.books.dates import readings_of
+from finbench.books.header import Source
 from finbench.books.numbers import number_of
 from finbench.books.sources import Sources
 from finbench.books.vendors.entries import VendorEntry
@@ -79,8 +80,11 @@ def _values(cells: Cells, column: Column, conventions: Conventions) -> Array | N
 
 def parse_unread(sources: Sources, batch: RowBatch, conventions: Conventions) -> Iterator[tuple[str, ParsedColumn]]:
     """The values of each of `sources.unread` whose cells show anything."""
+    by_position: dict[int | None, dict[str, Source]] = {}
+    for key, source in sources.unread.items():
+        by_position.setdefault(source.position, {})[key] = source
     for position, cells in enumerate(batch.columns):
-        here = {key: source for key, source in sources.unread.items() if source.position == position}
+        here = by_position.get(position, {})
         by_pattern = {key: source.entry for key, source in here.items() if source.entry.cell_patterns}
         yield from _term_values(cells, by_pattern, sources.benchmark.name)
         # All columns of dates are read alike, so that is done once.

@@ -26,7 +26,10 @@ _SECONDS_PER_RANGE = 0.25
 _FIRST_SAMPLE, _LARGEST_SAMPLE = 2**20, 2**32
 # A matrix product is checked at each of these depths, and timed at the last, by turns with the plain form.
 _PRODUCT_SHAPE = Shape(work_group_size=256, items_per_thread=128, shared_items=1, own={"sums": 64})
-_DEPTHS, _PRODUCT_GROUPS, _TURNS, _LEAST_GAIN = (16, 256), 8192, 4, 1.1
+_DEPTHS, _TURNS, _LEAST_GAIN = (16, 256), 4, 1.1
+# It is timed on the most work-groups, unless fewer already take 50 ms over their 128 columns. On so slow a GPU, the
+# most could outlast a display's watchdog.
+_PRODUCT_GROUPS, _LONG_COLUMN_S = (128, 1024, 8192), 0.05 / 128
 
 
 class Result(NamedTuple):
@@ -180,8 +183,11 @@ def _try_matrix(context: Context, feature: Feature, kernels: Kernels) -> Result:
         if error > allowed:
             return Result(False, f"a sum of {depth} products is {error:.3g} ε out, and {allowed:.3g} is allowed")
     both = _compile_product(context, feature.precision, []), kernels
-    turns = [[_multiply(context, k, feature.precision, depth, _PRODUCT_GROUPS)[1] for k in both] for _ in range(_TURNS)]
-    plain, own = np.min(turns, axis=0)
+    for groups in _PRODUCT_GROUPS:
+        turns = [[_multiply(context, k, feature.precision, depth, groups)[1] for k in both] for _ in range(_TURNS)]
+        plain, own = np.min(turns, axis=0)
+        if plain > _LONG_COLUMN_S:
+            break
     speed = f"{plain / own:.1f} times as fast as the plain form"
     if plain < _LEAST_GAIN * own:
         return Result(False, f"it is only {speed}")

@@ -63,9 +63,12 @@ def test_debug_shows_the_traceback():
     assert "Traceback" in cli("run nothing --debug").stderr
 
 
+def test_list_names_every_benchmark():
+    assert set(BENCHMARKS) <= set(cli("list").stdout.split())
+
+
 @pytest.mark.parametrize("name", BENCHMARKS)
 def test_list_gives_every_parameter_and_column(name):
-    assert name in cli("list").stdout
     text = cli("list", name.upper().replace("-", "_")).stdout
     benchmark = BENCHMARKS[name]
     for item in (*benchmark.parameters, *benchmark.inputs, *benchmark.outputs):

@@ -123,6 +123,7 @@ def test_a_gpu_that_fails_every_trial_falls_back_and_doctor_says_why(pocl, kept)
         "fp64 roots (amd)": "failed: the reciprocal of",
         "fp64 roots (standard)": "failed: the inverse root of",
         "fp64 maximum (amd)": r"failed: [\d,]+ of 2,048 answers are wrong",
+        "fp64 matrix (amd)": "failed: it is only|earned",
         "fp32 shuffle (amd)": "failed: 992 of 1,024 answers are wrong",
         "fp64 shuffle (amd)": "failed: 992 of 1,024 answers are wrong",
     }.items():
