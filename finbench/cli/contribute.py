@@ -2,32 +2,35 @@
 
 import dataclasses
 import sys
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import typer
 
+from finbench.backends import SLOW_TO_ASK
 from finbench.cli import console, doctor, flags, score
 from finbench.errors import NoDeviceError
 from finbench.jobs.options import Flag, Options
-from finbench.names import fold
-from finbench.tables.files import as_path
+from finbench.tables.files import as_path, check_writable
 
 if TYPE_CHECKING:
     from finbench.jobs.score import SuiteRunner
 
 
-def _advice(runner: "SuiteRunner | None") -> str:
-    cases = runner.run.cases if runner else ()
+def _ending(runner: "SuiteRunner | None") -> str:
+    """How the run went, and whether its file is worth sending."""
     if not runner:
-        return "If this machine has such a device, send the file: the report may show why finbench missed it."
-    if len(cases) < len(runner.plan.cases):
-        return "The run was stopped, so the file has no score. Send it if a case hung."
+        return "No device was scored. If this machine has a GPU, send the file, as its report may show why."
+    cases = runner.run.cases
+    if unfinished := runner.plan.cases[len(cases) :]:
+        problem = unfinished[0].problem
+        return f"The run was stopped in {problem.benchmark.name}, {problem.precision}. If that hung, send the file."
+    if runner.run.write_errors:
+        return "The record couldn't be saved, so the file lacks results. Mend that, and run this again."
     if any(case.status in ("failed", "error") for case in cases):
         return "Not every case passed. Please send the file all the same, as a failure tells us as much as a score."
     if any(case.info.busy for case in cases):
         return "Other work may have slowed the run. If you can, run this again on a quiet machine before you send it."
-    return "Please send the file."
+    return "The run is complete. Please send the file."
 
 
 @flags.taking(
@@ -49,30 +52,28 @@ def command(*, options: Options, debug: console.Debug = False) -> None:
       finbench contribute --platform intel --label "power limit 150 W"
     """
     from finbench.jobs.contribution import write_contribution
-    from finbench.jobs.score import SuiteRunner
+    from finbench.jobs.score import SuiteRunner, request_for
+    from finbench.records.suite import newest_suite
 
-    if (options.platform, options.device, options.backend) == (None, None, None):
-        options = dataclasses.replace(options, platform="gpu")
-    runner, report, folder = None, list[str](), as_path(options.results, "results")
+    platform = "gpu" if (options.platform, options.device) == (None, None) else options.platform
+    options = dataclasses.replace(options, platform=platform, tuned=False)
+    selectors, folder = request_for(newest_suite(), options).selectors, as_path(options.results, "results")
     assert folder
+    check_writable(folder / "finbench.zip", shown=folder)
+    named = [name for name in SLOW_TO_ASK if any(selector.may_use(name) for selector in selectors)]
 
-    def show(lines: Iterable[str]) -> None:
-        report.extend(lines := list(lines))
-        doctor.print_report(lines)
-
-    # The flags are checked first. A missing device is no reason to stop, since the report is then what matters.
+    # From here on the file is written whatever happens, since a missing or hung device is worth a report too.
+    runner, report = None, doctor.Report()
     try:
-        runner = SuiteRunner("default", dataclasses.replace(options, tuned=False), ["finbench", *sys.argv[1:]])
+        doctor.examine_machine(report, doctor.DEFAULT_TIMEOUT, named, options.compiler)
+        report.add([""])
+        runner = SuiteRunner("default", options, ["finbench", *sys.argv[1:]])
+        exit_code = score.run_suite(runner, as_json=False)
     except NoDeviceError as error:
-        refusal = error
-    named = [name for listed in options.backend or () for name in listed.split(",") if fold(name.strip()) != "all"]
-    doctor.examine_machine(show, doctor.DEFAULT_TIMEOUT, named, options.compiler)
-    show([""])
-    if not runner:
-        report.append(f"error: {refusal}")
-    try:
-        exit_code = score.run_suite(runner, as_json=False) if runner else console.show_error(refusal)
+        report.add_prose(f"error: {error}")
+        exit_code = error.exit_code
     finally:
-        path = write_contribution(folder, report, runner.run if runner else None)
-        console.err("", f"Wrote {path}", *console.prose(f"{_advice(runner)} CONTRIBUTING.md says how."))
+        ending = _ending(runner)
+        path = write_contribution(folder, [*report.public_lines, ending], runner.run if runner else None)
+        console.err("", f"Wrote {path}", *console.prose(f"{ending} CONTRIBUTING.md says how to send it."))
     raise typer.Exit(exit_code)

@@ -4,7 +4,6 @@ import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from finbench.records.privacy import without_names
 from finbench.records.result import Run
 from finbench.records.store import new_run_id
 from finbench.tables.files import replacing, write_error
@@ -15,7 +14,7 @@ def write_contribution(folder: Path, report: Iterable[str], run: Run | None) -> 
     path = folder / f"finbench-{run.run_id if run else new_run_id()}.zip"
     try:
         with replacing(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
-            archive.writestr("doctor.txt", "".join(f"{without_names(line)}\n" for line in report))
+            archive.writestr("doctor.txt", "".join(f"{line}\n" for line in report).encode(errors="backslashreplace"))
             if run and run.record:
                 archive.writestr(run.record.name, run.record.read_bytes())
     except OSError as error:

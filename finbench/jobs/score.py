@@ -28,7 +28,7 @@ def scores_in(records: Sequence[Record], precision: object, size_class: str | No
     return [scores for scores in scores_of(rows) if wanted in (None, scores[0].suite.size_class)]
 
 
-def _request_for(suite: Suite, options: Options) -> Request:
+def request_for(suite: Suite, options: Options) -> Request:
     precision = options.precision or ["fp32", "fp64"]
     options = dataclasses.replace(options, precision=precision, implementation="default", sustain=suite.sustain_s)
     request, workloads = read_request(list(suite.cases), options), []
@@ -47,7 +47,7 @@ def _check_fit(case: Case) -> None:
 class SuiteRunner(Runner):
     def __init__(self, size_class: str, options: Options, command: Sequence[str] | None = None) -> None:
         self._suite = newest_suite(read_class(size_class))
-        super().__init__(_request_for(self._suite, options), command)
+        super().__init__(request_for(self._suite, options), command)
 
     def _make_plan(self) -> Plan:
         """A sustained suite takes long, so a case that can't be cut into chunks is first tried for size."""

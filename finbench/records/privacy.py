@@ -121,7 +121,7 @@ def _public_compiler(command: str) -> str:
     return " ".join(filter(None, (base_name(re.sub("[\"']", "", program)), _public_option_text(flags).strip())))
 
 
-def _public_value(name: str, value: str) -> str:
+def public_value(name: str, value: str) -> str:
     """A variable keeps its value only if it is known to change the code or the device."""
     return _public_option_text(value) if is_recorded(name, value) else CUT
 
@@ -131,7 +131,7 @@ def _public_setting(setting: str) -> str:
     name, _, value = setting.partition("=")
     if setting.startswith((OPTIONS_SETTING, FLAGS_SETTING)):
         return f"{name}={_public_option_text(value)}"
-    return setting if name.islower() else f"{name}={_public_value(name, value)}"
+    return setting if name.islower() else f"{name}={public_value(name, value)}"
 
 
 def _public_argument(flag: str, value: str) -> str:
@@ -188,7 +188,7 @@ def public_machine(machine: MachineInfo) -> MachineInfo:
         machine,
         node="",
         command=machine.command and tuple(public_command(machine.command)),
-        environment={name: _public_value(name, value) for name, value in machine.environment.items()},
+        environment={name: public_value(name, value) for name, value in machine.environment.items()},
         devices=_without_any_paths(machine.devices),
         kernel_texts={base_name(name): text for name, text in machine.kernel_texts.items()},
     )

@@ -8,7 +8,7 @@ from finbench.hardware.device import Device, Feature, Probe
 from finbench.hardware.host import cpu_name, package_versions, usable_cores
 from finbench.hardware.makers import MAKERS
 from finbench.hardware.system import Evidence, System
-from finbench.records.privacy import without_names
+from finbench.records.privacy import public_value, without_names
 
 
 def _section(title: str, entries: list[str]) -> Iterator[str]:
@@ -16,10 +16,11 @@ def _section(title: str, entries: list[str]) -> Iterator[str]:
 
 
 def machine_lines(system: System) -> Iterator[str]:
+    """They are fit to publish. A variable has its value only where a record would, since another may be a secret."""
     yield f"Python {platform.python_version()} on {platform.platform()}"
     yield f"CPU: {cpu_name()}, {usable_cores()} usable cores"
     yield from _section("Packages", [f"{name} {version}" for name, version in package_versions().items()])
-    variables = [f"{name}={without_names(value)}" for name, value in system.environment.items()]
+    variables = [f"{name}={public_value(name, value)}" for name, value in system.environment.items()]
     yield from _section("Environment variables that drivers read", variables)
     if not system.is_linux:
         return
@@ -29,7 +30,8 @@ def machine_lines(system: System) -> Iterator[str]:
     ]
     yield from _section("GPUs on the PCI bus", gpus)
     files = [
-        f"{file.path}: group {file.group}, mode {file.mode:o}, {'opens' if file.accessible else 'does not open'}"
+        f"{file.path}: group {without_names(file.group)}, mode {file.mode:o}, "
+        f"{'opens' if file.accessible else 'does not open'}"
         for file in system.device_files
     ]
     yield from _section("Device files", files)

@@ -6,11 +6,15 @@ import subprocess
 import sys
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from typer.testing import CliRunner
 
 import finbench
+from finbench.cli import app, doctor
 from finbench.jobs.contribution import write_contribution
+from finbench.reporting import findings
 from support import cli, simulated
 
 SMALL_SUITE = """
@@ -56,8 +60,6 @@ def test_a_gpu_that_gives_wrong_answers_still_gets_its_file():
     code, words = contribute(
         "--repeat",
         "1",
-        "--platform",
-        "gpu",
         "--backend",
         "all",
         before=simulated("small-intel-gpu", "--fault", "corrupt"),
@@ -69,7 +71,7 @@ def test_a_gpu_that_gives_wrong_answers_still_gets_its_file():
 
 @pytest.mark.slow
 def test_with_no_gpu_the_cpu_is_not_scored_in_its_place_and_the_file_says_why():
-    result = cli("contribute", before=simulated("amd-cpu-only"))
+    result = cli("contribute --backend opencl", before=simulated("amd-cpu-only"))
     assert (result.returncode, list(sent()), list(Path("results").glob("*.json"))) == (3, ["doctor.txt"], [])
     assert "error: No device matches --platform gpu" in sent()["doctor.txt"]
 
@@ -81,10 +83,31 @@ def test_a_bad_flag_is_refused_before_any_work(flags, cause):
     assert (result.returncode, cause in result.words, result.stdout) == (2, True, "")
 
 
-def test_the_report_names_no_host_or_home_folder(monkeypatch):
+def test_the_report_names_no_host_user_or_folder_however_it_is_wrapped(monkeypatch):
     monkeypatch.setattr(platform, "node", lambda: "desk-17.example.org")
-    write_contribution(Path("results"), ["/home/ada/rocm/lib.so did not load on desk-17"], None)
-    assert sent() == {"doctor.txt": "~/rocm/lib.so did not load on ...\n"}
+    monkeypatch.setenv("COLUMNS", "40")
+    monkeypatch.setattr(doctor.console, "out", lambda *_: None)
+    report = doctor.Report()
+    report.add(["/scratch/merger/rocm/lib.so did not load on desk-17 \udcff"])
+    report.add_prose(r"The driver at the path C:\Users\Ada Lovelace\venv\x.dll is old.")
+    write_contribution(Path("results"), report.public_lines, None)
+    assert sent() == {"doctor.txt": "lib.so did not load on ... \\udcff\nThe driver at the path x.dll is old.\n"}
+
+
+def test_a_variable_shows_its_value_only_where_a_record_would():
+    variables = {"TRITON_API_TOKEN": "s3cret", "CUDA_CACHE_PATH": "/scratch/merger", "CUDA_VISIBLE_DEVICES": "0,1"}
+    lines = findings.machine_lines(SimpleNamespace(environment=variables, is_linux=False))
+    assert list(lines)[-3:] == ["  TRITON_API_TOKEN=...", "  CUDA_CACHE_PATH=...", "  CUDA_VISIBLE_DEVICES=0,1"]
+
+
+def test_ctrl_c_while_a_device_is_examined_still_writes_the_report(monkeypatch):
+    def hangs(report, *_):
+        report.add(["Backend opencl"])
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(doctor, "examine_machine", hangs)
+    assert CliRunner().invoke(app, ["contribute"]).exit_code != 0
+    assert sent()["doctor.txt"].startswith("Backend opencl\nNo device was scored.")
 
 
 def test_a_failed_write_is_named():

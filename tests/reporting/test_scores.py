@@ -48,7 +48,8 @@ def test_a_benchmark_outside_the_suite_does_not_make_up_for_a_missing_one():
 
 @pytest.mark.parametrize("record", suite.reference_records(), ids=lambda record: record.path.name)
 def test_each_shipped_record_holds_the_whole_suite_from_built_in_kernels(record):
-    assert [case.benchmark for case in record.cases if SUITE.why_not_scored(case) or case.details.get("busy")] == []
+    unscored = [case for case in record.cases if case.benchmark in SUITE.cases and SUITE.why_not_scored(case)]
+    assert (unscored, [case for case in record.cases if case.kernel_source != "builtin" or case.info.busy]) == ([], [])
     assert record.path.stat().st_size < 2**20
     for setup in scores_of(named_rows([record])):
         ran = [score for score in setup if any(each.case.status != "skipped" for each in score.rows)]

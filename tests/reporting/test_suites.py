@@ -24,7 +24,7 @@ from made_up import row, saved, suite_rows, with_info
 from support import ROOT, cli, gpu
 
 LARGE = suite.newest_suite("large")
-REQUEST = score._request_for(LARGE, Options())
+REQUEST = score.request_for(LARGE, Options())
 
 
 def large_rows(seconds=1.0, joules=100.0, sustain_s=10, precision="fp32"):

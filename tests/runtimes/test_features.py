@@ -103,7 +103,7 @@ def test_value_at_risk_passes_on_simulated_matrix_cores(intel, precision):
 def test_a_simulated_matrix_core_that_is_slow_or_rough_is_refused(intel, edit, finding, monkeypatch):
     assemble = trials.assemble
     monkeypatch.setattr(trials, "assemble", lambda *given: on_matrix_cores(assemble(*given), *edit))
-    monkeypatch.setattr(trials, "_PRODUCT_GROUPS", 4)
+    monkeypatch.setattr(trials, "_PRODUCT_GROUPS", (4,))
     passed, found = run_trial(dataclasses.replace(intel, wavefront_size=64), Feature("matrix", "fp32", "amd"))
     assert (passed, found[: len(finding)]) == (False, finding)
 
