@@ -145,15 +145,15 @@ class Machine:
                 rates[f"finbench {name}"] = self.rate(benchmark, name.lower(), precision, int(size))
         return peer_rates
 
-    def peer_table(self, unit: str, divisor: float) -> str:
+    def peer_table(self) -> str:
         peer_rates = self.peer_rates()
         names = dict.fromkeys(name for rates in peer_rates.values() for name in rates)
         header = [
-            f"{' '.join(filter(None, (benchmark, dataset, precision)))}, {unit} {unit_of(benchmark)}/s"
+            f"{' '.join(filter(None, (benchmark, dataset, precision)))}, {unit_of(benchmark)}/s"
             for benchmark, dataset, precision, _ in peer_rates
         ]
         rows = [
-            [name, *(significant(rates[name] / divisor) if name in rates else "" for rates in peer_rates.values())]
+            [name, *(with_prefix(rates[name]) if name in rates else "" for rates in peer_rates.values())]
             for name in names
         ]
         return table(["", *header], rows)
