@@ -116,16 +116,15 @@ def _ranking(own: Sequence[SetupScores], width: int) -> Iterator[str]:
         values = [
             (score.value, scores) for scores in (*own, *others) for score in scores if score.precision == precision
         ]
-        rows = [
-            [
-                *(score_cell(scores, precision, figure) for figure, _ in figures),
-                f"{'>' if scores in own else ' '} {setup_title(scores)}",
-            ]
-            for value, scores in sorted(values, key=lambda each: -(each[0] or 0))
-            if value
-        ]
-        yield from ("", f"Among the reference results in {precision}, with 95% intervals:")
-        yield from aligned([[*(title for _, title in figures), ""], *rows], width, right=(0, 1))
+        ranked = [scores for value, scores in sorted(values, key=lambda each: -(each[0] or 0)) if value]
+        cells = [[score_cell(scores, precision, figure) for figure, _ in figures] for scores in ranked]
+        header, *lines = aligned([[title for _, title in figures], *cells], width, right=(0, 1))
+        yield from ("", f"Among the reference results in {precision}, with 95% intervals:", header)
+        for line, scores in zip(lines, ranked, strict=True):
+            # A long name goes on under its own start.
+            margin = f"{line}  {'>' if scores in own else ' '} "
+            first, *rest = wrapped(setup_title(scores), max(width - len(margin), 20))
+            yield from (margin + first, *(" " * len(margin) + each for each in rest))
 
 
 def score_lines(setups: Sequence[SetupScores], width: int) -> Iterator[str]:

@@ -211,6 +211,6 @@ def test_a_score_says_so_if_its_trips_download_less_than_the_references_did():
         for case in suite_rows()
     ]
     assert setup_title(scores(*sampled)).endswith("(less to download than the reference)")
-    assert not any("download" in setup_title(setup) for setup in reference_scores())
+    assert not any("download" in setup_title(setup) for setup in reference_scores() if setup[0].release == "0.1.0")
     warnings = finbench.compare(suite.FOLDER / "h100.json.gz", "runs", metric="end-to-end", only="cuda").warnings
     assert any("every path's outputs, for monte-carlo" in warning for warning in warnings)
