@@ -89,11 +89,10 @@ def test_a_run_records_its_sustained_time_and_trace(device, name, params):
     assert (case.status, case.info.no_energy, run.warnings[1:]) == ("passed", None, ())
     assert (case.sustained_s, case.info.sustained) == (run.cases[0].sustained_s, run.cases[0].info.sustained)
     assert case.info.sustained.trace[-1].end_s >= 0.3
-    # On a loaded machine the launches may be of any length, so the simulated boards above test the figure itself.
-    assert (0 < case.sustained_s < case.info.sustained.trace[-1].end_s, case.info.sustained.launches > 1) == (
-        True,
-        True,
-    )
+    # A loaded machine can stall any stretch, so it is the quickest that must fit the run's length.
+    times = [moment.launch_s for moment in case.info.sustained.trace]
+    assert 0 < min(times) * case.info.sustained.launches / 10 < case.info.sustained.trace[-1].end_s
+    assert min(times) * (1 - 1e-9) <= case.sustained_s <= max(times) * (1 + 1e-9)
 
 
 def test_a_case_in_chunks_is_scaled_from_its_first(device, monkeypatch):

@@ -3,6 +3,7 @@ import json
 import statistics
 
 import pytest
+from msgspec import structs
 
 import finbench
 from finbench.benchmarks import BUILT_IN
@@ -48,8 +49,10 @@ def test_a_benchmark_outside_the_suite_does_not_make_up_for_a_missing_one():
 
 @pytest.mark.parametrize("record", suite.reference_records(), ids=lambda record: record.path.name)
 def test_each_shipped_record_holds_the_whole_suite_from_built_in_kernels(record):
-    unscored = [case for case in record.cases if case.benchmark in SUITE.cases and SUITE.why_not_scored(case)]
-    assert (unscored, [case for case in record.cases if case.kernel_source != "builtin" or case.info.busy]) == ([], [])
+    # A record may also hold the benchmarks that the suite lacks, under the same rules and at their defaults.
+    more = {each.name: suite.SuiteCase(each.default_size, "") for each in OUTSIDE}
+    whole = structs.replace(SUITE, cases=SUITE.cases | more)
+    assert [case.benchmark for case in record.cases if whole.why_not_scored(case) or case.details.get("busy")] == []
     assert record.path.stat().st_size < 2**20
     for setup in scores_of(named_rows([record])):
         ran = [score for score in setup if any(each.case.status != "skipped" for each in score.rows)]
@@ -211,6 +214,7 @@ def test_a_score_says_so_if_its_trips_download_less_than_the_references_did():
         for case in suite_rows()
     ]
     assert setup_title(scores(*sampled)).endswith("(less to download than the reference)")
-    assert not any("download" in setup_title(setup) for setup in reference_scores() if setup[0].release == "0.1.0")
+    marked = {(setup[0].release, "download" in setup_title(setup)) for setup in reference_scores()}
+    assert marked == {("0.1.0", False), ("0.2.0", True)}
     warnings = finbench.compare(suite.FOLDER / "h100.json.gz", "runs", metric="end-to-end", only="cuda").warnings
     assert any("every path's outputs, for monte-carlo" in warning for warning in warnings)

@@ -1,14 +1,45 @@
+import dataclasses
 import gzip
 import runpy
+import shutil
 import subprocess
 from pathlib import Path
 
+from finbench.benchmarks import HESTON_CALIBRATION
+from finbench.records.reading import read_records
+from made_up import row, saved
 from support import ROOT
 
 
 def test_the_pages_are_what_the_published_results_give():
     for path, text in runpy.run_path(str(ROOT / "tools/performance_page.py"))["pages"]().items():
         assert path.read_text(encoding="utf-8") == text, "Run `make performance-page`."
+
+
+def test_a_benchmark_outside_the_suite_is_shown_once_it_has_a_published_record():
+    pages, page = runpy.run_path(str(ROOT / "tools/performance_page.py"))["pages"], ROOT / "docs/performance.md"
+    published = pages.__globals__["PUBLISHED"] = shutil.copytree(ROOT / "results/published", Path("published"))
+    assert pages()[page] == page.read_text(encoding="utf-8")
+    pages.__globals__["BENCHMARKS"]["newcomer"] = dataclasses.replace(HESTON_CALIBRATION, name="newcomer")
+
+    def ran(seconds, size=4096):
+        return row(seconds, name="heston-calibration", precision="fp64", size=size, fields={"benchmark": "newcomer"})
+
+    for path in (saved(published / "h100", ran(2e-3), ran(1e-3, size=1000)), saved(published / "h200", ran(3e-3))):
+        path.with_suffix(".json.gz").write_bytes(gzip.compress(path.read_bytes()))
+    assert [line for line in pages()[page].splitlines() if line.startswith("| newcomer")] == [
+        "| newcomer | fp32 |  |  |  |  |  |  |",
+        "| newcomer | fp64 | 2.00 ms |  | 3.00 ms |  |  |  |",
+        "| newcomer | fp64 | 2.05 M surfaces/s | 2.00 ms |  |",
+        "| newcomer | fp64 | 1k | 1.00 ms |  | 1.00 M surfaces/s |",
+    ]
+
+
+def test_published_records_are_read_only_when_named():
+    shutil.copytree(ROOT / "results/published", "results/published")
+    mine = saved("results", row())
+    assert [record.path for record in read_records(["results"])] == [mine]
+    assert len(read_records(["results/published"])) > 2
 
 
 def publish(script, *parts):
