@@ -183,17 +183,13 @@ def draw_scores() -> Figure:
     ranked, figure = _ranked(), Figure(figsize=(8, 2.9), layout="constrained")
     for axes, (name, heading) in zip(figure.subplots(1, 2, sharex=True, sharey=True), FIGURES.items(), strict=True):
         for row, scores in enumerate(ranked):
-            for score, shift in zip(scores, (-0.2, 0.2), strict=True):
-                rating = score.rating(name)
-                assert rating
-                low, high = rating.interval
+            for score, rating in ((score, rating) for score in scores if (rating := score.rating(name))):
+                place, (low, high) = row + (-0.2 if score.precision == "fp32" else 0.2), rating.interval
                 style = series_style(score.case.device_type == "cpu", 0, score.precision) | {"linestyle": ""}
-                label = None if row else score.precision
-                axes.errorbar(
-                    rating.value, row + shift, xerr=[[rating.value - low], [high - rating.value]], label=label, **style
-                )
+                reach = [[rating.value - low], [high - rating.value]]
+                axes.errorbar(rating.value, place, xerr=reach, label=None if row else score.precision, **style)
                 text = significant(rating.value, digits_for(rating.value, rating.interval))
-                axes.text(low, row + shift, f"{text}   ", fontsize=6.5, ha="right", va="center_baseline")
+                axes.text(low, place, f"{text}   ", fontsize=6.5, ha="right", va="center_baseline")
         axes.set(title=f"score: {heading}", xscale="log", xlim=(0.5, 2000), ylim=(len(ranked) - 0.5, -0.5))
         axes.set_yticks(range(len(ranked)), [f"{scores[0].name}\nkernels of {scores[0].release}" for scores in ranked])
         axes.xaxis.set_major_formatter("{x:,.0f}")

@@ -153,13 +153,15 @@ class RealReader(ColumnReader):
 
     def tally(self, parsed: ParsedColumn, left_out: Array | None) -> None:
         """Gather evidence of the column's unit from numbers that have none of their own, bar those at `left_out`."""
-        if parsed.bare is not None and parsed.tallies and left_out is None:
+        bare, parsed.bare = parsed.bare, None
+        if bare is None:
+            return
+        if left_out is not None:
+            bare = np.delete(bare, left_out)
+        if parsed.tallies and left_out is None:
             self._tallies += parsed.tallies
-        elif parsed.bare is not None and len(
-            bare := parsed.bare if left_out is None else np.delete(parsed.bare, left_out)
-        ):
+        elif len(bare):
             self._tallies.append(self._tally_of(bare, float(bare.min()), float(bare.max())))
-        parsed.bare = None
 
     def _as_they_are(self, values: Array) -> ParsedColumn | None:
         """The numbers with no copy made, if none needs converting. Each block is tallied while it is in the cache."""

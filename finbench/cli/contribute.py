@@ -40,8 +40,8 @@ def _ending(runner: "SuiteRunner | None") -> str:
     "timeout",
     "label",
     platform=Flag("P", "amd, nvidia, intel or apple; or cpu. Default: the best GPU.", again="refused"),
-    precision=Flag("LIST", "fp32 or fp64. Default: both.", again="adds"),
-    repeat=Flag("N", "Run the suite N times, which measures the drift.", default_text="3"),
+    precision=score.PRECISION,
+    repeat=dataclasses.replace(score.REPEAT, default_text="3"),
     results=Flag("DIR", "Where the record and the file to send go.", default_text="results"),
 )
 def command(*, options: Options, debug: console.Debug = False) -> None:

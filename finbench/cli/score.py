@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from finbench.jobs.score import SuiteRunner
     from finbench.records.reading import Record
 
+PRECISION = Flag("LIST", "fp32 or fp64. Default: both.", again="adds")
+REPEAT = Flag("N", "Run the suite N times, which measures the drift.")
 _FOR_A_NEW_RUN = ("platform", "device", "backend", "compiler", "threads", "repeat", "timeout", "label", "portable")
 
 
@@ -58,9 +60,9 @@ def run_suite(runner: "SuiteRunner", as_json: bool) -> int:
 
 @flags.taking(
     *(name for name in FOR_A_SCORE if name not in ("precision", "threads", "repeat")),
-    precision=Flag("LIST", "fp32 or fp64. Default: both.", again="adds"),
+    precision=PRECISION,
     threads=flags.ONE_THREAD_COUNT,
-    repeat=Flag("N", "Run the suite N times, which measures the drift."),
+    repeat=REPEAT,
 )
 def command(
     records: Annotated[list[str] | None, typer.Argument(metavar="[RECORD_OR_DIR]", help="With --from.")] = None,

@@ -10,9 +10,8 @@ import numpy as np
 from finbench.engine.executor import Executor
 from finbench.engine.validation import Verdict
 from finbench.hardware.host import usable_cores
-from finbench.jobs.case import Case
 from finbench.jobs.price.handover import Piece
-from finbench.jobs.price.worker import most_checked
+from finbench.jobs.price.worker import pricing_executor
 from finbench.threads import map_on_threads
 
 # With fewer rows than this, a thread would spend most of its time in Python.
@@ -29,8 +28,7 @@ def _parts(piece: Piece, count: int) -> list[Piece]:
 
 @functools.lru_cache(8)
 def _executor(serial_case: bytes) -> Executor:
-    case: Case = pickle.loads(serial_case)
-    executor = case.executor(use_processes=False, most_checked=most_checked(case.problem.size))
+    executor = pricing_executor(pickle.loads(serial_case))
     # The first load changes Numba's settings for a moment, so it mustn't be left to several threads.
     executor.load(0, 1).close()
     return executor

@@ -8,6 +8,7 @@ from finbench.counts import ceil_div
 from finbench.engine import sizing
 from finbench.engine.blocks import copy_columns
 from finbench.engine.chunk import Chunk
+from finbench.engine.executor import Executor
 from finbench.engine.validation import Verdict
 from finbench.isolation.serve import report_progress
 from finbench.jobs.case import Case
@@ -22,15 +23,17 @@ _SMALL_CALL_ROWS, _ROWS_PER_CHECKED_ROW, _FEWEST_CHECKED_ROWS = 10_000, 250, 2_0
 IN_PLACE_ROWS, SPARE_ROWS = 2**15, 2**13
 
 
-def most_checked(rows: int) -> int:
-    return rows if rows <= _SMALL_CALL_ROWS else max(_FEWEST_CHECKED_ROWS, ceil_div(rows, _ROWS_PER_CHECKED_ROW))
+def pricing_executor(case: Case) -> Executor:
+    rows = case.problem.size
+    checked = rows if rows <= _SMALL_CALL_ROWS else max(_FEWEST_CHECKED_ROWS, ceil_div(rows, _ROWS_PER_CHECKED_ROW))
+    return case.executor(use_processes=False, most_checked=checked)
 
 
 class _KeptCase:
     """A case's compiled code and its latest chunk, which the next batch can use again."""
 
     def __init__(self, case: Case) -> None:
-        self._executor = case.executor(use_processes=False, most_checked=most_checked(case.problem.size))
+        self._executor = pricing_executor(case)
         self.chunk: Chunk | None = None
         # The most items that one launch is known to manage, and whether more were tried.
         self._launch_items, self._is_most = 0, False
