@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
+from finbench.backends.numba.vectors import use_whole_registers
 from support import BENCHMARKS, pocl_device, present, unusable
 
 FOR_TIMING = Path(__file__).resolve().parent / "benchmarks"
@@ -22,6 +23,8 @@ settings.load_profile("seeded")
 providers.is_local_module_file = lambda path: False
 # The tests start hundreds of processes, each of which would otherwise compile finbench's modules again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# Tests run Numba's kernels in their own process, so it is set up as a worker is.
+use_whole_registers()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -15,7 +15,11 @@ suite-portable() { suite nvidia --backend opencl --portable; }
 suite-numba() { suite cpu --backend numba; }
 suite-openmp() { suite cpu --backend openmp; }
 large() { finbench score --class large --platform nvidia --backend cuda; }
-latency() { on nvidia black-scholes --latency --size 1..100k --backend all --label latency; }
+# With the host's CPU too, so that a report can say at what size the GPU overtakes it.
+latency() {
+    on nvidia black-scholes --latency --size 1..100k --backend all --label latency
+    on cpu black-scholes --latency --size 1..100k --backend numba --label latency
+}
 energy() { on nvidia all --backend cuda --energy --label energy; }
 sweep() { on nvidia black-scholes monte-carlo bonds libor --backend cuda --size 1k..1M --label sweep; }
 libraries() { on nvidia black-scholes greeks monte-carlo cva value-at-risk --backend torch,jax,cupy; }

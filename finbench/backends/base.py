@@ -76,6 +76,8 @@ class Backend:
     thread_variables: Callable[[Device, int], Mapping[str, str]] = lambda device, threads: {}
     # A shared library that a device's worker must load before any other.
     first_library: Callable[[Device], str | None] = lambda device: None
+    # A function that a device's worker must call before it meets any case, or a plugin's code.
+    prepare_worker: Callable[[], None] | None = None
 
     # For a maker whose GPU the system shows and no backend offers: the variables that can hide it, each with its maker;
     # what is known to be in the way; and failing both, what is likely to be.

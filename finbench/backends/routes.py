@@ -64,6 +64,14 @@ class Route:
         return serve
 
 
+class OneThreadRoute(Route):
+    """On a CPU, with a stream that uses one thread. A small request takes less time than waking the others would."""
+
+    @property
+    def name(self) -> str:
+        return "in place, on one thread"
+
+
 class BlockRoute(Route, ABC):
     """The columns lie side by side in one block, so a request takes one copy each way."""
 

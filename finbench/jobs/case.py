@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from finbench.backends import driver_settings, implementations_on, open_device, worker_environment
+from finbench.backends import backend_named, driver_settings, implementations_on, open_device, worker_environment
 from finbench.backends.cpp.compiler import changes_the_code
 from finbench.engine import memory
 from finbench.engine.allowance import Allowance
@@ -101,6 +101,8 @@ class Case:
         with borrowed() as child:
             if overlaps:
                 _used_several_streams.add(child)
+            if prepare := backend_named(self.device.backend).prepare_worker:
+                child.call(prepare)
             yield child
 
     def executor(self, use_processes: bool = True, most_checked: int | None = None) -> Executor:

@@ -12,29 +12,52 @@ from finbench.kernels.numba.primitives import compiled, inlined, larger, like
 TILE = 1
 
 
-@inlined
-def step_back(values: Any, nodes: Any, up: Any, down: Any) -> None:
-    for j in range(nodes):
-        values[j] = down * values[j] + up * values[j + 1]
+_CACHE_LINE_BYTES, _PAGE_BYTES = 64, 4096
+# A step starts at a multiple of this many nodes, so that its vectors are aligned.
+_ALIGNED_NODES = 16
+
+
+@compiled
+def four_rows(model: Any, nodes: Any) -> Any:
+    """Rows that start on cache lines, each at another place in its page.
+
+    A CPU makes a load wait for an earlier store that is a whole number of pages away.
+    """
+    size = model.itemsize
+    pages = (nodes * size + _PAGE_BYTES - 1) // _PAGE_BYTES
+    stride = (pages * _PAGE_BYTES + _PAGE_BYTES // 4) // size
+    room = np.empty(4 * stride + _CACHE_LINE_BYTES // size, model.dtype)
+    return room[-np.int64(room.ctypes.data) % _CACHE_LINE_BYTES // size :][: 4 * stride].reshape(4, stride)
 
 
 @inlined
-def step_back_or_exercise(values: Any, nodes: Any, up: Any, down: Any, payoffs: Any) -> None:
-    for j in range(nodes):
-        values[j] = larger(down * values[j] + up * values[j + 1], payoffs[j])
+def step_back(american: Any, up: Any, down: Any, after_fall: Any, after_rise: Any, exercised: Any) -> Any:
+    held = down * after_fall + up * after_rise
+    return larger(held, exercised) if american else held
+
+
+@compiled
+def induct(steps: Any, american: Any, up: Any, down: Any, later: Any, earlier: Any, level: Any, half_above: Any) -> Any:
+    """The value at time 0, from those at expiry in both `later` and `earlier`.
+
+    Two steps bring each node back to the same spot price, so it keeps its place, and the row loses a node at each end.
+    What exercise pays at that spot is in `level`, and one rise higher in `half_above`.
+    """
+    one, middle = np.uint64(1), steps // 2
+    for pair in range(1, middle + 1):
+        for j in range(np.uint64(max(pair - pair % _ALIGNED_NODES, 1)), np.uint64(steps - pair + 1)):
+            below = step_back(american, up, down, later[j - one], later[j], half_above[j - one])
+            above = step_back(american, up, down, later[j], later[j + one], half_above[j])
+            earlier[j] = step_back(american, up, down, below, above, level[j])
+        later, earlier = earlier, later
+    if steps % 2:
+        return step_back(american, up, down, later[middle], later[middle + 1], half_above[middle])
+    return later[middle]
 
 
 @compiled
 def put_price(
-    steps: Any,
-    american: Any,
-    asset: Any,
-    cash: Any,
-    expiry: Any,
-    rate: Any,
-    dividend: Any,
-    volatility: Any,
-    scratch: Any,
+    steps: Any, american: Any, asset: Any, cash: Any, expiry: Any, rate: Any, dividend: Any, volatility: Any, rows: Any
 ) -> Any:
     one = like(asset, 1)
     dt = expiry / like(asset, steps)
@@ -49,18 +72,13 @@ def put_price(
     down = (one - up) + discount_less_one
     up = (one - down) + discount_less_one
 
-    # The exercise values for even and odd numbers of steps before expiry are stored apart, so each step's are adjacent.
-    values, even, odd = scratch[: steps + 1], scratch[steps + 1 : 2 * steps + 2], scratch[2 * steps + 2 :]
+    later, earlier, level, half_above = rows[0], rows[1], rows[2], rows[3]
     for j in range(steps + 1):
         net_rises = like(asset, 2 * j - steps)
-        values[j] = even[j] = larger(cash - asset * exp_of_product(net_rises, move), tiny(asset))
-        odd[j] = larger(cash - asset * exp_of_product(net_rises + one, move), tiny(asset))
-    for back in range(1, steps + 1):
-        if american:
-            step_back_or_exercise(values, steps - back + 1, up, down, (odd if back % 2 else even)[back // 2 :])
-        else:
-            step_back(values, steps - back + 1, up, down)
-    return like(asset, 0) if values[0] < like(asset, 1e6) * tiny(asset) else values[0]
+        later[j] = earlier[j] = level[j] = larger(cash - asset * exp_of_product(net_rises, move), tiny(asset))
+        half_above[j] = larger(cash - asset * exp_of_product(net_rises + one, move), tiny(asset))
+    value = induct(steps, american, up, down, later, earlier, level, half_above)
+    return like(asset, 0) if value < like(asset, 1e6) * tiny(asset) else value
 
 
 def binomial(
@@ -78,9 +96,8 @@ def binomial(
     scratch: Any,
     american: Any,
 ) -> None:
-    scratch_length = scratch.size // count
     for i in prange(count):
         asset, cash = (spot[i], strike[i]) if is_put[i] else (strike[i], spot[i])
         paid, earned = (rate[i], dividend[i]) if is_put[i] else (dividend[i], rate[i])
-        rows = scratch[np.int64(i) * scratch_length :]
+        rows = four_rows(scratch, np.int64(steps) + 1)
         price[i] = put_price(np.int64(steps), american, asset, cash, expiry[i], paid, earned, volatility[i], rows)

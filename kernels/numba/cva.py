@@ -9,7 +9,7 @@ from numba import prange
 from finbench.kernels.numba.elementary import exp_of_product, log_of_ratio, tiny
 from finbench.kernels.numba.moments import store_moments
 from finbench.kernels.numba.normal import gaussian, times_quick_cdf
-from finbench.kernels.numba.primitives import compiled, larger, like
+from finbench.kernels.numba.primitives import compiled, inlined, larger, like
 from finbench.kernels.numba.random import draw_tile
 from finbench.kernels.numba.selection import keep_highest
 
@@ -78,7 +78,7 @@ def simulate(
         simulate_tile(first + np.uint64(start), seed, np.int64(stride), rate, correlation, volatilities, calendar, own)
 
 
-@compiled
+@inlined
 def add_trade(terms: Any, log_spot: Any, spot: Any, values: Any) -> None:
     """Add one trade's value on each of a tile's paths to `values`."""
     slope, offset, gap, cash, weight = terms[0], terms[1], terms[2], terms[3], terms[4]

@@ -7,6 +7,7 @@ import numba
 import numpy as np
 from numba import prange
 
+from finbench.kernels.numba import OPTIONS
 from finbench.kernels.numba.complex import (
     combined,
     complex_exp,
@@ -20,7 +21,7 @@ from finbench.kernels.numba.complex import (
 from finbench.kernels.numba.elementary import exp_of_product
 from finbench.kernels.numba.least_squares import newton_step, next_trial
 from finbench.kernels.numba.normal import gaussian, times_normal_cdf
-from finbench.kernels.numba.primitives import OPTIONS, by_precision, compiled, inlined, like
+from finbench.kernels.numba.primitives import by_precision, compiled, inlined, like
 
 EXPIRIES, STRIKES, AT_THE_MONEY, NODES, COLUMNS = 8, 9, 4, 64, 6
 MOST_ITERATIONS = 50

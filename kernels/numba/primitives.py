@@ -10,11 +10,9 @@ import numba
 from llvmlite import ir
 from numba import extending, types
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from finbench.kernels.numba import OPTIONS
 
-# NumPy's error model drops the zero check that keeps a division from vectorising. No fast-math flag but contraction:
-# the others would let LLVM undo the roundings that the elementary functions rely on.
-OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True}
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 _LONGEST_CHAIN = 12
 

@@ -1,17 +1,19 @@
 import dataclasses
 import itertools
 
+import numba
 import pytest
 
 import finbench
 from finbench.backends.routes import Route
 from finbench.engine.measurements import latency
+from finbench.hardware.host import usable_cores
 from finbench.jobs.case import Case
 from finbench.jobs.options import Measuring
 from finbench.jobs.run import measure
 from finbench.records.reading import read_records
 from finbench.reporting.run_table import result_lines
-from support import cli, edited_case, problem, request_for
+from support import cli, edited_case, present, problem, request_for
 
 NUMPY = finbench.devices()[-1]
 
@@ -33,9 +35,8 @@ def test_every_route_gives_the_right_responses(device, name, size):
     requests = outcome.info.requests
     assert (outcome.status, outcome.reason, requests.count) == ("passed", None, 100)
     assert requests.route == min(requests.tried_s, key=requests.tried_s.get)
-    assert len(requests.tried_s) == (
-        1 if device.backend == "numba" or (device.id.startswith("opencl") and device.type == "gpu") else 2
-    )
+    has_one = device.type == "gpu" if device.backend == "opencl" else outcome.columns.get("threads") == 1
+    assert len(requests.tried_s) == (1 if has_one else 2)
     assert requests.empty_s > 0
     assert 0 < outcome.columns["latency_p50_s"] <= requests.slowest_s
 
@@ -101,6 +102,16 @@ def test_a_backend_with_no_route_of_its_own_copies_each_column(pocl, monkeypatch
     assert measured(pocl).info.requests.route == "a copy for each column"
 
 
+@pytest.mark.skipif(usable_cores() < 2, reason="it needs two cores")
+def test_numba_tries_a_request_on_one_thread_too(monkeypatch):
+    device, asked = next(each for each in present() if each.backend == "numba"), []
+    monkeypatch.setattr(numba, "set_num_threads", asked.append)
+    monkeypatch.setattr(latency, "_timed", lambda serve: serve() or asked[-1])
+    outcome = measure.measure(Case(problem("black-scholes", size=100), device, Measuring(latency=True), threads=2))
+    assert outcome.info.requests.tried_s == {"in place": 2, "in place, on one thread": 1}
+    assert (outcome.info.requests.route, outcome.columns["latency_p50_s"]) == ("in place, on one thread", 1)
+
+
 def test_a_case_in_chunks_says_why_it_has_no_latency(pocl, monkeypatch):
     monkeypatch.setattr(measure.sizing, "most_items", lambda *_: 2**14)
     outcome = measured(pocl, size=2**15)
@@ -120,7 +131,8 @@ def test_only_the_benchmarks_that_take_a_book_are_run_at_1000_items():
 
 
 def test_the_command_gives_three_percentiles_and_an_empty_requests_time():
-    result = cli("run black-scholes --backend numba --latency --size 10 --results runs")
+    # On a busy machine, threads that wait for each other would leave no time for this many requests.
+    result = cli("run black-scholes --backend numba --threads 1 --latency --size 10 --results runs")
     (case,) = read_records(["runs"])[0].cases
     assert case.latency_p50_s <= case.latency_p99_s <= case.latency_p999_s <= case.info.requests.slowest_s
     assert "20,000 requests, in place; an empty one takes" in result.words

@@ -13,8 +13,8 @@ import pytest
 from finbench.backends.features import offered_by
 from finbench.backends.source import assemble, build_options, expand
 from finbench.kernels import KERNELS
+from finbench.kernels.numba import OPTIONS
 from finbench.kernels.numba.best_asset import Layout, Paths
-from finbench.kernels.numba.primitives import OPTIONS
 from finbench.spec import Launch, Shape
 from support import BENCHMARKS, amd_assembly, edited, gpu, missing, problem, text_for
 

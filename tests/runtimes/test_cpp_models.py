@@ -16,6 +16,7 @@ from finbench.backends.cpp.compiler import find_compiler
 from finbench.backends.features import offered_by
 from finbench.engine.trials import run_trial
 from finbench.hardware.device import STANDARD, Feature
+from finbench.hardware.host import usable_cores
 from finbench.isolation.child import call_once
 from finbench.records.suite import newest_suite
 from support import BENCHMARKS, ROOT, cli, edited, gpu, has_cuda_gpu, nvcc, saved_details, small, text_for, tool
@@ -40,6 +41,12 @@ def test_every_benchmark_passes_through_openmp(compiler, family, name):
 def test_every_benchmark_passes_through_sycl(name):
     (case,) = passed(finbench.run(name, backend="sycl", compiler=tool("icpx"), size=1009, params=small(name)))
     assert (case.info.timer, "-fsycl" in case.info.build_options) == ("device events", True)
+
+
+@pytest.mark.skipif(usable_cores() < 2, reason="it needs two cores")
+def test_openmp_serves_requests_on_all_its_threads_and_on_one():
+    (case,) = passed(finbench.run("black-scholes", **QUICK, compiler=tool("g++"), threads=2, latency=True))
+    assert list(case.info.requests.tried_s) == ["in place", "in place, on one thread"]
 
 
 def test_sycl_keeps_two_builds_of_one_kernel_apart():

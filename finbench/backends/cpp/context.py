@@ -18,7 +18,8 @@ from finbench.backends.cpp.building import build, kernels_source
 from finbench.backends.cpp.compiler import FLAGS_SETTING, compile_flags
 from finbench.backends.cpp.runtime import CStep, Runtime, runtime_of
 from finbench.backends.foreign import ForeignBuffer, ForeignCopies
-from finbench.backends.program import Build, Pending, Span
+from finbench.backends.program import Build, Pending, Program, Span
+from finbench.backends.routes import OneThreadRoute, Route
 from finbench.backends.source import text_hash
 from finbench.backends.stopwatch import EventStopwatch
 from finbench.backends.text import TextContext
@@ -40,8 +41,8 @@ def _packed(arguments: Sequence[Any]) -> bytes:
 
 
 class CppStream(ForeignCopies):
-    def __init__(self, runtime: Runtime, is_on_cpu: bool) -> None:
-        self._runtime, self._queue, self._is_on_cpu = runtime, runtime.ask("new_queue"), is_on_cpu
+    def __init__(self, runtime: Runtime, queue: int, is_on_cpu: bool) -> None:
+        self._runtime, self._queue, self._is_on_cpu = runtime, queue, is_on_cpu
 
     def _copy(self, to: int, source: int, size_bytes: int, is_upload: bool) -> None:
         self._runtime.call("copy", self._queue, to, source, size_bytes)
@@ -84,7 +85,9 @@ class CppContext(TextContext):
                 raise NoDeviceError(f"{device.platform} gives {given} of the {threads} threads that were asked for.")
             self.threads, self.steps_per_span, self.queues_spans = given, _STEPS_PER_CPU_SPAN, False
         count = GPU_STREAMS if device.type == "gpu" else 1
-        self.streams = [CppStream(self._runtime, device.type == "cpu") for _ in range(count)]
+        self.streams = [
+            CppStream(self._runtime, self._runtime.ask("new_queue"), device.type == "cpu") for _ in range(count)
+        ]
 
     def _build(self, text: str, shape: Shape, options: tuple[str, ...]) -> Kernels:
         model, compiler, architecture = self._model, self._compiler, self.device.architecture
@@ -127,6 +130,13 @@ class CppContext(TextContext):
 
     def allocate(self, dtype: np.dtype[Any], shape: tuple[int, ...], margin: int = 0) -> ForeignBuffer:
         return ForeignBuffer(self, dtype, shape, margin, self._model.is_on_host)
+
+    def routes(self, program: Program) -> Sequence[Route]:
+        routes = super().routes(program)
+        if not self._model.is_on_host or self.threads == 1:
+            return routes
+        # On the host, a queue is only a number of threads.
+        return [*routes, OneThreadRoute(self, CppStream(self._runtime, queue=1, is_on_cpu=True))]
 
     def _reported_free_bytes(self) -> int | None:
         if self.device.type == "cpu":

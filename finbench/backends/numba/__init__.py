@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from finbench.backends.base import Backend
+from finbench.backends.numba.vectors import use_whole_registers
 from finbench.hardware.device import Fault
 from finbench.hardware.host import package_version, probe_cpu
 from finbench.hardware.install import pip
@@ -26,5 +27,6 @@ BACKEND = Backend(
     variables=("NUMBA_*",),
     compiler_variables={None: ("NUMBA_*",)},
     recorded_variables=("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_OPT", "NUMBA_THREADING_LAYER"),
+    prepare_worker=use_whole_registers,
     diagnose=_diagnose,
 )

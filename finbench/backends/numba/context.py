@@ -7,7 +7,7 @@ import os
 import pickle
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -18,17 +18,19 @@ import numpy as np
 import platformdirs
 
 from finbench.backends.blas import one_blas_thread
-from finbench.backends.context import Adapters, Context, Kernels
+from finbench.backends.context import Adapters, Call, Context, Kernels
 from finbench.backends.host import HostContext, HostStream
 from finbench.backends.numba import BACKEND
-from finbench.backends.program import Build, Pending, Span
+from finbench.backends.numba.vectors import vector_options
+from finbench.backends.program import Build, Pending, Program, Span
 from finbench.backends.python_code import package_hash
+from finbench.backends.routes import OneThreadRoute, Route
 from finbench.backends.source import text_hash
 from finbench.backends.steps import StepsProgram
 from finbench.errors import DeviceError, NoDeviceError
 from finbench.hardware.device import Device
 from finbench.hardware.host import usable_cores
-from finbench.kernels.numba.primitives import OPTIONS
+from finbench.kernels.numba import OPTIONS
 from finbench.modules import file_stamp, import_file
 from finbench.spec import Array, NumbaKernels, Problem, Shape
 
@@ -69,7 +71,7 @@ def _build(module: ModuleType, parallel: bool) -> Build:
     is_ours = module.__name__.startswith(_PACKAGE)
     source_hash = package_hash(_PACKAGE) if is_ours else file_stamp(Path(str(module.__file__)))
     compiler = f"Numba {numba.__version__}, llvmlite {llvmlite.__version__}"
-    options = (f"parallel={parallel}", *(f"{key}={value}" for key, value in OPTIONS.items()))
+    options = (f"parallel={parallel}", *(f"{key}={value}" for key, value in OPTIONS.items()), *vector_options())
     # Numba's own reading has the variables, and the settings in any .numba_config.yaml too.
     settings = BACKEND.compiler_settings(None, numba.config._env_reloader.old_environ)
     return Build(source_hash, compiler, options, settings=settings)
@@ -85,6 +87,12 @@ def _compiled(module: ModuleType, name: str, parallel: bool) -> Callable[..., No
     has_loop = "prange" in plain.__code__.co_names
     compile = functools.partial(numba.njit, plain, parallel=parallel and has_loop, **OPTIONS)
     return _Cached(compile, _build(module, parallel)) if module.__name__.startswith(_PACKAGE) else compile()
+
+
+class _OneThreadStream(HostStream):
+    def prepare(self, kernels: Kernels, calls: Sequence[Call]) -> Span:
+        """A Numba kernel loops over all its items, so its number of work-groups only limits its threads."""
+        return super().prepare(kernels, [call._replace(groups=1) for call in calls])
 
 
 class NumbaContext(HostContext):
@@ -121,6 +129,12 @@ class NumbaContext(HostContext):
             return timed()
 
         return span
+
+    def routes(self, program: Program) -> Sequence[Route]:
+        routes = super().routes(program)
+        # A user's launcher chooses its own threads.
+        has_choice = (self.threads or 1) > 1 and not program.hands_over_stream
+        return [*routes, OneThreadRoute(self, _OneThreadStream())] if has_choice else routes
 
     def can_borrow(self, array: Array) -> bool:
         return True
