@@ -12,22 +12,16 @@ from finbench.kernels.numba.primitives import compiled, inlined, larger, like
 TILE = 1
 
 
-_CACHE_LINE_BYTES, _PAGE_BYTES = 64, 4096
+_PAGE_BYTES = 4096
 # A step starts at a multiple of this many nodes, so that its vectors are aligned.
 _ALIGNED_NODES = 16
 
 
 @compiled
 def four_rows(model: Any, nodes: Any) -> Any:
-    """Rows that start on cache lines, each at another place in its page.
-
-    A CPU makes a load wait for an earlier store that is a whole number of pages away.
-    """
-    size = model.itemsize
-    pages = (nodes * size + _PAGE_BYTES - 1) // _PAGE_BYTES
-    stride = (pages * _PAGE_BYTES + _PAGE_BYTES // 4) // size
-    room = np.empty(4 * stride + _CACHE_LINE_BYTES // size, model.dtype)
-    return room[-np.int64(room.ctypes.data) % _CACHE_LINE_BYTES // size :][: 4 * stride].reshape(4, stride)
+    """Each starts at another place in its page, since a load waits for a store that is a whole number of pages away."""
+    pages = (nodes * model.itemsize + _PAGE_BYTES - 1) // _PAGE_BYTES
+    return np.empty((4, (pages * _PAGE_BYTES + _PAGE_BYTES // 4) // model.itemsize), model.dtype)
 
 
 @inlined

@@ -6,6 +6,7 @@ import numba
 import numpy as np
 import pytest
 from numba.core import codegen
+from numba.core.cpu import CPUContext
 
 from finbench.backends.numba.vectors import use_whole_registers
 from finbench.kernels.numba.binomial import four_rows
@@ -30,6 +31,7 @@ def test_only_a_cpu_with_avx512_that_the_user_has_not_described_is_changed(monke
     monkeypatch.setattr(codegen, "get_host_cpu_features", lambda: host)
     for name in ("CPU_NAME", "CPU_FEATURES"):
         monkeypatch.setattr(numba.config, name, given.get(name))
+    monkeypatch.setattr(CPUContext, "get_preferred_array_alignment", CPUContext.get_preferred_array_alignment)
     use_whole_registers()
     assert expected == numba.config.CPU_FEATURES
 
@@ -42,6 +44,12 @@ def test_a_loop_then_uses_whole_registers():
 
     compiled = numba.njit("void(float32[::1])")(double)
     assert "fmul <16 x float>" in compiled.inspect_llvm(compiled.signatures[0])
+
+
+@needs_avx512
+def test_a_kernels_own_arrays_are_then_aligned_to_whole_registers():
+    arrays = numba.njit(lambda: [np.empty(size, np.float32) for size in range(1, 100)])()
+    assert {array.ctypes.data % 64 for array in arrays} == {0}
 
 
 @needs_avx512
@@ -63,7 +71,6 @@ def test_pricing_in_a_users_process_leaves_numbas_settings_alone():
 
 @pytest.mark.parametrize("real", [np.float32, np.float64])
 @pytest.mark.parametrize("nodes", [1, 1024, 1025])
-def test_a_trees_rows_are_aligned_and_at_different_places_in_their_pages(real, nodes):
+def test_a_trees_rows_are_at_different_places_in_their_pages(real, nodes):
     rows = four_rows(np.empty(1, real), nodes)
-    places = {row.ctypes.data % 4096 for row in rows}
-    assert (rows.shape[1] >= nodes, len(places), {place % 64 for place in places}) == (True, 4, {0})
+    assert (rows.shape[1] >= nodes, len({row.ctypes.data % 4096 for row in rows})) == (True, 4)

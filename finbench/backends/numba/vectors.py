@@ -2,6 +2,7 @@
 
 # On Intel's CPUs LLVM uses only half of each AVX-512 register, unless it is given this among the CPU's features.
 _WHOLE_REGISTERS = "-prefer-256-bit"
+_REGISTER_BYTES = 64
 
 
 def use_whole_registers() -> None:
@@ -12,10 +13,13 @@ def use_whole_registers() -> None:
     """
     from numba import config
     from numba.core.codegen import get_host_cpu_features
+    from numba.core.cpu import CPUContext
 
     features = get_host_cpu_features()
     if "+avx512f" in features.split(",") and config.CPU_NAME is None and config.CPU_FEATURES is None:
         config.CPU_FEATURES = f"{features},{_WHOLE_REGISTERS}"
+        # Numba aligns its own arrays to half a register, so by luck every load could straddle two cache lines.
+        CPUContext.get_preferred_array_alignment = lambda context, dtype: _REGISTER_BYTES
 
 
 def vector_options() -> tuple[str, ...]:
