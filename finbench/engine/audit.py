@@ -24,12 +24,13 @@ from finbench.spec.parameters import format_params
 
 MUCH_SLOWER = 1.5
 # A case fails when this many launches on the inputs seen have each been much faster than every one on new inputs.
-# Whatever the noise, if it treats the two alike, that has a chance of under one in 2 to this power.
+# A coin orders each round, so noise does that with a chance of about one in 2 to this power, or less.
 FAST_LAUNCHES_TO_FAIL = 14
 # Rounds go on while there is a doubt: about the new inputs, or only about repeating the reported time.
 FEWEST_ROUNDS, _MOST_ROUNDS, ROUNDS_TO_REPEAT = 3, 48, 8
 # About how long the reference may take for each round and each probe.
 _REFERENCE_BUDGET_S = 0.5
+_COIN = secrets.SystemRandom()
 _MOST_NUDGE = 0.01
 _PROBE_ITEMS = 64
 # A few items show nothing of a distribution.
@@ -99,7 +100,8 @@ def _with_secret_seed(problem: Problem, mode: str, count: int) -> References:
 def on_new_inputs(chunk: Chunk, rounds: Rounds, mode: str) -> Verdict:
     """Time and check launches on new inputs, which replace the chunk's.
 
-    Each follows a like launch on the inputs seen, so that the two meet the same machine.
+    Each is paired with a launch on the inputs seen. The two are prepared alike, and a coin decides which comes first,
+    since a busy machine can take the core away at the same point of every round.
     """
     own, first = chunk.launch.problem, chunk.launch.first
     seen = {name: values.copy() for name, values in chunk.inputs.items()}
@@ -110,17 +112,22 @@ def on_new_inputs(chunk: Chunk, rounds: Rounds, mode: str) -> Verdict:
 
     fingerprints: list[Array] = []
     while not rounds.are_enough:
-        references = _with_secret_seed(own, mode, chunk.count)
-        new = new_inputs(references.problem, first, seen)
-        load(seen)
-        rounds.warm_s.append(sampling.warm_up(chunk.time_launch))
-        load(seen)
-        rounds.seen_s.append(chunk.time_launch())
-        load(new, references)
-        rounds.new_s.append(chunk.time_launch())
-        if (verdict := chunk.verify(is_last=False)).failure:
-            return verdict.as_fault(f"On inputs that it had not seen (seed {references.problem.seed})")
-        fingerprints += verdict.fingerprints
+        secret = _with_secret_seed(own, mode, chunk.count)
+        # With a copy of the problem, loading the inputs seen makes the tables again, as loading new ones does.
+        pair = [(seen, References(dataclasses.replace(own), mode)), (new_inputs(secret.problem, first, seen), secret)]
+        for inputs, references in _COIN.sample(pair, 2):
+            load(seen)
+            warm_s = sampling.warm_up(chunk.time_launch)
+            load(inputs, references)
+            seconds = chunk.time_launch()
+            if references is not secret:
+                rounds.warm_s.append(warm_s)
+                rounds.seen_s.append(seconds)
+                continue
+            rounds.new_s.append(seconds)
+            if (verdict := chunk.verify(is_last=False)).failure:
+                return verdict.as_fault(f"On inputs that it had not seen (seed {secret.problem.seed})")
+            fingerprints += verdict.fingerprints
     if fingerprints and distribution.shared_draws(fingerprints).error_ratio > 1:
         return Verdict(fault="It gives the same paths for different seeds. Each launch must draw from its `seed`.")
     # A generator's few items may be more work, or less, than another few.

@@ -72,12 +72,12 @@ class Chunk:
         """
         executor = self.executor
         problem = references.problem if references else executor.problem
-        if problem is not self.launch.problem:
+        if is_another := problem is not self.launch.problem:
             for workspace in self._workspaces:
                 workspace.set_tables(problem)
         self.launch = dataclasses.replace(self.launch, problem=problem, first=first)
         self._take_inputs(inputs)
-        if self.launch != self._bound or self.is_borrowing:
+        if is_another or self.launch != self._bound or self.is_borrowing:
             self._work = self.workspace.bind(executor.program, self.launch)
             self._bound, self._sliced_trip = self.launch, None
         self._checks = executor.checks(

@@ -6,6 +6,7 @@ A benchmark with a shortcut of its own adds it to SHORTCUTS, and a probe to its 
 import collections
 import functools
 import itertools
+import random
 import time
 from pathlib import Path
 
@@ -14,6 +15,8 @@ import pytest
 
 import finbench
 from finbench.engine import audit, references, sampling
+from finbench.engine.chunk import Chunk
+from finbench.engine.workspace import Workspace
 from finbench.jobs.run.measure import measure
 from finbench.jobs.run.single import run_single
 from finbench.reference import binomial, black_scholes
@@ -262,6 +265,33 @@ def test_an_honest_pricer_passes_though_the_machine_slows_for_good_or_by_fits():
         assert verdict_on(pricer, size=1000)[:2] == ("passed", "")
 
 
+def noting(monkeypatch, owner, name, events):
+    function = getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *given: events.append(name) or function(*given))
+
+
+@pytest.mark.parametrize(
+    "is_slow",
+    [lambda since: since.count("upload") > 2, lambda since: since[-2:] == ["bind", "upload"]],
+    ids=["late in each round", "just after new arguments are bound"],
+)
+def test_an_honest_pricer_passes_though_the_machine_is_slow_at_one_point_of_every_round(monkeypatch, is_slow):
+    monkeypatch.setattr(audit, "_COIN", random.Random(0))
+    monkeypatch.setattr(sampling, "WARM_UP_S", 0)
+    events = []
+    for owner, name in ((audit, "new_inputs"), (Workspace, "bind"), (Chunk, "upload")):
+        noting(monkeypatch, owner, name, events)
+
+    @functools.wraps(exact)
+    def pricer(**option):
+        if "new_inputs" in events and is_slow(events[-events[::-1].index("new_inputs") :]):
+            time.sleep(0.004)
+        events.append("launch")
+        return exact(**option)
+
+    assert verdict_on(pricer, size=1000)[:2] == ("passed", "")
+
+
 def test_a_pricer_that_works_its_answers_out_afresh_now_and_then_fails():
     recall, generator = memoising(first_spots), np.random.default_rng(0)
 
@@ -293,7 +323,7 @@ def test_a_pricer_that_memoises_only_what_it_has_seen_often_gets_its_time_on_new
         key = first_spots(option)
         if key not in sights:
             sights.clear()
-        if sights[key] < 2:
+        if sights[key] < 5:
             sights[key] += 1
             time.sleep(0.01)
             kept[key] = exact(**option)
