@@ -63,7 +63,7 @@ FUNCTION void induct_all(Tree t, GLOBAL real *row, uint32 step, LOCAL real *scra
     }
 }
 
-// `scratch` has steps + 32 numbers for each option.
+// `scratch` has 3 (steps + 32) numbers for each option.
 KERNEL binomial(uint64 first, uint32 count, uint32 steps, INPUT(code) type, INPUT(real) spot,
                 INPUT(real) strike, INPUT(real) expiry, INPUT(real) rate, INPUT(real) dividend,
                 INPUT(real) volatility, OUTPUT(real) price, GLOBAL real *scratch) {
@@ -95,7 +95,7 @@ KERNEL binomial(uint64 first, uint32 count, uint32 steps, INPUT(code) type, INPU
         t.up = (1 - t.down) + discount_less_one;
 
         // induct() takes steps in pairs, so an odd last step is taken here.
-        GLOBAL real *row = scratch + (uint64)i * (steps + 32);
+        GLOBAL real *row = scratch + (uint64)i * 3 * (steps + 32);
         uint32 step = steps - steps % 2;
         for (uint32 j = thread_index(); j <= step; j += WORK_GROUP_SIZE) {
             int rises = 2 * (int)j - (int)step;

@@ -110,7 +110,8 @@ BINOMIAL = Benchmark(
         gpu_shape_for=_gpu_shape,
         cpu_shape=Shape(work_group_size=1, items_per_thread=1, vector_width=CPU_VECTOR_WIDTH, shared_items=1),
         steps=lambda launch: single_step(launch, np.uint32(_steps(launch.problem)), scratch=["rows"]),
-        scratch=lambda launch: {"rows": Scratch((_steps(launch.problem) + 32) * launch.tiles * launch.tile)},
+        # The kernel text keeps an option's row in the first third of its share. Numba makes rows of its own.
+        scratch=lambda launch: {"rows": Scratch(3 * (_steps(launch.problem) + 32) * launch.tiles * launch.tile)},
         variant=lambda params: {"AMERICAN": int(_is_american(params))},
         # Each item is already a long job for a whole work-group.
         gpu_tunable={"items_per_thread": (1,), "vector_width": (1,)},
