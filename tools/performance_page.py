@@ -195,7 +195,7 @@ def draw_scores() -> Figure:
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.tick_params(axis="y", length=0)
         axes.grid(axis="x")
-    axes.legend(loc="lower right")
+    axes.legend(loc="lower right", frameon=True, framealpha=1)
     return figure
 
 
