@@ -15,8 +15,10 @@ def use_whole_registers() -> None:
     from numba.core.codegen import get_host_cpu_features
     from numba.core.cpu import CPUContext
 
+    if config.CPU_NAME is not None or config.CPU_FEATURES is not None:
+        return
     features = get_host_cpu_features()
-    if "+avx512f" in features.split(",") and config.CPU_NAME is None and config.CPU_FEATURES is None:
+    if "+avx512f" in features.split(","):
         config.CPU_FEATURES = f"{features},{_WHOLE_REGISTERS}"
         # Numba aligns its own arrays to half a register, so by luck every load could straddle two cache lines.
         CPUContext.get_preferred_array_alignment = lambda context, dtype: _REGISTER_BYTES
