@@ -181,7 +181,7 @@ LONGSTAFF_SCHWARTZ = Benchmark(
     why_misleading=_why_misleading,
     work_unit="steps",
     work_per_item=_dates,
-    flops_per_item=lambda problem: by_precision(problem, 71, 120) * _dates(problem.params),
+    flops_per_item=lambda problem: by_precision(problem, 76, 126) * _dates(problem.params),
     scratch_bytes_per_item=lambda problem: 2 * problem.real().itemsize * _dates(problem.params),
     implementations=text_and_numba(
         "longstaff_schwartz",
