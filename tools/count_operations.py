@@ -3,9 +3,11 @@
 `python tools/count_operations.py [BENCHMARK] [NAME=VALUE]...` prints a CSV, with the figures for one item.
 
 The declared formulas' constants were fitted to these counts on an H100, at the default sizes, and the operations agree
-to 2%. binomial does more, since its threads also compute nodes beyond the tree's edge. The counted bytes are the
-traffic to memory. They are far lower where a case fits the cache, and higher where arrays spill or paths are read
-again. Away from the fitted parameters a formula can be 8% out.
+to 3%. binomial does more, since its threads also compute nodes beyond the tree's edge. value-at-risk seems to do far
+less, since these counters leave out the matrix units. autocallable declares a path that is never called, which a
+record scales by the share of the steps that were taken. The counted bytes are the traffic to memory. They are far lower
+where a case fits the cache, and higher where arrays spill or paths are read again. Away from the fitted parameters a
+formula can be 8% out.
 """
 
 import csv

@@ -61,14 +61,15 @@ def _in_order(work: tuple[str, str, int, str]) -> tuple[int, str, int, str]:
 
 
 class Machine:
-    """A machine's record of the score, and whatever else results/published has under its name."""
+    """A machine's scores, and the cases in its record of the suite and in its folder of results/published."""
 
     def __init__(self, name: str) -> None:
         self._folder = PUBLISHED / name
-        records = read_records([suite.FOLDER / f"{name}.json.gz", *sorted(self._folder.glob("*.json.gz"))])
+        main = suite.FOLDER / f"{name}.json.gz"
+        records = read_records([main, *sorted(self._folder.glob("*.json.gz"))])
         self.cases = [case for record in records for case in record.cases]
-        shipped = next(record for record in records if record.path.parent == suite.FOLDER)
-        self.info, self.release = shipped.machine, shipped.cases[0].finbench_version
+        self.info = next(record.machine for record in records if record.path == main)
+        self.scores = [each for each in reference_scores() if each[0].rows[0].record.path.name.startswith(name)]
         self.peers = self.rows("peers") if (self._folder / "peers.csv").exists() else []
         failures = [case.reason for case in self.cases if case.status != "passed"]
         if failures := failures + [row["reason"] for row in self.peers if row["status"] != "passed"]:
@@ -103,6 +104,15 @@ class Machine:
 
     def end_to_end(self, *which: Any, **more: Any) -> float:
         return end_to_end_time(self.runs(*which, **more)).value
+
+    def large_class(self) -> list[Score]:
+        """Its score in each precision."""
+        return next(scores for scores in self.scores if scores[0].suite.size_class == "large")
+
+    def latencies(self) -> dict[str, list[CaseResult]]:
+        """For each backend: its cases of single requests, from the smallest."""
+        own = sorted((case for case in self.cases if case.label == "latency"), key=lambda case: case.size)
+        return grouped(own, lambda case: case.backend)
 
     def other_work(self) -> list[tuple[str, str, int, str]]:
         """The benchmark, precision, size and setting of each unlabelled case that isn't at its benchmark's defaults."""
@@ -169,7 +179,9 @@ class Machine:
 
 
 def _ranked() -> list[list[Score]]:
-    return sorted(reference_scores(), key=lambda scores: -(scores[0].value or 0))
+    """The shipped results that compare with a new run of `finbench score`."""
+    newest = (scores for scores in reference_scores() if scores[0].suite is suite.newest_suite())
+    return sorted(newest, key=lambda scores: -(scores[0].value or 0))
 
 
 def score_table() -> str:
@@ -179,8 +191,8 @@ def score_table() -> str:
 
 
 def draw_scores() -> Figure:
-    """On a logarithmic axis, so that the CPUs can be read too. The names say whose kernels each ran."""
-    ranked, figure = _ranked(), Figure(figsize=(8, 2.9), layout="constrained")
+    """On a logarithmic axis, so that the CPUs can be read too."""
+    ranked, figure = _ranked(), Figure(figsize=(8, 2.4), layout="constrained")
     for axes, (name, heading) in zip(figure.subplots(1, 2, sharex=True, sharey=True), FIGURES.items(), strict=True):
         for row, scores in enumerate(ranked):
             for score, rating in ((score, rating) for score in scores if (rating := score.rating(name))):
@@ -191,7 +203,7 @@ def draw_scores() -> Figure:
                 text = significant(rating.value, digits_for(rating.value, rating.interval))
                 axes.text(low, place, f"{text}   ", fontsize=6.5, ha="right", va="center_baseline")
         axes.set(title=f"score: {heading}", xscale="log", xlim=(0.5, 2000), ylim=(len(ranked) - 0.5, -0.5))
-        axes.set_yticks(range(len(ranked)), [f"{scores[0].name}\nkernels of {scores[0].release}" for scores in ranked])
+        axes.set_yticks(range(len(ranked)), [scores[0].name for scores in ranked])
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.tick_params(axis="y", length=0)
         axes.grid(axis="x")
@@ -231,13 +243,14 @@ def pages() -> dict[Path, str]:
     }
     machines = {name.replace("-", "_"): Machine(name) for name in MACHINES}
     facts: dict[str, Any] = {**machines, "benchmarks": BENCHMARKS, "scores": score_table()}
-    (cpu,) = (scores[0] for scores in reference_scores() if scores[0].case.threads == 16)
+    cpu = machines["sixteen_cores"].scores[0][0]
     facts["lead"] = {
         figure: suite.REFERENCE_SCORE / rating.value for figure in FIGURES if (rating := cpu.rating(figure))
     }
     facts |= {
         "title": title,
         "unit_of": unit_of,
+        "score_cell": score_cell,
         "settings_of": settings_of,
         "geometric_mean": statistics.geometric_mean,
     }

@@ -20,7 +20,6 @@ latency() {
     on nvidia black-scholes --latency --size 1..100k --backend all --label latency
     on cpu black-scholes --latency --size 1..100k --backend numba --label latency
 }
-energy() { on nvidia all --backend cuda --energy --label energy; }
 sweep() { on nvidia black-scholes monte-carlo bonds libor --backend cuda --size 1k..1M --label sweep; }
 libraries() { on nvidia black-scholes greeks monte-carlo cva value-at-risk --backend torch,jax,cupy; }
 other-sizes() {
