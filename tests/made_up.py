@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from pathlib import Path
 
 import msgspec
 
@@ -16,6 +17,10 @@ from support import gpu, problem
 
 GPU = gpu("cuda:0", "Big GPU")
 CPU = gpu("numba", "Some CPU", type="cpu")
+
+
+# What finbench 0.1.0 shipped as its results.
+SUITE_2_RECORDS = Path(__file__).parent / "records/suite-2"
 
 
 def row(seconds=1e-3, device=GPU, name="black-scholes", status="passed", label="", transfers=0.0, fields=(), **case):

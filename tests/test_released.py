@@ -20,6 +20,7 @@ from support import ROOT, TESTS, quick_build
 
 STORED = [
     *(TESTS / "records/schema-1").glob("*.json"),
+    *sorted((TESTS / "records/suite-2").glob("*.json.gz")),
     *sorted((TESTS / "released").rglob("*.json")),
     *sorted(suite.FOLDER.glob("*.json.gz")),
     *sorted((ROOT / "results/published").rglob("*.json.gz")),

@@ -29,7 +29,7 @@ from finbench.spec.parameters import format_value
 ROOT = Path(__file__).resolve().parent.parent
 PUBLISHED = ROOT / "results/published"
 _README_PART = re.compile(r"(?<=<!-- make performance-page -->\n).*?(?=<!-- end -->)", re.DOTALL)
-MACHINES = ("h100", "h200", "sixteen-cores", "two-cores")
+MACHINES = ("h100", "sixteen-cores", "two-cores")
 FIGURES = {"time_s": "data on the device", "end_to_end_s": "end to end, with transfers"}
 Row = dict[str, str]
 BENCHMARKS = {benchmark.name: benchmark for benchmark in BUILT_IN}
@@ -179,7 +179,7 @@ class Machine:
 
 
 def _ranked() -> list[list[Score]]:
-    """The shipped results that compare with a new run of `finbench score`."""
+    """The shipped results in the default class."""
     newest = (scores for scores in reference_scores() if scores[0].suite is suite.newest_suite())
     return sorted(newest, key=lambda scores: -(scores[0].value or 0))
 
@@ -250,7 +250,6 @@ def pages() -> dict[Path, str]:
     facts |= {
         "title": title,
         "unit_of": unit_of,
-        "score_cell": score_cell,
         "settings_of": settings_of,
         "geometric_mean": statistics.geometric_mean,
     }

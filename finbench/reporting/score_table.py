@@ -117,6 +117,8 @@ def _ranking(own: Sequence[SetupScores], width: int) -> Iterator[str]:
             (score.value, scores) for scores in (*own, *others) for score in scores if score.precision == precision
         ]
         ranked = [scores for value, scores in sorted(values, key=lambda each: -(each[0] or 0)) if value]
+        if len(ranked) < 2:
+            continue
         cells = [[score_cell(scores, precision, figure) for figure, _ in figures] for scores in ranked]
         header, *lines = aligned([[title for _, title in figures], *cells], width, right=(0, 1))
         yield from ("", f"Among the reference results in {precision}, with 95% intervals:", header)

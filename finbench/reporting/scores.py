@@ -172,10 +172,18 @@ def _class_of(case: CaseResult) -> str:
 
 
 def _scores_in(size_class: str, rows: Sequence[Row]) -> list[Score]:
-    """In the newest suite that the rows hold in any precision, or else in the newest of all."""
+    """In the newest suite that the rows hold in any precision, or else in the newest of all.
+
+    A device that fails one of the newest suite's benchmarks doesn't get a score from a suite that lacks it.
+    """
     by_precision = sorted(grouped(rows, lambda row: row.case.precision).items())
     choices = [[Score(suite, *each) for each in by_precision] for suite in suites(size_class)]
-    return next((scores for scores in choices if not all(score.why_incomplete for score in scores)), choices[0])
+
+    def is_held(scores: list[Score]) -> bool:
+        pairs = zip(scores, choices[0], strict=True)
+        return any(not (score.why_incomplete or in_newest.has_failures) for score, in_newest in pairs)
+
+    return next(filter(is_held, choices), choices[0])
 
 
 def scores_of(rows: Sequence[Row]) -> list[list[Score]]:

@@ -24,20 +24,24 @@ from finbench.reporting.text import digits_for, first_few, seconds, with_prefix,
 LIMITS = {"copy_bytes_s": "B/s", "fp32_flop_s": "flop/s", "fp64_flop_s": "flop/s"}
 
 
-def _standing_row(standing: Standing, entrant: Entrant) -> list[str]:
+def _standing_row(standing: Standing, entrant: Entrant, names_suite: bool) -> list[str]:
     score, speed_ups = entrant.score, ["", ""]
     if standing.entrants[1:]:
         found = (standing.speed_up(entrant, figure) for figure in (KERNEL, END_TO_END))
         speed_ups = ["1" if entrant is standing.baseline else with_range(each.value, each.interval) for each in found]
     ratings = (score.rating(figure) if score else None for figure in (KERNEL, END_TO_END, "energy_j"))
     scores = [with_range(each.value, each.interval) if each else "" for each in ratings]
-    return [standing.names[entrant] + (remarks_on([score]) if score else ""), standing.title, *speed_ups, *scores]
+    title = f"{standing.title}, suite {score.suite.number}" if score and names_suite else standing.title
+    return [standing.names[entrant] + (remarks_on([score]) if score else ""), title, *speed_ups, *scores]
 
 
 def standings_table(standings: Sequence[Standing]) -> ReportTable:
-    rows = [_standing_row(standing, entrant) for standing in standings for entrant in standing.ranked]
     suites = {id(each.score.suite): each.score.suite for own in standings for each in own.entrants if each.score}
+    is_mixed = len({suite.number for suite in suites.values()}) > 1
+    rows = [_standing_row(standing, entrant, is_mixed) for standing in standings for entrant in standing.ranked]
     about = ["95% intervals are in brackets.", *map(meaning, suites.values())]
+    if is_mixed:
+        about.insert(1, "Scores from different suites don't compare.")
     if any(standing.entrants[1:] for standing in standings):
         about.insert(1, "A speed-up is a geometric mean over the benchmarks, relative to the row that has 1.")
     header = ["Device", "Precision", "Kernel speed-up", "With transfers", "Score", "End-to-end score", "Energy score"]

@@ -9,9 +9,8 @@ from finbench.errors import InputError
 from finbench.records.comparison import compare, judge
 from finbench.records.pooling import assumed_drift
 from finbench.records.reading import read_record
-from finbench.records.suite import FOLDER
 from finbench.reporting.comparison_table import comparison_lines
-from made_up import CPU, GPU, as_schema_1, row, saved, with_info
+from made_up import CPU, GPU, SUITE_2_RECORDS, as_schema_1, row, saved, with_info
 from support import cli, gpu, rows_of
 
 
@@ -247,7 +246,7 @@ def test_a_busy_side_makes_unclear_what_other_work_could_explain(busy_side, new_
 
 
 def test_a_side_with_two_backends_needs_only_and_says_so():
-    cpu, h100 = (FOLDER / f"{name}.json.gz" for name in ("sixteen-cores", "h100"))
+    cpu, h100 = (SUITE_2_RECORDS / f"{name}.json.gz" for name in ("sixteen-cores", "h100"))
     with pytest.raises(InputError, match=r"NEW ran the same cases in several ways.*`--only cuda`"):
         finbench.compare(cpu, h100)
     comparison = finbench.compare(cpu, h100, only="cuda,fp32")

@@ -189,7 +189,7 @@ def test_no_name_on_a_published_roofline_crosses_the_roof():
             roof = axes.transData.transform_path(axes.lines[0].get_path())
             # An annotation's own extent would include its leader.
             boxes = {name.get_text(): Text.get_window_extent(name) for name in axes.texts}
-            assert len(boxes) == 13
+            assert len(boxes) == 16
             assert [name for name, box in boxes.items() if roof.intersects_bbox(box, filled=False)] == []
     assert len(panels) == 2
 

@@ -3,7 +3,6 @@ import json
 import statistics
 
 import pytest
-from msgspec import structs
 
 import finbench
 from finbench.benchmarks import BUILT_IN
@@ -13,11 +12,10 @@ from finbench.reporting.score_table import score_lines, setup_title
 from finbench.reporting.scores import reference_scores, scores_of
 from finbench.reporting.series import named_rows
 from finbench.spec.parameters import format_params
-from made_up import CPU, GPU, reference_runs, row, saved, suite_rows, with_info
+from made_up import CPU, GPU, SUITE_2_RECORDS, reference_runs, row, saved, suite_rows, with_info
 from support import cli, saved_rows
 
 SUITE = suite.newest_suite()
-OUTSIDE = [each for each in BUILT_IN if each.name not in SUITE.cases]
 
 
 def scores(*cases):
@@ -25,51 +23,69 @@ def scores(*cases):
     return [score for setup in scores_of(named_rows(read_records(["runs"]))) for score in setup]
 
 
-def test_the_suite_is_13_built_in_benchmarks_at_their_defaults():
+def test_the_suite_is_the_16_built_in_benchmarks_at_their_defaults():
     """If this fails, scores would change their meaning: make a new suite, with the next number."""
     defaults = {each.name: (each.default_size, format_params(each.defaults).replace(";", " ")) for each in BUILT_IN}
     # The suite doesn't name this parameter, so that records from before it count too.
     added = dict.fromkeys(("bonds", "repo"), " final_period=compounded")
     fixed = {name: (case.size, case.params + added.get(name, "")) for name, case in SUITE.cases.items()}
-    assert (SUITE.number, len(fixed), {name: defaults[name] for name in fixed}) == (2, 13, fixed)
+    assert (SUITE.number, len(fixed), {name: defaults[name] for name in fixed}) == (3, 16, fixed)
 
 
 @pytest.mark.parametrize("status", ["passed", "failed", "error", "skipped"])
-def test_a_built_in_benchmark_outside_the_suite_leaves_the_score_as_it_is(status):
-    outside = [row(9.0, name=each.name, size=each.default_size, status=status) for each in OUTSIDE]
-    (score,) = scores(*outside, *suite_rows(lambda _: 2))
+def test_a_benchmark_outside_the_suite_leaves_the_score_as_it_is(status):
+    (score,) = scores(row(9.0, status=status, fields={"benchmark": "newcomer"}), *suite_rows(lambda _: 2))
     assert (score.value, score.reason, list(score.ratios())) == (pytest.approx(500), None, list(SUITE.cases))
-    assert OUTSIDE[0].name not in "".join(score_lines([[score]], 120))
-
-
-def test_a_benchmark_outside_the_suite_does_not_make_up_for_a_missing_one():
-    (score,) = scores(*suite_rows()[:-1], row(name=OUTSIDE[0].name, size=OUTSIDE[0].default_size))
-    assert (score.value, score.reason) == (None, "Not run: cva.")
+    assert "newcomer" not in "".join(score_lines([[score]], 120))
 
 
 @pytest.mark.parametrize("record", suite.reference_records(), ids=lambda record: record.path.name)
-def test_each_shipped_record_holds_the_whole_suite_from_built_in_kernels(record):
-    # A record may also hold the benchmarks that the suite lacks, under the same rules and at their defaults.
-    more = {each.name: suite.SuiteCase(each.default_size, "") for each in OUTSIDE}
-    whole = structs.replace(SUITE, cases=SUITE.cases | more)
-    assert [case.benchmark for case in record.cases if whole.why_not_scored(case) or case.details.get("busy")] == []
+def test_each_shipped_record_holds_the_newest_suite_from_built_in_kernels(record):
+    own = suite.newest_suite("large" if "-large." in record.path.name else "default")
+    assert [case.benchmark for case in record.cases if own.why_not_scored(case) or case.info.busy] == []
     assert record.path.stat().st_size < 2**20
     for setup in scores_of(named_rows([record])):
         ran = [score for score in setup if any(each.case.status != "skipped" for each in score.rows)]
-        assert [score.reason for score in ran] == [None] * max(len(ran), 1)
+        assert [(score.suite, score.reason) for score in ran] == [(own, None)] * max(len(ran), 1)
 
 
-def test_the_reference_scores_1000():
-    found = [score for setup in reference_scores() for score in setup if score.case.backend == "cuda"]
-    own = [score for score in found if score.rows[0].record.path.name == "h100.json.gz"]
-    assert [(score.precision, score.value, score.rating("end_to_end_s").value) for score in own] == [
-        (precision, pytest.approx(1000), pytest.approx(1000)) for precision in ("fp32", "fp64")
-    ]
+@pytest.mark.parametrize(
+    ("record", "number", "energy"),
+    [
+        (suite.FOLDER / "h100.json.gz", 3, None),
+        (suite.FOLDER / "h100-large.json.gz", 3, 1000),
+        (SUITE_2_RECORDS / "h100.json.gz", 2, None),
+    ],
+)
+def test_each_suites_reference_scores_1000(record, number, energy):
+    keys = ("suite", "score", "end_to_end_score", "energy_score", "other_kernels")
+    found = [[each[key] for key in keys] for each in finbench.score(record) if each["backend"] == "cuda"]
+    assert found == [pytest.approx([number, 1000, 1000, energy, False])] * 2
 
 
-def test_records_that_were_stored_without_end_to_end_samples_have_that_score_too():
-    (cpu,) = (setup[0] for setup in reference_scores() if setup[0].case.threads == 16)
-    assert (1000 / cpu.value, 1000 / cpu.rating("end_to_end_s").value) == pytest.approx((71, 14), rel=0.03)
+def test_records_from_suite_2_keep_their_scores_and_have_an_end_to_end_one_too():
+    cpu, _ = finbench.score(SUITE_2_RECORDS / "sixteen-cores.json.gz")
+    assert (cpu["suite"], 1000 / cpu["score"], 1000 / cpu["end_to_end_score"]) == pytest.approx((2, 71, 14), rel=0.03)
+    text = cli("score --from", SUITE_2_RECORDS / "h200.json.gz").words
+    assert ("Suite 2, default class" in text, "fp32 score: 1,050" in text, "Suite 3" in text) == (True, True, False)
+
+
+@pytest.mark.parametrize("status", ["failed", "error", "skipped"])
+def test_a_device_that_does_not_pass_a_newer_benchmark_gets_no_score_from_suite_2(status):
+    *cases, last = suite_rows()
+    (score,) = scores(*cases, row(name=last.benchmark, size=last.size, status=status))
+    assert (score.suite.number, score.value, last.benchmark in score.reason) == (3, None, True)
+
+
+def test_a_device_without_fp64_keeps_its_suite_2_score_in_fp32():
+    older = suite_rows()[:13]
+    skipped = [row(name=case.benchmark, size=case.size, precision="fp64", status="skipped") for case in older]
+    assert [(score.suite.number, bool(score.value)) for score in scores(*older, *skipped)] == [(2, True), (2, False)]
+
+
+def test_a_score_with_nothing_to_stand_beside_is_not_ranked():
+    alone, among = (cli("score --from", folder / "sixteen-cores.json.gz") for folder in (SUITE_2_RECORDS, suite.FOLDER))
+    assert ["Among the reference results" in each.words for each in (alone, among)] == [False, True]
 
 
 def test_the_end_to_end_score_counts_transfers_and_the_kernel_score_does_not():
@@ -81,7 +97,7 @@ def test_the_end_to_end_score_counts_transfers_and_the_kernel_score_does_not():
 
 
 def test_a_score_is_the_geometric_mean_of_the_ratios():
-    slowdowns = dict(zip(SUITE.cases, [2, 8, 0.5, *[4] * 10], strict=True))
+    slowdowns = dict(zip(SUITE.cases, [2, 8, 0.5, *[4] * 13], strict=True))
     (score,) = scores(*suite_rows(slowdowns.get))
     assert score.value == pytest.approx(1000 / statistics.geometric_mean(slowdowns.values()))
     assert score.ratios()["monte-carlo"].value == pytest.approx(1 / 8)
@@ -102,8 +118,8 @@ def test_a_score_is_the_geometric_mean_of_the_ratios():
     ],
 )
 def test_one_case_that_does_not_count_leaves_no_score_and_a_reason(change, reason):
-    *cases, last = suite_rows()
-    first, other = scores(*cases, dataclasses.replace(last, **change), *suite_rows(precision="fp64"))
+    cases = [dataclasses.replace(case, **change) if case.benchmark == "cva" else case for case in suite_rows()]
+    first, other = scores(*cases, *suite_rows(precision="fp64"))
     assert (first.value, first.reason, other.value) == (None, reason, pytest.approx(1000))
 
 
@@ -173,12 +189,12 @@ def test_the_command_gives_the_ratios_and_the_standing():
         "end-to-end 100,000 ±2.0% 100,000 ±26% > Big GPU, CUDA",
     ):
         assert part in result.words
-    assert "1,000 ±1.1% 1,000 ±19% NVIDIA H100 80GB HBM3, CUDA" in result.words
+    assert "1,000 ±1.5% 1,000 ±14% NVIDIA H100 80GB HBM3, CUDA" in result.words
 
     found = json.loads(cli("score --from runs --json").stdout)
     assert [[each[key] for key in ("suite", "device_name", "backend", "precision", "score")] for each in found] == [
-        [2, GPU.name, "cuda", "fp32", pytest.approx(100_000)],
-        [2, GPU.name, "cuda", "fp64", None],
+        [3, GPU.name, "cuda", "fp32", pytest.approx(100_000)],
+        [3, GPU.name, "cuda", "fp64", None],
     ]
     assert cli("score --from runs --precision fp64").returncode == 2
 
@@ -213,8 +229,7 @@ def test_a_score_says_so_if_its_trips_download_less_than_the_references_did():
         with_info(dataclasses.replace(case, estimate=1.0), end_to_end_samples_s=[case.end_to_end_s])
         for case in suite_rows()
     ]
-    assert setup_title(scores(*sampled)).endswith("(less to download than the reference)")
-    marked = {(setup[0].release, "download" in setup_title(setup)) for setup in reference_scores()}
-    assert marked == {("0.1.0", False), ("0.2.0", True)}
-    warnings = finbench.compare(suite.FOLDER / "h100.json.gz", "runs", metric="end-to-end", only="cuda").warnings
+    assert setup_title(scores(*sampled[:13])).endswith("less to download than the reference)")
+    assert not any("download" in setup_title(setup) for setup in reference_scores())
+    warnings = finbench.compare(SUITE_2_RECORDS / "h100.json.gz", "runs", metric="end-to-end", only="cuda").warnings
     assert any("every path's outputs, for monte-carlo" in warning for warning in warnings)

@@ -85,7 +85,7 @@ def test_the_large_class_is_scored_on_sustained_times_and_energy_beside_the_defa
     found = finbench.score(saved("runs", *suite_rows(), *large_rows(seconds=4, joules=200)))
     figures = [[each[key] for key in ("suite", "class", "score", "end_to_end_score", "energy_score")] for each in found]
     thousand, about = pytest.approx(1000), pytest.approx
-    assert figures == [[2, "default", thousand, thousand, None], [3, "large", about(250), thousand, about(500)]]
+    assert figures == [[3, "default", thousand, thousand, None], [3, "large", about(250), thousand, about(500)]]
     assert [each["class"] for each in finbench.score("runs", size_class="large")] == ["large"]
     text = "\n".join(score_lines(scores_of(named_rows(read_records(["runs"]))), 80))
     assert "fp32 energy score: 500" in text
@@ -106,15 +106,11 @@ def test_a_case_that_was_sustained_for_less_long_does_not_count():
     ]
 
 
-def test_a_record_is_scored_in_the_newest_suite_that_it_holds(monkeypatch):
-    old, cases = suite.newest_suite(), suite_rows()
-    more = {"autocallable": structs.replace(old.cases["cva"], size=7, params="")}
-    new = structs.replace(old, number=9, cases=old.cases | more)
-    monkeypatch.setattr(suite, "_suites", lambda: [new, old])
-    extra = row(old.cases["cva"].reference["fp32"]["time_s"], name="autocallable", size=7)
-    records = (saved("old", *cases), saved("new", *cases, extra), saved("neither", *cases[1:]))
-    found = [(each["suite"], each["score"]) for record in records for each in finbench.score(record)]
-    assert found == [(2, pytest.approx(1000)), (9, pytest.approx(1000)), (9, None)]
+def test_a_record_is_scored_in_the_newest_suite_that_it_holds():
+    cases = suite_rows()
+    records = (saved("old", *cases[:13]), saved("new", *cases), saved("neither", *cases[1:]))
+    found = [(each["suite"], bool(each["score"])) for record in records for each in finbench.score(record)]
+    assert found == [(2, True), (3, True), (3, False)]
 
 
 def test_a_device_that_cannot_hold_a_case_is_told_before_anything_runs(monkeypatch, tmp_path):

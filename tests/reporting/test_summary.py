@@ -5,7 +5,6 @@ import pytest
 
 from finbench.errors import InputError
 from finbench.records.reading import read_records
-from finbench.records.suite import reference_records
 from finbench.reporting import summary_tables
 from finbench.reporting.figures.styles import SeriesStyles
 from finbench.reporting.methods import methods_paragraph
@@ -14,7 +13,7 @@ from finbench.reporting.report import sections
 from finbench.reporting.standings import KERNEL, standings
 from finbench.reporting.study import make_study
 from finbench.reporting.text import margin, seconds, with_margin
-from made_up import CPU, GPU, inexact, row, saved, suite_rows, undrawn
+from made_up import CPU, GPU, SUITE_2_RECORDS, inexact, row, saved, suite_rows, undrawn
 from support import cli, gpu, rows_of
 
 GPU_CL, CPU_CL = gpu("opencl:0:0", GPU.name), gpu("opencl:1:0", f"pthread-{CPU.name}", type="cpu")
@@ -32,11 +31,11 @@ def _undrawn(monkeypatch):
 
 @pytest.mark.usefixtures("_undrawn")
 def test_one_device_has_its_score_and_its_times_with_a_benchmark_outside_the_suite_last():
-    summary, *others = sections(study_of(row(name="heston-calibration", size=4096), *suite_rows(lambda _: 2)))
+    summary, *others = sections(study_of(row(fields={"benchmark": "an-outsider"}), *suite_rows(lambda _: 2)))
     scores, overview = summary.tables
     assert dict(zip(scores.header, scores.rows[0], strict=True))["Score"] == "500 (490–510)"
-    assert [each[0] for each in overview.rows[-2:]] == ["cva", "heston-calibration‡"]
-    assert [each.name for each in others[-2:]] == ["heston-calibration", "methods"]
+    assert [each[0] for each in overview.rows[-2:]] == ["heston-calibration", "an-outsider‡"]
+    assert [each.name for each in others[-2:]] == ["an-outsider", "methods"]
 
 
 @pytest.mark.usefixtures("_undrawn")
@@ -46,7 +45,7 @@ def test_the_report_opens_with_which_device_is_faster_with_and_without_transfers
     others = row(device=GPU_CL, size=5_000_000), row(device=CPU_CL, status="skipped")
     summary, overview, *rest = sections(study_of(*gpu_rows, *cpu_rows, *others))
     assert summary.lead == [
-        "On 13 benchmarks in fp32, the fastest is Big GPU, CUDA: 10 times the speed of Some CPU, Numba, 8 threads. "
+        "On 16 benchmarks in fp32, the fastest is Big GPU, CUDA: 10 times the speed of Some CPU, Numba, 8 threads. "
         "With transfers, the fastest is Some CPU, Numba, 8 threads: 4.0 times the speed of Big GPU, CUDA."
     ]
     (table,), (chart,), (note,) = summary.tables, summary.pictures, summary.notes
@@ -84,8 +83,8 @@ def test_devices_are_ranked_on_cases_that_they_all_ran_and_never_on_an_inexact_o
     )
 
 
-def test_the_shipped_gpus_share_a_table_and_not_a_colour_and_the_methods_are_short():
-    study = make_study(reference_records())
+def test_two_gpus_share_a_table_and_not_a_colour_and_the_methods_are_short():
+    study = make_study(read_records([SUITE_2_RECORDS]))
     styles, cuda = (
         SeriesStyles(study.points),
         {point.setup: point for point in study.points if point.case.backend == "cuda"},
@@ -93,6 +92,16 @@ def test_the_shipped_gpus_share_a_table_and_not_a_colour_and_the_methods_are_sho
     assert len({styles.of(point, study.points)["color"] for point in cuda.values()}) == len(cuda) == 2
     assert {"H100, CUDA", "H200, CUDA"} < set(next(summary_tables.overview_table(study).pages()).header)
     assert len(methods_paragraph(study).split()) < 200
+
+
+def test_scores_from_two_suites_each_name_theirs():
+    def titles(*records):
+        table = summary_tables.standings_table(standings(make_study(read_records(records))))
+        return {each[1] for each in table.rows}, "different suites don't compare" in table.caption
+
+    new = saved("runs", *suite_rows())
+    mixed = {"fp32, suite 2", "fp32, suite 3", "fp64, suite 2"}
+    assert (titles(new), titles(new, SUITE_2_RECORDS / "h200.json.gz")) == (({"fp32"}, False), (mixed, True))
 
 
 def test_portability_is_the_harmonic_mean_of_the_efficiencies():

@@ -25,12 +25,12 @@ def test_a_benchmark_outside_the_suite_is_shown_once_it_has_a_published_record()
     def ran(seconds, size=4096):
         return row(seconds, name="heston-calibration", precision="fp64", size=size, fields={"benchmark": "newcomer"})
 
-    for path in (saved(published / "h100", ran(2e-3), ran(1e-3, size=1000)), saved(published / "h200", ran(3e-3))):
-        path.with_suffix(".json.gz").write_bytes(gzip.compress(path.read_bytes()))
+    path = saved(published / "h100", ran(2e-3), ran(1e-3, size=1000))
+    path.with_suffix(".json.gz").write_bytes(gzip.compress(path.read_bytes()))
     assert [line for line in pages()[page].splitlines() if line.startswith("| newcomer")] == [
-        "| newcomer | fp32 |  |  |  |  |  |  |",
-        "| newcomer | fp64 | 2.00 ms |  | 3.00 ms |  |  |  |",
-        "| newcomer | fp64 | 2.05 M surfaces/s | 2.00 ms |  |",
+        "| newcomer | fp32 |  |  |  |  |",
+        "| newcomer | fp64 | 2.00 ms |  |  |  |",
+        "| newcomer | fp64 | 2.05 M surfaces/s | 2.00 ms |",
         "| newcomer | fp64 | 1k | 1.00 ms |  | 1.00 M surfaces/s |",
     ]
 
@@ -51,7 +51,7 @@ def publish(script, *parts):
 
 
 def test_a_part_replaces_its_own_records_and_only_once_it_has_passed():
-    publish('echo old | tee "$records/a.json" "$records/b.json" "$records/b.csv"', "energy", "sweep")
-    kept = {"sweep-1.json.gz": b"old", "sweep-2.json.gz": b"old", "energy-1.json.gz": b"new"}
-    assert publish('echo new > "$records/c.json"', "energy") == (0, kept)
+    publish('echo old | tee "$records/a.json" "$records/b.json" "$records/b.csv"', "large", "sweep")
+    kept = {"sweep-1.json.gz": b"old", "sweep-2.json.gz": b"old", "large-1.json.gz": b"new"}
+    assert publish('echo new > "$records/c.json"', "large") == (0, kept)
     assert publish('echo wrong > "$records/d.json"; exit 1', "sweep") == (1, kept)
