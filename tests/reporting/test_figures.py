@@ -180,18 +180,25 @@ def test_a_sweep_is_drawn_though_single_points_would_fill_its_figure(drawn):
     assert "Only 10 of 12 series are drawn: the curves, then" in caption
 
 
-def test_no_name_on_a_published_roofline_crosses_the_roof():
-    study = make_study(read_records([FOLDER / "sixteen-cores.json.gz"]))
+@pytest.mark.parametrize(
+    ("machine", "above"), [("sixteen-cores", "black-scholes"), ("h100", "value-at-risk"), ("two-cores", "")]
+)
+def test_a_published_roofline_can_be_read_and_names_what_is_above_its_roof(machine, above):
+    study = make_study(read_records([FOLDER / f"{machine}.json.gz"]))
     with styled():
-        panels = [axes for each in rooflines(study, SeriesStyles(study.points)) for axes in each.figure.axes]
-        for axes in panels:
-            axes.figure.draw_without_rendering()
+        (drawn,) = rooflines(study, SeriesStyles(study.points))
+        drawn.figure.draw_without_rendering()
+        for axes in drawn.figure.axes:
             roof = axes.transData.transform_path(axes.lines[0].get_path())
+            points = axes.transData.transform([name.xy for name in axes.texts])
             # An annotation's own extent would include its leader.
             boxes = {name.get_text(): Text.get_window_extent(name) for name in axes.texts}
             assert len(boxes) == 16
-            assert [name for name, box in boxes.items() if roof.intersects_bbox(box, filled=False)] == []
-    assert len(panels) == 2
+            for name, box in boxes.items():
+                assert not roof.intersects_bbox(box, filled=False), name
+                assert (box.count_overlaps(list(boxes.values())), box.count_contains(points)) == (1, 0), name
+    assert len(drawn.figure.axes) == 2
+    assert drawn.caption.partition("above the roof: ")[2].rstrip(".") == above
 
 
 def test_with_many_machines_each_page_names_its_own_baselines():

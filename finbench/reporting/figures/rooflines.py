@@ -25,6 +25,20 @@ _MOST_BENCHMARKS = 30
 _DOT: dict[str, Any] = {"markersize": 4, "linewidth": 0.8}
 
 
+def _place(point: Point) -> tuple[float, float]:
+    """Operations for each byte, and for each second."""
+    counts = operation_counts(point.case)
+    assert counts
+    flops, moved = counts
+    return flops / moved, flops * point.case.size / point.time.value
+
+
+def _is_above_roof(point: Point, limits: dict[str, float]) -> bool:
+    """By enough to see. A kernel that writes less than a copy does can pass the copy's rate by a few percent."""
+    intensity, rate = _place(point)
+    return rate > 1.1 * min(intensity * limits["copy_bytes_s"], limits[f"{point.case.precision}_flop_s"])
+
+
 def _roofline(hardware: str, points: Sequence[Point], limits: dict[str, float], styles: SeriesStyles) -> Figure:
     figure, precisions = (
         Figure(figsize=(PAGE_INCHES, 3.3), layout="constrained"),
@@ -34,12 +48,7 @@ def _roofline(hardware: str, points: Sequence[Point], limits: dict[str, float], 
         zip(precisions, figure.subplots(1, len(precisions), squeeze=False, sharex=True, sharey=True)[0], strict=True)
     )
     figure.suptitle(fold_text(hardware, 100, 1), fontsize=8)
-    places, roofs = {}, {}
-    for point in points:
-        counts = operation_counts(point.case)
-        assert counts
-        flops, moved = counts
-        places[point.case.precision, point.case.benchmark] = flops / moved, flops * point.case.size / point.time.value
+    places, roofs = {(point.case.precision, point.case.benchmark): _place(point) for point in points}, {}
     copy, peaks = limits["copy_bytes_s"], {precision: limits[f"{precision}_flop_s"] for precision in panels}
     across = [
         *(x for x, _ in places.values()),
@@ -90,5 +99,7 @@ def rooflines(study: Study, styles: SeriesStyles) -> Iterator[Drawn]:
         )
         if uncounted:
             caption += f" No count is recorded for {first_few(uncounted, 13)}."
+        if above := sorted({point.case.benchmark for point in shown if _is_above_roof(point, limits)}):
+            caption += f" Matrix units, caches or drift can put a point above the roof: {first_few(above, 5)}."
         caption += shown_of(min(len(devices), MOST_SERIES), len(devices), "devices", "the first")
         yield Drawn(_roofline(hardware, shown, limits, styles), caption, suffix=hardware)
