@@ -75,6 +75,7 @@ class Build:
     # The environment's settings that changed the code, as NAME=value.
     settings: tuple[str, ...] = ()
     features: tuple[Feature, ...] = ()
+    blas: str | None = None
 
 
 class Program(ABC):

@@ -36,6 +36,7 @@ _CONFOUNDERS = {
     "launch shape": "launch_shape",
     "compiler": "compiler",
     "compiler settings": "compiler_variables",
+    "BLAS": "blas",
     "finbench": "finbench_version",
 }
 _WORKLOAD = ("benchmark", "precision", "size", "params", "ranks")
@@ -52,7 +53,7 @@ _ALWAYS_KNOWN = (
     "driver",
     "portable",
 )
-_KNOWN_IF_RUN = ("threads", "kernel_hash", "compiler", "compiler_settings", "launch_shape", "features")
+_KNOWN_IF_RUN = ("threads", "kernel_hash", "compiler", "compiler_settings", "launch_shape", "features", "blas")
 # Keys for pairing the devices that ran a workload, strictest first. Each makes only unambiguous pairs, and is tried
 # first with portable runs kept apart from the others.
 _DEVICE = ("backend", "device_name", "platform")

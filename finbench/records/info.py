@@ -173,6 +173,8 @@ class CaseInfo(Struct, frozen=True, kw_only=True):
     build_options: tuple[str, ...] = ()
     # The user's build options and flags, and the environment variables that can change the compiled code.
     compiler_settings: tuple[str, ...] | None = None
+    # For a kernel that calls BLAS: the libraries, their versions, and the CPU that each chose its code for.
+    blas: str | None = None
     # The features that were taken from OpenCL's standard `native_*` functions.
     native_functions: tuple[str, ...] | None = None
     launch_shape: dict[str, int] = {}

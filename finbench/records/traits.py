@@ -62,6 +62,7 @@ _DERIVED: dict[str, Callable[[CaseResult], str | None]] = {
     "shared": lambda case: str(case.info.shared),
     "launch_shape": launch_shape_of,
     "compiler": lambda case: case.info.compiler,
+    "blas": lambda case: case.info.blas,
     "compiler_command": lambda case: case.info.compiler_command,
     "compiler_settings": _compiler_settings,
     "compiler_variables": lambda case: _compiler_settings(case, with_options=False),

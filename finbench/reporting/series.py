@@ -262,6 +262,7 @@ def named_rows(records: Sequence[Record]) -> list[Row]:
         named.setdefault(name, []).append(row)
     # Each benchmark has a kernel of its own, and each size may have a tuned shape of its own, with its features.
     named = _split(named, "kernel", lambda case: (case.kernel_hash or "")[:6], lambda c: (c.benchmark, c.precision))
+    named = _split(named, "BLAS", lambda case: case.info.blas, lambda c: (c.benchmark, c.precision))
     named = _split(named, "features", lambda case: trait(case, "features"), lambda c: (*workload_of(c), c.precision))
     named = _split(named, "shape", lambda case: trait(case, "launch_shape"), lambda c: (*workload_of(c), c.precision))
     series = [[dataclasses.replace(row, series=name) for row in rows] for name, rows in named.items()]

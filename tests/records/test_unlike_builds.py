@@ -4,8 +4,9 @@ import json
 from pathlib import Path
 
 import pytest
+import threadpoolctl
 
-from finbench.backends import backend_named
+from finbench.backends import backend_named, is_recorded
 from finbench.errors import InputError
 from finbench.jobs.case import Case
 from finbench.jobs.planning.tuned_shapes import key_of
@@ -16,7 +17,7 @@ from made_up import row, saved, with_info
 from support import TESTS, cli, gpu, problem, saved_details
 
 pytestmark = pytest.mark.slow
-PLAIN = {"timer": "device events", "compiler": "NVRTC 13.0", "compiler_settings": []}
+PLAIN = {"timer": "device events", "compiler": "NVRTC 13.0", "compiler_settings": [], "blas": "openblas 1 Zen"}
 PLAIN["launch_shape"] = {"work_group_size": 512, "items_per_thread": 1, "vector_width": 1}
 
 
@@ -32,6 +33,20 @@ def test_a_numba_setting_gets_its_own_cache_and_is_recorded(tmp_path):
     assert settings == [["NUMBA_LOOP_VECTORIZE=0"], []]
     assert len(list(tmp_path.glob("cache/numba-*/**/*.nbc"))) == 2
     assert "compiler settings: NUMBA_LOOP_VECTORIZE=0 -> none" in cli("compare slow plain").words
+
+
+def test_a_kernel_that_calls_blas_records_the_code_that_blas_chose():
+    cli("run black-scholes value-at-risk --backend numba --size 10 --set factors=8")
+    plain, products = saved_details()
+    loaded = [each for each in threadpoolctl.threadpool_info() if each["user_api"] == "blas"]
+    assert plain.get("blas") is None
+    assert {f"{each['version']} {each['architecture']}" in products["blas"] for each in loaded} == {True}
+
+
+def test_a_comparison_names_a_change_of_blas():
+    (pair,) = compare([built(blas="openblas 1 Haswell")], [built(blas="openblas 1 SkylakeX")], 0.05).pairs
+    assert list(pair.differences()) == ["BLAS: openblas 1 Haswell -> openblas 1 SkylakeX"]
+    assert is_recorded("OPENBLAS_CORETYPE", "Haswell")
 
 
 def test_pyopencls_options_are_recorded_without_their_paths(pocl):
@@ -65,6 +80,7 @@ def test_a_shape_tuned_under_a_setting_is_not_used_without_it(monkeypatch):
     [
         ({"compiler_settings": ["NUMBA_OPT=0"]}, "NUMBA_OPT=0"),
         ({"compiler": "NVRTC 13.5"}, "NVRTC 13.5"),
+        ({"blas": "openblas 1 Haswell"}, "openblas 1 Haswell"),
         ({"launch_shape": PLAIN["launch_shape"] | {"work_group_size": 64}}, "shape 64×1×1"),
     ],
 )

@@ -1,6 +1,7 @@
 """Compiling and calling Numba kernels."""
 
 import contextlib
+import dataclasses
 import functools
 import importlib
 import os
@@ -17,7 +18,7 @@ import numba
 import numpy as np
 import platformdirs
 
-from finbench.backends.blas import one_blas_thread
+from finbench.backends.blas import blas_in_use, one_blas_thread
 from finbench.backends.context import Adapters, Call, Context, Kernels
 from finbench.backends.host import HostContext, HostStream
 from finbench.backends.numba import BACKEND
@@ -110,6 +111,8 @@ class NumbaContext(HostContext):
 
         parallel = bool(self.threads)
         build, tile = _build(module, parallel), getattr(module, "TILE", 1)
+        if calls_blas:
+            build = dataclasses.replace(build, blas=blas_in_use())
         return Kernels(build, tile, lambda name: functools.partial(call, _compiled(module, name, parallel)))
 
     def _adapters(self) -> Adapters:

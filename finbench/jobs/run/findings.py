@@ -33,6 +33,7 @@ def untimed_outcome(case: Case, executor: Executor, verdict: Verdict) -> Outcome
         compiler=build.compiler,
         build_options=build.options,
         compiler_settings=build.settings,
+        blas=build.blas,
         native_functions=tuple(feature.name for feature in build.features if feature.is_native),
         launch_shape=build.shape.values if build.shape else {},
         tuned=case.shape is not None,
