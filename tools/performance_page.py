@@ -22,7 +22,7 @@ from finbench.reporting.drawing import COLOURS, series_style, styled
 from finbench.reporting.score_table import score_cell
 from finbench.reporting.scores import Score, reference_scores
 from finbench.reporting.series import plain
-from finbench.reporting.text import digits_for, seconds, significant, with_prefix
+from finbench.reporting.text import digits_for, seconds, significant, with_prefix, with_range
 from finbench.spec import PRECISIONS
 from finbench.spec.parameters import format_value
 
@@ -190,6 +190,14 @@ def score_table() -> str:
     return table(["device", *PRECISIONS, *(f"{each}, end to end" for each in PRECISIONS)], rows)
 
 
+def _lead_over(score: Score, figure: str) -> str:
+    """How many times as fast the reference is, with the 95% interval."""
+    rating = score.rating(figure)
+    assert rating
+    value, low, high = (suite.REFERENCE_SCORE / each for each in (rating.value, *reversed(rating.interval)))
+    return with_range(value, (low, high))
+
+
 def draw_scores() -> Figure:
     """On a logarithmic axis, so that the CPUs can be read too."""
     ranked, figure = _ranked(), Figure(figsize=(8, 2.4), layout="constrained")
@@ -244,9 +252,7 @@ def pages() -> dict[Path, str]:
     machines = {name.replace("-", "_"): Machine(name) for name in MACHINES}
     facts: dict[str, Any] = {**machines, "benchmarks": BENCHMARKS, "scores": score_table()}
     cpu = machines["sixteen_cores"].scores[0][0]
-    facts["lead"] = {
-        figure: suite.REFERENCE_SCORE / rating.value for figure in FIGURES if (rating := cpu.rating(figure))
-    }
+    facts["lead"] = {figure: _lead_over(cpu, figure) for figure in FIGURES}
     facts |= {
         "title": title,
         "unit_of": unit_of,
