@@ -22,6 +22,7 @@ from finbench.reporting.drawing import COLOURS, series_style, styled
 from finbench.reporting.score_table import score_cell
 from finbench.reporting.scores import Score, reference_scores
 from finbench.reporting.series import plain
+from finbench.reporting.summary_tables import limits_of
 from finbench.reporting.text import digits_for, seconds, significant, with_prefix, with_range
 from finbench.spec import PRECISIONS
 from finbench.spec.parameters import format_value
@@ -104,6 +105,10 @@ class Machine:
 
     def end_to_end(self, *which: Any, **more: Any) -> float:
         return end_to_end_time(self.runs(*which, **more)).value
+
+    def limits(self, backend: str) -> dict[str, float]:
+        """The medians, as a report of the default sizes gives them."""
+        return limits_of([case for case in self.cases if case.backend == backend and is_at_defaults(case)])
 
     def large_class(self) -> list[Score]:
         """Its score in each precision."""

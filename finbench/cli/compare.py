@@ -13,7 +13,9 @@ def command(
     old: Annotated[str, typer.Argument(metavar="OLD", help="A record, or a folder of them.")],
     new: Annotated[str, typer.Argument(metavar="NEW", help="The record or folder to compare with OLD.")],
     threshold: flags.Threshold = "5%",
-    metric: Annotated[list[str] | None, option("LIST", "kernel, end-to-end or compile. Default: kernel.")] = None,
+    metric: Annotated[
+        list[str] | None, option("LIST", "kernel, end-to-end, compile, sustained or latency. Default: kernel.")
+    ] = None,
     fail_on: Annotated[list[str] | None, option("LIST", "Also exit with 1 on: missing, failed or unclear.")] = None,
     only: flags.Only = None,
     format: flags.Format = "table",

@@ -17,6 +17,7 @@ def command(
     debug: console.Debug = False,
 ) -> None:
     """Turn records into scores, tables, figures and a web page."""
+    from finbench.jobs.run.input_hash import with_current_inputs
     from finbench.records.reading import read_records
     from finbench.reporting import only as filtering
     from finbench.reporting.caveats import record_caveats
@@ -26,7 +27,8 @@ def command(
 
     folder = as_path(out, "--out")
     assert folder is not None
-    study = make_study(filtering.only(read_records(records, console.note), only or ()), baseline)
+    chosen = filtering.only(read_records(records, console.note), only or ())
+    study = make_study(with_current_inputs(chosen), baseline)
     console.announce(record_caveats(study.records), (), console.err)
     write_report(study, folder, only or (), force)
     console.out(f"Wrote {folder / 'index.html'}, with results.csv, report.tex, report.md and figures/ beside it.")

@@ -32,6 +32,7 @@ def _show_results(runner: "Rerunner") -> None:
     from finbench.cli.running import show_cases
     from finbench.jobs.run.input_hash import with_current_hashes
     from finbench.records.comparison import compare
+    from finbench.records.pooling import SERVICE_METRICS, have_metric
     from finbench.records.privacy import public_case
     from finbench.reporting.comparison_table import comparison_lines
 
@@ -39,7 +40,8 @@ def _show_results(runner: "Rerunner") -> None:
     # Several of the record's devices may have become one here, and then they can't be paired.
     with contextlib.suppress(InputError):
         old, new = with_current_hashes(runner.recorded), list(map(public_case, runner.run.cases))
-        if (comparison := compare(old, new, 0.05)).pairs:
+        metrics = ["kernel", *(metric for metric in SERVICE_METRICS if have_metric(old, metric))]
+        if (comparison := compare(old, new, 0.05, metrics)).pairs:
             console.out("", "Beside the record, which is OLD:", "", *comparison_lines(comparison, console.width()))
 
 

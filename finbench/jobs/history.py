@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from finbench.errors import InputError
+from finbench.jobs.run.input_hash import with_current_inputs
 from finbench.jobs.sides import Side, read_threshold, records_of
 from finbench.records.comparison import grouped
 from finbench.records.history import Build, History, Track, in_order, side_by_side, tracks_of
@@ -41,6 +42,6 @@ def history_of(side: Side, words: Sequence[str], threshold: float | str) -> Hist
     limit, notes = read_threshold(threshold), list[str]()
     if not (records := records_of(side, notes.append)):
         raise InputError("A history needs records. Name them, or their folder.")
-    records = only(records, words)
+    records = with_current_inputs(only(records, words))
     tracks = [*_score_tracks(records, limit), *tracks_of(records, limit)]
     return History(tracks, [*dict.fromkeys(map(public_text, notes)), *record_caveats(records)])

@@ -89,6 +89,11 @@ class SustainedRun(Struct, frozen=True):
     drift: float | None = None
     trace: tuple[Moment, ...] = ()
 
+    @property
+    def throttled(self) -> list[str]:
+        """Each reason why the clocks were held back at some moment."""
+        return sorted({reason for moment in self.trace for reason in moment.throttled})
+
 
 class Requests(Struct, frozen=True):
     """The requests behind a case's latencies."""

@@ -13,8 +13,11 @@ ENOUGH_RUNS = 3
 QUIET_GPU_DRIFT = 0.01
 OTHER_DRIFT = 0.13
 _NORMAL_95 = 1.96
-# The times that can be compared, and their columns.
-METRICS = {"kernel": "kernel_median_s", "end-to-end": "end_to_end_s", "compile": "compile_s"}
+# The times that can be compared, and their columns. A case has those of service only if they were asked for.
+SERVICE_METRICS = {"sustained": "sustained_s", "latency": "latency_p50_s"}
+METRICS = {"kernel": "kernel_median_s", "end-to-end": "end_to_end_s", "compile": "compile_s", **SERVICE_METRICS}
+# The host takes no part in these, so they drift only as the device does.
+DEVICE_METRICS = ("kernel", "sustained")
 
 
 @dataclass(frozen=True)
@@ -97,16 +100,22 @@ def end_to_end_time(runs: Sequence[CaseResult]) -> Measured:
     return time_of(runs, "end-to-end")
 
 
+def have_metric(runs: Iterable[CaseResult], metric: str) -> bool:
+    """Whether any of the runs was timed in that way."""
+    return any(getattr(run, METRICS[metric]) for run in runs)
+
+
 def time_of(runs: Sequence[CaseResult], metric: str, among: Sequence[CaseResult] = ()) -> Measured:
     """The pooled time in a metric. If `runs` is a subset of `among`, the drift assumed is that of `among`."""
+    drift = assumed_drift(among or runs)[0] if metric in DEVICE_METRICS else OTHER_DRIFT
     if metric == "kernel":
-        return _kernel_time(runs, assumed_drift(among or runs)[0])
+        return _kernel_time(runs, drift)
     intervals = [run.info.end_to_end_interval_s for run in runs if metric == "end-to-end"]
-    return _pool([getattr(run, METRICS[metric]) for run in runs], _within_run(filter(None, intervals)), OTHER_DRIFT)
+    return _pool([getattr(run, METRICS[metric]) for run in runs], _within_run(filter(None, intervals)), drift)
 
 
 def sustained_time(runs: Sequence[CaseResult]) -> Measured:
-    return _pool([run.sustained_s or 0 for run in runs], 0, assumed_drift(runs)[0])
+    return time_of(runs, "sustained")
 
 
 def energy_of(runs: Sequence[CaseResult]) -> Measured:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
 
 from finbench.records.comparison import Comparison, Runs, grouped
-from finbench.records.pooling import assumed_drift
+from finbench.records.pooling import SERVICE_METRICS, assumed_drift, have_metric
 from finbench.records.privacy import base_name
 from finbench.records.reading import Record
 from finbench.records.result import downloaded_paths, is_batched_on_gpu
@@ -36,7 +36,14 @@ def record_caveats(records: Sequence[Record]) -> Iterator[str]:
         causes = " and ".join(sorted({cause for case in throttled for cause in case.info.throttled}))
         yield (
             f"Clocks were throttled ({causes}) during {len(throttled):,} of {len(timed):,} timed cases, "
-            f"on {first_few(case.device_name for case in throttled)}. Those times may be too long."
+            f"on {first_few(case.device_name for case in throttled)}. Those kernel times may be too long."
+        )
+    sustained = [(case.device_name, case.info.sustained.throttled) for case in timed if case.info.sustained]
+    if held := [name for name, reasons in sustained if reasons]:
+        causes = " and ".join(sorted({reason for _, reasons in sustained for reason in reasons}))
+        yield (
+            f"Under a sustained load, clocks were throttled ({causes}) in {len(held):,} of {len(sustained):,} cases, "
+            f"on {first_few(held)}. The sustained times include that."
         )
     if batched := [f"{case.benchmark} on {case.device_name}" for case in timed if is_batched_on_gpu(case)]:
         yield (
@@ -68,6 +75,16 @@ def _option_changes(comparison: Comparison) -> Iterator[str]:
             yield f"Kernels were compiled with {old} in OLD, and with {new} in NEW."
 
 
+def _uncompared(comparison: Comparison) -> Iterator[str]:
+    """A sentence for each further measurement that both sides made, and that wasn't asked for."""
+    compared = {pair.metric for pair in comparison.pairs}
+    for metric in SERVICE_METRICS:
+        if metric not in compared and any(
+            have_metric(pair.old, metric) and have_metric(pair.new, metric) for pair in comparison.pairs
+        ):
+            yield f"Both sides also have {metric} times, which `--metric {metric}` compares."
+
+
 def comparison_caveats(comparison: Comparison, old: Sequence[Record], new: Sequence[Record]) -> Iterator[str]:
     """The caveats of a comparison. One that both sides have appears once, and any other names its side."""
     before, after = list(record_caveats(old)), list(record_caveats(new))
@@ -76,6 +93,7 @@ def comparison_caveats(comparison: Comparison, old: Sequence[Record], new: Seque
     yield from (f"On each side: {sentence}" for sentence in before if sentence in after)
     yield from _clock_changes(comparison)
     yield from _option_changes(comparison)
+    yield from _uncompared(comparison)
     trips = (pair for pair in comparison.pairs if pair.metric == "end-to-end" and pair.ratio)
     if unlike := [
         pair.old[0].benchmark for pair in trips if downloaded_paths(pair.old[0]) != downloaded_paths(pair.new[0])

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from finbench.counts import format_count
 from finbench.records.comparison import Comparison, Overall, Pair, Runs, counting, grouped, seconds_of
-from finbench.records.pooling import ENOUGH_RUNS, OTHER_DRIFT
+from finbench.records.pooling import DEVICE_METRICS, ENOUGH_RUNS, OTHER_DRIFT
 from finbench.records.result import assignments
 from finbench.reporting.caveats import drifts_assumed
 from finbench.reporting.series import case_title, device_label
@@ -116,8 +116,8 @@ def notes(comparison: Comparison) -> Iterator[str]:
     yield from differences(comparison.pairs)
     timed = [(pair.metric, counting(side)) for pair in comparison.pairs if pair.ratio for side in (pair.old, pair.new)]
     if few := [(metric, runs) for metric, runs in timed if len(runs) < ENOUGH_RUNS]:
-        assumed = [drifts_assumed(runs for metric, runs in few if metric == "kernel")]
-        assumed += [f"{OTHER_DRIFT:.0%} in {metric} times" for metric in dict(few) if metric != "kernel"]
+        assumed = [drifts_assumed(runs for metric, runs in few if metric in DEVICE_METRICS)]
+        assumed += [f"{OTHER_DRIFT:.0%} in {metric} times" for metric in dict(few) if metric not in DEVICE_METRICS]
         note = (
             f"With under {ENOUGH_RUNS} runs a side, drift between runs is assumed: {'; '.join(filter(None, assumed))}."
         )

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from finbench.records.comparison import grouped
 from finbench.reporting.study import Point
 
+_MOST_ANSWERS = 3
+
 
 def latency_of(point: Point, column: str = "latency_p50_s") -> float | None:
     """The geometric mean over the runs that have it."""
@@ -58,3 +60,12 @@ def crossovers(points: Sequence[Point]) -> Iterator[Crossover]:
         ):
             if found := list(filter(None, (_crossover(gpu, cpu) for cpu in backends))):
                 yield max(found)
+
+
+def latency_answers(points: Sequence[Point]) -> Iterator[str]:
+    """For each benchmark that was served a request at a time: where GPUs overtake CPUs, at its first parameters."""
+    for benchmark, own in grouped(filter(latency_of, points), lambda point: point.case.benchmark).items():
+        found = (list(crossovers(alike)) for alike in grouped(own, lambda point: point.case.params).values())
+        if first := next(filter(None, found), None):
+            about = f"Single requests of {benchmark} are timed apart, on changing inputs and by the fastest route."
+            yield " ".join([about, *(each.sentence for each in sorted(first)[:_MOST_ANSWERS])])

@@ -15,6 +15,7 @@ from finbench.reporting.figures import standings as standing_figures
 from finbench.reporting.figures.rooflines import rooflines
 from finbench.reporting.figures.styles import Drawn, SeriesStyles
 from finbench.reporting.history import changes_table, history_pictures
+from finbench.reporting.latency import latency_answers
 from finbench.reporting.scores import scores_of
 from finbench.reporting.series import short_names
 from finbench.reporting.standings import Standing, standings
@@ -68,7 +69,7 @@ def _all_sections(study: Study, only: Sequence[str]) -> Iterator[Section]:
     details = [_picture("suite", standing_figures.by_benchmark(each, styles)) for each in found if each.benchmarks[1:]]
     charts = [_picture("summary", standing_figures.summary(each, styles)) for each in contests]
     overview, table = summary_tables.overview_table(study), summary_tables.standings_table(found)
-    lead = [each.answer for each in contests]
+    lead = [*(each.answer for each in contests), *latency_answers(study.points)]
     # With one device, its changes over time are the answer.
     if is_history_first := bool(history.lead) and len({row.hardware for row in study.rows}) == 1:
         yield history

@@ -81,8 +81,8 @@ def _sustained(case: CaseResult, which: str) -> Iterator[str]:
     if case.sustained_s and case.kernel_median_s and (run := case.info.sustained):
         change = f"{case.sustained_s / case.kernel_median_s - 1:+.1%} on the kernel time"
         yield f"Sustained on {which} for {run.seconds:g} s: {seconds(case.sustained_s)}, {change}"
-        if reasons := sorted({reason for moment in run.trace for reason in moment.throttled}):
-            yield f"  clocks were throttled: {', '.join(reasons)}"
+        if run.throttled:
+            yield f"  clocks were throttled: {', '.join(run.throttled)}"
         if run.drift is None:
             yield "  too few launches to tell whether it has settled"
         elif abs(run.drift) > 2 * assumed_drift([case])[0]:

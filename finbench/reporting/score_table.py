@@ -121,7 +121,8 @@ def _ranking(own: Sequence[SetupScores], width: int) -> Iterator[str]:
             continue
         cells = [[score_cell(scores, precision, figure) for figure, _ in figures] for scores in ranked]
         header, *lines = aligned([[title for _, title in figures], *cells], width, right=(0, 1))
-        yield from ("", f"Among the reference results in {precision}, with 95% intervals:", header)
+        among = "Among the reference results" if any(scores not in own for scores in ranked) else "Ranked"
+        yield from ("", f"{among} in {precision}, with 95% intervals:", header)
         for line, scores in zip(lines, ranked, strict=True):
             # A long name goes on under its own start.
             margin = f"{line}  {'>' if scores in own else ' '} "

@@ -78,9 +78,15 @@ def device_name(case: CaseResult) -> str:
 
 
 def short_names(names: Iterable[str]) -> dict[str, str]:
-    """Each name without its maker, clock and memory size, unless two names would then be the same."""
-    alike = grouped(dict.fromkeys(names), lambda name: _DETAIL.sub("", name))
-    return {name: name if others[1:] else short for short, others in alike.items() for name in others}
+    """Each name without its maker, clock and memory size, unless two names or their devices would then be the same."""
+
+    def device_of(name: str) -> str:
+        return name.partition(", ")[0]
+
+    short = {name: _DETAIL.sub("", name) for name in names}
+    uses = Counter(short.values())
+    devices = Counter(_DETAIL.sub("", device) for device in set(map(device_of, short)))
+    return {name: name if uses[own] > 1 or devices[device_of(own)] > 1 else own for name, own in short.items()}
 
 
 def without_common_parts(names: Sequence[str]) -> tuple[str, list[str]]:

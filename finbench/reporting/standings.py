@@ -7,12 +7,13 @@ aren't ranked.
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
 from finbench.records.pooling import Measured
+from finbench.records.result import CaseResult, downloaded_paths
 from finbench.records.suite import CLASSES, newest_suite
 from finbench.reporting.scores import Rating, Score, rating_of, scores_of
 from finbench.reporting.series import Row, place_of, short_names, with_threads, without_common_parts, workload_of
@@ -28,8 +29,9 @@ class Entrant:
     row: Row
     # By benchmark: what `Suite.figures` gives.
     figures: Mapping[str, Mapping[str, Measured]]
+    # By benchmark: the runs behind those figures.
+    runs: Mapping[str, Sequence[CaseResult]]
     score: Score | None = None
-    sizes: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class Standing:
 
     @property
     def _size(self) -> str:
-        return format_count(self.entrants[0].sizes[self.benchmarks[0]])
+        return format_count(self.entrants[0].runs[self.benchmarks[0]][0].size)
 
     @property
     def which(self) -> str:
@@ -100,11 +102,27 @@ class Standing:
             else f"{self.benchmarks[0]} at size {self._size}"
         )
 
+    def _unlike_code(self) -> Iterator[str]:
+        """What could explain a lead besides the setups themselves."""
+
+        def releases(entrant: Entrant) -> str:
+            return " and ".join(
+                sorted({run.finbench_version for name in self.benchmarks for run in entrant.runs[name]})
+            )
+
+        if len(by_release := grouped(self.ranked, releases)) > 1:
+            which = (
+                f"{release} for {first_few(map(self.names.__getitem__, own), 2)}" for release, own in by_release.items()
+            )
+            yield f"The kernels are from different releases of finbench, which may explain a lead: {'; '.join(which)}."
+        if any(len({downloaded_paths(each.runs[name][0]) for each in self.entrants}) > 1 for name in self.benchmarks):
+            yield "Only the earlier records' transfers include every path's outputs."
+
     @property
     def answer(self) -> str:
         where = f" ({self._naming[0]})" if self._naming[0] else ""
         first = f"On {self.which} in {self.title}{where}, {self._leader(KERNEL)}."
-        return f"{first} With transfers, {self._leader(END_TO_END)}."
+        return " ".join([first, f"With transfers, {self._leader(END_TO_END)}.", *self._unlike_code()])
 
 
 def _common_benchmarks(entrants: Sequence[Entrant]) -> set[str]:
@@ -141,13 +159,13 @@ def _entrants(study: Study) -> Iterator[tuple[str, Entrant]]:
     points = filter(counts, study.headline_points)
     for (setup, precision), own in grouped(points, lambda point: (point.setup, point.case.precision)).items():
         figures = {point.case.benchmark: suite.figures(point.runs) for point in own}
-        score = usual.get((setup, precision))
-        yield (
-            precision,
-            Entrant(own[0].rows[0], figures, score, {point.case.benchmark: point.case.size for point in own}),
-        )
+        runs = {point.case.benchmark: point.runs for point in own}
+        yield precision, Entrant(own[0].rows[0], figures, runs, usual.get((setup, precision)))
     for score in (each for each in scores if each.suite.size_class != CLASSES[0]):
-        yield f"{score.precision}, {score.suite.size_class} class", Entrant(score.rows[0], score.figures, score)
+        yield (
+            f"{score.precision}, {score.suite.size_class} class",
+            Entrant(score.rows[0], score.figures, score.runs, score),
+        )
 
 
 def standings(study: Study) -> list[Standing]:

@@ -4,19 +4,19 @@ import dataclasses
 import statistics
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from finbench.backends import TEXT_BACKENDS, backend_named
 from finbench.backends.cpp.compiler import FLAGS_SETTING
 from finbench.counts import format_count
 from finbench.records.comparison import grouped
 from finbench.records.result import CaseResult
-from finbench.records.suite import is_suite_case
+from finbench.records.suite import CLASSES, newest_suite
 from finbench.reporting.portability import efficiencies, portability
 from finbench.reporting.score_table import meaning, remarks_on
 from finbench.reporting.series import code_title, is_port, plain, short_names, threads_of
 from finbench.reporting.standings import END_TO_END, KERNEL, Entrant, Standing
-from finbench.reporting.study import Point, Study
+from finbench.reporting.study import Study
 from finbench.reporting.study_tables import MARKS, marks_of
 from finbench.reporting.table import ReportTable
 from finbench.reporting.text import digits_for, first_few, seconds, with_prefix, with_range
@@ -88,6 +88,10 @@ def tolerances_table(study: Study) -> ReportTable:
     return ReportTable("tolerances", about, ["Benchmark", "Precision", "Tolerance"], ordered, "llp")
 
 
+def _is_scored(case: CaseResult) -> bool:
+    return any(newest_suite(size_class).holds(case) for size_class in CLASSES)
+
+
 def overview_table(study: Study) -> ReportTable:
     """Kernel times, with a row for each benchmark and a column for each setup."""
     ran = (row for row in study.headline if not row.case.info.refused)
@@ -105,7 +109,7 @@ def overview_table(study: Study) -> ReportTable:
     names = short_names(sorted((row.setup for row in study.rows if counts[row.setup]), key=lambda name: -counts[name]))
     rows = [
         [
-            *(case.benchmark if is_suite_case(case) else f"{case.benchmark}‡", case.precision, format_count(case.size)),
+            *(case.benchmark if _is_scored(case) else f"{case.benchmark}‡", case.precision, format_count(case.size)),
             *(cells.get((setup, case.benchmark, case.precision), "") for setup in names),
         ]
         for case in cases
@@ -115,9 +119,9 @@ def overview_table(study: Study) -> ReportTable:
     return ReportTable("overview", about, header, rows, "llr" + "w" * len(names), marks, before_devices=3)
 
 
-def limits_of(points: Sequence[Point]) -> dict[str, float]:
-    """The median of each limit that was measured with these points."""
-    measured = [run.info.limits for point in points for run in point.runs if run.info.limits]
+def limits_of(runs: Iterable[CaseResult]) -> dict[str, float]:
+    """The median of each limit that was measured with these runs."""
+    measured = [run.info.limits for run in runs if run.info.limits]
     values = {name: [getattr(limits, name) for limits in measured] for name in LIMITS}
     return {name: statistics.median(filter(None, found)) for name, found in values.items() if any(found)}
 
@@ -126,7 +130,7 @@ def limits_table(study: Study) -> ReportTable:
     rows = [
         [setup, *(with_prefix(limits[name], unit) if name in limits else "" for name, unit in LIMITS.items())]
         for setup, points in grouped(study.points, lambda point: point.setup).items()
-        if (limits := limits_of([point for point in points if point.case.kernel_source != "file"]))
+        if (limits := limits_of(run for point in points for run in point.runs if run.kernel_source != "file"))
     ]
     about = (
         "Limits, measured by small kernels. A copy counts bytes read and written, and a multiply-add two operations."

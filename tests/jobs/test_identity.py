@@ -19,7 +19,7 @@ from finbench.records.comparison import compare
 from finbench.records.operation_counts import operation_counts
 from finbench.records.reading import read_records
 from finbench.spec import Problem
-from made_up import GPU, reference_runs, row, saved
+from made_up import GPU, SUITE_2_RECORDS, row, saved
 from support import COUNTING, ROOT, TESTS, gpu, problem
 
 
@@ -54,24 +54,31 @@ def test_a_parameter_that_leaves_the_inputs_alone_leaves_their_hash():
     assert len(set(map(input_hash, others))) == len(others)
 
 
+def run_of_suite_2(name):
+    (record,) = read_records([SUITE_2_RECORDS / "h100.json.gz"])
+    return next(case for case in record.cases if (case.benchmark, case.precision) == (name, "fp64"))
+
+
 def test_released_records_have_the_hashes_that_their_inputs_have_today():
     released = read_records([TESTS / "released/records", TESTS / "records/schema-1"])
     stored = [case for record in released for case in record.cases]
     for case in stored:
         steps = {"steps": 10} if case.benchmark == "monte-carlo" else {}
         assert case.input_hash == input_hash(problem(case.benchmark, case.precision, case.size, **steps))
-    # The reference's record hashed every parameter.
+    # Suite 2's reference hashed every parameter.
     for name in ("bonds", "binomial"):
-        (case,) = with_current_hashes(reference_runs(name, "fp64")[:1])
+        (case,) = with_current_hashes([run_of_suite_2(name)])
         assert case.input_hash == input_hash(problem(name, "fp64", case.size))
 
 
-def test_compare_says_that_inputs_differ_only_if_they_do():
-    old = reference_runs("bonds", "fp64")[0]
+def test_compare_and_history_say_that_inputs_differ_only_if_they_do():
+    old = run_of_suite_2("bonds")
     for new_hash, differs in ((input_hash(problem("bonds", "fp64", old.size)), False), ("0" * 16, True)):
-        runs = [finbench.Run("run", (case,)) for case in (old, dataclasses.replace(old, input_hash=new_hash))]
-        (pair,) = finbench.compare(*runs).pairs
+        new = dataclasses.replace(old, input_hash=new_hash, run_id="later")
+        runs = [finbench.Run(case.run_id, (case,)) for case in (old, new)]
+        (pair,), (track,) = finbench.compare(*runs).pairs, finbench.history(runs).tracks
         assert any(note.startswith("inputs") for note in pair.differences()) == differs
+        assert len({build.runs[0].input_hash for build in track.builds}) == 1 + differs
 
 
 def test_a_books_hash_follows_its_rows_and_not_its_file():

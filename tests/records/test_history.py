@@ -77,12 +77,12 @@ def test_a_change_lists_what_else_changed_and_the_score_has_a_track():
         return [dataclasses.replace(case, driver="590" if day >= 5 else "580") for case in cases]
 
     result = cli("history", nights(*map(night, range(9))), "--out", "trend")
-    assert (result.returncode, "13 slower, 1 same." in result.words) == (1, True)
-    assert "At build 5, on Big GPU, CUDA: suite 2 score fp32 +45%;" in result.words
+    assert (result.returncode, "16 slower, 1 same." in result.words) == (1, True)
+    assert "At build 5, on Big GPU, CUDA: suite 3 score fp32 +46%;" in result.words
     assert "Also changed: driver: 580 -> 590." in result.words
     assert {path.name for path in Path("trend/figures").glob("*.png")} == {"history.png", "history-2.png"}
     score = json.loads(cli("history runs --format json").stdout)["tracks"][0]
-    assert [run["value"] for run in score["runs"][4:6]] == pytest.approx([1000, 1000 / 1.5 ** (12 / 13)])
+    assert [run["value"] for run in score["runs"][4:6]] == pytest.approx([1000, 1000 / 1.5 ** (15 / 16)])
     assert cli("history runs --only bonds").returncode == cli("history runs --threshold 60%").returncode == 0
 
     assert cli("report runs --out report --only greeks").returncode == 0

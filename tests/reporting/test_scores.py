@@ -86,6 +86,12 @@ def test_a_device_without_fp64_keeps_its_suite_2_score_in_fp32():
 def test_a_score_with_nothing_to_stand_beside_is_not_ranked():
     alone, among = (cli("score --from", folder / "sixteen-cores.json.gz") for folder in (SUITE_2_RECORDS, suite.FOLDER))
     assert ["Among the reference results" in each.words for each in (alone, among)] == [False, True]
+    assert "Ranked in fp32" in cli("score --from", SUITE_2_RECORDS).words
+
+
+def test_a_flag_for_a_new_run_is_refused_with_records():
+    with pytest.raises(TypeError, match="'backend' only for a new run"):
+        finbench.score(SUITE_2_RECORDS, backend="cuda")
 
 
 def test_the_end_to_end_score_counts_transfers_and_the_kernel_score_does_not():

@@ -2,11 +2,15 @@
 
 import pytest
 
+import finbench
 from finbench.records.reading import read_records
+from finbench.records.suite import FOLDER, newest_suite
 from finbench.reporting import figures
+from finbench.reporting.caveats import record_caveats
 from finbench.reporting.latency import crossovers
 from finbench.reporting.report import sections
 from finbench.reporting.study import make_study
+from finbench.reporting.summary_tables import overview_table
 from made_up import CPU, GPU, row, saved, with_info
 
 SIZES = (1, 100, 10_000)
@@ -49,3 +53,35 @@ def test_the_report_has_both_figures_and_the_latencies_table(monkeypatch):
     assert ("at about 3,000 options" in latency, "throttled: power cap" in sustained) == (True, True)
     assert section.tables[2].rows[0] == ["Big GPU, CUDA", "fp32", "1", "30.0 µs", "60.0 µs", "", "4.00 µs", "in place"]
     assert section.tables[1].rows == [["Big GPU, CUDA", "fp32", "1M", "1.00 ms"]]
+
+
+def test_the_summary_says_where_the_gpu_overtakes_on_single_requests(monkeypatch):
+    monkeypatch.setattr(figures, "KINDS", {})
+    summary, *_ = sections(study_of(*requests(GPU, lambda _: 3e-5), *requests(CPU, lambda size: 1e-8 * size)))
+    assert summary.lead[-1].endswith("route. In fp32, Big GPU, CUDA overtakes Some CPU, Numba at about 3,000 options.")
+
+
+def test_throttling_under_load_is_counted_from_the_traces_and_apart_from_the_bursts():
+    bursts, load, _ = record_caveats(read_records([FOLDER / "h100-large.json.gz"]))
+    assert "during 7 of 32 timed cases" in bursts
+    assert load.startswith("Under a sustained load, clocks were throttled (power cap) in 12 of 32 cases")
+
+
+def test_the_large_class_is_not_marked_as_outside_the_suite():
+    table = overview_table(make_study(read_records([FOLDER / "h100-large.json.gz"])))
+    assert {each[0] for each in table.rows} == set(newest_suite("large").cases)
+
+
+@pytest.mark.parametrize(("metric", "column"), [("sustained", "sustained_s"), ("latency", "latency_p50_s")])
+def test_times_in_service_are_compared_when_asked_for_and_pointed_to_otherwise(metric, column):
+    old, new = (finbench.Run("run", (row(fields={column: time}),)) for time in (1e-3, 2e-3))
+    plain, asked = finbench.compare(old, new), finbench.compare(old, new, metric=metric)
+    assert (plain.exit_code, plain.warnings) == (
+        0,
+        (f"Both sides also have {metric} times, which `--metric {metric}` compares.",),
+    )
+    assert [(pair.ratio, pair.verdict) for pair in asked.pairs] == [(pytest.approx(2), "slower")]
+    assert asked.warnings == ()
+    assert [pair.verdict for pair in finbench.compare(old, finbench.Run("run", (row(),)), metric=metric).pairs] == [
+        "not timed"
+    ]

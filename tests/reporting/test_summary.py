@@ -5,11 +5,13 @@ import pytest
 
 from finbench.errors import InputError
 from finbench.records.reading import read_records
+from finbench.records.suite import FOLDER
 from finbench.reporting import summary_tables
 from finbench.reporting.figures.styles import SeriesStyles
 from finbench.reporting.methods import methods_paragraph
 from finbench.reporting.only import only
 from finbench.reporting.report import sections
+from finbench.reporting.series import short_names
 from finbench.reporting.standings import KERNEL, standings
 from finbench.reporting.study import make_study
 from finbench.reporting.text import margin, seconds, with_margin
@@ -102,6 +104,23 @@ def test_scores_from_two_suites_each_name_theirs():
     new = saved("runs", *suite_rows())
     mixed = {"fp32, suite 2", "fp32, suite 3", "fp64, suite 2"}
     assert (titles(new), titles(new, SUITE_2_RECORDS / "h200.json.gz")) == (({"fp32"}, False), (mixed, True))
+
+
+def test_a_lead_over_another_release_says_so():
+    def answer(*paths):
+        return standings(make_study(only(read_records(paths), ["cuda", "fp32"])))[0].answer
+
+    h200 = SUITE_2_RECORDS / "h200.json.gz"
+    assert answer(h200, FOLDER / "h100.json.gz").endswith(
+        "may explain a lead: 0.2.0 for H100, CUDA; 0.1.0 for H200, CUDA. "
+        "Only the earlier records' transfers include every path's outputs."
+    )
+    assert "release" not in answer(h200, SUITE_2_RECORDS / "h100.json.gz")
+
+
+def test_two_devices_never_share_a_short_name():
+    names = ["Intel Xeon, Numba", "Intel Xeon @ 2.60GHz, OpenCL", "NVIDIA H100 80GB HBM3, CUDA"]
+    assert list(short_names(names).values()) == [*names[:2], "H100, CUDA"]
 
 
 def test_portability_is_the_harmonic_mean_of_the_efficiencies():

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from finbench.benchmarks import BUILT_IN
 from finbench.errors import InputError
+from finbench.records.reading import Record
 from finbench.records.result import CaseResult
 from finbench.spec import PRECISIONS, Problem
 from finbench.spec.parameters import format_params
@@ -70,3 +71,8 @@ def with_current_hashes(cases: Iterable[CaseResult]) -> list[CaseResult]:
         return _rehash(case.input_hash, *work, tuple(case.settings.items()), case.seed)
 
     return [dataclasses.replace(case, input_hash=current(case)) for case in cases]
+
+
+def with_current_inputs(records: Iterable[Record]) -> list[Record]:
+    """The records, with `with_current_hashes` applied to their cases."""
+    return [dataclasses.replace(record, cases=tuple(with_current_hashes(record.cases))) for record in records]

@@ -81,7 +81,8 @@ def rooflines(study: Study, styles: SeriesStyles) -> Iterator[Drawn]:
     for hardware, points in list(devices.items())[:MOST_SERIES]:
         limits: dict[str, float] = {}
         for own in grouped(points, lambda point: point.setup).values():
-            limits |= {name: max(value, limits.get(name, 0)) for name, value in limits_of(own).items()}
+            medians = limits_of(run for point in own for run in point.runs)
+            limits |= {name: max(value, limits.get(name, 0)) for name, value in medians.items()}
         counted = [
             point
             for point in points
@@ -93,8 +94,8 @@ def rooflines(study: Study, styles: SeriesStyles) -> Iterator[Drawn]:
             continue
         uncounted = [p.case.benchmark for p in points if all(p.case.benchmark != each.case.benchmark for each in shown)]
         caption = (
-            f"Roofline of {hardware}, with each benchmark through its fastest backend. The roof is the best copy rate "
-            "and peak that were measured. Operations are the additions and multiplications that the benchmark "
+            f"Roofline of {hardware}, with each benchmark through its fastest backend. The roof is the best backend's "
+            "median copy rate and peak. Operations are the additions and multiplications that the benchmark "
             "declares, and bytes are its arrays, each written and read at most once."
         )
         if uncounted:
