@@ -8,6 +8,7 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
@@ -82,6 +83,15 @@ def test_the_ranks_replace_a_users_file_only_by_force():
     assert sorted(path.name for path in Path().iterdir()) == ["mine.csv", "results"]
 
 
+def assert_same_as_alone(path, benchmark, backend, real):
+    """To the bit, unless BLAS did the products: on AVX2 it rounds a row by its place in the matrix."""
+    if benchmark != "value-at-risk" or backend not in ("numba", "numpy"):
+        assert Path(path).read_text() == Path("alone.csv").read_text()
+        return
+    ours, alone = (np.loadtxt(each, delimiter=",", skiprows=1) for each in (path, "alone.csv"))
+    np.testing.assert_allclose(ours, alone, rtol=0, atol=8 * np.finfo(real).eps * np.abs(alone).max(), strict=True)
+
+
 def test_every_benchmark_scales_weakly_from_python_with_the_same_answers():
     def runs(**more):
         names = [name for name, benchmark in BENCHMARKS.items() if benchmark.splittable]
@@ -96,7 +106,7 @@ def test_every_benchmark_scales_weakly_from_python_with_the_same_answers():
     subprocess.run([*mpirun(2), sys.executable, "-c", script], check=True, timeout=240)
     for settings in runs(size=14):
         finbench.run(**settings, output="alone.csv")
-        assert Path(f"{settings['benchmarks']}.csv").read_text() == Path("alone.csv").read_text()
+        assert_same_as_alone(f"{settings['benchmarks']}.csv", settings["benchmarks"], "numpy", np.float64)
 
 
 def test_ranks_share_hestons_scenarios_and_give_one_processs_greeks(device):
@@ -118,7 +128,7 @@ def test_ranks_give_one_processs_items_and_estimates(device, name):
     line = f"run {name} --mpi --device {device.id} --size 1001 {settings} --output ranks.csv"
     assert cli(line, before=mpirun(2)).returncode == 0
     (alone,) = finbench.run(name, device=device.id, size=1001, params=small(name), output="alone.csv").cases
-    assert Path("ranks.csv").read_text() == Path("alone.csv").read_text()
+    assert_same_as_alone("ranks.csv", name, device.backend, np.float32)
     for key, found in entry()["extra_info"].get("estimates", {}).items():
         for part, value in alone.estimates[key].items():
             assert found[part] == (value if key.startswith("pfe") or value is None else pytest.approx(value, 1e-4))
