@@ -88,12 +88,12 @@ def score(records: "Side | None" = None, *, size_class: str | None = None, **opt
     from finbench.reporting.score_table import score_fields
 
     given = _options("score", options, FOR_A_SCORE)
-    if records is not None and (unused := [name for name in options if name != "precision"]):
-        raise TypeError(f"score() takes {unused[0]!r} only for a new run, and not with records.")
     if records is None:
         runner = SuiteRunner(size_class or "default", given)
         runner.execute()
         records = _saved(runner.run)
+    elif unused := [name for name in options if name != "precision"]:
+        raise TypeError(f"score() takes {unused[0]!r} only for a new run, and not with records.")
     return score_fields(scores_in(records_of(records, warnings.warn), given.precision, size_class))
 
 

@@ -134,6 +134,13 @@ def test_ranks_give_one_processs_items_and_estimates(device, name):
             assert found[part] == (value if key.startswith("pfe") or value is None else pytest.approx(value, 1e-4))
 
 
+def test_ranks_of_whole_tiles_give_the_same_bits_through_blas_too():
+    line = "run value-at-risk --backend numba --size 1024 --set factors=37 --set desks=5"
+    assert cli(f"{line} --output alone.csv").returncode == 0
+    assert cli(f"{line} --mpi --output ranks.csv", before=mpirun(2)).returncode == 0
+    assert Path("ranks.csv").read_text() == Path("alone.csv").read_text()
+
+
 @pytest.mark.parametrize("workload", ["longstaff-schwartz", "heston-greeks --set greeks=none"])
 def test_one_regression_is_not_shared_among_ranks(workload):
     result = cli(f"run {workload} --mpi --backend numpy --size 1000", before=mpirun(2))

@@ -39,6 +39,12 @@ def test_a_benchmark_outside_the_suite_leaves_the_score_as_it_is(status):
     assert "newcomer" not in "".join(score_lines([[score]], 120))
 
 
+def test_a_benchmark_outside_the_suite_does_not_make_up_for_a_missing_one():
+    others = [case for case in suite_rows() if case.benchmark != "cva"]
+    (score,) = scores(*others, row(fields={"benchmark": "newcomer"}))
+    assert (score.value, score.reason) == (None, "Not run: cva.")
+
+
 @pytest.mark.parametrize("record", suite.reference_records(), ids=lambda record: record.path.name)
 def test_each_shipped_record_holds_the_newest_suite_from_built_in_kernels(record):
     own = suite.newest_suite("large" if "-large." in record.path.name else "default")

@@ -108,9 +108,11 @@ def test_a_case_that_was_sustained_for_less_long_does_not_count():
 
 def test_a_record_is_scored_in_the_newest_suite_that_it_holds():
     cases = suite_rows()
-    records = (saved("old", *cases[:13]), saved("new", *cases), saved("neither", *cases[1:]))
-    found = [(each["suite"], bool(each["score"])) for record in records for each in finbench.score(record)]
-    assert found == [(2, True), (3, True), (3, False)]
+    (older,) = (each for each in suite.suites() if each.number == 2)
+    old = [row(case.reference["fp32"]["time_s"], name=name, size=case.size) for name, case in older.cases.items()]
+    records = (saved("old", *old), saved("new", *cases), saved("neither", *cases[1:]))
+    found = [(each["suite"], each["score"]) for record in records for each in finbench.score(record)]
+    assert found == [(2, pytest.approx(1000)), (3, pytest.approx(1000)), (3, None)]
 
 
 def test_a_device_that_cannot_hold_a_case_is_told_before_anything_runs(monkeypatch, tmp_path):

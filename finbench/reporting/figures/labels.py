@@ -8,9 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Affine2D, Bbox
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from finbench.spec import Array
 
 _STYLE: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "va": "center", "fontsize": 6.5}
 _LEADER = {"arrowstyle": "-", "color": "0.6", "linewidth": 0.4, "shrinkA": 0}
@@ -27,13 +26,13 @@ _PASSES = 4
 class _Spots:
     """Everywhere that one name may go. Each array has a row for each spot."""
 
-    boxes: Floats
+    boxes: Array
     # Points along the way from the name's own point to its box.
-    leaders: Floats
-    distances: Floats
+    leaders: Array
+    distances: Array
 
 
-def _spots_around(point: Floats, size: Floats, beside: bool) -> _Spots:
+def _spots_around(point: Array, size: Array, beside: bool) -> _Spots:
     choices = [(distance, way) for distance in _DISTANCES for way in _DIRECTIONS if beside or way[1]]
     distances, ways = (np.array(each, float) for each in zip(*choices, strict=True))
     reaches = ways / np.hypot(*ways.T)[:, None] * distances[:, None]
@@ -42,17 +41,17 @@ def _spots_around(point: Floats, size: Floats, beside: bool) -> _Spots:
     return _Spots(np.stack([centres - size / 2, centres + size / 2], axis=1), leaders, distances)
 
 
-def _touch(boxes: Floats, others: Floats, margin: float) -> Any:
+def _touch(boxes: Array, others: Array, margin: float) -> Any:
     """Whether boxes come within a margin of others, with NumPy's broadcasting."""
     meet = (boxes[..., 0, :] < others[..., 1, :] + margin) & (others[..., 0, :] < boxes[..., 1, :] + margin)
     return meet.all(axis=-1)
 
 
-def _as_boxes(points: Floats) -> Floats:
+def _as_boxes(points: Array) -> Array:
     return np.stack([points, points], axis=-2)
 
 
-def _cost_among_points(spots: _Spots, points: Floats) -> Any:
+def _cost_among_points(spots: _Spots, points: Array) -> Any:
     """A name must not cover another's point, or lie so near it as to seem its name. Nor should its leader cross it."""
     boxes, others = spots.boxes[:, None], _as_boxes(points)
     covers, misleads = (_touch(boxes, others, margin).sum(axis=1) for margin in (_MARKER_RADIUS, _DISTANCES[0] + 1.5))
@@ -70,7 +69,7 @@ def _cost_between(own: _Spots, other: _Spots) -> Any:
     return _COVERS * covers + _CROSSES * (crossings(own, other) | crossings(other, own).T)
 
 
-def _cheapest(spots: list[_Spots], alone: list[Floats]) -> list[int]:
+def _cheapest(spots: list[_Spots], alone: list[Array]) -> list[int]:
     """Each name's spot. Every pair of names that could collide moves in turn to its best two, with the rest held."""
     between: list[dict[int, Any]] = [{} for _ in spots]
     for first, second in itertools.combinations(range(len(spots)), 2):
