@@ -11,6 +11,7 @@ on() { finbench run "${@:2}" --platform "$1"; }
 suite() { on "$1" all --precision fp32,fp64 --repeat 3 "${@:2}"; }
 
 suite-gpu() { suite nvidia --backend all; }
+suite-cuda() { suite nvidia --backend cuda; }
 suite-portable() { suite nvidia --backend opencl --portable; }
 suite-numba() { suite cpu --backend numba; }
 suite-openmp() { suite cpu --backend openmp; }
