@@ -19,7 +19,7 @@ from finbench.records.pooling import end_to_end_time, kernel_time
 from finbench.records.reading import read_records
 from finbench.records.result import CaseResult, settings_beyond
 from finbench.reporting.drawing import COLOURS, series_style, styled
-from finbench.reporting.score_table import score_cell
+from finbench.reporting.score_table import figure_titles, score_cell
 from finbench.reporting.scores import Score, reference_scores
 from finbench.reporting.series import plain
 from finbench.reporting.summary_tables import limits_of
@@ -30,7 +30,7 @@ from finbench.spec.parameters import format_value
 ROOT = Path(__file__).resolve().parent.parent
 PUBLISHED = ROOT / "results/published"
 _README_PART = re.compile(r"(?<=<!-- make performance-page -->\n).*?(?=<!-- end -->)", re.DOTALL)
-MACHINES = ("h100", "sixteen-cores", "two-cores")
+MACHINES = ("h100", "h200", "sixteen-cores", "two-cores")
 FIGURES = {"time_s": "data on the device", "end_to_end_s": "end to end, with transfers"}
 Row = dict[str, str]
 BENCHMARKS = {benchmark.name: benchmark for benchmark in BUILT_IN}
@@ -105,6 +105,9 @@ class Machine:
 
     def end_to_end(self, *which: Any, **more: Any) -> float:
         return end_to_end_time(self.runs(*which, **more)).value
+
+    def upload_s(self, *which: Any, **more: Any) -> float:
+        return statistics.geometric_mean(run.upload_s or 0 for run in self.runs(*which, **more))
 
     def limits(self, backend: str) -> dict[str, float]:
         """The medians, as a report of the default sizes gives them."""
@@ -183,16 +186,17 @@ class Machine:
         )
 
 
-def _ranked() -> list[list[Score]]:
-    """The shipped results in the default class."""
-    newest = (scores for scores in reference_scores() if scores[0].suite is suite.newest_suite())
+def _ranked(size_class: str = "default") -> list[list[Score]]:
+    """The shipped results in a class."""
+    newest = (scores for scores in reference_scores() if scores[0].suite is suite.newest_suite(size_class))
     return sorted(newest, key=lambda scores: -(scores[0].value or 0))
 
 
-def score_table() -> str:
-    columns = [(each, figure) for figure in FIGURES for each in PRECISIONS]
-    rows = ([scores[0].name, *(score_cell(scores, *column) for column in columns)] for scores in _ranked())
-    return table(["device", *PRECISIONS, *(f"{each}, end to end" for each in PRECISIONS)], rows)
+def score_table(size_class: str = "default") -> str:
+    titles = figure_titles(suite.newest_suite(size_class))
+    columns = [(each, figure) for figure in titles for each in PRECISIONS]
+    rows = ([scores[0].name, *(score_cell(scores, *column) for column in columns)] for scores in _ranked(size_class))
+    return table(["device", *(f"{precision}, {titles[figure]}" for precision, figure in columns)], rows)
 
 
 def _lead_over(score: Score, figure: str) -> str:
@@ -205,7 +209,7 @@ def _lead_over(score: Score, figure: str) -> str:
 
 def draw_scores() -> Figure:
     """On a logarithmic axis, so that the CPUs can be read too."""
-    ranked, figure = _ranked(), Figure(figsize=(8, 2.4), layout="constrained")
+    ranked, figure = _ranked(), Figure(figsize=(8, 2.7), layout="constrained")
     for axes, (name, heading) in zip(figure.subplots(1, 2, sharex=True, sharey=True), FIGURES.items(), strict=True):
         for row, scores in enumerate(ranked):
             for score, rating in ((score, rating) for score in scores if (rating := score.rating(name))):
@@ -255,7 +259,7 @@ def pages() -> dict[Path, str]:
         "plain": plain,
     }
     machines = {name.replace("-", "_"): Machine(name) for name in MACHINES}
-    facts: dict[str, Any] = {**machines, "benchmarks": BENCHMARKS, "scores": score_table()}
+    facts: dict[str, Any] = {**machines, "benchmarks": BENCHMARKS, "score_table": score_table}
     cpu = machines["sixteen_cores"].scores[0][0]
     facts["lead"] = {figure: _lead_over(cpu, figure) for figure in FIGURES}
     facts |= {

@@ -48,7 +48,7 @@ def record_caveats(records: Sequence[Record]) -> Iterator[str]:
     if batched := [f"{case.benchmark} on {case.device_name}" for case in timed if is_batched_on_gpu(case)]:
         yield (
             f"Scratch was limited in {len(batched):,} of {len(timed):,} timed cases, which ran in batches: "
-            f"{first_few(batched)}. They may be faster with more memory."
+            f"{first_few(batched)}. Their times depend on how much memory was free."
         )
 
 

@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import re
 import statistics
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 import finbench
 from finbench.benchmarks import BUILT_IN
 from finbench.records import suite
+from finbench.records.comparison import grouped
 from finbench.records.reading import read_records
 from finbench.reporting.score_table import score_lines, setup_title
 from finbench.reporting.scores import reference_scores, scores_of
@@ -45,12 +47,16 @@ def test_a_benchmark_outside_the_suite_does_not_make_up_for_a_missing_one():
     assert (score.value, score.reason) == (None, "Not run: cva.")
 
 
-@pytest.mark.parametrize("record", suite.reference_records(), ids=lambda record: record.path.name)
-def test_each_shipped_record_holds_the_newest_suite_from_built_in_kernels(record):
-    own = suite.newest_suite("large" if "-large." in record.path.name else "default")
-    assert [case.benchmark for case in record.cases if own.why_not_scored(case) or case.info.busy] == []
-    assert record.path.stat().st_size < 2**20
-    for setup in scores_of(named_rows([record])):
+SHIPPED_RUNS = grouped(suite.reference_records(), lambda record: re.sub(r"(-\d+)?\.json\.gz", "", record.path.name))
+
+
+@pytest.mark.parametrize("name", SHIPPED_RUNS)
+def test_each_shipped_run_holds_the_newest_suite_from_built_in_kernels(name):
+    own, parts = suite.newest_suite("large" if name.endswith("-large") else "default"), SHIPPED_RUNS[name]
+    cases = [case for part in parts for case in part.cases]
+    assert [case.benchmark for case in cases if own.why_not_scored(case) or case.info.busy] == []
+    assert sum(part.path.stat().st_size for part in parts) < 2**20
+    for setup in scores_of(named_rows(parts)):
         ran = [score for score in setup if any(each.case.status != "skipped" for each in score.rows)]
         assert [(score.suite, score.reason) for score in ran] == [(own, None)] * max(len(ran), 1)
 

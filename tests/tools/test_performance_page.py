@@ -28,8 +28,8 @@ def test_a_benchmark_outside_the_suite_is_shown_once_it_has_a_published_record()
     path = saved(published / "h100", ran(2e-3), ran(1e-3, size=1000))
     path.with_suffix(".json.gz").write_bytes(gzip.compress(path.read_bytes()))
     assert [line for line in pages()[page].splitlines() if line.startswith("| newcomer")] == [
-        "| newcomer | fp32 |  |  |  |  |",
-        "| newcomer | fp64 | 2.00 ms |  |  |  |",
+        "| newcomer | fp32 |  |  |  |  |  |",
+        "| newcomer | fp64 | 2.00 ms |  |  |  |  |",
         "| newcomer | fp64 | 2.05 M surfaces/s | 2.00 ms |",
         "| newcomer | fp64 | 1k | 1.00 ms |  | 1.00 M surfaces/s |",
     ]
