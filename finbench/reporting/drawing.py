@@ -30,6 +30,9 @@ STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
+    # Each figure names its own layout, whatever the user's settings for Matplotlib.
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "grid.color": "0.88",
     "grid.linewidth": 0.5,
     "lines.linewidth": 1,
@@ -113,8 +116,10 @@ def add_legend(figure: Figure, handles: Sequence[Any], labels: Sequence[str]) ->
 
 def render(figure: Figure, name: str, caption: str) -> Picture:
     pdf, png = io.BytesIO(), io.BytesIO()
-    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     figure.savefig(png, format="png", dpi=300)
+    # The PDF keeps that layout. With any layout engine, even "none", saving would draw the figure twice.
+    figure.set_layout_engine(None)
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return Picture(name, caption, pdf.getvalue(), png.getvalue(), bool(figure.get_figwidth() > COLUMN_INCHES))
 
 
