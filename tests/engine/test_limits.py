@@ -31,9 +31,10 @@ def test_energy_is_measured_where_there_is_a_sensor_and_refused_with_a_warning_e
     )
 
 
-def test_throttling_during_a_case_is_flagged(monkeypatch):
+def test_throttling_is_flagged_during_a_cases_samples_and_not_its_warm_up(monkeypatch):
     monkeypatch.setattr(sampling, "WARM_UP_S", 0)
-    readings = iter([0, 0x1, 0x4, 0x20])
+    # The warm-up's one launch comes under a power brake.
+    readings = iter([0x80, 0, 0x1, 0x4, 0x20])
     monkeypatch.setattr(nvml.NvidiaSensors, "_ask", lambda _, name, *__: next(readings, 0) if "Event" in name else None)
     case = Case(problem("black-scholes", "fp64", 10), finbench.devices()[-1])
     monkeypatch.setattr(open_device(case.device, None), "sensors", nvml.NvidiaSensors(case.device))

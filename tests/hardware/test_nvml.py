@@ -35,6 +35,22 @@ def test_throttling_is_read_under_whichever_name_there_is(monkeypatch, functions
 
 
 @pytest.mark.parametrize(
+    ("bits", "core_mhz", "reasons"),
+    [(0x4, 1965, {"power cap"}), (0x4, 1980, set()), (0x24, 1980, {"heat"}), (0, 1965, set())],
+)
+def test_a_power_cap_counts_only_while_the_core_is_under_its_highest_clock(monkeypatch, bits, core_mhz, reasons):
+    library = SimpleNamespace(
+        NVMLError=NVMLError,
+        nvmlDeviceGetHandleByPciBusId=lambda _: "card",
+        nvmlDeviceGetCurrentClocksEventReasons=lambda _: bits,
+        nvmlDeviceGetClockInfo=lambda _, kind: {1: core_mhz, 2: 2619}[kind],
+        nvmlDeviceGetMaxClockInfo=lambda _, kind: {1: 1980, 2: 2619}[kind],
+    )
+    monkeypatch.setattr(nvml, "_library", lambda: library)
+    assert nvml.NvidiaSensors(gpu("cuda:0", maker="nvidia", pci_address="0000:01:00.0")).throttles() == reasons
+
+
+@pytest.mark.parametrize(
     ("running", "at_work", "age_s", "is_shared"),
     [
         (["own", "other"], "other", 0.1, True),

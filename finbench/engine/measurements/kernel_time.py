@@ -45,6 +45,8 @@ class KernelTime:
             with self.load:
                 last_s = sampling.warm_up(lambda: self._take(time_launch, []), self._ranks.clock)
             self.is_slow = sampling.is_slow(last_s, self.share)
+            # The device may still have been recovering from the case before.
+            self.throttles.clear()
 
     def add(self, chunk: Chunk, time_launch: Callable[[], float] | None = None) -> None:
         """Sample a chunk that is uploaded. The device's outputs end as the last sample's."""

@@ -15,7 +15,10 @@ from finbench.hardware.sensors.base import NO_ADDRESS, Sensors
 Reading = TypeVar("Reading")
 
 # NVML's bits for a clock held below what was asked of it. The others mean idle, or a setting that the user chose.
-_THROTTLES = {0x04: "power cap", 0x08: "hardware slowdown", 0x20: "heat", 0x40: "heat", 0x80: "power brake"}
+_POWER_CAP = 0x04
+_THROTTLES = {_POWER_CAP: "power cap", 0x08: "hardware slowdown", 0x20: "heat", 0x40: "heat", 0x80: "power brake"}
+# NVML's numbers for the clocks.
+_CLOCKS = {"core": 1, "memory": 2}
 
 
 @functools.cache
@@ -58,8 +61,12 @@ class NvidiaSensors(Sensors):
         return None if memory is None else int(memory.free)
 
     def clocks_mhz(self) -> dict[str, int]:
-        clocks = {name: self._ask("nvmlDeviceGetClockInfo", kind) for name, kind in (("core", 1), ("memory", 2))}
+        clocks = {name: self._ask("nvmlDeviceGetClockInfo", kind) for name, kind in _CLOCKS.items()}
         return {name: mhz for name, mhz in clocks.items() if mhz is not None}
+
+    def _is_at_highest_clock(self) -> bool:
+        highest = self._ask("nvmlDeviceGetMaxClockInfo", _CLOCKS["core"])
+        return highest is not None and self._ask("nvmlDeviceGetClockInfo", _CLOCKS["core"]) == highest
 
     def throttles(self) -> set[str]:
         """What is holding the clocks down at this moment."""
@@ -67,6 +74,9 @@ class NvidiaSensors(Sensors):
         if bits is None:
             # Drivers before 535 have only this name for it.
             bits = self._ask("nvmlDeviceGetCurrentClocksThrottleReasons") or 0
+        # After a sustained load, the driver can go on naming the cap when it no longer slows anything.
+        if bits & _POWER_CAP and self._is_at_highest_clock():
+            bits ^= _POWER_CAP
         return {reason for bit, reason in _THROTTLES.items() if bits & bit}
 
     def is_shared(self) -> bool:
