@@ -260,7 +260,8 @@ def pages() -> dict[Path, str]:
     }
     machines = {name.replace("-", "_"): Machine(name) for name in MACHINES}
     facts: dict[str, Any] = {**machines, "benchmarks": BENCHMARKS, "score_table": score_table}
-    cpu = machines["sixteen_cores"].scores[0][0]
+    # The headline sets the GPU against the CPU's best backend.
+    cpu = max((fp32 for fp32, _ in machines["sixteen_cores"].scores), key=lambda score: score.value or 0)
     facts["lead"] = {figure: _lead_over(cpu, figure) for figure in FIGURES}
     facts |= {
         "title": title,
