@@ -52,7 +52,7 @@ def accuracy(title: str, points: Sequence[Point]) -> Iterator[Drawn]:
     add_legend(figure, [Line2D([], [], linestyle="", **_STATUSES[name]) for name in statuses], statuses)
     # The names are fitted to the layout, so it must not move after this.
     figure.draw_without_rendering()
-    figure.set_layout_engine("none")
+    figure.set_layout_engine(None)
     _, names = without_common_parts([f"{point.series}, {point.case.precision}" for point, _ in shown])
     named = [*dict.fromkeys([*front, *range(len(shown))])]
     name_points(axes, line, {fold_text(names[n], 34, 1): places[n] for n in named[:MOST_SERIES]}, beside=False)

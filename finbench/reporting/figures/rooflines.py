@@ -67,7 +67,7 @@ def _roofline(hardware: str, points: Sequence[Point], limits: dict[str, float], 
     styles.legend(figure, points, lines=False, precisions=False)
     # The names are fitted to the layout, so it must not move after this.
     figure.draw_without_rendering()
-    figure.set_layout_engine("none")
+    figure.set_layout_engine(None)
     for precision, axes in panels.items():
         named = {fold_text(name, 24, 1): at for (own, name), at in places.items() if own == precision}
         name_points(axes, roofs[precision], named)
