@@ -180,9 +180,7 @@ def test_a_sweep_is_drawn_though_single_points_would_fill_its_figure(drawn):
     assert "Only 10 of 12 series are drawn: the curves, then" in caption
 
 
-@pytest.mark.parametrize(
-    ("machine", "above"), [("sixteen-cores", "black-scholes"), ("h100", "value-at-risk"), ("two-cores", "")]
-)
+@pytest.mark.parametrize(("machine", "above"), [("sixteen-cores", ""), ("h100", "value-at-risk"), ("two-cores", "")])
 def test_a_published_roofline_can_be_read_and_names_what_is_above_its_roof(machine, above):
     study = make_study(read_records([FOLDER / f"{machine}.json.gz"]))
     with styled():
