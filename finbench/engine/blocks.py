@@ -9,15 +9,17 @@ from typing import TypeVar
 
 import numpy as np
 
+from finbench.counts import ceil_div
 from finbench.hardware.host import usable_cores
 from finbench.isolation.serve import still_working
-from finbench.spec import Columns
+from finbench.spec import Array, Columns
 from finbench.threads import in_background, map_on_threads
 
 Result = TypeVar("Result")
 
 BLOCK_ITEMS = 65_536
 _COPY_ITEMS = 2**17
+_EXTREMES_BYTES = 2**21
 # More threads than this mostly wait for the interpreter's lock.
 _MOST_THREADS = 8
 
@@ -69,3 +71,10 @@ def copy_columns(targets: Columns, sources: Columns) -> None:
 
     for _ in map_blocks(copy, len(next(iter(targets.values()), ())), _COPY_ITEMS):
         pass
+
+
+def extremes(values: Array) -> Array:
+    """The least and the greatest of the values, which are both NaN if any is."""
+    items = ceil_div(_EXTREMES_BYTES, values[:1].nbytes)
+    each = np.array(list(map_blocks(lambda block: (values[block].min(), values[block].max()), len(values), items)))
+    return np.array([each.min(), each.max()])

@@ -8,7 +8,7 @@ import numpy as np
 from finbench.backends.context import Context
 from finbench.engine import distribution, estimates
 from finbench.engine.allowance import Allowance
-from finbench.engine.blocks import with_heartbeat
+from finbench.engine.blocks import extremes, with_heartbeat
 from finbench.engine.communicator import Communicator
 from finbench.engine.references import References
 from finbench.engine.validation import NEVER_WRITTEN, Verdict, scan, validate, widened
@@ -162,8 +162,7 @@ class Checks:
             stream.fill(buffer, _READ_BACK_PATTERN)
             stream.download(buffer, buffer.host)
             stream.finish()
-            returned = buffer.host.view(np.uint8)
-            if not returned.min() == returned.max() == _READ_BACK_PATTERN:
+            if (extremes(buffer.host.reshape(-1).view(np.uint8)) != _READ_BACK_PATTERN).any():
                 return Verdict(fault="The device changes data as it is read back: a known pattern came back altered.")
             if kept is not None:
                 buffer.host[...] = kept

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from finbench.engine.blocks import map_blocks, with_heartbeat
+from finbench.engine.blocks import extremes, map_blocks, with_heartbeat
 from finbench.engine.estimates import Reductions
 from finbench.engine.references import EDGE_ITEMS, References
 from finbench.engine.workspace import POISON
@@ -140,11 +140,6 @@ def _is_suspect(column: Column, values: Array) -> Array:
     if column.labels:
         return values >= len(column.labels)
     return ~np.isfinite(values) | (values < 0) if column.nonnegative else ~np.isfinite(values)
-
-
-def _is_sound(column: Column, values: Array) -> bool:
-    """Whether no value is suspect. A NaN is both the least and the most, and this makes no array."""
-    return not _is_suspect(column, np.array([values.min(), values.max()])).any()
 
 
 def _by_item(mask: Array) -> Array:
@@ -285,9 +280,10 @@ def validate(
     if stop - start == count or total.error_ratio > factor:
         return total
 
+    doubted = [column for column in problem.outputs if _is_suspect(column, extremes(outputs[column.name])).any()]
+
     def more_to_check(block: slice) -> Array:
         """The chunk's ends, and any value that can't be right."""
-        doubted = (column for column in problem.outputs if not _is_sound(column, outputs[column.name][block]))
         masks = [_by_item(_is_suspect(column, outputs[column.name][block])) for column in doubted]
         edge = np.arange(min(EDGE_ITEMS, max(1, (stop - start) // 4)))
         ends = np.concatenate([edge, count - 1 - edge])

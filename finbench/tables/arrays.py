@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from finbench.counts import ceil_div
 from finbench.errors import InputError
+from finbench.hardware.host import usable_cores
 from finbench.tables.cells import Cells, may_hold_text
 from finbench.tables.labels import refuse_different_labels, without_masks
 from finbench.tables.sheet import RowBatch, Sheet
@@ -18,6 +19,9 @@ from finbench.tables.sheet import RowBatch, Sheet
 TITLE = "The input"
 # Large enough to hide each batch's fixed costs, and small enough to bound the copies that are made.
 _MOST_BATCH_ROWS = 2**20
+# Each batch is checked on a thread of its own, so a smaller table is cut too, if its batches keep so many rows.
+_FEWEST_BATCH_ROWS = 250_000
+_WANTED_BATCHES = min(usable_cores(), 4)
 
 
 def named_columns(table: object) -> tuple[list[str], Callable[[int], Any]]:
@@ -118,7 +122,8 @@ def sheet_of(
 
     def batches() -> Iterator[RowBatch]:
         # Batches of one length share the device's buffers.
-        length = ceil_div(size, ceil_div(size, _MOST_BATCH_ROWS) or 1) or 1
+        count = max(ceil_div(size, _MOST_BATCH_ROWS), min(size // _FEWEST_BATCH_ROWS, _WANTED_BATCHES), 1)
+        length = ceil_div(size, count) or 1
         for start in range(0, size, length):
             rows = range(start, min(start + length, size))
             yield RowBatch([_broadcast_cells(arrays[at], shape, rows.start, rows.stop) for at in sorted(arrays)], rows)

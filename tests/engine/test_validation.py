@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from finbench.engine import estimates
-from finbench.engine.references import Sample
+from finbench.engine.references import References, Sample
+from finbench.engine.validation import validate
 from known_values import DEFAULT_MONTE_CARLO_PRICE, OPTION_COLUMNS
 from support import BENCHMARKS, problem, validate_chunk
 
@@ -85,3 +86,16 @@ def test_the_estimate_must_be_within_six_standard_errors_of_the_closed_form(stan
 @pytest.mark.parametrize(("params", "why"), [({"volatility": 1.5}, "volatility"), ({"strike": 20}, "expected to pay")])
 def test_the_closed_form_is_left_out_where_it_is_unsound(params, why):
     assert why in closed_form_check(np.tile([0.0, 100.0], 20_000), **params)[1]
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -1e-300])
+@pytest.mark.parametrize("near", [1000, 300_000, 599_000])
+def test_a_price_that_cannot_be_right_is_found_wherever_it_is_outside_the_sample(bad, near):
+    case = problem("black-scholes", "fp64", 600_000)
+    inputs = {name: values.repeat(case.size) for name, values in OPTION.items()}
+    prices, references = np.full(case.size, 5.097547717726159), References(case, "auto", most=100)
+    assert not validate(case, 0, inputs, {"price": prices}, references).failure
+    at = np.setdiff1d([near, near + 1], references.sample.indices(0, 100))[0]
+    prices[at] = bad
+    verdict = validate(case, 0, inputs, {"price": prices}, references)
+    assert (verdict.wrong, verdict.worst_item) == (1, at)
