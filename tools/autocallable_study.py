@@ -15,6 +15,7 @@ from finbench.benchmarks.autocallable_doubts import why_too_coarse
 from finbench.engine.estimates import estimates_from
 from finbench.hardware.device import Device
 from finbench.jobs.case import Case
+from finbench.jobs.planning.earned_features import with_features
 from finbench.reference import black_scholes
 from finbench.reference.autocallable import Market, Schedule
 from finbench.reference.ssvi import Surface
@@ -62,7 +63,8 @@ def errors(device: Device, params: Params, moneyness: float) -> tuple[float, flo
 
 
 def main() -> None:
-    device, generator = next(each for each in finbench.devices() if each.id == sys.argv[1]), np.random.default_rng(0)
+    device = with_features(next(each for each in finbench.devices() if each.id == sys.argv[1]))
+    generator = np.random.default_rng(0)
     found: dict[str, list[tuple[float, float]]] = {"given": [], "withheld": []}
     for _, params in zip(range(int(sys.argv[2])), settings(generator), strict=False):
         market = Market(1, *(float(params[name]) for name in Market._fields[1:]))

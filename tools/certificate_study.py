@@ -13,6 +13,7 @@ import finbench
 from finbench.benchmarks import HESTON_GREEKS, LONGSTAFF_SCHWARTZ, certificates
 from finbench.errors import InputError
 from finbench.jobs.case import Case
+from finbench.jobs.planning.earned_features import with_features
 from finbench.spec import PRECISIONS, Benchmark, Params, Problem
 
 # Each is drawn evenly in its logarithm.
@@ -46,7 +47,8 @@ def params_for(benchmark: Benchmark, generator: np.random.Generator, is_wide: bo
 
 
 def main() -> None:
-    device, seeds = next(each for each in finbench.devices() if each.id == sys.argv[1]), int(sys.argv[2])
+    device = with_features(next(each for each in finbench.devices() if each.id == sys.argv[1]))
+    seeds = int(sys.argv[2])
     usual = {name: vars(certificates)[name] for name in BY_BLOCKS}
     for benchmark in (LONGSTAFF_SCHWARTZ, HESTON_GREEKS):
         for precision in PRECISIONS:

@@ -15,12 +15,15 @@ CASES: list[tuple[str, str, int, str]] = [
     ("monte-carlo", "fp32", 4_000_000, ""),
     ("monte-carlo", "fp64", 4_000_000, ""),
     ("quasi-monte-carlo", "fp32", 262_144, "price_paths"),
-    ("longstaff-schwartz", "fp64", 200_000, "step_back"),
+    ("longstaff-schwartz", "fp64", 200_000, "solve_and_step_back"),
     ("heston-greeks", "fp64", 25_000, "step_back"),
     ("libor", "fp32", 96_000, ""),
     ("cva", "fp32", 10_000, "revalue"),
     ("bonds", "fp64", 1_000_000, ""),
     ("repo", "fp64", 1_000_000, ""),
+    ("value-at-risk", "fp32", 32_768, "find_returns"),
+    ("value-at-risk", "fp64", 32_768, "find_returns"),
+    ("autocallable", "fp32", 262_144, ""),
     ("heston-calibration", "fp64", 4096, ""),
 ]
 METRICS = {
@@ -41,9 +44,10 @@ def launch_each_once() -> None:
     import finbench
     from finbench.benchmarks.registry import registry
     from finbench.jobs.case import Case
+    from finbench.jobs.planning.earned_features import with_features
     from finbench.spec import Problem
 
-    device = next(device for device in finbench.devices() if device.backend == "cuda")
+    device = with_features(next(device for device in finbench.devices() if device.backend == "cuda"))
     for name, precision, size, kernel in CASES:
         benchmark = registry().find(name)
         problem = Problem(benchmark, precision, size, benchmark.defaults, 0)
