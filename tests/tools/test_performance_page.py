@@ -5,6 +5,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from finbench.benchmarks import HESTON_CALIBRATION
 from finbench.records.reading import read_records
 from made_up import row, saved
@@ -55,3 +57,13 @@ def test_a_part_replaces_its_own_records_and_only_once_it_has_passed():
     kept = {"sweep-1.json.gz": b"old", "sweep-2.json.gz": b"old", "large-1.json.gz": b"new"}
     assert publish('echo new > "$records/c.json"', "large") == (0, kept)
     assert publish('echo wrong > "$records/d.json"; exit 1', "sweep") == (1, kept)
+
+
+def test_the_profiles_are_of_the_kernels_that_were_timed():
+    """Without the features that the GPU earns, libor's takes 2.6 times as long."""
+    h100, ratios = runpy.run_path(str(ROOT / "tools/performance_page.py"))["Machine"]("h100"), {}
+    for profile in (each for each in h100.rows("profile") if not each["kernel"]):
+        work = profile["benchmark"], "cuda", profile["precision"], int(profile["size"])
+        ratios[work] = float(profile["nanoseconds"]) / 1e9 / h100.runs(*work)[0].kernel_median_s
+    assert len(ratios) >= 10
+    assert ratios == pytest.approx(dict.fromkeys(ratios, 1), rel=0.05)
